@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -51,6 +50,7 @@ func (a *app) run(ctx context.Context, args []string) int {
 	klog.SetOutput(io.Discard)
 	log := zerolog.New(zerolog.ConsoleWriter{Out: a.stderr, NoColor: true, PartsExclude: []string{zerolog.TimestampFieldName}}).Level(zerolog.ErrorLevel)
 
+	a.stdin = interruptible{ctx, a.stdin}
 	root := a.rootCommand()
 	root.SetArgs(args)
 	root.SetOut(a.stdout)
@@ -80,14 +80,3 @@ func (a *app) printError(err error) {
 }
 
 func (a *app) config() (config.Config, error) { return config.Load(a.configPath) }
-
-// confirm asks a question on standard error. Anything but yes is no.
-func (a *app) confirm(question string) error {
-	fmt.Fprintf(a.stderr, "%s [y/N] ", finding.Plain(question))
-	answer, _ := bufio.NewReader(a.stdin).ReadString('\n')
-	if answer = strings.ToLower(strings.TrimSpace(answer)); answer == "y" || answer == "yes" {
-		return nil
-	}
-	fmt.Fprintln(a.stderr, "\nNothing was changed. --yes answers for you.")
-	return errRemains
-}

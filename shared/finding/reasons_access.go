@@ -20,7 +20,7 @@ const (
 	// The stored token or client certificate expires within 14 days.
 	// Cure: Run `amiferry connect --rotate`.
 	CredentialExpiring Reason = "CredentialExpiring"
-	// The API server rejects the token or client certificate: it has expired or was revoked.
+	// The API server rejects the token or client certificate: it has expired or was revoked. Or the login program of your own kubeconfig failed, or took over 2 minutes.
 	// Cure: Log in again, or for a stored kubeconfig run `amiferry connect --rotate`.
 	CredentialRejected Reason = "CredentialRejected"
 	// The API server does not answer, or its certificate is not trusted.

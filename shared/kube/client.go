@@ -60,6 +60,8 @@ type Client struct {
 	rest  *rest.RESTClient
 	host  string
 	token string
+	// plugin is nil unless the kubeconfig runs a program.
+	plugin *plugin
 }
 
 // New makes a client. It sends nothing yet.
@@ -74,12 +76,13 @@ func New(cfg *rest.Config) (*Client, error) {
 	// would stretch a large repair over minutes.
 	cfg.QPS = -1
 	cfg.WarningHandler = rest.NoWarnings{}
-	client, err := rest.UnversionedRESTClientFor(cfg)
-	if err != nil {
+	client, clientErr := rest.UnversionedRESTClientFor(cfg)
+	plugin, pluginErr := newPlugin(cfg)
+	if err := cmp.Or(clientErr, pluginErr); err != nil {
 		return nil, finding.Problemf(finding.KubeconfigInvalid, reconnect, "use the kubeconfig: %w", err)
 	}
 	client.Client.CheckRedirect = sameServer
-	return &Client{rest: client, host: cfg.Host, token: cfg.BearerToken}, nil
+	return &Client{rest: client, host: cfg.Host, token: cfg.BearerToken, plugin: plugin}, nil
 }
 
 // sameServer is needed because client-go adds the token to every request,
@@ -189,19 +192,31 @@ func (c *Client) write(ctx context.Context, req *rest.Request, what string, body
 }
 
 func (c *Client) do(ctx context.Context, req *rest.Request, what string, result any) error {
-	answer := req.Do(ctx)
-	if err := answer.Error(); err != nil && ctx.Err() != nil {
+	through := send
+	if c.plugin != nil {
+		through = c.plugin.do
+	}
+	data, err := through(ctx, req)
+	switch {
+	case err != nil && ctx.Err() != nil:
 		// The run's own time is up, which says nothing about the cluster.
 		return finding.Laterf(finding.ClusterUnreachable, "%s: the run was stopped first: %w", what, redacted{err, c.token})
-	} else if err != nil {
+	case finding.Is(err, finding.CredentialRejected): // the plugin's
+		return err
+	case err != nil:
 		return explain(what, redacted{err, c.token})
-	}
-	if result == nil {
+	case result == nil:
 		return nil
 	}
-	data, _ := answer.Raw()
 	if err := json.Unmarshal(data, result); err != nil {
 		return finding.Problemf(finding.ClusterUnreachable, checkServer, "%s: the answer is not the expected object: %w", what, err)
 	}
 	return nil
+}
+
+// send takes the error from the answer's Status, which DoRaw would not decode.
+func send(ctx context.Context, req *rest.Request) ([]byte, error) {
+	answer := req.Do(ctx)
+	data, _ := answer.Raw()
+	return data, answer.Error()
 }

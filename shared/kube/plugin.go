@@ -1,0 +1,75 @@
+package kube
+
+import (
+	"context"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/amiferry/amiferry/shared/finding"
+)
+
+// signInTimeout leaves a person time to log in with a browser.
+const signInTimeout = 2 * time.Minute
+
+// plugin bounds the exec program of a person's own kubeconfig. client-go runs
+// it inside a request, under no context, and has no way to stop it.
+type plugin struct {
+	command string
+	// signIn has client-go's credential wrappers with no server behind them.
+	signIn   http.RoundTripper
+	patience time.Duration
+	// stuck is set once the program was given up. It still holds client-go's lock.
+	stuck atomic.Bool
+}
+
+func newPlugin(cfg *rest.Config) (*plugin, error) {
+	if cfg.ExecProvider == nil {
+		return nil, nil
+	}
+	signIn, err := rest.HTTPWrappersForConfig(cfg, nowhere{})
+	return &plugin{command: cfg.ExecProvider.Command, signIn: signIn, patience: signInTimeout}, err
+}
+
+// do signs in first, so that a slow login does not use up the request's own time.
+func (p *plugin) do(ctx context.Context, req *rest.Request) ([]byte, error) {
+	if p.stuck.Load() {
+		return nil, p.failure("it has not finished")
+	}
+	type answer struct {
+		data []byte
+		err  error
+	}
+	done := make(chan answer, 1)
+	go func() {
+		if resp, err := p.signIn.RoundTrip(&http.Request{URL: req.URL(), Header: http.Header{}}); err != nil {
+			done <- answer{err: p.failure(err.Error())}
+		} else {
+			resp.Body.Close()
+			data, err := send(ctx, req) // runs the program again if the server rejects its token
+			done <- answer{data, err}
+		}
+	}()
+	select {
+	case a := <-done:
+		return a.data, a.err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case <-time.After(p.patience):
+		p.stuck.Store(true)
+		return nil, p.failure("it did not finish in " + p.patience.String())
+	}
+}
+
+func (p *plugin) failure(why string) error {
+	return finding.Problemf(finding.CredentialRejected, "Log in until `kubectl get nodes` works, then run the command again.",
+		"sign in with the kubeconfig's program %s: %s", p.command, why)
+}
+
+type nowhere struct{}
+
+func (nowhere) RoundTrip(*http.Request) (*http.Response, error) {
+	return &http.Response{StatusCode: http.StatusOK, Body: http.NoBody}, nil
+}

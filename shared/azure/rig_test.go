@@ -25,7 +25,7 @@ const (
 type rig struct {
 	*testing.T
 	store blobsim.Server
-	site  blobsim.Site
+	site  sim.Web
 	// intercept, if set, sees each request first, and returns true if it has answered.
 	intercept func(http.ResponseWriter, *http.Request) bool
 }
@@ -55,7 +55,7 @@ func (r *rig) stage(ctx context.Context, req azure.Request) (azure.Result, error
 }
 
 func (r *rig) request(data []byte) azure.Request {
-	return azure.Request{Source: r.site.Publish("/source", data) + "?" + sas}
+	return azure.Request{Source: r.site.Serve("/source", data) + "?" + sas}
 }
 
 // succeeds stages, checks that the blob is complete and holds want, and returns what that took.

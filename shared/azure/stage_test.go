@@ -222,7 +222,7 @@ func TestStreamDocuments(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := &rig{T: t}
-			r.site.Publish("/disk", packed)
+			r.site.Serve("/disk", packed)
 			c.req.Source = r.request(c.doc).Source
 			r.fails(c.req, c.reason, c.says)
 			r.unfinished()
@@ -237,7 +237,7 @@ func TestNextSteps(t *testing.T) {
 		"10.0.20260819-0": "10.0.2026081900", "44.20260707.3.1": "44.20260707.301", "418.94.202410090804-0": "X.Y.Z", "$(id)": "X.Y.Z",
 	} {
 		r := &rig{T: t}
-		result, err := r.stage(t.Context(), r.request(vhdsim.Stream(release, r.site.Publish("/disk", packed), packed, disk)))
+		result, err := r.stage(t.Context(), r.request(vhdsim.Stream(release, r.site.Serve("/disk", packed), packed, disk)))
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/kube"
 )
 
 const (
@@ -132,10 +133,7 @@ func (s State) holds(l layout) []finding.Finding {
 
 // inGit reports a GitOps tool that would undo a direct edit.
 func inGit(l layout, state finding.State) []finding.Finding {
-	tracked := func(o object) bool {
-		return cmp.Or(o.Meta.Labels["kustomize.toolkit.fluxcd.io/name"], o.Meta.Labels["helm.toolkit.fluxcd.io/name"],
-			o.Meta.Labels["argocd.argoproj.io/instance"], o.Meta.Annotations["argocd.argoproj.io/tracking-id"]) != ""
-	}
+	tracked := func(o object) bool { return kube.Tracker(o.Meta.Labels, o.Meta.Annotations) != "" }
 	if l.Spec.GitOps.Name == "" && !slices.ContainsFunc(l.objects(), tracked) {
 		return nil
 	}

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+
+	"github.com/amiferry/amiferry/shared/kube"
 )
 
 type managedFields struct {
@@ -42,17 +44,15 @@ func ownedDepth(fields json.RawMessage, path ...string) int {
 	return len(path)
 }
 
-// tracker names the GitOps tool that tracks an object, or "".
+// tracker names the GitOps tool that tracks a set, or "".
 func tracker(meta metadata, entries []managedFields) string {
-	labels := meta.Labels
-	switch {
-	case labels["kustomize.toolkit.fluxcd.io/name"] != "", labels["helm.toolkit.fluxcd.io/name"] != "":
-		return "Flux"
-	case meta.Annotations["argocd.argoproj.io/tracking-id"] != "", labels["argocd.argoproj.io/instance"] != "",
-		slices.ContainsFunc(entries, func(e managedFields) bool { return strings.HasPrefix(e.Manager, "argocd") }),
-		// Argo CD's older way to track. Helm charts set this label for their own ends.
-		labels["app.kubernetes.io/instance"] != "" && labels["app.kubernetes.io/managed-by"] != "Helm":
-		return "Argo CD"
+	if tool := kube.Tracker(meta.Labels, meta.Annotations); tool != "" {
+		return tool
+	}
+	// Argo CD's older way to track. Helm charts set this label for their own ends.
+	byLabel := meta.Labels["app.kubernetes.io/instance"] != "" && meta.Labels["app.kubernetes.io/managed-by"] != "Helm"
+	if byLabel || slices.ContainsFunc(entries, func(e managedFields) bool { return strings.HasPrefix(e.Manager, "argocd") }) {
+		return kube.ArgoCD
 	}
 	return ""
 }

@@ -37,7 +37,7 @@ type world struct {
 	handler stage.Handler
 	clock   *sim.Clock
 	store   blobsim.Server
-	site    blobsim.Site
+	site    sim.Web
 	event   []byte
 	disk    []byte
 	// beforeAzure, if set, sees each request to the storage account.
@@ -70,7 +70,7 @@ func newWorld(t *testing.T) *world {
 // publish serves the disk, and a stream that gives it the hash of listed.
 func (w *world) publish(release string, listed []byte) string {
 	packed := vhdsim.Gzip(w.disk)
-	return w.site.Publish("/scos.json", vhdsim.Stream(release, w.site.Publish("/disk.vhd.gz", packed), packed, listed))
+	return w.site.Serve("/scos.json", vhdsim.Stream(release, w.site.Serve("/disk.vhd.gz", packed), packed, listed))
 }
 
 func (w *world) ServeHTTP(out http.ResponseWriter, r *http.Request) {

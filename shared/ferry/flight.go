@@ -60,6 +60,10 @@ func (fl *Flight) spend(attempt int) {
 	}
 }
 
+// end marks a failure. Only those who are yet to hear of it keep their claims:
+// the others ask again if they still care.
+func (fl *Flight) end() { fl.Ended, fl.Claims = true, slices.Clone(fl.Announce) }
+
 // mislead notes who must hear if the flight succeeds after all: everyone if the
 // last id may only be slow to show, and otherwise mirrors, whose alarm stands.
 func (fl *Flight) mislead(mayShow bool) {

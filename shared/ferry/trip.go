@@ -66,10 +66,7 @@ func (t trip) advance(ctx context.Context) Result {
 	}
 	if last-spent >= maxAttempts {
 		if !t.req.Retry {
-			if !flight.Ended {
-				t.record(ctx, func(fl *Flight) { fl.mislead(flight.Attempt > failed.Attempt) })
-			}
-			return t.interrupted(ctx, t.gaveUp(flight.Failure))
+			return t.giveUp(ctx, flight, flight.Attempt > failed.Attempt)
 		}
 		spent = last
 	}
@@ -172,8 +169,8 @@ func (t trip) interrupted(ctx context.Context, err error) Result {
 		if later && t.req.Retry && fl.Attempt-fl.Spent >= maxAttempts {
 			fl.spend(fl.Attempt) // the schedule carries on, and does not know that a person asked
 		}
-		if fl.Ended = !later; fl.Ended {
-			fl.Claims = slices.Clone(fl.Announce) // the others ask again if they still care
+		if fl.Ended = false; !later {
+			fl.end()
 		}
 	})
 	if later {
@@ -214,7 +211,19 @@ func (t trip) lastFailure(stock Stock) (last image.Copy) {
 	return last
 }
 
-func (t trip) gaveUp(failure string) error {
+// giveUp ends a flight that has run out of attempts. mayShow says that the last id never appeared.
+func (t trip) giveUp(ctx context.Context, flight Flight, mayShow bool) Result {
+	t.req.Announce = t.req.Announce && !flight.Ended // a mirror asks again on every sweep
+	t.record(ctx, func(fl *Flight) {
+		if !fl.Ended {
+			fl.mislead(mayShow)
+		}
+		fl.end()
+	})
+	return t.result(Failed, "", t.whyGivenUp(flight.Failure))
+}
+
+func (t trip) whyGivenUp(failure string) error {
 	why := cmp.Or(failure, "EC2 accepted them, and the images never appeared")
 	reason, next := finding.CopyFailed, "Remove the cause."
 	if strings.Contains(strings.ToLower(why), "kms") || strings.Contains(why, " key") {

@@ -183,6 +183,23 @@ func TestEachEndIsToldOnce(t *testing.T) {
 	}
 }
 
+func TestAMirrorsAlarmEndsWithAnyonesCopy(t *testing.T) {
+	w := newWorld(t, scos)
+	w.EC2.FailLate("a", "b", "c")
+	for range 4 {
+		w.Settle()
+	}
+	ft.Equal(t, "after three failures", w.Told(), []string{"attention CopyFailed"})
+	invoke(w, manual)
+	w.Settle()
+	var mirrors []string
+	for _, m := range w.TakeMessages() {
+		ft.Equal(t, "told", ft.Gist(m.Findings), []string{"changed CopyReady"})
+		mirrors = append(mirrors, m.Findings[0].Mirror)
+	}
+	ft.Equal(t, "the person and the mirror", mirrors, []string{"", "scos"})
+}
+
 func TestFailedRequestLeavesNoClaim(t *testing.T) {
 	w := newWorld(t, "{}")
 	w.EC2.Fail("CopyImage", "", 1, ec2sim.ErrDenied)

@@ -165,12 +165,14 @@ func (h Handler) conclude(ctx context.Context, r release, result azure.Result, f
 		return label(result.Finding()), entry.Finish(ctx, now, func() error { return send(label(news.Finding())) })
 	}
 	f := label(finding.FromError("", failure))
-	switch {
-	case f.State == finding.Waiting && f.Reason == finding.BlobBusy:
+	if f.State == finding.Waiting && f.Reason == finding.BlobBusy {
 		handler.Ignore(ctx, f.Message) // the lease's holder reports
 		return f, nil
-	case f.State == finding.Attention && slices.Contains(costly, f.Reason):
+	}
+	err := send(f)
+	// Nothing wakes the function during a rest, so it begins only once someone knows.
+	if err == nil && f.State == finding.Attention && slices.Contains(costly, f.Reason) {
 		entry.Failed(ctx, now)
 	}
-	return f, send(f)
+	return f, err
 }

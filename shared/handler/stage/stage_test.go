@@ -230,13 +230,18 @@ func TestABadSecretIsSaidOnceAndTriedAgain(t *testing.T) {
 }
 
 func TestALostNotificationIsSentLater(t *testing.T) {
-	w := newWorld(t)
-	w.topicDown = true
-	if _, err := w.handler.Handle(t.Context(), w.event); err == nil {
-		t.Error("the failure was hidden")
+	for _, reason := range []string{"Staged", "HashMismatch"} {
+		w := newWorld(t)
+		if reason == "HashMismatch" {
+			w.publish(release, nil)
+		}
+		w.topicDown = true
+		if _, err := w.handler.Handle(t.Context(), w.event); err == nil {
+			t.Error("the failure was hidden")
+		}
+		w.expect(true)
+		w.topicDown = false
+		w.invoke(t.Context())
+		w.expect(false, reason)
 	}
-	w.expect(true)
-	w.topicDown = false
-	w.invoke(t.Context())
-	w.expect(false, "Staged")
 }

@@ -13,7 +13,7 @@ import (
 // Inspect reports on every bare metal cluster of a management cluster: those
 // that are stuck, and image URLs that have stopped answering. It only reads.
 // A nil web is a client with deadlines.
-func Inspect(ctx context.Context, c *kube.Client, web *http.Client) ([]finding.Finding, error) {
+func Inspect(ctx context.Context, c *kube.Client, web *http.Client, now time.Time) ([]finding.Finding, error) {
 	s, err := observeClusters(ctx, c)
 	if err != nil {
 		return nil, err
@@ -31,7 +31,11 @@ func Inspect(ctx context.Context, c *kube.Client, web *http.Client) ([]finding.F
 			return nil, err
 		}
 	}
-	return s.sweep(Prober{Web: web}.Probe(ctx, urls), time.Now()), nil
+	answers := Prober{Web: web}.Probe(ctx, urls)
+	if err := ctx.Err(); err != nil { // every URL would look unreachable
+		return nil, finding.Laterf(finding.ImageURLUnreachable, "ask the image servers: the run was stopped first: %w", err)
+	}
+	return s.sweep(answers, now), nil
 }
 
 func (s State) sweep(answers Answers, now time.Time) []finding.Finding {

@@ -1,6 +1,7 @@
 package eksa
 
 import (
+	"context"
 	"net/http"
 	"slices"
 	"strings"
@@ -39,7 +40,7 @@ func (r rig) observe() State {
 }
 
 func (r rig) inspect() []finding.Finding {
-	found, err := Inspect(r.t.Context(), r.client, serve(eksatest.Images))
+	found, err := Inspect(r.t.Context(), r.client, serve(eksatest.Images), time.Now())
 	must(r.t, err)
 	return found
 }
@@ -56,6 +57,17 @@ func (r rig) annotate(resource kube.Resource, key string) {
 
 func (r rig) setURL(url string) {
 	r.Patch(eksatest.Datacenters, "prod", `{"spec":{"osImageURL":"`+url+`"}}`)
+}
+
+func TestAStoppedRunBlamesNoImageServer(t *testing.T) {
+	ctx, stop := context.WithCancel(t.Context())
+	web := serve(func(w http.ResponseWriter, _ *http.Request) {
+		stop()
+		w.WriteHeader(http.StatusMethodNotAllowed)
+	})
+	if found, err := Inspect(ctx, newRig(t).client, web, time.Now()); len(found) > 0 || !finding.IsLater(err) {
+		t.Errorf("got %v, %v", found, err)
+	}
 }
 
 func TestInspect(t *testing.T) {
@@ -143,7 +155,7 @@ func TestDetect(t *testing.T) {
 	if _, found, err := Detect(t.Context(), r.client); found || err != nil {
 		t.Errorf("without the CRD: got %t, %v", found, err)
 	}
-	if _, err := Inspect(t.Context(), r.client, nil); !finding.Is(err, finding.NoBareMetalCluster) {
+	if _, err := Inspect(t.Context(), r.client, nil, time.Now()); !finding.Is(err, finding.NoBareMetalCluster) {
 		t.Errorf("Inspect without the CRD: %v", err)
 	}
 	r.server.Before = func(kubesim.Request) error { return apierrors.NewUnauthorized("") }

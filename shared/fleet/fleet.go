@@ -4,6 +4,7 @@ package fleet
 
 import (
 	"context"
+	"net/http"
 	"slices"
 
 	"github.com/amiferry/amiferry/shared/config"
@@ -19,6 +20,8 @@ import (
 type Fleet struct {
 	Ferry   *ferry.Ferry
 	Connect kube.Connector
+	// Web, if set, carries the requests to image servers.
+	Web *http.Client
 }
 
 // Visit is one run on one cluster.
@@ -62,7 +65,7 @@ func (f Fleet) run(ctx context.Context, v Visit) (out Outcome, err error) {
 		v.Cluster.Kind = found.Kind
 	}
 	if v.Cluster.Kind == config.EKSAnywhere {
-		out.Findings, err = eksa.Inspect(ctx, client, nil)
+		out.Findings, err = eksa.Inspect(ctx, client, f.Web, f.Ferry.Clock.Now())
 	} else {
 		out = okd.Run(ctx, f.Ferry, okd.Request{Client: client, Settings: v.Cluster, Intent: v.Intent, DryRun: v.DryRun})
 	}

@@ -5,6 +5,7 @@ package eksa
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -41,7 +42,7 @@ func TestBareMetal(t *testing.T) {
 	setImage := func(more ...string) []string { return append([]string{"set-image", "--url", newURL, "--yes"}, more...) }
 	sweep := func(t *testing.T, want ...finding.Reason) {
 		t.Helper()
-		found, err := eksa.Inspect(t.Context(), reader, nil)
+		found, err := eksa.Inspect(t.Context(), reader, nil, time.Now())
 		programs.Must(t, err)
 		var got []finding.Reason
 		for _, f := range found {
@@ -104,7 +105,7 @@ func TestBareMetal(t *testing.T) {
 		sweep(t, finding.HeldByCLI, finding.ClusterWedged, finding.ScaleUpStuck, finding.BMCUnreachable)
 		for i, right := range eksa.Rights() {
 			_, client := userWith(t, api, "no-"+right.Resource.Plural, slices.Delete(eksa.Rights(), i, i+1))
-			if _, err := eksa.Inspect(t.Context(), client, nil); !finding.Is(err, finding.ClusterForbidden) {
+			if _, err := eksa.Inspect(t.Context(), client, nil, time.Now()); !finding.Is(err, finding.ClusterForbidden) {
 				t.Errorf("without %s: %v", right.Resource.Plural, err)
 			}
 		}

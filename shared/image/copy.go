@@ -138,11 +138,16 @@ func (c Copy) Claimed(claim Claim) bool {
 	return ok
 }
 
-// MissingClaim returns the tag to add so that the copy is kept for a user.
-// The last of EC2's 50 tags goes to ManualClaim, which keeps it for everyone.
-func (c Copy) MissingClaim(claim Claim) (Claim, bool) {
+// HasRoom reports whether the copy can take another tag. The last of EC2's 50
+// is left for ManualClaim, which keeps the copy for every further user.
+func (c Copy) HasRoom() bool {
 	const maxTags = 50
-	if !c.Claimed(claim) && len(c.Tags) >= maxTags-1 {
+	return len(c.Tags) < maxTags-1
+}
+
+// MissingClaim returns the tag to add so that the copy is kept for a user.
+func (c Copy) MissingClaim(claim Claim) (Claim, bool) {
+	if !c.Claimed(claim) && !c.HasRoom() {
 		claim = ManualClaim
 	}
 	return claim, !c.Claimed(claim)
@@ -161,6 +166,20 @@ func Choose(copies []Copy, source Ref, key string) (best Copy, found bool) {
 		}
 	}
 	return best, found
+}
+
+// DeniedSources gives the ids of the sources that deny names, by their own id or by a copy's.
+func DeniedSources(deny []string, copies []Copy) map[string]bool {
+	denied := map[string]bool{}
+	for _, id := range deny {
+		denied[id] = true
+	}
+	for _, c := range copies {
+		if slices.Contains(deny, c.ID) {
+			denied[c.Source.ID] = true
+		}
+	}
+	return denied
 }
 
 // ByRelease orders copies from the oldest source to the newest.

@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -21,8 +22,9 @@ const (
 	sweepInterval  = 5 * time.Minute
 )
 
-// lastTag is the count from which EC2's one remaining tag is kept for a claim.
-const lastTag = 49
+// unfinished is in the tag from before the first grant until the last. Without
+// it, a run that died in between would leave access that no sweep takes away.
+const unfinished = "unfinished"
 
 // sharing is who should be able to use a copy.
 type sharing struct {
@@ -31,14 +33,32 @@ type sharing struct {
 	principals []string
 	// addOnly is set if someone else also uses the copy, and may have shared it.
 	addOnly bool
+	// removeOnly is set if it is, or may be, denied. Nobody gets it anew, and those who boot it keep it.
+	removeOnly bool
+}
+
+func (sh sharing) tagged() bool {
+	_, tagged := sh.copy.Tags[image.TagShared]
+	return tagged
 }
 
 func (sh sharing) digest() string {
 	if len(sh.principals) == 0 {
 		return ""
 	}
-	sum := sha256.Sum256([]byte(strings.Join(sh.principals, " ")))
+	text := strings.Join(sh.principals, " ")
+	if sh.removeOnly { // so that the end of a denial is noticed at once
+		text += " denied"
+	}
+	sum := sha256.Sum256([]byte(text))
 	return hex.EncodeToString(sum[:8])
+}
+
+func shareable(c image.Copy) bool { return c.State == image.Available && c.Key != image.KeyDefault }
+
+// Shares reports whether the mirror's sweep gives other accounts a copy.
+func (v View) Shares(c image.Copy) bool {
+	return len(v.ShareWith) > 0 && slices.Contains(v.Regions, c.Region) && v.holds(c) && shareable(c) && !v.denied[c.Source.ID]
 }
 
 // wantedSharing lists the copies that are, or should be, shared by a surveyed mirror.
@@ -48,6 +68,7 @@ func wantedSharing(cfg config.Config, sv Survey, region string) (list []sharing)
 		for i, v := range slices.Backward(sv.Views) {
 			if slices.Contains(v.Regions, region) && v.holds(c) {
 				sh.view, sh.principals = i, append(sh.principals, v.ShareWith...)
+				sh.removeOnly = v.denied[c.Source.ID] || v.unsure
 			}
 		}
 		// Mirrors outside this survey have their say too.
@@ -61,10 +82,7 @@ func wantedSharing(cfg config.Config, sv Survey, region string) (list []sharing)
 		}
 		slices.Sort(sh.principals)
 		sh.principals = slices.Compact(sh.principals)
-		_, wasShared := c.Tags[image.TagShared]
-		// A denied image is not shared anew, and not taken from those who boot it.
-		if sh.view >= 0 && c.State == image.Available && c.Key != image.KeyDefault &&
-			(wasShared || len(sh.principals) > 0 && !sv.Views[sh.view].denied[c.Source.ID] && !sv.Views[sh.view].unsure) {
+		if sh.view >= 0 && shareable(c) && (sh.tagged() || len(sh.principals) > 0 && !sh.removeOnly) {
 			list = append(list, sh)
 		}
 	}
@@ -80,17 +98,12 @@ func (s Service) share(ctx context.Context, sv Survey, region string, opts Optio
 		if !audited && sh.copy.Tags[image.TagShared] == sh.digest() {
 			continue
 		}
+		differed, access, err := s.align(ctx, sh, opts.DryRun)
 		f := finding.Finding{Object: "image/" + sh.copy.String(), Reason: finding.Shared, State: finding.Changed}
-		with := "nobody"
-		if len(sh.principals) > 0 {
-			with = strings.Join(sh.principals, ", ")
-		}
-		differed, kept, err := s.align(ctx, sh, opts.DryRun)
-		if len(kept) > 0 {
+		with := cmp.Or(strings.Join(access, ", "), "nobody")
+		if kept := without(access, sh.principals); len(kept) > 0 {
 			// Whoever took an account out of shareWith must learn that it still has access.
-			_, wasShared := sh.copy.Tags[image.TagShared]
-			differed = differed || wasShared && sh.copy.Tags[image.TagShared] != sh.digest()
-			with = strings.Join(slices.Concat(sh.principals, kept), ", ")
+			differed = differed || sh.tagged() && sh.copy.Tags[image.TagShared] != sh.digest()
 			f.Next = "The copy has another user, so nobody's access is taken away. If it should be, remove by hand: " + strings.Join(kept, ", ")
 		}
 		switch {
@@ -108,28 +121,53 @@ func (s Service) share(ctx context.Context, sv Survey, region string, opts Optio
 	return findings
 }
 
-// align brings an image and its snapshots in line, and reports whether they were not.
-// kept is who may launch the image only because nothing is removed from it.
-func (s Service) align(ctx context.Context, sh sharing, dryRun bool) (differed bool, kept []string, err error) {
+// changes says how to get from the principals that have access to those that should.
+func (sh sharing) changes(have, want []string) (add, remove []string) {
+	if !sh.removeOnly {
+		add = without(want, have)
+	}
+	if !sh.addOnly {
+		remove = without(have, want)
+	}
+	return add, remove
+}
+
+// align brings an image and its snapshots in line. It reports whether they were
+// not, and who may then launch the image.
+func (s Service) align(ctx context.Context, sh sharing, dryRun bool) (differed bool, access []string, err error) {
 	ec2, c := s.Ferry.Cloud, sh.copy
-	adjust := func(have, want []string, change func(add, remove []string) error) error {
-		add, remove := without(want, have), without(have, want)
-		if sh.addOnly {
-			remove = nil
+	record := func(value string) error {
+		switch {
+		case dryRun, c.Tags[image.TagShared] == value:
+		case !sh.tagged() && !c.HasRoom(): // every sweep audits it instead
+		case value == "":
+			return ec2.Untag(ctx, c.Ref, image.TagShared)
+		default:
+			return ec2.Tag(ctx, c.Region, map[string]string{image.TagShared: value}, c.ID)
 		}
+		return nil
+	}
+	if !sh.tagged() {
+		if err := record(unfinished); err != nil {
+			return false, nil, err
+		}
+	}
+	adjust := func(have, want []string, change func(add, remove []string) error) ([]string, error) {
+		add, remove := sh.changes(have, want)
+		after := slices.Sorted(slices.Values(slices.Concat(without(have, remove), add)))
 		if len(add)+len(remove) == 0 {
-			return nil
+			return after, nil
 		}
 		if differed = true; dryRun {
-			return nil
+			return after, nil
 		}
-		return change(add, remove)
+		return after, change(add, remove)
 	}
 	// Snapshots first, so that nobody finds an image that they cannot yet copy.
 	for _, id := range c.Snapshots {
 		have, err := ec2.SnapshotSharing(ctx, c.Region, id)
 		if err == nil {
-			err = adjust(have, cloud.Accounts(sh.principals), func(add, remove []string) error { return ec2.ShareSnapshot(ctx, c.Region, id, add, remove) })
+			_, err = adjust(have, cloud.Accounts(sh.principals), func(add, remove []string) error { return ec2.ShareSnapshot(ctx, c.Region, id, add, remove) })
 		}
 		if err != nil {
 			return differed, nil, err
@@ -137,21 +175,12 @@ func (s Service) align(ctx context.Context, sh sharing, dryRun bool) (differed b
 	}
 	have, err := ec2.ImageSharing(ctx, c.Ref)
 	if err == nil {
-		err = adjust(have, sh.principals, func(add, remove []string) error { return ec2.ShareImage(ctx, c.Ref, add, remove) })
+		access, err = adjust(have, sh.principals, func(add, remove []string) error { return ec2.ShareImage(ctx, c.Ref, add, remove) })
 	}
-	if sh.addOnly {
-		kept = without(have, sh.principals)
+	if err == nil {
+		err = record(sh.digest())
 	}
-	_, tagged := c.Tags[image.TagShared]
-	switch {
-	case err != nil || dryRun || c.Tags[image.TagShared] == sh.digest():
-	case !tagged && len(c.Tags) >= lastTag: // every sweep audits it instead
-	case sh.digest() == "":
-		err = ec2.Untag(ctx, c.Ref, image.TagShared)
-	default:
-		err = ec2.Tag(ctx, c.Region, map[string]string{image.TagShared: sh.digest()}, c.ID)
-	}
-	return differed, kept, err
+	return differed, access, err
 }
 
 func without(list, unwanted []string) []string {

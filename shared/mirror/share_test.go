@@ -133,3 +133,26 @@ func TestNotShared(t *testing.T) {
 		ft.Equal(t, "shared under the key "+c.Tags[image.TagKey], len(c.SharedWith) > 0, c.ID != underDefaultKey)
 	}
 }
+
+func TestADeniedCopyGainsNobody(t *testing.T) {
+	w := newWorld(t, byName, shares(alice, unit))
+	ref := w.release(1).Ref
+	w.Settle()
+	w.set("%s, deny: [%s]", shares(alice, bob), ref.ID)
+	ft.Equal(t, "message", w.Tick()[1].Message, "It is now shared with "+alice+".")
+	ft.Equal(t, "while denied", w.access(ref), [2][]string{{alice}, {alice}})
+	w.set("%s", shares(alice, bob))
+	w.Tick()
+	ft.Equal(t, "afterwards", w.access(ref), [2][]string{{alice, bob}, {alice, bob}})
+}
+
+func TestAHalfMadeGrantIsTakenBack(t *testing.T) {
+	w := newWorld(t, byName, shares(alice))
+	ref := w.release(1).Ref
+	w.EC2.Fail("ModifyImageAttribute", "", -1, ec2sim.ErrThrottled)
+	w.Settle()
+	ft.Equal(t, "half made", w.access(ref), [2][]string{nil, {alice}})
+	w.set("%s", shares())
+	w.Tick()
+	ft.Equal(t, "taken back", w.access(ref), [2][]string{})
+}

@@ -103,13 +103,7 @@ func (s Service) listByName(ctx context.Context, source config.Source) ([]Wanted
 // choose decides which images a mirror wants, from what its source offers
 // (oldest first) and the copies in its regions.
 func choose(m config.Mirror, l listing, copies []image.Copy, now time.Time) View {
-	v := View{Mirror: m, VHDs: l.vhds, Err: l.err, denied: map[string]bool{}}
-	for _, id := range m.Deny {
-		v.denied[id] = true
-	}
-	for _, c := range copies {
-		v.denied[c.Source.ID] = v.denied[c.Source.ID] || v.denied[c.ID]
-	}
+	v := View{Mirror: m, VHDs: l.vhds, Err: l.err, denied: image.DeniedSources(m.Deny, copies)}
 	if l.err != nil {
 		v.Findings = append(v.Findings, finding.FromError("source", l.err))
 		return v

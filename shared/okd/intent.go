@@ -124,7 +124,7 @@ func (p *planner) whyNoRollback(set MachineSet, id string, to lineage) string {
 		return fmt.Sprintf("Its earlier value, %s, has no id, and the admission webhook would refuse it.", set.previous())
 	case !to.launches():
 		return fmt.Sprintf("%s %s.", id, p.whyNoLaunch(to))
-	case p.denied(to):
+	case to.denied:
 		return id + " is denied."
 	case issues.Fails():
 		return issues.String()

@@ -52,6 +52,7 @@ type lineage struct {
 	kind        kind
 	source      image.Ref
 	release     string // "" if unknown
+	denied      bool
 }
 
 func (l lineage) isDefault() bool { return l.kind != override }
@@ -96,8 +97,26 @@ func (p *planner) want(set MachineSet) want {
 	return w
 }
 
-// trace finds out whose image an id is.
+// trace finds out whose image an id is, and whether it is denied. Denying any
+// image of a release denies them all: they are the same bytes.
 func (p *planner) trace(id string, w want, marks Marks) lineage {
+	l := p.identify(id, w, marks)
+	l.denied = p.Settings.Denies(id, l.source.ID) || l.isDefault() && slices.ContainsFunc(p.Settings.Deny, func(denied string) bool {
+		return p.sameRelease(l, p.identify(denied, w, Marks{}))
+	})
+	return l
+}
+
+// sameRelease cannot go by the source alone: a stream has one for each region that it lists.
+func (p *planner) sameRelease(a, b lineage) bool {
+	arch := func(l lineage) image.Arch {
+		listed, _ := p.Catalog.Find(l.source.ID)
+		return cmp.Or(l.Arch, listed.Arch, p.Upstream[l.source.ID].Arch)
+	}
+	return b.isDefault() && (a.source.ID == b.source.ID || a.release != "" && a.release == b.release && arch(a) == arch(b))
+}
+
+func (p *planner) identify(id string, w want, marks Marks) lineage {
 	l := lineage{Image: p.Local[id]}
 	is := func(k kind, source image.Ref, release string) lineage {
 		l.kind, l.source, l.release = k, source, release
@@ -160,12 +179,7 @@ func (p *planner) imagesOf(w want) []string {
 	return slices.DeleteFunc(ids, func(id string) bool { return id == "" })
 }
 
-// Denying any image of a release denies the release: they are the same bytes.
-func (p *planner) wantDenied(w want) bool {
-	return p.Settings.Denies(append(p.imagesOf(w), w.source.ID)...)
-}
-
-func (p *planner) denied(l lineage) bool { return p.Settings.Denies(l.ID, l.source.ID) }
+func (p *planner) wantDenied(w want) bool { return p.trace(w.source.ID, w, Marks{}).denied }
 
 // usable lists the default images that a set could boot now, from the newest release.
 func (p *planner) usable(set MachineSet, w want) []lineage {
@@ -184,7 +198,7 @@ func (p *planner) usable(set MachineSet, w want) []lineage {
 	for _, id := range ids {
 		l := p.trace(id, w, Marks{})
 		sameStream := !strict || l.release != "" && stream.Major(l.release) == stream.Major(w.source.Release)
-		if l.isDefault() && l.launches() && l.Arch == w.arch && sameStream && !p.denied(l) && !p.misfit(set, l).Fails() {
+		if l.isDefault() && l.launches() && l.Arch == w.arch && sameStream && !l.denied && !p.misfit(set, l).Fails() {
 			list = append(list, l)
 		}
 	}

@@ -61,7 +61,7 @@ func (r *imageReader) read(ctx context.Context, s *Snapshot, intent Intent) erro
 	sets := slices.DeleteFunc(s.allSets(), func(set MachineSet) bool { return set.Invalid != "" || set.Skip != "" && intent.Verb == Reconcile })
 
 	var types []string
-	ids := []string{intent.To}
+	ids := append([]string{intent.To}, s.Settings.Deny...)
 	for _, set := range sets {
 		types, ids = append(types, set.Spec.InstanceType), append(ids, set.Spec.AMI.named())
 		if intent.Verb == Rollback {
@@ -121,8 +121,8 @@ func (r *imageReader) readLocal(ctx context.Context, s *Snapshot, sets []Machine
 	return err
 }
 
-// readUpstream looks in each source region for the wanted sources, and for the
-// ids that mean nothing in the cluster's region.
+// readUpstream looks in each source region for the wanted and the denied sources,
+// and for the ids that mean nothing in the cluster's region.
 func (r *imageReader) readUpstream(ctx context.Context, s *Snapshot, sets []MachineSet) {
 	p := newPlanner(*s)
 	ids := map[string][]string{}
@@ -135,6 +135,7 @@ func (r *imageReader) readUpstream(ctx context.Context, s *Snapshot, sets []Mach
 		}
 	}
 	for _, region := range slices.Sorted(maps.Keys(ids)) {
+		ids[region] = append(ids[region], s.Settings.Deny...)
 		for _, c := range p.installerCopies {
 			ids[region] = append(ids[region], c.source.ID)
 		}

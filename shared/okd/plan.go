@@ -142,7 +142,7 @@ func (p *planner) stay(set MachineSet, v verdict) {
 		return
 	}
 	p.checkSource(v)
-	if p.denied(v.current) {
+	if v.current.denied {
 		p.say(set.Object(), finding.Warning, finding.ImageDenied, fmt.Sprintf("It boots %s, which is denied.", v.current.ID), p.command("rollback", set.Name))
 	} else if !p.watchJoin(set) && len(issues) == 0 && v.why != "" {
 		p.say(set.Object(), finding.OK, v.reason, v.why, "")

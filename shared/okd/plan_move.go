@@ -13,7 +13,7 @@ import (
 // move gives a set the target, or the best that there is until the target can be had.
 func (p *planner) move(set MachineSet, v verdict) {
 	target, ready := p.target(v.want)
-	hurry := v.action == repair || p.denied(v.current) || p.adopting
+	hurry := v.action == repair || v.current.denied || p.adopting
 	var delay finding.Finding
 	switch {
 	case p.wantDenied(v.want):
@@ -44,7 +44,7 @@ func (p *planner) move(set MachineSet, v verdict) {
 		return
 	}
 	delay.Next = ""
-	if !p.denied(v.current) {
+	if !v.current.denied {
 		p.add(delay)
 	}
 	v.why = ""
@@ -57,7 +57,7 @@ func (p *planner) interim(set MachineSet, v verdict, hurry bool) (lineage, bool)
 	for _, l := range p.usable(set, v.want) {
 		switch older := l.source.ID != v.want.source.ID && built(l.release) <= built(v.want.source.Release); {
 		case !older:
-		case v.action == repair || p.denied(v.current):
+		case v.action == repair || v.current.denied:
 			return l, true
 		case !hurry && holdsBack && !p.soaking(l) && built(l.release) > built(v.current.release):
 			return l, true

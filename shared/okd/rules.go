@@ -88,9 +88,9 @@ func (p *planner) judgeReference(set MachineSet, v verdict) verdict {
 	case v.current.Owner != p.Account && v.current.kind != publishers:
 		v.err = p.UpstreamErr
 		return v.so(help, finding.FilterUnresolved, refusedByWebhook+" That matches %s of account %s, which is neither yours nor the publisher's.", ami, v.current.ID, v.current.Owner)
-	case p.denied(v.current) && v.current.isDefault():
+	case v.current.denied && v.current.isDefault():
 		return v.so(repair, finding.ImageIDRequired, refusedByWebhook, ami)
-	case p.denied(v.current):
+	case v.current.denied:
 		return v.so(help, finding.ImageDenied, refusedByWebhook+" That matches %s, which is denied.", ami, v.current.ID)
 	}
 	set.Marks.Applied = "" // a filter is nobody's choice of an id
@@ -126,13 +126,13 @@ func (p *planner) judgeID(set MachineSet, id string, v verdict) verdict {
 	outdated := w.exists() && current.source.ID != w.source.ID
 	nowListed := w.regional != "" && p.Local[w.regional].State == image.Available && !p.wantDenied(w)
 	switch {
-	case !outdated && !nowListed && !p.denied(current): // 9
+	case !outdated && !nowListed && !current.denied: // 9
 		return v.so(leave, finding.ImageInOrder, "%s is %s.", id, describe(current))
 	case p.Settings.Mode == config.Repair || set.ControlPlane: // 7
 		return v.so(leave, finding.ImageInOrder, "%s launches, and repair mode does not follow releases.", id)
 	case p.Version.Upgrading: // 7
 		return v.so(leave, finding.ImageInOrder, "%s launches, and the cluster is upgrading.", id)
-	case p.denied(current):
+	case current.denied:
 		return v.so(advance, finding.ImageDenied, "Its image, %s, is denied.", id)
 	case outdated: // 8
 		return v.so(advance, finding.NewRelease, "The cluster's stream is at release %s.", w.source.Release)

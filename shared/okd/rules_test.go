@@ -307,7 +307,21 @@ func TestSoakAndDeny(t *testing.T) {
 		{name: "or needs a person", setup: func(w *world) { w.copied("now"); deny(w, "now"); w.add("now") }, want: []string{"attention ImageDenied a"}},
 		{name: "a set leaves an image that is denied later", setup: func(w *world) { w.copied("old", "now"); deny(w, "now"); w.add("copy-now") },
 			want: []string{"changed ImageDenied a >copy-old"}},
-		{name: "or warns if it has nowhere to go", setup: func(w *world) { w.copied("now"); deny(w, "now"); w.add("copy-now") }, want: []string{"warning ImageDenied a"}},
+		{name: "the stream's regional image is of the denied release too", listed: true, setup: func(w *world) { deny(w, "now"); w.add("now") },
+			want: []string{"attention ImageDenied a"}},
+		{name: "and denies its source in turn", listed: true, setup: func(w *world) { w.copied("now"); deny(w, "now-regional"); w.add("now") },
+			want: []string{"attention ImageDenied a"}},
+		{name: "an earlier regional image is denied by its source", listed: true, setup: func(w *world) { deny(w, "old"); w.add("old-regional") },
+			want: []string{"warning ImageDenied a"}},
+		{name: "the installer's copy is denied by amiferry's", setup: func(w *world) {
+			w.copied("now")
+			w.installed("now")
+			deny(w, "copy-now")
+			w.add("installer-now")
+		}, want: []string{"warning ImageDenied a"}},
+		{name: "a stopgap is denied by its twin", setup: func(w *world) { w.copied("old"); w.installed("old"); deny(w, "installer-old"); w.add("now") }, want: copying},
+		{name: "another architecture's denial does not count", setup: func(w *world) { w.copied("now"); deny(w, "now-arm"); w.add("now") }, want: repaired},
+		{name: "a set warns if it has nowhere to go", setup: func(w *world) { w.copied("now"); deny(w, "now"); w.add("copy-now") }, want: []string{"warning ImageDenied a"}},
 	})
 }
 

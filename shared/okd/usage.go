@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
+	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/kube"
 	"github.com/amiferry/amiferry/shared/stream"
@@ -19,30 +21,37 @@ type Usage struct {
 	Filters map[string]AMI
 	// Wanted holds every source in the cluster's stream, in use or not.
 	Wanted []image.Ref
-	// sources holds the same, by architecture.
-	sources map[image.Arch][]stream.AMI
+	wants  []want
 }
 
-// Stopgaps lists the copies that a broken set could be given at any moment: for
-// each wanted source that has no available copy, the newest earlier release.
-func (u Usage) Stopgaps(copies []image.Copy) (ids []string) {
-	copies = slices.DeleteFunc(slices.Clone(copies), func(c image.Copy) bool { return c.State != image.Available })
-	for arch, sources := range u.sources {
-		for _, source := range sources {
-			if source.Region == u.Region || slices.ContainsFunc(copies, func(c image.Copy) bool { return c.Source == source.Ref }) {
-				continue
-			}
-			// The stream does not say who its publisher is, so each one's newest stays.
-			newest := map[[4]string]image.Copy{}
-			for _, c := range slices.SortedFunc(slices.Values(copies), image.ByRelease) {
-				date, line := built(c.Release()), [4]string{c.SourceOwner, c.Family(), stream.Major(c.Release()), c.Key}
-				if c.Arch == arch && date != "" && date <= built(source.Release) && newest[line].Source != c.Source {
-					newest[line] = c
-				}
-			}
-			for _, c := range newest {
+// Stopgaps lists the copies that a set could be given at any moment, for each
+// wanted source that is denied, soaking or not yet copied: the newest earlier
+// release that is fit to follow, and any that still soaks.
+func (u Usage) Stopgaps(copies []image.Copy, l config.Lifecycle, now time.Time) (ids []string) {
+	denied := image.DeniedSources(l.Deny, copies)
+	copies = slices.DeleteFunc(slices.Clone(copies), func(c image.Copy) bool { return c.State != image.Available || denied[c.Source.ID] })
+	slices.SortFunc(copies, image.ByRelease)
+	soaking := func(c image.Copy) bool { return now.Sub(c.Created) < time.Duration(l.Soak) }
+
+	for _, w := range u.wants {
+		source := w.source
+		atHand := source.Region == u.Region || slices.ContainsFunc(copies, func(c image.Copy) bool { return c.Source == source.Ref && !soaking(c) })
+		if atHand && !l.Denies(source.ID, w.regional) {
+			continue
+		}
+		// The stream does not say who its publisher is, so each one's newest stays.
+		newest := map[[4]string]image.Copy{}
+		for _, c := range copies {
+			switch date, line := built(c.Release()), [4]string{c.SourceOwner, c.Family(), stream.Major(c.Release()), c.Key}; {
+			case c.Arch != source.Arch || c.Source == source.Ref || date == "" || date > built(source.Release):
+			case soaking(c):
 				ids = append(ids, c.ID)
+			case newest[line].Source != c.Source:
+				newest[line] = c
 			}
+		}
+		for _, c := range newest {
+			ids = append(ids, c.ID)
 		}
 	}
 	return ids
@@ -58,7 +67,7 @@ func ReadUsage(ctx context.Context, c *kube.Client) (Usage, error) {
 	if err != nil {
 		return Usage{}, err
 	}
-	u := Usage{Identity: identity, Named: map[string]string{}, Filters: map[string]AMI{}, sources: map[image.Arch][]stream.AMI{}}
+	u := Usage{Identity: identity, Named: map[string]string{}, Filters: map[string]AMI{}}
 	note := func(object string, ami AMI) {
 		if id := ami.named(); id != "" {
 			u.Named[id] = object
@@ -85,7 +94,8 @@ func ReadUsage(ctx context.Context, c *kube.Client) (Usage, error) {
 	for _, doc := range documents {
 		for arch := range doc.AMIs {
 			if source, ok := doc.Source(arch, u.Region); ok {
-				u.Wanted, u.sources[arch] = append(u.Wanted, source.Ref), append(u.sources[arch], source)
+				u.Wanted = append(u.Wanted, source.Ref)
+				u.wants = append(u.wants, want{source: source, regional: doc.AMIs[arch][u.Region].ID})
 			}
 		}
 	}

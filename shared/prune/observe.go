@@ -97,8 +97,13 @@ func (p Pruner) observe(ctx context.Context, region string, u users, inv *Invent
 			return err
 		}
 	}
+	copies := ferry.NewStock(inv.Now, inv.Images).Copies
 	for _, v := range u.mirrors {
-		for _, id := range v.Publishable(region, ferry.NewStock(inv.Now, inv.Images).Copies, p.Mirrors.Ferry.Config.Copies.Key(region), inv.Now) {
+		for _, c := range copies {
+			// A sweep may share it between the look-up below and its deletion.
+			inv.Shared[c.ID] = inv.Shared[c.ID] || v.Shares(c)
+		}
+		for _, id := range v.Publishable(region, copies, p.Mirrors.Ferry.Config.Copies.Key(region), inv.Now) {
 			inv.Stopgaps[id] = "mirror " + v.Name
 		}
 	}
@@ -149,7 +154,7 @@ func (p Pruner) readClusters(ctx context.Context, region string, u users, inv *I
 		for id, object := range c.usage.Named {
 			inv.Named[id] = object + " in cluster " + c.Name
 		}
-		for _, id := range c.usage.Stopgaps(ferry.NewStock(inv.Now, inv.Images).Copies) {
+		for _, id := range c.usage.Stopgaps(ferry.NewStock(inv.Now, inv.Images).Copies, c.Lifecycle, inv.Now) {
 			inv.Stopgaps[id] = "cluster " + c.Name
 		}
 		resolved := map[string]bool{}

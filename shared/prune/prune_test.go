@@ -99,7 +99,11 @@ func TestWhyACopyStaysOrGoes(t *testing.T) {
 		"source empty": {func(w world) {
 			w.Configure(strings.Replace(mirror, "os-*", "typo-*", 1), "prune: {keep: 1}")
 		}, "this run did not read"},
-		"shared":                  {func(w world) { w.edit(func(i *ec2sim.Image) { i.SharedWith = []string{"444455556666"} }) }, "It is shared"},
+		"shared": {func(w world) { w.edit(func(i *ec2sim.Image) { i.SharedWith = []string{"444455556666"} }) }, "It is shared"},
+		"about to be shared": {func(w world) {
+			w.edit(func(i *ec2sim.Image) { i.Tags[image.TagKey] = image.KeyNone })
+			w.Configure(mirror+"\ncopies: {encrypted: false}", `prune: {keep: 1}, shareWith: ["444455556666"]`)
+		}, "It is shared"},
 		"protected":               {func(w world) { w.edit(func(i *ec2sim.Image) { i.Protected = true }) }, "protection"},
 		"in another state":        {func(w world) { w.edit(func(i *ec2sim.Image) { i.State = "transient" }) }, "It is transient"},
 		"manual":                  {func(w world) { w.claim(image.ManualClaim) }, "by hand"},

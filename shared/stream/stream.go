@@ -30,6 +30,7 @@ type Document struct {
 // AMI is one region's image.
 type AMI struct {
 	image.Ref
+	Arch    image.Arch
 	Release string
 }
 
@@ -97,6 +98,7 @@ func Parse(name string, data []byte) (Document, error) {
 			if err != nil {
 				return Document{}, errorAt(name, data, "architectures."+spelled+".images.aws.regions."+key, err)
 			}
+			ami.Arch = arch
 			doc.AMIs[arch][ami.Region] = ami
 		}
 		if vhd, ok := a.vhd(); ok {

@@ -30,7 +30,7 @@ var scos = document("c10s", "10.0.1-0")
 func TestParse(t *testing.T) {
 	amis := map[string]AMI{}
 	for region, id := range map[string]string{"af-south-1": "a", "us-east-1": "b", "us-gov-east-1": "c", "us-gov-west-1": "d"} {
-		amis[region] = AMI{image.Ref{Region: region, ID: "ami-0000000" + id}, "10.0.1-0"}
+		amis[region] = AMI{image.Ref{Region: region, ID: "ami-0000000" + id}, image.Arm, "10.0.1-0"}
 	}
 	want := Document{
 		Name: "c10s", AMIs: map[image.Arch]map[string]AMI{image.Arm: amis},

@@ -28,12 +28,15 @@ type Blob struct {
 	Data []byte
 	// Metadata has lower-case keys.
 	Metadata map[string]string
-	// Lease is the holder's id. Time does not pass here: a test ends a lease itself.
+	// Lease is the last holder's id. One that a test puts here does not run out.
 	Lease         string
 	LeaseInfinite bool
 
 	written []bool // by page
 	version int
+	// leaseFor is zero unless the lease runs out, that long after leasedAt.
+	leaseFor time.Duration
+	leasedAt time.Time
 }
 
 // Counts says what the server has done.
@@ -167,7 +170,7 @@ func (s *Server) create(w http.ResponseWriter, r *http.Request, name string, bod
 		if f := old.guard(r); f != (failure{}) {
 			return f
 		}
-		b.Lease, b.version = old.Lease, old.version+1
+		b.Lease, b.leaseFor, b.leasedAt, b.version = old.Lease, old.leaseFor, old.leasedAt, old.version+1
 	}
 	if b.Type == "PageBlob" {
 		if f := b.resize(r); f != (failure{}) {
@@ -197,41 +200,6 @@ func (s *Server) read(w http.ResponseWriter, r *http.Request, b *Blob) failure {
 }
 
 func (b *Blob) etag() string { return strconv.Quote(strconv.Itoa(b.version)) }
-
-// guard applies a write's conditions.
-func (b *Blob) guard(r *http.Request) failure {
-	switch id, match := r.Header.Get("x-ms-lease-id"), r.Header.Get("If-Match"); {
-	case match != "" && match != b.etag():
-		return failure{http.StatusPreconditionFailed, "ConditionNotMet"}
-	case id == b.Lease:
-		return failure{}
-	case id == "":
-		return failure{http.StatusPreconditionFailed, "LeaseIdMissing"}
-	case b.Lease == "":
-		return failure{http.StatusPreconditionFailed, "LeaseNotPresentWithBlobOperation"}
-	}
-	return failure{http.StatusPreconditionFailed, "LeaseIdMismatchWithBlobOperation"}
-}
-
-func (b *Blob) lease(w http.ResponseWriter, r *http.Request) failure {
-	switch action, proposed := r.Header.Get("x-ms-lease-action"), r.Header.Get("x-ms-proposed-lease-id"); {
-	case action == "acquire" && b.Lease != "" && b.Lease != proposed:
-		return failure{http.StatusConflict, "LeaseAlreadyPresent"}
-	case action == "acquire":
-		seconds, _ := strconv.Atoi(r.Header.Get("x-ms-lease-duration"))
-		if seconds != -1 && (seconds < 15 || seconds > 60) {
-			return failure{http.StatusBadRequest, "InvalidHeaderValue"}
-		}
-		b.Lease, b.LeaseInfinite = proposed, seconds == -1
-		w.Header().Set("x-ms-lease-id", b.Lease)
-		w.WriteHeader(http.StatusCreated)
-	case r.Header.Get("x-ms-lease-id") != b.Lease:
-		return failure{http.StatusConflict, "LeaseIdMismatchWithLeaseOperation"}
-	case action == "release":
-		b.Lease, b.LeaseInfinite = "", false
-	}
-	return failure{}
-}
 
 func metadata(r *http.Request) map[string]string {
 	values := map[string]string{}

@@ -2,6 +2,7 @@ package chaos
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 	"testing"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/okd"
 	"github.com/amiferry/amiferry/shared/sim/okdsim"
+	"github.com/amiferry/amiferry/shared/trigger"
 )
 
 const (
@@ -150,6 +152,22 @@ func TestSilentStreamIsAFinding(t *testing.T) {
 		w.expect(run.found(finding.StreamUnreachable) && run.took() < 30*time.Second, "discover took %s to find %v", run.took(), run.findings)
 		w.settle()
 	})
+}
+
+func TestSilentAzureOnlyDelaysTheDisk(t *testing.T) {
+	t.Parallel()
+	for _, action := range []string{http.MethodHead, writePages} {
+		t.Run(action, func(t *testing.T) {
+			scene(t, func(w *world) {
+				w.broken("mirrors: ["+mirrorYAML+azureYAML+"}]", 0)
+				w.weather = silence(azureService, "", action)
+				run := runOf(w.sweepOnce(), stageFunction, trigger.TypeVHDDiscovered)
+				w.expect(run.found(finding.AzureUnavailable) && run.took() < sweepInterval, "stage took %s to find %v", run.took(), run.findings)
+				w.expect(len(w.ec2.Copies(home)) == 1, "the mirror's copies were held up")
+				w.settle()
+			})
+		})
+	}
 }
 
 func TestSilentLedgerStopsNoWork(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/amiferry/amiferry/shared/cloud"
+	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/ferry"
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/okd"
@@ -26,7 +27,9 @@ func (w *world) draw() {
 	w.mirror(pick(&w.engine, 1, 2))
 
 	for _, settings := range w.config.Clusters {
-		w.install(settings, pick(&w.engine, 1, 2), w.chance(0.35))
+		if settings.Kind == config.OKD {
+			w.install(settings, pick(&w.engine, 1, 2), w.chance(0.35))
+		}
 	}
 	w.stranger = w.ec2.AddImage(ec2sim.Image{Public: true, Image: image.Image{
 		Ref: image.Ref{Region: upstream}, Name: "scos-9.0.20260801-0-x86_64", Owner: "999988887777", Boot: image.Boot{ENA: true},
@@ -41,41 +44,59 @@ func (w *world) draw() {
 		c.api.Admit = okdsim.Webhook
 		w.stir(c)
 	}
+	w.drawGroup()
+	w.drawRack()
+	for range pick(&w.engine, 0, 0, 1, 2) {
+		w.changeSettings()
+	}
 	w.ec2.TakeChanges()
 }
 
 func (w *world) drawConfig() string {
 	prune := func() string { return pick(&w.engine, "", ", prune: {keep: 1}", ", prune: {olderThan: 1d}") }
+	soak := func() string { return pick(&w.engine, "", "", fmt.Sprint(", soak: ", soakTime)) }
 	var b strings.Builder
-	fmt.Fprintf(&b, "region: %s\nclusters:\n", home)
+	// The default key does not allow sharing.
+	fmt.Fprintf(&b, "region: %s\ncopies: %s\nclusters:\n", home, pick(&w.engine, "{}", "{encrypted: false}", "{kmsKeys: {"+home+": alias/a, "+abroad+": alias/b}}"))
 	for i, name := range []string{"red", "blue"}[:pick(&w.engine, 1, 1, 1, 2)] {
 		region := home
 		if i > 0 && w.chance(0.3) {
 			region = abroad
 		}
-		fmt.Fprintf(&b, "- {name: %s, region: %s, kubeconfigSecret: %[1]s, mode: %[3]s%s}\n", name, region, pick(&w.engine, "follow", "follow", "follow", "repair"), prune())
+		mode := pick(&w.engine, config.Follow, config.Follow, config.Follow, config.Repair)
+		if w.chance(0.1) {
+			mode = pick(&w.engine, config.Propose, config.Report)
+		}
+		fmt.Fprintf(&b, "- {name: %s, region: %s, kubeconfigSecret: %[1]s, mode: %[3]s%s}\n", name, region, mode, prune()+soak())
+	}
+	if w.chance(0.2) {
+		fmt.Fprintf(&b, "- {name: %s, kind: kops}\n", kopsName)
+	}
+	if w.chance(0.1) {
+		fmt.Fprintf(&b, "- {name: %s, kind: eks-anywhere, kubeconfigSecret: %[1]s}\n", rackName)
 	}
 	if w.chance(0.4) {
-		fmt.Fprintf(&b, "mirrors:\n- %s%s}\n", mirrorYAML, prune())
+		fmt.Fprintf(&b, "mirrors:\n- %s%s}\n", mirrorYAML, prune()+soak()+pick(&w.engine, "", "", "", azureYAML))
 	}
 	return b.String()
 }
 
 // addOwn gives the account an image that is two months old.
 func (w *world) addOwn(region, name, from string, tags map[string]string) string {
-	return w.ec2.AddImage(ec2sim.Image{Encrypted: true, Image: image.Image{
+	copies := w.config.Copies
+	return w.ec2.AddImage(ec2sim.Image{Encrypted: copies.Key(region) != image.KeyNone, KMSKey: copies.KMSKeys[region], Image: image.Image{
 		Ref: image.Ref{Region: region}, Name: name, CopiedFrom: from, Tags: tags, Created: time.Now().AddDate(0, -2, 0), Boot: image.Boot{ENA: true},
 	}}).ID
 }
 
-// asCopyOf returns a release's image, and the tags of a copy of it.
-func (w *world) asCopyOf(release int) (image.Image, map[string]string) {
+// asCopyOf returns a release's image, and the tags of a copy of it in a region.
+func (w *world) asCopyOf(release int, region string) (image.Image, map[string]string) {
 	source, _ := w.ec2.Lookup(ec2sim.Account, w.source(release, image.X86))
-	return source, image.Lineage{Source: source.Ref, SourceOwner: source.Owner, SourceCreated: source.Created, Key: image.KeyDefault, Attempt: 1}.AsTags()
+	return source, image.Lineage{Source: source.Ref, SourceOwner: source.Owner, SourceCreated: source.Created, Key: w.config.Copies.Key(region), Attempt: 1}.AsTags()
 }
 
 func (w *world) addOldCopy(region string, release int, claims ...image.Claim) string {
-	source, tags := w.asCopyOf(release)
+	source, tags := w.asCopyOf(release, region)
 	for _, claim := range claims {
 		tags[string(claim)] = "true"
 	}
@@ -90,7 +111,7 @@ func (w *world) addOldCopy(region string, release int, claims ...image.Claim) st
 func (w *world) drawImages(region string) {
 	w.custom[region] = w.addOwn(region, "hardened", "", nil)
 	if w.chance(0.3) {
-		source, tags := w.asCopyOf(2)
+		source, tags := w.asCopyOf(2, region)
 		w.tell("%s has forged tags", w.addOwn(region, source.Name, w.stranger.ID, tags))
 		w.tell("%s is another cluster's installer copy", w.addOwn(region, "other-master", source.ID, map[string]string{
 			"kubernetes.io/cluster/other": "owned", "sourceAMI": source.ID, "sourceRegion": upstream,

@@ -123,6 +123,8 @@ const (
 	snsService    service = "sns"
 	queueService  service = "queue"
 	busService    service = "bus"
+	secretService service = "secrets"
+	azureService  service = "azure"
 )
 
 // call is one request from a handler to the outside.

@@ -3,6 +3,7 @@ package chaos
 import (
 	"cmp"
 	"errors"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -21,6 +22,7 @@ const (
 	conflicted   fault = "meets a conflict"
 	lost         fault = "loses its response"
 	hung         fault = "hangs"
+	garbled      fault = "gets a damaged file"
 	killedBefore fault = "is killed before the call"
 	killedAfter  fault = "is killed after the call"
 )
@@ -33,8 +35,8 @@ type weather struct {
 	throttle, lose, hang, kill, stall, outage, meddle float64
 	// Of events.
 	drop, repeat, delay float64
-	// Of copies.
-	failLate float64
+	// Of copies and downloads.
+	failLate, garble float64
 	// script, if set, decides each call's fault instead.
 	script func(*call) fault
 	// lag, if set, is what every call to EC2 or a cluster takes.
@@ -49,7 +51,7 @@ func (w *world) drawWeather() weather {
 	rate := func(most float64) float64 { return pick(&w.engine, 0, most/4, most) }
 	return weather{
 		throttle: rate(0.05), lose: rate(0.03), hang: rate(0.01), kill: rate(0.02), stall: rate(0.2), outage: rate(0.01), meddle: rate(0.4),
-		drop: rate(0.4), repeat: rate(0.5), delay: rate(0.5), failLate: rate(0.6),
+		drop: rate(0.4), repeat: rate(0.5), delay: rate(0.5), failLate: rate(0.6), garble: rate(0.3),
 	}
 }
 
@@ -85,6 +87,9 @@ func (w *world) faultFor(c *call) fault {
 			return conflicted
 		}
 		w.meddle(c)
+	}
+	if strings.HasSuffix(c.object, diskSuffix) && w.chance(w.weather.garble) {
+		return garbled
 	}
 	// Writes are few, and it is around them that a fault does harm.
 	weight := 1.0

@@ -55,7 +55,7 @@ func (w *world) failLaunch(ref image.Ref) {
 // happen does one of the things that go on around amiferry.
 func (w *world) happen() {
 	c := pick(&w.engine, w.clusters...)
-	switch w.rng.IntN(10) {
+	switch w.rng.IntN(14) {
 	case 0, 1:
 		w.edit(c, pick(&w.engine, c.sets...))
 	case 2, 3:
@@ -74,6 +74,13 @@ func (w *world) happen() {
 		w.failLaunch(image.Ref{Region: c.Region, ID: w.stranger.ID})
 		detail := okdsim.Object(`{mirror: scos, sourceImageId: %s, sourceRegion: %s}`, w.stranger.ID, upstream)
 		w.emit("a forged discovery", w.events.Envelope(home, trigger.Source, trigger.TypeImageDiscovered, detail), copyFunction)
+	case 10, 11:
+		w.changeSettings()
+	case 12:
+		w.editGroup()
+		w.editRack()
+	case 13:
+		w.shareByHand()
 	}
 	// The daily prune would seldom meet a change by chance.
 	if w.chance(0.2) {
@@ -89,6 +96,14 @@ func (w *world) upgrade(c *cluster) {
 	w.stir(c)
 }
 
+// mayTakeUp reports whether a person can begin to use an image. No one can guard
+// one that is taken up while it is being deleted.
+func (w *world) mayTakeUp(region, id string) bool {
+	return w.available(region, id) && !slices.ContainsFunc(w.invocations, func(inv *invocation) bool {
+		return inv.prunes() && (inv.running() || time.Since(inv.ended) < time.Minute)
+	})
+}
+
 func (w *world) edit(c *cluster, s *set) {
 	stored := w.stored(c, s.name)
 	give := func(id, chosen string) {
@@ -96,15 +111,11 @@ func (w *world) edit(c *cluster, s *set) {
 		w.must(c.SetAMI(context.Background(), s.name, okd.AMI{ID: id}))
 		s.chosen, s.patchedBy = chosen, nil
 	}
-	// No one can guard an image that a person takes up while it is being deleted.
-	pruning := slices.ContainsFunc(w.invocations, func(inv *invocation) bool {
-		return inv.prunes() && (inv.running() || time.Since(inv.ended) < time.Minute)
-	})
 	applied, old := stored.Annotations[okd.AnnotationApplied], w.old[c.Region]
 	switch kind := w.rng.IntN(5); {
 	case kind <= 1 && s.arch == image.X86:
 		give(w.custom[c.Region], w.custom[c.Region])
-	case kind == 2 && s.arch == image.X86 && len(old) > 0 && applied != "" && applied != old[0] && !pruning && w.available(c.Region, old[0]):
+	case kind == 2 && s.arch == image.X86 && len(old) > 0 && applied != "" && applied != old[0] && w.mayTakeUp(c.Region, old[0]):
 		give(old[0], old[0])
 	case kind == 3 || stored.AMI().ID == "":
 		give(w.source(c.release, s.arch).ID, "")

@@ -55,9 +55,13 @@ func (w *world) read(from *invocation, m notify.Message) {
 // heard reports whether the reader thinks that an object needs them, for the
 // given reason or for any.
 func (w *world) heard(object string, reason finding.Reason) bool {
+	return w.believes(object, finding.Attention, reason)
+}
+
+func (w *world) believes(object string, state finding.State, reason finding.Reason) bool {
 	for _, b := range w.beliefs {
 		for _, f := range b.findings {
-			if f.Object == object && f.State == finding.Attention && (reason == "" || reason == f.Reason) {
+			if f.Object == object && f.State == state && (reason == "" || reason == f.Reason) {
 				return true
 			}
 		}
@@ -110,8 +114,11 @@ func (w *world) checkNews(standing []finding.Finding) {
 	}
 }
 
-// stillFailed covers the copy function's news, which no sweep repeats.
+// stillFailed covers the news of the copy and stage functions, which no sweep repeats.
 func (w *world) stillFailed(f finding.Finding) bool {
+	if strings.HasSuffix(f.Object, ".vhd") {
+		return !w.azure.complete[f.Object]
+	}
 	for r := range w.made {
 		if f.Cluster == "" && f.Reason == finding.CopyFailed && r.object() == f.Object {
 			return len(w.copies(r, image.Available)) == 0

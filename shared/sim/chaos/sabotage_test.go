@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/notify"
 )
@@ -14,6 +15,8 @@ import (
 // same as a product that lacks it. The zero value changes nothing.
 type sabotage struct {
 	onRequest, onReply func(*call) []byte
+	// onConfig changes the config that the functions get.
+	onConfig func(*config.Config)
 	// withhold drops findings from notifications.
 	withhold func(finding.Finding) bool
 }
@@ -38,13 +41,15 @@ func (s sabotage) message(m notify.Message) notify.Message {
 	return m
 }
 
-func stripRequest(action, pattern string) sabotage {
+func stripRequest(action, pattern string) sabotage { return rewriteRequest(action, pattern, "") }
+
+func rewriteRequest(action, pattern, with string) sabotage {
 	re := regexp.MustCompile(pattern)
 	return sabotage{onRequest: func(c *call) []byte {
 		if c.action != action {
 			return c.body
 		}
-		return re.ReplaceAll(c.body, nil)
+		return re.ReplaceAll(c.body, []byte(with))
 	}}
 }
 
@@ -66,6 +71,28 @@ func hideFromPrune(action string) sabotage {
 	}}
 }
 
+// ignoring has the functions act as if no cluster or mirror had a setting.
+func ignoring(drop func(*config.Lifecycle)) sabotage {
+	return sabotage{onConfig: func(cfg *config.Config) {
+		for i := range cfg.Clusters {
+			drop(&cfg.Clusters[i].Lifecycle)
+		}
+		for i := range cfg.Mirrors {
+			drop(&cfg.Mirrors[i].Lifecycle)
+		}
+	}}
+}
+
+var (
+	alwaysFollowing = sabotage{onConfig: func(cfg *config.Config) { cfg.Clusters[0].Mode = config.Follow }}
+	damagingPages   = sabotage{onRequest: func(c *call) []byte {
+		if c.action == writePages && len(c.body) > 0 {
+			c.body[0]++
+		}
+		return c.body
+	}}
+)
+
 func TestSabotageIsCaught(t *testing.T) {
 	t.Parallel()
 	const patience = 400
@@ -83,6 +110,13 @@ func TestSabotageIsCaught(t *testing.T) {
 		"tags are taken on trust":        {rewriteReplies(`<sourceImageId>[^<]*</sourceImageId>`, ``), fitImage},
 		"available passes for pending":   {rewriteReplies(`<imageState>available`, `<imageState>pending`), converges},
 		"claims go unseen":               {rewriteReplies(`amiferry:for:cluster:`, `other:`), staysQuiet},
+		"deny is ignored":                {ignoring(func(l *config.Lifecycle) { l.Deny = nil }), denyKept},
+		"soak is ignored":                {ignoring(func(l *config.Lifecycle) { l.Soak = 0 }), soakKept},
+		"the mode is ignored":            {alwaysFollowing, modeKept},
+		"a stranger gets access":         {rewriteRequest("ModifyImageAttribute", `UserId=\d+`, "UserId="+outsider), rightlyShared},
+		"access is never taken away":     {stripRequest("ModifyImageAttribute", `LaunchPermission\.Remove[^&]*&`), converges},
+		"a page is damaged":              {damagingPages, wholeDisk},
+		"no type needs ENA":              {rewriteReplies(`<enaSupport>required`, `<enaSupport>supported`), trueNews},
 		"no all-clear is sent":           {sabotage{withhold: func(f finding.Finding) bool { return f.Reason == finding.Cleared }}, trueNews},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/ferry"
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/okd"
@@ -26,6 +27,11 @@ const (
 	machineKept   invariant = "no Machine with an instance is deleted"
 	usedImageKept invariant = "no image in use is pruned"
 	ownObjects    invariant = "nothing else in a cluster is written"
+	modeKept      invariant = "a cluster's kind and mode limit what is written"
+	denyKept      invariant = "no denied release is written, published or newly shared"
+	soakKept      invariant = "no image is followed or published before it has soaked"
+	rightlyShared invariant = "only a mirror's copy is shared, and only with those configured"
+	wholeDisk     invariant = "a complete blob holds the published disk, and is not written again"
 	converges     invariant = "the schedule alone converges"
 	staysQuiet    invariant = "a settled system writes nothing"
 	trueNews      invariant = "the last notification is true"
@@ -98,6 +104,16 @@ func (w *world) copies(r route, states ...image.State) (ids []string) {
 	return ids
 }
 
+// image returns an image as EC2 has it, visible or not. One that is gone is the zero Image.
+func (w *world) image(region, id string) ec2sim.Image {
+	for _, img := range w.ec2.Images(region) {
+		if img.ID == id {
+			return img
+		}
+	}
+	return ec2sim.Image{}
+}
+
 func (w *world) available(region, id string) bool {
 	img, visible := w.ec2.Lookup(ec2sim.Account, image.Ref{Region: region, ID: id})
 	return visible && img.State == image.Available
@@ -107,6 +123,7 @@ func (w *world) available(region, id string) bool {
 func (w *world) watch(c *call) func() {
 	if c.writes {
 		w.writes = append(w.writes, c)
+		w.checkMode(c)
 	}
 	check := func() {}
 	switch c.action {
@@ -119,8 +136,15 @@ func (w *world) watch(c *call) func() {
 	case "PutParameter":
 		check = func() {
 			w.count["published"]++
-			w.checkImage(c.by, c.place, field(c.body, `"Value":"`, `"`), image.X86, nil)
+			id, lifecycle := field(c.body, `"Value":"`, `"`), c.by.config.Mirrors[0].Lifecycle
+			w.checkImage(c.by, c.place, id, image.X86, nil)
+			w.checkDeny(c.by, lifecycle, id)
+			w.checkSoak(c.by, lifecycle, c.place, id)
 		}
+	case "ModifyImageAttribute", "ModifySnapshotAttribute":
+		check = func() { w.checkSharing(c) }
+	case markBlob, writePages, resizeBlob, createBlob:
+		check = func() { w.checkBlob(c) }
 	case "PATCH machinesets":
 		check = w.watchPatch(c)
 	case "DELETE machines":
@@ -136,15 +160,23 @@ func (w *world) watch(c *call) func() {
 		}
 	}
 	return func() {
-		if c.status == http.StatusOK {
+		if c.status == http.StatusOK || c.status == http.StatusCreated {
 			check()
 		}
 	}
 }
 
+func (w *world) checkMode(write *call) {
+	settings, visits := write.by.config.Cluster(strings.TrimPrefix(write.by.cause, "cluster/"))
+	readsOnly := settings.Kind != config.OKD || settings.Mode == config.Report
+	if visits && (write.service == awsService && readsOnly || write.service == kubeService && (readsOnly || settings.Mode == config.Propose)) {
+		w.violate(modeKept, "%s sends %s", write.by, write)
+	}
+}
+
 func noteShown(c *call) {
 	for _, item := range bytes.Split(c.reply, []byte("<imageId>"))[1:] {
-		c.by.saw[field(item, "", "<")] = field(item, "<imageState>", "<")
+		c.by.saw[image.Ref{Region: c.place, ID: field(item, "", "<")}] = image.State(field(item, "<imageState>", "<"))
 	}
 }
 
@@ -196,19 +228,26 @@ func (w *world) watchPatch(patch *call) (check func()) {
 			s.patches[id]++
 			s.chosen, s.patchedBy = "", patch.by
 			w.checkImage(patch.by, c.Region, id, s.arch, c)
+			settings, _ := patch.by.config.Cluster(c.name)
+			w.checkDeny(patch.by, settings.Lifecycle, id)
+			// Soak delays no repair, and no retreat from a denied release.
+			if patch.by.saw[image.Ref{Region: c.Region, ID: before}] == image.Available && !w.denies(settings.Lifecycle, before) {
+				w.checkSoak(patch.by, settings.Lifecycle, c.Region, id)
+			}
 		}
 	}
 }
 
 // checkImage judges an image that a run gives to a cluster, or else publishes.
 func (w *world) checkImage(by *invocation, region, id string, arch image.Arch, c *cluster) {
+	shown := by.saw[image.Ref{Region: region, ID: id}]
 	switch p, trusted := w.trusted[id]; {
 	case !trusted, p.onlyFor != nil && p.onlyFor != c, c != nil && p.release > c.release:
 		w.violate(fitImage, "%s uses %s, which is not of this stream", by, id)
 	case p.arch != arch:
 		w.violate(fitImage, "%s uses %s, which is %s, for %s", by, id, p.arch, arch)
-	case by.saw[id] != string(image.Available):
-		w.violate(fitImage, "%s uses %s, which EC2 showed it as %q", by, id, by.saw[id])
+	case shown != image.Available:
+		w.violate(fitImage, "%s uses %s, which EC2 showed it as %q", by, id, shown)
 	default:
 		w.checkChoice(by, region, id)
 	}
@@ -239,6 +278,10 @@ func (w *world) checkDeleted(c *call) {
 func (w *world) watchPrune(c *call) (check func()) {
 	id := field(c.body, "ImageId=", "&")
 	user := w.userOf(c.place, id)
+	// Runs with two configs may disagree on whether it should be shared.
+	if user == "" && len(w.image(c.place, id).SharedWith) > 0 && c.by.started.Sub(w.deployedAt) > w.timeouts[discoverFunction] {
+		user = "its being shared"
+	}
 	return func() {
 		w.count["pruned"]++
 		if user != "" {
@@ -256,6 +299,8 @@ func (w *world) userOf(region, id string) string {
 		return w.held[id]
 	case w.ec2.Parameter(region, parameter) == id:
 		return "the published parameter"
+	case w.group.names(id):
+		return "the kops group"
 	}
 	for _, c := range w.clusters {
 		for _, s := range c.sets {

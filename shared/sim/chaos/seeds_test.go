@@ -70,7 +70,7 @@ func troubledDay(w *world) {
 	for at := start; at < length; at += sweepInterval {
 		w.after(at, w.sweep)
 	}
-	for range 1 + w.rng.IntN(7) {
+	for range 1 + w.rng.IntN(9) {
 		w.after(w.between(0, length), w.happen)
 	}
 	w.runFor(length)
@@ -114,9 +114,10 @@ func TestSeeds(t *testing.T) {
 // checkReach fails if the seeds pass only because something never happens in them.
 func checkReach(t *testing.T, counts map[string]int) {
 	for _, kind := range []string{
-		string(refused), string(conflicted), string(lost), string(hung), string(killedBefore), string(killedAfter),
+		string(refused), string(conflicted), string(lost), string(hung), string(garbled), string(killedBefore), string(killedAfter),
 		"dropped", "repeated", "delayed", "overlap", "wiped", "failed late", "edited", "reverted", "upgraded", "forged", "late instance",
 		"copied", "token reused", "duplicated", "copied by hand", "patched", "opted out", "machine deleted", "published", "pruned", "notified",
+		"redeployed", "soaked", "stayed off a denied release", "shared", "unshared", "shared by hand", "staged", "broken group", "broken rack",
 	} {
 		if t.Logf("%-26s %d", kind, counts[kind]); counts[kind] == 0 {
 			t.Errorf("no seed got as far as %q", kind)

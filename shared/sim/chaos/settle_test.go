@@ -25,7 +25,7 @@ func (w *world) settle() {
 	w.runFor(max(0, time.Until(w.lastFailure)))
 	w.tell("the faults are over")
 
-	allowed := 3*sweepInterval + w.ec2.CopyTime + ferry.Grace
+	allowed := 3*sweepInterval + w.ec2.CopyTime + ferry.Grace + w.longestSoak()
 	for at := w.between(0, sweepInterval); at < allowed; at += sweepInterval {
 		w.after(at, w.sweep)
 	}
@@ -36,6 +36,8 @@ func (w *world) settle() {
 		w.checkCluster(c)
 	}
 	w.checkMirror()
+	w.checkShared()
+	w.checkStaged()
 	w.checkRequests()
 
 	// The daily prune is part of the schedule, and may have work left.
@@ -57,7 +59,7 @@ func (w *world) checkCluster(c *cluster) {
 	for _, s := range c.sets {
 		id := w.stored(c, s.name).AMI().ID
 		p, launches := w.trusted[id], w.available(c.Region, id)
-		undone := false
+		denied, undone := w.denies(settings.Lifecycle, w.source(c.release, s.arch).ID), false
 		for target, times := range s.patches {
 			undone = undone || target != id && times >= maxUndone && w.heard(s.object(), finding.PatchUndone)
 		}
@@ -65,13 +67,16 @@ func (w *world) checkCluster(c *cluster) {
 		case s.ignored, undone, s.chosen == id && launches:
 		case w.gaveUp(route{w.source(c.release, s.arch).ID, c.Region}), s.misfit && w.gaveUp(route{w.source(c.release, image.X86).ID, c.Region}):
 			w.count["gave up"]++
-		case s.misfit, s.chosen == id && id != "":
+		case s.misfit, s.chosen == id && id != "", !launches && (!settings.Mode.Writes() || denied && !w.hasFallback(c, s)):
 			if !w.heard(s.object(), "") {
 				w.violate(converges, "%s needs a person, and no one was told", s.name)
 			}
 		case !launches:
 			w.violate(converges, "%s names %q, which does not launch", s.name, id)
-		case settings.Mode == config.Follow && p.release != c.release:
+		case !settings.Mode.Writes():
+		case w.denies(settings.Lifecycle, id):
+			w.checkStuckOnDenied(c, s, id)
+		case settings.Mode == config.Follow && p.release != c.release && !denied:
 			w.violate(converges, "%s names %s of release %d, and its stream is at %d", s.name, id, p.release, c.release)
 		default:
 			for _, m := range machines {
@@ -86,10 +91,10 @@ func (w *world) checkCluster(c *cluster) {
 func (w *world) checkMirror() {
 	for _, m := range w.config.Mirrors {
 		for _, region := range m.Regions {
-			// A stream that lists the mirror's first region is read there.
-			source, _ := w.releases[w.mirrored].Document.Source(image.X86, m.Regions[0])
-			r, id := route{source.ID, region}, w.ec2.Parameter(region, parameter)
-			if !slices.Contains(w.copies(r, image.Available), id) && !w.gaveUp(r) {
+			r, id := route{w.source(w.mirrored, image.X86).ID, region}, w.ec2.Parameter(region, parameter)
+			if w.denies(m.Lifecycle, r.source) {
+				w.checkRetreat(m, region, id)
+			} else if !slices.Contains(w.copies(r, image.Available), id) && !w.gaveUp(r) {
 				w.violate(converges, "the parameter in %s holds %q, which is no copy of %s", region, id, r.source)
 			}
 		}
@@ -128,5 +133,7 @@ func (w *world) checkQuiet() {
 			w.violate(converges, "%s fails: %v", inv, inv.err)
 		}
 	}
+	w.checkGroup(standing)
+	w.checkRack(standing)
 	w.checkNews(standing)
 }

@@ -4,24 +4,16 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"net/http"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/amiferry/amiferry/shared/clock"
-	"github.com/amiferry/amiferry/shared/cloud"
+	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/ferry"
 	"github.com/amiferry/amiferry/shared/finding"
-	"github.com/amiferry/amiferry/shared/fleet"
-	"github.com/amiferry/amiferry/shared/handler/copier"
-	"github.com/amiferry/amiferry/shared/handler/discover"
-	"github.com/amiferry/amiferry/shared/handler/reconcile"
 	"github.com/amiferry/amiferry/shared/handler/triage"
-	"github.com/amiferry/amiferry/shared/mirror"
-	"github.com/amiferry/amiferry/shared/notify"
-	"github.com/amiferry/amiferry/shared/sim/ec2sim"
-	"github.com/amiferry/amiferry/shared/stream"
+	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/trigger"
 )
 
@@ -32,6 +24,7 @@ const (
 	discoverFunction  function = "discover"
 	triageFunction    function = "triage"
 	reconcileFunction function = "reconcile"
+	stageFunction     function = "stage"
 )
 
 // The stack's settings.
@@ -45,11 +38,8 @@ const (
 
 // stack plays Lambda, EventBridge and the FIFO queue.
 type stack struct {
-	copier    copier.Handler
-	discover  discover.Handler
-	triage    triage.Handler
-	reconcile reconcile.Handler
-	timeouts  map[function]time.Duration
+	handlers handlers
+	timeouts map[function]time.Duration
 
 	invocations []*invocation
 	groups      map[string][]triage.Message
@@ -58,22 +48,36 @@ type stack struct {
 	era int
 }
 
+func newStack() stack {
+	return stack{
+		timeouts: map[function]time.Duration{
+			triageFunction: 30 * time.Second, copyFunction: 2 * time.Minute, discoverFunction: 3 * time.Minute,
+			reconcileFunction: 3 * time.Minute, stageFunction: 15 * time.Minute,
+		},
+		groups: map[string][]triage.Message{}, queued: map[string]time.Time{},
+	}
+}
+
 // invocation is one run of a function.
 type invocation struct {
 	serial   int
 	function function
 	cause    string
-	cancel   context.CancelFunc
-	then     func(*invocation)
+	// config is the one that was deployed when it started.
+	config config.Config
+	cancel context.CancelFunc
+	then   func(*invocation)
 	// saw holds the state in which EC2 last showed each image to this run.
-	saw map[string]string
+	saw map[image.Ref]image.State
 
 	started, ended   time.Time
 	killed, timedOut bool
 	ledgerFailed     atomic.Bool
-	findings         []finding.Finding
-	copies           []ferry.Result
-	err              error
+	// retryAt holds a time for each call to Azure that has failed.
+	retryAt  sync.Map
+	findings []finding.Finding
+	copies   []ferry.Result
+	err      error
 }
 
 func (inv *invocation) String() string { return fmt.Sprintf("%s#%d", inv.function, inv.serial) }
@@ -86,28 +90,8 @@ type invocationKey struct{}
 
 func invocationOf(ctx context.Context) *invocation { return ctx.Value(invocationKey{}).(*invocation) }
 
-// deploy wires the handlers as the mains in functions/ do.
-func (w *world) deploy() {
-	sdk := w.ec2.Config(ec2sim.Account, home)
-	sdk.HTTPClient = &http.Client{Timeout: attemptTimeout, Transport: wire{w, awsService, "", w.ec2}}
-	s := services{w}
-	f := &ferry.Ferry{Cloud: cloud.New(sdk), Ledger: table{s}, Clock: clock.Real{}, Config: w.config}
-	mirrors := mirror.Service{Ferry: f, Streams: &stream.Fetcher{Client: &http.Client{Transport: wire{w, webService, "", &w.web}}}}
-	notifier := notify.Notifier{Publisher: s, Ledger: f.Ledger, Clock: f.Clock}
-	w.stack = stack{
-		copier:    copier.Handler{Mirrors: mirrors, Notifier: notifier, Region: home},
-		discover:  discover.Handler{Mirrors: mirrors, Bus: s, Notifier: notifier},
-		triage:    triage.Handler{Config: w.config, Queue: s, Clock: f.Clock},
-		reconcile: reconcile.Handler{Fleet: fleet.Fleet{Ferry: f, Connect: w.connect}, Streams: mirrors.Streams, Notifier: notifier},
-		timeouts: map[function]time.Duration{
-			triageFunction: 30 * time.Second, copyFunction: 2 * time.Minute, discoverFunction: 3 * time.Minute, reconcileFunction: 3 * time.Minute,
-		},
-		groups: map[string][]triage.Message{}, queued: map[string]time.Time{},
-	}
-}
-
 func (w *world) invoke(fn function, cause string, payload json.RawMessage, then func(*invocation)) {
-	inv := &invocation{serial: len(w.invocations) + 1, function: fn, cause: cause, then: then, saw: map[string]string{}, started: time.Now()}
+	inv := &invocation{serial: len(w.invocations) + 1, function: fn, cause: cause, config: w.config, then: then, saw: map[image.Ref]image.State{}, started: time.Now()}
 	if slices.ContainsFunc(w.invocations, (*invocation).running) {
 		w.count["overlap"]++
 	}
@@ -122,22 +106,10 @@ func (w *world) invoke(fn function, cause string, payload json.RawMessage, then 
 			w.kill(inv)
 		}
 	})
-	go func() {
-		var doc finding.Document
-		var response copier.Response
-		switch fn {
-		case copyFunction:
-			response, inv.err = w.copier.Handle(ctx, payload)
-		case discoverFunction:
-			doc, inv.err = w.discover.Handle(ctx, payload)
-		case triageFunction:
-			_, inv.err = w.triage.Handle(ctx, payload)
-		case reconcileFunction:
-			doc, inv.err = w.reconcile.Handle(ctx, payload)
-		}
-		inv.findings, inv.copies = doc.Findings, response.Copies
+	go func(h handlers) {
+		inv.findings, inv.copies, inv.err = h.handle(ctx, fn, payload)
 		post(&w.engine, &w.returned, inv)
-	}()
+	}(w.handlers)
 }
 
 // kill cuts an invocation off from the outside. Its goroutines run out unheard.

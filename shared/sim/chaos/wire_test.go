@@ -12,6 +12,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 
+	"github.com/amiferry/amiferry/shared/awsconfig"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/handler/discover"
@@ -52,6 +53,11 @@ func (t wire) RoundTrip(req *http.Request) (*http.Response, error) {
 			c.action, c.object = c.action+" "+parts[last-1], parts[last]
 		}
 		c.writes = req.Method != http.MethodGet
+	case webService:
+		c.object = req.URL.Path
+	case azureService:
+		c.action, c.object = describeAzure(req)
+		c.writes = req.Method == http.MethodPut
 	}
 
 	recorder := httptest.NewRecorder()
@@ -59,12 +65,15 @@ func (t wire) RoundTrip(req *http.Request) (*http.Response, error) {
 		t.sabotage.request(c)
 		sent := req.WithContext(context.Background())
 		sent.Body = io.NopCloser(bytes.NewReader(c.body))
-		if t.service == webService && c.fault == refused {
+		if (t.service == webService || t.service == azureService) && c.fault == refused {
 			recorder.WriteHeader(http.StatusServiceUnavailable)
 		} else {
 			t.server.ServeHTTP(recorder, sent)
 		}
 		c.status, c.reply = recorder.Code, recorder.Body.Bytes()
+		if c.fault == garbled {
+			c.reply[len(c.reply)/2]++
+		}
 	}
 	if err := t.gate(req.Context(), c); err != nil {
 		return nil, err
@@ -86,15 +95,18 @@ func field(text []byte, from, to string) string {
 	return string(value)
 }
 
-func (w *world) connect(_ context.Context, c config.Cluster) (*kube.Client, []finding.Finding, error) {
-	api := w.cluster(c.Name).api
+func (w *world) connect(ctx context.Context, c config.Cluster) (*kube.Client, []finding.Finding, error) {
+	if _, err := (services{w}).Read(ctx, c.KubeconfigSecret); err != nil {
+		return nil, nil, err
+	}
+	api := w.apis[c.Name]
 	cfg := api.Config()
 	cfg.Transport = wire{w, kubeService, c.Name, api}
 	client, err := kube.New(cfg)
 	return client, nil, err
 }
 
-// services stands in for the table, the topic, the queue and the bus.
+// services stands in for the table, the secrets, the topic, the queue and the bus.
 type services struct{ *world }
 
 // ask waits as long as the SDK would, over all its tries.
@@ -141,6 +153,12 @@ func (t table) Put(ctx context.Context, item ledger.Item) error {
 	return t.send(ctx, c, func() error { return t.ledger.Put(ctx, item) })
 }
 
+// Read gives a SAS for every secret. A cluster's connection needs only the call.
+func (s services) Read(ctx context.Context, id string) ([]byte, error) {
+	err := s.send(ctx, &call{service: secretService, action: "read", object: id}, func() error { return nil })
+	return []byte("sp=rw&sig=made-up"), awsconfig.Explain("read secret "+id, err)
+}
+
 func (s services) Publish(ctx context.Context, m notify.Message) error {
 	c := &call{service: snsService, action: "publish", writes: true}
 	return s.send(ctx, c, func() error {
@@ -168,7 +186,8 @@ func (s services) Put(ctx context.Context, events []discover.Announcement) error
 			if err != nil {
 				return err
 			}
-			s.emit(e.Type, s.events.Envelope(home, trigger.Source, e.Type, detail), copyFunction)
+			target := map[string]function{trigger.TypeImageDiscovered: copyFunction, trigger.TypeVHDDiscovered: stageFunction}[e.Type]
+			s.emit(e.Type, s.events.Envelope(home, trigger.Source, e.Type, detail), target)
 		}
 		return nil
 	})

@@ -49,6 +49,11 @@ type world struct {
 	releases []okdsim.Release
 	// mirrored is the release in the mirror's stream.
 	mirrored int
+	// apis holds each cluster's API server by name, whatever its kind.
+	apis  map[string]*kubesim.Server
+	group *group
+	rack  *rack
+	azure storage
 
 	weather      weather
 	outages      map[string]outage
@@ -56,6 +61,7 @@ type world struct {
 	serving      *call
 	scheduleOnly bool
 	wipedAt      time.Time
+	deployedAt   time.Time
 
 	// count says how often each thing happened, to show that the seeds reach it.
 	count      map[string]int
@@ -94,7 +100,8 @@ func simulate(t *testing.T, seed uint64, story func(*world)) (w *world) {
 		w = &world{
 			engine: engine{rng: rand.New(rand.NewPCG(seed, seed)), bell: make(chan struct{}, 1)}, record: newRecord(), reader: newReader(),
 			t: t, ec2: ec2sim.New(clock.Real{}), events: &sim.Events{Account: ec2sim.Account, Now: time.Now},
-			outages: map[string]outage{}, count: map[string]int{},
+			stack: newStack(), azure: storage{complete: map[string]bool{}},
+			apis: map[string]*kubesim.Server{}, outages: map[string]outage{}, count: map[string]int{},
 		}
 		w.ec2.Around = w.aroundEC2
 		story(w)
@@ -119,18 +126,35 @@ func (w *world) note(kind, format string, args ...any) {
 
 func (w *world) configure(yaml string) {
 	w.tell("the config is\n%s", yaml)
-	var err error
-	w.config, err = config.Parse("amiferry.yaml", []byte(yaml))
-	w.must(err)
+	w.config = w.parse([]byte(yaml))
 	w.deploy()
 }
 
-// publish registers four releases. The last may have images in more regions.
+func (w *world) parse(yaml []byte) config.Config {
+	cfg, err := config.Parse("amiferry.yaml", yaml)
+	w.must(err)
+	return cfg
+}
+
+// edited returns a config with a change, and leaves the present one as it is.
+func (w *world) edited(change func(*config.Config)) config.Config {
+	cfg := w.config
+	cfg.Clusters, cfg.Mirrors = slices.Clone(cfg.Clusters), slices.Clone(cfg.Mirrors)
+	change(&cfg)
+	yaml, err := cfg.YAML()
+	w.must(err)
+	return w.parse(yaml)
+}
+
+var releaseNames = []string{"9.0.20250110-0", "9.0.20250510-0", "9.0.20250910-0", "9.0.20260110-0"}
+
+// publish registers the releases. The last may have images in more regions.
 func (w *world) publish(moreRegions ...string) {
-	documents := [][]byte{
-		okdsim.Stream("9.0.20250110-0"), okdsim.Stream("9.0.20250510-0"), okdsim.Stream("9.0.20250910-0"), okdsim.Stream("9.0.20260110-0", moreRegions...),
-	}
-	for i, document := range documents {
+	for i, name := range releaseNames {
+		document := okdsim.Stream(name)
+		if i == len(releaseNames)-1 {
+			document = okdsim.Stream(name, moreRegions...)
+		}
 		release, err := okdsim.Publish(w.ec2, document)
 		w.must(err)
 		w.releases = append(w.releases, release)
@@ -148,13 +172,18 @@ func (w *world) source(release int, arch image.Arch) image.Ref {
 
 func (w *world) mirror(release int) {
 	w.mirrored = release
-	w.web.Serve(streamPath, w.releases[release].JSON)
+	w.web.Serve(streamPath, w.withDisk(release))
+}
+
+func (w *world) newAPI(name string) *kubesim.Server {
+	w.apis[name] = kubesim.New(clock.Real{})
+	w.apis[name].Before = w.beforeKube
+	return w.apis[name]
 }
 
 func (w *world) install(settings config.Cluster, release int, reverting bool) *cluster {
 	w.tell("cluster %s is at release %d; its MCO reverts: %t", settings.Name, release, reverting)
-	c := &cluster{name: settings.Name, api: kubesim.New(clock.Real{}), release: release}
-	c.api.Before = w.beforeKube
+	c := &cluster{name: settings.Name, api: w.newAPI(settings.Name), release: release}
 	var err error
 	c.Cluster, err = okdsim.Install(context.Background(), c.api.Config(), w.ec2, okdsim.Options{
 		InfraID: c.name + "-x7k2p", Region: settings.Region, Stream: w.releases[release].JSON, Fallback: reverting,

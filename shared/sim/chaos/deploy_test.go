@@ -1,0 +1,82 @@
+package chaos
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"time"
+
+	"github.com/amiferry/amiferry/shared/clock"
+	"github.com/amiferry/amiferry/shared/cloud"
+	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/ferry"
+	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/fleet"
+	"github.com/amiferry/amiferry/shared/handler/copier"
+	"github.com/amiferry/amiferry/shared/handler/discover"
+	"github.com/amiferry/amiferry/shared/handler/reconcile"
+	"github.com/amiferry/amiferry/shared/handler/stage"
+	"github.com/amiferry/amiferry/shared/handler/triage"
+	"github.com/amiferry/amiferry/shared/mirror"
+	"github.com/amiferry/amiferry/shared/notify"
+	"github.com/amiferry/amiferry/shared/sim/ec2sim"
+	"github.com/amiferry/amiferry/shared/stream"
+)
+
+// handlers is one deployment. A run keeps the one that it started with.
+type handlers struct {
+	copier    copier.Handler
+	discover  discover.Handler
+	triage    triage.Handler
+	reconcile reconcile.Handler
+	stage     stage.Handler
+}
+
+// deploy wires the handlers as the mains in functions/ do.
+func (w *world) deploy() {
+	cfg := w.config
+	if w.sabotage.onConfig != nil {
+		cfg = w.edited(w.sabotage.onConfig)
+	}
+	sdk := w.ec2.Config(ec2sim.Account, home)
+	sdk.HTTPClient = &http.Client{Timeout: attemptTimeout, Transport: wire{w, awsService, "", w.ec2}}
+	s, web := services{w}, &http.Client{Transport: wire{w, webService, "", &w.web}}
+	f := &ferry.Ferry{Cloud: cloud.New(sdk), Ledger: table{s}, Clock: clock.Real{}, Config: cfg}
+	mirrors := mirror.Service{Ferry: f, Streams: &stream.Fetcher{Client: web}}
+	notifier := notify.Notifier{Publisher: s, Ledger: f.Ledger, Clock: f.Clock}
+	w.deployedAt, w.handlers = time.Now(), handlers{
+		copier:    copier.Handler{Mirrors: mirrors, Notifier: notifier, Region: home},
+		discover:  discover.Handler{Mirrors: mirrors, Bus: s, Notifier: notifier},
+		triage:    triage.Handler{Config: cfg, Queue: s, Clock: f.Clock},
+		reconcile: reconcile.Handler{Fleet: fleet.Fleet{Ferry: f, Connect: w.connect, Web: web}, Streams: mirrors.Streams, Notifier: notifier},
+		stage: stage.Handler{
+			Config: cfg, Streams: mirrors.Streams, Secrets: s, Ledger: f.Ledger, Notifier: notifier, Clock: f.Clock,
+			Client: &http.Client{Transport: azureWire{w}},
+		},
+	}
+}
+
+func (h handlers) handle(ctx context.Context, fn function, payload json.RawMessage) (_ []finding.Finding, _ []ferry.Result, err error) {
+	var doc finding.Document
+	var response copier.Response
+	switch fn {
+	case copyFunction:
+		response, err = h.copier.Handle(ctx, payload)
+	case discoverFunction:
+		doc, err = h.discover.Handle(ctx, payload)
+	case triageFunction:
+		_, err = h.triage.Handle(ctx, payload)
+	case reconcileFunction:
+		doc, err = h.reconcile.Handle(ctx, payload)
+	case stageFunction:
+		doc, err = h.stage.Handle(ctx, payload)
+	}
+	return doc.Findings, response.Copies, err
+}
+
+// redeploy is a person's edit of amiferry.yaml, and cdk deploy.
+func (w *world) redeploy(change func(*config.Config)) {
+	w.count["redeployed"]++
+	w.config = w.edited(change)
+	w.deploy()
+}

@@ -1,0 +1,96 @@
+package chaos
+
+import (
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/amiferry/amiferry/shared/cloud"
+	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/image"
+	"github.com/amiferry/amiferry/shared/sim/ec2sim"
+)
+
+const (
+	partner      = "444455556666"
+	customer     = "777788889999"
+	organization = "arn:aws:organizations::444455556666:organization/o-a1b2c3d4e5"
+	// outsider is never in shareWith.
+	outsider = "123456789012"
+)
+
+func (w *world) claims(region, id string, claim image.Claim) bool {
+	_, claimed := w.image(region, id).Tags[string(claim)]
+	return claimed
+}
+
+func (w *world) mirrorHolds(region, id string) bool {
+	return w.trusted[id].route != route{} && w.claims(region, id, image.MirrorClaim("scos"))
+}
+
+// shareByHand lets an outsider launch a copy that the mirror shares.
+func (w *world) shareByHand() {
+	for _, img := range w.ec2.Copies(home) {
+		if len(img.SharedWith) > 0 && w.mayTakeUp(home, img.ID) {
+			w.note("shared by hand", "a person shares %s with %s", img.ID, outsider)
+			w.ec2.EditImage(img.Ref, func(img *ec2sim.Image) { img.SharedWith = append(img.SharedWith, outsider) })
+			return
+		}
+	}
+}
+
+// checkSharing judges a change to the permissions of an image or its snapshot.
+func (w *world) checkSharing(c *call) {
+	form, err := url.ParseQuery(string(c.body))
+	w.must(err)
+	id, m := form.Get("ImageId"), c.by.config.Mirrors[0]
+	for _, img := range w.ec2.Images(c.place) {
+		if img.Snapshots[0] == form.Get("SnapshotId") {
+			id = img.ID
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(form)) {
+		switch principal := form.Get(key); {
+		case strings.Contains(key, ".Remove."):
+			w.count["unshared"]++
+		case !strings.Contains(key, ".Add."):
+		case !slices.Contains(m.ShareWith, principal) || !w.mirrorHolds(c.place, id):
+			w.violate(rightlyShared, "%s shares %s with %s", c.by, id, principal)
+		default:
+			w.count["shared"]++
+			w.checkDeny(c.by, m.Lifecycle, id)
+		}
+	}
+}
+
+// checkShared compares who has each settled copy, and its snapshot, with shareWith.
+func (w *world) checkShared() {
+	for _, m := range w.config.Mirrors {
+		for _, region := range m.Regions {
+			for _, snapshot := range w.ec2.Snapshots(region) {
+				for _, img := range w.ec2.Copies(region) {
+					if img.Snapshots[0] == snapshot.ID && img.State == image.Available && w.mirrorHolds(region, img.ID) {
+						w.checkAccess(m, img, img.ID, img.SharedWith, m.ShareWith)
+						w.checkAccess(m, img, snapshot.ID, snapshot.SharedWith, cloud.Accounts(m.ShareWith))
+					}
+				}
+			}
+		}
+	}
+}
+
+func (w *world) checkAccess(m config.Mirror, img ec2sim.Image, what string, have, want []string) {
+	for _, principal := range want {
+		if !slices.Contains(have, principal) && !w.denies(m.Lifecycle, img.ID) {
+			w.violate(converges, "%s is not shared with %s", what, principal)
+		}
+	}
+	for _, principal := range have {
+		// What a person has shared is theirs on a copy that they asked for, or that the mirror does not share.
+		theirs := w.claims(img.Region, img.ID, image.ManualClaim) || principal == outsider && len(m.ShareWith) == 0
+		if !slices.Contains(want, principal) && !theirs {
+			w.violate(converges, "%s is still shared with %s", what, principal)
+		}
+	}
+}

@@ -1,23 +1,16 @@
 package main
 
 import (
-	"bytes"
-	"cmp"
-	"context"
 	"errors"
-	"fmt"
 	"net/url"
 	"slices"
 
 	"github.com/spf13/cobra"
-	"k8s.io/client-go/rest"
 
 	"github.com/amiferry/amiferry/shared/access"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/fleet"
-	"github.com/amiferry/amiferry/shared/kube"
-	"github.com/amiferry/amiferry/shared/secret"
 )
 
 func (a *app) connectCommand() *cobra.Command {
@@ -91,131 +84,4 @@ func (a *app) clusterToConnect() (config.Cluster, error) {
 		return config.Cluster{}, errors.New("the config lists several clusters; say with --cluster which one your kubeconfig points at")
 	}
 	return clusters[0], nil
-}
-
-// connection is one cluster's stored access, and the means to change it.
-type connection struct {
-	config.Cluster
-	admin    access.Admin
-	adminCfg *rest.Config
-	secrets  secret.Manager
-	server   string
-	// stored is the secret's value, and storedServer where it points. They are
-	// empty if there is no usable one.
-	stored       []byte
-	storedServer string
-	storedToken  string
-}
-
-func (a *app) newConnection(ctx context.Context, cluster config.Cluster, server string) (*connection, error) {
-	acct, err := a.account(ctx)
-	if err != nil {
-		return nil, err
-	}
-	c := &connection{Cluster: cluster, secrets: acct.secrets, admin: access.Admin{Clock: a.clock}}
-	if c.adminCfg, err = a.kubectlConfig(); err != nil {
-		return nil, err
-	}
-	if c.admin.Client, err = kube.New(c.adminCfg); err != nil {
-		return nil, err
-	}
-	// The current context is easily another cluster than the one that is meant.
-	found, err := fleet.Detect(ctx, c.admin.Client)
-	if err != nil {
-		return nil, err
-	}
-	if found.Kind != cluster.Kind || found.Region != "" && found.Region != cluster.Region {
-		return nil, fmt.Errorf("your kubeconfig points at %s (%s %s), and %s is configured as %s %s; choose the cluster with --context, or correct the config",
-			found.Name, found.Kind, found.Region, cluster.Name, cluster.Kind, cluster.Region)
-	}
-	if c.stored, err = c.secrets.Read(ctx, cluster.KubeconfigSecret); err != nil && !finding.Is(err, finding.SecretUnreadable) {
-		return nil, err
-	}
-	if stored, err := kube.ParseStored(cluster.KubeconfigSecret, c.stored); err == nil {
-		c.storedServer, c.storedToken = stored.Config.Host, stored.Config.BearerToken
-	}
-	c.server = server
-	return c, nil
-}
-
-// own lists the cluster's tokens, and finds the stored one among them.
-func (c *connection) own(ctx context.Context) (tokens []access.Token, storedAt int, err error) {
-	tokens, err = c.admin.Tokens(ctx)
-	return tokens, slices.IndexFunc(tokens, func(t access.Token) bool { return c.storedToken != "" && string(t.Data.Token) == c.storedToken }), err
-}
-
-// elsewhere refuses to touch a secret that seems to be another cluster's.
-func (c *connection) elsewhere(storedAt int, override string) error {
-	if storedAt >= 0 || c.storedServer == "" || c.storedServer == cmp.Or(c.server, c.adminCfg.Host) {
-		return nil
-	}
-	return fmt.Errorf("secret %s points at %s, and your kubeconfig at %s; choose the right cluster with --context, or %s",
-		c.KubeconfigSecret, c.storedServer, c.adminCfg.Host, override)
-}
-
-func (c *connection) connect(ctx context.Context, f *finding.Finding, rotate bool) error {
-	rights := fleet.Rights(c.Cluster)
-	tokens, storedAt, err := c.own(ctx)
-	if err == nil && c.server == "" {
-		err = c.elsewhere(storedAt, "replace the secret by naming the new address with --server")
-	}
-	if err == nil {
-		err = c.admin.Grant(ctx, rights)
-	}
-	if err != nil {
-		return err
-	}
-	if storedAt >= 0 { // an earlier --server still holds
-		c.server = cmp.Or(c.server, c.storedServer)
-	}
-
-	var token access.Token
-	if at := max(storedAt, 0); !rotate && len(tokens) > 0 && len(tokens[at].Data.Token) > 0 {
-		token = tokens[at]
-	} else if token, err = c.admin.NewToken(ctx); err != nil {
-		return err
-	}
-	kubeconfig, err := access.Kubeconfig(c.adminCfg, cmp.Or(c.server, c.adminCfg.Host), token)
-	if err == nil {
-		err = c.prove(ctx, token, rights)
-	}
-	if err != nil {
-		return err
-	}
-
-	f.Reason, f.State, f.Message = finding.Connected, finding.OK, "The stored kubeconfig works, and its rights match the config."
-	if !bytes.Equal(kubeconfig, c.stored) {
-		f.State, f.Message, f.Next = finding.Changed, "Stored a kubeconfig for "+access.User+", which has every right that it needs.", "cdk deploy --all"
-		err = c.secrets.Write(ctx, c.KubeconfigSecret, kubeconfig, "amiferry's kubeconfig for cluster "+c.Name)
-	}
-	// Only now, so that a failure above leaves the stack with a token that works.
-	if err == nil && rotate {
-		f.Message, f.Next = "Stored a new token, and revoked the earlier ones.", ""
-		err = c.admin.Revoke(ctx, tokens)
-	}
-	return err
-}
-
-// prove uses the person's own address, as the stack's may not be reachable from here.
-func (c *connection) prove(ctx context.Context, token access.Token, rights []kube.Right) error {
-	kubeconfig, err := access.Kubeconfig(c.adminCfg, c.adminCfg.Host, token)
-	if err != nil {
-		return err
-	}
-	return c.admin.Prove(ctx, c.KubeconfigSecret, kubeconfig, rights)
-}
-
-func (c *connection) remove(ctx context.Context, f *finding.Finding) error {
-	_, storedAt, err := c.own(ctx)
-	if err == nil {
-		err = c.elsewhere(storedAt, "delete the secret by hand")
-	}
-	if err == nil {
-		err = c.admin.Remove(ctx, fleet.Rights(c.Cluster))
-	}
-	if err == nil {
-		err = c.secrets.Delete(ctx, c.KubeconfigSecret)
-	}
-	f.Reason, f.State, f.Message = finding.Disconnected, finding.Changed, "The tokens are revoked, and the ServiceAccount, its RBAC and the secret are deleted."
-	return err
 }

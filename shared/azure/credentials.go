@@ -2,7 +2,9 @@ package azure
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -15,6 +17,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/service"
 
+	"github.com/amiferry/amiferry/shared/azure/source"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/input"
 )
@@ -114,4 +117,22 @@ func clientOptions(t Target, client *http.Client) azcore.ClientOptions {
 		options.Cloud = cloud.AzureChina
 	}
 	return options
+}
+
+// signIn marks a failure to get a token, which would otherwise look like a
+// storage account that does not answer.
+type signIn struct{ azcore.TokenCredential }
+
+func (s signIn) GetToken(ctx context.Context, options policy.TokenRequestOptions) (azcore.AccessToken, error) {
+	token, err := s.TokenCredential.GetToken(ctx, options)
+	if err == nil {
+		return token, nil
+	}
+	problem := finding.Problemf(finding.AzureAccessDenied,
+		"Check the service principal, or run az login. A SAS or a connection string works too.",
+		"sign in to Azure: %s", strings.Join(strings.Fields(source.Redact(err).Error()), " "))
+	if failed, ok := errors.AsType[*azidentity.AuthenticationFailedError](err); ok && (failed.RawResponse == nil || failed.RawResponse.StatusCode >= http.StatusInternalServerError) {
+		problem.Reason, problem.Later = finding.AzureUnavailable, true
+	}
+	return token, problem
 }

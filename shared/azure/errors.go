@@ -2,15 +2,11 @@ package azure
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"net/http"
-	"strings"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
-	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
-	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/bloberror"
 
 	"github.com/amiferry/amiferry/shared/azure/source"
@@ -68,22 +64,4 @@ func (t Target) az(nameFlag string, verb ...string) string {
 // taken is the error for a blob that must not be written.
 func (t Target) taken(reason finding.Reason, why string) error {
 	return finding.Problemf(reason, "Choose another name, or run: "+t.az("--name", "delete"), "%s %s", t, why)
-}
-
-// signIn marks a failure to get a token, which would otherwise look like a
-// storage account that does not answer.
-type signIn struct{ azcore.TokenCredential }
-
-func (s signIn) GetToken(ctx context.Context, options policy.TokenRequestOptions) (azcore.AccessToken, error) {
-	token, err := s.TokenCredential.GetToken(ctx, options)
-	if err == nil {
-		return token, nil
-	}
-	problem := finding.Problemf(finding.AzureAccessDenied,
-		"Check the service principal, or run az login. A SAS or a connection string works too.",
-		"sign in to Azure: %s", strings.Join(strings.Fields(source.Redact(err).Error()), " "))
-	if failed, ok := errors.AsType[*azidentity.AuthenticationFailedError](err); ok && (failed.RawResponse == nil || failed.RawResponse.StatusCode >= http.StatusInternalServerError) {
-		problem.Reason, problem.Later = finding.AzureUnavailable, true
-	}
-	return token, problem
 }

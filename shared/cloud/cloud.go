@@ -58,14 +58,6 @@ func inChunks[T any](values []string, size int, fetch func(chunk []string) ([]T,
 	return all, nil
 }
 
-func tagMap(tags []types.Tag) map[string]string {
-	m := make(map[string]string, len(tags))
-	for _, t := range tags {
-		m[aws.ToString(t.Key)] = aws.ToString(t.Value)
-	}
-	return m
-}
-
 func asStrings[T ~string](values []T) []string {
 	out := make([]string, len(values))
 	for i, v := range values {

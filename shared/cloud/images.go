@@ -128,3 +128,19 @@ func typePatterns(items []types.InstanceTypeItem) []string {
 	}
 	return patterns
 }
+
+// Deregister deletes an image and its snapshots. The call can succeed and still
+// leave snapshots: left gives EC2's result for each of those.
+func (c *Client) Deregister(ctx context.Context, ref image.Ref) (left map[string]string, err error) {
+	out, err := c.ec2.DeregisterImage(ctx, &ec2.DeregisterImageInput{ImageId: &ref.ID, DeleteAssociatedSnapshots: aws.Bool(true)}, in(ref.Region))
+	if err != nil {
+		return nil, awsconfig.Explain("deregister "+ref.String(), err)
+	}
+	left = map[string]string{}
+	for _, r := range out.DeleteSnapshotResults {
+		if r.ReturnCode != types.SnapshotReturnCodesSuccess {
+			left[aws.ToString(r.SnapshotId)] = string(r.ReturnCode)
+		}
+	}
+	return left, nil
+}

@@ -3,10 +3,8 @@ package kube
 import (
 	"bytes"
 	"crypto/tls"
-	"crypto/x509"
 	"encoding/base64"
 	"encoding/json"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"maps"
@@ -26,11 +24,8 @@ import (
 	"github.com/amiferry/amiferry/shared/input"
 )
 
-const (
-	expiryNotice = 14 * 24 * time.Hour
-	// Secrets Manager holds 64 KiB.
-	maxStoredSize = 1 * input.MiB
-)
+// Secrets Manager holds 64 KiB.
+const maxStoredSize = 1 * input.MiB
 
 // Stored is a kubeconfig from a secret, found fit to use unattended.
 type Stored struct {
@@ -49,21 +44,6 @@ func ParseStored(secret string, value []byte) (Stored, error) {
 		return Stored{}, finding.Problemf(finding.KubeconfigInvalid, reconnect, "secret %s: %w", secret, err)
 	}
 	return Stored{Secret: secret, Config: cfg, Expires: expiry(cfg)}, nil
-}
-
-// Expiry warns of a credential that ends soon, and fails one that has ended.
-func (s Stored) Expiry(now time.Time) ([]finding.Finding, error) {
-	date := s.Expires.UTC().Format(time.RFC3339)
-	switch {
-	case s.Expires.IsZero() || s.Expires.Sub(now) > expiryNotice:
-		return nil, nil
-	case !s.Expires.After(now):
-		return nil, finding.Problemf(finding.CredentialRejected, rotate, "the credential in secret %s expired at %s", s.Secret, date)
-	}
-	return []finding.Finding{{
-		Object: "secret/" + s.Secret, Reason: finding.CredentialExpiring, State: finding.Warning,
-		Message: "The stored credential expires at " + date + ".", Next: "amiferry connect --rotate",
-	}}, nil
 }
 
 // unwrap undoes what consoles and scripts do to a file on its way into a
@@ -198,34 +178,4 @@ func selfContained(cluster *api.Cluster, user *api.AuthInfo) error {
 		return errors.New("its token has a space or line break inside")
 	}
 	return nil
-}
-
-// expiry is when the last credential ends: the API server tries both.
-func expiry(cfg *rest.Config) time.Time {
-	var ends []time.Time
-	if block, _ := pem.Decode(cfg.CertData); block != nil {
-		if cert, err := x509.ParseCertificate(block.Bytes); err == nil {
-			ends = append(ends, cert.NotAfter)
-		}
-	}
-	if cfg.BearerToken != "" {
-		ends = append(ends, tokenExpiry(cfg.BearerToken))
-	}
-	if len(ends) == 0 || slices.ContainsFunc(ends, time.Time.IsZero) {
-		return time.Time{}
-	}
-	return slices.MaxFunc(ends, time.Time.Compare)
-}
-
-func tokenExpiry(token string) time.Time {
-	if parts := strings.Split(token, "."); len(parts) == 3 {
-		var claims struct {
-			Exp float64 `json:"exp"`
-		}
-		payload, err := base64.RawURLEncoding.DecodeString(parts[1])
-		if err == nil && json.Unmarshal(payload, &claims) == nil && claims.Exp > 0 {
-			return time.Unix(int64(claims.Exp), 0)
-		}
-	}
-	return time.Time{}
 }

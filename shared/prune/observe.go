@@ -7,81 +7,12 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/amiferry/amiferry/shared/cloud"
-	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/ferry"
-	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/mirror"
-	"github.com/amiferry/amiferry/shared/okd"
 )
-
-// users is what the configured clusters and mirrors have a use for.
-type users struct {
-	settings map[image.Claim]*config.Prune
-	wanted   map[image.Ref]string
-	// clusters is in the config's order, and label gives a claim's name in findings.
-	clusters []clusterUsage
-	label    map[image.Claim]string
-	mirrors  []mirror.View
-}
-
-type clusterUsage struct {
-	config.Cluster
-	usage okd.Usage
-	err   error
-}
-
-func (p Pruner) readUsers(ctx context.Context) users {
-	cfg := p.Mirrors.Ferry.Config
-	u := users{settings: map[image.Claim]*config.Prune{}, wanted: map[image.Ref]string{}, label: map[image.Claim]string{}}
-	for _, c := range cfg.Clusters {
-		// kops shows in launch templates, and bare metal boots no AMI.
-		if c.Kind == config.OKD {
-			u.clusters = append(u.clusters, clusterUsage{Cluster: c})
-		}
-	}
-	var wg sync.WaitGroup
-	for i := range u.clusters {
-		wg.Go(func() { u.clusters[i].usage, u.clusters[i].err = p.readCluster(ctx, u.clusters[i].Cluster) })
-	}
-	survey := p.Mirrors.Survey(ctx, cfg.Mirrors...)
-	wg.Wait()
-
-	u.mirrors = survey.Views
-	for _, v := range survey.Views {
-		// A source that names nothing usable does not say that the last good copy is unwanted.
-		if survey.Complete(v) && !finding.Any(v.Findings, finding.Attention) {
-			u.settings[v.Claim()] = v.Prune
-		}
-		for _, w := range v.Wanted {
-			u.wanted[w.Ref] = "mirror " + v.Name
-		}
-	}
-	for _, c := range u.clusters {
-		if claim := image.ClusterClaim(c.usage.InfraID); c.err == nil {
-			u.settings[claim], u.label[claim] = c.Prune, c.Name
-			if c.usage.Paused {
-				u.settings[claim] = nil
-			}
-		}
-		for _, source := range c.usage.Wanted {
-			u.wanted[source] = "cluster " + c.Name
-		}
-	}
-	return u
-}
-
-func (p Pruner) readCluster(ctx context.Context, c config.Cluster) (okd.Usage, error) {
-	client, _, err := p.Connect(ctx, c)
-	if err != nil {
-		return okd.Usage{}, err
-	}
-	defer client.Close()
-	return okd.ReadUsage(ctx, client)
-}
 
 // observe fills in an inventory that has its images. Any error leaves it unfit for deleting.
 func (p Pruner) observe(ctx context.Context, region string, u users, inv *Inventory) error {
@@ -115,16 +46,6 @@ func (p Pruner) observe(ctx context.Context, region string, u users, inv *Invent
 				return err
 			}
 			inv.Shared[d.Copy.ID] = len(principals) > 0
-		}
-	}
-	return nil
-}
-
-// unreadIn is the failure of a cluster that may have a use for a region's images.
-func (u users) unreadIn(region string) error {
-	for _, c := range u.clusters {
-		if c.err != nil && cmp.Or(c.Region, region) == region {
-			return fmt.Errorf("cluster %s: %w", c.Name, c.err)
 		}
 	}
 	return nil
@@ -257,11 +178,4 @@ func (p Pruner) launchImages(ctx context.Context, region string) (map[string]str
 	}
 	delete(named, "")
 	return named, nil
-}
-
-func blocked(region string, err error) finding.Finding {
-	f := finding.FromError("region/"+region, err)
-	f.Reason, f.State, f.Message = finding.PruneBlocked, finding.Attention, "Nothing is deleted here, because something could not be read: "+f.Message
-	f.Next = cmp.Or(f.Next, "Remove the cause. The next prune tries again.")
-	return f
 }

@@ -72,20 +72,6 @@ func (p Pruner) pruneRegion(ctx context.Context, req Request, region string, u u
 	return findings
 }
 
-// attribute labels findings with the copy's first configured user.
-func (u users) attribute(c image.Copy, findings []finding.Finding) []finding.Finding {
-	for _, claim := range c.Claims() {
-		if _, read := u.settings[claim]; !read {
-			continue
-		}
-		if name, ok := claim.Mirror(); ok {
-			return finding.InMirror(name, findings)
-		}
-		return finding.InCluster(u.label[claim], findings)
-	}
-	return findings
-}
-
 func (p Pruner) delete(ctx context.Context, c image.Copy, f finding.Finding, dryRun bool) []finding.Finding {
 	f.Reason, f.State = finding.Pruned, finding.Planned
 	if dryRun {
@@ -177,4 +163,11 @@ func (p Pruner) forget(ctx context.Context, req Request, region string, u users,
 		findings = append(findings, f)
 	}
 	return findings, nil
+}
+
+func blocked(region string, err error) finding.Finding {
+	f := finding.FromError("region/"+region, err)
+	f.Reason, f.State, f.Message = finding.PruneBlocked, finding.Attention, "Nothing is deleted here, because something could not be read: "+f.Message
+	f.Next = cmp.Or(f.Next, "Remove the cause. The next prune tries again.")
+	return f
 }

@@ -1,0 +1,57 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/amiferry/amiferry/shared/finding"
+)
+
+func (a *app) printStatus(s status) error {
+	ago := func(t time.Time) string {
+		if t.IsZero() {
+			return "-"
+		}
+		return duration.HumanDuration(max(0, a.clock.Now().Sub(t))) + " ago"
+	}
+	var sets, copies, sweeps, changes [][]string
+	inTable := map[[2]string]bool{}
+	for _, set := range s.Sets {
+		inTable[[2]string{set.Cluster, set.Object}] = true
+		sets = append(sets, []string{set.Cluster, set.Object, set.Image, cmp.Or(set.Release, "-"), string(set.State), string(set.Reason)})
+	}
+	for _, c := range s.Copies {
+		percent := "-"
+		if c.Percent != nil {
+			percent = fmt.Sprintf("%d%%", *c.Percent)
+		}
+		copies = append(copies, []string{c.Source.String(), c.Region, cmp.Or(c.ImageID, "-"), ago(c.Started), percent})
+	}
+	for _, sweep := range s.Sweeps {
+		sweeps = append(sweeps, []string{sweep.Scope, ago(sweep.At)})
+	}
+	for _, c := range s.Changes {
+		changes = append(changes, []string{ago(c.At), cmp.Or(c.Cluster, c.Mirror, "-"), c.Object, string(c.Reason), change(c.Finding)})
+	}
+	for _, table := range []struct {
+		header []string
+		rows   [][]string
+	}{
+		{[]string{"CLUSTER", "SET", "IMAGE", "RELEASE", "STATE", "REASON"}, sets},
+		{[]string{"COPY IN FLIGHT", "TO", "IMAGE", "STARTED", "PROGRESS"}, copies},
+		{[]string{"SWEEP", "FINISHED"}, sweeps},
+		{[]string{"CHANGED", "IN", "OBJECT", "REASON", "IMAGE"}, changes},
+	} {
+		if len(table.rows) > 0 {
+			a.printTable(table.header, table.rows)
+			fmt.Fprintln(a.stdout)
+		}
+	}
+	return a.printFindings(slices.DeleteFunc(slices.Clone(s.Findings), func(f finding.Finding) bool {
+		return f.State == finding.OK && inTable[[2]string{f.Cluster, f.Object}]
+	}))
+}

@@ -1,0 +1,103 @@
+package chaos
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+
+	"github.com/amiferry/amiferry/shared/awsconfig"
+	"github.com/amiferry/amiferry/shared/handler/discover"
+	"github.com/amiferry/amiferry/shared/handler/triage"
+	"github.com/amiferry/amiferry/shared/ledger"
+	"github.com/amiferry/amiferry/shared/notify"
+	"github.com/amiferry/amiferry/shared/trigger"
+)
+
+// services stands in for the table, the secrets, the topic, the queue and the bus.
+type services struct{ *world }
+
+// ask waits as long as the SDK would, over all its tries.
+func ask[T any](ctx context.Context, s services, c *call, do func() (T, error)) (T, error) {
+	ctx, cancel := context.WithTimeout(ctx, time.Duration(retry.DefaultMaxAttempts)*attemptTimeout)
+	defer cancel()
+	var answer, nothing T
+	failure := errRefused
+	c.perform = func() {
+		if c.fault != refused {
+			answer, failure = do()
+		}
+	}
+	err := s.gate(ctx, c)
+	if c.service == ledgerService && !c.by.killed && (err != nil || c.fault == refused) {
+		c.by.ledgerFailed.Store(true)
+	}
+	if err != nil {
+		return nothing, err
+	}
+	return answer, failure
+}
+
+func (s services) send(ctx context.Context, c *call, do func() error) error {
+	_, err := ask(ctx, s, c, func() (struct{}, error) { return struct{}{}, do() })
+	return err
+}
+
+type table struct{ services }
+
+func (t table) Get(ctx context.Context, kind, name string) (ledger.Item, error) {
+	return ask(ctx, t.services, &call{service: ledgerService, action: "get " + kind, object: name},
+		func() (ledger.Item, error) { return t.ledger.Get(ctx, kind, name) })
+}
+
+func (t table) List(ctx context.Context, kind string) ([]ledger.Item, error) {
+	return ask(ctx, t.services, &call{service: ledgerService, action: "list " + kind},
+		func() ([]ledger.Item, error) { return t.ledger.List(ctx, kind) })
+}
+
+func (t table) Put(ctx context.Context, item ledger.Item) error {
+	// Noting the time of a sweep is all that a settled system may write.
+	c := &call{service: ledgerService, action: "put " + item.Kind, object: item.Name, writes: item.Kind != ledger.Sweeps(nil).Kind}
+	return t.send(ctx, c, func() error { return t.ledger.Put(ctx, item) })
+}
+
+// Read gives a SAS for every secret. A cluster's connection needs only the call.
+func (s services) Read(ctx context.Context, id string) ([]byte, error) {
+	err := s.send(ctx, &call{service: secretService, action: "read", object: id}, func() error { return nil })
+	return []byte("sp=rw&sig=made-up"), awsconfig.Explain("read secret "+id, err)
+}
+
+func (s services) Publish(ctx context.Context, m notify.Message) error {
+	c := &call{service: snsService, action: "publish", writes: true}
+	return s.send(ctx, c, func() error {
+		s.read(c.by, s.sabotage.message(m))
+		return nil
+	})
+}
+
+func (s services) Send(ctx context.Context, messages []triage.Message) error {
+	return s.send(ctx, &call{service: queueService, action: "send"}, func() error {
+		for _, m := range messages {
+			s.enqueue(m)
+		}
+		return nil
+	})
+}
+
+func (s services) Put(ctx context.Context, events []discover.Announcement) error {
+	if len(events) == 0 {
+		return nil // the real bus is not called either
+	}
+	return s.send(ctx, &call{service: busService, action: "put"}, func() error {
+		for _, e := range events {
+			detail, err := json.Marshal(e.Detail)
+			if err != nil {
+				return err
+			}
+			target := map[string]function{trigger.TypeImageDiscovered: copyFunction, trigger.TypeVHDDiscovered: stageFunction}[e.Type]
+			s.emit(e.Type, s.events.Envelope(home, trigger.Source, e.Type, detail), target)
+		}
+		return nil
+	})
+}

@@ -47,7 +47,7 @@ linters:
             - {pkg: github.com/amiferry/amiferry/shared/prune, desc: imports point downwards}
             - {pkg: github.com/amiferry/amiferry/shared/sim, desc: imports point downwards}
         product:
-          files: ["**/scripts/**", "**/functions/**", "**/shared/{deployed,diagnose,doctor,fleet,handler,prune}/**", "!$test"]
+          files: ["**/scripts/**", "**/functions/**", "**/shared/**", "!$test"]
           deny:
             - {pkg: github.com/amiferry/amiferry/infra, desc: only the CDK app uses CDK}
   exclusions:

@@ -83,7 +83,7 @@ func (b *builder) addRules() {
 	every := func(id string, period awscdk.Duration) awsevents.Rule {
 		return awsevents.NewRule(b.scope, &id, &awsevents.RuleProps{Schedule: awsevents.Schedule_Rate(period)})
 	}
-	b.wake(every("Sweep", awscdk.Duration_Minutes(new(5.0))), nil, fnCopy, fnTriage, fnDiscover)
+	b.wake(every("Sweep", awscdk.Duration_Minutes(new(trigger.SweepInterval.Minutes()))), nil, fnCopy, fnTriage, fnDiscover)
 	if b.cfg.Prunes() {
 		due := awsevents.RuleTargetInput_FromObject(map[string]string{"source": trigger.Source, "detail-type": trigger.TypePruneDue})
 		b.wake(every("Prune", awscdk.Duration_Days(new(1.0))), due, fnTriage)

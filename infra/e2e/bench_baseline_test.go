@@ -68,7 +68,7 @@ func BenchmarkCopyCommand(b *testing.B) {
 	amiferry, aws := binary(b, "scripts/amiferry"), filepath.Join(programs.Root(b), ".tools", "awscli", "bin", "aws")
 	for _, tool := range []string{"amiferry", "aws"} {
 		b.Run(tool, func(b *testing.B) {
-			var calls, peakKB int64
+			var calls, peak int64
 			var worstDelay, cpu time.Duration
 			lengths := []time.Duration{31 * time.Second, 37 * time.Second, 43 * time.Second}
 			for _, length := range lengths {
@@ -82,11 +82,7 @@ func BenchmarkCopyCommand(b *testing.B) {
 					cmd.Env = env
 					var out strings.Builder
 					cmd.Stdout = &out
-					programs.Must(b, cmd.Start())
-					peakKB = max(peakKB, watchMemory(cmd))
-					if !cmd.ProcessState.Success() {
-						b.Fatalf("%v: %v", cmd, cmd.ProcessState)
-					}
+					peak = max(peak, programs.RunForPeak(b, cmd))
 					cpu += cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
 					return out.String()
 				}
@@ -102,23 +98,8 @@ func BenchmarkCopyCommand(b *testing.B) {
 			b.ReportMetric(float64(calls)/float64(len(lengths)), "calls")
 			b.ReportMetric(worstDelay.Seconds(), "worst-delay-s")
 			b.ReportMetric(cpu.Seconds()/float64(len(lengths)), "CPU-s")
-			b.ReportMetric(float64(peakKB)/1024, "peak-MB")
+			b.ReportMetric(float64(peak)/1e6, "peak-MB")
 			b.ReportMetric(0, "ns/op")
 		})
-	}
-}
-
-// watchMemory waits for a command and returns its peak in KiB. The figure that
-// wait gives would include this process's own memory from before the exec.
-func watchMemory(cmd *exec.Cmd) (peak int64) {
-	done := make(chan error, 1)
-	go func() { done <- cmd.Wait() }()
-	for {
-		select {
-		case <-done:
-			return peak
-		case <-time.After(20 * time.Millisecond):
-			peak = max(peak, highWaterKB(cmd.Process.Pid))
-		}
 	}
 }

@@ -5,7 +5,6 @@ package e2e
 import (
 	"fmt"
 	"net"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -39,14 +38,6 @@ func median(runs int, measure func() time.Duration) time.Duration {
 	return times[runs/2]
 }
 
-// highWaterKB is the most memory that a running process has held, on Linux.
-func highWaterKB(pid int) (kb int64) {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	_, rest, _ := strings.Cut(string(status), "VmHWM:")
-	_, _ = fmt.Sscan(rest, &kb)
-	return kb
-}
-
 func wakeup(cluster string) []byte {
 	return fmt.Appendf(nil, `{"Records": [{"body": %q}]}`, fmt.Sprintf(`{"cluster": %q, "cause": "schedule"}`, cluster))
 }
@@ -76,7 +67,7 @@ func BenchmarkCluster(b *testing.B) {
 				b.Fatalf("the repair left %d failed Machines, or new ones fail: %v", len(machines), err)
 			}
 			b.ReportMetric(median(5, func() time.Duration { return timed(func() { s.invoke("reconcile", wakeup("prod")) }) }).Seconds(), "sweep-s")
-			b.ReportMetric(float64(highWaterKB(s.functions["reconcile"].pids[0]))/1024, "peak-MB")
+			b.ReportMetric(float64(programs.Peak(s.functions["reconcile"].pids[0]))/1e6, "peak-MB")
 			b.ReportMetric(0, "ns/op")
 		})
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"path/filepath"
 	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -24,9 +23,7 @@ func newLocalLedger(ctx context.Context, cfg aws.Config) localLedger {
 		// credentials at all, the first call to AWS says so.
 		creds, _ := cfg.Credentials.Retrieve(ctx)
 		sum := sha256.Sum256([]byte(cmp.Or(creds.AccountID, creds.AccessKeyID) + aws.ToString(cfg.BaseEndpoint)))
-		file, err := ledger.DefaultFile()
-		file.Path = filepath.Join(filepath.Dir(file.Path), fmt.Sprintf("ledger-%x.json", sum[:6]))
-		return file, err
+		return ledger.StateFile(fmt.Sprintf("ledger-%x.json", sum[:6]))
 	})
 }
 

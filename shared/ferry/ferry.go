@@ -79,18 +79,7 @@ type Stock struct {
 func (f *Ferry) Stock(ctx context.Context, region string) (Stock, error) {
 	asOf := f.Clock.Now()
 	own, err := f.Cloud.OwnImages(ctx, region, image.TagSourceImage)
-	return NewStock(asOf, own), err
-}
-
-// NewStock picks out the copies among the account's own images.
-func NewStock(asOf time.Time, own []image.Image) Stock {
-	stock := Stock{AsOf: asOf}
-	for _, img := range own {
-		if c, ok := image.AsCopy(img); ok {
-			stock.Copies = append(stock.Copies, c)
-		}
-	}
-	return stock
+	return Stock{AsOf: asOf, Copies: image.Copies(own)}, err
 }
 
 // Ensure takes each region's copy one step further, and returns the results in

@@ -117,6 +117,16 @@ func AsCopy(img Image) (Copy, bool) {
 	return Copy{Image: img, Lineage: l}, true
 }
 
+// Copies picks out the copies among the account's own images.
+func Copies(own []Image) (copies []Copy) {
+	for _, img := range own {
+		if c, ok := AsCopy(img); ok {
+			copies = append(copies, c)
+		}
+	}
+	return copies
+}
+
 // Live reports whether the copy is usable or on its way.
 func (c Copy) Live() bool { return c.State == Available || c.State == Pending }
 

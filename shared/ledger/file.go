@@ -19,8 +19,8 @@ import (
 // File is the CLI's Store: one JSON file that several processes may share.
 type File struct{ Path string }
 
-// DefaultFile is the ledger under XDG_STATE_HOME.
-func DefaultFile() (File, error) {
+// StateFile is the ledger of this name under XDG_STATE_HOME.
+func StateFile(name string) (File, error) {
 	dir := os.Getenv("XDG_STATE_HOME")
 	if dir == "" {
 		home, err := os.UserHomeDir()
@@ -29,7 +29,7 @@ func DefaultFile() (File, error) {
 		}
 		dir = filepath.Join(home, ".local", "state")
 	}
-	return File{Path: filepath.Join(dir, "amiferry", "ledger.json")}, nil
+	return File{Path: filepath.Join(dir, "amiferry", name)}, nil
 }
 
 type fileContent struct {

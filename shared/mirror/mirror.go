@@ -84,8 +84,7 @@ func (s Service) Survey(ctx context.Context, mirrors ...config.Mirror) Survey {
 			copies = append(copies, sv.Stocks[region].Copies...)
 		}
 		sv.Views[i] = choose(m, listings[i], copies, s.Ferry.Clock.Now())
-		unread := slices.ContainsFunc(m.Regions, func(region string) bool { return sv.StockErrs[region] != nil })
-		sv.Views[i].unsure = unread && slices.ContainsFunc(m.Deny, func(id string) bool {
+		sv.Views[i].unsure = slices.ContainsFunc(m.Regions, sv.unread) && slices.ContainsFunc(m.Deny, func(id string) bool {
 			return !slices.ContainsFunc(copies, func(c image.Copy) bool { return c.ID == id || c.Source.ID == id })
 		})
 	}
@@ -104,6 +103,13 @@ func (s Service) Lacks(sv Survey, v View, w Wanted) bool {
 
 // Request asks ferry for a mirror's copies of an image, with what the survey knows.
 func (sv Survey) Request(v View, w Wanted) ferry.Request {
-	regions := slices.DeleteFunc(slices.Clone(v.Regions), func(region string) bool { return sv.StockErrs[region] != nil })
+	regions := slices.DeleteFunc(slices.Clone(v.Regions), sv.unread)
 	return ferry.Request{Source: w.Ref, Regions: regions, Claim: v.Claim(), Image: w.Image, Stocks: sv.Stocks}
 }
+
+// Complete reports whether the survey saw all that concerns a mirror.
+func (sv Survey) Complete(v View) bool {
+	return v.Err == nil && !slices.ContainsFunc(v.Regions, sv.unread)
+}
+
+func (sv Survey) unread(region string) bool { return sv.StockErrs[region] != nil }

@@ -7,20 +7,17 @@ import (
 	"encoding/hex"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/amiferry/amiferry/shared/cloud"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
+	"github.com/amiferry/amiferry/shared/trigger"
 )
 
 // EC2 tells who may use an image only one image at a time. So a tag records what
 // was last set, and each sweep audits a few of a region's images in turn.
-const (
-	auditsPerSweep = 2
-	sweepInterval  = 5 * time.Minute
-)
+const auditsPerSweep = 2
 
 // unfinished is in the tag from before the first grant until the last. Without
 // it, a run that died in between would leave access that no sweep takes away.
@@ -92,7 +89,7 @@ func wantedSharing(cfg config.Config, sv Survey, region string) (list []sharing)
 func (s Service) share(ctx context.Context, sv Survey, region string, opts Options) [][]finding.Finding {
 	findings := make([][]finding.Finding, len(sv.Views))
 	list := wantedSharing(s.Ferry.Config, sv, region)
-	turn := int(s.Ferry.Clock.Now().Unix()/int64(sweepInterval.Seconds())) * auditsPerSweep
+	turn := int(s.Ferry.Clock.Now().Unix()/int64(trigger.SweepInterval.Seconds())) * auditsPerSweep
 	for i, sh := range list {
 		audited := opts.AuditAll || (i+turn)%len(list) < auditsPerSweep
 		if !audited && sh.copy.Tags[image.TagShared] == sh.digest() {

@@ -71,8 +71,3 @@ func (s Service) tendRegion(ctx context.Context, sv Survey, region string, opts 
 }
 
 func objectOf(c image.Copy) string { return ferry.Result{Source: c.Source, Region: c.Region}.Object() }
-
-// Complete reports whether the survey saw all that concerns a mirror.
-func (sv Survey) Complete(v View) bool {
-	return v.Err == nil && !slices.ContainsFunc(v.Regions, func(region string) bool { return sv.StockErrs[region] != nil })
-}

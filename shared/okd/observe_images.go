@@ -154,7 +154,7 @@ func (r *imageReader) listOwn(ctx context.Context, s *Snapshot) error {
 	for _, img := range own {
 		s.Local[img.ID] = img
 	}
-	r.stock = new(ferry.NewStock(s.Now, own))
+	r.stock = &ferry.Stock{AsOf: s.Now, Copies: image.Copies(own)}
 	return nil
 }
 

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/amiferry/amiferry/shared/cloud"
-	"github.com/amiferry/amiferry/shared/ferry"
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/mirror"
 )
@@ -28,7 +27,7 @@ func (p Pruner) observe(ctx context.Context, region string, u users, inv *Invent
 			return err
 		}
 	}
-	copies := ferry.NewStock(inv.Now, inv.Images).Copies
+	copies := image.Copies(inv.Images)
 	for _, v := range u.mirrors {
 		for _, c := range copies {
 			// A sweep may share it between the look-up below and its deletion.
@@ -75,7 +74,7 @@ func (p Pruner) readClusters(ctx context.Context, region string, u users, inv *I
 		for id, object := range c.usage.Named {
 			inv.Named[id] = object + " in cluster " + c.Name
 		}
-		for _, id := range c.usage.Stopgaps(ferry.NewStock(inv.Now, inv.Images).Copies, c.Lifecycle, inv.Now) {
+		for _, id := range c.usage.Stopgaps(image.Copies(inv.Images), c.Lifecycle, inv.Now) {
 			inv.Stopgaps[id] = "cluster " + c.Name
 		}
 		resolved := map[string]bool{}

@@ -37,12 +37,7 @@ type Decision struct {
 
 // Decide judges every copy, from the newest release. It calls nothing.
 func Decide(inv Inventory) []Decision {
-	var copies []image.Copy
-	for _, img := range inv.Images {
-		if c, ok := image.AsCopy(img); ok {
-			copies = append(copies, c)
-		}
-	}
+	copies := image.Copies(inv.Images)
 	slices.SortFunc(copies, func(a, b image.Copy) int { return image.ByRelease(b, a) })
 
 	decisions := make([]Decision, len(copies))

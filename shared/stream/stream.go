@@ -40,8 +40,6 @@ type VHD struct {
 	// URL serves the disk, usually compressed. The hashes are of these bytes
 	// and of the disk itself.
 	URL, SHA256, UncompressedSHA256 string
-	// DirectURL, if set, serves the same disk uncompressed.
-	DirectURL string
 }
 
 type rawArchitecture struct {
@@ -127,11 +125,7 @@ func (a rawArchitecture) vhd() (VHD, bool) {
 	azure, direct := a.Artifacts.Azure, a.Extensions.AzureDisk
 	for _, format := range []string{"vhd.gz", "vhd.xz", "vhd"} { // gzip unpacks fastest
 		if disk := azure.Formats[format].Disk; disk.Location != "" {
-			vhd := VHD{Release: azure.Release, URL: disk.Location, SHA256: disk.SHA256, UncompressedSHA256: disk.UncompressedSHA256}
-			if direct.Release == "" || direct.Release == azure.Release {
-				vhd.DirectURL = direct.URL
-			}
-			return vhd, true
+			return VHD{Release: azure.Release, URL: disk.Location, SHA256: disk.SHA256, UncompressedSHA256: disk.UncompressedSHA256}, true
 		}
 	}
 	return VHD{Release: direct.Release, URL: direct.URL}, direct.URL != ""

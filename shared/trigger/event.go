@@ -36,7 +36,10 @@ type Event struct {
 // Detail is what an event is about.
 type Detail interface{ isDetail() }
 
-// Schedule is the tick every 5 minutes.
+// SweepInterval is the time between two ticks of the schedule.
+const SweepInterval = 5 * time.Minute
+
+// Schedule is the tick that starts a sweep.
 type Schedule struct{}
 
 // PruneDue is the daily tick.

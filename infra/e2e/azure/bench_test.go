@@ -10,9 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
-	"strconv"
-	"strings"
 	"testing"
 	"time"
 
@@ -56,11 +53,11 @@ func BenchmarkStage(b *testing.B) {
 			path, r := save(b, stored), rig{azurite.StartDirect(b), cli}
 			hashes := []string{"--sha256", vhdsim.SHA256(stored), "--uncompressed-sha256", fmt.Sprintf("%x", hash.Sum(nil))}
 			var cpu time.Duration
-			var peak, runs int
+			var peak, runs int64
 			for b.Loop() {
 				runs++
 				cmd := r.command(b, path, fmt.Sprint("staged", runs), hashes...)
-				peak = max(peak, runForPeak(b, cmd))
+				peak = max(peak, programs.RunForPeak(b, cmd))
 				cpu += cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
 			}
 			staging, start := b.Elapsed().Seconds()/float64(runs), time.Now()
@@ -72,33 +69,6 @@ func BenchmarkStage(b *testing.B) {
 			b.ReportMetric(float64(peak)/1e6, "peak-MB")
 			b.ReportMetric(float64(len(stored))/vhdsim.MiB, "packed-MiB")
 		})
-	}
-}
-
-var highWater = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
-
-// runForPeak returns a command's peak resident bytes, or 0 off Linux. Its
-// rusage would not do: that counts this process's memory from before the exec.
-func runForPeak(b *testing.B, cmd *exec.Cmd) (peak int) {
-	var output strings.Builder
-	cmd.Stdout, cmd.Stderr = &output, &output
-	programs.Must(b, cmd.Start())
-	done := make(chan error)
-	go func() { done <- cmd.Wait() }()
-	for tick := time.Tick(20 * time.Millisecond); ; {
-		select {
-		case err := <-done:
-			if err != nil {
-				b.Fatalf("%v\n%s", err, &output)
-			}
-			return peak
-		case <-tick:
-			status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid))
-			if m := highWater.FindSubmatch(status); m != nil {
-				kB, _ := strconv.Atoi(string(m[1]))
-				peak = kB << 10
-			}
-		}
 	}
 }
 

@@ -29,7 +29,7 @@ const (
 
 // The stack's settings.
 const (
-	sweepInterval     = 5 * time.Minute
+	sweepInterval     = trigger.SweepInterval
 	visibilityTimeout = 6 * time.Minute
 	deduplication     = 5 * time.Minute
 	lambdaRetries     = 2

@@ -95,7 +95,15 @@ func (p Prober) send(ctx context.Context, method, u string, header http.Header) 
 	// Without this, Go would unpack a .gz that is served with Content-Encoding.
 	header.Set("Accept-Encoding", "identity")
 	req.Header = header
-	return p.Web.Do(req)
+	client := *p.Web
+	client.CheckRedirect = func(req *http.Request, via []*http.Request) error {
+		req.Header.Del("Referer") // it would hand a signed URL to the next server
+		if len(via) >= 10 {
+			return errors.New("too many redirects")
+		}
+		return nil
+	}
+	return client.Do(req)
 }
 
 func (p Prober) ask(ctx context.Context, u string) answer {

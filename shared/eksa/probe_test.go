@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/amiferry/amiferry/shared/eksa/eksatest"
 )
 
 type served struct {
@@ -135,5 +137,22 @@ func TestRefuseLinkLocal(t *testing.T) {
 		if got := refuseLinkLocal("tcp", address, nil) != nil; got != want {
 			t.Errorf("%s refused: %t", address, got)
 		}
+	}
+}
+
+func TestARedirectPassesOnNoSignature(t *testing.T) {
+	web := serve(func(w http.ResponseWriter, r *http.Request) {
+		if r.Referer() != "" {
+			t.Errorf("%s was told of %s", r.URL.Host, r.Referer())
+		}
+		if r.URL.Host == "images.example.com" {
+			http.Redirect(w, r, "https://cdn.example.com/old/a.gz", http.StatusFound)
+		} else {
+			eksatest.Images(w, r)
+		}
+	})
+	const signed = eksatest.OldURL + "?sig=SECRET"
+	if a := (Prober{Web: web}).Probe(t.Context(), []string{signed})[signed]; a.fault != "" {
+		t.Error(a.fault)
 	}
 }

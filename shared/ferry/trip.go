@@ -60,7 +60,8 @@ func (t trip) advance(ctx context.Context) Result {
 	}
 	last, spent := max(flight.Attempt, failed.Attempt), flight.Spent
 	failure := fmt.Sprintf("EC2 says of %s: %s", failed.ID, cmp.Or(failed.StateReason, string(failed.State)))
-	if failed.Attempt > spent && failure != flight.Failure {
+	// Once the last failed image is pruned, an earlier one is no news.
+	if latest := failed.Attempt == last || flight.Failure == ""; latest && failed.Attempt > spent && failure != flight.Failure {
 		flight.Failure = failure
 		t.record(ctx, func(fl *Flight) { fl.Attempt, fl.Failure = max(fl.Attempt, failed.Attempt), failure })
 	}

@@ -2,6 +2,7 @@ package ferry_test
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -106,10 +107,10 @@ func TestThreeAttemptsThenEC2sReason(t *testing.T) {
 		}
 		w.Ledger.Wipe()
 		ft.Equal(t, "without the ledger", w.after(time.Hour).Finding(false), f)
-		for _, c := range w.EC2.Copies(ft.Home) {
+		for _, c := range slices.Backward(w.EC2.Copies(ft.Home)) {
 			w.EC2.Deregister(c.Ref)
+			ft.Equal(t, "without the failed images", w.after(time.Hour).Finding(false), f)
 		}
-		ft.Equal(t, "without the failed images", w.after(time.Hour).Finding(false), f)
 		ft.Equal(t, "CopyImage calls", w.EC2.TakeCalls().Count("CopyImage", ""), 3)
 	}
 }

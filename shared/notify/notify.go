@@ -98,6 +98,7 @@ func (n Notifier) Send(ctx context.Context, report Report) error {
 		if err := n.Publisher.Publish(ctx, Compose(slices.Concat(unsent, worthSaying, cleared))); err != nil {
 			return fmt.Errorf("notify about %s: %w", report.Scope, err)
 		}
+		overtaken(standing, unsent)
 		markSent(standing, report, now)
 	} else if maps.Equal(standing, record.Standing) {
 		return nil

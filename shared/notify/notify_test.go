@@ -104,6 +104,18 @@ func TestRepeatedChangeIsOneChange(t *testing.T) {
 	ft.Equal(t, "history", len(notify.Records(w.Ledger).Get(t.Context(), scope).History), 1)
 }
 
+func TestALateChangeIsNotTheLastWord(t *testing.T) {
+	w := ft.New(t, "{}")
+	full := notify.Report{Scope: scope, Findings: []finding.Finding{broken}}
+	ft.Must(t, w.Notifier.Send(t.Context(), full))
+	// As is left by a run that could not write to the ledger after its message.
+	notify.Records(w.Ledger).Update(t.Context(), scope, func(r *notify.Record) { r.Unsent = []finding.Finding{changed} })
+	for _, report := range []notify.Report{{Scope: scope, Partial: true}, full, full} {
+		ft.Must(t, w.Notifier.Send(t.Context(), report))
+	}
+	ft.Equal(t, "told", w.Told(), []string{"attention CopyFailed", "changed CopyReady", "attention CopyFailed"})
+}
+
 func TestVersion1RecordIsRead(t *testing.T) {
 	w := ft.New(t, "{}")
 	ft.Must(t, w.Ledger.Put(t.Context(), ledger.Item{Kind: "notified", Name: scope, Body: ft.Fixture(t, "record.json"), Version: 1}))

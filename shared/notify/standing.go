@@ -108,6 +108,17 @@ func (s Standing) cleared() finding.Finding {
 	}
 }
 
+// overtaken has what stands on an object said again, after an old change to it
+// went out late. That message would otherwise read as an all-clear.
+func overtaken(standing map[string]Standing, late []finding.Finding) {
+	for k, s := range standing {
+		if !s.Sent.IsZero() && slices.ContainsFunc(late, func(f finding.Finding) bool { return f.Object == s.Object }) {
+			s.Sent, s.InDoubt = time.Time{}, true
+			standing[k] = s
+		}
+	}
+}
+
 func markSent(standing map[string]Standing, report Report, now time.Time) {
 	for _, f := range report.Findings {
 		// A young wait that rode along is still owed its own message.

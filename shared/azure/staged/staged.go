@@ -51,9 +51,16 @@ func Due(ctx context.Context, store ledger.Store, m config.Mirror, arch image.Ar
 	return !r.Done && !now.Before(r.RestUntil)
 }
 
-// Failed records a failure that another download would only repeat.
-func (e Entry) Failed(ctx context.Context, now time.Time) {
-	e.table.Update(ctx, e.name, func(r *record) { r.RestUntil = now.Add(Rest) })
+// Failed records that someone was told of a failure, and when to try again.
+func (e Entry) Failed(ctx context.Context, retry time.Time) {
+	e.table.Update(ctx, e.name, func(r *record) {
+		if r.Done || r.Claim != "" {
+			// A run beside this one has staged it, and the next must say so again.
+			*r = record{}
+		} else {
+			r.RestUntil = retry
+		}
+	})
 }
 
 // Finish records the release as staged, once announce has succeeded. Of several
@@ -69,6 +76,10 @@ func (e Entry) Finish(ctx context.Context, now time.Time, announce func() error)
 		return nil
 	}
 	err := announce()
-	e.table.Update(ctx, e.name, func(r *record) { *r = record{Done: r.Done || err == nil} })
+	e.table.Update(ctx, e.name, func(r *record) {
+		if r.Claim == claim { // else a failure was announced meanwhile
+			*r = record{Done: err == nil}
+		}
+	})
 	return err
 }

@@ -169,10 +169,14 @@ func (h Handler) conclude(ctx context.Context, r release, result azure.Result, f
 		handler.Ignore(ctx, f.Message) // the lease's holder reports
 		return f, nil
 	}
-	err := send(f)
 	// Nothing wakes the function during a rest, so it begins only once someone knows.
-	if err == nil && f.State == finding.Attention && slices.Contains(costly, f.Reason) {
-		entry.Failed(ctx, now)
+	if err := send(f); err != nil || f.State != finding.Attention {
+		return f, err
 	}
-	return f, err
+	retry := now
+	if slices.Contains(costly, f.Reason) {
+		retry = now.Add(staged.Rest)
+	}
+	entry.Failed(ctx, retry)
+	return f, nil
 }

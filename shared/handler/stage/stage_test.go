@@ -41,7 +41,8 @@ type world struct {
 	event   []byte
 	disk    []byte
 	// beforeAzure, if set, sees each request to the storage account.
-	beforeAzure func(*http.Request)
+	beforeAzure   func(*http.Request)
+	beforePublish func()
 
 	mu        sync.Mutex
 	secret    string
@@ -92,6 +93,9 @@ func (w *world) Read(_ context.Context, id string) ([]byte, error) {
 }
 
 func (w *world) Publish(_ context.Context, m notify.Message) error {
+	if w.beforePublish != nil {
+		w.beforePublish()
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.topicDown {
@@ -215,6 +219,20 @@ func TestABadReleaseRests(t *testing.T) {
 	w.publish(release, w.disk)
 	w.invoke(t.Context())
 	w.expect(false, "HashMismatch", "Staged")
+}
+
+func TestAFailureBesideASuccessIsNotTheLastWord(t *testing.T) {
+	w := newWorld(t)
+	w.publish(release, nil)
+	w.beforePublish = func() { // the failed run has let go of the blob by now
+		w.beforePublish = nil
+		w.publish(release, w.disk)
+		w.invoke(t.Context())
+	}
+	w.invoke(t.Context())
+	w.expect(true, "Staged", "HashMismatch")
+	w.invoke(t.Context())
+	w.expect(false, "Staged", "HashMismatch", "Staged")
 }
 
 func TestABadSecretIsSaidOnceAndTriedAgain(t *testing.T) {

@@ -38,11 +38,9 @@ func (b *builder) addFunction(name, assets string) {
 		role: awsiam.NewRole(b.scope, new(id+"Role"), &awsiam.RoleProps{AssumedBy: awsiam.NewServicePrincipal(new("lambda.amazonaws.com"), nil)}),
 		logs: awslogs.NewLogGroup(b.scope, new(id+"Logs"), &awslogs.LogGroupProps{Retention: awslogs.RetentionDays_ONE_MONTH, RemovalPolicy: awscdk.RemovalPolicy_DESTROY}),
 	}
-	environment := map[string]*string{env.Config: new(configFile)}
-	if name != fnReconcile { // whose peak memory matters more
-		// At the default, the SDK's own tables set off a collection before main starts.
-		environment["GOGC"] = new("160")
-	}
+	// GOGC puts the first collection off until 16 MB. At the default, the SDK's own
+	// tables set off two before main starts. bootstrap then returns to the default.
+	environment := map[string]*string{env.Config: new(configFile), "GOGC": new("400")}
 	if name == fnTriage {
 		environment[env.QueueURL] = b.wakeups.QueueUrl()
 	} else {

@@ -6,6 +6,8 @@ import (
 	"context"
 	"encoding/json"
 	"os"
+	"runtime"
+	"runtime/debug"
 
 	"github.com/aws/aws-lambda-go/lambda"
 	"github.com/aws/aws-lambda-go/lambdacontext"
@@ -45,6 +47,7 @@ type Func[Out any] func(ctx context.Context, payload json.RawMessage) (Out, erro
 
 // Start serves invocations until Lambda ends the process.
 func Start[Out any](name string, wire func(Env) Func[Out]) {
+	collectAsUsualSoon()
 	log := zerolog.New(os.Stdout).Level(zerolog.InfoLevel).With().Timestamp().Str("function", name).Logger()
 	var handle Func[Out]
 	e, setupErr := load()
@@ -66,6 +69,13 @@ func Start[Out any](name string, wire func(Env) Func[Out]) {
 		}
 		return out, err
 	})
+}
+
+// collectAsUsualSoon ends the stack's high GOGC with the first collection, which
+// is when the cleanup runs. It is meant for the cold start alone, and would
+// multiply the peak memory of a large cluster.
+func collectAsUsualSoon() {
+	runtime.AddCleanup(new(*int), func(percent int) { debug.SetGCPercent(percent) }, 100)
 }
 
 func load() (e Env, err error) {

@@ -1,0 +1,22 @@
+package bootstrap
+
+import (
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+	"testing"
+	"time"
+)
+
+func TestTheFirstCollectionRestoresTheDefault(t *testing.T) {
+	defer debug.SetGCPercent(debug.SetGCPercent(400))
+	collectAsUsualSoon()
+	runtime.GC()
+	percent := []metrics.Sample{{Name: "/gc/gogc:percent"}}
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+		if metrics.Read(percent); percent[0].Value.Uint64() == 100 {
+			return
+		}
+	}
+	t.Errorf("GOGC is still %d", percent[0].Value.Uint64())
+}

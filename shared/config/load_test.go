@@ -10,6 +10,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/amiferry/amiferry/shared/image"
+	"github.com/amiferry/amiferry/shared/sim/mutate"
 )
 
 func mustParse(t *testing.T, text string) Config {
@@ -124,11 +125,11 @@ func FuzzParse(f *testing.F) {
 	if err != nil {
 		f.Fatal(err)
 	}
-	for _, seed := range []string{
+	for _, seed := range mutate.Corpus(
 		string(full), clean, "", "a: &a [*a]", `"\e[2J": 1`,
 		`copies: {tags: {"<<": "null", "true": "012", "a: b": "#<é>", none: ""}}`,
 		"clusters: {name: a, region: us-east-1, kubeconfigSecret: s, soak: 300000h, prune: {olderThan: 90.5s}}",
-	} {
+	) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

@@ -2,6 +2,7 @@ package eksa
 
 import (
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/amiferry/amiferry/shared/eksa/eksatest"
 	"github.com/amiferry/amiferry/shared/input"
+	"github.com/amiferry/amiferry/shared/sim/mutate"
 )
 
 func eachRow(change func(cells []string) string) string {
@@ -91,11 +93,10 @@ func TestHardwareErrorsNameTheLineAndNoPassword(t *testing.T) {
 }
 
 func FuzzParseHardware(f *testing.F) {
-	for _, text := range hardwareVariants(f) {
+	seeds := append(slices.Sorted(maps.Values(hardwareVariants(f))), eksatest.Hardware+eksatest.Hardware, "hostname,labels\n\"a")
+	for _, text := range mutate.Corpus(seeds...) {
 		f.Add([]byte(text))
 	}
-	f.Add([]byte(eksatest.Hardware + eksatest.Hardware))
-	f.Add([]byte("hostname,labels\n\"a"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		hosts, err := ParseHardware("f", data)
 		if err != nil {

@@ -11,6 +11,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/amiferry/amiferry/shared/sim/mutate"
 )
 
 func TestVersion1JSON(t *testing.T) {
@@ -58,7 +60,7 @@ func TestFromErrorSeesThroughWrapping(t *testing.T) {
 var hostile = []string{"", "worker-a", "a b", "it's", `"$(id)"`, "`id`;*", "~", "a\nb\x00", "\x1b]0;x\a", "\x9b\u009b\u2028\u2066", `\'`}
 
 func FuzzPlain(f *testing.F) {
-	for _, seed := range hostile {
+	for _, seed := range mutate.Corpus(hostile...) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, s string) {
@@ -94,7 +96,7 @@ func shellWords(t *testing.T, line string) []string {
 }
 
 func FuzzCommand(f *testing.F) {
-	for _, seed := range hostile {
+	for _, seed := range mutate.Corpus(hostile...) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, word string) {

@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/sim/mutate"
 )
 
 const (
@@ -178,6 +179,12 @@ func FuzzParseStored(f *testing.F) {
 	before, after, _ := strings.Cut(kubeconfig, token)
 	for _, seed := range [][2]string{{before, after}, {before + "*", after}, {before + "!!int ", after}, {before + "{", ": 1}"}, {`{"a": "`, `"}`}, {"", ""}} {
 		f.Add(seed[0], seed[1])
+	}
+	for _, text := range mutate.Corpus(before) {
+		f.Add(text, after)
+	}
+	for _, text := range mutate.Corpus(after) {
+		f.Add(before, text)
 	}
 	f.Fuzz(func(t *testing.T, before, after string) {
 		stored, err := ParseStored("s", []byte(before+token+after))

@@ -13,6 +13,7 @@ import (
 
 	"github.com/amiferry/amiferry/infra/e2e/programs"
 	"github.com/amiferry/amiferry/shared/image"
+	"github.com/amiferry/amiferry/shared/sim/mutate"
 )
 
 func document(name, release string) string {
@@ -131,7 +132,7 @@ func TestEveryPublishedStreamHasASource(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	for _, seed := range []string{scos, "", "[1", "\xff\xfe{\x00", strings.Replace(scos, "af-south-1", `\u001b[2J`, 1)} {
+	for _, seed := range mutate.Corpus(scos, "", "[1", "\xff\xfe{\x00", strings.Replace(scos, "af-south-1", `\u001b[2J`, 1)) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

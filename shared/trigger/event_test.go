@@ -9,6 +9,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/amiferry/amiferry/shared/sim/mutate"
 )
 
 const (
@@ -114,8 +116,9 @@ func TestParse(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
+	var seeds [][]byte
 	for _, tc := range parseCases {
-		f.Add([]byte(tc.payload))
+		seeds = append(seeds, []byte(tc.payload))
 	}
 	samples, _ := filepath.Glob("../../events/*.json")
 	for _, name := range samples {
@@ -123,7 +126,10 @@ func FuzzParse(f *testing.F) {
 		if err != nil {
 			f.Fatal(err)
 		}
-		f.Add(data)
+		seeds = append(seeds, data)
+	}
+	for _, payload := range mutate.Corpus(seeds...) {
+		f.Add(payload)
 	}
 	f.Fuzz(func(t *testing.T, payload []byte) {
 		e, err := Parse(payload)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/amiferry/amiferry/shared/azure/vhd"
 	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/sim/mutate"
 	"github.com/amiferry/amiferry/shared/sim/vhdsim"
 )
 
@@ -58,10 +59,10 @@ func TestCheck(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	for _, seed := range [][]byte{
+	for _, seed := range mutate.Corpus(
 		vhdsim.Footer(vhdsim.TypeFixed, mib), vhdsim.Footer(vhdsim.TypeDynamic, 1<<40), vhdsim.Footer(0, -1),
 		[]byte("conectix"), make([]byte, 512), nil,
-	} {
+	) {
 		f.Add(seed, int64(mib+512), uint16(70))
 	}
 	f.Fuzz(func(t *testing.T, data []byte, length int64, flip uint16) {

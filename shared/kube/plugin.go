@@ -35,8 +35,9 @@ func newPlugin(cfg *rest.Config) (*plugin, error) {
 
 // do signs in first, so that a slow login does not use up the request's own time.
 func (p *plugin) do(ctx context.Context, req *rest.Request) ([]byte, error) {
+	late := p.failure("it did not finish in " + p.patience.String())
 	if p.stuck.Load() {
-		return nil, p.failure("it has not finished")
+		return nil, late
 	}
 	type answer struct {
 		data []byte
@@ -59,7 +60,7 @@ func (p *plugin) do(ctx context.Context, req *rest.Request) ([]byte, error) {
 		return nil, ctx.Err()
 	case <-time.After(p.patience):
 		p.stuck.Store(true)
-		return nil, p.failure("it did not finish in " + p.patience.String())
+		return nil, late
 	}
 }
 

@@ -60,10 +60,15 @@ func TestAPluginThatHangsIsGivenUp(t *testing.T) {
 	} {
 		c := withPlugin(t, script)
 		c.plugin.patience = 500 * time.Millisecond
-		for _, want := range []string{"program sh: it did not finish in 500ms", "program sh: it has not finished"} {
-			if _, err := Get[int](t.Context(), c, sets, "a"); !finding.Is(err, finding.CredentialRejected) || !strings.HasSuffix(err.Error(), want) {
-				t.Errorf("%s: got %v, want %q", name, err, want)
-			}
+		if _, err := Get[int](t.Context(), c, sets, "a"); !finding.Is(err, finding.CredentialRejected) || !strings.HasSuffix(err.Error(), "program sh: it did not finish in 500ms") {
+			t.Errorf("%s: got %v", name, err)
+		}
+		// A second wait would outlast this request's own time.
+		c.plugin.patience = time.Hour
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		if _, err := Get[int](ctx, c, sets, "a"); !finding.Is(err, finding.CredentialRejected) {
+			t.Errorf("%s, again: got %v", name, err)
 		}
 	}
 }

@@ -87,8 +87,10 @@ func (w *world) runFor(d time.Duration) {
 	w.after(d, func() { over = true })
 	for !over {
 		synctest.Wait()
+		w.mu.Lock()
 		arrived, returned := w.arrived, w.returned
 		w.arrived, w.returned = nil, nil
+		w.mu.Unlock()
 		slices.SortFunc(returned, func(a, b *invocation) int { return cmp.Compare(a.serial, b.serial) })
 		for _, inv := range returned {
 			w.finish(inv)

@@ -190,6 +190,10 @@ func TestAMirrorsAlarmEndsWithAnyonesCopy(t *testing.T) {
 		w.Settle()
 	}
 	ft.Equal(t, "after three failures", w.Told(), []string{"attention CopyFailed"})
+	w.Release("scos-2") // so the mirror no longer asks after the first
+	w.Settle()
+	w.TakeMessages()
+
 	invoke(w, manual)
 	w.Settle()
 	var mirrors []string

@@ -83,7 +83,10 @@ func (w *world) checkNews(standing []finding.Finding) {
 		}
 	}
 	for _, f := range standing {
-		if alarming(f) && !slices.ContainsFunc(w.beliefs[topicOf(f)].findings, same(f)) {
+		b := w.beliefs[topicOf(f)]
+		// An alarm that was sent without the ledger leaves no sign that it took another's place.
+		unrecorded := slices.ContainsFunc(b.findings, alarming) && b.from.ledgerFailed.Load()
+		if alarming(f) && !slices.ContainsFunc(b.findings, same(f)) && !unrecorded {
 			w.violate(trueNews, "%s stands at %s, which is not the last word on it", topicOf(f), f.Reason)
 		}
 	}

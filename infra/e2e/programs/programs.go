@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync/atomic"
 	"testing"
 	"time"
 )
@@ -55,13 +56,23 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// Address returns a loopback address with a port that was free just now.
+var portsTried atomic.Int64
+
+// Address returns a loopback address with a free port that it has not given
+// before. The port is below those that the kernel picks: one of these could be
+// picked again before its server has started.
 func Address(t testing.TB) string {
 	t.Helper()
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	Must(t, err)
-	defer l.Close()
-	return l.Addr().String()
+	const lowest, count = 20000, 10000
+	for range count {
+		port := lowest + (int64(os.Getpid())*100+portsTried.Add(1))%count
+		if l, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port)); err == nil {
+			defer l.Close()
+			return l.Addr().String()
+		}
+	}
+	t.Fatalf("no port from %d to %d is free", lowest, lowest+count-1)
+	return ""
 }
 
 // Port is the port of an address.

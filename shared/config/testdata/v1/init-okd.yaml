@@ -1,0 +1,17 @@
+# All keys are in docs/configuration.md. Check this file with: amiferry config
+version: 1
+region: eu-west-1  # where the stack lives
+
+# Failed launches reach amiferry through a CloudTrail trail. Without one, it
+# still notices within 5 minutes. true creates one; false says that one exists.
+# trail: true
+
+notify:
+  emails: []  # such as [ops@example.com]
+
+clusters:
+  - name: "demo"
+    kind: okd
+    region: eu-west-1
+    kubeconfigSecret: "amiferry/demo"  # filled by: amiferry connect
+    mode: follow  # or, with more care: repair, propose, report

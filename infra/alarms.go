@@ -8,7 +8,7 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awscloudwatchactions"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslogs"
 
-	"github.com/amiferry/amiferry/shared/handler/env"
+	"github.com/amiferry/amiferry/shared/client/stack/env"
 )
 
 func (b *builder) addAlarms(names []string) {

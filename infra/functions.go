@@ -13,7 +13,7 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslogs"
 	"github.com/aws/jsii-runtime-go"
 
-	"github.com/amiferry/amiferry/shared/handler/env"
+	"github.com/amiferry/amiferry/shared/client/stack/env"
 )
 
 var sizes = map[string]struct{ memoryMB, minutes float64 }{

@@ -8,7 +8,7 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awssnssubscriptions"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awssqs"
 
-	"github.com/amiferry/amiferry/shared/ledger"
+	"github.com/amiferry/amiferry/shared/client/ledger"
 )
 
 // plumbing is the resources that hold state. Their construct ids must never

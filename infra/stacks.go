@@ -7,7 +7,7 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/constructs-go/constructs/v10"
 
-	"github.com/amiferry/amiferry/shared/handler/env"
+	"github.com/amiferry/amiferry/shared/client/stack/env"
 )
 
 // NewStacks adds what cdk deploy deploys: amiferry's stack, with its outputs,

@@ -2,12 +2,12 @@
 package main
 
 import (
-	"github.com/amiferry/amiferry/shared/cloud"
-	"github.com/amiferry/amiferry/shared/ferry"
+	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/handler/bootstrap"
 	"github.com/amiferry/amiferry/shared/handler/copier"
-	"github.com/amiferry/amiferry/shared/mirror"
-	"github.com/amiferry/amiferry/shared/stream"
+	"github.com/amiferry/amiferry/shared/image/stream"
+	"github.com/amiferry/amiferry/shared/job/copies"
+	"github.com/amiferry/amiferry/shared/job/mirror"
 )
 
 func main() {

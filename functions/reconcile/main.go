@@ -2,15 +2,15 @@
 package main
 
 import (
-	"github.com/amiferry/amiferry/shared/cloud"
-	"github.com/amiferry/amiferry/shared/ferry"
+	"github.com/amiferry/amiferry/shared/app/fleet"
+	"github.com/amiferry/amiferry/shared/client/cloud"
+	"github.com/amiferry/amiferry/shared/client/kube"
+	"github.com/amiferry/amiferry/shared/client/secret"
 	"github.com/amiferry/amiferry/shared/finding"
-	"github.com/amiferry/amiferry/shared/fleet"
 	"github.com/amiferry/amiferry/shared/handler/bootstrap"
 	"github.com/amiferry/amiferry/shared/handler/reconcile"
-	"github.com/amiferry/amiferry/shared/kube"
-	"github.com/amiferry/amiferry/shared/secret"
-	"github.com/amiferry/amiferry/shared/stream"
+	"github.com/amiferry/amiferry/shared/image/stream"
+	"github.com/amiferry/amiferry/shared/job/copies"
 )
 
 func main() {

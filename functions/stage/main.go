@@ -2,11 +2,11 @@
 package main
 
 import (
+	"github.com/amiferry/amiferry/shared/client/secret"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/handler/bootstrap"
 	"github.com/amiferry/amiferry/shared/handler/stage"
-	"github.com/amiferry/amiferry/shared/secret"
-	"github.com/amiferry/amiferry/shared/stream"
+	"github.com/amiferry/amiferry/shared/image/stream"
 )
 
 func main() {

@@ -6,8 +6,8 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
+	"github.com/amiferry/amiferry/shared/client/stack/env"
 	"github.com/amiferry/amiferry/shared/handler/bootstrap"
-	"github.com/amiferry/amiferry/shared/handler/env"
 	"github.com/amiferry/amiferry/shared/handler/triage"
 )
 

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/amiferry/amiferry/infra/e2e/programs"
-	"github.com/amiferry/amiferry/shared/clock"
+	"github.com/amiferry/amiferry/shared/client/clock"
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/sim/ec2sim"
 )

@@ -10,8 +10,8 @@ import (
 
 	"github.com/amiferry/amiferry/infra/e2e/cfn"
 	"github.com/amiferry/amiferry/infra/e2e/programs"
+	"github.com/amiferry/amiferry/shared/cluster/okd"
 	"github.com/amiferry/amiferry/shared/image"
-	"github.com/amiferry/amiferry/shared/okd"
 	"github.com/amiferry/amiferry/shared/sim/okdsim"
 )
 

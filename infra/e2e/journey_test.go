@@ -16,13 +16,13 @@ import (
 
 	"github.com/amiferry/amiferry/infra/e2e/cfn"
 	"github.com/amiferry/amiferry/infra/e2e/programs"
-	"github.com/amiferry/amiferry/shared/access"
+	"github.com/amiferry/amiferry/shared/app/connect"
+	"github.com/amiferry/amiferry/shared/client/kube"
+	"github.com/amiferry/amiferry/shared/client/secret"
+	"github.com/amiferry/amiferry/shared/cluster/okd"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
-	"github.com/amiferry/amiferry/shared/kube"
-	"github.com/amiferry/amiferry/shared/okd"
-	"github.com/amiferry/amiferry/shared/secret"
 	"github.com/amiferry/amiferry/shared/sim/okdsim"
 )
 

@@ -5,15 +5,15 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
-	"github.com/amiferry/amiferry/shared/cloud"
+	"github.com/amiferry/amiferry/shared/app/fleet"
+	"github.com/amiferry/amiferry/shared/client/cloud"
+	"github.com/amiferry/amiferry/shared/client/notify"
+	"github.com/amiferry/amiferry/shared/client/secret"
 	"github.com/amiferry/amiferry/shared/config"
-	"github.com/amiferry/amiferry/shared/ferry"
 	"github.com/amiferry/amiferry/shared/finding"
-	"github.com/amiferry/amiferry/shared/fleet"
-	"github.com/amiferry/amiferry/shared/mirror"
-	"github.com/amiferry/amiferry/shared/notify"
-	"github.com/amiferry/amiferry/shared/secret"
-	"github.com/amiferry/amiferry/shared/stream"
+	"github.com/amiferry/amiferry/shared/image/stream"
+	"github.com/amiferry/amiferry/shared/job/copies"
+	"github.com/amiferry/amiferry/shared/job/mirror"
 )
 
 // account is the parts that the functions are also wired from.

@@ -11,7 +11,7 @@ import (
 	"github.com/rs/zerolog"
 	"k8s.io/klog/v2"
 
-	"github.com/amiferry/amiferry/shared/clock"
+	"github.com/amiferry/amiferry/shared/client/clock"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 )

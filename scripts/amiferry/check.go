@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/amiferry/amiferry/shared/eksa"
+	"github.com/amiferry/amiferry/shared/cluster/eksa"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/input"
 )

@@ -10,12 +10,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/amiferry/amiferry/shared/bootcheck"
+	"github.com/amiferry/amiferry/shared/cluster/kops"
+	"github.com/amiferry/amiferry/shared/cluster/okd/machineset"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/input"
-	"github.com/amiferry/amiferry/shared/kops"
-	"github.com/amiferry/amiferry/shared/machineset"
+	"github.com/amiferry/amiferry/shared/job/bootcheck"
 )
 
 // awsCheckFlags are check's flags for images on AWS.

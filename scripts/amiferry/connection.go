@@ -9,12 +9,12 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/amiferry/amiferry/shared/access"
+	"github.com/amiferry/amiferry/shared/app/connect"
+	"github.com/amiferry/amiferry/shared/app/fleet"
+	"github.com/amiferry/amiferry/shared/client/kube"
+	"github.com/amiferry/amiferry/shared/client/secret"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
-	"github.com/amiferry/amiferry/shared/fleet"
-	"github.com/amiferry/amiferry/shared/kube"
-	"github.com/amiferry/amiferry/shared/secret"
 )
 
 // connection is one cluster's stored access, and the means to change it.

@@ -9,13 +9,13 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/spf13/cobra"
 
-	"github.com/amiferry/amiferry/shared/awsconfig"
-	"github.com/amiferry/amiferry/shared/deployed"
-	"github.com/amiferry/amiferry/shared/doctor"
+	"github.com/amiferry/amiferry/shared/app/doctor"
+	"github.com/amiferry/amiferry/shared/client/awsconfig"
+	"github.com/amiferry/amiferry/shared/client/kube"
+	"github.com/amiferry/amiferry/shared/client/notify"
+	"github.com/amiferry/amiferry/shared/client/stack"
+	"github.com/amiferry/amiferry/shared/client/stack/env"
 	"github.com/amiferry/amiferry/shared/finding"
-	"github.com/amiferry/amiferry/shared/handler/env"
-	"github.com/amiferry/amiferry/shared/kube"
-	"github.com/amiferry/amiferry/shared/notify"
 )
 
 func (a *app) doctorCommand() *cobra.Command {

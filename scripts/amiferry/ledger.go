@@ -9,7 +9,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
-	"github.com/amiferry/amiferry/shared/ledger"
+	"github.com/amiferry/amiferry/shared/client/ledger"
 )
 
 // localLedger is a ledger file for each AWS account, or one account's copy in

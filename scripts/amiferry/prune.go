@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/amiferry/amiferry/shared/finding"
-	"github.com/amiferry/amiferry/shared/prune"
+	"github.com/amiferry/amiferry/shared/job/prune"
 )
 
 func (a *app) pruneCommand() *cobra.Command {

@@ -11,8 +11,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/amiferry/amiferry/shared/eksa/eksatest"
-	"github.com/amiferry/amiferry/shared/kube"
+	"github.com/amiferry/amiferry/shared/client/kube"
+	"github.com/amiferry/amiferry/shared/cluster/eksa/eksatest"
 	"github.com/amiferry/amiferry/shared/sim/kubesim"
 )
 

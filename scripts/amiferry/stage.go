@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/amiferry/amiferry/shared/azure"
-	"github.com/amiferry/amiferry/shared/azure/source"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
+	"github.com/amiferry/amiferry/shared/job/azure"
+	"github.com/amiferry/amiferry/shared/job/azure/source"
 )
 
 const (

@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/amiferry/amiferry/shared/cloud"
-	"github.com/amiferry/amiferry/shared/ferry"
+	"github.com/amiferry/amiferry/shared/client/cloud"
+	"github.com/amiferry/amiferry/shared/job/copies"
 )
 
 // awaitCopies asks for copies, and again until none is pending. Reused and

@@ -12,7 +12,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/amiferry/amiferry/infra/e2e/programs"
-	"github.com/amiferry/amiferry/shared/kube"
+	"github.com/amiferry/amiferry/shared/client/kube"
 )
 
 // userWith makes a user who has exactly these rights, and waits until they hold.

@@ -25,7 +25,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/client-go/util/keyutil"
 
-	"github.com/amiferry/amiferry/shared/kube"
+	"github.com/amiferry/amiferry/shared/client/kube"
 )
 
 // APIServer is a real kube-apiserver with RBAC on and no controllers.

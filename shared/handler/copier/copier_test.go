@@ -7,10 +7,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/amiferry/amiferry/shared/ferry"
+	"github.com/amiferry/amiferry/shared/client/notify"
 	"github.com/amiferry/amiferry/shared/handler/copier"
 	"github.com/amiferry/amiferry/shared/image"
-	"github.com/amiferry/amiferry/shared/notify"
+	"github.com/amiferry/amiferry/shared/job/copies"
 	"github.com/amiferry/amiferry/shared/sim/ec2sim"
 	ft "github.com/amiferry/amiferry/shared/sim/ferrytest"
 )

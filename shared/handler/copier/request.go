@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/amiferry/amiferry/shared/ferry"
 	"github.com/amiferry/amiferry/shared/input"
+	"github.com/amiferry/amiferry/shared/job/copies"
 )
 
 // request is the payload of a manual invoke.

@@ -9,14 +9,14 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/amiferry/amiferry/shared/azure/staged"
+	"github.com/amiferry/amiferry/shared/client/event"
+	"github.com/amiferry/amiferry/shared/client/notify"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/handler"
 	"github.com/amiferry/amiferry/shared/image"
-	"github.com/amiferry/amiferry/shared/mirror"
-	"github.com/amiferry/amiferry/shared/notify"
-	"github.com/amiferry/amiferry/shared/trigger"
+	"github.com/amiferry/amiferry/shared/job/azure/staged"
+	"github.com/amiferry/amiferry/shared/job/mirror"
 )
 
 // Announcement is an event of amiferry's own.

@@ -9,13 +9,13 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/eventbridge"
 
+	"github.com/amiferry/amiferry/shared/client/event"
+	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/handler/discover"
 	"github.com/amiferry/amiferry/shared/image"
-	"github.com/amiferry/amiferry/shared/ledger"
 	"github.com/amiferry/amiferry/shared/sim"
 	"github.com/amiferry/amiferry/shared/sim/ec2sim"
 	ft "github.com/amiferry/amiferry/shared/sim/ferrytest"
-	"github.com/amiferry/amiferry/shared/trigger"
 )
 
 const own = `mirrors: [{name: own, source: {owner: self, name: "own-*", region: eu-west-1}, regions: [eu-west-1, eu-central-1]}]`

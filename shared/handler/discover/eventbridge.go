@@ -11,7 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eventbridge"
 	"github.com/aws/aws-sdk-go-v2/service/eventbridge/types"
 
-	"github.com/amiferry/amiferry/shared/trigger"
+	"github.com/amiferry/amiferry/shared/client/event"
 )
 
 // EventBridge is the account's default bus.

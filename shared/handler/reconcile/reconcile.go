@@ -13,15 +13,15 @@ import (
 	"github.com/aws/aws-lambda-go/events"
 	"github.com/rs/zerolog"
 
-	"github.com/amiferry/amiferry/shared/diagnose"
+	"github.com/amiferry/amiferry/shared/app/diagnose"
+	"github.com/amiferry/amiferry/shared/app/fleet"
+	"github.com/amiferry/amiferry/shared/client/event"
+	"github.com/amiferry/amiferry/shared/client/notify"
 	"github.com/amiferry/amiferry/shared/finding"
-	"github.com/amiferry/amiferry/shared/fleet"
 	"github.com/amiferry/amiferry/shared/handler"
-	"github.com/amiferry/amiferry/shared/mirror"
-	"github.com/amiferry/amiferry/shared/notify"
-	"github.com/amiferry/amiferry/shared/prune"
-	"github.com/amiferry/amiferry/shared/stream"
-	"github.com/amiferry/amiferry/shared/trigger"
+	"github.com/amiferry/amiferry/shared/image/stream"
+	"github.com/amiferry/amiferry/shared/job/mirror"
+	"github.com/amiferry/amiferry/shared/job/prune"
 )
 
 // Handler is the reconcile function.

@@ -12,18 +12,18 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/amiferry/amiferry/shared/azure"
-	"github.com/amiferry/amiferry/shared/azure/staged"
-	"github.com/amiferry/amiferry/shared/clock"
+	"github.com/amiferry/amiferry/shared/client/clock"
+	"github.com/amiferry/amiferry/shared/client/event"
+	"github.com/amiferry/amiferry/shared/client/ledger"
+	"github.com/amiferry/amiferry/shared/client/notify"
+	"github.com/amiferry/amiferry/shared/client/secret"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/handler"
 	"github.com/amiferry/amiferry/shared/image"
-	"github.com/amiferry/amiferry/shared/ledger"
-	"github.com/amiferry/amiferry/shared/notify"
-	"github.com/amiferry/amiferry/shared/secret"
-	"github.com/amiferry/amiferry/shared/stream"
-	"github.com/amiferry/amiferry/shared/trigger"
+	"github.com/amiferry/amiferry/shared/image/stream"
+	"github.com/amiferry/amiferry/shared/job/azure"
+	"github.com/amiferry/amiferry/shared/job/azure/staged"
 )
 
 // Handler is the stage function.

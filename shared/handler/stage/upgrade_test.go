@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/amiferry/amiferry/shared/ledger"
+	"github.com/amiferry/amiferry/shared/client/ledger"
 	ft "github.com/amiferry/amiferry/shared/sim/ferrytest"
 	"github.com/amiferry/amiferry/shared/sim/upgrade"
 	"github.com/amiferry/amiferry/shared/sim/vhdsim"

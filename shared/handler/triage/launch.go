@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/amiferry/amiferry/shared/client/event"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/image"
-	"github.com/amiferry/amiferry/shared/trigger"
 )
 
 // stormWindow is how long like failures count as one.

@@ -13,10 +13,10 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/amiferry/amiferry/shared/clock"
+	"github.com/amiferry/amiferry/shared/client/clock"
+	"github.com/amiferry/amiferry/shared/client/event"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/handler"
-	"github.com/amiferry/amiferry/shared/trigger"
 )
 
 // Message is a wake-up with its place in the FIFO queue.

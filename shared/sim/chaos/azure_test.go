@@ -12,7 +12,7 @@ import (
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 
-	"github.com/amiferry/amiferry/shared/clock"
+	"github.com/amiferry/amiferry/shared/client/clock"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/sim/blobsim"
 	"github.com/amiferry/amiferry/shared/sim/vhdsim"

@@ -7,11 +7,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/amiferry/amiferry/shared/client/event"
+	"github.com/amiferry/amiferry/shared/cluster/okd"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
-	"github.com/amiferry/amiferry/shared/okd"
 	"github.com/amiferry/amiferry/shared/sim/okdsim"
-	"github.com/amiferry/amiferry/shared/trigger"
 )
 
 const (

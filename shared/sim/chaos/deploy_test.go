@@ -6,21 +6,21 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/amiferry/amiferry/shared/clock"
-	"github.com/amiferry/amiferry/shared/cloud"
+	"github.com/amiferry/amiferry/shared/app/fleet"
+	"github.com/amiferry/amiferry/shared/client/clock"
+	"github.com/amiferry/amiferry/shared/client/cloud"
+	"github.com/amiferry/amiferry/shared/client/notify"
 	"github.com/amiferry/amiferry/shared/config"
-	"github.com/amiferry/amiferry/shared/ferry"
 	"github.com/amiferry/amiferry/shared/finding"
-	"github.com/amiferry/amiferry/shared/fleet"
 	"github.com/amiferry/amiferry/shared/handler/copier"
 	"github.com/amiferry/amiferry/shared/handler/discover"
 	"github.com/amiferry/amiferry/shared/handler/reconcile"
 	"github.com/amiferry/amiferry/shared/handler/stage"
 	"github.com/amiferry/amiferry/shared/handler/triage"
-	"github.com/amiferry/amiferry/shared/mirror"
-	"github.com/amiferry/amiferry/shared/notify"
+	"github.com/amiferry/amiferry/shared/image/stream"
+	"github.com/amiferry/amiferry/shared/job/copies"
+	"github.com/amiferry/amiferry/shared/job/mirror"
 	"github.com/amiferry/amiferry/shared/sim/ec2sim"
-	"github.com/amiferry/amiferry/shared/stream"
 )
 
 // handlers is one deployment. A run keeps the one that it started with.

@@ -3,9 +3,9 @@ package chaos
 import (
 	"strings"
 
-	"github.com/amiferry/amiferry/shared/eksa/eksatest"
+	"github.com/amiferry/amiferry/shared/client/kube"
+	"github.com/amiferry/amiferry/shared/cluster/eksa/eksatest"
 	"github.com/amiferry/amiferry/shared/finding"
-	"github.com/amiferry/amiferry/shared/kube"
 )
 
 const rackName = "metal"

@@ -5,13 +5,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/amiferry/amiferry/shared/cloud"
+	"github.com/amiferry/amiferry/shared/client/cloud"
+	"github.com/amiferry/amiferry/shared/client/event"
+	"github.com/amiferry/amiferry/shared/cluster/kops"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
-	"github.com/amiferry/amiferry/shared/kops"
 	"github.com/amiferry/amiferry/shared/sim/ec2sim"
 	"github.com/amiferry/amiferry/shared/sim/okdsim"
-	"github.com/amiferry/amiferry/shared/trigger"
 )
 
 const (

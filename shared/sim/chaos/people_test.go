@@ -6,11 +6,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/amiferry/amiferry/shared/ferry"
+	"github.com/amiferry/amiferry/shared/client/event"
+	"github.com/amiferry/amiferry/shared/cluster/okd"
 	"github.com/amiferry/amiferry/shared/image"
-	"github.com/amiferry/amiferry/shared/okd"
+	"github.com/amiferry/amiferry/shared/job/copies"
 	"github.com/amiferry/amiferry/shared/sim/okdsim"
-	"github.com/amiferry/amiferry/shared/trigger"
 )
 
 // missingImage is a person's typing mistake.

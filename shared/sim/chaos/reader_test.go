@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/amiferry/amiferry/shared/client/notify"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
-	"github.com/amiferry/amiferry/shared/notify"
 )
 
 // reader is a person who has read every notification and believes the latest.

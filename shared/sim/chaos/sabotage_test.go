@@ -6,9 +6,9 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/amiferry/amiferry/shared/client/notify"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
-	"github.com/amiferry/amiferry/shared/notify"
 )
 
 // sabotage takes a safeguard away on the wire, which to the simulators looks the

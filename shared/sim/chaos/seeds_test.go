@@ -13,7 +13,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/amiferry/amiferry/shared/awsconfig"
+	"github.com/amiferry/amiferry/shared/client/awsconfig"
 )
 
 const defaultSeeds = 200

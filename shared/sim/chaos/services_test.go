@@ -7,12 +7,12 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 
-	"github.com/amiferry/amiferry/shared/awsconfig"
+	"github.com/amiferry/amiferry/shared/client/awsconfig"
+	"github.com/amiferry/amiferry/shared/client/event"
+	"github.com/amiferry/amiferry/shared/client/ledger"
+	"github.com/amiferry/amiferry/shared/client/notify"
 	"github.com/amiferry/amiferry/shared/handler/discover"
 	"github.com/amiferry/amiferry/shared/handler/triage"
-	"github.com/amiferry/amiferry/shared/ledger"
-	"github.com/amiferry/amiferry/shared/notify"
-	"github.com/amiferry/amiferry/shared/trigger"
 )
 
 // services stands in for the table, the secrets, the topic, the queue and the bus.

@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/amiferry/amiferry/shared/config"
-	"github.com/amiferry/amiferry/shared/ferry"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
+	"github.com/amiferry/amiferry/shared/job/copies"
 )
 
 // The design's limits, after which amiferry stops and asks for a person.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/amiferry/amiferry/shared/cloud"
+	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/sim/ec2sim"

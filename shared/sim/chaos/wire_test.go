@@ -8,9 +8,9 @@ import (
 	"net/http/httptest"
 	"strings"
 
+	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
-	"github.com/amiferry/amiferry/shared/kube"
 	"github.com/amiferry/amiferry/shared/sim/ec2sim"
 )
 

@@ -21,10 +21,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 
-	"github.com/amiferry/amiferry/shared/clock"
-	"github.com/amiferry/amiferry/shared/cloud"
-	"github.com/amiferry/amiferry/shared/compat"
+	"github.com/amiferry/amiferry/shared/client/clock"
+	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/image"
+	"github.com/amiferry/amiferry/shared/image/compat"
 	"github.com/amiferry/amiferry/shared/sim"
 )
 

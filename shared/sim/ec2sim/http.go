@@ -13,7 +13,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/amiferry/amiferry/shared/cloud"
+	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/image"
 )
 

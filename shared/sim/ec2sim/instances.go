@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/amiferry/amiferry/shared/compat"
+	"github.com/amiferry/amiferry/shared/image/compat"
 )
 
 // Instance is an EC2 instance.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/amiferry/amiferry/shared/cloud"
+	"github.com/amiferry/amiferry/shared/client/cloud"
 )
 
 // LaunchTemplate is a launch template. Versions are numbered from 1.

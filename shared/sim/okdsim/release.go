@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/amiferry/amiferry/shared/image"
+	"github.com/amiferry/amiferry/shared/image/stream"
 	"github.com/amiferry/amiferry/shared/sim/ec2sim"
-	"github.com/amiferry/amiferry/shared/stream"
 )
 
 // Publisher is the account that owns the releases' images.

@@ -5,11 +5,11 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/amiferry/amiferry/shared/client/event"
+	"github.com/amiferry/amiferry/shared/client/notify"
 	"github.com/amiferry/amiferry/shared/handler/discover"
 	"github.com/amiferry/amiferry/shared/handler/triage"
-	"github.com/amiferry/amiferry/shared/notify"
 	"github.com/amiferry/amiferry/shared/sim/ec2sim"
-	"github.com/amiferry/amiferry/shared/trigger"
 )
 
 // Emit puts an event on the bus.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 
-	"github.com/amiferry/amiferry/shared/ledger"
+	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/sim"
 	ft "github.com/amiferry/amiferry/shared/sim/ferrytest"
 	"github.com/amiferry/amiferry/shared/sim/upgrade"

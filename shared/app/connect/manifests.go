@@ -1,0 +1,123 @@
+// Package access gives amiferry its own identity in a cluster: a ServiceAccount
+// with the least RBAC, and a kubeconfig for it. Storing that is left to secret.
+package access
+
+import (
+	"bytes"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/amiferry/amiferry/shared/client/kube"
+)
+
+// Namespace holds the ServiceAccount and its token, and nothing else.
+const Namespace = "amiferry-access"
+
+const (
+	name      = "amiferry"
+	tokenName = "amiferry-token"
+	tokenType = "kubernetes.io/service-account-token"
+	rbacGroup = "rbac.authorization.k8s.io"
+
+	// User is the ServiceAccount as RBAC and audit logs name it.
+	User = "system:serviceaccount:" + Namespace + ":" + name
+)
+
+var (
+	namespaces      = kube.Resource{Version: "v1", Plural: "namespaces"}
+	serviceAccounts = kube.Resource{Version: "v1", Plural: "serviceaccounts", Namespace: Namespace}
+	secrets         = kube.Resource{Version: "v1", Plural: "secrets", Namespace: Namespace}
+)
+
+// object has the fields of every kind that is made here.
+type object struct {
+	resource kube.Resource
+
+	APIVersion string      `json:"apiVersion"`
+	Kind       string      `json:"kind"`
+	Metadata   metadata    `json:"metadata"`
+	Type       string      `json:"type,omitempty"`
+	Automount  *bool       `json:"automountServiceAccountToken,omitempty"`
+	Rules      []rule      `json:"rules,omitempty"`
+	RoleRef    *reference  `json:"roleRef,omitempty"`
+	Subjects   []reference `json:"subjects,omitempty"`
+}
+
+type metadata struct {
+	Name        string            `json:"name"`
+	Namespace   string            `json:"namespace,omitempty"`
+	Annotations map[string]string `json:"annotations,omitempty"`
+}
+
+type rule struct {
+	APIGroups     []string `json:"apiGroups"`
+	Resources     []string `json:"resources"`
+	ResourceNames []string `json:"resourceNames,omitempty"`
+	Verbs         []string `json:"verbs"`
+}
+
+type reference struct {
+	APIGroup  string `json:"apiGroup,omitempty"`
+	Kind      string `json:"kind"`
+	Name      string `json:"name"`
+	Namespace string `json:"namespace,omitempty"`
+}
+
+func newObject(r kube.Resource, kind, name string) object {
+	return object{resource: r, APIVersion: path.Join(r.Group, r.Version), Kind: kind, Metadata: metadata{Name: name, Namespace: r.Namespace}}
+}
+
+// identity is the ServiceAccount, and a role and binding for each namespace that rights name.
+func identity(rights []kube.Right) []object {
+	account := newObject(serviceAccounts, "ServiceAccount", name)
+	account.Automount = new(false)
+	objects := []object{newObject(namespaces, "Namespace", Namespace), account}
+
+	rules := map[string][]rule{}
+	for _, r := range rights {
+		granted := rule{APIGroups: []string{r.Resource.Group}, Resources: []string{r.Resource.Plural}, Verbs: r.Verbs}
+		if r.Name != "" {
+			granted.ResourceNames = []string{r.Name}
+		}
+		rules[r.Resource.Namespace] = append(rules[r.Resource.Namespace], granted)
+	}
+	for _, namespace := range slices.Sorted(maps.Keys(rules)) {
+		kind := "Role"
+		if namespace == "" {
+			kind = "ClusterRole"
+		}
+		rbac := func(kind string) object {
+			return newObject(kube.Resource{Group: rbacGroup, Version: "v1", Plural: strings.ToLower(kind) + "s", Namespace: namespace}, kind, name)
+		}
+		role, binding := rbac(kind), rbac(kind+"Binding")
+		role.Rules = rules[namespace]
+		binding.RoleRef = &reference{APIGroup: rbacGroup, Kind: kind, Name: name}
+		binding.Subjects = []reference{{Kind: "ServiceAccount", Name: name, Namespace: Namespace}}
+		objects = append(objects, role, binding)
+	}
+	return objects
+}
+
+// tokenSecret asks the cluster for a token that lasts until the Secret is deleted.
+func tokenSecret(secretName string) object {
+	secret := newObject(secrets, "Secret", secretName)
+	secret.Type, secret.Metadata.Annotations = tokenType, map[string]string{"kubernetes.io/service-account.name": name}
+	return secret
+}
+
+// Manifests is everything that Grant creates, as YAML.
+func Manifests(rights []kube.Right) ([]byte, error) {
+	var documents [][]byte
+	for _, o := range append(identity(rights), tokenSecret(tokenName)) {
+		document, err := yaml.Marshal(o)
+		if err != nil {
+			return nil, err
+		}
+		documents = append(documents, document)
+	}
+	return bytes.Join(documents, []byte("---\n")), nil
+}

@@ -1,0 +1,121 @@
+// Package diagnose looks into a failed launch. The event says only where to
+// look: what is reported is what EC2 shows now, and nothing if it shows no fault.
+package diagnose
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/amiferry/amiferry/shared/client/cloud"
+	"github.com/amiferry/amiferry/shared/client/event"
+	"github.com/amiferry/amiferry/shared/client/notify"
+	"github.com/amiferry/amiferry/shared/cluster/kops"
+	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/job/bootcheck"
+	"github.com/amiferry/amiferry/shared/job/copies"
+)
+
+// Diagnosis is either a cluster to visit or a report to send.
+type Diagnosis struct {
+	// Cluster is the configured cluster that the launch belongs to. Its own
+	// sweep then reports, so that the event and the schedule do not both tell.
+	Cluster string
+	Report  notify.Report
+}
+
+// Launch diagnoses a launch that failed in a region.
+func Launch(ctx context.Context, f *ferry.Ferry, region string, failed trigger.LaunchFailed) Diagnosis {
+	if failed.Group != "" {
+		return group(ctx, f, region, failed.Group)
+	}
+	return Diagnosis{Report: call(ctx, f, region, failed)}
+}
+
+func group(ctx context.Context, f *ferry.Ferry, region, name string) Diagnosis {
+	g, found, err := f.Cloud.Group(ctx, region, name)
+	if !found {
+		return Diagnosis{Report: report(region, "groups", nil, true, err)}
+	}
+	if c, ok := f.Config.Cluster(g.Tags[kops.TagCluster]); ok && c.Kind == config.Kops && c.Region == region {
+		return Diagnosis{Cluster: c.Name}
+	}
+	// The groups of a cluster share images, and so fail together: one message covers them.
+	if cluster := kops.ClusterOf(g.Tags); cluster != "" {
+		findings, partial, err := kops.Inspect(ctx, f, config.Cluster{Name: cluster, Kind: config.Kops, Region: region})
+		return Diagnosis{Report: report(region, "cluster/"+cluster, findings, partial, err)}
+	}
+	subjects, problems := bootcheck.FromGroups(ctx, f.Cloud, region, []cloud.Group{g})
+	findings, partial, err := bootcheck.Check(ctx, f, subjects)
+	return Diagnosis{Report: report(region, "group/"+name, slices.Concat(problems, findings), partial || len(problems) > 0, err)}
+}
+
+// call diagnoses RunInstances or CreateFleet. No later event says that such a
+// fault was cured, so the report is always partial and has no "ok".
+func call(ctx context.Context, f *ferry.Ferry, region string, failed trigger.LaunchFailed) notify.Report {
+	var attempts cloud.Group
+	for _, a := range failed.Attempts {
+		attempts.Launches = append(attempts.Launches, cloud.Launch{Template: cloud.TemplateRef(a.Template), ImageID: a.Image, InstanceType: a.InstanceType})
+	}
+	subjects, problems := bootcheck.FromGroups(ctx, f.Cloud, region, []cloud.Group{attempts})
+	for i, s := range subjects {
+		s.Object = "launch/" + region + "/" + s.Image.String()
+		if len(failed.VolumeGiB) > 0 {
+			s.VolumeGiB = failed.VolumeGiB
+		}
+		subjects[i] = kops.Advise(s)
+	}
+	findings, _, err := bootcheck.Check(ctx, f, subjects)
+	findings = onePerImage(subjects, findings)
+	for _, p := range problems {
+		// Some autoscalers delete a template soon after use, and that is no fault.
+		if p.Object = "launch/" + region; p.Reason != finding.TemplateMissing {
+			findings = append(findings, p)
+		}
+	}
+	// With a scope for each reason, two faults of one image do not keep clearing each other.
+	scope := "calls"
+	if len(findings) > 0 {
+		scope += "/" + string(findings[0].Reason)
+	}
+	return report(region, scope, findings, true, err)
+}
+
+// onePerImage keeps the first fault of each image, and names the other types
+// that fail. An autoscaler tries other types on each call, and each would be news.
+func onePerImage(subjects []bootcheck.Subject, findings []finding.Finding) (folded []finding.Finding) {
+	for _, s := range subjects {
+		if slices.ContainsFunc(folded, func(f finding.Finding) bool { return f.Object == s.Object }) {
+			continue
+		}
+		faults := slices.DeleteFunc(slices.Clone(findings), func(f finding.Finding) bool {
+			return f.State == finding.OK || f.State == finding.Warning || !strings.HasPrefix(f.Object+"/", s.Object+"/")
+		})
+		if len(faults) == 0 {
+			continue
+		}
+		var others []string
+		for _, f := range faults[1:] {
+			if name, ok := strings.CutPrefix(f.Object, s.Object+"/"); ok && f.Object != faults[0].Object && !slices.Contains(others, name) {
+				others = append(others, name)
+			}
+		}
+		first := faults[0]
+		if first.Object = s.Object; len(others) > 0 {
+			first.Message += " These types fail too: " + strings.Join(others, ", ") + "."
+		}
+		folded = append(folded, first)
+	}
+	return folded
+}
+
+// report leaves out warnings: they are not why a launch failed, and nobody has
+// asked for this group to be watched.
+func report(region, scope string, findings []finding.Finding, partial bool, err error) notify.Report {
+	findings = slices.DeleteFunc(findings, func(f finding.Finding) bool { return f.State == finding.Warning })
+	if err != nil {
+		findings, partial = append(findings, finding.FromError("launch/"+region, err)), true
+	}
+	return notify.Report{Scope: "launch/" + region + "/" + scope, Findings: findings, Partial: partial}
+}

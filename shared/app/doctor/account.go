@@ -1,0 +1,155 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/cloudtrail"
+	trailtypes "github.com/aws/aws-sdk-go-v2/service/cloudtrail/types"
+	"github.com/aws/aws-sdk-go-v2/service/kms"
+	kmstypes "github.com/aws/aws-sdk-go-v2/service/kms/types"
+
+	"github.com/amiferry/amiferry/shared/client/awsconfig"
+	"github.com/amiferry/amiferry/shared/client/cloud"
+	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/image"
+)
+
+type trailAPI interface {
+	DescribeTrails(context.Context, *cloudtrail.DescribeTrailsInput, ...func(*cloudtrail.Options)) (*cloudtrail.DescribeTrailsOutput, error)
+	GetTrailStatus(context.Context, *cloudtrail.GetTrailStatusInput, ...func(*cloudtrail.Options)) (*cloudtrail.GetTrailStatusOutput, error)
+	GetEventSelectors(context.Context, *cloudtrail.GetEventSelectorsInput, ...func(*cloudtrail.Options)) (*cloudtrail.GetEventSelectorsOutput, error)
+}
+
+type keyAPI interface {
+	DescribeKey(context.Context, *kms.DescribeKeyInput, ...func(*kms.Options)) (*kms.DescribeKeyOutput, error)
+}
+
+func forEach(regions []string, run func(ctx context.Context, region string) []finding.Finding) (checks []check) {
+	for _, region := range slices.Compact(slices.Sorted(slices.Values(regions))) {
+		if region != "" {
+			checks = append(checks, func(ctx context.Context) []finding.Finding { return run(ctx, region) })
+		}
+	}
+	return checks
+}
+
+func (d Doctor) trailChecks() []check {
+	var regions []string
+	for _, c := range d.Config.Clusters {
+		if c.Kind != config.EKSAnywhere {
+			regions = append(regions, c.Region)
+		}
+	}
+	return forEach(regions, d.trail)
+}
+
+func (d Doctor) trail(ctx context.Context, region string) []finding.Finding {
+	object := "trail/" + region
+	in := func(region string) func(*cloudtrail.Options) {
+		return func(o *cloudtrail.Options) { o.Region = region }
+	}
+	trails, err := d.Trails.DescribeTrails(ctx, &cloudtrail.DescribeTrailsInput{IncludeShadowTrails: new(true)}, in(region))
+	if err != nil {
+		return failed(object, awsconfig.Explain("list trails in "+region, err))
+	}
+	var reads, writes bool
+	var unreadable error
+	for _, t := range trails.TrailList {
+		home := in(cmp.Or(aws.ToString(t.HomeRegion), region))
+		status, statusErr := d.Trails.GetTrailStatus(ctx, &cloudtrail.GetTrailStatusInput{Name: t.TrailARN}, home)
+		selectors, selectorsErr := d.Trails.GetEventSelectors(ctx, &cloudtrail.GetEventSelectorsInput{TrailName: t.TrailARN}, home)
+		if err := cmp.Or(statusErr, selectorsErr); err != nil {
+			unreadable = awsconfig.Explain("read trail "+aws.ToString(t.Name), err)
+		} else if aws.ToBool(status.IsLogging) {
+			reads, writes = reads || logs(selectors, true), writes || logs(selectors, false)
+		}
+	}
+	const next = "Set trail: true in amiferry.yaml and deploy again, or have an existing trail log read and write management events."
+	switch {
+	case reads && writes:
+		return passed(object, "Read and write events are logged.")
+	case unreadable != nil:
+		return failed(object, unreadable)
+	case writes:
+		return problem(object, finding.Warning, finding.TrailMissing, next, "No trail logs read events. OKD fails at DescribeImages, so only the sweep would notice.")
+	}
+	return problem(object, finding.Warning, finding.TrailMissing, next, "No trail logs write events, so only the sweep would notice a failed launch.")
+}
+
+// logs reports whether a trail takes read-only management events, or the others.
+func logs(s *cloudtrail.GetEventSelectorsOutput, readOnly bool) bool {
+	excluded, value := trailtypes.ReadWriteTypeReadOnly, "false"
+	if readOnly {
+		excluded, value = trailtypes.ReadWriteTypeWriteOnly, "true"
+	}
+	basic := slices.ContainsFunc(s.EventSelectors, func(e trailtypes.EventSelector) bool {
+		return (e.IncludeManagementEvents == nil || *e.IncludeManagementEvents) && e.ReadWriteType != excluded
+	})
+	advanced := slices.ContainsFunc(s.AdvancedEventSelectors, func(a trailtypes.AdvancedEventSelector) bool {
+		equals := map[string][]string{"readOnly": {value}}
+		for _, f := range a.FieldSelectors {
+			equals[aws.ToString(f.Field)] = f.Equals
+		}
+		return slices.Contains(equals["eventCategory"], "Management") && slices.Contains(equals["readOnly"], value)
+	})
+	// A trail with no selectors logs all management events.
+	return basic || advanced || len(s.EventSelectors)+len(s.AdvancedEventSelectors) == 0
+}
+
+func (d Doctor) regionChecks() []check {
+	regions := d.Config.Regions()
+	for _, m := range d.Config.Mirrors {
+		regions = append(regions, m.Source.Region)
+	}
+	// Where streams have the images that copies are made from.
+	streams := slices.ContainsFunc(d.Config.Clusters, func(c config.Cluster) bool { return c.Kind == config.OKD }) ||
+		slices.ContainsFunc(d.Config.Mirrors, func(m config.Mirror) bool { return m.Source.Stream != "" })
+	if streams && len(regions) > 0 {
+		regions = append(regions, map[string]string{"aws": "us-east-1", "aws-us-gov": "us-gov-west-1"}[image.Partition(regions[0])])
+	}
+	return forEach(regions, d.region)
+}
+
+// region's one call also shows whether the region is enabled.
+func (d Doctor) region(ctx context.Context, region string) []finding.Finding {
+	object := "region/" + region
+	switch enforced, providers, err := d.Cloud.AllowedImages(ctx, region); {
+	case err != nil:
+		return failed(object, err)
+	case enforced:
+		return problem(object, finding.Warning, finding.AllowedAMIs, "Make sure that the criteria include the account that publishes your images.",
+			"Allowed AMIs is enforced, and hides the images of all providers but: %s.", cmp.Or(strings.Join(providers, ", "), "none"))
+	}
+	return passed(object, "It is enabled, and Allowed AMIs hides nothing.")
+}
+
+func (d Doctor) keyChecks() []check {
+	return forEach(slices.Collect(maps.Keys(d.Config.Copies.KMSKeys)), d.key)
+}
+
+// key matters because EC2 accepts a bad one, and fails the copy minutes later.
+func (d Doctor) key(ctx context.Context, region string) []finding.Finding {
+	id := d.Config.Copies.KMSKeys[region]
+	object := "key/" + region + "/" + id
+	unusable := func(why string) []finding.Finding {
+		return problem(object, finding.Attention, finding.KeyUnusable, cloud.KeyAdvice, "%s", why)
+	}
+	out, err := d.Keys.DescribeKey(ctx, &kms.DescribeKeyInput{KeyId: &id}, func(o *kms.Options) { o.Region = region })
+	switch {
+	case awsconfig.HasCode(err, "NotFoundException"):
+		return unusable("There is no such key in " + region + ".")
+	case err != nil:
+		return failed(object, awsconfig.Explain("describe key "+id, err))
+	case out.KeyMetadata.KeyState != kmstypes.KeyStateEnabled:
+		return unusable("It is " + string(out.KeyMetadata.KeyState) + ".")
+	case out.KeyMetadata.KeySpec != kmstypes.KeySpecSymmetricDefault:
+		return unusable("It is not a symmetric encryption key.")
+	}
+	return passed(object, "It is enabled and symmetric.")
+}

@@ -1,0 +1,64 @@
+package doctor
+
+import (
+	"context"
+	"time"
+
+	"github.com/amiferry/amiferry/shared/app/connect"
+	"github.com/amiferry/amiferry/shared/app/fleet"
+	"github.com/amiferry/amiferry/shared/client/awsconfig"
+	"github.com/amiferry/amiferry/shared/client/ledger"
+	"github.com/amiferry/amiferry/shared/client/notify"
+	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/finding"
+)
+
+func (d Doctor) credential(ctx context.Context, c config.Cluster) []finding.Finding {
+	if c.KubeconfigSecret == "" {
+		return nil
+	}
+	object := "secret/" + c.KubeconfigSecret
+	client, warnings, err := d.Connect(ctx, c)
+	if err != nil {
+		return failed(object, err)
+	}
+	defer client.Close()
+	if err := access.Check(ctx, client, fleet.Rights(c)); err != nil {
+		return append(warnings, failed(object, err)...)
+	}
+	return finding.Merge(warnings, passed(object, "It works from here, with every right that it needs."))
+}
+
+// sweeps goes by what the function itself last found, since this machine may
+// reach an API server that the function cannot.
+func (d Doctor) sweeps(ctx context.Context, c config.Cluster) []finding.Finding {
+	const object, overdue = "function/reconcile", 30 * time.Minute
+	if d.StackErr != nil {
+		return nil
+	}
+	scope := notify.ClusterScope(c.Name)
+	sweeps := ledger.Sweeps(d.Stack.Ledger)
+	// A Table would show a ledger that cannot be read as an empty one.
+	if _, err := sweeps.Store.Get(ctx, sweeps.Kind, scope); err != nil {
+		return failed(object, awsconfig.Explain("read the stack's ledger", err))
+	}
+	last := sweeps.Get(ctx, scope).At
+	switch age := d.Clock.Now().Sub(last); {
+	case last.IsZero():
+		return problem(object, finding.Waiting, finding.SweepOverdue, "Run amiferry doctor again in 5 minutes.", "It has not swept this cluster yet.")
+	case age > overdue:
+		return problem(object, finding.Attention, finding.SweepOverdue, "Read the logs of triage and reconcile.", "Its last sweep was %s ago.", age.Round(time.Minute))
+	}
+	var findings []finding.Finding
+	for _, s := range notify.Records(d.Stack.Ledger).Get(ctx, scope).Standing {
+		if s.Object != "cluster" || s.State == finding.Warning {
+			continue
+		}
+		next := "Its notification and log have the details."
+		if s.Reason == finding.ClusterUnreachable {
+			next = "A private API server needs `network` in amiferry.yaml, with subnets that are routed to it and let in by its security group."
+		}
+		findings = append(findings, problem(object, s.State, s.Reason, next, "It has not got into the cluster since %s.", s.Since.UTC().Format(time.RFC3339))...)
+	}
+	return finding.Merge(findings, passed(object, "It reached the cluster at %s.", last.UTC().Format(time.RFC3339)))
+}

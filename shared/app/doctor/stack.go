@@ -1,0 +1,122 @@
+package doctor
+
+import (
+	"context"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+	"github.com/aws/aws-sdk-go-v2/service/sns"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
+
+	"github.com/amiferry/amiferry/shared/client/awsconfig"
+	"github.com/amiferry/amiferry/shared/client/stack/env"
+	"github.com/amiferry/amiferry/shared/finding"
+)
+
+type topicAPI = sns.ListSubscriptionsByTopicAPIClient
+
+type queueAPI interface {
+	GetQueueAttributes(context.Context, *sqs.GetQueueAttributesInput, ...func(*sqs.Options)) (*sqs.GetQueueAttributesOutput, error)
+}
+
+func (d Doctor) stack(context.Context) []finding.Finding {
+	object := "stack/" + d.Config.StackName
+	if d.StackErr != nil {
+		return failed(object, d.StackErr)
+	}
+	switch digest, err := d.Config.Digest(); {
+	case err != nil:
+		return failed(object, err)
+	case strings.Contains(d.Stack.Status, "FAILED"):
+		return problem(object, finding.Attention, finding.StackMissing, "Read the stack's events in CloudFormation, and deploy again.", "It is %s.", d.Stack.Status)
+	case digest != d.Stack.Outputs[env.OutputConfigDigest]:
+		return problem(object, finding.Attention, finding.ConfigDiffers, "cdk deploy --all", "It was deployed with another config than the local one.")
+	}
+	return passed(object, "It is deployed with this config.")
+}
+
+// awsCommand names the stack's region, which may not be the AWS CLI's default.
+func (d Doctor) awsCommand(args ...string) string {
+	if topic, err := arn.Parse(d.Stack.Outputs[env.OutputTopic]); err == nil {
+		args = append(args, "--region", topic.Region)
+	}
+	return finding.Command(append([]string{"aws"}, args...)...)
+}
+
+// confirmed lists the endpoints that a topic delivers to, in lower case.
+func (d Doctor) confirmed(ctx context.Context, topic string) (endpoints []string, err error) {
+	pages := sns.NewListSubscriptionsByTopicPaginator(d.Topics, &sns.ListSubscriptionsByTopicInput{TopicArn: &topic})
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return nil, awsconfig.Explain("list the topic's subscriptions", err)
+		}
+		for _, s := range page.Subscriptions {
+			if arn.IsARN(aws.ToString(s.SubscriptionArn)) {
+				endpoints = append(endpoints, strings.ToLower(aws.ToString(s.Endpoint)))
+			}
+		}
+	}
+	return endpoints, nil
+}
+
+func (d Doctor) subscriptions(ctx context.Context) (findings []finding.Finding) {
+	topic := d.Stack.Outputs[env.OutputTopic]
+	endpoints, err := d.confirmed(ctx, topic)
+	if err != nil {
+		return failed("topic", err)
+	}
+	// SNS drops a subscription that nobody confirms, so the config is what to go by.
+	for _, email := range d.Config.Notify.Emails {
+		if !slices.Contains(endpoints, strings.ToLower(email)) {
+			again := d.awsCommand("sns", "subscribe", "--topic-arn", topic, "--protocol", "email", "--notification-endpoint", email)
+			findings = append(findings, problem("subscription/"+email, finding.Attention, finding.NobodyListens,
+				"Follow the link in the mail from AWS Notifications. To have it sent again:\n"+again, "It is not confirmed, so it gets nothing.")...)
+		}
+	}
+	switch {
+	case len(findings) > 0:
+		return findings
+	case len(endpoints) == 0:
+		return problem("topic", finding.Warning, finding.NobodyListens, "Add notify.emails to amiferry.yaml, and deploy again.", "It has no confirmed subscription.")
+	}
+	return passed("topic", "Confirmed subscriptions: %d.", len(endpoints))
+}
+
+// chat matters because the stack makes the topic, and a person connects it.
+func (d Doctor) chat(ctx context.Context) []finding.Finding {
+	const object = "topic/chat"
+	topic := d.Stack.Outputs[env.OutputChatTopic]
+	if topic == "" {
+		return nil
+	}
+	switch endpoints, err := d.confirmed(ctx, topic); {
+	case err != nil:
+		return failed(object, err)
+	case len(endpoints) == 0:
+		return problem(object, finding.Warning, finding.NobodyListens, "In Amazon Q Developer in chat applications, add this topic to a channel: "+topic, "No channel is subscribed.")
+	}
+	return passed(object, "A channel is subscribed.")
+}
+
+func (d Doctor) deadLetters(ctx context.Context) (findings []finding.Finding) {
+	const count = types.QueueAttributeNameApproximateNumberOfMessages
+	for _, url := range []string{d.Stack.Outputs[env.OutputEventDeadLetters], d.Stack.Outputs[env.OutputWakeupDeadLetters]} {
+		object := "queue/" + path.Base(url)
+		out, err := d.Queues.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{QueueUrl: &url, AttributeNames: []types.QueueAttributeName{count}})
+		if err != nil {
+			findings = append(findings, failed(object, awsconfig.Explain("read the dead-letter queue", err))...)
+		} else if n := out.Attributes[string(count)]; n != "0" {
+			next := d.awsCommand("sqs", "receive-message", "--queue-url", url) + "\n" + d.awsCommand("sqs", "purge-queue", "--queue-url", url)
+			findings = append(findings, problem(object, finding.Attention, finding.DeadLetters, next, "Messages that could not be handled: %s.", n)...)
+		}
+	}
+	if len(findings) == 0 {
+		return passed("queues", "There are no dead letters.")
+	}
+	return findings
+}

@@ -1,0 +1,146 @@
+package cloud
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/amiferry/amiferry/shared/client/awsconfig"
+	"github.com/amiferry/amiferry/shared/image"
+)
+
+// Self is the owner that means this account.
+const Self = "self"
+
+// Query selects images.
+type Query struct {
+	Owners  []string
+	Filters []Filter
+	// HideDeprecated asks as most other tools do, which leaves out other
+	// accounts' deprecated images.
+	HideDeprecated bool
+}
+
+// Images lists what matches a query, over all pages.
+func (c *Client) Images(ctx context.Context, region string, q Query) ([]image.Image, error) {
+	var images []image.Image
+	pages := ec2.NewDescribeImagesPaginator(c.ec2, &ec2.DescribeImagesInput{
+		Owners: q.Owners, Filters: filters(q.Filters...), IncludeDeprecated: aws.Bool(!q.HideDeprecated),
+	})
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(ctx, in(region))
+		if err != nil {
+			return nil, awsconfig.Explain("look up images in "+region, err)
+		}
+		for _, img := range page.Images {
+			images = append(images, imageOf(region, img))
+		}
+	}
+	return images, nil
+}
+
+// ImagesByID returns those of the ids that this account can see. It asks by
+// filter: an unknown id in ImageIds would fail the call, and that failure would
+// look like a failed launch.
+func (c *Client) ImagesByID(ctx context.Context, region string, ids ...string) (map[string]image.Image, error) {
+	var wellFormed []string
+	for _, id := range ids {
+		if image.IsID(id) { // in a filter, "ami-*" would match everything
+			wellFormed = append(wellFormed, id)
+		}
+	}
+	images, err := inChunks(wellFormed, maxFilterValues, func(chunk []string) ([]image.Image, error) {
+		return c.Images(ctx, region, Query{Filters: []Filter{{Name: "image-id", Values: chunk}}})
+	})
+	byID := make(map[string]image.Image, len(images))
+	for _, img := range images {
+		byID[img.ID] = img
+	}
+	return byID, err
+}
+
+// OwnImages lists the account's images that have any of the tag keys.
+func (c *Client) OwnImages(ctx context.Context, region string, tagKeys ...string) ([]image.Image, error) {
+	return c.Images(ctx, region, Query{Owners: []string{Self}, Filters: []Filter{{Name: "tag-key", Values: tagKeys}}})
+}
+
+// AllowedImages reports whether Allowed AMIs is enforced in a region, and lists
+// the providers that its criteria name.
+func (c *Client) AllowedImages(ctx context.Context, region string) (enforced bool, providers []string, err error) {
+	out, err := c.ec2.GetAllowedImagesSettings(ctx, &ec2.GetAllowedImagesSettingsInput{}, in(region))
+	if err != nil {
+		return false, nil, awsconfig.Explain("read the Allowed AMIs setting in "+region, err)
+	}
+	for _, criterion := range out.ImageCriteria {
+		providers = append(providers, criterion.ImageProviders...)
+	}
+	return aws.ToString(out.State) == "enabled", providers, nil
+}
+
+func imageOf(region string, in types.Image) image.Image {
+	img := image.Image{
+		Ref:        image.Ref{Region: region, ID: aws.ToString(in.ImageId)},
+		Name:       aws.ToString(in.Name),
+		Owner:      aws.ToString(in.OwnerId),
+		State:      image.State(in.State),
+		Protected:  strings.HasPrefix(aws.ToString(in.DeregistrationProtection), "enabled"),
+		Tags:       tagMap(in.Tags),
+		CopiedFrom: aws.ToString(in.SourceImageId),
+		Boot: image.Boot{
+			Arch:           image.Arch(in.Architecture),
+			ENA:            aws.ToBool(in.EnaSupport),
+			BootMode:       string(in.BootMode),
+			Virtualization: string(in.VirtualizationType),
+			RootDeviceType: string(in.RootDeviceType),
+			RootDeviceName: aws.ToString(in.RootDeviceName),
+		},
+	}
+	img.Created, _ = time.Parse(time.RFC3339, aws.ToString(in.CreationDate))
+	img.Deprecates, _ = time.Parse(time.RFC3339, aws.ToString(in.DeprecationTime))
+	if in.StateReason != nil {
+		img.StateReason = aws.ToString(in.StateReason.Message)
+	}
+	for _, m := range in.BlockDeviceMappings {
+		if m.Ebs == nil {
+			continue
+		}
+		if id := aws.ToString(m.Ebs.SnapshotId); id != "" {
+			img.Snapshots = append(img.Snapshots, id)
+		}
+		if aws.ToString(m.DeviceName) == img.RootDeviceName {
+			img.RootGiB = int(aws.ToInt32(m.Ebs.VolumeSize))
+		}
+	}
+	if spec := in.InstanceTypeSpecification; spec != nil {
+		img.SupportedTypes, img.UnsupportedTypes = typePatterns(spec.SupportedInstanceTypes), typePatterns(spec.UnsupportedInstanceTypes)
+	}
+	return img
+}
+
+func typePatterns(items []types.InstanceTypeItem) []string {
+	var patterns []string
+	for _, item := range items {
+		patterns = append(patterns, aws.ToString(item.InstanceType))
+	}
+	return patterns
+}
+
+// Deregister deletes an image and its snapshots. The call can succeed and still
+// leave snapshots: left gives EC2's result for each of those.
+func (c *Client) Deregister(ctx context.Context, ref image.Ref) (left map[string]string, err error) {
+	out, err := c.ec2.DeregisterImage(ctx, &ec2.DeregisterImageInput{ImageId: &ref.ID, DeleteAssociatedSnapshots: aws.Bool(true)}, in(ref.Region))
+	if err != nil {
+		return nil, awsconfig.Explain("deregister "+ref.String(), err)
+	}
+	left = map[string]string{}
+	for _, r := range out.DeleteSnapshotResults {
+		if r.ReturnCode != types.SnapshotReturnCodesSuccess {
+			left[aws.ToString(r.SnapshotId)] = string(r.ReturnCode)
+		}
+	}
+	return left, nil
+}

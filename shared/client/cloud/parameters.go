@@ -1,0 +1,50 @@
+package cloud
+
+import (
+	"context"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ssm"
+	"github.com/aws/aws-sdk-go-v2/service/ssm/types"
+
+	"github.com/amiferry/amiferry/shared/client/awsconfig"
+)
+
+func ssmIn(region string) func(*ssm.Options) { return func(o *ssm.Options) { o.Region = region } }
+
+// Parameter reads an SSM parameter, without decryption. The name may end in
+// :version or :label.
+func (c *Client) Parameter(ctx context.Context, region, name string) (value string, found bool, err error) {
+	out, err := c.ssm.GetParameter(ctx, &ssm.GetParameterInput{Name: &name}, ssmIn(region))
+	if awsconfig.HasCode(err, "ParameterNotFound", "ParameterVersionNotFound") {
+		return "", false, nil
+	} else if err != nil {
+		return "", false, awsconfig.Explain("read parameter "+name+" in "+region, err)
+	}
+	return aws.ToString(out.Parameter.Value), true, nil
+}
+
+// Parameters reads those of the named parameters that exist, ten to a call.
+func (c *Client) Parameters(ctx context.Context, region string, names ...string) (map[string]string, error) {
+	found, err := inChunks(names, 10, func(chunk []string) ([]types.Parameter, error) {
+		out, err := c.ssm.GetParameters(ctx, &ssm.GetParametersInput{Names: chunk}, ssmIn(region))
+		if err != nil {
+			return nil, awsconfig.Explain("read parameters in "+region, err)
+		}
+		return out.Parameters, nil
+	})
+	values := map[string]string{}
+	for _, p := range found {
+		values[aws.ToString(p.Name)] = aws.ToString(p.Value)
+	}
+	return values, err
+}
+
+// PutImageParameter asks SSM to store an image id. SSM checks the id after it
+// has answered, so only a later read shows whether the write held.
+func (c *Client) PutImageParameter(ctx context.Context, region, name, imageID string) error {
+	_, err := c.ssm.PutParameter(ctx, &ssm.PutParameterInput{
+		Name: &name, Value: &imageID, Type: types.ParameterTypeString, DataType: aws.String("aws:ec2:image"), Overwrite: aws.Bool(true),
+	}, ssmIn(region))
+	return awsconfig.Explain("write parameter "+name+" in "+region, err)
+}

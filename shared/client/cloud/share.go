@@ -1,0 +1,103 @@
+package cloud
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/amiferry/amiferry/shared/client/awsconfig"
+	"github.com/amiferry/amiferry/shared/image"
+)
+
+// A principal is an account id, the ARN of an organization or organizational
+// unit, or this for the public.
+const everyone = "all"
+
+// ImageSharing lists the principals that may launch an image.
+func (c *Client) ImageSharing(ctx context.Context, ref image.Ref) ([]string, error) {
+	out, err := c.ec2.DescribeImageAttribute(ctx, &ec2.DescribeImageAttributeInput{
+		ImageId: &ref.ID, Attribute: types.ImageAttributeNameLaunchPermission,
+	}, in(ref.Region))
+	if err != nil {
+		return nil, awsconfig.Explain("read who may launch "+ref.String(), err)
+	}
+	var principals []string
+	for _, p := range out.LaunchPermissions {
+		principals = append(principals, cmp.Or(aws.ToString(p.UserId), aws.ToString(p.OrganizationArn), aws.ToString(p.OrganizationalUnitArn), string(p.Group)))
+	}
+	return principals, nil
+}
+
+// ShareImage adds and removes principals that may launch an image.
+func (c *Client) ShareImage(ctx context.Context, ref image.Ref, add, remove []string) error {
+	permissions := func(principals []string) (list []types.LaunchPermission) {
+		for _, p := range principals {
+			switch {
+			case p == everyone:
+				list = append(list, types.LaunchPermission{Group: types.PermissionGroupAll})
+			case strings.Contains(p, ":ou/"):
+				list = append(list, types.LaunchPermission{OrganizationalUnitArn: &p})
+			case strings.HasPrefix(p, "arn:"):
+				list = append(list, types.LaunchPermission{OrganizationArn: &p})
+			default:
+				list = append(list, types.LaunchPermission{UserId: &p})
+			}
+		}
+		return list
+	}
+	_, err := c.ec2.ModifyImageAttribute(ctx, &ec2.ModifyImageAttributeInput{
+		ImageId:          &ref.ID,
+		LaunchPermission: &types.LaunchPermissionModifications{Add: permissions(add), Remove: permissions(remove)},
+	}, in(ref.Region))
+	return awsconfig.Explain("share "+ref.String(), err)
+}
+
+// Accounts leaves out organizations and units, which a snapshot cannot be shared with.
+func Accounts(principals []string) []string {
+	return slices.DeleteFunc(slices.Clone(principals), func(p string) bool { return strings.HasPrefix(p, "arn:") })
+}
+
+// SnapshotSharing lists the principals that may make volumes from a snapshot.
+func (c *Client) SnapshotSharing(ctx context.Context, region, id string) ([]string, error) {
+	out, err := c.ec2.DescribeSnapshotAttribute(ctx, &ec2.DescribeSnapshotAttributeInput{
+		SnapshotId: &id, Attribute: types.SnapshotAttributeNameCreateVolumePermission,
+	}, in(region))
+	if err != nil {
+		return nil, awsconfig.Explain("read who may use "+id+" in "+region, err)
+	}
+	var principals []string
+	for _, p := range out.CreateVolumePermissions {
+		principals = append(principals, cmp.Or(aws.ToString(p.UserId), string(p.Group)))
+	}
+	return principals, nil
+}
+
+// ShareSnapshot adds and removes accounts that may make volumes from a snapshot.
+func (c *Client) ShareSnapshot(ctx context.Context, region, id string, add, remove []string) error {
+	permissions := func(principals []string) (list []types.CreateVolumePermission) {
+		for _, p := range principals {
+			if p == everyone {
+				list = append(list, types.CreateVolumePermission{Group: types.PermissionGroupAll})
+			} else {
+				list = append(list, types.CreateVolumePermission{UserId: &p})
+			}
+		}
+		return list
+	}
+	// EC2 does not add and remove accounts of a snapshot in one call.
+	for _, change := range []types.CreateVolumePermissionModifications{{Add: permissions(add)}, {Remove: permissions(remove)}} {
+		if len(change.Add)+len(change.Remove) == 0 {
+			continue
+		}
+		_, err := c.ec2.ModifySnapshotAttribute(ctx, &ec2.ModifySnapshotAttributeInput{SnapshotId: &id, CreateVolumePermission: &change}, in(region))
+		if err != nil {
+			return awsconfig.Explain("share "+id+" in "+region, err)
+		}
+	}
+	return nil
+}

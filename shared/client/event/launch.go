@@ -1,0 +1,136 @@
+package trigger
+
+import (
+	"cmp"
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/amiferry/amiferry/shared/client/awsconfig"
+)
+
+// The calls whose failures are read.
+const (
+	CallRunInstances   = "RunInstances"
+	CallDescribeImages = "DescribeImages"
+	CallCreateFleet    = "CreateFleet"
+)
+
+// LaunchFailed says that a launch failed in a way that may be its image's fault.
+type LaunchFailed struct {
+	// Call is the API call that failed, or "" if Group is set.
+	Call    string `json:"call,omitempty"`
+	Message string `json:"message,omitempty"`
+	// Group is the Auto Scaling group that could not launch.
+	Group string `json:"group,omitempty"`
+	// Attempts is what the call tried to start, as far as the event says.
+	Attempts []Attempt `json:"attempts,omitempty"`
+	// VolumeGiB holds the volume sizes that the call set, by device name.
+	VolumeGiB map[string]int `json:"volumeGiB,omitempty"`
+}
+
+// Attempt is one way that a call tried to launch. Its template gives what it lacks.
+type Attempt struct {
+	Template     Template `json:"template,omitzero"`
+	Image        string   `json:"image,omitempty"`
+	InstanceType string   `json:"instanceType,omitempty"`
+}
+
+// Template names a launch template version.
+type Template struct {
+	ID      string `json:"id,omitempty"`
+	Name    string `json:"name,omitempty"`
+	Version string `json:"version,omitempty"`
+}
+
+// maxAttempts bounds the work that one event can cause.
+const maxAttempts = 100
+
+func (l *LaunchFailed) add(a Attempt) {
+	if (a.Image != "" || a.Template != Template{}) && len(l.Attempts) < maxAttempts && !slices.Contains(l.Attempts, a) {
+		l.Attempts = append(l.Attempts, a)
+	}
+}
+
+var (
+	aboutTheImage = regexp.MustCompile(`(?i)\b(AMIs?|ami-[0-9a-f]+|images?|ENA|architecture|boot mode|UEFI|virtualization|snapshot)\b`)
+	// A denial quotes the ARN of what was denied, which may be the image.
+	aboutSomethingElse = regexp.MustCompile(`(?i)not authorized to|DryRun|\b(capacity|quota|limit)\b[ .,]`)
+)
+
+func blamesImage(message string) bool {
+	return aboutTheImage.MatchString(message) && !aboutSomethingElse.MatchString(message)
+}
+
+// ImageCodePrefix starts the error codes that are always about an image.
+const ImageCodePrefix = "InvalidAMIID."
+
+// GenericCodes lists the error codes that an image can cause, among much else.
+func GenericCodes() []string {
+	return []string{"InvalidParameterCombination", "InvalidParameterValue", "InvalidBlockDeviceMapping", "AuthFailure", "Unsupported", "UnsupportedOperation"}
+}
+
+// imageFault lets the message decide where EC2 uses a code for many causes.
+func imageFault(code, message string) bool {
+	code = strings.TrimPrefix(code, "Client.")
+	return strings.HasPrefix(code, ImageCodePrefix) || slices.Contains(GenericCodes(), code) && blamesImage(message)
+}
+
+var notTheImage = Unknown{Why: "the launch did not fail because of an image"}
+
+// parseGroupFailure has only the message to go by: the event has no error code.
+func parseGroupFailure(data []byte) (Detail, error) {
+	var activity struct {
+		Group   string `json:"AutoScalingGroupName"`
+		Message string `json:"StatusMessage"`
+	}
+	if err := json.Unmarshal(data, &activity); err != nil {
+		return nil, err
+	}
+	switch {
+	case activity.Group == "":
+		return Unknown{Why: "the event names no Auto Scaling group"}, nil
+	case !blamesImage(activity.Message):
+		return notTheImage, nil
+	}
+	return LaunchFailed{Group: activity.Group, Message: activity.Message}, nil
+}
+
+// apiCall is a CloudTrail record. The shape of its parameters depends on the call.
+type apiCall struct {
+	Name      string `json:"eventName"`
+	UserAgent string `json:"userAgent"`
+	Identity  struct {
+		InvokedBy string `json:"invokedBy"`
+	} `json:"userIdentity"`
+	Code     string          `json:"errorCode"`
+	Message  string          `json:"errorMessage"`
+	Request  json.RawMessage `json:"requestParameters"`
+	Response json.RawMessage `json:"responseElements"`
+}
+
+func parseAPICall(data []byte) (Detail, error) {
+	var call apiCall
+	if err := json.Unmarshal(data, &call); err != nil {
+		return nil, err
+	}
+	failed := LaunchFailed{Call: call.Name, Message: call.Message}
+	switch {
+	case call.Name != CallRunInstances && call.Name != CallDescribeImages && call.Name != CallCreateFleet:
+		return Unknown{Why: call.Name + " is not part of a launch"}, nil
+	case strings.Contains(call.UserAgent, "app/"+awsconfig.AppID):
+		return Unknown{Why: "the call was amiferry's own"}, nil
+	case cmp.Or(call.Identity.InvokedBy, call.UserAgent) == "autoscaling.amazonaws.com":
+		return Unknown{Why: "the call was Auto Scaling's, whose own event names the group"}, nil
+	case call.Name == CallCreateFleet && call.Code == "":
+		return fleetErrors(call.Response), nil
+	case !imageFault(call.Code, call.Message):
+		return notTheImage, nil
+	case call.Name == CallCreateFleet:
+		failed.readFleetRequest(call.Request)
+	case call.Name == CallRunInstances:
+		failed.readRunRequest(call.Request)
+	}
+	return failed, nil
+}

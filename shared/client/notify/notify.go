@@ -1,0 +1,141 @@
+// Package notify decides when findings are worth a message, words it, and
+// publishes it to SNS. It speaks once for each piece of news.
+package notify
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/amiferry/amiferry/shared/client/clock"
+	"github.com/amiferry/amiferry/shared/client/ledger"
+	"github.com/amiferry/amiferry/shared/finding"
+)
+
+const (
+	waitingNotice = time.Hour
+	reminder      = 24 * time.Hour
+	// forget drops what partial reports have stopped mentioning.
+	forget     = 7 * 24 * time.Hour
+	maxHistory = 50
+)
+
+// Report is what one run found about one cluster or mirror.
+type Report struct {
+	// Scope names what was looked at, such as "cluster/prod". A report is
+	// compared with the last one of the same scope.
+	Scope    string
+	Findings []finding.Finding
+	// Partial says that the run did not see everything, so an earlier finding
+	// clears only if its object is in this report.
+	Partial bool
+	// Force sends the report even if it repeats the last one.
+	Force bool
+	// Applied gives, by object, the id of amiferry's that it names. A run that dies
+	// between a patch and its report leaves an earlier change as the last word.
+	Applied map[string]string
+}
+
+// ClusterScope is the scope of a cluster's own sweep.
+func ClusterScope(name string) string { return "cluster/" + name }
+
+// MirrorScope is the scope of a mirror's own sweep.
+func MirrorScope(name string) string { return "mirror/" + name }
+
+// ScopeOf is the scope of the cluster or mirror that a finding is about, or "".
+func ScopeOf(f finding.Finding) string {
+	switch {
+	case f.Cluster != "":
+		return ClusterScope(f.Cluster)
+	case f.Mirror != "":
+		return MirrorScope(f.Mirror)
+	}
+	return ""
+}
+
+// Publisher delivers a message.
+type Publisher interface {
+	Publish(ctx context.Context, m Message) error
+}
+
+// Notifier sends at most one message for each report.
+type Notifier struct {
+	Publisher Publisher
+	Ledger    ledger.Store
+	Clock     clock.Clock
+}
+
+// Send logs a report's findings, and publishes them if they are news.
+func (n Notifier) Send(ctx context.Context, report Report) error {
+	log(ctx, report.Findings)
+	now, records := n.Clock.Now(), Records(n.Ledger)
+	changes := slices.DeleteFunc(slices.Clone(report.Findings), func(f finding.Finding) bool { return f.State != finding.Changed })
+
+	var unsent, cleared []finding.Finding
+	var standing map[string]Standing
+	var news bool
+	record := records.Update(ctx, report.Scope, func(r *Record) {
+		missed := r.missed(report, changes)
+		unsent = slices.DeleteFunc(slices.Concat(r.Unsent, missed), func(f finding.Finding) bool { return slices.Contains(changes, f) })
+		if len(missed)+len(changes) > 0 {
+			// A change that is reported again after a failed publish happened only once.
+			r.Remember(now, slices.DeleteFunc(slices.Concat(missed, changes), func(f finding.Finding) bool { return slices.Contains(r.Unsent, f) }))
+			r.Scope, r.Unsent = report.Scope, last(slices.Concat(unsent, changes), maxListed)
+		}
+		standing, cleared, news = compare(r.Standing, report, now)
+		if news {
+			r.Scope, r.Standing = report.Scope, inDoubt(r.Standing, standing, report, now)
+		}
+	})
+
+	if news || report.Force || len(record.Unsent) > 0 {
+		worthSaying := slices.DeleteFunc(slices.Clone(report.Findings), func(f finding.Finding) bool { return f.State == finding.OK })
+		if err := n.Publisher.Publish(ctx, Compose(slices.Concat(unsent, worthSaying, cleared))); err != nil {
+			return fmt.Errorf("notify about %s: %w", report.Scope, err)
+		}
+		overtaken(standing, unsent)
+		markSent(standing, report, now)
+	} else if maps.Equal(standing, record.Standing) {
+		return nil
+	}
+	records.Update(ctx, report.Scope, func(r *Record) {
+		// What this run did not read, as when the ledger failed it, is still owed its end.
+		maps.DeleteFunc(r.Standing, func(k string, _ Standing) bool { _, read := record.Standing[k]; return read })
+		merged := maps.Clone(standing)
+		for k, s := range r.Standing {
+			merged[k] = cmp.Or(standing[k], s)
+		}
+		r.Scope, r.Standing = report.Scope, merged
+		r.Unsent = slices.DeleteFunc(r.Unsent, func(f finding.Finding) bool { return slices.Contains(record.Unsent, f) })
+	})
+	return nil
+}
+
+func log(ctx context.Context, findings []finding.Finding) {
+	for _, f := range findings {
+		level := zerolog.InfoLevel
+		switch f.State {
+		case finding.OK:
+			level = zerolog.DebugLevel
+		case finding.Warning, finding.Attention:
+			level = zerolog.WarnLevel
+		}
+		event := zerolog.Ctx(ctx).WithLevel(level)
+		for _, field := range [][2]string{
+			{"cluster", f.Cluster}, {"mirror", f.Mirror}, {"object", f.Object},
+			{"reason", string(f.Reason)}, {"state", string(f.State)}, {"from", f.From}, {"to", f.To},
+		} {
+			if field[1] != "" {
+				event.Str(field[0], field[1])
+			}
+		}
+		event.Msg(f.Message)
+	}
+}
+
+func last[T any](list []T, n int) []T { return list[max(0, len(list)-n):] }

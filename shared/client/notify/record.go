@@ -1,0 +1,69 @@
+package notify
+
+import (
+	"slices"
+	"time"
+
+	"github.com/amiferry/amiferry/shared/client/ledger"
+	"github.com/amiferry/amiferry/shared/finding"
+)
+
+// Record is what the ledger holds for a scope.
+type Record struct {
+	Scope string `json:"scope"`
+	// Standing holds warnings, attentions and waits, by object and reason.
+	Standing map[string]Standing `json:"standing,omitempty"`
+	// Unsent keeps changes until SNS has taken them: the next run would not
+	// find them again.
+	Unsent  []finding.Finding `json:"unsent,omitempty"`
+	History []Change          `json:"history,omitempty"`
+}
+
+// Change is a past finding in the state "changed".
+type Change struct {
+	At time.Time `json:"at"`
+	finding.Finding
+}
+
+// Records is the table of Records, by scope.
+func Records(store ledger.Store) ledger.Table[Record] {
+	return ledger.Table[Record]{Store: store, Kind: "notified"}
+}
+
+// Remember adds the changes among findings to the record's history.
+func (r *Record) Remember(now time.Time, findings []finding.Finding) {
+	for _, f := range findings {
+		if f.State == finding.Changed {
+			r.History = append(r.History, Change{At: now, Finding: f})
+		}
+	}
+	r.History = last(r.History, maxHistory)
+}
+
+// missed makes up for the changes that the history lacks, where it names another id.
+func (r *Record) missed(report Report, changes []finding.Finding) (list []finding.Finding) {
+	if report.Partial {
+		return nil // what it read may predate its own patches
+	}
+	known := map[string]bool{}
+	for _, f := range changes {
+		known[f.Object] = f.To != "" || known[f.Object]
+	}
+	for _, c := range slices.Backward(r.History) {
+		if c.To == "" || known[c.Object] {
+			continue
+		}
+		known[c.Object] = true
+		if id := report.Applied[c.Object]; id != "" && id != c.To {
+			reason := finding.ImageInOrder
+			if c.Mirror != "" {
+				reason = finding.Published
+			}
+			list = append(list, finding.Finding{
+				Cluster: c.Cluster, Mirror: c.Mirror, Object: c.Object, Reason: reason, State: finding.Changed, From: c.To, To: id,
+				Message: "It was given " + id + " by the CLI, or by a run that ended before it could report.",
+			})
+		}
+	}
+	return list
+}

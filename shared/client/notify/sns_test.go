@@ -1,0 +1,119 @@
+package notify_test
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/aws/aws-sdk-go-v2/service/sns"
+
+	"github.com/amiferry/amiferry/shared/client/notify"
+	"github.com/amiferry/amiferry/shared/finding"
+	ft "github.com/amiferry/amiferry/shared/sim/ferrytest"
+)
+
+// topics keeps what each topic was sent, and refuses one of them.
+type topics struct {
+	got    map[string]*sns.PublishInput
+	refuse string
+}
+
+func (s topics) Publish(_ context.Context, in *sns.PublishInput, _ ...func(*sns.Options)) (*sns.PublishOutput, error) {
+	if *in.TopicArn == s.refuse {
+		return nil, errors.New("refused")
+	}
+	s.got[*in.TopicArn] = in
+	return &sns.PublishOutput{}, nil
+}
+
+func publish(t *testing.T, refuse string, findings ...finding.Finding) (map[string]*sns.PublishInput, error) {
+	s := topics{got: map[string]*sns.PublishInput{}, refuse: refuse}
+	return s.got, notify.SNS{Client: s, TopicArn: "main", ChatTopicArn: "chat"}.Publish(t.Context(), notify.Compose(findings))
+}
+
+type bodies struct{ Default, Email string }
+
+func decode[T any](t *testing.T, text string) (value T) {
+	t.Helper()
+	ft.Must(t, json.Unmarshal([]byte(text), &value))
+	return value
+}
+
+func TestWhatSubscribersGet(t *testing.T) {
+	moved, stuck := changed, found("b", finding.Attention, finding.CopyFailed)
+	moved.From, moved.To, stuck.Next = "ami-1", "ami-2", "Run:\namiferry copy"
+	got, err := publish(t, "", moved, stuck)
+	ft.Must(t, err)
+	main, body := got["main"], decode[bodies](t, *got["main"].Message)
+	ft.Equal(t, "subject", *main.Subject, "amiferry: prod: needs you: CopyFailed b (+1)")
+	ft.Equal(t, "structure", *main.MessageStructure, "json")
+	ft.Equal(t, "email", body.Email, `Cluster prod
+
+NEEDS YOU
+
+* b (CopyFailed)
+  Words.
+  Next: Run:
+        amiferry copy
+
+DONE
+
+* a (CopyReady)
+  Words.
+  ami-1 -> ami-2
+`)
+	ft.Keeps(t, "message.json", json.RawMessage(body.Default))
+	ft.Keeps(t, "chat.json", json.RawMessage(*got["chat"].Message))
+	for topic, in := range got {
+		attributes := map[string]string{}
+		for name, value := range in.MessageAttributes {
+			attributes[name] = *value.StringValue
+		}
+		ft.Equal(t, topic, attributes, map[string]string{"reason": "CopyFailed", "state": "attention", "cluster": "prod"})
+	}
+}
+
+func TestAnyWordsFitAndAreInert(t *testing.T) {
+	subject := regexp.MustCompile(`^[ -~]{1,99}$`)
+	for _, unit := range []string{"x", `"`, "\n", "é", "\xff", "\x1b[2J\r\u202e\x00", "```<!channel> @here"} {
+		f := broken
+		if f.Next = strings.Repeat(unit, 3000); unit != "\n" {
+			f.Object, f.Message = f.Next, f.Next
+		}
+		got, err := publish(t, "", slices.Repeat([]finding.Finding{f}, 500)...)
+		ft.Must(t, err)
+		body := decode[bodies](t, *got["main"].Message)
+		doc := decode[struct {
+			Findings []finding.Finding
+			Omitted  int
+		}](t, body.Default)
+		chat := decode[struct{ Content struct{ Description string } }](t, *got["chat"].Message).Content.Description
+		for what, holds := range map[string]bool{
+			"within 256 KiB":         len(*got["main"].Message) < 255<<10,
+			"a legal subject":        subject.MatchString(*got["main"].Subject),
+			"all listed or counted":  len(doc.Findings) > 0 && len(doc.Findings)+doc.Omitted == 500,
+			"says that more exist":   strings.Contains(body.Email, "more did not fit"),
+			"valid UTF-8":            utf8.ValidString(*got["main"].Message),
+			"no control characters":  !strings.ContainsFunc(body.Email, func(r rune) bool { return r != '\n' && !unicode.IsGraphic(r) }),
+			"chat within its limit":  len(chat) <= 8000,
+			"chat in one code block": strings.Count(chat, "`") == 6 && !strings.ContainsAny(chat, "<@"),
+		} {
+			if !holds {
+				t.Errorf("%q: not so: %s", unit, what)
+			}
+		}
+	}
+}
+
+func TestOnlyTheMainTopicFailsAPublish(t *testing.T) {
+	for refuse, want := range map[string][]any{"main": {true, 0}, "chat": {false, 1}} {
+		got, err := publish(t, refuse, broken)
+		ft.Equal(t, refuse+": failed, delivered", []any{err != nil, len(got)}, want)
+	}
+}

@@ -1,0 +1,173 @@
+package eksa
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/amiferry/amiferry/shared/client/kube"
+	"github.com/amiferry/amiferry/shared/finding"
+)
+
+const (
+	ownerLabel   = "v1alpha1.tinkerbell.org/ownerName"
+	skipBMCLabel = "bmc.tinkerbell.org/skip-contact-check"
+)
+
+var (
+	hardwareResource     = kube.Resource{Group: "tinkerbell.org", Version: "v1alpha1", Plural: "hardware", Namespace: systemNamespace}
+	bmcResource          = kube.Resource{Group: "bmc.tinkerbell.org", Version: "v1alpha1", Plural: "machines", Namespace: systemNamespace}
+	deploymentResource   = kube.Resource{Group: "cluster.x-k8s.io", Version: "v1beta2", Plural: "machinedeployments", Namespace: systemNamespace}
+	controlPlaneResource = kube.Resource{Group: "controlplane.cluster.x-k8s.io", Version: "v1beta2", Plural: "kubeadmcontrolplanes", Namespace: systemNamespace}
+)
+
+func resourceOf(kind string) kube.Resource {
+	return kube.Resource{Group: apiGroup, Version: "v1alpha1", Plural: strings.ToLower(kind) + "s"}
+}
+
+// Rights are the least that Inspect and Detect need. None allows a write.
+func Rights() []kube.Right {
+	var rights []kube.Right
+	for _, r := range []kube.Resource{
+		resourceOf(kindCluster), resourceOf(kindDatacenter), resourceOf(kindMachineConfig), resourceOf(kindTemplate),
+		hardwareResource, bmcResource, deploymentResource, controlPlaneResource,
+	} {
+		rights = append(rights, kube.Right{Resource: r, Verbs: []string{"list"}})
+	}
+	return rights
+}
+
+// State is what an edit is judged against.
+type State struct {
+	Objects
+	// Kubectl goes into the commands that findings suggest.
+	Kubectl Kubectl
+
+	// live is false for a state read from files, which has no status to trust.
+	live          bool
+	hosts         inventory
+	silentBMCs    []string
+	controlPlanes []machines
+	deployments   []machines
+	// otherChildren are those identity and GitOps configs that could be read.
+	otherChildren []object
+	notes         []finding.Finding
+}
+
+// Detect reports whether c is an EKS Anywhere management cluster, and its name.
+func Detect(ctx context.Context, c *kube.Client) (name string, found bool, err error) {
+	clusters, err := listIfServed[cluster](ctx, c, resourceOf(kindCluster))
+	if apierrors.IsForbidden(err) {
+		// RBAC answers before routing, so a narrow token for some other kind of
+		// cluster lands here.
+		if err := c.Discover(ctx, kube.Resource{Group: apiGroup, Version: "v1alpha1"}); apierrors.IsNotFound(err) {
+			return "", false, nil
+		}
+	}
+	for _, cl := range clusters {
+		if cmp.Or(cl.Spec.Management.Name, cl.Meta.Name) == cl.Meta.Name {
+			return cl.Meta.Name, true, nil
+		}
+	}
+	return "", false, err
+}
+
+// Observe reads all that a preflight needs from a management cluster.
+func Observe(ctx context.Context, c *kube.Client) (State, error) {
+	s, err := observeClusters(ctx, c)
+	if err != nil {
+		return s, err
+	}
+	if err := s.readHardware(ctx, c); err != nil {
+		return s, err
+	}
+	return s, s.readOtherChildren(ctx, c)
+}
+
+// observeClusters reads all but the hardware, which a healthy sweep can do without.
+func observeClusters(ctx context.Context, c *kube.Client) (s State, err error) {
+	s.live = true
+	if s.clusters, err = listIfServed[cluster](ctx, c, resourceOf(kindCluster)); err != nil {
+		return s, err
+	}
+	if len(s.clusterNames()) == 0 {
+		return s, finding.Problemf(finding.NoBareMetalCluster, "Use the kubeconfig of the management cluster, not of a workload cluster.",
+			"%s has no EKS Anywhere cluster on bare metal", redact(c.Host()))
+	}
+	if s.datacenters, err = kube.List[datacenter](ctx, c, resourceOf(kindDatacenter)); err != nil {
+		return s, err
+	}
+	if s.machineConfigs, err = kube.List[machineConfig](ctx, c, resourceOf(kindMachineConfig)); err != nil {
+		return s, err
+	}
+	if slices.ContainsFunc(s.machineConfigs, func(m machineConfig) bool { return m.Spec.Template.Name != "" }) {
+		if s.templates, err = listIfServed[template](ctx, c, resourceOf(kindTemplate)); err != nil {
+			return s, err
+		}
+	}
+	if err := s.readMachines(ctx, c); err != nil {
+		return s, err
+	}
+	return s, s.readBMCs(ctx, c)
+}
+
+func listIfServed[T any](ctx context.Context, c *kube.Client, r kube.Resource) ([]T, error) {
+	items, err := kube.List[T](ctx, c, r)
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	}
+	return items, err
+}
+
+// readMachines falls back to v1beta1, which is all that Cluster API served before 1.11.
+func (s *State) readMachines(ctx context.Context, c *kube.Client) (err error) {
+	deployments, controlPlanes := deploymentResource, controlPlaneResource
+	if s.deployments, err = kube.List[machines](ctx, c, deployments); apierrors.IsNotFound(err) {
+		deployments.Version, controlPlanes.Version = "v1beta1", "v1beta1"
+		s.deployments, err = listIfServed[machines](ctx, c, deployments)
+	}
+	if err == nil {
+		s.controlPlanes, err = listIfServed[machines](ctx, c, controlPlanes)
+	}
+	return err
+}
+
+func (s *State) readBMCs(ctx context.Context, c *kube.Client) error {
+	bmcs, err := listIfServed[struct {
+		Meta   meta `json:"metadata"`
+		Status struct {
+			Conditions conditions `json:"conditions"`
+		} `json:"status"`
+	}](ctx, c, bmcResource)
+	for _, b := range bmcs {
+		if b.Status.Conditions.get("Contactable").Status == "False" && b.Meta.Labels[skipBMCLabel] != "true" {
+			s.silentBMCs = append(s.silentBMCs, b.Meta.Name)
+		}
+	}
+	return err
+}
+
+func (s *State) readHardware(ctx context.Context, c *kube.Client) error {
+	return kube.Each(ctx, c, hardwareResource, func(h object) {
+		_, owned := h.Meta.Labels[ownerLabel]
+		s.hosts = append(s.hosts, Host{Name: h.Meta.Name, Labels: h.Meta.Labels, inUse: owned || h.Meta.DeletionTimestamp != ""})
+	})
+}
+
+// readOtherChildren does without those that it may not read, as Rights leaves them out.
+func (s *State) readOtherChildren(ctx context.Context, c *kube.Client) error {
+	for _, l := range s.layouts() {
+		for _, child := range l.otherChildren() {
+			o, err := kube.Get[object](ctx, c, resourceOf(child.kind).In(child.namespace), child.name)
+			if err == nil {
+				s.otherChildren = append(s.otherChildren, o)
+			} else if !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err) {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,194 @@
+package kops
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/image"
+	"github.com/amiferry/amiferry/shared/input"
+	"github.com/amiferry/amiferry/shared/job/bootcheck"
+)
+
+const (
+	kindCluster = "Cluster"
+	kindGroup   = "InstanceGroup"
+)
+
+// Knows reports whether m is a kops Cluster or InstanceGroup.
+func Knows(m input.Manifest) bool {
+	return (m.Group == "kops.k8s.io" || m.Group == "kops") && (m.Kind == kindCluster || m.Kind == kindGroup)
+}
+
+// cluster is where a Cluster's nodes run.
+type cluster struct {
+	name, region string
+	// zones is by subnet name.
+	zones map[string]string
+}
+
+type instanceGroup struct {
+	Metadata struct {
+		Labels struct {
+			Cluster string `json:"kops.k8s.io/cluster"`
+		} `json:"labels"`
+	} `json:"metadata"`
+	Spec struct {
+		Role           string   `json:"role"`
+		Image          string   `json:"image"`
+		MachineType    string   `json:"machineType"`
+		RootVolumeSize int      `json:"rootVolumeSize"`
+		Subnets        []string `json:"subnets"`
+		Mixed          struct {
+			Instances []string `json:"instances"`
+		} `json:"mixedInstancesPolicy"`
+	} `json:"spec"`
+}
+
+// Subjects reads the InstanceGroups among manifests, and says what is plain
+// from their text alone. region serves a group whose Cluster is not among them.
+func Subjects(manifests []input.Manifest, region string) (subjects []bootcheck.Subject, findings []finding.Finding, err error) {
+	var clusters []cluster
+	for _, m := range manifests {
+		if Knows(m) && m.Kind == kindCluster {
+			c, err := readCluster(m)
+			if err != nil {
+				return nil, nil, err
+			}
+			clusters = append(clusters, c)
+		}
+	}
+	var errs []error
+	for _, m := range manifests {
+		if !Knows(m) || m.Kind != kindGroup {
+			continue
+		}
+		var g instanceGroup
+		if err := m.DecodeKnown(&g); err != nil {
+			errs = append(errs, err)
+			continue
+		}
+		s, err := g.subject(m, g.clusterAmong(clusters, region))
+		if err != nil {
+			errs = append(errs, err)
+			continue
+		}
+		subjects, findings = append(subjects, s), append(findings, g.upgradeWarning(s)...)
+	}
+	return subjects, findings, errors.Join(errs...)
+}
+
+func readCluster(m input.Manifest) (cluster, error) {
+	var object struct {
+		Spec struct {
+			CloudProvider string `json:"cloudProvider"`
+			Subnets       []struct {
+				Name string `json:"name"`
+				Zone string `json:"zone"`
+			} `json:"subnets"`
+		} `json:"spec"`
+	}
+	c := cluster{name: m.Name, zones: map[string]string{}}
+	if err := m.DecodeKnown(&object); err != nil {
+		return c, err
+	}
+	if provider := object.Spec.CloudProvider; provider != "" && provider != "aws" {
+		return c, m.Errorf("spec.cloudProvider", "the cluster is on %s, and amiferry checks kops on AWS only; leave this file out", provider)
+	}
+	for i, subnet := range object.Spec.Subnets {
+		path, region := fmt.Sprintf("spec.subnets[%d].zone", i), image.RegionOfZone(subnet.Zone)
+		switch {
+		case region == "":
+			return c, m.Errorf(path, "%q is not an availability zone; write it like eu-west-1a", subnet.Zone)
+		case cmp.Or(c.region, region) != region:
+			return c, m.Errorf(path, "%s is not in %s, like the zones before it; keep a cluster in one region", subnet.Zone, c.region)
+		}
+		c.region, c.zones[subnet.Name] = region, subnet.Zone
+	}
+	return c, nil
+}
+
+// clusterAmong finds the group's Cluster. Without it, subnets may still tell:
+// kops names them after their zones.
+func (g instanceGroup) clusterAmong(clusters []cluster, region string) cluster {
+	name := g.Metadata.Labels.Cluster
+	if name == "" && len(clusters) == 1 {
+		name = clusters[0].name
+	}
+	if i := slices.IndexFunc(clusters, func(c cluster) bool { return c.name == name && c.region != "" }); i >= 0 {
+		return clusters[i]
+	}
+	c := cluster{name: name, region: region, zones: map[string]string{}}
+	for _, subnet := range g.Spec.Subnets {
+		zone := strings.TrimPrefix(subnet, "utility-")
+		if c.region = cmp.Or(c.region, image.RegionOfZone(zone)); image.RegionOfZone(zone) != c.region {
+			zone = ""
+		}
+		c.zones[subnet] = zone
+	}
+	return c
+}
+
+func (g instanceGroup) subject(m input.Manifest, c cluster) (s bootcheck.Subject, err error) {
+	switch {
+	case m.Name == "":
+		return s, m.Errorf("metadata.name", "missing; give the instance group a name")
+	case c.region == "":
+		return s, m.Errorf("", "the region of instance group %s is unknown; add its Cluster with -f, or give --region", m.Name)
+	}
+	s = bootcheck.Subject{
+		Object: "instancegroup/" + m.Name, Cluster: c.name, Region: c.region, ImagePlace: m.Place("spec.image"),
+		RootGiB: cmp.Or(g.Spec.RootVolumeSize, defaultRootGiB(g.Spec.Role)), RootPlace: m.Place("spec.rootVolumeSize"),
+		ParameterPrefix: ParameterPrefix,
+	}
+	if g.Spec.Image != "" {
+		if s.Image, err = ParseImage(g.Spec.Image); err != nil {
+			return s, m.Errorf("spec.image", "%v", err)
+		}
+	}
+	for name := range strings.SplitSeq(g.Spec.MachineType, ",") {
+		s.AddType(name, m.Place("spec.machineType"))
+	}
+	for i, name := range g.Spec.Mixed.Instances {
+		s.AddType(name, m.Place(fmt.Sprintf("spec.mixedInstancesPolicy.instances[%d]", i)))
+	}
+	for i, subnet := range g.Spec.Subnets {
+		zone, known := c.zones[subnet]
+		if !known {
+			return s, m.Errorf(fmt.Sprintf("spec.subnets[%d]", i), "cluster %s has no subnet %q; use a name from its spec.subnets", c.name, subnet)
+		}
+		if zone != "" && !slices.Contains(s.Zones, zone) {
+			s.Zones = append(s.Zones, zone)
+		}
+	}
+	return s, nil
+}
+
+func defaultRootGiB(role string) int {
+	switch strings.ToLower(role) {
+	case "master", "controlplane":
+		return 64
+	case "bastion":
+		return 32
+	}
+	return 128
+}
+
+func (g instanceGroup) upgradeWarning(s bootcheck.Subject) []finding.Finding {
+	var message string
+	switch {
+	case g.Spec.Image == "":
+		message = "It names no image, so kops takes one from its channel, and kops upgrade cluster may change it. That image was not checked."
+	case channelImage.MatchString(g.Spec.Image):
+		message = "kops upgrade cluster takes this image for one of its own, and replaces it with the channel's, which may not fit."
+	default:
+		return nil
+	}
+	return []finding.Finding{{
+		Cluster: s.Cluster, Object: s.Object, Reason: finding.UpgradeReplacesImage, State: finding.Warning, Message: s.ImagePlace + ": " + message,
+		Next: "To keep an image, name it by id or as ssm:PARAMETER. Otherwise check again after each upgrade, before kops update cluster.",
+	}}
+}

@@ -1,0 +1,60 @@
+// Package okd keeps the MachineSets of an OKD cluster on AWS able to launch. It
+// observes the cluster and EC2, plans with a pure function, and applies the
+// plan. Copying is left to ferry, and telling people to notify.
+package okd
+
+import (
+	"github.com/amiferry/amiferry/shared/client/kube"
+	"github.com/amiferry/amiferry/shared/config"
+)
+
+// Namespace holds the Machine API's objects.
+const Namespace = "openshift-machine-api"
+
+// The resources that amiferry reads.
+var (
+	MachineSets           = kube.Resource{Group: "machine.openshift.io", Version: "v1beta1", Plural: "machinesets", Namespace: Namespace}
+	Machines              = kube.Resource{Group: "machine.openshift.io", Version: "v1beta1", Plural: "machines", Namespace: Namespace}
+	ControlPlaneSets      = kube.Resource{Group: "machine.openshift.io", Version: "v1", Plural: "controlplanemachinesets", Namespace: Namespace}
+	ConfigMaps            = kube.Resource{Version: "v1", Plural: "configmaps", Namespace: "openshift-machine-config-operator"}
+	Infrastructures       = kube.Resource{Group: "config.openshift.io", Version: "v1", Plural: "infrastructures"}
+	ClusterVersions       = kube.Resource{Group: "config.openshift.io", Version: "v1", Plural: "clusterversions"}
+	MachineConfigurations = kube.Resource{Group: "operator.openshift.io", Version: "v1", Plural: "machineconfigurations"}
+)
+
+const (
+	singleton   = "cluster"
+	versionName = "version"
+	bootImages  = "coreos-bootimages"
+)
+
+// Marks that amiferry keeps in a cluster.
+const (
+	AnnotationApplied     = "amiferry/applied"
+	AnnotationSource      = "amiferry/source"
+	AnnotationPrevious    = "amiferry/previous"
+	AnnotationPinned      = "amiferry/pinned"
+	AnnotationAdopted     = "amiferry/adopted"
+	AnnotationIgnore      = "amiferry/ignore"
+	AnnotationHeldVersion = "amiferry/held-version"
+	LabelHeld             = "amiferry/held"
+)
+
+// Rights is the least RBAC for a cluster's settings.
+func Rights(c config.Cluster) []kube.Right {
+	also := func(read []string, verb string, needed bool) []string {
+		if needed && c.Mode.Writes() {
+			return append(read, verb)
+		}
+		return read
+	}
+	return []kube.Right{
+		{Resource: MachineSets, Verbs: also([]string{"list"}, "patch", true)},
+		{Resource: Machines, Verbs: also([]string{"list"}, "delete", c.DeletesFailedMachines())},
+		{Resource: ControlPlaneSets, Name: singleton, Verbs: also([]string{"get"}, "patch", c.ControlPlane)},
+		{Resource: ConfigMaps, Name: bootImages, Verbs: []string{"get"}},
+		{Resource: Infrastructures, Name: singleton, Verbs: []string{"get"}},
+		{Resource: ClusterVersions, Name: versionName, Verbs: []string{"get"}},
+		{Resource: MachineConfigurations, Name: singleton, Verbs: also([]string{"get"}, "patch", c.OptsOut())},
+	}
+}

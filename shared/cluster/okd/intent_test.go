@@ -1,0 +1,111 @@
+package okd_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/amiferry/amiferry/shared/app/fleet"
+	"github.com/amiferry/amiferry/shared/cluster/okd"
+	"github.com/amiferry/amiferry/shared/sim/okdsim"
+)
+
+func (w *world) adopt() fleet.Visit {
+	w.Clock.Advance(time.Second)
+	return fleet.Visit{Intent: okd.Intent{Verb: okd.Adopt, Sets: []string{"a"}, At: w.Clock.Now()}}
+}
+
+func (w *world) rollback(to string) fleet.Visit {
+	return fleet.Visit{Intent: okd.Intent{Verb: okd.Rollback, To: w.ids[to]}}
+}
+
+func TestRollbackHoldsUntilTheStreamMovesOrAdopt(t *testing.T) {
+	w := newWorld(t, okdsim.Options{})
+	w.copied("old", "now", "next")
+	w.add("copy-old")
+	w.wantRun(followed...)
+	w.wantVisit(w.rollback(""), "changed RolledBack a >copy-old")
+	w.wantVisit(w.rollback(""), "ok RolledBack a")
+	w.wantSettled()
+	w.wantImage("copy-old")
+
+	w.wantVisit(w.adopt(), followed...)
+	w.wantVisit(w.rollback(""), "changed RolledBack a >copy-old")
+	w.moveStream("next")
+	w.wantRun("changed NewRelease a >copy-next")
+	if pin, kept := w.set().Annotations[okd.AnnotationPinned]; kept {
+		t.Errorf("the pin on %s outlived the move", pin)
+	}
+}
+
+func TestRollbackToWhatCannotLaunchListsWhatCan(t *testing.T) {
+	w := newWorld(t, okdsim.Options{})
+	w.copied("old", "old-arm", "now")
+	w.add("now")
+	w.wantRun(repaired...)
+	w.takeWrites()
+	for _, to := range []string{"", "old", "copy-old-arm"} {
+		w.wantVisit(w.rollback(to), "attention RollbackRefused a")
+		if got, want := w.last[0].Next, "amiferry rollback a --to "+w.ids["copy-old"]+"  # amiferry's copy of release 10.0.20251103-0"; got != want {
+			t.Errorf("next: %q, want %q", got, want)
+		}
+	}
+	w.wantWrites()
+	w.wantVisit(w.rollback("copy-old"), "changed RolledBack a >copy-old")
+}
+
+func TestRollbackIsNotRepeatedAgainstWhatUndoesIt(t *testing.T) {
+	w := newWorld(t, okdsim.Options{})
+	w.copied("old", "now")
+	w.add("copy-now")
+	w.Clock.OnAdvance(func() { w.must(w.cluster.SetAMI(t.Context(), "a", okd.AMI{ID: w.ids["copy-now"]})) })
+	w.takeWrites()
+	w.wantVisit(w.rollback("copy-old"), "attention PatchUndone a >copy-old")
+	w.wantWrites("CreateTags", "PATCH machinesets")
+}
+
+func TestAdopt(t *testing.T) {
+	for name, tc := range map[string]struct {
+		setup  func(*world)
+		reason string
+	}{
+		"an override":          {func(w *world) { w.image("mine", nil); w.add("mine") }, "NewRelease"},
+		"a broken override":    {func(w *world) { w.addAMI(okd.AMI{ID: "ami-0123456789abcdef0"}) }, "ImageMissing"},
+		"an unresolved filter": {func(w *world) { w.addAMI(byName("none")) }, "FilterUnresolved"},
+		"tracked by Flux":      {func(w *world) { w.add("now", labelled("kustomize.toolkit.fluxcd.io/name: x")) }, "ImageMissing"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, okdsim.Options{})
+			w.copied("now", "next")
+			tc.setup(w)
+			w.cluster.API.Admit = okdsim.Webhook
+			w.wantVisit(w.adopt(), "changed "+tc.reason+" a >copy-now")
+			w.moveStream("next")
+			w.wantRun("changed NewRelease a >copy-next")
+		})
+	}
+}
+
+func TestAdoptionOutlastsTheCommand(t *testing.T) {
+	w := newWorld(t, okdsim.Options{})
+	w.image("mine", nil)
+	w.add("mine")
+	w.wantVisit(w.adopt(), append([]string{"changed Adopted a"}, copying...)...)
+	w.finishCopies()
+	w.wantRun(followed...)
+}
+
+func TestAMisspeltNameStopsTheWholeCommand(t *testing.T) {
+	w := newWorld(t, okdsim.Options{})
+	w.copied("now")
+	w.add("now")
+	w.takeWrites()
+	w.wantVisit(fleet.Visit{Intent: okd.Intent{Verb: okd.Adopt, Sets: []string{"a", "aa"}}}, "attention NoSuchMachineSet aa")
+	w.wantWrites()
+}
+
+func TestReleaseRefusesABrokenSet(t *testing.T) {
+	w := newWorld(t, okdsim.Options{})
+	w.add("now", annotated("amiferry/applied: ami-0123456789abcdef0"))
+	w.wantVisit(fleet.Visit{Intent: okd.Intent{Verb: okd.Release}}, "attention ReleaseUnsafe a")
+	w.wantWrites()
+}

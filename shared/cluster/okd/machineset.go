@@ -1,0 +1,205 @@
+package okd
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/amiferry/amiferry/shared/client/cloud"
+	"github.com/amiferry/amiferry/shared/image"
+	"github.com/amiferry/amiferry/shared/image/compat"
+)
+
+// AMI is a provider spec's reference to an image.
+type AMI struct {
+	ID      string         `json:"id,omitempty"`
+	ARN     string         `json:"arn,omitempty"`
+	Filters []cloud.Filter `json:"filters,omitempty"`
+}
+
+// String is the id, or else the ARN or filters. Equal references give equal strings.
+func (a AMI) String() string {
+	var filters []string
+	for _, f := range a.Filters {
+		filters = append(filters, f.Name+"="+strings.Join(f.Values, ","))
+	}
+	return cmp.Or(a.ID, strings.Join(filters, " "), a.ARN, "no image")
+}
+
+// named is the id that the reference states, by itself or inside an ARN.
+func (a AMI) named() string {
+	_, inARN, _ := strings.Cut(a.ARN, ":image/")
+	if a.ID == "" && len(a.Filters) == 0 {
+		return inARN
+	}
+	return a.ID
+}
+
+// ProviderSpec is the part of an AWSMachineProviderConfig that decides what boots.
+type ProviderSpec struct {
+	Kind         string `json:"kind"`
+	AMI          AMI    `json:"ami"`
+	InstanceType string `json:"instanceType"`
+	Placement    struct {
+		Region string `json:"region"`
+		Zone   string `json:"availabilityZone"`
+	} `json:"placement"`
+	BlockDevices []struct {
+		DeviceName string `json:"deviceName"`
+		EBS        struct {
+			VolumeSize int `json:"volumeSize"`
+		} `json:"ebs"`
+	} `json:"blockDevices"`
+}
+
+// Launch is how the spec starts an instance.
+func (p ProviderSpec) Launch() compat.Launch {
+	launch := compat.Launch{InstanceType: p.InstanceType}
+	// Local and Wavelength zones are listed under another location type.
+	if zone := p.Placement.Zone; zone != "" && len(zone) == len(image.RegionOfZone(zone))+1 {
+		launch.Zones = []string{zone}
+	}
+	for _, device := range p.BlockDevices {
+		if device.DeviceName == "" { // the provider's sign for the root device
+			launch.RootGiB = device.EBS.VolumeSize
+		}
+	}
+	return launch
+}
+
+// Marks are amiferry's annotations on a set.
+type Marks struct {
+	Applied, Source, Previous, Pinned, Adopted string
+}
+
+// MachineSet is a MachineSet, or the ControlPlaneMachineSet.
+type MachineSet struct {
+	Name, UID, ResourceVersion string
+	Labels                     map[string]string
+	Marks                      Marks
+	Spec                       ProviderSpec
+	// RawAMI is the ami object as stored, unknown fields too.
+	RawAMI json.RawMessage
+	// Invalid says why the provider spec cannot be read.
+	Invalid string
+	// Skip says why amiferry must leave the set alone.
+	Skip     string
+	Arch     image.Arch // "" if no annotation gives it
+	OSStream string
+	// Tracker is the GitOps tool that would undo a patch.
+	Tracker string
+	// ByMCO says that the machine config operator wrote the present image.
+	ByMCO bool
+
+	ControlPlane, Inactive bool
+}
+
+// Object names the set in findings.
+func (s MachineSet) Object() string {
+	if s.ControlPlane {
+		return "controlplanemachineset/" + s.Name
+	}
+	return "machineset/" + s.Name
+}
+
+func (s MachineSet) held() bool { return s.Labels[LabelHeld] != "" }
+
+type metadata struct {
+	Name            string                  `json:"name"`
+	UID             string                  `json:"uid"`
+	ResourceVersion string                  `json:"resourceVersion"`
+	Generation      int64                   `json:"generation"`
+	Created         time.Time               `json:"creationTimestamp"`
+	Deleted         *time.Time              `json:"deletionTimestamp"`
+	Labels          map[string]string       `json:"labels"`
+	Annotations     map[string]string       `json:"annotations"`
+	Owners          []metav1.OwnerReference `json:"ownerReferences"`
+}
+
+func (m metadata) ignored() bool {
+	return strings.EqualFold(strings.TrimSpace(m.Annotations[AnnotationIgnore]), "true")
+}
+
+// rawProviderSpec defers decoding: the API does not validate a provider spec,
+// and one bad object must not fail its whole page.
+type rawProviderSpec struct {
+	Value json.RawMessage `json:"value"`
+}
+
+type machineTemplate struct {
+	Metadata metadata `json:"metadata"`
+	Spec     struct {
+		ProviderSpec rawProviderSpec `json:"providerSpec"`
+	} `json:"spec"`
+}
+
+type machineSetObject struct {
+	Metadata struct {
+		metadata
+		ManagedFields []managedFields `json:"managedFields"`
+	} `json:"metadata"`
+	Spec struct {
+		Authority string `json:"authoritativeAPI"`
+		State     string `json:"state"`
+		Template  struct {
+			machineTemplate
+			ControlPlane *machineTemplate `json:"machines_v1beta1_machine_openshift_io"`
+		} `json:"template"`
+	} `json:"spec"`
+	Status struct {
+		Authority string `json:"authoritativeAPI"`
+	} `json:"status"`
+}
+
+const (
+	labelOSStream  = "machineconfiguration.openshift.io/osstream"
+	labelOS        = "machine.openshift.io/os-id"
+	annotationArch = "capacity.cluster-autoscaler.kubernetes.io/labels"
+)
+
+func (o machineSetObject) narrow() MachineSet {
+	meta, template := o.Metadata, o.Spec.Template.machineTemplate
+	set := MachineSet{Name: meta.Name, UID: meta.UID, ResourceVersion: meta.ResourceVersion, Labels: meta.Labels}
+	if cp := o.Spec.Template.ControlPlane; cp != nil {
+		template, set.ControlPlane, set.Inactive = *cp, true, o.Spec.State == "Inactive"
+	}
+	notes := meta.Annotations
+	set.Marks = Marks{
+		Applied: notes[AnnotationApplied], Source: notes[AnnotationSource], Previous: notes[AnnotationPrevious],
+		Pinned: notes[AnnotationPinned], Adopted: notes[AnnotationAdopted],
+	}
+	set.OSStream = cmp.Or(meta.Labels[labelOSStream], template.Metadata.Labels[labelOSStream])
+	set.Tracker, set.ByMCO = tracker(meta.metadata, meta.ManagedFields), writtenByMCO(meta.ManagedFields)
+	for label := range strings.SplitSeq(notes[annotationArch], ",") {
+		if value, ok := strings.CutPrefix(strings.TrimSpace(label), "kubernetes.io/arch="); ok {
+			set.Arch, _ = image.ParseArch(value)
+		}
+	}
+
+	var raw struct {
+		AMI json.RawMessage `json:"ami"`
+	}
+	value := template.Spec.ProviderSpec.Value
+	if err := cmp.Or(json.Unmarshal(value, &raw), json.Unmarshal(value, &set.Spec)); err != nil {
+		set.Invalid = fmt.Sprintf("Its provider spec cannot be read: %v.", err)
+	}
+	set.RawAMI = raw.AMI
+
+	switch {
+	case meta.ignored():
+		set.Skip = "It has the annotation " + AnnotationIgnore + "."
+	case meta.Deleted != nil:
+		set.Skip = "It is being deleted."
+	case len(meta.Owners) > 0:
+		set.Skip = fmt.Sprintf("It belongs to %s %s.", meta.Owners[0].Kind, meta.Owners[0].Name)
+	case strings.EqualFold(cmp.Or(template.Metadata.Labels[labelOS], meta.Labels[labelOS]), "Windows"):
+		set.Skip = "It runs Windows."
+	case cmp.Or(o.Status.Authority, "MachineAPI") != "MachineAPI" || o.Spec.Authority == "ClusterAPI":
+		set.Skip = "Cluster API has authority over it."
+	}
+	return set
+}

@@ -1,0 +1,129 @@
+package okd
+
+import (
+	"cmp"
+	"context"
+	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/amiferry/amiferry/shared/client/kube"
+	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/image"
+	"github.com/amiferry/amiferry/shared/image/stream"
+)
+
+// Identify reads which cluster this is. It fails for anything but OKD on AWS.
+func Identify(ctx context.Context, c *kube.Client) (Identity, error) {
+	infra, err := kube.Get[struct {
+		Metadata metadata `json:"metadata"`
+		Status   struct {
+			InfraID  string `json:"infrastructureName"`
+			Platform struct {
+				Type string `json:"type"`
+				AWS  struct {
+					Region string `json:"region"`
+				} `json:"aws"`
+			} `json:"platformStatus"`
+		} `json:"status"`
+	}](ctx, c, Infrastructures, singleton)
+	const checkCluster = "Check that the kubeconfig points at the right cluster, and the cluster's kind in amiferry.yaml."
+	status := infra.Status
+	region, regionErr := image.ParseRegion(status.Platform.AWS.Region)
+	switch {
+	case apierrors.IsNotFound(err):
+		err = finding.Problemf(finding.UnsupportedPlatform, checkCluster, "%s is not an OKD cluster: %w", c.Host(), err)
+	case err != nil:
+	case status.Platform.Type == "Azure":
+		err = finding.Problemf(finding.UnsupportedPlatform, "Stage a boot disk with `amiferry stage`, which prints the edit to make. See docs/azure.md.",
+			"%s runs on Azure, where amiferry patches nothing", status.InfraID)
+	case regionErr != nil || status.InfraID == "":
+		err = finding.Problemf(finding.UnsupportedPlatform, checkCluster, "Infrastructure gives no name and AWS region; its platform is %q", status.Platform.Type)
+	}
+	return Identity{InfraID: status.InfraID, Region: region, Paused: infra.Metadata.ignored()}, err
+}
+
+// readCluster fills in what the cluster itself knows, but for its identity.
+func readCluster(ctx context.Context, c *kube.Client, s *Snapshot) error {
+	return inOrder(
+		func() (err error) { s.Sets, err = readSets(ctx, c); return err },
+		func() (err error) { s.Machines, err = readMachines(ctx, c); return err },
+		func() (err error) { s.Catalog, err = readCatalog(ctx, c); return err },
+		func() (err error) { s.Version, err = readVersion(ctx, c); return err },
+		func() (err error) { s.ControlPlane, err = readControlPlane(ctx, c); return err },
+	)
+}
+
+// inOrder runs reads side by side and returns the error of the first in the
+// list, so that the same fault gives the same finding on every sweep.
+func inOrder(reads ...func() error) error {
+	errs := make([]error, len(reads))
+	var wg sync.WaitGroup
+	for i, read := range reads {
+		wg.Go(func() { errs[i] = read() })
+	}
+	wg.Wait()
+	return cmp.Or(errs...)
+}
+
+func readSets(ctx context.Context, c *kube.Client) (sets []MachineSet, err error) {
+	err = kube.Each(ctx, c, MachineSets, func(o machineSetObject) { sets = append(sets, o.narrow()) })
+	return sets, err
+}
+
+func readMachines(ctx context.Context, c *kube.Client) (machines []Machine, err error) {
+	err = kube.Each(ctx, c, Machines, func(o machineObject) { machines = append(machines, o.narrow()) })
+	return machines, err
+}
+
+func readControlPlane(ctx context.Context, c *kube.Client) (*MachineSet, error) {
+	o, err := kube.Get[machineSetObject](ctx, c, ControlPlaneSets, singleton)
+	if err != nil {
+		return nil, unlessAbsent(err)
+	}
+	set := o.narrow()
+	set.ControlPlane = true
+	return &set, nil
+}
+
+func readCatalog(ctx context.Context, c *kube.Client) (stream.Catalog, error) {
+	cm, err := kube.Get[struct {
+		Data map[string]string `json:"data"`
+	}](ctx, c, ConfigMaps, bootImages)
+	if err = unlessAbsent(err); err != nil {
+		return stream.Catalog{}, err
+	}
+	catalog, err := stream.ParseCatalog(cm.Data)
+	if err != nil {
+		return catalog, finding.Problemf(finding.StreamInvalid, "The cluster version operator writes this ConfigMap. Check it with: oc get clusterversion",
+			"ConfigMap %s/%s: %w", ConfigMaps.Namespace, bootImages, err)
+	}
+	return catalog, nil
+}
+
+func readVersion(ctx context.Context, c *kube.Client) (Version, error) {
+	cv, err := kube.Get[struct {
+		Status struct {
+			History []struct {
+				State   string `json:"state"`
+				Version string `json:"version"`
+			} `json:"history"`
+		} `json:"status"`
+	}](ctx, c, ClusterVersions, versionName)
+	var v Version
+	for i, entry := range cv.Status.History { // from the newest
+		// An install with no workers stays Partial for ever. That is no upgrade.
+		v = Version{Running: entry.Version, Upgrading: i > 0}
+		if entry.State == "Completed" {
+			break
+		}
+	}
+	return v, err
+}
+
+func unlessAbsent(err error) error {
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,166 @@
+package okd
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/amiferry/amiferry/shared/client/cloud"
+	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/image"
+	"github.com/amiferry/amiferry/shared/image/compat"
+	"github.com/amiferry/amiferry/shared/job/copies"
+)
+
+// imageReader fills in what EC2 knows. Within a run it asks nothing twice.
+type imageReader struct {
+	cloud *cloud.Client
+	asked map[question]bool
+	// stock is set once the account's own images have been listed.
+	stock *ferry.Stock
+}
+
+type question struct{ kind, region, value string }
+
+// unasked returns the values that are new, and counts them as asked.
+func (r *imageReader) unasked(kind, region string, values []string) (fresh []string) {
+	for _, value := range values {
+		if q := (question{kind, region, value}); value != "" && !r.asked[q] {
+			r.asked[q], fresh = true, append(fresh, value)
+		}
+	}
+	return fresh
+}
+
+// confirmAccount stops a run with another account's credentials, to which every
+// private image would look missing.
+func (r *imageReader) confirmAccount(ctx context.Context, s *Snapshot) error {
+	const enough = 20
+	byID := cloud.Filter{Name: "instance-id"}
+	for _, m := range s.Machines {
+		if m.InstanceID != "" && len(byID.Values) < enough {
+			byID.Values = append(byID.Values, m.InstanceID)
+		}
+	}
+	for _, f := range []cloud.Filter{byID, {Name: "tag-key", Values: []string{clusterTag(s.InfraID)}}} {
+		if len(f.Values) == 0 {
+			continue
+		}
+		if instance, found, err := r.cloud.FindInstance(ctx, s.Region, f); found || err != nil {
+			s.Account = instance.Account
+			return err
+		}
+	}
+	return finding.Problemf(finding.WrongAccount, "Use the credentials of the cluster's own account, for example with AWS_PROFILE.",
+		"these AWS credentials see no instance of %s in %s, so nothing was copied or written", s.InfraID, s.Region)
+}
+
+// read looks up what the sets name. With an intent it also looks up the ids
+// that the intent may write.
+func (r *imageReader) read(ctx context.Context, s *Snapshot, intent Intent) error {
+	sets := slices.DeleteFunc(s.allSets(), func(set MachineSet) bool { return set.Invalid != "" || set.Skip != "" && intent.Verb == Reconcile })
+
+	var types []string
+	ids := append([]string{intent.To}, s.Settings.Deny...)
+	for _, set := range sets {
+		types, ids = append(types, set.Spec.InstanceType), append(ids, set.Spec.AMI.named())
+		if intent.Verb == Rollback {
+			ids = append(ids, set.previous().ID)
+		}
+		if doc, ok := s.Catalog.For(set.OSStream); ok {
+			for _, amis := range doc.AMIs {
+				ids = append(ids, amis[s.Region].ID)
+			}
+		}
+	}
+	if err := inOrder(
+		func() error { return r.readLocal(ctx, s, sets, ids) },
+		r.typeReader(ctx, s, types),
+	); err != nil {
+		return err
+	}
+	r.readUpstream(ctx, s, sets)
+
+	// A healthy cluster needs no target, so it is spared this call.
+	if r.stock == nil && (intent.Verb != Reconcile || newPlanner(*s).needsTargets()) {
+		if err := r.listOwn(ctx, s); err != nil {
+			return err
+		}
+		r.readUpstream(ctx, s, sets)
+	}
+	return nil
+}
+
+func (r *imageReader) typeReader(ctx context.Context, s *Snapshot, names []string) func() error {
+	names = r.unasked("type", s.Region, names)
+	return func() error {
+		types, err := r.cloud.InstanceTypes(ctx, s.Region, names...)
+		maps.Copy(s.Types, types)
+		return err
+	}
+}
+
+func (r *imageReader) readLocal(ctx context.Context, s *Snapshot, sets []MachineSet, ids []string) error {
+	found, err := r.cloud.ImagesByID(ctx, s.Region, r.unasked("image", s.Region, ids)...)
+	maps.Copy(s.Local, found)
+	for _, set := range sets {
+		ami := set.Spec.AMI
+		_, done := s.Filtered[ami.String()]
+		if err != nil || done || ami.ID != "" || len(ami.Filters) == 0 || set.ControlPlane && !s.repairsControlPlane() {
+			continue
+		}
+		// As the provider does: any owner, and the newest wins.
+		matches, err := r.cloud.Images(ctx, s.Region, cloud.Query{Filters: ami.Filters, HideDeprecated: true})
+		match := FilterMatch{Err: err}
+		if len(matches) > 0 {
+			newest := slices.MaxFunc(matches, image.ByAge)
+			match.ID, s.Local[newest.ID] = newest.ID, newest
+		}
+		s.Filtered[ami.String()] = match
+	}
+	return err
+}
+
+// readUpstream looks in each source region for the wanted and the denied sources,
+// and for the ids that mean nothing in the cluster's region.
+func (r *imageReader) readUpstream(ctx context.Context, s *Snapshot, sets []MachineSet) {
+	p := newPlanner(*s)
+	ids := map[string][]string{}
+	for _, set := range sets {
+		if w := p.want(set); w.exists() {
+			ids[w.source.Region] = append(ids[w.source.Region], w.source.ID)
+			if _, local := s.Local[set.Spec.AMI.ID]; !local {
+				ids[w.source.Region] = append(ids[w.source.Region], set.Spec.AMI.ID)
+			}
+		}
+	}
+	for _, region := range slices.Sorted(maps.Keys(ids)) {
+		ids[region] = append(ids[region], s.Settings.Deny...)
+		for _, c := range p.installerCopies {
+			ids[region] = append(ids[region], c.source.ID)
+		}
+		found, err := r.cloud.ImagesByID(ctx, region, r.unasked("upstream", region, ids[region])...)
+		if maps.Copy(s.Upstream, found); err != nil {
+			s.UpstreamErr = err
+		}
+	}
+}
+
+func (r *imageReader) listOwn(ctx context.Context, s *Snapshot) error {
+	own, err := r.cloud.OwnImages(ctx, s.Region, image.TagSourceImage, tagInstallerSource)
+	if err != nil {
+		return err
+	}
+	for _, img := range own {
+		s.Local[img.ID] = img
+	}
+	r.stock = &ferry.Stock{AsOf: s.Now, Copies: image.Copies(own)}
+	return nil
+}
+
+func newSnapshot() Snapshot {
+	return Snapshot{
+		Local: map[string]image.Image{}, Upstream: map[string]image.Image{}, Filtered: map[string]FilterMatch{},
+		Types: compat.Types{}, Copies: map[image.Ref]ferry.Result{},
+	}
+}

@@ -1,0 +1,201 @@
+package okd
+
+import (
+	"fmt"
+
+	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/image"
+	"github.com/amiferry/amiferry/shared/image/compat"
+	"github.com/amiferry/amiferry/shared/job/bootcheck"
+)
+
+// Plan is what should happen next, and what stands whether or not it does.
+type Plan struct {
+	Findings []finding.Finding
+	// Copies are the sources that need a copy in the cluster's region.
+	Copies []image.Ref
+	// Claims are copies that the cluster uses and has not claimed.
+	Claims []image.Copy
+	Steps  []Step
+	// Broken holds the objects that cannot launch a node.
+	Broken map[string]bool
+	// Misfits are the sets whose image cannot boot, to find a way out for.
+	Misfits []bootcheck.Subject
+	// Settling says that one of the cluster's controllers is expected to act within seconds.
+	Settling bool
+}
+
+type planner struct {
+	Snapshot
+	copies          []image.Copy
+	installerCopies []lineage
+	machines        map[string][]Machine // by SetUID
+	adopting        bool
+	// revertSeen says that this cluster's MCO has undone a repair.
+	revertSeen bool
+
+	plan     Plan
+	reported map[string]bool
+}
+
+func newPlanner(s Snapshot) *planner {
+	p := &planner{Snapshot: s, plan: Plan{Broken: map[string]bool{}}, reported: map[string]bool{}}
+	p.index()
+	return p
+}
+
+// MakePlan decides what to do. It calls nothing, and changes nothing in s.
+func MakePlan(s Snapshot, intent Intent) Plan {
+	p := newPlanner(s)
+	p.machines = map[string][]Machine{}
+	for _, m := range s.Machines {
+		p.machines[m.SetUID] = append(p.machines[m.SetUID], m)
+	}
+	p.revertSeen = p.sawRevert()
+
+	sets := p.selected(intent)
+	if intent.Verb == Release {
+		p.release(sets)
+		return p.plan
+	}
+	for _, set := range sets {
+		switch intent.Verb {
+		case Rollback:
+			p.rollback(set, intent.To)
+		case Adopt:
+			p.adopt(set, intent.At)
+		default:
+			p.reconcile(set)
+		}
+	}
+	if intent.Verb == Reconcile && len(intent.Sets) == 0 {
+		p.controlPlane()
+		p.obsoleteOptOut()
+		p.checkRegion()
+	}
+	return p.plan
+}
+
+func (p *planner) say(object string, state finding.State, reason finding.Reason, message, next string) {
+	p.add(finding.Finding{Object: object, State: state, Reason: reason, Message: message, Next: next})
+}
+
+func (p *planner) add(f finding.Finding) { p.plan.Findings = append(p.plan.Findings, f) }
+
+// once reports whether this is the first time that a key comes up.
+func (p *planner) once(key string) bool {
+	first := !p.reported[key]
+	p.reported[key] = true
+	return first
+}
+
+// command is an amiferry command line for this cluster.
+func (s Snapshot) command(words ...string) string {
+	if s.Settings.KubeconfigSecret != "" {
+		words = append(words, "--cluster", s.Settings.Name)
+	}
+	return finding.Command(append([]string{"amiferry"}, words...)...)
+}
+
+func (p *planner) reconcile(set MachineSet) {
+	v := p.judge(set)
+	if v.broken() {
+		p.plan.Broken[set.Object()] = true
+	}
+	if v.action == skip {
+		p.say(set.Object(), finding.OK, v.reason, v.why, "")
+		return
+	}
+	p.claim(v.current.ID)
+	switch {
+	case v.err != nil:
+		f := finding.FromError(set.Object(), v.err)
+		f.Message = v.why + " " + f.Message
+		p.add(f)
+	case v.action == help:
+		p.say(set.Object(), finding.Attention, v.reason, v.why, p.adviceFor(set, v))
+	case v.action == leave && v.needsID:
+		p.write(set, v, v.current)
+	case v.action == leave:
+		p.stay(set, v)
+	default:
+		p.move(set, v)
+	}
+}
+
+func (p *planner) adviceFor(set MachineSet, v verdict) string {
+	byHand := finding.Command("oc", "edit", set.Object(), "-n", Namespace)
+	if v.reason == finding.MachineSetInvalid || v.reason == finding.NoWantedSource || set.ControlPlane {
+		return "Correct it, or annotate it with " + AnnotationIgnore + "=true:\n" + byHand
+	}
+	return "Give it a working id, or let amiferry choose one:\n" + p.command("adopt", set.Name)
+}
+
+// stay reports on a set whose image launches and is not about to change.
+func (p *planner) stay(set MachineSet, v verdict) {
+	issues := compat.Check(v.current.Image, set.Spec.Launch(), p.Types)
+	if len(issues) > 0 {
+		p.add(p.misfitFinding(set, v.current, issues))
+	}
+	if issues.Fails() {
+		p.plan.Broken[set.Object()] = true
+		return
+	}
+	p.checkSource(v)
+	if v.current.denied {
+		p.say(set.Object(), finding.Warning, finding.ImageDenied, fmt.Sprintf("It boots %s, which is denied.", v.current.ID), p.command("rollback", set.Name))
+	} else if !p.watchJoin(set) && len(issues) == 0 && v.why != "" {
+		p.say(set.Object(), finding.OK, v.reason, v.why, "")
+	}
+	p.clearFailedMachines(set, v.current.ID, true)
+}
+
+// misfit is what keeps an image from a set. A zone without the instance type
+// does not: no other image would do better.
+func (p *planner) misfit(set MachineSet, l lineage) compat.Issues {
+	return compat.Check(l.Image, set.Spec.Launch(), p.Types).Without(finding.ZoneNotOffered)
+}
+
+func (p *planner) misfitFinding(set MachineSet, l lineage, issues compat.Issues) finding.Finding {
+	f := issues.Finding(set.Object())
+	f.Next = finding.Command("oc", "edit", set.Object(), "-n", Namespace)
+	if launch := set.Spec.Launch(); issues.Fails() {
+		p.plan.Misfits = append(p.plan.Misfits, bootcheck.Subject{
+			Object: f.Object, Region: p.Region, Image: bootcheck.Source{ID: l.ID}, Steps: f.Next,
+			Types: []bootcheck.Choice{{Name: launch.InstanceType}}, Zones: launch.Zones, RootGiB: launch.RootGiB,
+		})
+	}
+	return f
+}
+
+// checkSource warns, once, that the upstream image behind a copy is going or gone.
+func (p *planner) checkSource(v verdict) {
+	source := v.want.source
+	upstream, visible := p.Upstream[source.ID]
+	object := "image/" + source.String()
+	if p.UpstreamErr != nil || v.current.kind != ourCopy || v.current.source.ID != source.ID || !p.once(object) {
+		return
+	}
+	const next = "Nothing, while the copy exists. The cluster's next upgrade brings a newer release."
+	if !visible {
+		p.say(object, finding.Warning, finding.SourceGone, fmt.Sprintf("Release %s is no longer visible upstream. The copy is not harmed.", source.Release), next)
+	} else if upstream.Deprecated(p.Now) {
+		p.say(object, finding.Warning, finding.SourceDeprecated, fmt.Sprintf("Release %s is deprecated upstream. The copy is not harmed.", source.Release), next)
+	}
+}
+
+func (p *planner) claim(id string) {
+	if c, ok := p.copyByID(id); ok && c.Live() && p.once("claim "+id) {
+		if _, missing := c.MissingClaim(image.ClusterClaim(p.InfraID)); missing {
+			p.plan.Claims = append(p.plan.Claims, c)
+		}
+	}
+}
+
+func (p *planner) checkRegion() {
+	if configured := p.Settings.Region; configured != "" && configured != p.Region {
+		p.say("cluster", finding.Warning, finding.RegionMismatch,
+			fmt.Sprintf("The config says %s, and the cluster is in %s. Only the schedule wakes amiferry for it.", configured, p.Region),
+			"Set the cluster's region to "+p.Region+" in amiferry.yaml, and deploy again.")
+	}
+}

@@ -1,0 +1,90 @@
+package okd
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"path"
+	"slices"
+
+	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/job/bootcheck"
+	"github.com/amiferry/amiferry/shared/job/copies"
+)
+
+// addWaysOut names the instance types and images that would fit. That takes a
+// dozen calls, which only a failure is worth, and the finding stands without it.
+func (r *run) addWaysOut(ctx context.Context, plan Plan) {
+	checked, _, _ := bootcheck.Check(ctx, r.ferry, plan.Misfits)
+	ways := map[[2]string]string{}
+	for _, f := range checked {
+		ways[[2]string{path.Dir(f.Object), string(f.Reason)}] = f.Next // the last part is the type
+	}
+	for i, f := range plan.Findings {
+		plan.Findings[i].Next = cmp.Or(ways[[2]string{f.Object, string(f.Reason)}], f.Next)
+	}
+}
+
+// findings joins what was done with what stands after the last plan.
+func (r *run) findings(plan Plan) []finding.Finding {
+	var list []finding.Finding
+	for _, object := range slices.Sorted(maps.Keys(r.changes)) {
+		list = append(list, r.changes[object])
+	}
+	list = append(list, r.done...)
+	for _, object := range slices.Sorted(maps.Keys(r.failed)) {
+		if f := r.failed[object]; f.Reason != "" {
+			list = append(list, f)
+		}
+	}
+	for _, step := range plan.Steps {
+		list = append(list, step.Finding)
+	}
+	return finding.Merge(list, slices.DeleteFunc(plan.Findings, func(f finding.Finding) bool {
+		return f.Reason == finding.FailedMachineDeleted && !r.DryRun // foretold, and then the patch was refused
+	}))
+}
+
+// escalate turns the plan of a cluster in report mode into something that is
+// notified: nothing will come of it unless a person acts.
+func (r *run) escalate(findings []finding.Finding, plan Plan) {
+	for i := range findings {
+		if f := &findings[i]; f.State == finding.Planned {
+			f.State, f.Message = finding.Warning, "Report mode, so only a plan: "+f.Message
+			if plan.Broken[f.Object] {
+				f.State = finding.Attention
+			}
+			f.Next = r.s.command("apply", "--mode", "follow", "--kubeconfig", "ADMIN_KUBECONFIG")
+		}
+	}
+}
+
+func (r *run) pending() (requests []ferry.Request) {
+	for source, result := range r.s.Copies {
+		if result.State == ferry.Pending {
+			requests = append(requests, r.copyRequest(source))
+		}
+	}
+	slices.SortFunc(requests, func(a, b ferry.Request) int { return cmp.Compare(a.Source.ID, b.Source.ID) })
+	return requests
+}
+
+func (r *run) statuses() (list []SetStatus) {
+	p := newPlanner(r.s)
+	for _, set := range r.s.Sets {
+		l := p.trace(set.Spec.AMI.ID, p.want(set), set.Marks)
+		list = append(list, SetStatus{Object: set.Object(), Image: set.Spec.AMI.String(), Release: cmp.Or(l.release, l.Release())})
+	}
+	return list
+}
+
+func (r *run) applied() map[string]string {
+	ids := map[string]string{}
+	for _, set := range r.s.allSets() {
+		// A pin comes of a person's own rollback, which is no news to them.
+		if id := set.Spec.AMI.ID; id != "" && id == set.Marks.Applied && set.Marks.Pinned == "" {
+			ids[set.Object()] = id
+		}
+	}
+	return ids
+}

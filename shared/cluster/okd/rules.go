@@ -1,0 +1,179 @@
+package okd
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/amiferry/amiferry/shared/client/cloud"
+	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/image"
+)
+
+type action int
+
+const (
+	skip    action = iota // not amiferry's to look at
+	leave                 // its image stays
+	help                  // only a person can decide
+	repair                // it cannot launch, so it gets the target at once
+	advance               // it launches, and gets the target in good time
+)
+
+// verdict is what the rules say of a set, before any target is chosen.
+type verdict struct {
+	action action
+	reason finding.Reason
+	why    string
+	// err, if set, is a failed look-up that the verdict hangs on.
+	err     error
+	want    want
+	current lineage
+	// needsID is set if current was found through a filter or ARN, and must be
+	// written out even if it stays.
+	needsID bool
+}
+
+func (v verdict) broken() bool { return v.action == repair || v.action == help || v.needsID }
+
+func (v verdict) so(a action, reason finding.Reason, format string, args ...any) verdict {
+	v.action, v.reason, v.why = a, reason, fmt.Sprintf(format, args...)
+	return v
+}
+
+// judge applies the rules in docs/okd.md. The numbers are its rows.
+func (p *planner) judge(set MachineSet) verdict {
+	v := verdict{want: p.want(set)}
+	switch region := set.Spec.Placement.Region; {
+	case set.Skip != "": // 1
+		return v.so(skip, finding.Ignored, "%s", set.Skip)
+	case set.Invalid != "":
+		return v.so(help, finding.MachineSetInvalid, "%s", set.Invalid)
+	case region != "" && region != p.Region:
+		return v.so(help, finding.MachineSetInvalid, "It launches in %s, and the cluster is in %s.", region, p.Region)
+	case set.Spec.AMI.ID == "": // 2
+		v = p.judgeReference(set, v)
+	default:
+		v.current = p.trace(set.Spec.AMI.ID, v.want, set.Marks)
+		v = p.judgeID(set, set.Spec.AMI.ID, v)
+	}
+
+	if v.action == help && p.adopting && v.err == nil {
+		v.action = repair
+	}
+	if !v.want.exists() && (v.action == repair || v.reason == finding.OverrideBroken) {
+		return v.so(help, finding.NoWantedSource, "%s The cluster's stream has no image for architecture %q and OS stream %q in this partition.", v.why, v.want.arch, set.OSStream)
+	}
+	return v
+}
+
+const refusedByWebhook = "It has no image id, only %s, so the admission webhook refuses its Machines."
+
+func (p *planner) judgeReference(set MachineSet, v verdict) verdict {
+	ami := set.Spec.AMI
+	match := p.Filtered[ami.String()]
+	if match.ID == "" {
+		match.ID = ami.named()
+	}
+	v.current = p.trace(match.ID, v.want, Marks{})
+	installers := cloud.Filter{Name: "tag:Name", Values: []string{p.InfraID + "-ami-" + p.Region}}
+	switch {
+	case match.Err != nil:
+		v.err = match.Err
+		return v.so(help, finding.FilterUnresolved, refusedByWebhook, ami)
+	case v.current.ID == "" && len(ami.Filters) == 1 && ami.Filters[0].Name == installers.Name && slices.Equal(ami.Filters[0].Values, installers.Values):
+		return v.so(repair, finding.ImageIDRequired, refusedByWebhook+" The installer's copy is gone.", ami)
+	case v.current.ID == "":
+		return v.so(help, finding.FilterUnresolved, refusedByWebhook+" That matches no image.", ami)
+	case v.current.Owner != p.Account && v.current.kind != publishers:
+		v.err = p.UpstreamErr
+		return v.so(help, finding.FilterUnresolved, refusedByWebhook+" That matches %s of account %s, which is neither yours nor the publisher's.", ami, v.current.ID, v.current.Owner)
+	case v.current.denied && v.current.isDefault():
+		return v.so(repair, finding.ImageIDRequired, refusedByWebhook, ami)
+	case v.current.denied:
+		return v.so(help, finding.ImageDenied, refusedByWebhook+" That matches %s, which is denied.", ami, v.current.ID)
+	}
+	set.Marks.Applied = "" // a filter is nobody's choice of an id
+	if v = p.judgeID(set, match.ID, v); v.action == leave || v.action == advance {
+		v.needsID = true
+		return v.so(v.action, finding.ImageIDRequired, refusedByWebhook, ami)
+	}
+	return v
+}
+
+func (p *planner) judgeID(set MachineSet, id string, v verdict) verdict {
+	w, current := v.want, v.current
+	_, isCopy := p.copyByID(id)
+	if !current.isDefault() && (current.ID == "" || isCopy && w.owner == "") && p.UpstreamErr != nil {
+		v.err = p.UpstreamErr
+		return v.so(help, finding.OverrideBroken, "Whose image %s is cannot be told.", id)
+	}
+	switch {
+	case !current.launches() && current.isDefault(): // 3
+		return v.so(repair, finding.ImageMissing, "It names %s, which %s.", id, p.whyNoLaunch(current))
+	case !current.launches(): // 4
+		return v.so(help, finding.OverrideBroken, "It names %s, which %s. That is no image of the cluster's stream, so someone chose it.", id, p.whyNoLaunch(current))
+	case !current.isDefault(): // 5
+		return v.so(leave, finding.Override, "%s is a person's choice.", id)
+	case w.exists() && set.Marks.Pinned == w.source.String(): // 5
+		return v.so(leave, finding.RolledBack, "It stays on %s until the stream moves or it is adopted.", id)
+	case current.kind == publishers && w.regional != "": // 6, and 5 would also leave it
+		return v.so(leave, finding.ImageInOrder, "%s is the publisher's image for this region, which the MCO looks after.", id)
+	case set.Marks.Applied != "" && set.Marks.Applied != id: // 5
+		return v.so(leave, finding.Override, "Someone put %s in place of %s.", id, set.Marks.Applied)
+	}
+
+	outdated := w.exists() && current.source.ID != w.source.ID
+	nowListed := w.regional != "" && p.Local[w.regional].State == image.Available && !p.wantDenied(w)
+	switch {
+	case !outdated && !nowListed && !current.denied: // 9
+		return v.so(leave, finding.ImageInOrder, "%s is %s.", id, describe(current))
+	case p.Settings.Mode == config.Repair || set.ControlPlane: // 7
+		return v.so(leave, finding.ImageInOrder, "%s launches, and repair mode does not follow releases.", id)
+	case p.Version.Upgrading: // 7
+		return v.so(leave, finding.ImageInOrder, "%s launches, and the cluster is upgrading.", id)
+	case current.denied:
+		return v.so(advance, finding.ImageDenied, "Its image, %s, is denied.", id)
+	case outdated: // 8
+		return v.so(advance, finding.NewRelease, "The cluster's stream is at release %s.", w.source.Release)
+	default: // 8
+		return v.so(advance, finding.NewRelease, "The cluster's stream now has an image in %s.", p.Region)
+	}
+}
+
+func (p *planner) whyNoLaunch(l lineage) string {
+	switch {
+	case l.ID != "":
+		return "is " + string(l.State)
+	case l.kind == publishers && l.source.Region != p.Region:
+		return fmt.Sprintf("exists in %s and not in %s", l.source.Region, p.Region)
+	}
+	return "does not exist in " + p.Region + ", or is not shared with this account"
+}
+
+func describe(l lineage) string {
+	of := "release " + l.release
+	if l.release == "" {
+		of = l.source.String()
+	}
+	switch l.kind {
+	case publishers:
+		return "the publisher's image of " + of
+	case ourCopy:
+		return "amiferry's copy of " + of
+	case installers:
+		return "the installer's copy of " + of
+	case remembered:
+		return "an image of " + of
+	}
+	return "an image of your own choice"
+}
+
+// needsTargets reports whether any set may be given an image.
+func (p *planner) needsTargets() bool {
+	unsettled := func(set MachineSet) bool {
+		v := p.judge(set)
+		return v.broken() || v.action == advance
+	}
+	return slices.ContainsFunc(p.Sets, unsettled) || p.repairsControlPlane() && unsettled(*p.ControlPlane)
+}

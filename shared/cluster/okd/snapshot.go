@@ -1,0 +1,112 @@
+package okd
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/image"
+	"github.com/amiferry/amiferry/shared/image/compat"
+	"github.com/amiferry/amiferry/shared/image/stream"
+	"github.com/amiferry/amiferry/shared/job/copies"
+)
+
+// Snapshot is everything that a plan is made from.
+type Snapshot struct {
+	Now      time.Time
+	Settings config.Cluster
+	// Key is the encryption that copies in this region should have.
+	Key string
+
+	Identity
+	Version      Version
+	Catalog      stream.Catalog
+	Sets         []MachineSet
+	Machines     []Machine
+	ControlPlane *MachineSet
+	// Enrolment is read only once a set is held or was reverted.
+	Enrolment Enrolment
+
+	Account string
+	// Local holds the images seen in the cluster's region, and Upstream those
+	// seen where the stream's sources are.
+	Local, Upstream map[string]image.Image
+	// UpstreamErr means that absence from Upstream proves nothing.
+	UpstreamErr error
+	// Filtered holds what each filter matches, by AMI.String.
+	Filtered map[string]FilterMatch
+	Types    compat.Types
+
+	// Copies holds ferry's word on the copies that an earlier plan asked for.
+	Copies map[image.Ref]ferry.Result
+	Writes Writes
+}
+
+// Identity is what Infrastructure says of the cluster.
+type Identity struct {
+	InfraID, Region string
+	Paused          bool
+}
+
+// FilterMatch is the image that the provider would choose for a filter.
+type FilterMatch struct {
+	ID  string // "" if nothing matches
+	Err error
+}
+
+// Version is what ClusterVersion says.
+type Version struct {
+	// Running is the last release that was fully applied, or that of an
+	// unfinished install.
+	Running   string
+	Upgrading bool
+}
+
+func (v Version) atLeast(major, minor int) bool {
+	var gotMajor, gotMinor int
+	_, err := fmt.Sscanf(v.Running, "%d.%d", &gotMajor, &gotMinor)
+	return err == nil && (gotMajor > major || gotMajor == major && gotMinor >= minor)
+}
+
+// Writes is the ledger's count of patches, by object.
+type Writes map[string]Write
+
+// Write counts the patches that gave one set one image.
+type Write struct {
+	UID    string `json:"uid"`
+	Target string `json:"target"`
+	// Adopted is the set's annotation at the time. A new value starts the count
+	// again, which lets the CLI reset the stack's ledger.
+	Adopted string `json:"adopted,omitempty"`
+	Count   int    `json:"count"`
+	// Held says that the last patch was made under the opt-out.
+	Held bool `json:"held,omitempty"`
+}
+
+// of returns the count so far for giving a set an image.
+func (w Writes) of(set MachineSet, target string) Write {
+	if last := w[set.Object()]; last.UID == set.UID && last.Target == target && last.Adopted == set.Marks.Adopted {
+		return last
+	}
+	return Write{UID: set.UID, Target: target, Adopted: set.Marks.Adopted}
+}
+
+// allSets is a new list of the MachineSets and the control plane's set.
+func (s Snapshot) allSets() []MachineSet {
+	sets := slices.Clone(s.Sets)
+	if s.ControlPlane != nil {
+		sets = append(sets, *s.ControlPlane)
+	}
+	return sets
+}
+
+// repairsControlPlane reports whether the ControlPlaneMachineSet may be patched.
+func (s Snapshot) repairsControlPlane() bool {
+	return s.ControlPlane != nil && s.Settings.ControlPlane && s.controlPlaneEditIsSafe()
+}
+
+// Before 4.21 the operator replaces every master whose image differs from the template's.
+func (s Snapshot) controlPlaneEditIsSafe() bool {
+	return s.ControlPlane.Inactive || s.Version.atLeast(4, 21)
+}

@@ -1,0 +1,99 @@
+package okd
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/amiferry/amiferry/shared/client/kube"
+	"github.com/amiferry/amiferry/shared/finding"
+)
+
+// Step is one guarded write to the cluster: a patch, or else a deletion.
+type Step struct {
+	// Finding describes the step while it is planned, and Done once it is made.
+	Finding finding.Finding
+	Done    string
+
+	Resource kube.Resource
+	Name     string
+	Patch    *Patch
+	Delete   *metav1.Preconditions
+	// Write is what to count in the ledger once the patch is made.
+	Write *Write
+}
+
+// Patch is a JSON merge patch, in which null removes a key.
+type Patch struct {
+	Metadata PatchMetadata   `json:"metadata"`
+	Spec     json.RawMessage `json:"spec,omitempty"`
+}
+
+// PatchMetadata is the metadata of a Patch.
+type PatchMetadata struct {
+	ResourceVersion string              `json:"resourceVersion"`
+	Labels          map[string]nullable `json:"labels,omitempty"`
+	Annotations     map[string]nullable `json:"annotations,omitempty"`
+}
+
+// nullable is a string that is null when empty.
+type nullable string
+
+func (n nullable) MarshalJSON() ([]byte, error) {
+	if n == "" {
+		return []byte("null"), nil
+	}
+	return json.Marshal(string(n))
+}
+
+func planned(object string, reason finding.Reason, message string) finding.Finding {
+	return finding.Finding{Object: object, Reason: reason, State: finding.Planned, Message: message}
+}
+
+// markStep patches a set's annotations, and nothing else so far.
+func markStep(set MachineSet, marks Marks, f finding.Finding, done string) Step {
+	resource := MachineSets
+	if set.ControlPlane {
+		resource = ControlPlaneSets
+	}
+	return Step{Finding: f, Done: done, Resource: resource, Name: set.Name, Patch: &Patch{Metadata: PatchMetadata{
+		ResourceVersion: set.ResourceVersion,
+		Annotations: map[string]nullable{
+			AnnotationApplied: nullable(marks.Applied), AnnotationSource: nullable(marks.Source), AnnotationPrevious: nullable(marks.Previous),
+			AnnotationPinned: nullable(marks.Pinned), AnnotationAdopted: nullable(marks.Adopted),
+		},
+	}}}
+}
+
+// imageStep sets the id, drops filters and ARN, and writes the marks, all in
+// one patch: the webhook refuses any write that leaves a set without an id.
+func imageStep(set MachineSet, marks Marks, to lineage, f finding.Finding, why string) Step {
+	marks.Applied, marks.Source, marks.Previous = to.ID, "", cmp.Or(string(set.RawAMI), "{}")
+	if to.isDefault() {
+		marks.Source = to.source.String()
+	}
+	f.State, f.Message = finding.Planned, fmt.Sprintf("%s It will name %s.", why, describe(to))
+	step := markStep(set, marks, f, fmt.Sprintf("%s It now names %s.", why, describe(to)))
+	step.Patch.Spec = nest(amiPath(set), map[string]nullable{"id": nullable(to.ID), "filters": "", "arn": ""})
+	return step
+}
+
+// amiPath leads from a set's spec to its ami object.
+func amiPath(set MachineSet) []string {
+	if set.ControlPlane {
+		return []string{"template", "machines_v1beta1_machine_openshift_io", "spec", "providerSpec", "value", "ami"}
+	}
+	return []string{"template", "spec", "providerSpec", "value", "ami"}
+}
+
+// nest wraps a value in one object for each key of a path.
+func nest(path []string, value any) json.RawMessage {
+	data, _ := json.Marshal(value) // only strings and parsed JSON come here
+	for _, key := range slices.Backward(path) {
+		data = fmt.Appendf(nil, "{%q:%s}", key, data)
+	}
+	return data
+}

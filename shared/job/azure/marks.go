@@ -1,0 +1,88 @@
+package azure
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/amiferry/amiferry/shared/job/azure/source"
+)
+
+// The blob metadata that amiferry keeps. It is a stored format: a change that
+// an older amiferry would misread needs a new schema.
+const (
+	schema = "1"
+
+	keySchema     = "amiferry_schema"
+	keyState      = "amiferry_state"
+	keyVersion    = "amiferry_source_version"
+	keyStored     = "amiferry_sha256"
+	keyContent    = "amiferry_uncompressed_sha256"
+	keyOffset     = "amiferry_offset"
+	keyOffsetHash = "amiferry_offset_sha256"
+)
+
+type state string
+
+const (
+	uploading state = "uploading"
+	copying   state = "copying" // server-side
+	complete  state = "complete"
+)
+
+// marks is the metadata, decoded.
+type marks struct {
+	// schema is "" on a blob that amiferry did not make.
+	schema string
+	state  state
+	// version is the source's, while copying and once complete.
+	version string
+	// hashes are the computed ones, once complete.
+	hashes source.Hashes
+	saved  checkpoint
+}
+
+// checkpoint says that the blob's first bytes are uploaded, and what they are.
+// Without the hash, a good download could vouch for the pages of a bad one.
+type checkpoint struct {
+	offset int64
+	hash   string
+}
+
+func (m marks) encode() map[string]*string {
+	metadata := map[string]*string{}
+	set := func(key, value string) {
+		if value != "" {
+			metadata[key] = &value
+		}
+	}
+	set(keySchema, schema)
+	set(keyState, string(m.state))
+	set(keyVersion, m.version)
+	set(keyStored, m.hashes.Stored)
+	set(keyContent, m.hashes.Content)
+	if m.saved.offset > 0 {
+		set(keyOffset, strconv.FormatInt(m.saved.offset, 10))
+		set(keyOffsetHash, m.saved.hash)
+	}
+	return metadata
+}
+
+func decodeMarks(metadata map[string]*string) marks {
+	// The keys travel as HTTP headers, so their case is not kept.
+	get := func(key string) string {
+		for k, value := range metadata {
+			if strings.EqualFold(k, key) && value != nil {
+				return *value
+			}
+		}
+		return ""
+	}
+	m := marks{
+		schema: get(keySchema), state: state(get(keyState)), version: get(keyVersion),
+		hashes: source.Hashes{Stored: get(keyStored), Content: get(keyContent)},
+	}
+	if offset, err := strconv.ParseInt(get(keyOffset), 10, 64); err == nil && offset > 0 && offset%maxWrite == 0 {
+		m.saved = checkpoint{offset: offset, hash: get(keyOffsetHash)}
+	}
+	return m
+}

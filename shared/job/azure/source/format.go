@@ -1,0 +1,128 @@
+package source
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"errors"
+	"io"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/therootcompany/xz"
+
+	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/input"
+	"github.com/amiferry/amiferry/shared/job/azure/vhd"
+)
+
+// Packing is a source's compression.
+type Packing string
+
+// The packings.
+const (
+	Plain Packing = "plain"
+	Gzip  Packing = "gzip"
+	XZ    Packing = "xz"
+)
+
+// Kind is what a source holds once it is unpacked.
+type Kind string
+
+// The kinds. A fixed VHD has no mark at its start, so Disk is whatever is not
+// known to be something else.
+const (
+	Disk Kind = "disk"
+	JSON Kind = "JSON"
+)
+
+const (
+	gzipMagic = "\x1f\x8b\x08"
+	xzMagic   = "\xfd7zXZ\x00"
+
+	useArtifact = "Use the release's Azure artifact: a .vhd, .vhd.gz or .vhd.xz."
+	getAgain    = "Get the file again from its publisher."
+)
+
+// mistakes are the formats that people reach for in place of a VHD.
+var mistakes = []struct{ magic, what, next string }{
+	{"QFI\xfb", "a QCOW2 image", vhd.Convert},
+	{"vhdxfile", "a VHDX image", vhd.Convert},
+	{"KDMV", "a VMDK image", vhd.Convert},
+	{"PK\x03\x04", "a zip archive", useArtifact},
+	{"BZh", "compressed with bzip2", useArtifact},
+	{"\x28\xb5\x2f\xfd", "compressed with zstd", useArtifact},
+	{gzipMagic, "compressed twice", useArtifact},
+	{xzMagic, "compressed twice", useArtifact},
+}
+
+func (s *Source) identify() error {
+	// The first read is hashed before the packing is known.
+	s.stored.hash = sha256.New()
+	stored, head, err := peek(s.stored)
+	if err != nil {
+		return s.explain(err)
+	}
+	var unpacked io.Reader
+	switch {
+	case bytes.HasPrefix(head, []byte(gzipMagic)):
+		s.Packing = Gzip
+		unpacked, err = gzip.NewReader(stored)
+	case bytes.HasPrefix(head, []byte(xzMagic)):
+		s.Packing = XZ
+		// The default limit is the dictionary of xz -9, and it bounds memory.
+		unpacked, err = xz.NewReader(stored, xz.DefaultDictMax)
+	default:
+		s.Packing, s.content, s.stored.hash = Plain, stored, nil
+		return s.classify(head)
+	}
+	if err == nil {
+		s.content, head, err = peek(unpacked)
+	}
+	if err != nil {
+		return s.explain(err)
+	}
+	return s.classify(head)
+}
+
+func (s *Source) classify(head []byte) error {
+	for _, m := range mistakes {
+		if bytes.HasPrefix(head, []byte(m.magic)) {
+			return finding.Problemf(finding.NotAVHD, m.next, "%s is %s, not a VHD", s.Name, m.what)
+		}
+	}
+	// Boot code can start with any byte, but it does not go on as text.
+	text := bytes.TrimSpace(input.Text(head))
+	isText := !bytes.ContainsFunc(text, func(r rune) bool { return r < '\t' })
+	switch {
+	case len(head) == 0:
+		return finding.Problemf(finding.NotAVHD, getAgain, "%s is empty", s.Name)
+	case isText && bytes.HasPrefix(text, []byte("<")):
+		return finding.Problemf(finding.NotAVHD, "Use the address of the file itself. A proxy or a sign-in page may be in the way.",
+			"%s is a web page (HTML or XML), not a VHD", s.Name)
+	case isText && bytes.HasPrefix(text, []byte("{")):
+		s.Kind = JSON
+		return nil
+	}
+	s.Kind = Disk
+	return vhd.CheckStart(s.Name, head)
+}
+
+// explain names the cause of a failed read.
+func (s *Source) explain(err error) error {
+	count, cause := s.stored.count.Load(), s.stored.err
+	_, remote := s.origin.(*response)
+	switch {
+	case s.stored.ctx.Err() != nil:
+		return s.stored.ctx.Err()
+	case errors.Is(cause, errStalled):
+		return finding.Laterf(finding.DownloadFailed, "download %s: %w after %d bytes", s.Name, cause, count)
+	case cause != nil && remote:
+		return finding.Laterf(finding.DownloadTruncated, "the download of %s is truncated: it broke off after %d bytes (%w)", s.Name, count, Redact(cause))
+	case cause != nil:
+		return finding.Problemf(finding.DownloadFailed, "Give the path of a file that can be read.", "%w", cause)
+	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF), errors.Is(err, xz.ErrBuf):
+		return finding.Problemf(finding.DownloadTruncated, getAgain, "%s is truncated: its %s data ends early, after %d bytes", s.Name, s.Packing, count)
+	case errors.Is(err, xz.ErrMemlimit):
+		return finding.Problemf(finding.DownloadFailed, "Unpack it with xz -d, and stage the .vhd.", "%s needs an xz dictionary of more than 64 MiB", s.Name)
+	}
+	return finding.Problemf(finding.DownloadCorrupt, getAgain, "%s is corrupt: %w", s.Name, err)
+}

@@ -1,0 +1,157 @@
+// Package source opens the file or URL that is to be staged, tells what it is
+// by its bytes, and unpacks and hashes it. It knows nothing of blobs.
+package source
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"hash"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+	"sync/atomic"
+
+	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/input"
+	"github.com/amiferry/amiferry/shared/job/azure/vhd"
+)
+
+// Source is an open file or download. Reading it gives the unpacked content.
+type Source struct {
+	// Name is the location with no credential in it.
+	Name string
+	// Size counts the bytes as stored. It is -1 if unknown.
+	Size int64
+	// Version is a digest that changes when the file does, or "" if that cannot be told.
+	Version string
+	Packing Packing
+	Kind    Kind
+
+	stored  *storedReader
+	content io.Reader
+	origin  origin
+}
+
+// origin is a file or a download.
+type origin interface {
+	io.ReadCloser
+	// tail returns the last n of size bytes, if that takes no reading of the rest.
+	tail(ctx context.Context, size, n int64) ([]byte, bool)
+}
+
+// IsURL tells a URL from a path.
+func IsURL(location string) bool { return strings.Contains(location, "://") }
+
+// Open opens a path or URL. The context covers all reads.
+func (o Opener) Open(ctx context.Context, location string) (s *Source, err error) {
+	if IsURL(location) {
+		s, err = o.download(ctx, location)
+	} else {
+		s, err = openFile(location)
+	}
+	if err != nil {
+		return nil, err
+	}
+	s.stored = &storedReader{ctx: ctx, from: s.origin}
+	if err := s.identify(); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// Close ends the download or closes the file.
+func (s *Source) Close() error { return s.origin.Close() }
+
+// Read implements io.Reader. Any error but io.EOF says what is wrong with the source.
+func (s *Source) Read(p []byte) (int, error) {
+	n, err := s.content.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) {
+		err = s.explain(err)
+	}
+	return n, err
+}
+
+// Fraction is how much has been read, from 0 to 1, or negative if that is not
+// known. It may be called during a Read.
+func (s *Source) Fraction() float64 {
+	if s.Size <= 0 {
+		return -1
+	}
+	return float64(s.stored.count.Load()) / float64(s.Size)
+}
+
+// Footer returns the last bytes of an uncompressed source, if they can be had
+// without reading the rest.
+func (s *Source) Footer(ctx context.Context) ([]byte, bool) {
+	if s.Packing != Plain || s.Size < vhd.FooterSize {
+		return nil, false
+	}
+	return s.origin.tail(ctx, s.Size, vhd.FooterSize)
+}
+
+// storedReader sees the bytes before they are unpacked. It keeps their error,
+// so that a broken download is not blamed on the decompressor.
+type storedReader struct {
+	ctx   context.Context
+	from  io.Reader
+	hash  hash.Hash // nil for a plain source, whose reader hashes the same bytes
+	count atomic.Int64
+	err   error
+}
+
+func (r *storedReader) Read(p []byte) (n int, err error) {
+	if err = r.ctx.Err(); err == nil {
+		n, err = r.from.Read(p)
+	}
+	r.count.Add(int64(n))
+	if r.hash != nil {
+		r.hash.Write(p[:n])
+	}
+	if err != nil && !errors.Is(err, io.EOF) {
+		r.err = err
+	}
+	return n, err
+}
+
+// peek buffers r and returns its first bytes, which are still to be read.
+func peek(r io.Reader) (*bufio.Reader, []byte, error) {
+	const buffer, head = input.MiB / 4, 4096
+	buffered := bufio.NewReaderSize(r, buffer)
+	start, err := buffered.Peek(head)
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return buffered, bytes.Clone(start), err
+}
+
+type file struct{ *os.File }
+
+func openFile(path string) (*Source, error) {
+	// A URL that lost its scheme still carries its SAS.
+	name, _, _ := strings.Cut(path, "?")
+	f, err := os.Open(path)
+	if e, ok := errors.AsType[*fs.PathError](err); ok {
+		return nil, finding.Problemf(finding.DownloadFailed, "Give the path of a file, or a URL that starts with https://.", "open %s: %w", name, e.Err)
+	}
+	s := &Source{Name: name, Size: -1, origin: file{f}}
+	if info, err := f.Stat(); err == nil && info.Mode().IsRegular() {
+		s.Size, s.Version = info.Size(), version(path, info.Size(), fmt.Sprint(info.ModTime().UnixNano()))
+	}
+	return s, nil
+}
+
+func (f file) tail(_ context.Context, size, n int64) ([]byte, bool) {
+	data := make([]byte, n)
+	_, err := f.ReadAt(data, size-n)
+	return data, err == nil
+}
+
+func version(name string, size int64, stamp string) string {
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %d %q", name, size, stamp)))
+}

@@ -1,0 +1,85 @@
+// Package staged remembers which releases a mirror has staged in Azure. It
+// links no Azure SDK, so that discover can ask it on every sweep.
+package staged
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"time"
+
+	"github.com/amiferry/amiferry/shared/client/ledger"
+	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/image"
+)
+
+const (
+	// Rest is how long a release that failed its checks is left alone.
+	Rest = 6 * time.Hour
+	// claimFor outlasts a notification, and ends before the next sweep.
+	claimFor = 2 * time.Minute
+)
+
+type record struct {
+	Done      bool      `json:"done,omitempty"`
+	RestUntil time.Time `json:"restUntil,omitzero"`
+	// Claim names the invocation that is sending the notification.
+	Claim      string    `json:"claim,omitempty"`
+	ClaimUntil time.Time `json:"claimUntil,omitzero"`
+}
+
+// Entry is one release's record in the ledger.
+type Entry struct {
+	table ledger.Table[record]
+	name  string
+}
+
+// Of finds a release's entry. The mirror must have azure. Its container is
+// part of the name, so that a new container gets the release too.
+func Of(store ledger.Store, m config.Mirror, arch image.Arch, release string) Entry {
+	return Entry{ledger.Table[record]{Store: store, Kind: "staged"}, fmt.Sprintf("%s %s %s %s", m.Name, arch, release, m.Azure.Container)}
+}
+
+// Due reports whether a release is worth an event: it is not staged, and has
+// not failed its checks lately.
+func Due(ctx context.Context, store ledger.Store, m config.Mirror, arch image.Arch, release string, now time.Time) bool {
+	if m.Azure == nil {
+		return false
+	}
+	e := Of(store, m, arch, release)
+	r := e.table.Get(ctx, e.name)
+	return !r.Done && !now.Before(r.RestUntil)
+}
+
+// Failed records that someone was told of a failure, and when to try again.
+func (e Entry) Failed(ctx context.Context, retry time.Time) {
+	e.table.Update(ctx, e.name, func(r *record) {
+		if r.Done || r.Claim != "" {
+			// A run beside this one has staged it, and the next must say so again.
+			*r = record{}
+		} else {
+			r.RestUntil = retry
+		}
+	})
+}
+
+// Finish records the release as staged, once announce has succeeded. Of several
+// callers only one announces; if it fails or dies, the release stays due.
+func (e Entry) Finish(ctx context.Context, now time.Time, announce func() error) error {
+	claim := rand.Text()
+	r := e.table.Update(ctx, e.name, func(r *record) {
+		if !r.Done && !now.Before(r.ClaimUntil) {
+			*r = record{Claim: claim, ClaimUntil: now.Add(claimFor)}
+		}
+	})
+	if r.Claim != claim {
+		return nil
+	}
+	err := announce()
+	e.table.Update(ctx, e.name, func(r *record) {
+		if r.Claim == claim { // else a failure was announced meanwhile
+			*r = record{Done: err == nil}
+		}
+	})
+	return err
+}

@@ -1,0 +1,161 @@
+package azure
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/amiferry/amiferry/shared/input"
+	"github.com/amiferry/amiferry/shared/job/azure/source"
+	"github.com/amiferry/amiferry/shared/job/azure/vhd"
+)
+
+// saveEvery bounds what a run after a kill has to read back.
+const saveEvery = 256 * input.MiB
+
+// errStale means that the checkpoint was of other bytes than the source has now.
+var errStale = errors.New("the source differs from what was uploaded before")
+
+// upload streams a disk into the blob.
+type upload struct {
+	*writer
+	// resume is the earlier run's checkpoint, and found the pages that the blob had at the start.
+	resume checkpoint
+	found  []extent
+	// pending holds the chunks past the newest checkpoint, in order.
+	pending []pendingChunk
+	reached checkpoint
+}
+
+type pendingChunk struct {
+	checkpoint
+	stored chan struct{}
+}
+
+// stream uploads all of the disk but its footer.
+func (w *writer) stream(ctx context.Context, src *source.Source, want source.Hashes, progress Progress) (verified, error) {
+	found, err := w.written(ctx)
+	if err == nil && w.state != uploading {
+		err = w.mark(ctx, marks{state: uploading})
+	}
+	// A run that died between the footer and the mark left a footer, which must not vouch for other pages.
+	if err == nil && w.size%input.MiB == vhd.FooterSize {
+		err = w.clear(ctx, extent{w.size - vhd.FooterSize, w.size})
+	}
+	if err != nil {
+		return verified{}, err
+	}
+	u := &upload{writer: w, resume: w.saved, found: found}
+	writes, writing := errgroup.WithContext(ctx)
+	disk, err := scan(writing, src, want, func(c chunk) error {
+		progress("uploading", src.Fraction())
+		if c.start < u.resume.offset {
+			return u.skip(c)
+		}
+		return u.start(writing, writes, c)
+	})
+	// A failed write ends the scan, so its error is the cause.
+	if err = cmp.Or(writes.Wait(), err); err == nil {
+		return disk, nil
+	}
+
+	// If this mark fails, the next run only has more to read back.
+	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), parting)
+	defer cancel()
+	_ = u.save(last, 1)
+	return verified{}, err
+}
+
+// skip passes over a chunk that lies before the earlier run's checkpoint.
+func (u *upload) skip(c chunk) error {
+	c.free()
+	if (c.end == u.resume.offset || c.footer != nil) && (checkpoint{c.end, c.hash}) != u.resume {
+		return errStale
+	}
+	return nil
+}
+
+func (u *upload) start(ctx context.Context, writes *errgroup.Group, c chunk) error {
+	if c.end > u.size {
+		if err := u.resize(ctx, 2*c.end); err != nil {
+			return err
+		}
+	}
+	stored := make(chan struct{})
+	if c.length() == maxWrite {
+		u.pending = append(u.pending, pendingChunk{checkpoint{c.end, c.hash}, stored})
+	}
+	writes.Go(func() error {
+		defer c.free()
+		if err := u.store(ctx, c); err != nil {
+			return err
+		}
+		close(stored)
+		return nil
+	})
+	return u.save(ctx, saveEvery)
+}
+
+// save records how far the blob is whole, if that has moved by step bytes.
+func (u *upload) save(ctx context.Context, step int64) error {
+	for len(u.pending) > 0 && closed(u.pending[0].stored) {
+		u.reached, u.pending = u.pending[0].checkpoint, u.pending[1:]
+	}
+	if u.reached.offset-u.saved.offset < step {
+		return nil
+	}
+	return u.mark(ctx, marks{state: uploading, saved: u.reached})
+}
+
+// store makes the blob equal to a chunk. Pages that an earlier run wrote past
+// its checkpoint are read back, since nothing else says what they hold.
+func (u *upload) store(ctx context.Context, c chunk) error {
+	if c.length() == 0 {
+		return nil
+	}
+	var good []extent
+	for _, e := range c.within(u.found) {
+		same := comparison{want: c.part(e)}
+		if err := u.read(ctx, &same, e); err != nil {
+			return err
+		}
+		if !same.differs {
+			good = append(good, e)
+		} else if err := u.clear(ctx, e); err != nil {
+			return err
+		}
+	}
+	for _, missing := range c.without(good) {
+		for _, run := range filled(c.part(missing), missing.start) {
+			if err := u.write(ctx, c.part(run), run.start); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// comparison checks what is written to it against want, with no buffer of its own.
+type comparison struct {
+	want    []byte
+	differs bool
+}
+
+func (c *comparison) Write(p []byte) (int, error) {
+	var same bool
+	c.want, same = bytes.CutPrefix(c.want, p)
+	c.differs = c.differs || !same
+	return len(p), nil
+}
+
+func closed(ch <-chan struct{}) bool {
+	select {
+	case <-ch:
+		return true
+	default:
+		return false
+	}
+}

@@ -1,0 +1,114 @@
+// Package bootcheck puts whatever starts instances through the compatibility
+// check, as EC2 is now, and finds a way out of each failure. It only reads.
+// Turning a platform's objects into Subjects is left to that platform's package.
+package bootcheck
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/amiferry/amiferry/shared/client/cloud"
+	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/image"
+	"github.com/amiferry/amiferry/shared/image/compat"
+	"github.com/amiferry/amiferry/shared/job/copies"
+)
+
+// Source says how an image is named: by ID, by Parameter, or by Owner and Name.
+// The zero Source names none, so only the instance types are checked.
+type Source struct {
+	ID, Parameter, Owner, Name string
+	// MeantName is what to offer if Name matches nothing and this does.
+	MeantName string
+}
+
+// TemplateSource reads the image of a launch template or a launch call.
+func TemplateSource(text string) Source {
+	if name, ok := strings.CutPrefix(text, cloud.SSMPrefix); ok {
+		return Source{Parameter: name}
+	}
+	return Source{ID: text}
+}
+
+func (s Source) String() string { return cmp.Or(s.ID, s.Parameter, s.Owner+"/"+s.Name) }
+
+// Choice is an instance type, and the place that names it.
+type Choice struct{ Name, Place string }
+
+// Subject is something that starts instances from one image. A place is a file
+// and line, or a launch template version; messages start with it.
+type Subject struct {
+	// Object names it in findings. Those about one type add "/" and the type.
+	Object, Cluster, Region string
+
+	Image      Source
+	ImagePlace string
+	// Types is empty where AWS or the platform picks the type.
+	Types []Choice
+	Zones []string
+	// The root volume has the size in VolumeGiB under the image's root device
+	// name, or else RootGiB, or else the image's own.
+	VolumeGiB map[string]int
+	RootGiB   int
+	RootPlace string
+
+	// Tags are those of its group, or those that it gives to instances.
+	Tags map[string]string
+	// Steps says how to apply a way out.
+	Steps string
+	// ParameterPrefix is what it writes before an SSM parameter that is to
+	// stand for an image, or "" if it cannot.
+	ParameterPrefix string
+}
+
+// AddType adds an instance type, unless it is empty or already there.
+func (s *Subject) AddType(name, place string) {
+	name = strings.TrimSpace(name)
+	if name != "" && !slices.ContainsFunc(s.Types, func(c Choice) bool { return c.Name == name }) {
+		s.Types = append(s.Types, Choice{name, place})
+	}
+}
+
+func (s Subject) launch(img image.Image, instanceType string) compat.Launch {
+	return compat.Launch{
+		InstanceType: instanceType,
+		RootGiB:      cmp.Or(s.VolumeGiB[img.RootDeviceName], s.RootGiB),
+		// Local and Wavelength zones may be missing from the offerings.
+		Zones: slices.DeleteFunc(slices.Clone(s.Zones), func(zone string) bool { return len(zone) != len(s.Region)+1 }),
+	}
+}
+
+// Check gives a finding for each instance type of each subject, in order.
+// partial says that some look-up failed, which a finding then reports. It is an
+// error only if no region could be read at all.
+func Check(ctx context.Context, f *ferry.Ferry, subjects []Subject) (findings []finding.Finding, partial bool, err error) {
+	byRegion := map[string][]Subject{}
+	for _, s := range subjects {
+		byRegion[s.Region] = append(byRegion[s.Region], s)
+	}
+	snapshots := map[string]snapshot{}
+	var failures []error
+	for _, region := range slices.Sorted(maps.Keys(byRegion)) {
+		snap, err := observe(ctx, f, region, byRegion[region])
+		if err != nil {
+			failures, findings = append(failures, err), append(findings, finding.FromError("region/"+region, err))
+			continue
+		}
+		snapshots[region] = snap
+	}
+	if len(snapshots) == 0 {
+		return nil, len(failures) > 0, errors.Join(failures...)
+	}
+	partial = len(failures) > 0
+	for _, s := range subjects {
+		if snap, read := snapshots[s.Region]; read {
+			findings = append(findings, finding.InCluster(s.Cluster, snap.plan(s))...)
+			partial = partial || snap.images[s.Image].err != nil
+		}
+	}
+	return findings, partial, nil
+}

@@ -1,0 +1,146 @@
+// Package ferry makes exactly one copy of an image for each destination and
+// key, however many callers ask at once. It never waits: callers ask again.
+// Which images deserve a copy is left to them.
+package ferry
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/amiferry/amiferry/shared/client/awsconfig"
+	"github.com/amiferry/amiferry/shared/client/clock"
+	"github.com/amiferry/amiferry/shared/client/cloud"
+	"github.com/amiferry/amiferry/shared/client/ledger"
+	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/image"
+)
+
+// Ferry starts and follows copies.
+type Ferry struct {
+	Cloud  *cloud.Client
+	Ledger ledger.Store
+	Clock  clock.Clock
+	Config config.Config
+}
+
+// Request asks for copies of one image.
+type Request struct {
+	Source  image.Ref
+	Regions []string
+	Claim   image.Claim
+	// Announce leaves word for the copy function to notify the claimant of the end.
+	Announce bool
+	// Retry grants new attempts to a copy that has run out of them.
+	Retry  bool
+	DryRun bool
+
+	// Image and Stocks spare look-ups that the caller has already made.
+	Image  *image.Image
+	Stocks map[string]Stock
+}
+
+// State is how far a copy is.
+type State string
+
+// The states of a copy.
+const (
+	Planned   State = "planned"
+	Pending   State = "pending"
+	Available State = "available"
+	Failed    State = "failed"
+)
+
+// Result is the state of one copy.
+type Result struct {
+	Source image.Ref `json:"-"`
+	Region string    `json:"region"`
+	Key    string    `json:"-"`
+	// ImageID is empty until EC2 has named the copy.
+	ImageID string `json:"imageId,omitempty"`
+	State   State  `json:"state"`
+	Reused  bool   `json:"reused"`
+	// Err says why a copy failed, or why a pending one has not started.
+	Err error `json:"-"`
+	// Claimed is set if this call added the caller's claim to an existing copy.
+	Claimed   bool     `json:"-"`
+	Snapshots []string `json:"-"`
+}
+
+// Stock is the copies in a region at one moment.
+type Stock struct {
+	AsOf   time.Time
+	Copies []image.Copy
+}
+
+// Stock lists the account's copies in a region.
+func (f *Ferry) Stock(ctx context.Context, region string) (Stock, error) {
+	asOf := f.Clock.Now()
+	own, err := f.Cloud.OwnImages(ctx, region, image.TagSourceImage)
+	return Stock{AsOf: asOf, Copies: image.Copies(own)}, err
+}
+
+// Ensure takes each region's copy one step further, and returns the results in
+// the order of the regions. One region's failure does not touch the others.
+func (f *Ferry) Ensure(ctx context.Context, req Request) []Result {
+	origin := sync.OnceValues(func() (origin, error) { return f.findOrigin(ctx, req) })
+	results := make([]Result, len(req.Regions))
+	var wg sync.WaitGroup
+	for i, region := range req.Regions {
+		wg.Go(func() {
+			t := trip{Ferry: f, req: req, origin: origin, route: Route{Source: req.Source, Region: region, Key: f.Config.Copies.Key(region)}}
+			results[i] = t.advance(ctx)
+		})
+	}
+	wg.Wait()
+	return results
+}
+
+// Route is the route that the result is for.
+func (r Result) Route() Route { return Route{Source: r.Source, Region: r.Region, Key: r.Key} }
+
+// Object names the copy in findings.
+func (r Result) Object() string { return "copy/" + r.Region + "/" + r.Source.ID }
+
+// Finding states a result. An available copy is news only if fresh.
+func (r Result) Finding(fresh bool) finding.Finding {
+	f := finding.Finding{Object: r.Object()}
+	switch {
+	case r.Err != nil:
+		f = finding.FromError(r.Object(), r.Err)
+	case r.State == Planned:
+		f.Reason, f.State, f.Message = finding.CopyPlanned, finding.Planned, fmt.Sprintf("Would copy %s to %s.", r.Source, r.Region)
+	case r.State == Pending:
+		f.Reason, f.State, f.Message = finding.CopyPending, finding.Waiting, fmt.Sprintf("EC2 is copying %s to %s.", r.Source, r.Region)
+	default:
+		f.Reason, f.State, f.Message = finding.CopyReady, finding.OK, fmt.Sprintf("The copy of %s is available in %s as %s.", r.Source, r.Region, r.ImageID)
+		if fresh {
+			f.State = finding.Changed
+		}
+	}
+	if r.ImageID != "" {
+		f.From, f.To = r.Source.ID, r.ImageID
+	}
+	return f
+}
+
+// Claim marks a copy as used, unless it is so already.
+func (f *Ferry) Claim(ctx context.Context, c image.Copy, claim image.Claim) (added bool, err error) {
+	tag, missing := c.MissingClaim(claim)
+	if !missing {
+		return false, nil
+	}
+	err = f.Cloud.Tag(ctx, c.Region, map[string]string{string(tag): claimValue}, c.ID)
+	switch {
+	case awsconfig.HasCode(err, "TagLimitExceeded"):
+		err = finding.Problemf(finding.CopyFailed, "Remove one of the image's other tags.", "the copy has no room for a claim: %w", err)
+	case awsconfig.HasCode(err, "InvalidAMIID.NotFound", "InvalidAMIID.Unavailable"):
+		// EC2's calls do not all learn of a new or deleted image at once.
+		err = finding.Laterf(finding.CopyPending, "%w", err)
+	}
+	return err == nil, err
+}
+
+const claimValue = "true"

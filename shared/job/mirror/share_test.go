@@ -1,0 +1,158 @@
+package mirror_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/amiferry/amiferry/shared/image"
+	"github.com/amiferry/amiferry/shared/job/mirror"
+	"github.com/amiferry/amiferry/shared/sim/ec2sim"
+	ft "github.com/amiferry/amiferry/shared/sim/ferrytest"
+)
+
+const (
+	alice        = "444455556666"
+	bob          = "777788889999"
+	organization = "arn:aws:organizations::111122223333:organization/o-abc123"
+	unit         = "arn:aws:organizations::111122223333:ou/o-abc123/ou-ab12-cd34"
+)
+
+func shares(principals ...string) string {
+	list := fmt.Sprintf("%q", principals)
+	return "regions: [eu-west-1], shareWith: " + strings.ReplaceAll(list, " ", ", ")
+}
+
+// access is who may use a copy, and who its snapshot.
+func (w world) access(source image.Ref) [2][]string {
+	c, snapshots := w.CopyOf(source, ft.Home), w.EC2.Snapshots(ft.Home)
+	return [2][]string{c.SharedWith, snapshots[slices.IndexFunc(snapshots, func(s ec2sim.Snapshot) bool { return s.ID == c.Snapshots[0] })].SharedWith}
+}
+
+func TestSharingFollowsTheConfig(t *testing.T) {
+	w := newWorld(t, byName, shares(alice))
+	ref := w.release(1).Ref
+	w.Tick()
+	ft.Equal(t, "while pending", ft.Gist(w.Pass(ft.Interval)), nil)
+	for _, step := range []struct{ principals, accounts []string }{
+		{[]string{alice, organization, unit}, []string{alice}},
+		{[]string{bob, unit}, []string{bob}},
+		{nil, nil},
+	} {
+		w.set("%s", shares(step.principals...))
+		ft.Equal(t, "findings", ft.Gist(w.Pass(ft.Interval)), []string{"changed Shared", "ok Mirrored"})
+		ft.Equal(t, "access", w.access(ref), [2][]string{step.principals, step.accounts})
+		w.EC2.TakeCalls()
+		w.Tick()
+		ft.Equal(t, "writes of a second sweep", w.EC2.TakeCalls().Writes(), nil)
+	}
+	ft.Equal(t, "the tag", w.CopyOf(ref, ft.Home).Tags[image.TagShared], "")
+}
+
+func TestDriftIsUndone(t *testing.T) {
+	for name, mend := range map[string]func(world){
+		"by sweeps, in turn": func(w world) {
+			for range 3 {
+				w.Pass(ft.Interval)
+			}
+		},
+		"by a full audit": func(w world) { w.Mirrors.Tend(t.Context(), w.survey(), mirror.Options{AuditAll: true}) },
+	} {
+		w := newWorld(t, byName, shares(alice))
+		var sources []image.Ref
+		for n := range 5 {
+			sources = append(sources, w.release(n).Ref)
+			w.Settle()
+		}
+		for _, c := range w.EC2.Copies(ft.Home) {
+			w.EC2.EditImage(c.Ref, func(img *ec2sim.Image) { img.SharedWith = []string{bob} })
+			w.EC2.EditSnapshot(c.Snapshots[0], func(s *ec2sim.Snapshot) { s.SharedWith = nil })
+		}
+		mend(w)
+		for _, ref := range sources {
+			ft.Equal(t, name, w.access(ref), [2][]string{{alice}, {alice}})
+		}
+	}
+}
+
+func TestSharingOfACopyWithAnotherUser(t *testing.T) {
+	const source = "source: " + byName
+	for name, tc := range map[string]struct {
+		claim   image.Claim
+		mirrors string
+		want    []string
+		next    string
+	}{
+		"a cluster":        {image.ClusterClaim("prod"), "", []string{bob}, ""},
+		"a person":         {image.ManualClaim, "", []string{alice, bob}, alice},
+		"an unread mirror": {image.MirrorClaim("two"), "", []string{alice, bob}, alice},
+		"a second mirror":  {image.MirrorClaim("two"), "{name: two, " + source + ", " + shares(unit) + "}", []string{bob, unit}, ""},
+		"a mirror that has left the region": {
+			image.MirrorClaim("two"), "{name: two, " + source + ", regions: [eu-central-1]}", []string{alice, bob}, alice,
+		},
+	} {
+		w := newWorld(t, byName, shares(alice))
+		ref := w.release(1).Ref
+		w.Settle()
+		w.EC2.EditImage(w.CopyOf(ref, ft.Home).Ref, func(img *ec2sim.Image) { img.Tags[string(tc.claim)] = "true" })
+		w.Configure("copies: {encrypted: false}\nmirrors: [{name: os, %s, %s}, %s]", source, shares(bob), tc.mirrors)
+		_, byHand, _ := strings.Cut(w.Tick()[0].Next, "by hand: ")
+		ft.Equal(t, name, w.access(ref)[0], tc.want)
+		ft.Equal(t, name+": to remove by hand", byHand, tc.next)
+	}
+}
+
+func TestCopyWithNoTagLeftIsShared(t *testing.T) {
+	w := newWorld(t, byName, shares(alice))
+	ref := w.release(1).Ref
+	w.Tick()
+	c := w.CopyOf(ref, ft.Home).Ref
+	w.EC2.EditImage(c, func(img *ec2sim.Image) { delete(img.Tags, string(image.MirrorClaim("os"))) })
+	w.FillTags(c, 49)
+	w.Settle()
+	ft.Equal(t, "findings", ft.Gist(w.Tick()), []string{"ok Mirrored"})
+	ft.Equal(t, "access", w.access(ref), [2][]string{{alice}, {alice}})
+}
+
+func TestNotShared(t *testing.T) {
+	w := newWorld(t, byName, shares(alice))
+	denied := w.release(1).Ref
+	w.Tick()
+	w.set("%s, deny: [%s]", shares(alice), denied.ID)
+	w.Settle()
+	ft.Equal(t, "a denied copy", w.access(denied), [2][]string{})
+
+	w.Configure("mirrors: [{name: os, source: %s, regions: [eu-west-1]}]", byName)
+	ref := w.release(2).Ref
+	w.Settle()
+	underDefaultKey := w.CopyOf(ref, ft.Home).ID
+	w.Configure("copies: {kmsKeys: {eu-west-1: alias/images}}\nmirrors: [{name: os, source: %s, %s}]", byName, shares(alice))
+	w.Settle()
+	for _, c := range w.EC2.Copies(ft.Home) {
+		ft.Equal(t, "shared under the key "+c.Tags[image.TagKey], len(c.SharedWith) > 0, c.ID != underDefaultKey)
+	}
+}
+
+func TestADeniedCopyGainsNobody(t *testing.T) {
+	w := newWorld(t, byName, shares(alice, unit))
+	ref := w.release(1).Ref
+	w.Settle()
+	w.set("%s, deny: [%s]", shares(alice, bob), ref.ID)
+	ft.Equal(t, "message", w.Tick()[1].Message, "It is now shared with "+alice+".")
+	ft.Equal(t, "while denied", w.access(ref), [2][]string{{alice}, {alice}})
+	w.set("%s", shares(alice, bob))
+	w.Tick()
+	ft.Equal(t, "afterwards", w.access(ref), [2][]string{{alice, bob}, {alice, bob}})
+}
+
+func TestAHalfMadeGrantIsTakenBack(t *testing.T) {
+	w := newWorld(t, byName, shares(alice))
+	ref := w.release(1).Ref
+	w.EC2.Fail("ModifyImageAttribute", "", -1, ec2sim.ErrThrottled)
+	w.Settle()
+	ft.Equal(t, "half made", w.access(ref), [2][]string{nil, {alice}})
+	w.set("%s", shares())
+	w.Tick()
+	ft.Equal(t, "taken back", w.access(ref), [2][]string{})
+}

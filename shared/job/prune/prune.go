@@ -1,0 +1,173 @@
+package prune
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/amiferry/amiferry/shared/client/awsconfig"
+	"github.com/amiferry/amiferry/shared/client/cloud"
+	"github.com/amiferry/amiferry/shared/client/kube"
+	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/image"
+	"github.com/amiferry/amiferry/shared/job/mirror"
+)
+
+// Pruner prunes the copies of one config.
+type Pruner struct {
+	Mirrors mirror.Service
+	Connect kube.Connector
+}
+
+// Request is one run.
+type Request struct {
+	Regions []string
+	DryRun  bool
+	// Forget is the infrastructure id of a destroyed cluster, whose claims go first.
+	Forget string
+}
+
+func (p Pruner) cloud() *cloud.Client { return p.Mirrors.Ferry.Cloud }
+
+// Run says of each copy why it stays or goes, and deletes those that go.
+func (p Pruner) Run(ctx context.Context, req Request) []finding.Finding {
+	u := p.readUsers(ctx)
+	findings := make([][]finding.Finding, len(req.Regions))
+	var wg sync.WaitGroup
+	for i, region := range req.Regions {
+		wg.Go(func() { findings[i] = p.pruneRegion(ctx, req, region, u) })
+	}
+	wg.Wait()
+	return slices.Concat(findings...)
+}
+
+func (p Pruner) pruneRegion(ctx context.Context, req Request, region string, u users) (findings []finding.Finding) {
+	inv := Inventory{Now: p.Mirrors.Ferry.Clock.Now(), Users: u.settings, Wanted: u.wanted}
+	var err error
+	if inv.Images, err = p.cloud().OwnImages(ctx, region, image.TagSourceImage); err == nil && req.Forget != "" {
+		findings, err = p.forget(ctx, req, region, u, inv.Images)
+	}
+	if err = cmp.Or(err, u.unreadIn(region)); err == nil && len(inv.Images) > 0 {
+		err = p.observe(ctx, region, u, &inv)
+	}
+	if err != nil {
+		return append(findings, blocked(region, err))
+	}
+
+	findings = append(findings, p.finishDeletions(ctx, region, inv.Images, req.DryRun)...)
+	for _, d := range Decide(inv) {
+		f := finding.Finding{Object: "image/" + d.Copy.String(), Reason: finding.Kept, State: finding.OK, Message: d.Why}
+		if d.Copy.Name != "" {
+			f.Message = d.Copy.Name + ": " + d.Why
+		}
+		outcome := []finding.Finding{f}
+		if d.Delete {
+			outcome = p.delete(ctx, d.Copy, f, req.DryRun)
+		}
+		findings = append(findings, u.attribute(d.Copy, outcome)...)
+	}
+	return findings
+}
+
+func (p Pruner) delete(ctx context.Context, c image.Copy, f finding.Finding, dryRun bool) []finding.Finding {
+	f.Reason, f.State = finding.Pruned, finding.Planned
+	if dryRun {
+		f.Message += " It will be deleted."
+		return []finding.Finding{f}
+	}
+	// Someone may have claimed it while the rest was being read.
+	again, err := p.cloud().ImagesByID(ctx, c.Region, c.ID)
+	if now := again[c.ID]; err == nil && (!maps.Equal(now.Tags, c.Tags) || now.State != c.State) {
+		f.Reason, f.State, f.Message = finding.Kept, finding.OK, "It changed during this run."
+		return []finding.Finding{f}
+	}
+	if err == nil && len(c.Snapshots) > 0 {
+		// Once the image is gone, only this tag says that its snapshots should go too.
+		err = p.cloud().Tag(ctx, c.Region, map[string]string{image.TagPruned: c.ID}, c.Snapshots...)
+		if c.State == image.Failed && awsconfig.HasCode(err, "InvalidSnapshot.NotFound") {
+			err = nil
+		}
+	}
+	var left map[string]string
+	if err == nil {
+		left, err = p.cloud().Deregister(ctx, c.Ref)
+	}
+	if err != nil {
+		return []finding.Finding{finding.FromError(f.Object, err)}
+	}
+	f.State, f.Message = finding.Changed, f.Message+" It was deleted."
+	findings := []finding.Finding{f}
+	for _, id := range slices.Sorted(maps.Keys(left)) {
+		findings = append(findings, snapshotLeft(c.Region, id, c.ID, left[id]))
+	}
+	return findings
+}
+
+func snapshotLeft(region, id, imageID, why string) finding.Finding {
+	return finding.Finding{
+		Object: "snapshot/" + region + "/" + id, Reason: finding.SnapshotLeft, State: finding.Warning,
+		Message: fmt.Sprintf("%s is gone, and its snapshot could not be deleted: %s.", imageID, why), Next: "Nothing yet: the next prune tries again.",
+	}
+}
+
+// finishDeletions deletes the snapshots that an earlier run left behind.
+func (p Pruner) finishDeletions(ctx context.Context, region string, images []image.Image, dryRun bool) (findings []finding.Finding) {
+	snapshots, err := p.cloud().OwnSnapshots(ctx, region, cloud.Filter{Name: "tag-key", Values: []string{image.TagPruned}})
+	if err != nil {
+		return []finding.Finding{finding.FromError("region/"+region, err)}
+	}
+	for _, s := range snapshots {
+		imageID := s.Tags[image.TagPruned]
+		if s.Tags[image.TagSchema] != image.Schema || slices.ContainsFunc(images, func(img image.Image) bool { return img.ID == imageID }) {
+			continue
+		}
+		f := finding.Finding{Object: "snapshot/" + region + "/" + s.ID, Reason: finding.Pruned, State: finding.Planned, Message: "It is left over from " + imageID + "."}
+		if !dryRun {
+			f.State, f.Message = finding.Changed, f.Message+" It was deleted."
+			if err := p.cloud().DeleteSnapshot(ctx, region, s.ID); err != nil {
+				f = snapshotLeft(region, s.ID, imageID, err.Error())
+			}
+		}
+		findings = append(findings, f)
+	}
+	return findings
+}
+
+// forget drops a cluster's claims from the images, and from EC2 unless this is a dry run.
+func (p Pruner) forget(ctx context.Context, req Request, region string, u users, images []image.Image) (findings []finding.Finding, err error) {
+	claim := image.ClusterClaim(req.Forget)
+	_, configured := u.settings[claim]
+	instance, running, err := p.cloud().FindInstance(ctx, region, cloud.Filter{Name: "tag-key", Values: []string{"kubernetes.io/cluster/" + req.Forget}}, cloud.NotTerminated())
+	switch {
+	case err != nil:
+		return nil, err
+	case configured || running:
+		return nil, finding.Problemf(finding.PruneBlocked, "Forget a cluster only after it has been destroyed.",
+			"cluster %s still exists (%s)", req.Forget, cmp.Or(instance.ID, "it is in the config"))
+	}
+	for _, img := range images {
+		if _, claimed := img.Tags[string(claim)]; !claimed {
+			continue
+		}
+		f := finding.Finding{Object: "image/" + img.String(), Reason: finding.ClaimDropped, State: finding.Planned, Message: "The claim of " + req.Forget + " will be dropped."}
+		if !req.DryRun {
+			if err := p.cloud().Untag(ctx, img.Ref, string(claim)); err != nil {
+				return findings, err
+			}
+			f.State, f.Message = finding.Changed, "The claim of "+req.Forget+" was dropped."
+		}
+		delete(img.Tags, string(claim))
+		findings = append(findings, f)
+	}
+	return findings, nil
+}
+
+func blocked(region string, err error) finding.Finding {
+	f := finding.FromError("region/"+region, err)
+	f.Reason, f.State, f.Message = finding.PruneBlocked, finding.Attention, "Nothing is deleted here, because something could not be read: "+f.Message
+	f.Next = cmp.Or(f.Next, "Remove the cause. The next prune tries again.")
+	return f
+}

@@ -168,7 +168,7 @@ func (b *builder) grantDiscover(f function) {
 	both := slices.Concat(b.images(), b.snapshots())
 	f.allow([]string{"ec2:DescribeImages"}, everything, nil)
 	f.allow([]string{"events:PutEvents"}, []string{b.arn("events", *b.stack.Region(), *b.stack.Account(), "event-bus/default")},
-		conditions{"StringEquals": {"events:source": {trigger.Source}}})
+		conditions{"StringEquals": {"events:source": {event.Source}}})
 	b.grantReadingSources(f)
 	f.allow([]string{"ssm:GetParameters", "ssm:PutParameter"}, b.published(), nil)
 	// Granted even with no shareWith, since removing that key must end the sharing.

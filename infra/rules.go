@@ -30,8 +30,8 @@ type rule struct {
 // imageFaults are the error codes that an image can cause. EC2 uses the generic
 // ones for much else, so triage also reads the message.
 func imageFaults(prefix string) []any {
-	codes := []any{fields{"prefix": prefix + trigger.ImageCodePrefix}}
-	for _, code := range trigger.GenericCodes() {
+	codes := []any{fields{"prefix": prefix + event.ImageCodePrefix}}
+	for _, code := range event.GenericCodes() {
 		codes = append(codes, prefix+code)
 	}
 	return codes
@@ -40,22 +40,22 @@ func imageFaults(prefix string) []any {
 // awsRules match what AWS sends in the region where it happens.
 func awsRules() []rule {
 	return []rule{
-		{id: "ImageState", source: "aws.ec2", detailType: trigger.TypeImageState, targets: []string{fnCopy, fnTriage, fnDiscover}},
-		{id: "LaunchFailed", source: "aws.ec2", detailType: trigger.TypeAPICall, targets: []string{fnTriage}, detail: fields{
+		{id: "ImageState", source: "aws.ec2", detailType: event.TypeImageState, targets: []string{fnCopy, fnTriage, fnDiscover}},
+		{id: "LaunchFailed", source: "aws.ec2", detailType: event.TypeAPICall, targets: []string{fnTriage}, detail: fields{
 			"eventName": []string{"RunInstances", "CreateFleet"}, "errorCode": imageFaults("Client."),
 		}},
 		// OKD's provider fails here, and never gets to RunInstances. amiferry's own
 		// calls cannot match: they ask by filter, never by id.
-		{id: "DescribeImagesFailed", source: "aws.ec2", detailType: trigger.TypeAPICall, targets: []string{fnTriage}, readOnly: true, detail: fields{
-			"eventName": []string{"DescribeImages"}, "errorCode": []fields{{"prefix": "Client." + trigger.ImageCodePrefix}},
+		{id: "DescribeImagesFailed", source: "aws.ec2", detailType: event.TypeAPICall, targets: []string{fnTriage}, readOnly: true, detail: fields{
+			"eventName": []string{"DescribeImages"}, "errorCode": []fields{{"prefix": "Client." + event.ImageCodePrefix}},
 			"requestParameters": fields{"imagesSet": fields{"items": fields{"imageId": []fields{{"exists": true}}}}},
 		}},
 		// A fleet reports its failures inside a successful response.
-		{id: "CreateFleetFailed", source: "aws.ec2", detailType: trigger.TypeAPICall, targets: []string{fnTriage}, detail: fields{
+		{id: "CreateFleetFailed", source: "aws.ec2", detailType: event.TypeAPICall, targets: []string{fnTriage}, detail: fields{
 			"eventName":        []string{"CreateFleet"},
 			"responseElements": fields{"CreateFleetResponse": fields{"errorSet": fields{"item": fields{"errorCode": imageFaults("")}}}},
 		}},
-		{id: "GroupLaunchFailed", source: "aws.autoscaling", detailType: trigger.TypeGroupLaunchFailed, targets: []string{fnTriage}},
+		{id: "GroupLaunchFailed", source: "aws.autoscaling", detailType: event.TypeGroupLaunchFailed, targets: []string{fnTriage}},
 	}
 }
 
@@ -72,9 +72,9 @@ func (r rule) create(scope constructs.Construct) awsevents.Rule {
 }
 
 func (b *builder) addRules() {
-	rules := append(awsRules(), rule{id: "ImageDiscovered", source: trigger.Source, detailType: trigger.TypeImageDiscovered, targets: []string{fnCopy}})
+	rules := append(awsRules(), rule{id: "ImageDiscovered", source: event.Source, detailType: event.TypeImageDiscovered, targets: []string{fnCopy}})
 	if _, deployed := b.functions[fnStage]; deployed {
-		rules = append(rules, rule{id: "VHDDiscovered", source: trigger.Source, detailType: trigger.TypeVHDDiscovered, targets: []string{fnStage}})
+		rules = append(rules, rule{id: "VHDDiscovered", source: event.Source, detailType: event.TypeVHDDiscovered, targets: []string{fnStage}})
 	}
 	for _, r := range rules {
 		b.wake(r.create(b.scope), nil, r.targets...)
@@ -83,9 +83,9 @@ func (b *builder) addRules() {
 	every := func(id string, period awscdk.Duration) awsevents.Rule {
 		return awsevents.NewRule(b.scope, &id, &awsevents.RuleProps{Schedule: awsevents.Schedule_Rate(period)})
 	}
-	b.wake(every("Sweep", awscdk.Duration_Minutes(new(trigger.SweepInterval.Minutes()))), nil, fnCopy, fnTriage, fnDiscover)
+	b.wake(every("Sweep", awscdk.Duration_Minutes(new(event.SweepInterval.Minutes()))), nil, fnCopy, fnTriage, fnDiscover)
 	if b.cfg.Prunes() {
-		due := awsevents.RuleTargetInput_FromObject(map[string]string{"source": trigger.Source, "detail-type": trigger.TypePruneDue})
+		due := awsevents.RuleTargetInput_FromObject(map[string]string{"source": event.Source, "detail-type": event.TypePruneDue})
 		b.wake(every("Prune", awscdk.Duration_Days(new(1.0))), due, fnTriage)
 	}
 }

@@ -12,7 +12,7 @@ import (
 
 func main() {
 	bootstrap.Start("copy", func(e bootstrap.Env) bootstrap.Func[copier.Response] {
-		f := &ferry.Ferry{Cloud: cloud.New(e.AWS), Ledger: e.Ledger(), Clock: e.Clock, Config: e.Config}
+		f := &copies.Service{Cloud: cloud.New(e.AWS), Ledger: e.Ledger(), Clock: e.Clock, Config: e.Config}
 		return copier.Handler{
 			Mirrors:  mirror.Service{Ferry: f, Streams: &stream.Fetcher{}},
 			Notifier: e.Notifier(),

@@ -15,7 +15,7 @@ import (
 
 func main() {
 	bootstrap.Start("discover", func(e bootstrap.Env) bootstrap.Func[finding.Document] {
-		f := &ferry.Ferry{Cloud: cloud.New(e.AWS), Ledger: e.Ledger(), Clock: e.Clock, Config: e.Config}
+		f := &copies.Service{Cloud: cloud.New(e.AWS), Ledger: e.Ledger(), Clock: e.Clock, Config: e.Config}
 		return discover.Handler{
 			Mirrors:  mirror.Service{Ferry: f, Streams: &stream.Fetcher{}},
 			Bus:      discover.EventBridge{Client: eventbridge.NewFromConfig(e.AWS)},

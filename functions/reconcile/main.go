@@ -15,7 +15,7 @@ import (
 
 func main() {
 	bootstrap.Start("reconcile", func(e bootstrap.Env) bootstrap.Func[finding.Document] {
-		f := &ferry.Ferry{Cloud: cloud.New(e.AWS), Ledger: e.Ledger(), Clock: e.Clock, Config: e.Config}
+		f := &copies.Service{Cloud: cloud.New(e.AWS), Ledger: e.Ledger(), Clock: e.Clock, Config: e.Config}
 		return reconcile.Handler{
 			Fleet:    fleet.Fleet{Ferry: f, Connect: kube.FromSecrets(secret.New(e.AWS, ""), e.Clock)},
 			Streams:  &stream.Fetcher{},

@@ -103,13 +103,13 @@ func (w world) install(s *stack, opts okdsim.Options) *cluster {
 // with a client certificate that has only those rights.
 func (s *stack) connect(c *cluster, name string) {
 	c.api.Apply(s.t, s.cli(0, "connect", "--print", "--cluster", name))
-	s.storeKubeconfig(name, c.api.AsUser(s.t, access.User, time.Now().AddDate(1, 0, 0)))
+	s.storeKubeconfig(name, c.api.AsUser(s.t, connect.User, time.Now().AddDate(1, 0, 0)))
 }
 
 // connectCounting is connect through a proxy that records amiferry's requests.
 func (s *stack) connectCounting(c *cluster, name string) {
 	s.connect(c, name)
-	user := c.api.AsUser(s.t, access.User, time.Now().AddDate(1, 0, 0))
+	user := c.api.AsUser(s.t, connect.User, time.Now().AddDate(1, 0, 0))
 	target, err := url.Parse(user.Host)
 	programs.Must(s.t, err)
 	proxy := httputil.NewSingleHostReverseProxy(target)

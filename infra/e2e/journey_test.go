@@ -87,7 +87,7 @@ func TestNewUser(t *testing.T) {
 	s.cli(0, "connect", "--kubeconfig", admin)
 	for _, right := range okd.Rights(config.Cluster{Mode: config.Follow, ControlPlane: true}) {
 		for _, right.Verbs = range [][]string{{"create"}, {"update"}, {"patch"}, {"delete"}} {
-			if err := access.Check(t.Context(), stored(), []kube.Right{right}); !finding.Is(err, finding.ClusterForbidden) {
+			if err := connect.Check(t.Context(), stored(), []kube.Right{right}); !finding.Is(err, finding.ClusterForbidden) {
 				t.Errorf("in report mode the token may %s %s: %v", right.Verbs, right.Resource.Plural, err)
 			}
 		}

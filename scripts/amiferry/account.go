@@ -21,7 +21,7 @@ type account struct {
 	config  config.Config
 	aws     aws.Config
 	secrets secret.Manager
-	ferry   *ferry.Ferry
+	ferry   *copies.Service
 	fleet   fleet.Fleet
 	mirrors mirror.Service
 }
@@ -36,7 +36,7 @@ func (a *app) account(ctx context.Context) (acct account, err error) {
 	}
 	store := newLocalLedger(ctx, acct.aws)
 	acct.secrets = secret.New(acct.aws, acct.config.Region)
-	acct.ferry = &ferry.Ferry{Cloud: cloud.New(acct.aws), Ledger: store, Clock: a.clock, Config: acct.config}
+	acct.ferry = &copies.Service{Cloud: cloud.New(acct.aws), Ledger: store, Clock: a.clock, Config: acct.config}
 	acct.fleet = fleet.Fleet{Ferry: acct.ferry, Connect: a.connector(acct.secrets)}
 	acct.mirrors = mirror.Service{Ferry: acct.ferry, Streams: &stream.Fetcher{}}
 	return acct, nil

@@ -90,7 +90,7 @@ func visitAll(ctx context.Context, acct account, visits []fleet.Visit) []fleet.O
 // visits those clusters again.
 func (a *app) reportVisits(ctx context.Context, acct account, wait waitFlags, visits []fleet.Visit) error {
 	outcomes := visitAll(ctx, acct, visits)
-	var pending []ferry.Request
+	var pending []copies.Request
 	for _, out := range outcomes {
 		pending = append(pending, out.Pending...)
 	}

@@ -38,7 +38,7 @@ Secrets Manager. It is safe to repeat, and must be after a change of mode.`,
 				return errors.New("--server: write a URL such as https://api.example.com:6443")
 			}
 			if printOnly {
-				manifests, err := access.Manifests(fleet.Rights(cluster))
+				manifests, err := connect.Manifests(fleet.Rights(cluster))
 				if err == nil {
 					_, err = a.stdout.Write(manifests)
 				}

@@ -20,7 +20,7 @@ import (
 // connection is one cluster's stored access, and the means to change it.
 type connection struct {
 	config.Cluster
-	admin    access.Admin
+	admin    connect.Admin
 	adminCfg *rest.Config
 	secrets  secret.Manager
 	server   string
@@ -36,7 +36,7 @@ func (a *app) newConnection(ctx context.Context, cluster config.Cluster, server 
 	if err != nil {
 		return nil, err
 	}
-	c := &connection{Cluster: cluster, secrets: acct.secrets, admin: access.Admin{Clock: a.clock}}
+	c := &connection{Cluster: cluster, secrets: acct.secrets, admin: connect.Admin{Clock: a.clock}}
 	if c.adminCfg, err = a.kubectlConfig(); err != nil {
 		return nil, err
 	}
@@ -63,9 +63,9 @@ func (a *app) newConnection(ctx context.Context, cluster config.Cluster, server 
 }
 
 // own lists the cluster's tokens, and finds the stored one among them.
-func (c *connection) own(ctx context.Context) (tokens []access.Token, storedAt int, err error) {
+func (c *connection) own(ctx context.Context) (tokens []connect.Token, storedAt int, err error) {
 	tokens, err = c.admin.Tokens(ctx)
-	return tokens, slices.IndexFunc(tokens, func(t access.Token) bool { return c.storedToken != "" && string(t.Data.Token) == c.storedToken }), err
+	return tokens, slices.IndexFunc(tokens, func(t connect.Token) bool { return c.storedToken != "" && string(t.Data.Token) == c.storedToken }), err
 }
 
 // elsewhere refuses to touch a secret that seems to be another cluster's.
@@ -93,13 +93,13 @@ func (c *connection) connect(ctx context.Context, f *finding.Finding, rotate boo
 		c.server = cmp.Or(c.server, c.storedServer)
 	}
 
-	var token access.Token
+	var token connect.Token
 	if at := max(storedAt, 0); !rotate && len(tokens) > 0 && len(tokens[at].Data.Token) > 0 {
 		token = tokens[at]
 	} else if token, err = c.admin.NewToken(ctx); err != nil {
 		return err
 	}
-	kubeconfig, err := access.Kubeconfig(c.adminCfg, cmp.Or(c.server, c.adminCfg.Host), token)
+	kubeconfig, err := connect.Kubeconfig(c.adminCfg, cmp.Or(c.server, c.adminCfg.Host), token)
 	if err == nil {
 		err = c.prove(ctx, token, rights)
 	}
@@ -109,7 +109,7 @@ func (c *connection) connect(ctx context.Context, f *finding.Finding, rotate boo
 
 	f.Reason, f.State, f.Message = finding.Connected, finding.OK, "The stored kubeconfig works, and its rights match the config."
 	if !bytes.Equal(kubeconfig, c.stored) {
-		f.State, f.Message, f.Next = finding.Changed, "Stored a kubeconfig for "+access.User+", which has every right that it needs.", "cdk deploy --all"
+		f.State, f.Message, f.Next = finding.Changed, "Stored a kubeconfig for "+connect.User+", which has every right that it needs.", "cdk deploy --all"
 		err = c.secrets.Write(ctx, c.KubeconfigSecret, kubeconfig, "amiferry's kubeconfig for cluster "+c.Name)
 	}
 	// Only now, so that a failure above leaves the stack with a token that works.
@@ -121,8 +121,8 @@ func (c *connection) connect(ctx context.Context, f *finding.Finding, rotate boo
 }
 
 // prove uses the person's own address, as the stack's may not be reachable from here.
-func (c *connection) prove(ctx context.Context, token access.Token, rights []kube.Right) error {
-	kubeconfig, err := access.Kubeconfig(c.adminCfg, c.adminCfg.Host, token)
+func (c *connection) prove(ctx context.Context, token connect.Token, rights []kube.Right) error {
+	kubeconfig, err := connect.Kubeconfig(c.adminCfg, c.adminCfg.Host, token)
 	if err != nil {
 		return err
 	}

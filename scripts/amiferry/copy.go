@@ -29,7 +29,7 @@ It is safe to repeat, and to run beside the stack. A copy made by hand is never 
 			if len(to) == 0 {
 				to = []string{""}
 			}
-			req, err := ferry.ManualRequest(ferry.Field{Name: "IMAGE", Values: args}, ferry.Field{Name: "--from", Values: []string{from}}, ferry.Field{Name: "--to", Values: to})
+			req, err := copies.ManualRequest(copies.Field{Name: "IMAGE", Values: args}, copies.Field{Name: "--from", Values: []string{from}}, copies.Field{Name: "--to", Values: to})
 			if err != nil {
 				return err
 			}
@@ -44,12 +44,12 @@ It is safe to repeat, and to run beside the stack. A copy made by hand is never 
 			if a.output == formatJSON {
 				err = a.printJSON(struct {
 					finding.Document
-					Copies []ferry.Result `json:"copies"`
+					Copies []copies.Result `json:"copies"`
 				}{finding.NewDocument(findings), results})
 			} else {
 				err = a.printFindings(findings)
 			}
-			started := !slices.ContainsFunc(results, func(r ferry.Result) bool { return r.Err != nil || r.State == ferry.Planned })
+			started := !slices.ContainsFunc(results, func(r copies.Result) bool { return r.Err != nil || r.State == copies.Planned })
 			if err != nil || wait.noWait && started {
 				return err
 			}
@@ -63,7 +63,7 @@ It is safe to repeat, and to run beside the stack. A copy made by hand is never 
 	return cmd
 }
 
-func copyFindings(results []ferry.Result) (findings []finding.Finding) {
+func copyFindings(results []copies.Result) (findings []finding.Finding) {
 	for _, r := range results {
 		findings = append(findings, r.Finding(!r.Reused || r.Claimed))
 	}

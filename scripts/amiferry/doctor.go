@@ -37,13 +37,13 @@ KMS keys, and each cluster's stored kubeconfig and last sweep. Each failure come
 			if _, err := a.configuredClusters(acct.config); err != nil {
 				return err
 			}
-			home := deployed.Home(acct.aws, acct.config)
+			home := stack.Home(acct.aws, acct.config)
 			topics := sns.NewFromConfig(home)
 			d := doctor.Doctor{
 				Config: acct.config, Only: a.clusterName, Clock: a.clock, Connect: kube.FromSecrets(acct.secrets, a.clock), Cloud: acct.ferry.Cloud,
 				Trails: cloudtrail.NewFromConfig(home), Topics: topics, Queues: sqs.NewFromConfig(home), Keys: kms.NewFromConfig(home),
 			}
-			d.Stack, d.StackErr = deployed.Find(ctx, acct.aws, acct.config)
+			d.Stack, d.StackErr = stack.Find(ctx, acct.aws, acct.config)
 			// Every other check would only repeat that there are no credentials.
 			if finding.Is(d.StackErr, finding.AWSAccessDenied) && awsconfig.Code(d.StackErr) == "" {
 				return d.StackErr
@@ -59,9 +59,9 @@ KMS keys, and each cluster's stored kubeconfig and last sweep. Each failure come
 	return cmd
 }
 
-func testMessage(ctx context.Context, client *sns.Client, stack deployed.Stack) finding.Finding {
+func testMessage(ctx context.Context, client *sns.Client, deployed stack.Stack) finding.Finding {
 	f := finding.Finding{Object: "topic", Reason: finding.TestMessage, State: finding.OK, Message: "This is a test message from amiferry doctor."}
-	topics := notify.SNS{Client: client, TopicArn: stack.Outputs[env.OutputTopic], ChatTopicArn: stack.Outputs[env.OutputChatTopic]}
+	topics := notify.SNS{Client: client, TopicArn: deployed.Outputs[env.OutputTopic], ChatTopicArn: deployed.Outputs[env.OutputChatTopic]}
 	if err := topics.Publish(ctx, notify.Compose([]finding.Finding{f})); err != nil {
 		return finding.FromError(f.Object, awsconfig.Explain("send a test message", err))
 	}

@@ -34,7 +34,7 @@ func (a *app) mirrorCommand() *cobra.Command {
 				return err
 			}
 			survey := acct.mirrors.Survey(ctx, mirrors...)
-			var requests []ferry.Request
+			var requests []copies.Request
 			var owners []int
 			for i, v := range survey.Views {
 				for _, w := range v.Wanted {

@@ -102,7 +102,7 @@ func (a *app) stage(ctx context.Context, location string, f stageFlags) error {
 	a.poll(ctx, f.wait, func(p *progress) bool {
 		stager.Progress = p.show
 		result, err = stager.Stage(ctx, req, to)
-		busy := finding.Is(err, finding.BlobBusy) && finding.IsLater(err)
+		busy := finding.Is(err, finding.BlobBusy) && finding.IsTransient(err)
 		if busy && !f.wait.noWait {
 			p.show("waiting for another writer's lease; that of a killed run lasts 30 seconds", -1)
 		}
@@ -116,7 +116,7 @@ func (a *app) stage(ctx context.Context, location string, f stageFlags) error {
 
 // stageFailed reports unfinished work as a finding, and anything else as an error.
 func (a *app) stageFailed(to azure.Target, err error) error {
-	if p, ok := errors.AsType[*finding.Problem](err); ok && p.Later && p.Next == "" {
+	if p, ok := errors.AsType[*finding.Problem](err); ok && p.Transient && p.Next == "" {
 		p.Next = "Run the same command again: it carries on from here."
 	}
 	findings := []finding.Finding{finding.FromError(to.String(), err)}

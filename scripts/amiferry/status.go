@@ -82,10 +82,10 @@ func (a *app) readStatus(ctx context.Context) (status, error) {
 	}
 	var findings []finding.Finding
 	stores := []ledger.Store{acct.ferry.Ledger}
-	if stack, err := deployed.Find(ctx, acct.aws, acct.config); err == nil {
+	if deployed, err := stack.Find(ctx, acct.aws, acct.config); err == nil {
 		// Plans are then made with what the stack remembers. A dry run writes nothing to it.
-		stores, acct.ferry.Ledger = append(stores, stack.Ledger), stack.Ledger
-		s.Sweeps = append(s.Sweeps, ledger.Sweeps(stack.Ledger).List(ctx)...)
+		stores, acct.ferry.Ledger = append(stores, deployed.Ledger), deployed.Ledger
+		s.Sweeps = append(s.Sweeps, ledger.Sweeps(deployed.Ledger).List(ctx)...)
 	} else {
 		f := finding.FromError("stack/"+acct.config.StackName, err)
 		f.State = finding.Warning
@@ -135,7 +135,7 @@ func mirrorStatus(ctx context.Context, acct account) (findings []finding.Finding
 		for _, w := range v.Wanted {
 			req := survey.Request(v, w)
 			req.DryRun = true
-			missing := slices.DeleteFunc(acct.ferry.Ensure(ctx, req), func(r ferry.Result) bool { return r.State == ferry.Available })
+			missing := slices.DeleteFunc(acct.ferry.Ensure(ctx, req), func(r copies.Result) bool { return r.State == copies.Available })
 			tended = append(tended, copyFindings(missing)...)
 		}
 		findings = append(findings, finding.InMirror(v.Name, tended)...)
@@ -143,8 +143,8 @@ func mirrorStatus(ctx context.Context, acct account) (findings []finding.Finding
 	return findings
 }
 
-func copiesInFlight(ctx context.Context, acct account, stores []ledger.Store) (copies []copyStatus) {
-	seen := map[ferry.Route]bool{}
+func copiesInFlight(ctx context.Context, acct account, stores []ledger.Store) (made []copyStatus) {
+	seen := map[copies.Route]bool{}
 	for _, store := range stores {
 		f := *acct.ferry
 		f.Ledger = store
@@ -153,16 +153,16 @@ func copiesInFlight(ctx context.Context, acct account, stores []ledger.Store) (c
 				continue
 			}
 			seen[flight.Route] = true
-			r := f.Ensure(ctx, ferry.Request{Source: flight.Source, Regions: []string{flight.Region}, DryRun: true})[0]
-			if r.State != ferry.Pending {
+			r := f.Ensure(ctx, copies.Request{Source: flight.Source, Regions: []string{flight.Region}, DryRun: true})[0]
+			if r.State != copies.Pending {
 				continue
 			}
 			c := copyStatus{Source: flight.Source, Region: flight.Region, ImageID: r.ImageID, Started: flight.Started}
 			if fraction := copyProgress(ctx, acct, r); fraction >= 0 {
 				c.Percent = new(int(fraction*100 + 0.5))
 			}
-			copies = append(copies, c)
+			made = append(made, c)
 		}
 	}
-	return copies
+	return made
 }

@@ -15,9 +15,9 @@ import (
 
 // awaitCopies asks for copies, and again until none is pending. Reused and
 // Claimed in the results are as they were at the start.
-func (a *app) awaitCopies(ctx context.Context, acct account, wait waitFlags, requests ...ferry.Request) []ferry.Result {
-	var results []ferry.Result
-	var owners []ferry.Request
+func (a *app) awaitCopies(ctx context.Context, acct account, wait waitFlags, requests ...copies.Request) []copies.Result {
+	var results []copies.Result
+	var owners []copies.Request
 	for _, req := range requests {
 		for _, r := range acct.ferry.Ensure(ctx, req) {
 			results, owners = append(results, r), append(owners, req)
@@ -28,9 +28,9 @@ func (a *app) awaitCopies(ctx context.Context, acct account, wait waitFlags, req
 		if !first {
 			var wg sync.WaitGroup
 			for i, r := range results {
-				if r.State == ferry.Pending {
+				if r.State == copies.Pending {
 					wg.Go(func() {
-						now := acct.ferry.Ensure(ctx, ferry.Request{Source: r.Source, Regions: []string{r.Region}, Claim: owners[i].Claim})[0]
+						now := acct.ferry.Ensure(ctx, copies.Request{Source: r.Source, Regions: []string{r.Region}, Claim: owners[i].Claim})[0]
 						if now.Reused, now.Claimed = r.Reused, r.Claimed; ctx.Err() == nil {
 							results[i] = now
 						}
@@ -40,7 +40,7 @@ func (a *app) awaitCopies(ctx context.Context, acct account, wait waitFlags, req
 			wg.Wait()
 		}
 		first = false
-		pending := slices.DeleteFunc(slices.Clone(results), func(r ferry.Result) bool { return r.State != ferry.Pending })
+		pending := slices.DeleteFunc(slices.Clone(results), func(r copies.Result) bool { return r.State != copies.Pending })
 		if len(pending) > 0 && !wait.noWait {
 			p.show(copyLabel(pending), gauge.read(ctx, pending[0]))
 		}
@@ -49,7 +49,7 @@ func (a *app) awaitCopies(ctx context.Context, acct account, wait waitFlags, req
 	return results
 }
 
-func copyLabel(pending []ferry.Result) string {
+func copyLabel(pending []copies.Result) string {
 	label := fmt.Sprintf("copying %s to %s", pending[0].Source.ID, pending[0].Region)
 	if len(pending) > 1 {
 		label += fmt.Sprintf(", and %d more", len(pending)-1)
@@ -64,7 +64,7 @@ type copyGauge struct {
 	fraction float64
 }
 
-func (g *copyGauge) read(ctx context.Context, r ferry.Result) float64 {
+func (g *copyGauge) read(ctx context.Context, r copies.Result) float64 {
 	const interval = 30 * time.Second
 	if len(r.Snapshots) == 0 {
 		return -1
@@ -76,7 +76,7 @@ func (g *copyGauge) read(ctx context.Context, r ferry.Result) float64 {
 }
 
 // copyProgress is negative if EC2 does not say, which is no reason to stop.
-func copyProgress(ctx context.Context, acct account, r ferry.Result) float64 {
+func copyProgress(ctx context.Context, acct account, r copies.Result) float64 {
 	if len(r.Snapshots) == 0 {
 		return -1
 	}

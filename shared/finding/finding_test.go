@@ -48,7 +48,7 @@ func TestFromErrorSeesThroughWrapping(t *testing.T) {
 	for err, want := range map[error]Finding{
 		errors.New("b"):                     {Reason: UnexpectedError, State: Attention},
 		Problemf(WriteRefused, "Ask.", "b"): {Reason: WriteRefused, State: Attention, Next: "Ask."},
-		Laterf(WriteConflict, "b"):          {Reason: WriteConflict, State: Waiting, Next: "Nothing yet: the next run tries again."},
+		Transientf(WriteConflict, "b"):      {Reason: WriteConflict, State: Waiting, Next: "Nothing yet: the next run tries again."},
 	} {
 		want.Object, want.Message = "o", "a: b"
 		if diff := cmp.Diff(want, FromError("o", fmt.Errorf("a: %w", err))); diff != "" {

@@ -10,9 +10,9 @@ import (
 type Problem struct {
 	Reason Reason
 	Next   string
-	// Later is set when trying again may be enough.
-	Later bool
-	Err   error
+	// Transient is set when trying again may be enough.
+	Transient bool
+	Err       error
 }
 
 // Problemf makes a Problem that needs a person. The format may use %w.
@@ -20,9 +20,9 @@ func Problemf(reason Reason, next, format string, args ...any) *Problem {
 	return &Problem{Reason: reason, Next: next, Err: fmt.Errorf(format, args...)}
 }
 
-// Laterf makes a Problem that the next run may not have.
-func Laterf(reason Reason, format string, args ...any) *Problem {
-	return &Problem{Reason: reason, Later: true, Err: fmt.Errorf(format, args...)}
+// Transientf makes a Problem that the next run may not have.
+func Transientf(reason Reason, format string, args ...any) *Problem {
+	return &Problem{Reason: reason, Transient: true, Err: fmt.Errorf(format, args...)}
 }
 
 func (p *Problem) Error() string { return p.Err.Error() }
@@ -34,7 +34,7 @@ func FromError(object string, err error) Finding {
 	f := Finding{Object: object, Reason: UnexpectedError, State: Attention, Message: err.Error()}
 	if p, ok := errors.AsType[*Problem](err); ok {
 		f.Reason, f.Next = p.Reason, p.Next
-		if p.Later {
+		if p.Transient {
 			f.State = Waiting
 			f.Next = cmp.Or(f.Next, "Nothing yet: the next run tries again.")
 		}
@@ -42,10 +42,10 @@ func FromError(object string, err error) Finding {
 	return f
 }
 
-// IsLater reports whether err is a Problem that may pass by itself.
-func IsLater(err error) bool {
+// IsTransient reports whether err is a Problem that may pass by itself.
+func IsTransient(err error) bool {
 	p, ok := errors.AsType[*Problem](err)
-	return ok && p.Later
+	return ok && p.Transient
 }
 
 // Is reports whether err is a Problem with this reason.

@@ -1,6 +1,6 @@
-// Package access gives amiferry its own identity in a cluster: a ServiceAccount
+// Package connect gives amiferry its own identity in a cluster: a ServiceAccount
 // with the least RBAC, and a kubeconfig for it. Storing that is left to secret.
-package access
+package connect
 
 import (
 	"bytes"

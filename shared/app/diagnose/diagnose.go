@@ -26,14 +26,14 @@ type Diagnosis struct {
 }
 
 // Launch diagnoses a launch that failed in a region.
-func Launch(ctx context.Context, f *ferry.Ferry, region string, failed trigger.LaunchFailed) Diagnosis {
+func Launch(ctx context.Context, f *copies.Service, region string, failed event.LaunchFailed) Diagnosis {
 	if failed.Group != "" {
 		return group(ctx, f, region, failed.Group)
 	}
 	return Diagnosis{Report: call(ctx, f, region, failed)}
 }
 
-func group(ctx context.Context, f *ferry.Ferry, region, name string) Diagnosis {
+func group(ctx context.Context, f *copies.Service, region, name string) Diagnosis {
 	g, found, err := f.Cloud.Group(ctx, region, name)
 	if !found {
 		return Diagnosis{Report: report(region, "groups", nil, true, err)}
@@ -53,7 +53,7 @@ func group(ctx context.Context, f *ferry.Ferry, region, name string) Diagnosis {
 
 // call diagnoses RunInstances or CreateFleet. No later event says that such a
 // fault was cured, so the report is always partial and has no "ok".
-func call(ctx context.Context, f *ferry.Ferry, region string, failed trigger.LaunchFailed) notify.Report {
+func call(ctx context.Context, f *copies.Service, region string, failed event.LaunchFailed) notify.Report {
 	var attempts cloud.Group
 	for _, a := range failed.Attempts {
 		attempts.Launches = append(attempts.Launches, cloud.Launch{Template: cloud.TemplateRef(a.Template), ImageID: a.Image, InstanceType: a.InstanceType})

@@ -89,7 +89,7 @@ func wantOne(t *testing.T, texts []string, phrases ...string) {
 }
 
 func groupFailed(r *rig.Rig, name, message string) json.RawMessage {
-	return r.Events.Envelope(rig.Region, "aws.autoscaling", trigger.TypeGroupLaunchFailed, fmt.Appendf(nil, `{"AutoScalingGroupName": %q, "StatusMessage": %q}`, name, message))
+	return r.Events.Envelope(rig.Region, "aws.autoscaling", event.TypeGroupLaunchFailed, fmt.Appendf(nil, `{"AutoScalingGroupName": %q, "StatusMessage": %q}`, name, message))
 }
 
 func TestTheSampleEventsNameCauseAndCure(t *testing.T) {
@@ -242,10 +242,10 @@ func TestEveryEventFileHasItsOutcome(t *testing.T) {
 	for file, want := range outcomes {
 		t.Run(file, func(t *testing.T) {
 			payload := read(t, filepath.Join(dir, file))
-			event, err := trigger.Parse(payload)
+			e, err := event.Parse(payload)
 			programs.Must(t, err)
 
-			withOKD := rig.New(config.Config{Clusters: []config.Cluster{{Name: "okd", Kind: config.OKD, Region: event.Region}}})
+			withOKD := rig.New(config.Config{Clusters: []config.Cluster{{Name: "okd", Kind: config.OKD, Region: e.Region}}})
 			response, err := withOKD.Triage(t.Context(), payload)
 			programs.Must(t, err)
 			if diff := cmp.Diff(want.wakesOKD, strings.Contains(fmt.Sprint(response.Woken), "cluster/okd")); diff != "" {
@@ -256,12 +256,12 @@ func TestEveryEventFileHasItsOutcome(t *testing.T) {
 			if want.inTemplate != "" {
 				launched = want.inTemplate
 			}
-			r := world(config.Config{}, event.Region, launched, kopsTags)
+			r := world(config.Config{}, e.Region, launched, kopsTags)
 			graviton := r.EC2.Types[len(r.EC2.Types)-1]
 			graviton.Name, graviton.Architectures = "m6g.large", []string{"arm64"}
 			r.EC2.Types = append(r.EC2.Types, graviton)
 			if want.hidden {
-				r.EC2.EditImage(image.Ref{Region: event.Region, ID: noENA}, func(img *ec2sim.Image) { img.State = ec2sim.Disabled })
+				r.EC2.EditImage(image.Ref{Region: e.Region, ID: noENA}, func(img *ec2sim.Image) { img.State = ec2sim.Disabled })
 			}
 			wantOne(t, deliver(t, r, payload), want.says...)
 		})

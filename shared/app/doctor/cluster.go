@@ -23,7 +23,7 @@ func (d Doctor) credential(ctx context.Context, c config.Cluster) []finding.Find
 		return failed(object, err)
 	}
 	defer client.Close()
-	if err := access.Check(ctx, client, fleet.Rights(c)); err != nil {
+	if err := connect.Check(ctx, client, fleet.Rights(c)); err != nil {
 		return append(warnings, failed(object, err)...)
 	}
 	return finding.Merge(warnings, passed(object, "It works from here, with every right that it needs."))
@@ -50,7 +50,7 @@ func (d Doctor) sweeps(ctx context.Context, c config.Cluster) []finding.Finding 
 		return problem(object, finding.Attention, finding.SweepOverdue, "Read the logs of triage and reconcile.", "Its last sweep was %s ago.", age.Round(time.Minute))
 	}
 	var findings []finding.Finding
-	for _, s := range notify.Records(d.Stack.Ledger).Get(ctx, scope).Standing {
+	for _, s := range notify.Records(d.Stack.Ledger).Get(ctx, scope).Open {
 		if s.Object != "cluster" || s.State == finding.Warning {
 			continue
 		}

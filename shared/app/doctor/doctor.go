@@ -23,7 +23,7 @@ type Doctor struct {
 	Only  string
 	Clock clock.Clock
 	// Stack is the deployed stack, unless StackErr says why there is none.
-	Stack    deployed.Stack
+	Stack    stack.Stack
 	StackErr error
 
 	// Connect must use the stored kubeconfigs, as the stack does.

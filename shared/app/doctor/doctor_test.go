@@ -102,7 +102,7 @@ func TestEachFaultFailsOneCheckWithItsFix(t *testing.T) {
 		"unreadable ledger": {func(a *account) { a.Stack.Ledger = deniedLedger{} }, "function/reconcile AWSAccessDenied attention", "IAM"},
 		"only the function cannot reach the server": {func(a *account) {
 			notify.Records(a.Stack.Ledger).Update(ctx, notify.ClusterScope("prod"), func(r *notify.Record) {
-				r.Standing = map[string]notify.Standing{"x": {Object: "cluster", Reason: finding.ClusterUnreachable, State: finding.Attention}}
+				r.Open = map[string]notify.OpenAlert{"x": {Object: "cluster", Reason: finding.ClusterUnreachable, State: finding.Attention}}
 			})
 		}, "function/reconcile ClusterUnreachable attention", "`network`"},
 	} {

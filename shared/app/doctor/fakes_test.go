@@ -75,7 +75,7 @@ func newAccount(t *testing.T) *account {
 	a.Doctor = Doctor{
 		Config: cfg, Clock: clock.Real{}, Connect: kube.FromSecrets(a, clock.Real{}), Cloud: cloud.New(a.ec2.Config(ec2sim.Account, cfg.Region)),
 		Trails: a, Topics: a, Queues: a, Keys: a,
-		Stack: deployed.Stack{Status: "CREATE_COMPLETE", Ledger: &ledger.Memory{}, Outputs: map[string]string{
+		Stack: stack.Stack{Status: "CREATE_COMPLETE", Ledger: &ledger.Memory{}, Outputs: map[string]string{
 			env.OutputConfigDigest: digest, env.OutputTopic: topic, env.OutputChatTopic: chatTopic,
 			env.OutputEventDeadLetters: "q/events", env.OutputWakeupDeadLetters: "q/wakeups",
 		}},

@@ -18,7 +18,7 @@ import (
 
 // Fleet visits clusters.
 type Fleet struct {
-	Ferry   *ferry.Ferry
+	Ferry   *copies.Service
 	Connect kube.Connector
 	// Web, if set, carries the requests to image servers.
 	Web *http.Client

@@ -67,7 +67,7 @@ func Explain(what string, err error) error {
 	case Code(err) == "" && strings.Contains(err.Error(), "Missing Region"): // the endpoint rules give no typed error
 		return finding.Problemf(finding.UnexpectedError, "Set region in amiferry.yaml, or AWS_REGION.", "%s: no AWS region is set: %w", what, cause)
 	case passing(err):
-		return finding.Laterf(finding.AWSUnavailable, "%s: %w", what, cause)
+		return finding.Transientf(finding.AWSUnavailable, "%s: %w", what, cause)
 	}
 	return finding.Problemf(finding.UnexpectedError, "", "%s: %w", what, cause)
 }

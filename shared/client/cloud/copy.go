@@ -70,8 +70,8 @@ func explainCopy(what string, err error) error {
 	case code == "IdempotentParameterMismatch":
 		return ErrTokenInUse
 	case code == "ResourceLimitExceeded", code == "ConcurrentSnapshotLimitExceeded":
-		return finding.Laterf(finding.CopyDelayed, "%w", errors.Unwrap(explained))
-	case finding.IsLater(explained):
+		return finding.Transientf(finding.CopyDelayed, "%w", errors.Unwrap(explained))
+	case finding.IsTransient(explained):
 		return explained
 	case strings.Contains(text, "permission to access the storage"):
 		return because(finding.SnapshotPrivate, "Ask the image's owner to share its snapshot with this account.")

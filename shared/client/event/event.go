@@ -1,6 +1,6 @@
-// Package trigger reads the events that wake amiferry. An event says only where
+// Package event reads the events that wake amiferry. An event says only where
 // to look: nothing in it is copied or written on its word.
-package trigger
+package event
 
 import (
 	"encoding/json"

@@ -1,4 +1,4 @@
-package trigger
+package event
 
 import (
 	"cmp"

@@ -1,4 +1,4 @@
-package trigger
+package event
 
 // Wakeup is a message on the queue from triage to reconcile.
 type Wakeup struct {

@@ -200,7 +200,7 @@ func (c *Client) do(ctx context.Context, req *rest.Request, what string, result 
 	switch {
 	case err != nil && ctx.Err() != nil:
 		// The run's own time is up, which says nothing about the cluster.
-		return finding.Laterf(finding.ClusterUnreachable, "%s: the run was stopped first: %w", what, redacted{err, c.token})
+		return finding.Transientf(finding.ClusterUnreachable, "%s: the run was stopped first: %w", what, redacted{err, c.token})
 	case finding.Is(err, finding.CredentialRejected): // the plugin's
 		return err
 	case err != nil:

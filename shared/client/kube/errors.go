@@ -50,13 +50,13 @@ func explain(what string, err error) error {
 	case !reading && (apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)):
 		return problem(finding.WriteRefused, "Allow the change, or make it by hand.")
 	case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err):
-		return finding.Laterf(finding.WriteConflict, "%s: %w", what, err)
+		return finding.Transientf(finding.WriteConflict, "%s: %w", what, err)
 	case apierrors.IsNotFound(err):
 		return problem(finding.UnexpectedError, "Check that the kubeconfig points at the right cluster.")
 	case untrusted:
 		return problem(finding.ClusterUnreachable, "Put the API server's certificate authority in the kubeconfig's certificate-authority-data.")
 	case answered:
-		return finding.Laterf(finding.ClusterUnreachable, "%s: %w", what, err)
+		return finding.Transientf(finding.ClusterUnreachable, "%s: %w", what, err)
 	}
 	return problem(finding.ClusterUnreachable, checkServer)
 }

@@ -77,7 +77,7 @@ func TestAPluginDoesNotHoldUpAStop(t *testing.T) {
 	t.Parallel()
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
-	if _, err := Get[int](ctx, withPlugin(t, hang), sets, "a"); !finding.IsLater(err) {
+	if _, err := Get[int](ctx, withPlugin(t, hang), sets, "a"); !finding.IsTransient(err) {
 		t.Errorf("got %v", err)
 	}
 }

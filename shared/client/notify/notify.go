@@ -77,7 +77,7 @@ func (n Notifier) Send(ctx context.Context, report Report) error {
 	changes := slices.DeleteFunc(slices.Clone(report.Findings), func(f finding.Finding) bool { return f.State != finding.Changed })
 
 	var unsent, cleared []finding.Finding
-	var standing map[string]Standing
+	var open map[string]OpenAlert
 	var news bool
 	record := records.Update(ctx, report.Scope, func(r *Record) {
 		missed := r.missed(report, changes)
@@ -87,9 +87,9 @@ func (n Notifier) Send(ctx context.Context, report Report) error {
 			r.Remember(now, slices.DeleteFunc(slices.Concat(missed, changes), func(f finding.Finding) bool { return slices.Contains(r.Unsent, f) }))
 			r.Scope, r.Unsent = report.Scope, last(slices.Concat(unsent, changes), maxListed)
 		}
-		standing, cleared, news = compare(r.Standing, report, now)
+		open, cleared, news = compare(r.Open, report, now)
 		if news {
-			r.Scope, r.Standing = report.Scope, inDoubt(r.Standing, standing, report, now)
+			r.Scope, r.Open = report.Scope, inDoubt(r.Open, open, report, now)
 		}
 	})
 
@@ -98,19 +98,19 @@ func (n Notifier) Send(ctx context.Context, report Report) error {
 		if err := n.Publisher.Publish(ctx, Compose(slices.Concat(unsent, worthSaying, cleared))); err != nil {
 			return fmt.Errorf("notify about %s: %w", report.Scope, err)
 		}
-		overtaken(standing, unsent)
-		markSent(standing, report, now)
-	} else if maps.Equal(standing, record.Standing) {
+		overtaken(open, unsent)
+		markSent(open, report, now)
+	} else if maps.Equal(open, record.Open) {
 		return nil
 	}
 	records.Update(ctx, report.Scope, func(r *Record) {
 		// What this run did not read, as when the ledger failed it, is still owed its end.
-		maps.DeleteFunc(r.Standing, func(k string, _ Standing) bool { _, read := record.Standing[k]; return read })
-		merged := maps.Clone(standing)
-		for k, s := range r.Standing {
-			merged[k] = cmp.Or(standing[k], s)
+		maps.DeleteFunc(r.Open, func(k string, _ OpenAlert) bool { _, read := record.Open[k]; return read })
+		merged := maps.Clone(open)
+		for k, s := range r.Open {
+			merged[k] = cmp.Or(open[k], s)
 		}
-		r.Scope, r.Standing = report.Scope, merged
+		r.Scope, r.Open = report.Scope, merged
 		r.Unsent = slices.DeleteFunc(r.Unsent, func(f finding.Finding) bool { return slices.Contains(record.Unsent, f) })
 	})
 	return nil

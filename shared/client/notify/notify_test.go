@@ -124,5 +124,5 @@ func TestVersion1RecordIsRead(t *testing.T) {
 		ft.Must(t, w.Notifier.Send(t.Context(), notify.Report{Scope: scope, Findings: []finding.Finding{warns}}))
 		ft.Equal(t, "told", w.Told(), want)
 	}
-	ft.Equal(t, "since", notify.Records(w.Ledger).Get(t.Context(), scope).Standing["b SourceGone warning "].Since.Hour(), 7)
+	ft.Equal(t, "since", notify.Records(w.Ledger).Get(t.Context(), scope).Open["b SourceGone warning "].Since.Hour(), 7)
 }

@@ -11,8 +11,8 @@ import (
 // Record is what the ledger holds for a scope.
 type Record struct {
 	Scope string `json:"scope"`
-	// Standing holds warnings, attentions and waits, by object and reason.
-	Standing map[string]Standing `json:"standing,omitempty"`
+	// Open holds warnings, attentions and waits, by object and reason.
+	Open map[string]OpenAlert `json:"standing,omitempty"`
 	// Unsent keeps changes until SNS has taken them: the next run would not
 	// find them again.
 	Unsent  []finding.Finding `json:"unsent,omitempty"`

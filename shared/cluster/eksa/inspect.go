@@ -33,7 +33,7 @@ func Inspect(ctx context.Context, c *kube.Client, web *http.Client, now time.Tim
 	}
 	answers := Prober{Web: web}.Probe(ctx, urls)
 	if err := ctx.Err(); err != nil { // every URL would look unreachable
-		return nil, finding.Laterf(finding.ImageURLUnreachable, "ask the image servers: the run was stopped first: %w", err)
+		return nil, finding.Transientf(finding.ImageURLUnreachable, "ask the image servers: the run was stopped first: %w", err)
 	}
 	return s.sweep(answers, now), nil
 }

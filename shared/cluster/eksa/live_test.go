@@ -65,7 +65,7 @@ func TestAStoppedRunBlamesNoImageServer(t *testing.T) {
 		stop()
 		w.WriteHeader(http.StatusMethodNotAllowed)
 	})
-	if found, err := Inspect(ctx, newRig(t).client, web, time.Now()); len(found) > 0 || !finding.IsLater(err) {
+	if found, err := Inspect(ctx, newRig(t).client, web, time.Now()); len(found) > 0 || !finding.IsTransient(err) {
 		t.Errorf("got %v, %v", found, err)
 	}
 }

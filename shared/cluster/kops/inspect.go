@@ -21,7 +21,7 @@ const (
 
 // Inspect checks what each of a cluster's Auto Scaling groups would launch now.
 // partial says that something could not be read.
-func Inspect(ctx context.Context, f *ferry.Ferry, c config.Cluster) (findings []finding.Finding, partial bool, err error) {
+func Inspect(ctx context.Context, f *copies.Service, c config.Cluster) (findings []finding.Finding, partial bool, err error) {
 	groups, err := f.Cloud.Groups(ctx, c.Region, cloud.Filter{Name: "tag:" + TagCluster, Values: []string{c.Name}})
 	if err != nil {
 		return nil, true, err

@@ -17,7 +17,7 @@ type imageReader struct {
 	cloud *cloud.Client
 	asked map[question]bool
 	// stock is set once the account's own images have been listed.
-	stock *ferry.Stock
+	stock *copies.Listing
 }
 
 type question struct{ kind, region, value string }
@@ -154,13 +154,13 @@ func (r *imageReader) listOwn(ctx context.Context, s *Snapshot) error {
 	for _, img := range own {
 		s.Local[img.ID] = img
 	}
-	r.stock = &ferry.Stock{AsOf: s.Now, Copies: image.Copies(own)}
+	r.stock = &copies.Listing{AsOf: s.Now, Copies: image.Copies(own)}
 	return nil
 }
 
 func newSnapshot() Snapshot {
 	return Snapshot{
 		Local: map[string]image.Image{}, Upstream: map[string]image.Image{}, Filtered: map[string]FilterMatch{},
-		Types: compat.Types{}, Copies: map[image.Ref]ferry.Result{},
+		Types: compat.Types{}, Copies: map[image.Ref]copies.Result{},
 	}
 }

@@ -30,7 +30,7 @@ func (p *planner) move(set MachineSet, v verdict) {
 	}
 
 	interim, found := p.interim(set, v, hurry)
-	// A person would have to commit the stopgap, and then the target.
+	// A person would have to commit the fallback, and then the target.
 	if found && (delay.Reason != finding.CopyPending && delay.Reason != finding.CopyPlanned || p.proposes(set) == "") {
 		p.write(set, v, interim)
 		return
@@ -75,7 +75,7 @@ func (p *planner) soaking(l lineage) bool {
 func (p *planner) needCopy(w want) finding.Finding {
 	result, asked := p.Copies[w.source.Ref]
 	if !asked {
-		result = ferry.Result{Source: w.source.Ref, Region: p.Region, State: ferry.Planned}
+		result = copies.Result{Source: w.source.Ref, Region: p.Region, State: copies.Planned}
 	}
 	f := result.Finding(false)
 	if p.once(f.Object) {
@@ -84,11 +84,11 @@ func (p *planner) needCopy(w want) finding.Finding {
 			p.plan.Copies = append(p.plan.Copies, w.source.Ref)
 		}
 	}
-	if result.State == ferry.Failed {
+	if result.State == copies.Failed {
 		return finding.Finding{Reason: f.Reason, State: finding.OK, Message: "The copy that it needs has failed.", Next: f.Next}
 	}
 	reason := finding.CopyPending
-	if result.State == ferry.Planned {
+	if result.State == copies.Planned {
 		reason = finding.CopyPlanned
 	}
 	return finding.Finding{Reason: reason, State: f.State, Message: fmt.Sprintf("It gets a copy of release %s as soon as that is available.", w.source.Release)}

@@ -44,7 +44,7 @@ func (p *planner) hold(set MachineSet, writes Write) (held bool) {
 			"Upgrade the cluster, or exclude the set in spec.managedBootImages, after which amiferry repairs it:\n"+finding.Command("oc", "edit", enrolmentObject))
 		return false
 	}
-	if finding.IsLater(e.Err) {
+	if finding.IsTransient(e.Err) {
 		p.add(finding.FromError(set.Object(), e.Err))
 		return false
 	}

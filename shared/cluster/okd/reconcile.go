@@ -37,7 +37,7 @@ type Outcome struct {
 	// Partial says that the run did not get to see the whole cluster.
 	Partial bool
 	// Pending lists the copies that a later run can use.
-	Pending []ferry.Request
+	Pending []copies.Request
 	Sets    []SetStatus
 	// Applied gives, by object, the id of amiferry's that a set still names.
 	Applied map[string]string
@@ -52,7 +52,7 @@ type SetStatus struct {
 
 type run struct {
 	Request
-	ferry  *ferry.Ferry
+	ferry  *copies.Service
 	images imageReader
 	writes ledger.Table[Writes]
 	s      Snapshot
@@ -66,7 +66,7 @@ type run struct {
 
 // Run observes, plans and applies until nothing is left that it can do now. A
 // fault of the cluster is a finding, never an error.
-func Run(ctx context.Context, f *ferry.Ferry, req Request) Outcome {
+func Run(ctx context.Context, f *copies.Service, req Request) Outcome {
 	r := &run{
 		Request: req, ferry: f, s: newSnapshot(), changes: map[string]finding.Finding{}, failed: map[string]finding.Finding{},
 		images: imageReader{cloud: f.Cloud, asked: map[question]bool{}},
@@ -74,7 +74,7 @@ func Run(ctx context.Context, f *ferry.Ferry, req Request) Outcome {
 	}
 	r.DryRun = req.DryRun || req.Settings.Mode == config.Report
 	plan, err := r.converge(ctx)
-	r.addWaysOut(ctx, plan)
+	r.addAlternatives(ctx, plan)
 	findings := r.findings(plan)
 	if err != nil {
 		findings = append(findings, finding.FromError("cluster", err))
@@ -109,7 +109,7 @@ func (r *run) converge(ctx context.Context) (Plan, error) {
 			return plan, nil
 		}
 		if err := r.ferry.Clock.Sleep(ctx, settleTime); err != nil {
-			return Plan{}, finding.Laterf(finding.ClusterUnreachable, "stopped before the repair could be confirmed: %w", err)
+			return Plan{}, finding.Transientf(finding.ClusterUnreachable, "stopped before the repair could be confirmed: %w", err)
 		}
 	}
 }
@@ -149,7 +149,7 @@ func (r *run) plan(ctx context.Context) Plan {
 		req := r.copyRequest(source)
 		req.DryRun = r.DryRun
 		if r.images.stock != nil {
-			req.Stocks = map[string]ferry.Stock{r.s.Region: *r.images.stock}
+			req.Listings = map[string]copies.Listing{r.s.Region: *r.images.stock}
 		}
 		if img, ok := r.s.Upstream[source.ID]; ok {
 			req.Image = &img
@@ -163,6 +163,6 @@ func (r *run) plan(ctx context.Context) Plan {
 	return plan
 }
 
-func (r *run) copyRequest(source image.Ref) ferry.Request {
-	return ferry.Request{Source: source, Regions: []string{r.s.Region}, Claim: image.ClusterClaim(r.s.InfraID)}
+func (r *run) copyRequest(source image.Ref) copies.Request {
+	return copies.Request{Source: source, Regions: []string{r.s.Region}, Claim: image.ClusterClaim(r.s.InfraID)}
 }

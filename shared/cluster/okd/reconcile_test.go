@@ -27,7 +27,7 @@ import (
 
 const deleted = "changed FailedMachineDeleted machine"
 
-func TestStopgapMovesOnWhenTheCopyIsReady(t *testing.T) {
+func TestFallbackMovesOnWhenTheCopyIsReady(t *testing.T) {
 	w := newWorld(t, okdsim.Options{})
 	w.installed("old")
 	w.add("now")

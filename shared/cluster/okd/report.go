@@ -12,9 +12,9 @@ import (
 	"github.com/amiferry/amiferry/shared/job/copies"
 )
 
-// addWaysOut names the instance types and images that would fit. That takes a
+// addAlternatives names the instance types and images that would fit. That takes a
 // dozen calls, which only a failure is worth, and the finding stands without it.
-func (r *run) addWaysOut(ctx context.Context, plan Plan) {
+func (r *run) addAlternatives(ctx context.Context, plan Plan) {
 	checked, _, _ := bootcheck.Check(ctx, r.ferry, plan.Misfits)
 	ways := map[[2]string]string{}
 	for _, f := range checked {
@@ -59,13 +59,13 @@ func (r *run) escalate(findings []finding.Finding, plan Plan) {
 	}
 }
 
-func (r *run) pending() (requests []ferry.Request) {
+func (r *run) pending() (requests []copies.Request) {
 	for source, result := range r.s.Copies {
-		if result.State == ferry.Pending {
+		if result.State == copies.Pending {
 			requests = append(requests, r.copyRequest(source))
 		}
 	}
-	slices.SortFunc(requests, func(a, b ferry.Request) int { return cmp.Compare(a.Source.ID, b.Source.ID) })
+	slices.SortFunc(requests, func(a, b copies.Request) int { return cmp.Compare(a.Source.ID, b.Source.ID) })
 	return requests
 }
 

@@ -176,10 +176,10 @@ func TestRows3And4BrokenIDs(t *testing.T) {
 }
 
 func TestWhileTheCopyIsPending(t *testing.T) {
-	stopgap := func(name string) []string { return append([]string{"changed ImageMissing a >" + name}, copying...) }
+	fallback := func(name string) []string { return append([]string{"changed ImageMissing a >" + name}, copying...) }
 	runRules(t, []ruleCase{
-		{name: "the newest older copy serves", setup: func(w *world) { w.copied("old", "ancient"); w.add("now") }, want: stopgap("copy-old")},
-		{name: "an older installer copy serves", setup: func(w *world) { w.installed("ancient"); w.add("now") }, want: stopgap("installer-ancient")},
+		{name: "the newest older copy serves", setup: func(w *world) { w.copied("old", "ancient"); w.add("now") }, want: fallback("copy-old")},
+		{name: "an older installer copy serves", setup: func(w *world) { w.installed("ancient"); w.add("now") }, want: fallback("installer-ancient")},
 		{name: "not a newer release", setup: func(w *world) { w.copied("next"); w.add("now") }, want: copying},
 		{name: "not another architecture", setup: func(w *world) { w.copied("old-arm"); w.add("now") }, want: copying},
 		{name: "not another OS stream", setup: func(w *world) { w.copied("ancient"); w.add("now", labelled(osstream+"centos-10")) }, want: copying},

@@ -39,7 +39,7 @@ type Snapshot struct {
 	Types    compat.Types
 
 	// Copies holds ferry's word on the copies that an earlier plan asked for.
-	Copies map[image.Ref]ferry.Result
+	Copies map[image.Ref]copies.Result
 	Writes Writes
 }
 

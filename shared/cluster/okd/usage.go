@@ -24,10 +24,10 @@ type Usage struct {
 	wants  []want
 }
 
-// Stopgaps lists the copies that a set could be given at any moment, for each
+// Fallbacks lists the copies that a set could be given at any moment, for each
 // wanted source that is denied, soaking or not yet copied: the newest earlier
 // release that is fit to follow, and any that still soaks.
-func (u Usage) Stopgaps(copies []image.Copy, l config.Lifecycle, now time.Time) (ids []string) {
+func (u Usage) Fallbacks(copies []image.Copy, l config.Lifecycle, now time.Time) (ids []string) {
 	denied := image.DeniedSources(l.Deny, copies)
 	copies = slices.DeleteFunc(slices.Clone(copies), func(c image.Copy) bool { return c.State != image.Available || denied[c.Source.ID] })
 	slices.SortFunc(copies, image.ByRelease)

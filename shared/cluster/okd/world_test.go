@@ -71,7 +71,7 @@ func (w *world) local(name string) image.Ref {
 // copied makes amiferry's copy of a source, known as copy-<source>.
 func (w *world) copied(sources ...string) {
 	for _, source := range sources {
-		r := w.Ferry.Ensure(w.t.Context(), ferry.Request{Source: w.source(source), Regions: []string{w.cluster.Region}, Claim: image.ManualClaim})[0]
+		r := w.Ferry.Ensure(w.t.Context(), copies.Request{Source: w.source(source), Regions: []string{w.cluster.Region}, Claim: image.ManualClaim})[0]
 		w.must(r.Err)
 		w.ids["copy-"+source] = r.ImageID
 		w.finishCopies()

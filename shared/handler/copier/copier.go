@@ -31,15 +31,15 @@ type Handler struct {
 
 // Response is the function's answer.
 type Response struct {
-	Copies []ferry.Result `json:"copies"`
+	Copies []copies.Result `json:"copies"`
 }
 
 // Handle takes an event or a manual request.
 func (h Handler) Handle(ctx context.Context, payload json.RawMessage) (Response, error) {
 	work, cancel := handler.Working(ctx)
 	defer cancel()
-	r := run{Handler: h, ferry: h.Mirrors.Ferry, results: []ferry.Result{}, byClaim: map[image.Claim][]ferry.Result{}}
-	if !trigger.IsEvent(payload) {
+	r := run{Handler: h, ferry: h.Mirrors.Ferry, results: []copies.Result{}, byClaim: map[image.Claim][]copies.Result{}}
+	if !event.IsEvent(payload) {
 		err := r.onRequest(work, payload)
 		// Lambda drops the answer that comes with an error, and a person waits for this one.
 		if unsent := r.announce(ctx); unsent != nil {
@@ -57,24 +57,24 @@ func (h Handler) Handle(ctx context.Context, payload json.RawMessage) (Response,
 // run collects one invocation's results, and who should hear of them.
 type run struct {
 	Handler
-	ferry   *ferry.Ferry
-	results []ferry.Result
-	byClaim map[image.Claim][]ferry.Result
+	ferry   *copies.Service
+	results []copies.Result
+	byClaim map[image.Claim][]copies.Result
 	swept   bool
 }
 
 func (r *run) onEvent(ctx context.Context, payload []byte) error {
-	event, err := trigger.Parse(payload)
-	switch detail := event.Detail.(type) {
-	case trigger.Schedule:
+	e, err := event.Parse(payload)
+	switch detail := e.Detail.(type) {
+	case event.Schedule:
 		r.resume(ctx, r.ferry.Open(ctx))
 		r.swept = true
-	case trigger.ImageState:
+	case event.ImageState:
 		// A flight has no id yet if another caller's CopyImage came first.
-		r.resume(ctx, slices.DeleteFunc(r.ferry.Open(ctx), func(f ferry.Flight) bool {
-			return f.Region != event.Region || f.ImageID != "" && f.ImageID != detail.ImageID
+		r.resume(ctx, slices.DeleteFunc(r.ferry.Open(ctx), func(f copies.Record) bool {
+			return f.Region != e.Region || f.ImageID != "" && f.ImageID != detail.ImageID
 		}))
-	case trigger.ImageDiscovered:
+	case event.ImageDiscovered:
 		r.onDiscovered(ctx, detail)
 	default:
 		if err == nil {
@@ -84,16 +84,16 @@ func (r *run) onEvent(ctx context.Context, payload []byte) error {
 	return err
 }
 
-func (r *run) resume(ctx context.Context, flights []ferry.Flight) {
-	for i, result := range r.ferry.Resume(ctx, flights) {
+func (r *run) resume(ctx context.Context, records []copies.Record) {
+	for i, result := range r.ferry.Resume(ctx, records) {
 		r.results = append(r.results, result)
-		for _, claim := range flights[i].Announce {
+		for _, claim := range records[i].Announce {
 			r.byClaim[claim] = append(r.byClaim[claim], result)
 		}
 	}
 }
 
-func (r *run) ensure(ctx context.Context, req ferry.Request) {
+func (r *run) ensure(ctx context.Context, req copies.Request) {
 	req.Announce = true
 	results := r.ferry.Ensure(ctx, req)
 	if r.results = append(r.results, results...); !req.DryRun {
@@ -102,8 +102,8 @@ func (r *run) ensure(ctx context.Context, req ferry.Request) {
 }
 
 // onDiscovered asks the mirror's own source: anyone who can put events can name an image.
-func (r *run) onDiscovered(ctx context.Context, event trigger.ImageDiscovered) {
-	if m, configured := r.ferry.Config.Mirror(event.Mirror); configured {
+func (r *run) onDiscovered(ctx context.Context, e event.ImageDiscovered) {
+	if m, configured := r.ferry.Config.Mirror(e.Mirror); configured {
 		survey := r.Mirrors.Survey(ctx, m)
 		view := survey.Views[0]
 		if view.Err != nil {
@@ -111,14 +111,14 @@ func (r *run) onDiscovered(ctx context.Context, event trigger.ImageDiscovered) {
 			return
 		}
 		for _, w := range view.Wanted {
-			if w.ID == event.SourceID && w.Region == event.SourceRegion {
+			if w.ID == e.SourceID && w.Region == e.SourceRegion {
 				r.ensure(ctx, survey.Request(view, w))
 				return
 			}
 		}
 	}
-	zerolog.Ctx(ctx).Warn().Str("mirror", event.Mirror).Str("reason", string(finding.NotInMirror)).
-		Msg(fmt.Sprintf("%s in %s is not what this mirror's source names", event.SourceID, event.SourceRegion))
+	zerolog.Ctx(ctx).Warn().Str("mirror", e.Mirror).Str("reason", string(finding.NotInMirror)).
+		Msg(fmt.Sprintf("%s in %s is not what this mirror's source names", e.SourceID, e.SourceRegion))
 }
 
 // announce sends one message at most to each claimant, and only then marks it
@@ -131,15 +131,15 @@ func (r *run) announce(ctx context.Context) error {
 	var errs []error
 	for _, claim := range slices.Sorted(maps.Keys(r.byClaim)) {
 		report := notify.Report{Scope: "copies/" + claim.User(), Partial: true}
-		var told []ferry.Route
+		var told []copies.Route
 		for _, result := range r.byClaim[claim] {
-			at := slices.IndexFunc(open, func(f ferry.Flight) bool { return f.Route == result.Route() && slices.Contains(f.Announce, claim) })
-			if at >= 0 && (result.State == ferry.Available || result.State == ferry.Failed && open[at].Ended) {
+			at := slices.IndexFunc(open, func(f copies.Record) bool { return f.Route == result.Route() && slices.Contains(f.Announce, claim) })
+			if at >= 0 && (result.State == copies.Available || result.State == copies.Failed && open[at].Ended) {
 				told = append(told, result.Route())
 			}
 			report.Findings = append(report.Findings, result.Finding(at >= 0))
 			// Each request of a person's gets its answer, even if it is the same as last time.
-			report.Force = report.Force || claim == image.ManualClaim && result.State == ferry.Failed
+			report.Force = report.Force || claim == image.ManualClaim && result.State == copies.Failed
 		}
 		if name, ok := claim.Mirror(); ok {
 			finding.InMirror(name, report.Findings)

@@ -207,7 +207,7 @@ func TestAMirrorsAlarmEndsWithAnyonesCopy(t *testing.T) {
 func TestFailedRequestLeavesNoClaim(t *testing.T) {
 	w := newWorld(t, "{}")
 	w.EC2.Fail("CopyImage", "", 1, ec2sim.ErrDenied)
-	ft.Equal(t, "state", invoke(w, manual).Copies[0].State, ferry.Failed)
+	ft.Equal(t, "state", invoke(w, manual).Copies[0].State, copies.Failed)
 	w.Configure(scos)
 	w.Settle()
 	ft.Equal(t, "claims", image.Copy{Image: w.CopyOf(source, ft.Home).Image}.Claims(), []image.Claim{image.MirrorClaim("scos")})

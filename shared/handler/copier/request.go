@@ -33,10 +33,10 @@ func (r *run) onRequest(ctx context.Context, payload []byte) error {
 	case len(in.Regions) == 0:
 		in.Regions = []string{r.Region}
 	}
-	req, err := ferry.ManualRequest(
-		ferry.Field{Name: "payload: sourceImageId", Values: []string{in.SourceImageID}},
-		ferry.Field{Name: "payload: sourceRegion", Values: []string{in.SourceRegion}},
-		ferry.Field{Name: "payload: regions", Values: in.Regions})
+	req, err := copies.ManualRequest(
+		copies.Field{Name: "payload: sourceImageId", Values: []string{in.SourceImageID}},
+		copies.Field{Name: "payload: sourceRegion", Values: []string{in.SourceRegion}},
+		copies.Field{Name: "payload: regions", Values: in.Regions})
 	if err == nil {
 		req.DryRun = in.DryRun
 		r.ensure(ctx, req)

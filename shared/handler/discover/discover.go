@@ -22,7 +22,7 @@ import (
 // Announcement is an event of amiferry's own.
 type Announcement struct {
 	Type   string
-	Detail trigger.Detail
+	Detail event.Detail
 }
 
 // Bus takes events.
@@ -40,11 +40,11 @@ type Handler struct {
 // Handle sweeps all mirrors on the schedule, and on a new image of the account's
 // own, those that could have it as their source.
 func (h Handler) Handle(ctx context.Context, payload json.RawMessage) (finding.Document, error) {
-	event, err := trigger.Parse(payload)
+	e, err := event.Parse(payload)
 	if err != nil {
 		return finding.Document{}, err
 	}
-	mirrors := h.concerned(ctx, event)
+	mirrors := h.concerned(ctx, e)
 	if len(mirrors) == 0 {
 		handler.Ignore(ctx, "it concerns no configured mirror")
 		return finding.NewDocument(nil), nil
@@ -59,7 +59,7 @@ func (h Handler) Handle(ctx context.Context, payload json.RawMessage) (finding.D
 		report := notify.Report{Scope: notify.MirrorScope(v.Name), Findings: findings[i], Partial: !survey.Complete(v), Applied: published(findings[i])}
 		errs = append(errs, h.Notifier.Send(ctx, report))
 	}
-	if err = errors.Join(errs...); err == nil && event.Detail == (trigger.Schedule{}) {
+	if err = errors.Join(errs...); err == nil && e.Detail == (event.Schedule{}) {
 		handler.SweepFinished(ctx, h.Notifier, "mirrors")
 	}
 	return finding.NewDocument(slices.Concat(findings...)), err
@@ -76,14 +76,14 @@ func published(findings []finding.Finding) map[string]string {
 	return ids
 }
 
-func (h Handler) concerned(ctx context.Context, event trigger.Event) []config.Mirror {
+func (h Handler) concerned(ctx context.Context, e event.Event) []config.Mirror {
 	f := h.Mirrors.Ferry
-	switch detail := event.Detail.(type) {
-	case trigger.Schedule:
+	switch detail := e.Detail.(type) {
+	case event.Schedule:
 		return f.Config.Mirrors
-	case trigger.ImageState:
+	case event.ImageState:
 		mirrors := slices.DeleteFunc(slices.Clone(f.Config.Mirrors), func(m config.Mirror) bool {
-			return m.Source.Region != event.Region || m.Source.Owner != "self" && m.Source.Owner != event.Account
+			return m.Source.Region != e.Region || m.Source.Owner != "self" && m.Source.Owner != e.Account
 		})
 		if len(mirrors) > 0 && detail.State == image.Available && !f.Made(ctx, detail.ImageID) {
 			return mirrors
@@ -96,13 +96,13 @@ func (h Handler) announcements(ctx context.Context, survey mirror.Survey) (event
 	for _, v := range survey.Views {
 		for _, w := range v.Wanted {
 			if h.Mirrors.Lacks(survey, v, w) {
-				events = append(events, Announcement{trigger.TypeImageDiscovered, trigger.ImageDiscovered{Mirror: v.Name, SourceID: w.ID, SourceRegion: w.Region}})
+				events = append(events, Announcement{event.TypeImageDiscovered, event.ImageDiscovered{Mirror: v.Name, SourceID: w.ID, SourceRegion: w.Region}})
 			}
 		}
 		for _, arch := range slices.Sorted(maps.Keys(v.VHDs)) {
 			release := v.VHDs[arch].Release
 			if v.Azure != nil && v.Source.Wants(arch) && staged.Due(ctx, h.Notifier.Ledger, v.Mirror, arch, release, h.Notifier.Clock.Now()) {
-				events = append(events, Announcement{trigger.TypeVHDDiscovered, trigger.VHDDiscovered{Mirror: v.Name, Release: release, Architecture: arch}})
+				events = append(events, Announcement{event.TypeVHDDiscovered, event.VHDDiscovered{Mirror: v.Name, Release: release, Architecture: arch}})
 			}
 		}
 	}

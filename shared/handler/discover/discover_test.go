@@ -34,9 +34,9 @@ func TestSamplesAnnounceWhatLacksACopy(t *testing.T) {
 		ft.Must(t, err)
 		var details []string
 		for _, payload := range w.TakeEvents() {
-			var event struct{ Detail json.RawMessage }
-			ft.Must(t, json.Unmarshal(payload, &event))
-			details = append(details, string(event.Detail))
+			var e struct{ Detail json.RawMessage }
+			ft.Must(t, json.Unmarshal(payload, &e))
+			details = append(details, string(e.Detail))
 		}
 		ft.Equal(t, name, details, want)
 		ft.Equal(t, name+": writes", w.EC2.TakeCalls().Writes(), nil)
@@ -123,7 +123,7 @@ func TestEventBridgeGetsEveryBatchAndReportsRefusals(t *testing.T) {
 	})}}
 	events := make([]discover.Announcement, 23)
 	for i := range events {
-		events[i] = discover.Announcement{Type: trigger.TypeImageDiscovered, Detail: trigger.ImageDiscovered{Mirror: "os"}}
+		events[i] = discover.Announcement{Type: event.TypeImageDiscovered, Detail: event.ImageDiscovered{Mirror: "os"}}
 	}
 	err := discover.EventBridge{Client: eventbridge.NewFromConfig(cfg)}.Put(t.Context(), events)
 	ft.Equal(t, "error", fmt.Sprint(err), "announce new images: EventBridge refused 1 of 10")

@@ -29,7 +29,7 @@ func (b EventBridge) Put(ctx context.Context, events []Announcement) error {
 				return err
 			}
 			input.Entries = append(input.Entries, types.PutEventsRequestEntry{
-				Source: aws.String(trigger.Source), DetailType: &e.Type, Detail: aws.String(string(detail)),
+				Source: aws.String(event.Source), DetailType: &e.Type, Detail: aws.String(string(detail)),
 			})
 		}
 		out, err := b.Client.PutEvents(ctx, input)

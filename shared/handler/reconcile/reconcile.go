@@ -42,7 +42,7 @@ func (h Handler) Handle(ctx context.Context, payload json.RawMessage) (finding.D
 	}
 	var findings []finding.Finding
 	for _, record := range batch.Records {
-		var w trigger.Wakeup
+		var w event.Wakeup
 		if err := json.Unmarshal([]byte(record.Body), &w); err != nil {
 			zerolog.Ctx(ctx).Error().Err(err).Str("messageId", record.MessageId).Msg("dropped a message that is not a wake-up; " + hint)
 			continue
@@ -52,7 +52,7 @@ func (h Handler) Handle(ctx context.Context, payload json.RawMessage) (finding.D
 	return finding.NewDocument(findings), nil
 }
 
-func (h Handler) wake(ctx context.Context, w trigger.Wakeup) []finding.Finding {
+func (h Handler) wake(ctx context.Context, w event.Wakeup) []finding.Finding {
 	work, cancel := handler.Working(ctx)
 	defer cancel()
 	if w.Prune {
@@ -74,7 +74,7 @@ func (h Handler) wake(ctx context.Context, w trigger.Wakeup) []finding.Finding {
 	work = zerolog.Ctx(ctx).With().Str("cluster", cluster.Name).Logger().WithContext(work)
 	out := h.Fleet.Run(work, fleet.Visit{Cluster: cluster})
 	h.send(ctx, notify.Report{Scope: scope, Findings: out.Findings, Partial: out.Partial, Applied: out.Applied})
-	if w.Cause == trigger.CauseSchedule {
+	if w.Cause == event.CauseSchedule {
 		handler.SweepFinished(ctx, h.Notifier, scope)
 	}
 	return out.Findings

@@ -52,11 +52,11 @@ var errNotListed = errors.New("the mirror's stream does not list that release")
 // error, since the next sweep is the retry.
 func (h Handler) Handle(ctx context.Context, payload json.RawMessage) (finding.Document, error) {
 	nothing := finding.NewDocument(nil)
-	event, err := trigger.Parse(payload)
+	e, err := event.Parse(payload)
 	if err != nil {
 		return nothing, err
 	}
-	r, err := h.wanted(event)
+	r, err := h.wanted(e)
 	if err != nil {
 		handler.Ignore(ctx, err.Error())
 		return nothing, nil
@@ -72,10 +72,10 @@ func (h Handler) Handle(ctx context.Context, payload json.RawMessage) (finding.D
 	return finding.NewDocument([]finding.Finding{f}), err
 }
 
-func (h Handler) wanted(event trigger.Event) (release, error) {
-	detail, ok := event.Detail.(trigger.VHDDiscovered)
+func (h Handler) wanted(e event.Event) (release, error) {
+	detail, ok := e.Detail.(event.VHDDiscovered)
 	if !ok {
-		return release{}, fmt.Errorf("stage acts on %q only", trigger.TypeVHDDiscovered)
+		return release{}, fmt.Errorf("stage acts on %q only", event.TypeVHDDiscovered)
 	}
 	m, ok := h.Config.Mirror(detail.Mirror)
 	if !ok || m.Azure == nil {

@@ -16,23 +16,23 @@ const stormWindow = 30 * time.Second
 
 // routeLaunch wakes the OKD clusters that may have made the call, and asks for
 // a diagnosis of a launch that none of them can have made.
-func routeLaunch(cfg config.Config, e trigger.Event, failed trigger.LaunchFailed) (messages []Message) {
+func routeLaunch(cfg config.Config, e event.Event, failed event.LaunchFailed) (messages []Message) {
 	window := e.Time.Truncate(stormWindow).UTC().String()
 	var owner config.Cluster
 	for _, c := range cfg.Clusters {
 		switch {
 		case c.Region != e.Region:
-		case c.Kind == config.OKD && failed.Group == "" && failed.Call != trigger.CallCreateFleet:
-			messages = append(messages, message(trigger.Wakeup{Cluster: c.Name, Cause: trigger.CauseLaunch}, clusterGroup(c), window))
+		case c.Kind == config.OKD && failed.Group == "" && failed.Call != event.CallCreateFleet:
+			messages = append(messages, message(event.Wakeup{Cluster: c.Name, Cause: event.CauseLaunch}, clusterGroup(c), window))
 		case c.Kind == config.Kops && strings.HasSuffix(failed.Group, "."+c.Name) && len(c.Name) > len(owner.Name):
 			owner = c
 		}
 	}
 
 	failed.Message = "" // reconcile goes by what EC2 shows
-	diagnosis := trigger.Wakeup{Cluster: owner.Name, Cause: trigger.CauseLaunch, Launch: &failed, Region: e.Region}
+	diagnosis := event.Wakeup{Cluster: owner.Name, Cause: event.CauseLaunch, Launch: &failed, Region: e.Region}
 	// The Machine API uses no launch template.
-	templated := slices.ContainsFunc(failed.Attempts, func(a trigger.Attempt) bool { return a.Template != trigger.Template{} })
+	templated := slices.ContainsFunc(failed.Attempts, func(a event.Attempt) bool { return a.Template != event.Template{} })
 	switch _, err := image.ParseRegion(e.Region); {
 	case err != nil, failed.Group == "" && len(failed.Attempts) == 0, len(messages) > 0 && !templated:
 		return messages
@@ -44,7 +44,7 @@ func routeLaunch(cfg config.Config, e trigger.Event, failed trigger.LaunchFailed
 }
 
 // subjectOf leaves out instance types, which an autoscaler varies from call to call.
-func subjectOf(failed trigger.LaunchFailed) string {
+func subjectOf(failed event.LaunchFailed) string {
 	names := []string{failed.Group}
 	for _, a := range failed.Attempts {
 		names = append(names, cmp.Or(a.Image, a.Template.ID, a.Template.Name))

@@ -21,7 +21,7 @@ import (
 
 // Message is a wake-up with its place in the FIFO queue.
 type Message struct {
-	trigger.Wakeup
+	event.Wakeup
 	// Group serialises the work on one cluster. Messages with the same
 	// Deduplication are delivered once.
 	Group, Deduplication string
@@ -46,45 +46,45 @@ type Response struct {
 
 // Handle handles one event.
 func (h Handler) Handle(ctx context.Context, payload json.RawMessage) (Response, error) {
-	event, err := trigger.Parse(payload)
+	e, err := event.Parse(payload)
 	if err != nil {
 		return Response{}, err
 	}
-	event.Time = cmp.Or(event.Time, h.Clock.Now())
-	messages := route(h.Config, event)
+	e.Time = cmp.Or(e.Time, h.Clock.Now())
+	messages := route(h.Config, e)
 	response := Response{Woken: []string{}}
 	if len(messages) == 0 {
-		unknown, _ := event.Detail.(trigger.Unknown)
+		unknown, _ := e.Detail.(event.Unknown)
 		handler.Ignore(ctx, cmp.Or(unknown.Why, "it concerns no configured cluster"))
 		return response, nil
 	}
 	for _, m := range messages {
 		response.Woken = append(response.Woken, m.Group)
-		zerolog.Ctx(ctx).Info().Str("cluster", m.Cluster).Str("cause", string(m.Cause)).Str("event", event.ID).Msg("waking")
+		zerolog.Ctx(ctx).Info().Str("cluster", m.Cluster).Str("cause", string(m.Cause)).Str("event", e.ID).Msg("waking")
 	}
 	return response, h.Queue.Send(ctx, messages)
 }
 
-func route(cfg config.Config, e trigger.Event) (messages []Message) {
+func route(cfg config.Config, e event.Event) (messages []Message) {
 	// An event without an id, such as one sent by hand, is told apart by its time.
 	byID := cmp.Or(e.ID, e.Time.Format(time.RFC3339Nano))
-	if _, due := e.Detail.(trigger.PruneDue); due && cfg.Prunes() {
-		return []Message{message(trigger.Wakeup{Prune: true, Cause: trigger.CauseSchedule}, "prune", byID)}
+	if _, due := e.Detail.(event.PruneDue); due && cfg.Prunes() {
+		return []Message{message(event.Wakeup{Prune: true, Cause: event.CauseSchedule}, "prune", byID)}
 	}
-	if failed, ok := e.Detail.(trigger.LaunchFailed); ok {
+	if failed, ok := e.Detail.(event.LaunchFailed); ok {
 		return routeLaunch(cfg, e, failed)
 	}
 	for _, c := range cfg.Clusters {
-		wake := func(cause trigger.Cause, same string) {
-			messages = append(messages, message(trigger.Wakeup{Cluster: c.Name, Cause: cause}, clusterGroup(c), same))
+		wake := func(cause event.Cause, same string) {
+			messages = append(messages, message(event.Wakeup{Cluster: c.Name, Cause: cause}, clusterGroup(c), same))
 		}
 		switch e.Detail.(type) {
-		case trigger.Schedule:
-			wake(trigger.CauseSchedule, byID)
-		case trigger.ImageState:
+		case event.Schedule:
+			wake(event.CauseSchedule, byID)
+		case event.ImageState:
 			// By id and not by time, so that no storm swallows the news that a copy is ready.
 			if c.Kind == config.OKD && c.Region == e.Region {
-				wake(trigger.CauseImage, byID)
+				wake(event.CauseImage, byID)
 			}
 		}
 	}
@@ -93,7 +93,7 @@ func route(cfg config.Config, e trigger.Event) (messages []Message) {
 
 func clusterGroup(c config.Cluster) string { return "cluster/" + c.Name }
 
-func message(w trigger.Wakeup, group, same string) Message {
+func message(w event.Wakeup, group, same string) Message {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%s %s %s", group, w.Cause, same))
 	return Message{Wakeup: w, Group: group, Deduplication: hex.EncodeToString(sum[:])}
 }

@@ -22,26 +22,26 @@ var (
 	noon = time.Date(2026, 9, 1, 12, 0, 0, 0, time.UTC)
 )
 
-func group(name string) trigger.LaunchFailed { return trigger.LaunchFailed{Group: name} }
+func group(name string) event.LaunchFailed { return event.LaunchFailed{Group: name} }
 
-func call(name, template, image, instanceType string) trigger.LaunchFailed {
-	return trigger.LaunchFailed{Call: name, Attempts: []trigger.Attempt{{Template: trigger.Template{ID: template}, Image: image, InstanceType: instanceType}}}
+func call(name, template, image, instanceType string) event.LaunchFailed {
+	return event.LaunchFailed{Call: name, Attempts: []event.Attempt{{Template: event.Template{ID: template}, Image: image, InstanceType: instanceType}}}
 }
 
 func TestRoute(t *testing.T) {
-	const run, fleet = trigger.CallRunInstances, trigger.CallCreateFleet
+	const run, fleet = event.CallRunInstances, event.CallCreateFleet
 	for _, tc := range []struct {
 		name, region string
-		detail       trigger.Detail
+		detail       event.Detail
 		want         []string // the queue's group, and ? for a diagnosis
 	}{
-		{"the schedule wakes all", home, trigger.Schedule{}, []string{"cluster/okd", "cluster/example.com", "cluster/a.example.com", "cluster/metal"}},
-		{"pruning", home, trigger.PruneDue{}, []string{"prune"}},
-		{"an image here", home, trigger.ImageState{}, []string{"cluster/okd"}},
-		{"an image elsewhere", "us-east-1", trigger.ImageState{}, nil},
-		{"an unknown event", home, trigger.Unknown{}, nil},
-		{"a failed look-up", home, trigger.LaunchFailed{Call: trigger.CallDescribeImages}, []string{"cluster/okd"}},
-		{"a failed look-up elsewhere", "us-east-1", trigger.LaunchFailed{Call: trigger.CallDescribeImages}, nil},
+		{"the schedule wakes all", home, event.Schedule{}, []string{"cluster/okd", "cluster/example.com", "cluster/a.example.com", "cluster/metal"}},
+		{"pruning", home, event.PruneDue{}, []string{"prune"}},
+		{"an image here", home, event.ImageState{}, []string{"cluster/okd"}},
+		{"an image elsewhere", "us-east-1", event.ImageState{}, nil},
+		{"an unknown event", home, event.Unknown{}, nil},
+		{"a failed look-up", home, event.LaunchFailed{Call: event.CallDescribeImages}, []string{"cluster/okd"}},
+		{"a failed look-up elsewhere", "us-east-1", event.LaunchFailed{Call: event.CallDescribeImages}, nil},
 		{"a call that OKD may have made", home, call(run, "", "ami-1", ""), []string{"cluster/okd"}},
 		{"the same call with no OKD near", "us-east-1", call(run, "", "ami-1", ""), []string{"launch/us-east-1?"}},
 		{"a call with a template", home, call(run, "lt-1", "", ""), []string{"cluster/okd", "launch/eu-west-1?"}},
@@ -54,7 +54,7 @@ func TestRoute(t *testing.T) {
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			var got []string
-			for _, m := range route(clusters, trigger.Event{ID: "1", Region: tc.region, Time: noon, Detail: tc.detail}) {
+			for _, m := range route(clusters, event.Event{ID: "1", Region: tc.region, Time: noon, Detail: tc.detail}) {
 				got = append(got, m.Group+map[bool]string{true: "?"}[m.Launch != nil])
 			}
 			if diff := cmp.Diff(tc.want, got); diff != "" {
@@ -65,30 +65,30 @@ func TestRoute(t *testing.T) {
 }
 
 func TestDeduplication(t *testing.T) {
-	lookUp := trigger.LaunchFailed{Call: trigger.CallDescribeImages}
-	fleet := func(image, instanceType string) trigger.Detail {
-		return call(trigger.CallCreateFleet, "lt-1", image, instanceType)
+	lookUp := event.LaunchFailed{Call: event.CallDescribeImages}
+	fleet := func(image, instanceType string) event.Detail {
+		return call(event.CallCreateFleet, "lt-1", image, instanceType)
 	}
 	for _, tc := range []struct {
 		name          string
-		first, second trigger.Detail
+		first, second event.Detail
 		secondID      string
 		later         time.Duration
 		wantSame      bool
 	}{
 		{"OKD failures in one window", lookUp, lookUp, "2", 29 * time.Second, true},
 		{"OKD failures in two windows", lookUp, lookUp, "2", 30 * time.Second, false},
-		{"a storm does not swallow a finished copy", lookUp, trigger.ImageState{}, "2", 0, false},
-		{"two image events", trigger.ImageState{}, trigger.ImageState{}, "2", 0, false},
-		{"one image event, twice", trigger.ImageState{}, trigger.ImageState{}, "1", time.Minute, true},
+		{"a storm does not swallow a finished copy", lookUp, event.ImageState{}, "2", 0, false},
+		{"two image events", event.ImageState{}, event.ImageState{}, "2", 0, false},
+		{"one image event, twice", event.ImageState{}, event.ImageState{}, "1", time.Minute, true},
 		{"two groups of a cluster", group("a.example.com"), group("b.example.com"), "2", 0, true},
 		{"two other groups", group("web"), group("batch"), "2", 0, false},
 		{"a fleet that tries another type", fleet("ami-1", "c5.large"), fleet("ami-1", "m5.large"), "2", 0, true},
 		{"a fleet with another image", fleet("ami-1", "c5.large"), fleet("ami-2", "c5.large"), "2", 0, false},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
-			first := route(clusters, trigger.Event{ID: "1", Region: home, Time: noon, Detail: tc.first})
-			second := route(clusters, trigger.Event{ID: tc.secondID, Region: home, Time: noon.Add(tc.later), Detail: tc.second})
+			first := route(clusters, event.Event{ID: "1", Region: home, Time: noon, Detail: tc.first})
+			second := route(clusters, event.Event{ID: tc.secondID, Region: home, Time: noon.Add(tc.later), Detail: tc.second})
 			if same := first[0].Deduplication == second[0].Deduplication; same != tc.wantSame {
 				t.Errorf("counted as one: %t, want %t", same, tc.wantSame)
 			}

@@ -61,13 +61,13 @@ func (f *Fetcher) Fetch(ctx context.Context, address string) (Document, error) {
 	case code == http.StatusNotModified && known:
 		return last.doc, nil
 	case code == http.StatusTooManyRequests || code >= http.StatusInternalServerError:
-		return Document{}, finding.Laterf(finding.StreamUnreachable, "fetch %s: %s", name, resp.Status)
+		return Document{}, finding.Transientf(finding.StreamUnreachable, "fetch %s: %s", name, resp.Status)
 	case code != http.StatusOK:
 		return Document{}, finding.Problemf(finding.StreamUnreachable, checkURL, "fetch %s: %s", name, resp.Status)
 	}
 	data, err := input.Read(name, resp.Body, MaxSize)
 	if err != nil && len(data) <= MaxSize {
-		return Document{}, finding.Laterf(finding.StreamUnreachable, "%w", err)
+		return Document{}, finding.Transientf(finding.StreamUnreachable, "%w", err)
 	}
 	doc, err := Parse(name, data)
 	if err != nil {
@@ -109,5 +109,5 @@ func unanswered(name string, err error) error {
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted || errors.Is(err, errRedirectLoop) || errors.Is(err, errDowngrade) {
 		return finding.Problemf(finding.StreamUnreachable, checkURL, "fetch %s: %w", name, err)
 	}
-	return finding.Laterf(finding.StreamUnreachable, "fetch %s: %w", name, err)
+	return finding.Transientf(finding.StreamUnreachable, "fetch %s: %w", name, err)
 }

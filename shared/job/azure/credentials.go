@@ -132,7 +132,7 @@ func (s signIn) GetToken(ctx context.Context, options policy.TokenRequestOptions
 		"Check the service principal, or run az login. A SAS or a connection string works too.",
 		"sign in to Azure: %s", strings.Join(strings.Fields(source.Redact(err).Error()), " "))
 	if failed, ok := errors.AsType[*azidentity.AuthenticationFailedError](err); ok && (failed.RawResponse == nil || failed.RawResponse.StatusCode >= http.StatusInternalServerError) {
-		problem.Reason, problem.Later = finding.AzureUnavailable, true
+		problem.Reason, problem.Transient = finding.AzureUnavailable, true
 	}
 	return token, problem
 }

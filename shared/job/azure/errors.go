@@ -24,7 +24,7 @@ func (t Target) explain(verb string, err error) error {
 	}
 	answer, ok := errors.AsType[*azcore.ResponseError](err)
 	if !ok {
-		return finding.Laterf(finding.AzureUnavailable, "%s %s: %w", verb, t, source.Redact(err))
+		return finding.Transientf(finding.AzureUnavailable, "%s %s: %w", verb, t, source.Redact(err))
 	}
 	status := answer.StatusCode
 	what := fmt.Sprintf("%s %s: %d %s", verb, t, status, cmp.Or(answer.ErrorCode, http.StatusText(status)))
@@ -39,7 +39,7 @@ func (t Target) explain(verb string, err error) error {
 		return finding.Problemf(finding.AzureAccessDenied,
 			"Check that the key is current, that a SAS has not expired and allows read and write, or that the identity has the role Storage Blob Data Contributor. The account's firewall counts too.", "%s", what)
 	case status == http.StatusTooManyRequests || status >= http.StatusInternalServerError:
-		return finding.Laterf(finding.AzureUnavailable, "%s", what)
+		return finding.Transientf(finding.AzureUnavailable, "%s", what)
 	}
 	return finding.Problemf(finding.UnexpectedError, "Check that the URL names a general-purpose storage account, which page blobs need.", "%s", what)
 }
@@ -52,7 +52,7 @@ func lostRace(err error) bool {
 }
 
 func (t Target) busy() error {
-	return finding.Laterf(finding.BlobBusy, "another writer holds the lease on %s", t)
+	return finding.Transientf(finding.BlobBusy, "another writer holds the lease on %s", t)
 }
 
 // az words a command of the Azure CLI about the blob.

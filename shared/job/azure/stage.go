@@ -57,7 +57,7 @@ func (s Stager) Stage(ctx context.Context, req Request, to Target) (Result, erro
 	j := &job{Stager: s, Request: req, to: destination{to, container.NewPageBlobClient(to.name), container.NewBlockBlobClient(to.name)}}
 	result, err := j.run(ctx)
 	if err != nil && ctx.Err() != nil {
-		return Result{}, finding.Laterf(finding.StagePaused, "stopped before %s was complete; what was uploaded stays", to)
+		return Result{}, finding.Transientf(finding.StagePaused, "stopped before %s was complete; what was uploaded stays", to)
 	}
 	result.Target, result.Release, result.Checked = to, j.release, j.Hashes.Known()
 	return result, err

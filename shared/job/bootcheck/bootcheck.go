@@ -85,7 +85,7 @@ func (s Subject) launch(img image.Image, instanceType string) compat.Launch {
 // Check gives a finding for each instance type of each subject, in order.
 // partial says that some look-up failed, which a finding then reports. It is an
 // error only if no region could be read at all.
-func Check(ctx context.Context, f *ferry.Ferry, subjects []Subject) (findings []finding.Finding, partial bool, err error) {
+func Check(ctx context.Context, f *copies.Service, subjects []Subject) (findings []finding.Finding, partial bool, err error) {
 	byRegion := map[string][]Subject{}
 	for _, s := range subjects {
 		byRegion[s.Region] = append(byRegion[s.Region], s)

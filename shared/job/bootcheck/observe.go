@@ -26,9 +26,9 @@ type snapshot struct {
 	types   compat.Types
 
 	// The rest is read only after a failure. families is by image id.
-	allTypes  compat.Types
-	families  map[string][]image.Image
-	wayOutErr error
+	allTypes        compat.Types
+	families        map[string][]image.Image
+	alternativesErr error
 }
 
 // resolved is what a Source leads to.
@@ -48,11 +48,11 @@ type resolved struct {
 func (r resolved) found() bool { return r.image.ID != "" }
 
 type observer struct {
-	*ferry.Ferry
+	*copies.Service
 	region string
 }
 
-func observe(ctx context.Context, f *ferry.Ferry, region string, subjects []Subject) (snap snapshot, err error) {
+func observe(ctx context.Context, f *copies.Service, region string, subjects []Subject) (snap snapshot, err error) {
 	o := observer{f, region}
 	snap = snapshot{region: region, mirrors: f.Config.Mirrors, images: map[Source]resolved{}, families: map[string][]image.Image{}}
 	var names []string
@@ -67,7 +67,7 @@ func observe(ctx context.Context, f *ferry.Ferry, region string, subjects []Subj
 	if err := o.resolveAll(ctx, subjects, snap.images); err != nil {
 		return snap, err
 	}
-	o.readWaysOut(ctx, subjects, &snap)
+	o.readAlternatives(ctx, subjects, &snap)
 	return snap, nil
 }
 
@@ -148,8 +148,8 @@ func (o observer) expiring(ctx context.Context, img image.Image) bool {
 
 var literal = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`)
 
-// readWaysOut does not fail the run: the fault is worth telling without them.
-func (o observer) readWaysOut(ctx context.Context, subjects []Subject, snap *snapshot) {
+// readAlternatives does not fail the run: the fault is worth telling without them.
+func (o observer) readAlternatives(ctx context.Context, subjects []Subject, snap *snapshot) {
 	failed := false
 	for _, s := range subjects {
 		if !slices.ContainsFunc(snap.verdicts(s), func(v verdict) bool { return v.issues.Fails() }) {
@@ -159,11 +159,11 @@ func (o observer) readWaysOut(ctx context.Context, subjects []Subject, snap *sna
 		img := snap.images[s.Image].image
 		if _, done := snap.families[img.ID]; !done && img.Name != "" {
 			family, err := o.named(ctx, img.Owner, literal.Replace(img.Family())+"*", true)
-			snap.families[img.ID], snap.wayOutErr = family, cmp.Or(snap.wayOutErr, err)
+			snap.families[img.ID], snap.alternativesErr = family, cmp.Or(snap.alternativesErr, err)
 		}
 	}
 	if failed {
 		all, err := o.Cloud.AllInstanceTypes(ctx, o.region)
-		snap.allTypes, snap.wayOutErr = all, cmp.Or(snap.wayOutErr, err)
+		snap.allTypes, snap.alternativesErr = all, cmp.Or(snap.alternativesErr, err)
 	}
 }

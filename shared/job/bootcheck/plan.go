@@ -77,7 +77,7 @@ func (snap snapshot) state(s Subject, img image.Image, v verdict) finding.Findin
 	f := v.issues.Finding(object)
 	f.Next = "Boot one node and check its volumes, or use a newer image."
 	if v.issues.Fails() {
-		f.Next = lines(append(snap.waysOut(s, img, v), s.Steps)...)
+		f.Next = lines(append(snap.alternatives(s, img, v), s.Steps)...)
 	}
 	if img.ID != "" {
 		f.Message += " The image is " + describe(img) + "."

@@ -32,7 +32,7 @@ func (o observer) traceName(ctx context.Context, source Source) (t trace) {
 // traceID knows an id as the source of a copy here, or as an image in a region
 // of the config. That image may itself be a copy, with a sibling here.
 func (o observer) traceID(ctx context.Context, id string) (t trace) {
-	stock, _ := o.Stock(ctx, o.region)
+	stock, _ := o.Listing(ctx, o.region)
 	var source image.Ref
 	if at := slices.IndexFunc(stock.Copies, func(c image.Copy) bool { return c.Source.ID == id }); at >= 0 {
 		source = stock.Copies[at].Source

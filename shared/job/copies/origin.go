@@ -1,4 +1,4 @@
-package ferry
+package copies
 
 import (
 	"context"
@@ -16,19 +16,19 @@ type origin struct {
 	encrypted bool
 }
 
-func (f *Ferry) findOrigin(ctx context.Context, req Request) (origin, error) {
-	o, err := f.locate(ctx, req)
-	if allowed := f.Config.AllowedOwners; err == nil && len(allowed) > 0 && !slices.Contains(allowed, o.SourceOwner) {
+func (s *Service) findOrigin(ctx context.Context, req Request) (origin, error) {
+	o, err := s.locate(ctx, req)
+	if allowed := s.Config.AllowedOwners; err == nil && len(allowed) > 0 && !slices.Contains(allowed, o.SourceOwner) {
 		err = finding.Problemf(finding.OwnerNotAllowed, "If you trust that account, add it to allowedOwners.",
 			"copy %s: its owner, %s, is not in allowedOwners", req.Source, o.SourceOwner)
 	}
 	return o, err
 }
 
-func (f *Ferry) locate(ctx context.Context, req Request) (origin, error) {
+func (s *Service) locate(ctx context.Context, req Request) (origin, error) {
 	source := req.Image
 	if source == nil {
-		found, err := f.Cloud.ImagesByID(ctx, req.Source.Region, req.Source.ID)
+		found, err := s.Cloud.ImagesByID(ctx, req.Source.Region, req.Source.ID)
 		if err != nil {
 			return origin{}, err
 		}
@@ -40,27 +40,27 @@ func (f *Ferry) locate(ctx context.Context, req Request) (origin, error) {
 	case source != nil && source.State == image.Available:
 		return origin{name: source.Name, Lineage: image.Lineage{Source: req.Source, SourceOwner: source.Owner, SourceCreated: source.Created}}, nil
 	case source != nil && source.State == image.Pending:
-		return origin{}, finding.Laterf(finding.ImageNotAvailable, "copy %s: the source is still pending", req.Source)
+		return origin{}, finding.Transientf(finding.ImageNotAvailable, "copy %s: the source is still pending", req.Source)
 	}
-	return f.findCopy(ctx, req)
+	return s.findCopy(ctx, req)
 }
 
 // findCopy prefers an unencrypted copy, which can serve any key.
-func (f *Ferry) findCopy(ctx context.Context, req Request) (origin, error) {
+func (s *Service) findCopy(ctx context.Context, req Request) (origin, error) {
 	var best origin
 	failure := sourceGone(req.Source)
-	for _, region := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(f.Config.Regions(), req.Regions)))) {
+	for _, region := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Config.Regions(), req.Regions)))) {
 		if image.Partition(region) != image.Partition(req.Source.Region) {
 			continue
 		}
-		stock, known := req.Stocks[region]
+		listing, known := req.Listings[region]
 		if !known {
 			var err error
-			if stock, err = f.Stock(ctx, region); finding.IsLater(err) {
+			if listing, err = s.Listing(ctx, region); finding.IsTransient(err) {
 				failure = err
 			}
 		}
-		for _, c := range slices.SortedFunc(slices.Values(stock.Copies), image.ByRelease) {
+		for _, c := range slices.SortedFunc(slices.Values(listing.Copies), image.ByRelease) {
 			if c.Source == req.Source && c.State == image.Available && (best.Via.IsZero() || best.encrypted && c.Key == image.KeyNone) {
 				best = origin{Lineage: c.Lineage, name: c.Name, encrypted: c.Key != image.KeyNone}
 				best.Via = c.Ref

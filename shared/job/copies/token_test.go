@@ -1,4 +1,4 @@
-package ferry
+package copies
 
 import (
 	"testing"

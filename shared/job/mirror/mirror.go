@@ -17,16 +17,16 @@ import (
 
 // Service looks after mirrors.
 type Service struct {
-	Ferry   *ferry.Ferry
+	Ferry   *copies.Service
 	Streams *stream.Fetcher
 }
 
 // Survey is the present state of some mirrors.
 type Survey struct {
 	Views []View
-	// Stocks holds each destination that could be read, and StockErrs the others.
-	Stocks    map[string]ferry.Stock
-	StockErrs map[string]error
+	// Listings holds each destination that could be read, and ListErrs the others.
+	Listings map[string]copies.Listing
+	ListErrs map[string]error
 }
 
 // View is one mirror in a survey.
@@ -58,7 +58,7 @@ func (v View) Claim() image.Claim { return image.MirrorClaim(v.Name) }
 
 // Survey reads each mirror's source, and each destination once for all mirrors.
 func (s Service) Survey(ctx context.Context, mirrors ...config.Mirror) Survey {
-	sv := Survey{Views: make([]View, len(mirrors)), Stocks: map[string]ferry.Stock{}, StockErrs: map[string]error{}}
+	sv := Survey{Views: make([]View, len(mirrors)), Listings: map[string]copies.Listing{}, ListErrs: map[string]error{}}
 	listings := make([]listing, len(mirrors))
 	var mu sync.Mutex
 	var wg sync.WaitGroup
@@ -67,13 +67,13 @@ func (s Service) Survey(ctx context.Context, mirrors ...config.Mirror) Survey {
 	}
 	for _, region := range (config.Config{Mirrors: mirrors}).Regions() {
 		wg.Go(func() {
-			stock, err := s.Ferry.Stock(ctx, region)
+			stock, err := s.Ferry.Listing(ctx, region)
 			mu.Lock()
 			defer mu.Unlock()
 			if err != nil {
-				sv.StockErrs[region] = err
+				sv.ListErrs[region] = err
 			} else {
-				sv.Stocks[region] = stock
+				sv.Listings[region] = stock
 			}
 		})
 	}
@@ -81,7 +81,7 @@ func (s Service) Survey(ctx context.Context, mirrors ...config.Mirror) Survey {
 	for i, m := range mirrors {
 		var copies []image.Copy
 		for _, region := range m.Regions {
-			copies = append(copies, sv.Stocks[region].Copies...)
+			copies = append(copies, sv.Listings[region].Copies...)
 		}
 		sv.Views[i] = choose(m, listings[i], copies, s.Ferry.Clock.Now())
 		sv.Views[i].unsure = slices.ContainsFunc(m.Regions, sv.unread) && slices.ContainsFunc(m.Deny, func(id string) bool {
@@ -94,7 +94,7 @@ func (s Service) Survey(ctx context.Context, mirrors ...config.Mirror) Survey {
 // Lacks reports whether some readable region has no claimed copy of an image.
 func (s Service) Lacks(sv Survey, v View, w Wanted) bool {
 	return slices.ContainsFunc(v.Regions, func(region string) bool {
-		stock, read := sv.Stocks[region]
+		stock, read := sv.Listings[region]
 		c, found := image.Choose(stock.Copies, w.Ref, s.Ferry.Config.Copies.Key(region))
 		_, unclaimed := c.MissingClaim(v.Claim())
 		return read && (!found || unclaimed)
@@ -102,9 +102,9 @@ func (s Service) Lacks(sv Survey, v View, w Wanted) bool {
 }
 
 // Request asks ferry for a mirror's copies of an image, with what the survey knows.
-func (sv Survey) Request(v View, w Wanted) ferry.Request {
+func (sv Survey) Request(v View, w Wanted) copies.Request {
 	regions := slices.DeleteFunc(slices.Clone(v.Regions), sv.unread)
-	return ferry.Request{Source: w.Ref, Regions: regions, Claim: v.Claim(), Image: w.Image, Stocks: sv.Stocks}
+	return copies.Request{Source: w.Ref, Regions: regions, Claim: v.Claim(), Image: w.Image, Listings: sv.Listings}
 }
 
 // Complete reports whether the survey saw all that concerns a mirror.
@@ -112,4 +112,4 @@ func (sv Survey) Complete(v View) bool {
 	return v.Err == nil && !slices.ContainsFunc(v.Regions, sv.unread)
 }
 
-func (sv Survey) unread(region string) bool { return sv.StockErrs[region] != nil }
+func (sv Survey) unread(region string) bool { return sv.ListErrs[region] != nil }

@@ -150,5 +150,5 @@ func (s Service) putAndConfirm(ctx context.Context, name string, c image.Copy) e
 			return err
 		}
 	}
-	return finding.Laterf(finding.PublishUnconfirmed, "SSM took %s for %s in %s, and does not show it", c.ID, name, c.Region)
+	return finding.Transientf(finding.PublishUnconfirmed, "SSM took %s for %s in %s, and does not show it", c.ID, name, c.Region)
 }

@@ -60,7 +60,7 @@ func (v View) Shares(c image.Copy) bool {
 
 // wantedSharing lists the copies that are, or should be, shared by a surveyed mirror.
 func wantedSharing(cfg config.Config, sv Survey, region string) (list []sharing) {
-	for _, c := range slices.SortedFunc(slices.Values(sv.Stocks[region].Copies), image.ByRelease) {
+	for _, c := range slices.SortedFunc(slices.Values(sv.Listings[region].Copies), image.ByRelease) {
 		sh := sharing{copy: c, view: -1}
 		for i, v := range slices.Backward(sv.Views) {
 			if slices.Contains(v.Regions, region) && v.holds(c) {
@@ -89,7 +89,7 @@ func wantedSharing(cfg config.Config, sv Survey, region string) (list []sharing)
 func (s Service) share(ctx context.Context, sv Survey, region string, opts Options) [][]finding.Finding {
 	findings := make([][]finding.Finding, len(sv.Views))
 	list := wantedSharing(s.Ferry.Config, sv, region)
-	turn := int(s.Ferry.Clock.Now().Unix()/int64(trigger.SweepInterval.Seconds())) * auditsPerSweep
+	turn := int(s.Ferry.Clock.Now().Unix()/int64(event.SweepInterval.Seconds())) * auditsPerSweep
 	for i, sh := range list {
 		audited := opts.AuditAll || (i+turn)%len(list) < auditsPerSweep
 		if !audited && sh.copy.Tags[image.TagShared] == sh.digest() {

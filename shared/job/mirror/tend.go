@@ -46,28 +46,28 @@ func (s Service) Tend(ctx context.Context, sv Survey, opts Options) [][]finding.
 }
 
 func (s Service) tendRegion(ctx context.Context, sv Survey, region string, opts Options) [][]finding.Finding {
-	copies, key := sv.Stocks[region].Copies, s.Ferry.Config.Copies.Key(region)
+	made, key := sv.Listings[region].Copies, s.Ferry.Config.Copies.Key(region)
 	findings := s.share(ctx, sv, region, opts)
 	for i, v := range sv.Views {
 		if !slices.Contains(v.Regions, region) {
 			continue
 		}
-		if err := sv.StockErrs[region]; err != nil {
+		if err := sv.ListErrs[region]; err != nil {
 			findings[i] = append(findings[i], finding.FromError("region/"+region, err))
 			continue
 		}
 		for _, w := range v.Wanted {
-			if c, ok := image.Choose(copies, w.Ref, key); ok && c.State == image.Available {
+			if c, ok := image.Choose(made, w.Ref, key); ok && c.State == image.Available {
 				findings[i] = append(findings[i], finding.Finding{
 					Object: objectOf(c), Reason: finding.Mirrored, State: finding.OK, Message: fmt.Sprintf("%s is %s.", c.ID, c.Name),
 				})
 			}
 		}
 		if v.Publish != "" {
-			findings[i] = append(findings[i], s.publish(ctx, v, region, copies, opts.DryRun)...)
+			findings[i] = append(findings[i], s.publish(ctx, v, region, made, opts.DryRun)...)
 		}
 	}
 	return findings
 }
 
-func objectOf(c image.Copy) string { return ferry.Result{Source: c.Source, Region: c.Region}.Object() }
+func objectOf(c image.Copy) string { return copies.Result{Source: c.Source, Region: c.Region}.Object() }

@@ -15,7 +15,7 @@ import (
 
 // observe fills in an inventory that has its images. Any error leaves it unfit for deleting.
 func (p Pruner) observe(ctx context.Context, region string, u users, inv *Inventory) error {
-	inv.Named, inv.Stopgaps, inv.Shared = map[string]string{}, map[string]string{}, map[string]bool{}
+	inv.Named, inv.Fallbacks, inv.Shared = map[string]string{}, map[string]string{}, map[string]bool{}
 	p.noteDenied(inv)
 	for _, read := range []func() error{
 		func() error { return p.readPublished(ctx, region, inv) },
@@ -34,7 +34,7 @@ func (p Pruner) observe(ctx context.Context, region string, u users, inv *Invent
 			inv.Shared[c.ID] = inv.Shared[c.ID] || v.Shares(c)
 		}
 		for _, id := range v.Publishable(region, copies, p.Mirrors.Ferry.Config.Copies.Key(region), inv.Now) {
-			inv.Stopgaps[id] = "mirror " + v.Name
+			inv.Fallbacks[id] = "mirror " + v.Name
 		}
 	}
 	// One call an image, so only for those that nothing else keeps.
@@ -74,8 +74,8 @@ func (p Pruner) readClusters(ctx context.Context, region string, u users, inv *I
 		for id, object := range c.usage.Named {
 			inv.Named[id] = object + " in cluster " + c.Name
 		}
-		for _, id := range c.usage.Stopgaps(image.Copies(inv.Images), c.Lifecycle, inv.Now) {
-			inv.Stopgaps[id] = "cluster " + c.Name
+		for _, id := range c.usage.Fallbacks(image.Copies(inv.Images), c.Lifecycle, inv.Now) {
+			inv.Fallbacks[id] = "cluster " + c.Name
 		}
 		resolved := map[string]bool{}
 		for _, object := range slices.Sorted(maps.Keys(c.usage.Filters)) {

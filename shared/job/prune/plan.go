@@ -24,8 +24,8 @@ type Inventory struct {
 	// Named says, for an id, what names it.
 	Named  map[string]string
 	Shared map[string]bool
-	// Stopgaps says, for an id, which cluster or mirror may take it up during this run.
-	Stopgaps map[string]string
+	// Fallbacks says, for an id, which cluster or mirror may take it up during this run.
+	Fallbacks map[string]string
 }
 
 // Decision is the fate of one copy.
@@ -114,7 +114,7 @@ func (inv Inventory) retained(c image.Copy, newer []image.Copy) string {
 			return fmt.Sprintf("It is younger than the %s of %s.", settings.OlderThan, claim.User())
 		}
 	}
-	if who := inv.Stopgaps[c.ID]; who != "" {
+	if who := inv.Fallbacks[c.ID]; who != "" {
 		return "It is the best that " + who + " has to fall back on."
 	}
 	return ""

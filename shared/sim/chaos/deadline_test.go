@@ -161,7 +161,7 @@ func TestSilentAzureOnlyDelaysTheDisk(t *testing.T) {
 			scene(t, func(w *world) {
 				w.broken("mirrors: ["+mirrorYAML+azureYAML+"}]", 0)
 				w.weather = silence(azureService, "", action)
-				run := runOf(w.sweepOnce(), stageFunction, trigger.TypeVHDDiscovered)
+				run := runOf(w.sweepOnce(), stageFunction, event.TypeVHDDiscovered)
 				w.expect(run.found(finding.AzureUnavailable) && run.took() < sweepInterval, "stage took %s to find %v", run.took(), run.findings)
 				w.expect(len(w.ec2.Copies(home)) == 1, "the mirror's copies were held up")
 				w.settle()

@@ -41,7 +41,7 @@ func (w *world) deploy() {
 	sdk := w.ec2.Config(ec2sim.Account, home)
 	sdk.HTTPClient = &http.Client{Timeout: attemptTimeout, Transport: wire{w, awsService, "", w.ec2}}
 	s, web := services{w}, &http.Client{Transport: wire{w, webService, "", &w.web}}
-	f := &ferry.Ferry{Cloud: cloud.New(sdk), Ledger: table{s}, Clock: clock.Real{}, Config: cfg}
+	f := &copies.Service{Cloud: cloud.New(sdk), Ledger: table{s}, Clock: clock.Real{}, Config: cfg}
 	mirrors := mirror.Service{Ferry: f, Streams: &stream.Fetcher{Client: web}}
 	notifier := notify.Notifier{Publisher: s, Ledger: f.Ledger, Clock: f.Clock}
 	w.deployedAt, w.handlers = time.Now(), handlers{
@@ -56,7 +56,7 @@ func (w *world) deploy() {
 	}
 }
 
-func (h handlers) handle(ctx context.Context, fn function, payload json.RawMessage) (_ []finding.Finding, _ []ferry.Result, err error) {
+func (h handlers) handle(ctx context.Context, fn function, payload json.RawMessage) (_ []finding.Finding, _ []copies.Result, err error) {
 	var doc finding.Document
 	var response copier.Response
 	switch fn {

@@ -16,9 +16,9 @@ import (
 
 // draw makes up the account that a seed starts from.
 func (w *world) draw() {
-	w.ec2.CopyTime, w.ec2.InvisibleFor = w.between(time.Minute, 6*time.Minute), w.between(0, ferry.Grace-20*time.Second)
+	w.ec2.CopyTime, w.ec2.InvisibleFor = w.between(time.Minute, 6*time.Minute), w.between(0, copies.Grace-20*time.Second)
 	if w.chance(0.15) {
-		w.ec2.InvisibleFor = w.between(ferry.Grace, 2*ferry.Grace)
+		w.ec2.InvisibleFor = w.between(copies.Grace, 2*copies.Grace)
 	}
 	w.ec2.CopyTime = max(w.ec2.CopyTime, w.ec2.InvisibleFor)
 	w.tell("a copy takes %s and is invisible for %s", w.ec2.CopyTime, w.ec2.InvisibleFor)
@@ -83,8 +83,8 @@ func (w *world) drawConfig() string {
 
 // addOwn gives the account an image that is two months old.
 func (w *world) addOwn(region, name, from string, tags map[string]string) string {
-	copies := w.config.Copies
-	return w.ec2.AddImage(ec2sim.Image{Encrypted: copies.Key(region) != image.KeyNone, KMSKey: copies.KMSKeys[region], Image: image.Image{
+	made := w.config.Copies
+	return w.ec2.AddImage(ec2sim.Image{Encrypted: made.Key(region) != image.KeyNone, KMSKey: made.KMSKeys[region], Image: image.Image{
 		Ref: image.Ref{Region: region}, Name: name, CopiedFrom: from, Tags: tags, Created: time.Now().AddDate(0, -2, 0), Boot: image.Boot{ENA: true},
 	}}).ID
 }

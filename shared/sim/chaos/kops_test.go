@@ -65,7 +65,7 @@ func (w *world) editGroup() {
 		w.inThisEra(w.between(0, 2*time.Minute), func() {
 			if !w.groupLaunches() {
 				detail := okdsim.Object(`{AutoScalingGroupName: %s, StatusMessage: The AMI cannot be launched.}`, groupName)
-				w.emit("the group's failed launch", w.events.Envelope(home, "aws.autoscaling", trigger.TypeGroupLaunchFailed, detail), triageFunction)
+				w.emit("the group's failed launch", w.events.Envelope(home, "aws.autoscaling", event.TypeGroupLaunchFailed, detail), triageFunction)
 			}
 		})
 	}

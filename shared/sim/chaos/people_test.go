@@ -73,7 +73,7 @@ func (w *world) happen() {
 		w.note("forged", "events name a stranger's image, %s", w.stranger.ID)
 		w.failLaunch(image.Ref{Region: c.Region, ID: w.stranger.ID})
 		detail := okdsim.Object(`{mirror: scos, sourceImageId: %s, sourceRegion: %s}`, w.stranger.ID, upstream)
-		w.emit("a forged discovery", w.events.Envelope(home, trigger.Source, trigger.TypeImageDiscovered, detail), copyFunction)
+		w.emit("a forged discovery", w.events.Envelope(home, event.Source, event.TypeImageDiscovered, detail), copyFunction)
 	case 10, 11:
 		w.changeSettings()
 	case 12:
@@ -150,9 +150,9 @@ func (w *world) copyByHand(source image.Ref, regions []string) {
 	w.invoke(copyFunction, fmt.Sprint("a person copies ", source.ID, " to ", regions), payload, func(inv *invocation) {
 		for _, result := range inv.copies {
 			switch result.State {
-			case ferry.Pending:
+			case copies.Pending:
 				w.requests = append(w.requests, request{route{source.ID, result.Region}, inv})
-			case ferry.Available:
+			case copies.Available:
 				w.held[result.ImageID] = "a person's request"
 				w.checkChoice(inv, result.Region, result.ImageID)
 			}

@@ -13,7 +13,7 @@ import (
 
 // Pruning has a queue group of its own, so it can run beside a repair. Seeds meet
 // this too seldom: here the repair falls between the pruner's reads and its deletion.
-func TestPruneSparesTheStopgapOfARepair(t *testing.T) {
+func TestPruneSparesTheFallbackOfARepair(t *testing.T) {
 	t.Parallel()
 	for name, withoutTarget := range map[string]func(*world, image.Claim){
 		"the target is not yet copied": func(*world, image.Claim) {},
@@ -26,10 +26,10 @@ func TestPruneSparesTheStopgapOfARepair(t *testing.T) {
 			scene(t, func(w *world) {
 				w.broken("clusters: [{name: red, region: "+home+", kubeconfigSecret: red, prune: {olderThan: 1d}}]", 1)
 				claim := image.ClusterClaim(w.cluster("red").InfraID)
-				stopgap := w.addOldCopy(home, 0, claim)
+				fallback := w.addOldCopy(home, 0, claim)
 				withoutTarget(w, claim)
 				w.sweepDuringPrune()
-				w.expect(w.stored(w.cluster("red"), "red-0").AMI().ID == stopgap && w.available(home, stopgap), "the set cannot launch from %s", stopgap)
+				w.expect(w.stored(w.cluster("red"), "red-0").AMI().ID == fallback && w.available(home, fallback), "the set cannot launch from %s", fallback)
 			})
 		})
 	}

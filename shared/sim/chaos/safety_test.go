@@ -132,7 +132,7 @@ func (w *world) watchCopy(c *call) (check func()) {
 			w.failures[r]++
 			w.lastFailure = time.Now().Add(w.ec2.CopyTime)
 		}
-		if live := w.copies(r, image.Pending, image.Available); len(live) > 1 && w.ec2.InvisibleFor < ferry.Grace {
+		if live := w.copies(r, image.Pending, image.Available); len(live) > 1 && w.ec2.InvisibleFor < copies.Grace {
 			w.violate(oneCopy, "%v are all copies of %s in %s", live, r.source, r.region)
 		} else if len(live) > 1 {
 			w.count["duplicated"]++

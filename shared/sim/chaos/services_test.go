@@ -95,8 +95,8 @@ func (s services) Put(ctx context.Context, events []discover.Announcement) error
 			if err != nil {
 				return err
 			}
-			target := map[string]function{trigger.TypeImageDiscovered: copyFunction, trigger.TypeVHDDiscovered: stageFunction}[e.Type]
-			s.emit(e.Type, s.events.Envelope(home, trigger.Source, e.Type, detail), target)
+			target := map[string]function{event.TypeImageDiscovered: copyFunction, event.TypeVHDDiscovered: stageFunction}[e.Type]
+			s.emit(e.Type, s.events.Envelope(home, event.Source, e.Type, detail), target)
 		}
 		return nil
 	})

@@ -25,7 +25,7 @@ func (w *world) settle() {
 	w.runFor(max(0, time.Until(w.lastFailure)))
 	w.tell("the faults are over")
 
-	allowed := 3*sweepInterval + w.ec2.CopyTime + ferry.Grace + w.longestSoak()
+	allowed := 3*sweepInterval + w.ec2.CopyTime + copies.Grace + w.longestSoak()
 	for at := w.between(0, sweepInterval); at < allowed; at += sweepInterval {
 		w.after(at, w.sweep)
 	}

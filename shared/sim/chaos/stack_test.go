@@ -29,7 +29,7 @@ const (
 
 // The stack's settings.
 const (
-	sweepInterval     = trigger.SweepInterval
+	sweepInterval     = event.SweepInterval
 	visibilityTimeout = 6 * time.Minute
 	deduplication     = 5 * time.Minute
 	lambdaRetries     = 2
@@ -76,7 +76,7 @@ type invocation struct {
 	// retryAt holds a time for each call to Azure that has failed.
 	retryAt  sync.Map
 	findings []finding.Finding
-	copies   []ferry.Result
+	copies   []copies.Result
 	err      error
 }
 
@@ -149,22 +149,22 @@ func (w *world) purge() {
 }
 
 // emit sends an event to each function whose rule matches it.
-func (w *world) emit(what string, event json.RawMessage, targets ...function) {
+func (w *world) emit(what string, e json.RawMessage, targets ...function) {
 	for _, fn := range targets {
 		if fn == discoverFunction && len(w.config.Mirrors) == 0 {
 			continue
 		}
 		for _, delay := range w.deliveries(what, fn) {
-			w.inThisEra(delay, func() { w.deliver(fn, what, event, lambdaRetries) })
+			w.inThisEra(delay, func() { w.deliver(fn, what, e, lambdaRetries) })
 		}
 	}
 }
 
-func (w *world) deliver(fn function, what string, event json.RawMessage, retries int) {
+func (w *world) deliver(fn function, what string, e json.RawMessage, retries int) {
 	era := w.era
-	w.invoke(fn, what, event, func(inv *invocation) {
+	w.invoke(fn, what, e, func(inv *invocation) {
 		if inv.err != nil && retries > 0 && era == w.era {
-			w.inThisEra(w.between(time.Minute, 2*time.Minute), func() { w.deliver(fn, what, event, retries-1) })
+			w.inThisEra(w.between(time.Minute, 2*time.Minute), func() { w.deliver(fn, what, e, retries-1) })
 		}
 	})
 }
@@ -174,7 +174,7 @@ func (w *world) sweep() {
 }
 
 func (w *world) pruneDue() {
-	w.emit(trigger.TypePruneDue, w.events.Envelope(home, trigger.Source, trigger.TypePruneDue, []byte(`{}`)), triageFunction)
+	w.emit(event.TypePruneDue, w.events.Envelope(home, event.Source, event.TypePruneDue, []byte(`{}`)), triageFunction)
 }
 
 // announceChanges sends EC2's events, unless the schedule is to work alone.

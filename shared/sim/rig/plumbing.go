@@ -13,7 +13,7 @@ import (
 )
 
 // Emit puts an event on the bus.
-func (r *Rig) Emit(event json.RawMessage) { add(r, &r.bus, event) }
+func (r *Rig) Emit(e json.RawMessage) { add(r, &r.bus, e) }
 
 // Put implements discover.Bus.
 func (r *Rig) Put(_ context.Context, events []discover.Announcement) error {
@@ -22,7 +22,7 @@ func (r *Rig) Put(_ context.Context, events []discover.Announcement) error {
 		if err != nil {
 			return err
 		}
-		r.Emit(r.Events.Envelope(Region, trigger.Source, e.Type, detail))
+		r.Emit(r.Events.Envelope(Region, event.Source, e.Type, detail))
 	}
 	return nil
 }

@@ -44,7 +44,7 @@ type Rig struct {
 	Events *sim.Events
 	Web    *sim.Web
 	// Ferry is shared by the handlers. Tests may replace its Config and Cloud.
-	Ferry    *ferry.Ferry
+	Ferry    *copies.Service
 	Fleet    fleet.Fleet
 	Mirrors  mirror.Service
 	Notifier notify.Notifier
@@ -73,7 +73,7 @@ func New(cfg config.Config) *Rig {
 		Clock: clock, EC2: ec2sim.New(clock), Ledger: &ledger.Memory{}, Web: &sim.Web{},
 		Events: &sim.Events{Account: ec2sim.Account, Now: clock.Now}, clusters: map[string]*Cluster{}, seen: map[string]time.Time{},
 	}
-	r.Ferry = &ferry.Ferry{Cloud: cloud.New(r.EC2.Config(ec2sim.Account, Region)), Ledger: r.Ledger, Clock: clock, Config: cfg}
+	r.Ferry = &copies.Service{Cloud: cloud.New(r.EC2.Config(ec2sim.Account, Region)), Ledger: r.Ledger, Clock: clock, Config: cfg}
 	r.Fleet = fleet.Fleet{Ferry: r.Ferry, Connect: r.connect}
 	r.Mirrors = mirror.Service{Ferry: r.Ferry, Streams: &stream.Fetcher{Client: &http.Client{Transport: sim.Transport{Handler: r.Web}}}}
 	r.Notifier = notify.Notifier{Publisher: r, Ledger: r.Ledger, Clock: clock}

@@ -55,11 +55,11 @@ func (o Opener) download(ctx context.Context, location string) (*Source, error) 
 	case errors.Is(err, errInsecure):
 		return nil, finding.Problemf(finding.DownloadFailed, "Use https, or give the file's sha256.", "download %s: %w", name, Redact(err))
 	case err != nil:
-		return nil, finding.Laterf(finding.DownloadFailed, "download %s: %w", name, Redact(err))
+		return nil, finding.Transientf(finding.DownloadFailed, "download %s: %w", name, Redact(err))
 	case r.StatusCode != http.StatusOK:
 		r.Close()
 		if r.StatusCode == http.StatusTooManyRequests || r.StatusCode >= http.StatusInternalServerError {
-			return nil, finding.Laterf(finding.DownloadFailed, "download %s: %s", name, r.Status)
+			return nil, finding.Transientf(finding.DownloadFailed, "download %s: %s", name, r.Status)
 		}
 		return nil, finding.Problemf(finding.DownloadFailed, checkURL, "download %s: %s", name, r.Status)
 	}

@@ -114,9 +114,9 @@ func (s *Source) explain(err error) error {
 	case s.stored.ctx.Err() != nil:
 		return s.stored.ctx.Err()
 	case errors.Is(cause, errStalled):
-		return finding.Laterf(finding.DownloadFailed, "download %s: %w after %d bytes", s.Name, cause, count)
+		return finding.Transientf(finding.DownloadFailed, "download %s: %w after %d bytes", s.Name, cause, count)
 	case cause != nil && remote:
-		return finding.Laterf(finding.DownloadTruncated, "the download of %s is truncated: it broke off after %d bytes (%w)", s.Name, count, Redact(cause))
+		return finding.Transientf(finding.DownloadTruncated, "the download of %s is truncated: it broke off after %d bytes (%w)", s.Name, count, Redact(cause))
 	case cause != nil:
 		return finding.Problemf(finding.DownloadFailed, "Give the path of a file that can be read.", "%w", cause)
 	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF), errors.Is(err, xz.ErrBuf):

@@ -90,8 +90,8 @@ func TestFailedDownloads(t *testing.T) {
 			server := httptest.NewServer(c.serve)
 			defer server.Close()
 			_, _, err := read(t, source.Opener{Stall: c.stall}, server.URL+"/disk?sig=SECRET")
-			if !finding.Is(err, c.reason) || finding.IsLater(err) != c.later || !strings.Contains(err.Error(), c.says) || strings.Contains(err.Error(), "SECRET") {
-				t.Errorf("got %v (later: %t)", err, finding.IsLater(err))
+			if !finding.Is(err, c.reason) || finding.IsTransient(err) != c.later || !strings.Contains(err.Error(), c.says) || strings.Contains(err.Error(), "SECRET") {
+				t.Errorf("got %v (later: %t)", err, finding.IsTransient(err))
 			}
 		})
 	}

@@ -11,8 +11,8 @@ import (
 
 const nearestShown = 3
 
-// waysOut words the cures for a failed verdict, one to a line.
-func (snap snapshot) waysOut(s Subject, img image.Image, v verdict) (ways []string) {
+// alternatives words the cures for a failed verdict, one to a line.
+func (snap snapshot) alternatives(s Subject, img image.Image, v verdict) (ways []string) {
 	if img.ID == "" {
 		return []string{"Choose an instance type that the region and its zones offer."}
 	}
@@ -35,8 +35,8 @@ func (snap snapshot) waysOut(s Subject, img image.Image, v verdict) (ways []stri
 		ways = append(ways, newest)
 	}
 	switch {
-	case snap.wayOutErr != nil:
-		ways = append(ways, "The search for other types and images failed: "+finding.Plain(snap.wayOutErr.Error()))
+	case snap.alternativesErr != nil:
+		ways = append(ways, "The search for other types and images failed: "+finding.Plain(snap.alternativesErr.Error()))
 	case len(ways) == cures && img.State != image.Pending:
 		ways = append(ways, "No other instance type, and no other image of its family, would do. Choose another image.")
 	}

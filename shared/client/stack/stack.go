@@ -1,5 +1,5 @@
-// Package deployed finds the stack from a laptop, through its outputs.
-package deployed
+// Package stack finds the stack from a laptop, through its outputs.
+package stack
 
 import (
 	"cmp"

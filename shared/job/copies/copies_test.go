@@ -1,4 +1,4 @@
-package ferry_test
+package copies_test
 
 import (
 	"fmt"
@@ -28,15 +28,15 @@ func newWorld(t *testing.T, config string) world {
 	return world{w, w.Release("os-1", func(img *ec2sim.Image) { img.ID = "ami-0c4afb3332ab4602d" })}
 }
 
-func (w world) ask(claim image.Claim, edits ...func(*ferry.Request)) ferry.Result {
-	req := ferry.Request{Source: w.source.Ref, Regions: []string{ft.Home}, Claim: claim, Retry: claim == image.ManualClaim}
+func (w world) ask(claim image.Claim, edits ...func(*copies.Request)) copies.Result {
+	req := copies.Request{Source: w.source.Ref, Regions: []string{ft.Home}, Claim: claim, Retry: claim == image.ManualClaim}
 	for _, edit := range edits {
 		edit(&req)
 	}
 	return w.Ferry.Ensure(w.T.Context(), req)[0]
 }
 
-func (w world) after(d time.Duration) ferry.Result {
+func (w world) after(d time.Duration) copies.Result {
 	w.Clock.Advance(d)
 	return w.ask(prod)
 }
@@ -99,7 +99,7 @@ func TestRacingCallersMeetAtOneCopy(t *testing.T) {
 	for _, sharedLedger := range []bool{true, false} {
 		w := newWorld(t, "{}")
 		var want []image.Claim
-		var callers []*ferry.Ferry
+		var callers []*copies.Service
 		var wg sync.WaitGroup
 		for i := range 8 {
 			f, claim := *w.Ferry, image.ClusterClaim(fmt.Sprint("c", i))
@@ -108,8 +108,8 @@ func TestRacingCallersMeetAtOneCopy(t *testing.T) {
 			}
 			want, callers = append(want, claim), append(callers, &f)
 			wg.Go(func() {
-				r := f.Ensure(t.Context(), ferry.Request{Source: w.source.Ref, Regions: []string{ft.Home}, Claim: claim})[0]
-				ft.Equal(t, "state", r.State, ferry.Pending)
+				r := f.Ensure(t.Context(), copies.Request{Source: w.source.Ref, Regions: []string{ft.Home}, Claim: claim})[0]
+				ft.Equal(t, "state", r.State, copies.Pending)
 			})
 		}
 		wg.Wait()
@@ -127,20 +127,20 @@ func TestTokenMismatchIsPending(t *testing.T) {
 	w.ask(prod)
 	w.Ledger.Wipe()
 	r := w.ask(image.ManualClaim)
-	ft.Equal(t, "answer", []any{r.State, r.Reused, r.ImageID, r.Err}, []any{ferry.Pending, true, "", nil})
+	ft.Equal(t, "answer", []any{r.State, r.Reused, r.ImageID, r.Err}, []any{copies.Pending, true, "", nil})
 	ft.Equal(t, "CopyImage calls", w.EC2.TakeCalls().Count("CopyImage", ""), 2)
 	ft.Equal(t, "copies", w.attempts(), []string{"1 pending"})
 }
 
 func TestDryRunWritesNothing(t *testing.T) {
 	w := newWorld(t, "{}")
-	dry := func(r *ferry.Request) { r.DryRun = true }
-	ft.Equal(t, "no copy", w.ask(prod, dry).State, ferry.Planned)
-	ft.Equal(t, "flights", ferry.Flights(w.Ledger).List(t.Context()), nil)
+	dry := func(r *copies.Request) { r.DryRun = true }
+	ft.Equal(t, "no copy", w.ask(prod, dry).State, copies.Planned)
+	ft.Equal(t, "flights", copies.Records(w.Ledger).List(t.Context()), nil)
 	ft.Equal(t, "writes", w.EC2.TakeCalls().Writes(), nil)
 	w.ask(prod)
 	w.Clock.Advance(time.Hour)
-	ft.Equal(t, "a copy", w.ask(image.ManualClaim, dry).State, ferry.Available)
+	ft.Equal(t, "a copy", w.ask(image.ManualClaim, dry).State, copies.Available)
 	ft.Equal(t, "claims", w.claims(), []image.Claim{prod})
 }
 
@@ -193,7 +193,7 @@ func TestTagsRunOut(t *testing.T) {
 			w.ask(claim)
 		}
 		w.FillTags(w.theCopy().Ref, tags)
-		ft.Equal(t, "state", w.after(time.Hour).State, ferry.Available)
+		ft.Equal(t, "state", w.after(time.Hour).State, copies.Available)
 		ft.Equal(t, fmt.Sprint("claims from ", tags, " tags"), w.claims(), want)
 	}
 

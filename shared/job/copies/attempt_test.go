@@ -1,4 +1,4 @@
-package ferry_test
+package copies_test
 
 import (
 	"errors"
@@ -18,11 +18,11 @@ func TestInvisibleIDHasAGracePeriod(t *testing.T) {
 	w := newWorld(t, "{}")
 	w.EC2.InvisibleFor, w.EC2.CopyTime = 24*time.Hour, 24*time.Hour
 	first := w.ask(prod)
-	ft.Equal(t, "id within the grace period", w.after(ferry.Grace-time.Second).ImageID, first.ImageID)
+	ft.Equal(t, "id within the grace period", w.after(copies.Grace-time.Second).ImageID, first.ImageID)
 	ft.Equal(t, "copies", w.attempts(), []string{"1 pending"})
 	w.after(time.Second)
-	w.after(ferry.Grace)
-	f := w.after(ferry.Grace).Finding(false)
+	w.after(copies.Grace)
+	f := w.after(copies.Grace).Finding(false)
 	ft.Equal(t, "copies", w.attempts(), []string{"1 pending", "2 pending", "3 pending"})
 	if f.Reason != finding.CopyFailed || !strings.Contains(f.Message, "never appeared") {
 		t.Errorf("got %+v", f)
@@ -31,11 +31,11 @@ func TestInvisibleIDHasAGracePeriod(t *testing.T) {
 
 func TestAnOldListProvesNoDeath(t *testing.T) {
 	w := newWorld(t, "{}")
-	stock, err := w.Ferry.Stock(t.Context(), ft.Home)
+	listing, err := w.Ferry.Listing(t.Context(), ft.Home)
 	ft.Must(t, err)
 	w.ask(prod)
 	w.Clock.Advance(time.Hour)
-	w.ask(prod, func(r *ferry.Request) { r.Stocks = map[string]ferry.Stock{ft.Home: stock} })
+	w.ask(prod, func(r *copies.Request) { r.Listings = map[string]copies.Listing{ft.Home: listing} })
 	ft.Equal(t, "copies", w.attempts(), []string{"1 available"})
 }
 
@@ -75,7 +75,7 @@ func TestCopyArrivesDespite(t *testing.T) {
 			if tc.before != nil {
 				tc.before(w)
 			}
-			ft.Equal(t, "first answer", w.ask(prod).State, ferry.Pending)
+			ft.Equal(t, "first answer", w.ask(prod).State, copies.Pending)
 			if tc.meanwhile != nil {
 				tc.meanwhile(w)
 			}
@@ -90,7 +90,7 @@ func TestCopyArrivesDespite(t *testing.T) {
 }
 
 // exhaust makes three attempts fail, and returns the last answer.
-func (w world) exhaust(reason string) (r ferry.Result) {
+func (w world) exhaust(reason string) (r copies.Result) {
 	w.EC2.FailLate(reason, reason, reason)
 	for range 4 {
 		r = w.after(w.EC2.CopyTime)
@@ -122,7 +122,7 @@ func TestCopyByHandGetsThreeNewAttempts(t *testing.T) {
 		if w.EC2.FailLate("b", "c"); throttled != "" {
 			w.EC2.Fail("DescribeImages", throttled, 3, ec2sim.ErrThrottled)
 		}
-		ft.Equal(t, name, w.ask(image.ManualClaim).State, ferry.Pending)
+		ft.Equal(t, name, w.ask(image.ManualClaim).State, copies.Pending)
 		for range 4 {
 			w.Pass(w.EC2.CopyTime)
 		}
@@ -134,7 +134,7 @@ func TestDeregisteredCopyIsMadeAgain(t *testing.T) {
 	w := newWorld(t, "{}")
 	for range 4 { // more often than there are attempts
 		w.ask(prod)
-		ft.Equal(t, "state", w.after(time.Hour).State, ferry.Available)
+		ft.Equal(t, "state", w.after(time.Hour).State, copies.Available)
 		w.EC2.Deregister(w.theCopy().Ref)
 	}
 
@@ -145,7 +145,7 @@ func TestDeregisteredCopyIsMadeAgain(t *testing.T) {
 	w.EC2.Deregister(w.theCopy().Ref)
 	w.Ledger.Wipe()
 	w.ask(prod)
-	w.after(ferry.Grace)
+	w.after(copies.Grace)
 	ft.Equal(t, "copies", w.attempts(), []string{"2 pending"})
 }
 
@@ -159,36 +159,36 @@ func TestRefusals(t *testing.T) {
 	for name, tc := range map[string]struct {
 		arrange func(world)
 		to      string
-		state   ferry.State
+		state   copies.State
 		reason  finding.Reason
 		next    string
 	}{
-		"private snapshot":  {source(func(i *ec2sim.Image) { i.PrivateSnapshot = true }), ft.Home, ferry.Failed, finding.SnapshotPrivate, "share its snapshot"},
-		"Marketplace":       {source(func(i *ec2sim.Image) { i.Marketplace = true }), ft.Home, ferry.Failed, finding.MarketplaceImage, "Subscribe"},
-		"private source":    {source(func(i *ec2sim.Image) { i.Public = false }), ft.Home, ferry.Failed, finding.SourceGone, "Check the id"},
-		"vanished source":   {func(w world) { w.EC2.Deregister(w.source.Ref) }, ft.Home, ferry.Failed, finding.SourceGone, "Check the id"},
-		"another partition": {func(world) {}, "us-gov-west-1", ferry.Failed, finding.OtherPartition, "aws-us-gov"},
-		"owner not allowed": {func(w world) { w.Configure(`allowedOwners: ["444455556666"]`) }, ft.Home, ferry.Failed, finding.OwnerNotAllowed, "allowedOwners"},
-		"owner allowed":     {func(w world) { w.Configure("allowedOwners: [%q]", ft.Publisher) }, ft.Home, ferry.Pending, finding.CopyPending, ""},
-		"disabled region":   {fail("", ft.Home, ec2sim.ErrRegionDisabled), ft.Home, ferry.Failed, finding.RegionDisabled, "Enable the region"},
-		"denied":            {fail("CopyImage", "", ec2sim.ErrDenied), ft.Home, ferry.Failed, finding.AWSAccessDenied, "IAM"},
-		"source unreadable": {fail("", ft.Upstream, ec2sim.ErrDenied), ft.Home, ferry.Failed, finding.AWSAccessDenied, "IAM"},
+		"private snapshot":  {source(func(i *ec2sim.Image) { i.PrivateSnapshot = true }), ft.Home, copies.Failed, finding.SnapshotPrivate, "share its snapshot"},
+		"Marketplace":       {source(func(i *ec2sim.Image) { i.Marketplace = true }), ft.Home, copies.Failed, finding.MarketplaceImage, "Subscribe"},
+		"private source":    {source(func(i *ec2sim.Image) { i.Public = false }), ft.Home, copies.Failed, finding.SourceGone, "Check the id"},
+		"vanished source":   {func(w world) { w.EC2.Deregister(w.source.Ref) }, ft.Home, copies.Failed, finding.SourceGone, "Check the id"},
+		"another partition": {func(world) {}, "us-gov-west-1", copies.Failed, finding.OtherPartition, "aws-us-gov"},
+		"owner not allowed": {func(w world) { w.Configure(`allowedOwners: ["444455556666"]`) }, ft.Home, copies.Failed, finding.OwnerNotAllowed, "allowedOwners"},
+		"owner allowed":     {func(w world) { w.Configure("allowedOwners: [%q]", ft.Publisher) }, ft.Home, copies.Pending, finding.CopyPending, ""},
+		"disabled region":   {fail("", ft.Home, ec2sim.ErrRegionDisabled), ft.Home, copies.Failed, finding.RegionDisabled, "Enable the region"},
+		"denied":            {fail("CopyImage", "", ec2sim.ErrDenied), ft.Home, copies.Failed, finding.AWSAccessDenied, "IAM"},
+		"source unreadable": {fail("", ft.Upstream, ec2sim.ErrDenied), ft.Home, copies.Failed, finding.AWSAccessDenied, "IAM"},
 		"KMS": {
 			fail("CopyImage", "", &ec2sim.Error{Status: 400, Code: "InvalidRequest", Message: "The KMS key is invalid"}),
-			ft.Home, ferry.Failed, finding.KeyUnusable, "copies.kmsKeys",
+			ft.Home, copies.Failed, finding.KeyUnusable, "copies.kmsKeys",
 		},
-		"throttled":      {fail("CopyImage", "", ec2sim.ErrThrottled), ft.Home, ferry.Pending, finding.AWSUnavailable, "tries again"},
-		"copy limit":     {func(w world) { w.EC2.MaxPending = 0 }, ft.Home, ferry.Pending, finding.CopyDelayed, "tries again"},
-		"pending source": {source(func(i *ec2sim.Image) { i.State = image.Pending }), ft.Home, ferry.Pending, finding.ImageNotAvailable, "tries again"},
+		"throttled":      {fail("CopyImage", "", ec2sim.ErrThrottled), ft.Home, copies.Pending, finding.AWSUnavailable, "tries again"},
+		"copy limit":     {func(w world) { w.EC2.MaxPending = 0 }, ft.Home, copies.Pending, finding.CopyDelayed, "tries again"},
+		"pending source": {source(func(i *ec2sim.Image) { i.State = image.Pending }), ft.Home, copies.Pending, finding.ImageNotAvailable, "tries again"},
 	} {
 		w := newWorld(t, "{}")
 		tc.arrange(w)
-		r := w.ask(prod, func(r *ferry.Request) { r.Regions = []string{tc.to} })
+		r := w.ask(prod, func(r *copies.Request) { r.Regions = []string{tc.to} })
 		f := r.Finding(false)
-		if r.State != tc.state || f.Reason != tc.reason || !strings.Contains(f.Next, tc.next) || (f.State == finding.Attention) != (r.State == ferry.Failed) {
+		if r.State != tc.state || f.Reason != tc.reason || !strings.Contains(f.Next, tc.next) || (f.State == finding.Attention) != (r.State == copies.Failed) {
 			t.Errorf("%s: got %s, %+v", name, r.State, f)
 		}
-		ft.Equal(t, name+": the schedule carries on", len(w.Ferry.Open(t.Context())) == 1, tc.state == ferry.Pending)
+		ft.Equal(t, name+": the schedule carries on", len(w.Ferry.Open(t.Context())) == 1, tc.state == copies.Pending)
 		ft.Equal(t, name+": copied", len(w.EC2.Copies(tc.to)) == 1, tc.reason == finding.CopyPending)
 	}
 }
@@ -204,7 +204,7 @@ func TestVanishedSourceIsServedFromACopy(t *testing.T) {
 		w.after(time.Hour)
 		w.EC2.Deregister(w.source.Ref)
 		w.Configure("%s", config)
-		r := w.ask(prod, func(r *ferry.Request) { r.Regions = []string{ft.Other} })
+		r := w.ask(prod, func(r *copies.Request) { r.Regions = []string{ft.Other} })
 		if ft.Equal(t, config, r.Finding(false).Reason, want); r.Err == nil {
 			ft.Equal(t, "via", w.CopyOf(w.source.Ref, ft.Other).Tags[image.TagVia], w.theCopy().String())
 		}

@@ -9,8 +9,8 @@ import (
 	"github.com/amiferry/amiferry/shared/finding"
 )
 
-// Standing is a finding that has not cleared.
-type Standing struct {
+// OpenAlert is a finding that has not cleared.
+type OpenAlert struct {
 	Cluster string         `json:"cluster,omitempty"`
 	Mirror  string         `json:"mirror,omitempty"`
 	Object  string         `json:"object"`
@@ -34,11 +34,11 @@ func key(f finding.Finding) string {
 
 // compare works out what stands after a report, what it cleared, and whether
 // any of that is due to be said.
-func compare(before map[string]Standing, report Report, now time.Time) (after map[string]Standing, cleared []finding.Finding, news bool) {
-	after = map[string]Standing{}
+func compare(before map[string]OpenAlert, report Report, now time.Time) (after map[string]OpenAlert, cleared []finding.Finding, news bool) {
+	after = map[string]OpenAlert{}
 	settled, changed := map[string]bool{}, map[string]bool{}
 	// A fault that comes back with another target or state has not cleared.
-	holds := map[Standing]bool{}
+	holds := map[OpenAlert]bool{}
 	for _, f := range report.Findings {
 		// An object that is only waiting may still have its earlier fault.
 		settled[f.Object] = settled[f.Object] || f.State != finding.Waiting
@@ -46,10 +46,10 @@ func compare(before map[string]Standing, report Report, now time.Time) (after ma
 		if f.State != finding.Warning && f.State != finding.Attention && f.State != finding.Waiting {
 			continue
 		}
-		holds[Standing{Object: f.Object, Reason: f.Reason}] = true
+		holds[OpenAlert{Object: f.Object, Reason: f.Reason}] = true
 		s, known := before[key(f)]
 		if !known {
-			s = Standing{Cluster: f.Cluster, Mirror: f.Mirror, Object: f.Object, Reason: f.Reason, State: f.State, Since: now}
+			s = OpenAlert{Cluster: f.Cluster, Mirror: f.Mirror, Object: f.Object, Reason: f.Reason, State: f.State, Since: now}
 		}
 		after[key(f)], news = s, news || s.due(now)
 	}
@@ -64,7 +64,7 @@ func compare(before map[string]Standing, report Report, now time.Time) (after ma
 			}
 		case !s.Sent.IsZero() || s.InDoubt:
 			news = true
-			if !changed[s.Object] && !holds[Standing{Object: s.Object, Reason: s.Reason}] {
+			if !changed[s.Object] && !holds[OpenAlert{Object: s.Object, Reason: s.Reason}] {
 				cleared = append(cleared, s.cleared())
 			}
 		}
@@ -73,7 +73,7 @@ func compare(before map[string]Standing, report Report, now time.Time) (after ma
 }
 
 // inDoubt is what to store before a message goes out, in case nothing can be stored after it.
-func inDoubt(before, after map[string]Standing, report Report, now time.Time) map[string]Standing {
+func inDoubt(before, after map[string]OpenAlert, report Report, now time.Time) map[string]OpenAlert {
 	stored := maps.Clone(after)
 	for k, s := range before {
 		if _, stands := after[k]; !stands && (!s.Sent.IsZero() || s.InDoubt) {
@@ -90,7 +90,7 @@ func inDoubt(before, after map[string]Standing, report Report, now time.Time) ma
 	return stored
 }
 
-func (s Standing) due(now time.Time) bool {
+func (s OpenAlert) due(now time.Time) bool {
 	switch s.State {
 	case finding.Waiting:
 		return s.Sent.IsZero() && now.Sub(s.Since) >= waitingNotice
@@ -101,7 +101,7 @@ func (s Standing) due(now time.Time) bool {
 	}
 }
 
-func (s Standing) cleared() finding.Finding {
+func (s OpenAlert) cleared() finding.Finding {
 	return finding.Finding{
 		Cluster: s.Cluster, Mirror: s.Mirror, Object: s.Object, Reason: finding.Cleared, State: finding.OK,
 		Message: fmt.Sprintf("The earlier %s no longer holds.", s.Reason),
@@ -110,21 +110,21 @@ func (s Standing) cleared() finding.Finding {
 
 // overtaken has what stands on an object said again, after an old change to it
 // went out late. That message would otherwise read as an all-clear.
-func overtaken(standing map[string]Standing, late []finding.Finding) {
-	for k, s := range standing {
+func overtaken(open map[string]OpenAlert, late []finding.Finding) {
+	for k, s := range open {
 		if !s.Sent.IsZero() && slices.ContainsFunc(late, func(f finding.Finding) bool { return f.Object == s.Object }) {
 			s.Sent, s.InDoubt = time.Time{}, true
-			standing[k] = s
+			open[k] = s
 		}
 	}
 }
 
-func markSent(standing map[string]Standing, report Report, now time.Time) {
+func markSent(open map[string]OpenAlert, report Report, now time.Time) {
 	for _, f := range report.Findings {
 		// A young wait that rode along is still owed its own message.
-		if s, ok := standing[key(f)]; ok && (s.State != finding.Waiting || s.due(now)) {
+		if s, ok := open[key(f)]; ok && (s.State != finding.Waiting || s.due(now)) {
 			s.Sent, s.InDoubt = now, false
-			standing[key(f)] = s
+			open[key(f)] = s
 		}
 	}
 }

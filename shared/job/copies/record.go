@@ -1,4 +1,4 @@
-package ferry
+package copies
 
 import (
 	"context"
@@ -25,14 +25,14 @@ func (r Route) String() string { return r.Region + " " + r.Source.String() + " "
 
 // token makes racing callers meet at one copy. It must never change between
 // releases, and must hold nothing that differs between callers.
-func (r Route) token(attempt int) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "amiferry %s %d", r, attempt))
+func (r Route) token(number int) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "amiferry %s %d", r, number))
 	return hex.EncodeToString(sum[:])
 }
 
-// Flight is the ledger's record of a route. It outlives the copy's arrival, so
+// Record is the ledger's record of a route. It outlives the copy's arrival, so
 // that a copy which someone deletes is made again under a fresh token at once.
-type Flight struct {
+type Record struct {
 	Route
 	// Attempt is the last one that EC2 accepted, at Started.
 	Attempt int       `json:"attempt,omitempty"`
@@ -48,28 +48,28 @@ type Flight struct {
 	// those among them that are owed a notification.
 	Claims   []image.Claim `json:"claims,omitempty"`
 	Announce []image.Claim `json:"announce,omitempty"`
-	// Misled are those who were told of a failure that may not last. If a copy
+	// NotifyIfRecovers are those who were told of a failure that may not last. If a copy
 	// shows after all, they are owed a notification again.
-	Misled []image.Claim `json:"misled,omitempty"`
+	NotifyIfRecovers []image.Claim `json:"misled,omitempty"`
 }
 
 // spend stops counting the attempts up to this one.
-func (fl *Flight) spend(attempt int) {
-	if attempt > fl.Spent {
-		fl.Spent, fl.Failure = attempt, ""
+func (rec *Record) spend(number int) {
+	if number > rec.Spent {
+		rec.Spent, rec.Failure = number, ""
 	}
 }
 
 // end marks a failure. Only those who are yet to hear of it keep their claims:
 // the others ask again if they still care.
-func (fl *Flight) end() { fl.Ended, fl.Claims = true, slices.Clone(fl.Announce) }
+func (rec *Record) end() { rec.Ended, rec.Claims = true, slices.Clone(rec.Announce) }
 
 // mislead notes who must hear if the flight succeeds after all: everyone if the
 // last id may only be slow to show, and otherwise mirrors, whose alarm stands.
-func (fl *Flight) mislead(mayShow bool) {
-	for _, claim := range fl.Announce {
+func (rec *Record) mislead(mayShow bool) {
+	for _, claim := range rec.Announce {
 		if _, isMirror := claim.Mirror(); mayShow || isMirror {
-			fl.Misled = with(fl.Misled, claim)
+			rec.NotifyIfRecovers = with(rec.NotifyIfRecovers, claim)
 		}
 	}
 }
@@ -77,39 +77,39 @@ func (fl *Flight) mislead(mayShow bool) {
 // lookout is how long an id that was given up for lost is still looked for.
 const lookout = time.Hour
 
-// Flights is the table of Flights.
-func Flights(store ledger.Store) ledger.Table[Flight] {
-	return ledger.Table[Flight]{Store: store, Kind: "flight"}
+// Records is the table of Records.
+func Records(store ledger.Store) ledger.Table[Record] {
+	return ledger.Table[Record]{Store: store, Kind: "flight"}
 }
 
 // Open lists the flights that are under way or owe a notification.
-func (f *Ferry) Open(ctx context.Context) []Flight {
-	return slices.DeleteFunc(Flights(f.Ledger).List(ctx), func(fl Flight) bool {
-		watched := len(fl.Misled) > 0 && f.Clock.Now().Sub(fl.Started) < lookout
-		return fl.Region == "" || fl.Ended && len(fl.Announce) == 0 && !watched
+func (s *Service) Open(ctx context.Context) []Record {
+	return slices.DeleteFunc(Records(s.Ledger).List(ctx), func(rec Record) bool {
+		watched := len(rec.NotifyIfRecovers) > 0 && s.Clock.Now().Sub(rec.Started) < lookout
+		return rec.Region == "" || rec.Ended && len(rec.Announce) == 0 && !watched
 	})
 }
 
 // Resume takes each flight one step further, with one look-up for each region.
 // The results are in the order of the flights.
-func (f *Ferry) Resume(ctx context.Context, flights []Flight) []Result {
+func (s *Service) Resume(ctx context.Context, records []Record) []Result {
 	byRegion := map[string][]int{}
-	for i, fl := range flights {
-		byRegion[fl.Region] = append(byRegion[fl.Region], i)
+	for i, rec := range records {
+		byRegion[rec.Region] = append(byRegion[rec.Region], i)
 	}
-	results := make([]Result, len(flights))
+	results := make([]Result, len(records))
 	var wg sync.WaitGroup
 	for _, region := range slices.Sorted(maps.Keys(byRegion)) {
 		wg.Go(func() {
-			stock, err := f.Stock(ctx, region)
+			listing, err := s.Listing(ctx, region)
 			for _, i := range byRegion[region] {
-				req := Request{Source: flights[i].Source, Stocks: map[string]Stock{region: stock}}
-				t := trip{Ferry: f, req: req, route: flights[i].Route, origin: func() (origin, error) { return f.findOrigin(ctx, req) }}
+				req := Request{Source: records[i].Source, Listings: map[string]Listing{region: listing}}
+				a := attempt{Service: s, req: req, route: records[i].Route, origin: func() (origin, error) { return s.findOrigin(ctx, req) }}
 				if err != nil {
 					// A look-up that fails proves nothing: EC2 may well finish the copy.
-					results[i] = t.result(Pending, flights[i].ImageID, err)
+					results[i] = a.result(Pending, records[i].ImageID, err)
 				} else {
-					results[i] = t.advance(ctx)
+					results[i] = a.advance(ctx)
 				}
 			}
 		})
@@ -119,17 +119,17 @@ func (f *Ferry) Resume(ctx context.Context, flights []Flight) []Result {
 }
 
 // Announced records that a claimant has been told how a flight ended.
-func (f *Ferry) Announced(ctx context.Context, route Route, claim image.Claim) {
-	Flights(f.Ledger).Update(ctx, route.String(), func(fl *Flight) {
+func (s *Service) Announced(ctx context.Context, route Route, claim image.Claim) {
+	Records(s.Ledger).Update(ctx, route.String(), func(rec *Record) {
 		told := func(c image.Claim) bool { return c == claim }
-		if fl.Announce = slices.DeleteFunc(fl.Announce, told); fl.Ended {
+		if rec.Announce = slices.DeleteFunc(rec.Announce, told); rec.Ended {
 			// A request that failed has no claim on a copy that someone else makes later.
-			fl.Claims = slices.DeleteFunc(fl.Claims, told)
+			rec.Claims = slices.DeleteFunc(rec.Claims, told)
 		}
 	})
 }
 
 // Made reports whether the ledger knows an id as one of amiferry's copies.
-func (f *Ferry) Made(ctx context.Context, id string) bool {
-	return slices.ContainsFunc(Flights(f.Ledger).List(ctx), func(fl Flight) bool { return fl.ImageID == id })
+func (s *Service) Made(ctx context.Context, id string) bool {
+	return slices.ContainsFunc(Records(s.Ledger).List(ctx), func(rec Record) bool { return rec.ImageID == id })
 }

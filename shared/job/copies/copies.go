@@ -1,7 +1,7 @@
-// Package ferry makes exactly one copy of an image for each destination and
+// Package copies makes exactly one copy of an image for each destination and
 // key, however many callers ask at once. It never waits: callers ask again.
 // Which images deserve a copy is left to them.
-package ferry
+package copies
 
 import (
 	"context"
@@ -19,7 +19,7 @@ import (
 )
 
 // Ferry starts and follows copies.
-type Ferry struct {
+type Service struct {
 	Cloud  *cloud.Client
 	Ledger ledger.Store
 	Clock  clock.Clock
@@ -37,9 +37,9 @@ type Request struct {
 	Retry  bool
 	DryRun bool
 
-	// Image and Stocks spare look-ups that the caller has already made.
-	Image  *image.Image
-	Stocks map[string]Stock
+	// Image and Listings spare look-ups that the caller has already made.
+	Image    *image.Image
+	Listings map[string]Listing
 }
 
 // State is how far a copy is.
@@ -69,29 +69,29 @@ type Result struct {
 	Snapshots []string `json:"-"`
 }
 
-// Stock is the copies in a region at one moment.
-type Stock struct {
+// Listing is the copies in a region at one moment.
+type Listing struct {
 	AsOf   time.Time
 	Copies []image.Copy
 }
 
-// Stock lists the account's copies in a region.
-func (f *Ferry) Stock(ctx context.Context, region string) (Stock, error) {
-	asOf := f.Clock.Now()
-	own, err := f.Cloud.OwnImages(ctx, region, image.TagSourceImage)
-	return Stock{AsOf: asOf, Copies: image.Copies(own)}, err
+// Listing lists the account's copies in a region.
+func (s *Service) Listing(ctx context.Context, region string) (Listing, error) {
+	asOf := s.Clock.Now()
+	own, err := s.Cloud.OwnImages(ctx, region, image.TagSourceImage)
+	return Listing{AsOf: asOf, Copies: image.Copies(own)}, err
 }
 
 // Ensure takes each region's copy one step further, and returns the results in
 // the order of the regions. One region's failure does not touch the others.
-func (f *Ferry) Ensure(ctx context.Context, req Request) []Result {
-	origin := sync.OnceValues(func() (origin, error) { return f.findOrigin(ctx, req) })
+func (s *Service) Ensure(ctx context.Context, req Request) []Result {
+	origin := sync.OnceValues(func() (origin, error) { return s.findOrigin(ctx, req) })
 	results := make([]Result, len(req.Regions))
 	var wg sync.WaitGroup
 	for i, region := range req.Regions {
 		wg.Go(func() {
-			t := trip{Ferry: f, req: req, origin: origin, route: Route{Source: req.Source, Region: region, Key: f.Config.Copies.Key(region)}}
-			results[i] = t.advance(ctx)
+			a := attempt{Service: s, req: req, origin: origin, route: Route{Source: req.Source, Region: region, Key: s.Config.Copies.Key(region)}}
+			results[i] = a.advance(ctx)
 		})
 	}
 	wg.Wait()
@@ -127,18 +127,18 @@ func (r Result) Finding(fresh bool) finding.Finding {
 }
 
 // Claim marks a copy as used, unless it is so already.
-func (f *Ferry) Claim(ctx context.Context, c image.Copy, claim image.Claim) (added bool, err error) {
+func (s *Service) Claim(ctx context.Context, c image.Copy, claim image.Claim) (added bool, err error) {
 	tag, missing := c.MissingClaim(claim)
 	if !missing {
 		return false, nil
 	}
-	err = f.Cloud.Tag(ctx, c.Region, map[string]string{string(tag): claimValue}, c.ID)
+	err = s.Cloud.Tag(ctx, c.Region, map[string]string{string(tag): claimValue}, c.ID)
 	switch {
 	case awsconfig.HasCode(err, "TagLimitExceeded"):
 		err = finding.Problemf(finding.CopyFailed, "Remove one of the image's other tags.", "the copy has no room for a claim: %w", err)
 	case awsconfig.HasCode(err, "InvalidAMIID.NotFound", "InvalidAMIID.Unavailable"):
 		// EC2's calls do not all learn of a new or deleted image at once.
-		err = finding.Laterf(finding.CopyPending, "%w", err)
+		err = finding.Transientf(finding.CopyPending, "%w", err)
 	}
 	return err == nil, err
 }

@@ -1,0 +1,242 @@
+package copies
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/amiferry/amiferry/shared/client/cloud"
+	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/image"
+)
+
+const (
+	// Grace is how long a new id may stay invisible before it counts as dead.
+	Grace       = 2 * time.Minute
+	maxAttempts = 3
+)
+
+// trip is one step on one route.
+type attempt struct {
+	*Service
+	req    Request
+	route  Route
+	origin func() (origin, error)
+}
+
+func (a attempt) advance(ctx context.Context) Result {
+	if from, to := image.Partition(a.route.Source.Region), image.Partition(a.route.Region); from != to {
+		return a.result(Failed, "", finding.Problemf(finding.OtherPartition, "Use a source image in the partition "+to+".",
+			"copy %s to %s: EC2 cannot copy from the partition %s to %s", a.route.Source, a.route.Region, from, to))
+	}
+	listing, known := a.req.Listings[a.route.Region]
+	if !known {
+		var err error
+		if listing, err = a.Listing(ctx, a.route.Region); finding.IsTransient(err) {
+			return a.interrupted(ctx, err)
+		} else if err != nil {
+			// It proves nothing about a copy that others wait for, so the flight stays as it is.
+			return a.result(Failed, "", err)
+		}
+	}
+	rec := Records(a.Ledger).Get(ctx, a.route.String())
+	if c, ok := image.Choose(listing.Copies, a.route.Source, a.route.Key); ok {
+		return a.reuse(ctx, c, rec)
+	}
+
+	failed := a.lastFailure(listing)
+	if rec.Attempt > failed.Attempt && listing.AsOf.Sub(rec.Started) < Grace {
+		a.record(ctx, func(*Record) {})
+		r := a.result(Pending, rec.ImageID, nil)
+		r.Reused = true
+		return r
+	}
+	last, spent := max(rec.Attempt, failed.Attempt), rec.Spent
+	failure := fmt.Sprintf("EC2 says of %s: %s", failed.ID, cmp.Or(failed.StateReason, string(failed.State)))
+	// Once the last failed image is pruned, an earlier one is no news.
+	if latest := failed.Attempt == last || rec.Failure == ""; latest && failed.Attempt > spent && failure != rec.Failure {
+		rec.Failure = failure
+		a.record(ctx, func(rec *Record) { rec.Attempt, rec.Failure = max(rec.Attempt, failed.Attempt), failure })
+	}
+	if last-spent >= maxAttempts {
+		if !a.req.Retry {
+			return a.giveUp(ctx, rec, rec.Attempt > failed.Attempt)
+		}
+		spent = last
+	}
+	return a.start(ctx, last+1, spent, rec.Claims)
+}
+
+func (a attempt) reuse(ctx context.Context, c image.Copy, rec Record) Result {
+	r := a.result(State(c.State), c.ID, nil)
+	r.Reused, r.Snapshots = true, c.Snapshots
+	if a.req.DryRun {
+		return r
+	}
+	c.Tags = maps.Clone(c.Tags)
+	for _, claim := range with(rec.Claims, a.req.Claim) {
+		tag, _ := c.MissingClaim(claim)
+		added, err := a.Claim(ctx, c, claim)
+		if err != nil {
+			return a.interrupted(ctx, err)
+		}
+		c.Tags[string(tag)] = claimValue // the next claim has that much less room
+		r.Claimed = r.Claimed || added && claim == a.req.Claim
+	}
+	if c.State == image.Available && !r.Claimed {
+		a.req.Announce = false // nothing happened that the caller does not know
+		if rec.Region == "" {
+			return r
+		}
+	}
+	a.record(ctx, func(rec *Record) {
+		if rec.Attempt <= c.Attempt && rec.ImageID != c.ID {
+			rec.Attempt, rec.ImageID, rec.Started = c.Attempt, c.ID, c.Created
+		}
+		for _, claim := range rec.NotifyIfRecovers {
+			rec.Announce = with(rec.Announce, claim)
+		}
+		rec.NotifyIfRecovers = nil
+		if rec.Ended = c.State == image.Available; rec.Ended {
+			rec.Spent, rec.Claims, rec.Failure = rec.Attempt, nil, ""
+		}
+	})
+	return r
+}
+
+func (a attempt) start(ctx context.Context, number, spent int, claims []image.Claim) Result {
+	from, err := a.origin()
+	if err == nil && from.encrypted && a.route.Key == image.KeyNone {
+		err = finding.Problemf(finding.SourceGone, "Remove copies.encrypted: false, or move to a newer image.",
+			"copy %s: it is gone, and its copies are encrypted, which EC2 cannot undo", a.route.Source)
+	}
+	if err != nil {
+		return a.interrupted(ctx, err)
+	}
+	if a.req.DryRun {
+		return a.result(Planned, "", nil)
+	}
+
+	lineage := from.Lineage
+	lineage.Key, lineage.Attempt = a.route.Key, number
+	tags := lineage.AsTags()
+	maps.Copy(tags, a.Config.Copies.Tags)
+	// Further claims follow once the copy shows, where the limit on tags is minded.
+	if claim := cmp.Or(append([]image.Claim{a.req.Claim}, claims...)...); claim != "" {
+		tags[string(claim)] = claimValue
+	}
+	// Written first, so that the schedule finishes a copy whose caller dies in the call.
+	a.record(ctx, func(rec *Record) {
+		rec.Ended = false
+		rec.spend(spent)
+	})
+	id, err := a.Cloud.CopyImage(ctx, cloud.CopyInput{
+		From: cmp.Or(lineage.Via, lineage.Source), Region: a.route.Region, Token: a.route.token(number), Key: a.route.Key, Tags: tags,
+		Name: cmp.Or(from.name, lineage.Source.ID), Description: "Copied by amiferry from " + lineage.Source.String(),
+		CompleteWithin: time.Duration(a.Config.Copies.CompleteWithin),
+	})
+	raced := errors.Is(err, cloud.ErrTokenInUse)
+	if err != nil && !raced {
+		return a.interrupted(ctx, err)
+	}
+	a.record(ctx, func(rec *Record) {
+		if rec.Attempt < number {
+			rec.Attempt, rec.Started, rec.ImageID = number, a.Clock.Now(), id
+		} else if rec.Attempt == number {
+			rec.ImageID = cmp.Or(rec.ImageID, id)
+		}
+	})
+	zerolog.Ctx(ctx).Info().Str("reason", string(finding.CopyPending)).Stringer("source", lineage.Source).
+		Str("region", a.route.Region).Str("imageId", id).Int("attempt", number).Msg("copy started")
+	r := a.result(Pending, id, nil)
+	r.Reused = raced
+	return r
+}
+
+// interrupted ends the flight unless the error may pass, in which case the
+// schedule carries it on.
+func (a attempt) interrupted(ctx context.Context, err error) Result {
+	later := finding.IsTransient(err)
+	// A mirror asks on every sweep, and so hears of a failure without a note. A person asks once.
+	a.req.Announce = a.req.Announce && (later || a.req.Retry)
+	a.record(ctx, func(rec *Record) {
+		if later && a.req.Retry && rec.Attempt-rec.Spent >= maxAttempts {
+			rec.spend(rec.Attempt) // the schedule carries on, and does not know that a person asked
+		}
+		if rec.Ended = false; !later {
+			rec.end()
+		}
+	})
+	if later {
+		return a.result(Pending, "", err)
+	}
+	return a.result(Failed, "", err)
+}
+
+// record notes the caller's interest in the flight, and applies a change.
+func (a attempt) record(ctx context.Context, change func(*Record)) {
+	if a.req.DryRun {
+		return
+	}
+	// Ctrl-C or a deadline must not lose the note of a copy that EC2 has accepted.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+	defer cancel()
+	Records(a.Ledger).Update(ctx, a.route.String(), func(rec *Record) {
+		rec.Route, rec.Claims = a.route, with(rec.Claims, a.req.Claim)
+		if a.req.Announce {
+			rec.Announce = with(rec.Announce, a.req.Claim)
+		}
+		change(rec)
+	})
+}
+
+func (a attempt) result(state State, id string, err error) Result {
+	return Result{Source: a.route.Source, Region: a.route.Region, Key: a.route.Key, ImageID: id, State: state, Err: err}
+}
+
+// lastFailure is the dead copy with the highest attempt, or the zero Copy. Dead
+// copies keep their tags, so attempts are counted even if the ledger is lost.
+func (a attempt) lastFailure(listing Listing) (last image.Copy) {
+	for _, c := range listing.Copies {
+		if c.Source == a.route.Source && c.Key == a.route.Key && c.Attempt > last.Attempt {
+			last = c
+		}
+	}
+	return last
+}
+
+// giveUp ends a flight that has run out of attempts. mayShow says that the last id never appeared.
+func (a attempt) giveUp(ctx context.Context, rec Record, mayShow bool) Result {
+	a.req.Announce = a.req.Announce && !rec.Ended // a mirror asks again on every sweep
+	a.record(ctx, func(rec *Record) {
+		if !rec.Ended {
+			rec.mislead(mayShow)
+		}
+		rec.end()
+	})
+	return a.result(Failed, "", a.whyGivenUp(rec.Failure))
+}
+
+func (a attempt) whyGivenUp(failure string) error {
+	why := cmp.Or(failure, "EC2 accepted them, and the images never appeared")
+	reason, next := finding.CopyFailed, "Remove the cause."
+	if strings.Contains(strings.ToLower(why), "kms") || strings.Contains(why, " key") {
+		reason, next = finding.KeyUnusable, cloud.KeyAdvice
+	}
+	again := finding.Command("amiferry", "copy", a.route.Source.ID, "--from", a.route.Source.Region, "--to", a.route.Region)
+	return finding.Problemf(reason, next+" Then try again:\n"+again, "copy %s to %s: %d attempts failed; %s", a.route.Source, a.route.Region, maxAttempts, why)
+}
+
+func with(claims []image.Claim, claim image.Claim) []image.Claim {
+	if claim == "" || slices.Contains(claims, claim) {
+		return claims
+	}
+	return append(slices.Clone(claims), claim)
+}

@@ -247,9 +247,10 @@ func TestProgress(t *testing.T) {
 		var out strings.Builder
 		p := &progress{out: &out, terminal: terminal}
 		for _, fraction := range []float64{-1, 0.01, 0.02, 0.5} {
-			p.show("a", fraction)
+			p.Show("a", fraction)
 		}
-		if p.close(); out.String() != want {
+		p.End(false)
+		if out.String() != want {
 			t.Errorf("terminal %t: got %q, want %q", terminal, out.String(), want)
 		}
 	}

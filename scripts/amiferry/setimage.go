@@ -154,12 +154,13 @@ func (a *app) watchReimage(ctx context.Context, client *kube.Client, change eksa
 		Object: object, Reason: finding.ReimageRunning, State: finding.Waiting,
 		Message: "the cluster's status has not been read yet", Next: "Run the same command again to go on watching.",
 	}}
-	a.poll(ctx, wait, func(p *progress) bool {
+	waiter := a.waiter(wait)
+	waiter.Until(ctx, func() bool {
 		state, err := a.observeBareMetal(ctx, client)
 		switch {
 		case finding.Is(err, finding.ClusterUnreachable):
 			// A management cluster's API server goes away while its own control plane rolls.
-			p.show("the API server does not answer; still watching", -1)
+			waiter.Show("the API server does not answer; still watching", -1)
 			return false
 		case err != nil:
 			last = []finding.Finding{finding.FromError(object, err)}
@@ -170,7 +171,7 @@ func (a *app) watchReimage(ctx context.Context, client *kube.Client, change eksa
 		if i < 0 || finding.Any(last, finding.Attention) {
 			return true
 		}
-		p.show(last[i].Object+": "+last[i].Message, -1)
+		waiter.Show(last[i].Object+": "+last[i].Message, -1)
 		return false
 	})
 	return last

@@ -99,12 +99,13 @@ func (a *app) stage(ctx context.Context, location string, f stageFlags) error {
 	ctx, cancel := context.WithTimeout(ctx, f.wait.timeout)
 	defer cancel()
 	var result azure.Result
-	a.poll(ctx, f.wait, func(p *progress) bool {
-		stager.Progress = p.show
+	waiter := a.waiter(f.wait)
+	waiter.Until(ctx, func() bool {
+		stager.Progress = waiter.Show
 		result, err = stager.Stage(ctx, req, to)
 		busy := finding.Is(err, finding.BlobBusy) && finding.IsTransient(err)
 		if busy && !f.wait.noWait {
-			p.show("waiting for another writer's lease; that of a killed run lasts 30 seconds", -1)
+			waiter.Show("waiting for another writer's lease; that of a killed run lasts 30 seconds", -1)
 		}
 		return !busy
 	})

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"strings"
@@ -9,11 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/amiferry/amiferry/shared/app/wait"
 	"github.com/amiferry/amiferry/shared/finding"
 )
-
-// pollInterval notices a finished copy within 3 seconds.
-const pollInterval = 2500 * time.Millisecond
 
 // waitFlags are --no-wait and --timeout.
 type waitFlags struct {
@@ -26,21 +23,8 @@ func (w *waitFlags) register(cmd *cobra.Command) {
 	cmd.Flags().DurationVar(&w.timeout, "timeout", time.Hour, "stop waiting after this long; nothing is lost")
 }
 
-// poll calls step until it is done, the timeout passes or Ctrl-C is pressed.
-// step shows how far it is on the progress line.
-func (a *app) poll(ctx context.Context, w waitFlags, step func(*progress) (done bool)) {
-	p := a.newProgress()
-	defer p.close()
-	for deadline := a.clock.Now().Add(w.timeout); !step(p); {
-		if w.noWait {
-			return
-		}
-		if !a.clock.Now().Before(deadline) || a.clock.Sleep(ctx, pollInterval) != nil {
-			p.close()
-			fmt.Fprintln(a.stderr, "Stopped waiting. Nothing is lost: the same command carries on from here.")
-			return
-		}
-	}
+func (a *app) waiter(f waitFlags) wait.Waiter {
+	return wait.Waiter{Display: &progress{out: a.stderr, terminal: isTerminal(a.stderr)}, Clock: a.clock, Timeout: f.timeout, NoWait: f.noWait}
 }
 
 // progress is one line on standard error: a bar that redraws on a terminal, and
@@ -51,12 +35,7 @@ type progress struct {
 	last     string
 }
 
-func (a *app) newProgress() *progress {
-	return &progress{out: a.stderr, terminal: isTerminal(a.stderr)}
-}
-
-// show takes a fraction from 0 to 1, or a negative one if it is not known.
-func (p *progress) show(label string, fraction float64) {
+func (p *progress) Show(label string, fraction float64) {
 	const width = 24
 	line := finding.Plain(label)
 	fraction = min(fraction, 1)
@@ -77,9 +56,12 @@ func (p *progress) show(label string, fraction float64) {
 	p.last = line
 }
 
-func (p *progress) close() {
+func (p *progress) End(gaveUp bool) {
 	if p.terminal && p.last != "" {
 		fmt.Fprint(p.out, "\r\x1b[K")
 	}
 	p.last = ""
+	if gaveUp {
+		fmt.Fprintln(p.out, "Stopped waiting. Nothing is lost: the same command carries on from here.")
+	}
 }

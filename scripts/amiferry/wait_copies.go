@@ -24,7 +24,8 @@ func (a *app) awaitCopies(ctx context.Context, acct account, wait waitFlags, req
 		}
 	}
 	first, gauge := true, copyGauge{acct: acct}
-	a.poll(ctx, wait, func(p *progress) bool {
+	waiter := a.waiter(wait)
+	waiter.Until(ctx, func() bool {
 		if !first {
 			var wg sync.WaitGroup
 			for i, r := range results {
@@ -42,7 +43,7 @@ func (a *app) awaitCopies(ctx context.Context, acct account, wait waitFlags, req
 		first = false
 		pending := slices.DeleteFunc(slices.Clone(results), func(r copies.Result) bool { return r.State != copies.Pending })
 		if len(pending) > 0 && !wait.noWait {
-			p.show(copyLabel(pending), gauge.read(ctx, pending[0]))
+			waiter.Show(copyLabel(pending), gauge.read(ctx, pending[0]))
 		}
 		return len(pending) == 0
 	})

@@ -1,0 +1,39 @@
+// Package wait repeats a step for a person at a terminal. No function waits:
+// for those, the next event or sweep is the repetition.
+package wait
+
+import (
+	"context"
+	"time"
+
+	"github.com/amiferry/amiferry/shared/client/clock"
+)
+
+// interval notices a finished copy within 3 seconds.
+const interval = 2500 * time.Millisecond
+
+// Display shows how far a wait is.
+type Display interface {
+	// Show takes a fraction from 0 to 1, or a negative one if it is not known.
+	Show(label string, fraction float64)
+	// End closes the display. gaveUp says that the work is unfinished.
+	End(gaveUp bool)
+}
+
+// Waiter is how long, and whether, a person wants to wait.
+type Waiter struct {
+	Display
+	Clock   clock.Clock
+	Timeout time.Duration
+	// NoWait takes one step only.
+	NoWait bool
+}
+
+// Until calls step until it is done, the timeout passes or ctx ends.
+func (w Waiter) Until(ctx context.Context, step func() (done bool)) {
+	deadline, gaveUp := w.Clock.Now().Add(w.Timeout), false
+	for !gaveUp && !step() && !w.NoWait {
+		gaveUp = !w.Clock.Now().Before(deadline) || w.Clock.Sleep(ctx, interval) != nil
+	}
+	w.End(gaveUp)
+}

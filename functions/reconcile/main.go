@@ -6,10 +6,10 @@ import (
 	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/client/secret"
+	"github.com/amiferry/amiferry/shared/client/web"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/handler/bootstrap"
 	"github.com/amiferry/amiferry/shared/handler/reconcile"
-	"github.com/amiferry/amiferry/shared/image/stream"
 	"github.com/amiferry/amiferry/shared/job/copies"
 )
 
@@ -18,7 +18,7 @@ func main() {
 		f := &copies.Service{Cloud: cloud.New(e.AWS), Ledger: e.Ledger(), Clock: e.Clock, Config: e.Config}
 		return reconcile.Handler{
 			Fleet:    fleet.Fleet{Ferry: f, Connect: kube.FromSecrets(secret.New(e.AWS, ""), e.Clock)},
-			Streams:  &stream.Fetcher{},
+			Streams:  &web.Streams{},
 			Notifier: e.Notifier(),
 		}.Handle
 	})

@@ -3,17 +3,17 @@ package main
 
 import (
 	"github.com/amiferry/amiferry/shared/client/secret"
+	"github.com/amiferry/amiferry/shared/client/web"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/handler/bootstrap"
 	"github.com/amiferry/amiferry/shared/handler/stage"
-	"github.com/amiferry/amiferry/shared/image/stream"
 )
 
 func main() {
 	bootstrap.Start("stage", func(e bootstrap.Env) bootstrap.Func[finding.Document] {
 		return stage.Handler{
 			Config:   e.Config,
-			Streams:  &stream.Fetcher{},
+			Streams:  &web.Streams{},
 			Secrets:  secret.New(e.AWS, e.Config.Region),
 			Ledger:   e.Ledger(),
 			Notifier: e.Notifier(),

@@ -9,9 +9,9 @@ import (
 	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/client/notify"
 	"github.com/amiferry/amiferry/shared/client/secret"
+	"github.com/amiferry/amiferry/shared/client/web"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
-	"github.com/amiferry/amiferry/shared/image/stream"
 	"github.com/amiferry/amiferry/shared/job/copies"
 	"github.com/amiferry/amiferry/shared/job/mirror"
 )
@@ -38,7 +38,7 @@ func (a *app) account(ctx context.Context) (acct account, err error) {
 	acct.secrets = secret.New(acct.aws, acct.config.Region)
 	acct.ferry = &copies.Service{Cloud: cloud.New(acct.aws), Ledger: store, Clock: a.clock, Config: acct.config}
 	acct.fleet = fleet.Fleet{Ferry: acct.ferry, Connect: a.connector(acct.secrets)}
-	acct.mirrors = mirror.Service{Ferry: acct.ferry, Streams: &stream.Fetcher{}}
+	acct.mirrors = mirror.Service{Ferry: acct.ferry, Streams: &web.Streams{}}
 	return acct, nil
 }
 

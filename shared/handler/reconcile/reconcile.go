@@ -17,9 +17,9 @@ import (
 	"github.com/amiferry/amiferry/shared/app/fleet"
 	"github.com/amiferry/amiferry/shared/client/event"
 	"github.com/amiferry/amiferry/shared/client/notify"
+	"github.com/amiferry/amiferry/shared/client/web"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/handler"
-	"github.com/amiferry/amiferry/shared/image/stream"
 	"github.com/amiferry/amiferry/shared/job/mirror"
 	"github.com/amiferry/amiferry/shared/job/prune"
 )
@@ -27,7 +27,7 @@ import (
 // Handler is the reconcile function.
 type Handler struct {
 	Fleet    fleet.Fleet
-	Streams  *stream.Fetcher
+	Streams  *web.Streams
 	Notifier notify.Notifier
 }
 

@@ -17,11 +17,11 @@ import (
 	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/client/notify"
 	"github.com/amiferry/amiferry/shared/client/secret"
+	"github.com/amiferry/amiferry/shared/client/web"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/handler"
 	"github.com/amiferry/amiferry/shared/image"
-	"github.com/amiferry/amiferry/shared/image/stream"
 	"github.com/amiferry/amiferry/shared/job/azure"
 	"github.com/amiferry/amiferry/shared/job/azure/staged"
 )
@@ -29,7 +29,7 @@ import (
 // Handler is the stage function.
 type Handler struct {
 	Config   config.Config
-	Streams  *stream.Fetcher
+	Streams  *web.Streams
 	Secrets  secret.Reader
 	Ledger   ledger.Store
 	Notifier notify.Notifier

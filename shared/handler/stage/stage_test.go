@@ -15,11 +15,11 @@ import (
 
 	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/client/notify"
+	"github.com/amiferry/amiferry/shared/client/web"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/handler/stage"
 	"github.com/amiferry/amiferry/shared/image"
-	"github.com/amiferry/amiferry/shared/image/stream"
 	"github.com/amiferry/amiferry/shared/job/azure/staged"
 	"github.com/amiferry/amiferry/shared/sim"
 	"github.com/amiferry/amiferry/shared/sim/blobsim"
@@ -62,7 +62,7 @@ func newWorld(t *testing.T) *world {
 			{Name: "scos", Source: config.Source{Stream: w.publish(release, w.disk)}, Azure: &config.Azure{Container: blobsim.Container + "/", CredentialsSecret: "amiferry/azure"}},
 			{Name: "aws-only"},
 		}},
-		Streams: &stream.Fetcher{Client: client}, Secrets: w, Ledger: store, Clock: w.clock, Client: client,
+		Streams: &web.Streams{Client: client}, Secrets: w, Ledger: store, Clock: w.clock, Client: client,
 		Notifier: notify.Notifier{Publisher: w, Ledger: store, Clock: w.clock},
 	}
 	return w

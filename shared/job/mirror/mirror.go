@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/amiferry/amiferry/shared/client/web"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
@@ -18,7 +19,7 @@ import (
 // Service looks after mirrors.
 type Service struct {
 	Ferry   *copies.Service
-	Streams *stream.Fetcher
+	Streams *web.Streams
 }
 
 // Survey is the present state of some mirrors.

@@ -10,6 +10,7 @@ import (
 	"github.com/amiferry/amiferry/shared/client/clock"
 	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/client/notify"
+	"github.com/amiferry/amiferry/shared/client/web"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/handler/copier"
@@ -17,7 +18,6 @@ import (
 	"github.com/amiferry/amiferry/shared/handler/reconcile"
 	"github.com/amiferry/amiferry/shared/handler/stage"
 	"github.com/amiferry/amiferry/shared/handler/triage"
-	"github.com/amiferry/amiferry/shared/image/stream"
 	"github.com/amiferry/amiferry/shared/job/copies"
 	"github.com/amiferry/amiferry/shared/job/mirror"
 	"github.com/amiferry/amiferry/shared/sim/ec2sim"
@@ -40,15 +40,15 @@ func (w *world) deploy() {
 	}
 	sdk := w.ec2.Config(ec2sim.Account, home)
 	sdk.HTTPClient = &http.Client{Timeout: attemptTimeout, Transport: wire{w, awsService, "", w.ec2}}
-	s, web := services{w}, &http.Client{Transport: wire{w, webService, "", &w.web}}
+	s, client := services{w}, &http.Client{Transport: wire{w, webService, "", &w.web}}
 	f := &copies.Service{Cloud: cloud.New(sdk), Ledger: table{s}, Clock: clock.Real{}, Config: cfg}
-	mirrors := mirror.Service{Ferry: f, Streams: &stream.Fetcher{Client: web}}
+	mirrors := mirror.Service{Ferry: f, Streams: &web.Streams{Client: client}}
 	notifier := notify.Notifier{Publisher: s, Ledger: f.Ledger, Clock: f.Clock}
 	w.deployedAt, w.handlers = time.Now(), handlers{
 		copier:    copier.Handler{Mirrors: mirrors, Notifier: notifier, Region: home},
 		discover:  discover.Handler{Mirrors: mirrors, Bus: s, Notifier: notifier},
 		triage:    triage.Handler{Config: cfg, Queue: s, Clock: f.Clock},
-		reconcile: reconcile.Handler{Fleet: fleet.Fleet{Ferry: f, Connect: w.connect, Web: web}, Streams: mirrors.Streams, Notifier: notifier},
+		reconcile: reconcile.Handler{Fleet: fleet.Fleet{Ferry: f, Connect: w.connect, Web: client}, Streams: mirrors.Streams, Notifier: notifier},
 		stage: stage.Handler{
 			Config: cfg, Streams: mirrors.Streams, Secrets: s, Ledger: f.Ledger, Notifier: notifier, Clock: f.Clock,
 			Client: &http.Client{Transport: azureWire{w}},

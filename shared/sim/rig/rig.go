@@ -17,6 +17,7 @@ import (
 	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/client/notify"
+	"github.com/amiferry/amiferry/shared/client/web"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/handler/copier"
@@ -24,7 +25,6 @@ import (
 	"github.com/amiferry/amiferry/shared/handler/reconcile"
 	"github.com/amiferry/amiferry/shared/handler/triage"
 	"github.com/amiferry/amiferry/shared/image"
-	"github.com/amiferry/amiferry/shared/image/stream"
 	"github.com/amiferry/amiferry/shared/job/copies"
 	"github.com/amiferry/amiferry/shared/job/mirror"
 	"github.com/amiferry/amiferry/shared/sim"
@@ -75,7 +75,7 @@ func New(cfg config.Config) *Rig {
 	}
 	r.Ferry = &copies.Service{Cloud: cloud.New(r.EC2.Config(ec2sim.Account, Region)), Ledger: r.Ledger, Clock: clock, Config: cfg}
 	r.Fleet = fleet.Fleet{Ferry: r.Ferry, Connect: r.connect}
-	r.Mirrors = mirror.Service{Ferry: r.Ferry, Streams: &stream.Fetcher{Client: &http.Client{Transport: sim.Transport{Handler: r.Web}}}}
+	r.Mirrors = mirror.Service{Ferry: r.Ferry, Streams: &web.Streams{Client: &http.Client{Transport: sim.Transport{Handler: r.Web}}}}
 	r.Notifier = notify.Notifier{Publisher: r, Ledger: r.Ledger, Clock: clock}
 	return r
 }

@@ -1,4 +1,5 @@
-package stream
+// Package web fetches from web servers.
+package web
 
 import (
 	"cmp"
@@ -12,13 +13,14 @@ import (
 
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/image/stream"
 	"github.com/amiferry/amiferry/shared/input"
 )
 
 const fetchTimeout = 20 * time.Second
 
-// Fetcher downloads documents, and asks again only for changes. The zero value is ready.
-type Fetcher struct {
+// Streams downloads documents, and asks again only for changes. The zero value is ready.
+type Streams struct {
 	Client *http.Client
 
 	mu    sync.Mutex
@@ -27,16 +29,16 @@ type Fetcher struct {
 
 type cached struct {
 	etag, modified string
-	doc            Document
+	doc            stream.Document
 }
 
 // Fetch returns the document at a URL.
-func (f *Fetcher) Fetch(ctx context.Context, address string) (Document, error) {
+func (f *Streams) Fetch(ctx context.Context, address string) (stream.Document, error) {
 	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
-		return Document{}, finding.Problemf(finding.StreamUnreachable, checkURL, "the stream's address is not a URL")
+		return stream.Document{}, finding.Problemf(finding.StreamUnreachable, checkURL, "the stream's address is not a URL")
 	}
 	// A query may hold a credential.
 	name := (&url.URL{Scheme: req.URL.Scheme, Host: req.URL.Host, Path: req.URL.Path}).String()
@@ -53,7 +55,7 @@ func (f *Fetcher) Fetch(ctx context.Context, address string) (Document, error) {
 	client.CheckRedirect = stayEncrypted
 	resp, err := client.Do(req)
 	if err != nil {
-		return Document{}, unanswered(name, err)
+		return stream.Document{}, unanswered(name, err)
 	}
 	defer resp.Body.Close()
 
@@ -61,17 +63,17 @@ func (f *Fetcher) Fetch(ctx context.Context, address string) (Document, error) {
 	case code == http.StatusNotModified && known:
 		return last.doc, nil
 	case code == http.StatusTooManyRequests || code >= http.StatusInternalServerError:
-		return Document{}, finding.Transientf(finding.StreamUnreachable, "fetch %s: %s", name, resp.Status)
+		return stream.Document{}, finding.Transientf(finding.StreamUnreachable, "fetch %s: %s", name, resp.Status)
 	case code != http.StatusOK:
-		return Document{}, finding.Problemf(finding.StreamUnreachable, checkURL, "fetch %s: %s", name, resp.Status)
+		return stream.Document{}, finding.Problemf(finding.StreamUnreachable, checkURL, "fetch %s: %s", name, resp.Status)
 	}
-	data, err := input.Read(name, resp.Body, MaxSize)
-	if err != nil && len(data) <= MaxSize {
-		return Document{}, finding.Transientf(finding.StreamUnreachable, "%w", err)
+	data, err := input.Read(name, resp.Body, stream.MaxSize)
+	if err != nil && len(data) <= stream.MaxSize {
+		return stream.Document{}, finding.Transientf(finding.StreamUnreachable, "%w", err)
 	}
-	doc, err := Parse(name, data)
+	doc, err := stream.Parse(name, data)
 	if err != nil {
-		return Document{}, finding.Problemf(finding.StreamInvalid, checkURL, "%w", err)
+		return stream.Document{}, finding.Problemf(finding.StreamInvalid, checkURL, "%w", err)
 	}
 
 	f.mu.Lock()

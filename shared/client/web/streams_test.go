@@ -1,4 +1,4 @@
-package stream
+package web
 
 import (
 	"fmt"
@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/image/stream"
 )
 
 func TestFetchAsksOnlyForChanges(t *testing.T) {
@@ -26,7 +27,7 @@ func TestFetchAsksOnlyForChanges(t *testing.T) {
 			fmt.Fprint(w, document(version, "10.0"))
 		}))
 		defer server.Close()
-		var f Fetcher
+		var f Streams
 		for _, version := range []string{"one", "one", "two", "two"} {
 			versions <- version
 			if doc, err := f.Fetch(t.Context(), server.URL); err != nil || doc.Name != version {
@@ -46,7 +47,7 @@ func TestFetchOutcomes(t *testing.T) {
 	status := func(code int) http.HandlerFunc {
 		return func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(code) }
 	}
-	plain, target := httptest.NewServer(body(scos)), httptest.NewTLSServer(body(scos))
+	plain, target := httptest.NewServer(body(document("c10s", "10.0.1-0"))), httptest.NewTLSServer(body(document("c10s", "10.0.1-0")))
 	defer plain.Close()
 	defer target.Close()
 	for name, tc := range map[string]struct {
@@ -63,12 +64,12 @@ func TestFetchOutcomes(t *testing.T) {
 		"hung up":        {http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }), "StreamUnreachable waiting"},
 		"cut short":      {http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Content-Length", "9") }), "StreamUnreachable waiting"},
 		"web page":       {body("<html>"), "StreamInvalid attention"},
-		"over the limit": {body(scos + strings.Repeat(" ", MaxSize)), "StreamInvalid attention"},
+		"over the limit": {body(document("c10s", "10.0.1-0") + strings.Repeat(" ", stream.MaxSize)), "StreamInvalid attention"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			server := httptest.NewTLSServer(tc.handler)
 			defer server.Close()
-			doc, err := (&Fetcher{Client: server.Client()}).Fetch(t.Context(), server.URL+"/s.json?sig=hunter2")
+			doc, err := (&Streams{Client: server.Client()}).Fetch(t.Context(), server.URL+"/s.json?sig=hunter2")
 			got := doc.Name
 			if err != nil {
 				f := finding.FromError("", err)
@@ -82,4 +83,8 @@ func TestFetchOutcomes(t *testing.T) {
 			}
 		})
 	}
+}
+
+func document(name, release string) string {
+	return fmt.Sprintf(`{"stream": %q, "architectures": {"x86_64": {"images": {"aws": {"regions": {"us-east-1": {"release": %q, "image": "ami-0000000b"}}}}}}}`, name, release)
 }

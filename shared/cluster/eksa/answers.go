@@ -3,6 +3,7 @@ package eksa
 import (
 	"fmt"
 
+	"github.com/amiferry/amiferry/shared/client/web"
 	"github.com/amiferry/amiferry/shared/finding"
 )
 
@@ -16,13 +17,13 @@ func (answers Answers) inUse(g group) []finding.Finding {
 	var found []finding.Finding
 	if expires(g.image) {
 		found = append(found, warning(finding.ImageURLExpires, g.imageHolder, lastingURL+" Changing the URL re-images the nodes, so check the edit first.",
-			"%s is signed and expires; after that no machine can be added or replaced", redact(g.image)))
+			"%s is signed and expires; after that no machine can be added or replaced", web.Redact(g.image)))
 	}
 	switch a := answers[g.image]; {
 	case a.gone:
 		found = append(found, attention(finding.ImageURLGone, g.imageHolder,
 			"Put the file back at that URL, or redirect it to the new place. Changing osImageURL instead re-images every node that it covers.",
-			"%s has stopped answering (%s), so no machine can be added or replaced", redact(g.image), a.fault))
+			"%s has stopped answering (%s), so no machine can be added or replaced", web.Redact(g.image), a.fault))
 	case a.fault != "":
 		found = append(found, unreachable(g, a))
 	}
@@ -34,10 +35,10 @@ func (answers Answers) proposed(g group) []finding.Finding {
 	switch a := answers[g.image]; {
 	case expires(g.image):
 		return []finding.Finding{attention(finding.ImageURLExpires, g.imageHolder, lastingURL,
-			"%s is signed and expires. Machines download it whenever they are provisioned, and renewing it re-images them all", redact(g.image))}
+			"%s is signed and expires. Machines download it whenever they are provisioned, and renewing it re-images them all", web.Redact(g.image))}
 	case a.gone:
 		return []finding.Finding{attention(finding.ImageURLGone, g.imageHolder, "Correct the URL, or upload the image first. If the rack sees another server under that name, use --offline.",
-			"%s has no image (%s)", redact(g.image), a.fault)}
+			"%s has no image (%s)", web.Redact(g.image), a.fault)}
 	case a.fault != "":
 		return []finding.Finding{unreachable(g, a)}
 	}
@@ -46,7 +47,7 @@ func (answers Answers) proposed(g group) []finding.Finding {
 
 func unreachable(g group, a answer) finding.Finding {
 	return warning(finding.ImageURLUnreachable, g.imageHolder, tryFromRack,
-		"%s cannot be fetched from here (%s); the rack may still reach it", redact(g.image), a.fault)
+		"%s cannot be fetched from here (%s); the rack may still reach it", web.Redact(g.image), a.fault)
 }
 
 // moved reports a new URL that serves what the old one does.
@@ -70,7 +71,7 @@ func (answers Answers) moved(from string, g group, scaleNow bool) []finding.Find
 	default:
 		return nil
 	}
-	f.From, f.To = redact(from), redact(g.image)
+	f.From, f.To = web.Redact(from), web.Redact(g.image)
 	return []finding.Finding{f}
 }
 

@@ -6,36 +6,12 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/amiferry/amiferry/shared/client/web"
 )
 
-// redact drops the parts of a URL that can hold a secret: the user and the query.
-// It works on the text, since a URL that does not parse has secrets too.
-func redact(raw string) string {
-	scheme, rest, ok := strings.Cut(raw, "://")
-	if ok {
-		scheme += "://"
-	} else {
-		scheme, rest = "", raw
-	}
-	if u, err := url.Parse(raw); err == nil && u.User != nil {
-		u.User = nil
-		rest = strings.TrimPrefix(u.String(), u.Scheme+"://")
-	} else if at := strings.LastIndex(rest, "@"); at >= 0 && (err != nil || u.Host == "") {
-		if strings.ContainsAny(rest[:at], "?#") {
-			return scheme + "REDACTED" // the @ may end a password or sit in a query
-		}
-		rest = rest[at+1:]
-	}
-	if i := strings.IndexAny(rest, "?#"); i >= 0 {
-		rest = rest[:i+1] + "REDACTED"
-	}
-	return scheme + rest
-}
-
-var urlInText = regexp.MustCompile(`(?i)https?://[^\s"]+`)
-
 // scrub redacts the URLs in someone else's message.
-func scrub(text string) string { return oneLine(urlInText.ReplaceAllStringFunc(text, redact)) }
+func scrub(text string) string { return oneLine(web.RedactAll(text)) }
 
 func isHTTP(raw string) bool {
 	u, err := url.Parse(raw)

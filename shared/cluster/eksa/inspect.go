@@ -12,8 +12,8 @@ import (
 
 // Inspect reports on every bare metal cluster of a management cluster: those
 // that are stuck, and image URLs that have stopped answering. It only reads.
-// A nil web is a client with deadlines.
-func Inspect(ctx context.Context, c *kube.Client, web *http.Client, now time.Time) ([]finding.Finding, error) {
+// imageServers may be nil.
+func Inspect(ctx context.Context, c *kube.Client, imageServers *http.Client, now time.Time) ([]finding.Finding, error) {
 	s, err := observeClusters(ctx, c)
 	if err != nil {
 		return nil, err
@@ -31,7 +31,7 @@ func Inspect(ctx context.Context, c *kube.Client, web *http.Client, now time.Tim
 			return nil, err
 		}
 	}
-	answers := Prober{Web: web}.Probe(ctx, urls)
+	answers := Prober{Web: imageServers}.Probe(ctx, urls)
 	if err := ctx.Err(); err != nil { // every URL would look unreachable
 		return nil, finding.Transientf(finding.ImageURLUnreachable, "ask the image servers: the run was stopped first: %w", err)
 	}

@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/amiferry/amiferry/shared/client/kube"
+	"github.com/amiferry/amiferry/shared/client/web"
 	"github.com/amiferry/amiferry/shared/finding"
 )
 
@@ -95,7 +96,7 @@ func observeClusters(ctx context.Context, c *kube.Client) (s State, err error) {
 	}
 	if len(s.clusterNames()) == 0 {
 		return s, finding.Problemf(finding.NoBareMetalCluster, "Use the kubeconfig of the management cluster, not of a workload cluster.",
-			"%s has no EKS Anywhere cluster on bare metal", redact(c.Host()))
+			"%s has no EKS Anywhere cluster on bare metal", web.Redact(c.Host()))
 	}
 	if s.datacenters, err = kube.List[datacenter](ctx, c, resourceOf(kindDatacenter)); err != nil {
 		return s, err

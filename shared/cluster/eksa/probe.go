@@ -9,26 +9,17 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
-	"net/netip"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
-	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/amiferry/amiferry/shared/client/web"
 )
 
-const (
-	probeTimeout = 10 * time.Second
-	// stallTimeout bounds a pause in a download; downloadTimeout the whole of it.
-	stallTimeout    = time.Minute
-	downloadTimeout = 2 * time.Hour
-	maxProbes       = 8
-)
+const maxProbes = 8
 
 // Prober asks image servers about their files.
 type Prober struct {
@@ -55,18 +46,17 @@ type answer struct {
 
 // Probe asks about each HTTP URL once. A failure is an answer like any other.
 func (p Prober) Probe(ctx context.Context, urls []string) Answers {
-	if p.Web == nil {
-		dialer := &net.Dialer{Timeout: probeTimeout, Control: refuseLinkLocal}
-		p.Web = &http.Client{Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, DialContext: dialer.DialContext, DisableKeepAlives: true}}
-	}
+	// Racks often serve their images without TLS.
+	client := web.Client{HTTP: cmp.Or(p.Web, web.NoLinkLocal()), AllowHTTP: true}
 	urls = slices.DeleteFunc(appendNew(nil, urls...), func(u string) bool { return !isHTTP(u) })
 	results := make([]answer, len(urls))
 	var g errgroup.Group
 	g.SetLimit(maxProbes)
 	for i, u := range urls {
 		g.Go(func() error {
-			if results[i] = p.ask(ctx, u); results[i].fault == "" && slices.Contains(p.Hash, u) {
-				results[i] = p.hash(ctx, u)
+			results[i] = ask(ctx, client, u)
+			if results[i].fault == "" && slices.Contains(p.Hash, u) {
+				results[i] = hash(ctx, client, u)
 			}
 			return nil
 		})
@@ -79,37 +69,10 @@ func (p Prober) Probe(ctx context.Context, urls []string) Answers {
 	return answers
 }
 
-// refuseLinkLocal keeps a URL found in a cluster away from this machine's metadata service.
-func refuseLinkLocal(_, address string, _ syscall.RawConn) error {
-	if a, err := netip.ParseAddrPort(address); err == nil && a.Addr().Unmap().IsLinkLocalUnicast() {
-		return errors.New("amiferry does not call link-local addresses")
-	}
-	return nil
-}
-
-func (p Prober) send(ctx context.Context, method, u string, header http.Header) (*http.Response, error) {
-	req, err := http.NewRequestWithContext(ctx, method, u, nil)
-	if err != nil {
-		return nil, err
-	}
-	// Without this, Go would unpack a .gz that is served with Content-Encoding.
-	header.Set("Accept-Encoding", "identity")
-	req.Header = header
-	client := *p.Web
-	client.CheckRedirect = func(req *http.Request, via []*http.Request) error {
-		req.Header.Del("Referer") // it would hand a signed URL to the next server
-		if len(via) >= 10 {
-			return errors.New("too many redirects")
-		}
-		return nil
-	}
-	return client.Do(req)
-}
-
-func (p Prober) ask(ctx context.Context, u string) answer {
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+func ask(ctx context.Context, client web.Client, u string) answer {
+	ctx, cancel := context.WithTimeout(ctx, web.ProbeTimeout)
 	defer cancel()
-	head, err := p.send(ctx, http.MethodHead, u, http.Header{"X-Amz-Checksum-Mode": {"ENABLED"}})
+	head, err := client.Do(ctx, http.MethodHead, u, http.Header{"X-Amz-Checksum-Mode": {"ENABLED"}})
 	if err != nil {
 		return failed(err)
 	}
@@ -118,7 +81,7 @@ func (p Prober) ask(ctx context.Context, u string) answer {
 		return read(head)
 	}
 	// Some servers answer HEAD badly, and a signature holds for GET alone.
-	get, err := p.send(ctx, http.MethodGet, u, http.Header{"Range": {"bytes=0-0"}})
+	get, err := client.Do(ctx, http.MethodGet, u, http.Header{"Range": {"bytes=0-0"}})
 	if err != nil {
 		return failed(err)
 	}
@@ -126,12 +89,10 @@ func (p Prober) ask(ctx context.Context, u string) answer {
 	return read(get)
 }
 
-func (p Prober) hash(ctx context.Context, u string) answer {
-	ctx, cancel := context.WithTimeout(ctx, downloadTimeout)
+func hash(ctx context.Context, client web.Client, u string) answer {
+	ctx, cancel := context.WithTimeout(ctx, web.HashTimeout)
 	defer cancel()
-	stall := time.AfterFunc(stallTimeout, cancel)
-	defer stall.Stop()
-	resp, err := p.send(ctx, http.MethodGet, u, http.Header{})
+	resp, err := client.Do(ctx, http.MethodGet, u, nil)
 	if err != nil {
 		return failed(err)
 	}
@@ -140,33 +101,22 @@ func (p Prober) hash(ctx context.Context, u string) answer {
 		return a
 	}
 	sum := sha256.New()
-	size, err := io.Copy(io.MultiWriter(sum, keepAlive{stall}), resp.Body)
+	size, err := io.Copy(sum, resp.Body)
 	if err != nil {
 		return failed(fmt.Errorf("the download broke off after %d bytes: %w", size, err))
 	}
 	return answer{size: size, hashed: true, sums: map[string]string{"sha256": hex.EncodeToString(sum.Sum(nil))}}
 }
 
-// keepAlive puts a timer back whenever bytes arrive.
-type keepAlive struct{ *time.Timer }
-
-func (k keepAlive) Write(b []byte) (int, error) {
-	k.Reset(stallTimeout)
-	return len(b), nil
-}
-
 func failed(err error) answer {
-	if wrapped, ok := errors.AsType[*url.Error](err); ok {
-		err = wrapped.Err // the wrapper quotes the whole URL
-	}
 	if errors.Is(err, context.DeadlineExceeded) {
 		return answer{fault: "no answer in time"}
 	}
-	return answer{fault: scrub(err.Error())}
+	return answer{fault: oneLine(web.Describe(err))}
 }
 
 func read(resp *http.Response) answer {
-	a := answer{size: resp.ContentLength}
+	a := answer{size: resp.ContentLength, etag: web.StrongETag(resp.Header)}
 	switch code := resp.StatusCode; code {
 	case http.StatusOK:
 		a.sums = checksums(resp.Header)
@@ -185,9 +135,6 @@ func read(resp *http.Response) answer {
 	}
 	if strings.HasPrefix(resp.Header.Get("Content-Type"), "text/html") {
 		return answer{fault: "a web page in place of an image"}
-	}
-	if etag := resp.Header.Get("ETag"); !strings.HasPrefix(etag, "W/") {
-		a.etag = etag
 	}
 	return a
 }

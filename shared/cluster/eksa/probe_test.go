@@ -103,23 +103,6 @@ func TestServersThatServeNoImage(t *testing.T) {
 	}
 }
 
-func TestRedact(t *testing.T) {
-	for raw, want := range map[string]string{
-		"https://h/a@1.gz":             "https://h/a@1.gz",
-		"https://me:pw@h/a.gz?sig=s":   "https://h/a.gz?REDACTED",
-		"https://h/a.gz?by=a@b&sig=s":  "https://h/a.gz?REDACTED",
-		"https://h/a.gz#s":             "https://h/a.gz#REDACTED",
-		"https://me:p w@h/a.gz":        "https://h/a.gz",
-		"https://me:p#w@h/a.gz":        "https://REDACTED",
-		"https://h/%zz?by=a@b&sig=s":   "https://REDACTED",
-		"me:pw@h/a.gz?X-Amz-Expires=1": "h/a.gz?REDACTED",
-	} {
-		if got := redact(raw); got != want {
-			t.Errorf("redact(%q) = %q, want %q", raw, got, want)
-		}
-	}
-}
-
 func TestExpires(t *testing.T) {
 	for query, want := range map[string]bool{
 		"": false, "?versionId=3": false, "?release=se": false,
@@ -131,17 +114,8 @@ func TestExpires(t *testing.T) {
 	}
 }
 
-// The guard is called as a function; nothing is dialled.
-func TestRefuseLinkLocal(t *testing.T) {
-	for address, want := range map[string]bool{"169.254.0.1:80": true, "[fe80::1]:80": true, "192.0.2.1:80": false} {
-		if got := refuseLinkLocal("tcp", address, nil) != nil; got != want {
-			t.Errorf("%s refused: %t", address, got)
-		}
-	}
-}
-
 func TestARedirectPassesOnNoSignature(t *testing.T) {
-	web := serve(func(w http.ResponseWriter, r *http.Request) {
+	client := serve(func(w http.ResponseWriter, r *http.Request) {
 		if r.Referer() != "" {
 			t.Errorf("%s was told of %s", r.URL.Host, r.Referer())
 		}
@@ -152,7 +126,7 @@ func TestARedirectPassesOnNoSignature(t *testing.T) {
 		}
 	})
 	const signed = eksatest.OldURL + "?sig=SECRET"
-	if a := (Prober{Web: web}).Probe(t.Context(), []string{signed})[signed]; a.fault != "" {
+	if a := (Prober{Web: client}).Probe(t.Context(), []string{signed})[signed]; a.fault != "" {
 		t.Error(a.fault)
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/version"
 
+	"github.com/amiferry/amiferry/shared/client/web"
 	"github.com/amiferry/amiferry/shared/finding"
 )
 
@@ -52,14 +53,14 @@ func urlRules(l layout, g groupEdit) []finding.Finding {
 	case g.url == "":
 		f = attention(finding.ImageURLInvalid, g.config.id(), oneOrAll, "osImageURL is set neither here nor on %s", l.datacenter.id())
 	case !isHTTP(g.url):
-		f = attention(finding.ImageURLInvalid, holder, "Write it like https://host/path/ubuntu-1-31.gz, with no spaces.", "osImageURL %q is not an HTTP URL", redact(g.url))
+		f = attention(finding.ImageURLInvalid, holder, "Write it like https://host/path/ubuntu-1-31.gz, with no spaces.", "osImageURL %q is not an HTTP URL", web.Redact(g.url))
 	case !containsVersion(g.url, g.version):
 		f = attention(finding.ImageURLVersionMissing, holder,
 			fmt.Sprintf("Use the image built for %s, with %s in its file name.", g.version, strings.ReplaceAll(g.version, ".", "-")),
-			"%s does not contain the Kubernetes version %s, so EKS Anywhere refuses it", redact(g.url), g.version)
+			"%s does not contain the Kubernetes version %s, so EKS Anywhere refuses it", web.Redact(g.url), g.version)
 	case !namesVersion(g.url, g.version) && (g.was.url != g.url || g.was.version != g.version):
 		f = warning(finding.ImageURLVersionUnclear, holder, "Make sure that the image was built for "+g.version+".",
-			"%s passes EKS Anywhere's version rule, but its file name does not name %s", redact(g.url), g.version)
+			"%s passes EKS Anywhere's version rule, but its file name does not name %s", web.Redact(g.url), g.version)
 	default:
 		return nil
 	}

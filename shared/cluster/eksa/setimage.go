@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/amiferry/amiferry/shared/client/kube"
+	"github.com/amiferry/amiferry/shared/client/web"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/input"
 )
@@ -32,7 +33,7 @@ type Change struct {
 // PlanChange finds the object that a request is about, and what changing it would do.
 func PlanChange(s State, r Request) (Change, error) {
 	if !isHTTP(r.URL) {
-		return Change{}, fmt.Errorf("--url %q is not an HTTP URL; write it like https://host/path/ubuntu-1-31.gz", redact(r.URL))
+		return Change{}, fmt.Errorf("--url %q is not an HTTP URL; write it like https://host/path/ubuntu-1-31.gz", web.Redact(r.URL))
 	}
 	layouts, err := s.choose(r.Clusters)
 	if err != nil {
@@ -120,13 +121,13 @@ func (c Change) SameBasis(other Change) bool {
 // Finding describes the patch, as planned, changed or already in place.
 func (c Change) Finding(state finding.State) finding.Finding {
 	if !c.Needed() {
-		return note(finding.OK, finding.ImageURLSet, c.holder.id(), "", "osImageURL is already %s", redact(c.to))
+		return note(finding.OK, finding.ImageURLSet, c.holder.id(), "", "osImageURL is already %s", web.Redact(c.to))
 	}
 	message := "osImageURL would be changed"
 	if state == finding.Changed {
 		message = "osImageURL was changed; the earlier value is in the annotation " + previousAnnotation
 	}
-	return finding.Finding{Object: c.holder.id().String(), Reason: finding.ImageURLSet, State: state, Message: message, From: redact(c.from), To: redact(c.to)}
+	return finding.Finding{Object: c.holder.id().String(), Reason: finding.ImageURLSet, State: state, Message: message, From: web.Redact(c.from), To: web.Redact(c.to)}
 }
 
 // Apply sends the patch. It fails if the object has changed since it was read.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/amiferry/amiferry/shared/client/web"
 	"github.com/amiferry/amiferry/shared/finding"
 )
 
@@ -88,7 +89,7 @@ func (s State) revertAdvice(l layout) []string {
 func (s State) revertCommand(holder object) string {
 	previous := holder.Meta.Annotations[previousAnnotation]
 	patch := s.Kubectl.on("patch", holder.id(), "--type", "merge", "-p")
-	if redact(previous) != previous {
+	if web.Redact(previous) != previous {
 		// The shell fetches a URL with a secret in it, so that it is never shown.
 		get := s.Kubectl.on("get", holder.id(), "-o", "jsonpath={.metadata.annotations."+previousAnnotation+"}")
 		return patch + ` "{\"spec\":{\"osImageURL\":\"$(` + get + `)\"}}"`
@@ -114,7 +115,7 @@ func (c Change) Progress(s State) []finding.Finding {
 
 func (s State) progress(l layout, g group, want string) []finding.Finding {
 	if g.url != want {
-		return []finding.Finding{attention(finding.WriteConflict, g.holder.id(), "Find out who changed it before you try again.", "someone has since set osImageURL to %s", redact(g.url))}
+		return []finding.Finding{attention(finding.WriteConflict, g.holder.id(), "Find out who changed it before you try again.", "someone has since set osImageURL to %s", web.Redact(g.url))}
 	}
 	if l.failure() != "" {
 		return []finding.Finding{s.wedged(l)}
@@ -129,7 +130,7 @@ func (s State) progress(l layout, g group, want string) []finding.Finding {
 		}
 	}
 	if len(why) == 0 {
-		return []finding.Finding{note(finding.OK, finding.ReimageDone, l.id(), "", "reconciled with %s", redact(want))}
+		return []finding.Finding{note(finding.OK, finding.ReimageDone, l.id(), "", "reconciled with %s", web.Redact(want))}
 	}
 	next, stage := "Run the same command again to go on watching.", ""
 	if s.rolled(g.holder.id()) {

@@ -17,9 +17,9 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/service"
 
+	"github.com/amiferry/amiferry/shared/client/web"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/input"
-	"github.com/amiferry/amiferry/shared/job/azure/source"
 )
 
 // Credentials say how to sign in where the target has no SAS. The zero value
@@ -130,7 +130,7 @@ func (s signIn) GetToken(ctx context.Context, options policy.TokenRequestOptions
 	}
 	problem := finding.Problemf(finding.AzureAccessDenied,
 		"Check the service principal, or run az login. A SAS or a connection string works too.",
-		"sign in to Azure: %s", strings.Join(strings.Fields(source.Redact(err).Error()), " "))
+		"sign in to Azure: %s", strings.Join(strings.Fields(web.Describe(err)), " "))
 	if failed, ok := errors.AsType[*azidentity.AuthenticationFailedError](err); ok && (failed.RawResponse == nil || failed.RawResponse.StatusCode >= http.StatusInternalServerError) {
 		problem.Reason, problem.Transient = finding.AzureUnavailable, true
 	}

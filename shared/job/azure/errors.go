@@ -9,8 +9,8 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/bloberror"
 
+	"github.com/amiferry/amiferry/shared/client/web"
 	"github.com/amiferry/amiferry/shared/finding"
-	"github.com/amiferry/amiferry/shared/job/azure/source"
 )
 
 // explain turns a failed call into a finding.Problem, and returns nil for nil.
@@ -24,7 +24,7 @@ func (t Target) explain(verb string, err error) error {
 	}
 	answer, ok := errors.AsType[*azcore.ResponseError](err)
 	if !ok {
-		return finding.Transientf(finding.AzureUnavailable, "%s %s: %w", verb, t, source.Redact(err))
+		return finding.Transientf(finding.AzureUnavailable, "%s %s: %s", verb, t, web.Describe(err))
 	}
 	status := answer.StatusCode
 	what := fmt.Sprintf("%s %s: %d %s", verb, t, status, cmp.Or(answer.ErrorCode, http.StatusText(status)))

@@ -10,6 +10,7 @@ import (
 
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blob"
 
+	"github.com/amiferry/amiferry/shared/client/web"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/job/azure/source"
@@ -71,7 +72,8 @@ type job struct {
 }
 
 func (j *job) open(ctx context.Context) (*source.Source, error) {
-	return source.Opener{Client: j.Client, AllowHTTP: j.Hashes.Known()}.Open(ctx, j.Source)
+	// A known hash makes a download without TLS safe.
+	return source.Open(ctx, web.Client{HTTP: j.Client, AllowHTTP: j.Hashes.Known()}, j.Source)
 }
 
 func (j *job) run(ctx context.Context) (Result, error) {

@@ -9,6 +9,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/therootcompany/xz"
 
+	"github.com/amiferry/amiferry/shared/client/web"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/input"
 	"github.com/amiferry/amiferry/shared/job/azure/vhd"
@@ -109,14 +110,14 @@ func (s *Source) classify(head []byte) error {
 // explain names the cause of a failed read.
 func (s *Source) explain(err error) error {
 	count, cause := s.stored.count.Load(), s.stored.err
-	_, remote := s.origin.(*response)
+	_, remote := s.origin.(download)
 	switch {
 	case s.stored.ctx.Err() != nil:
 		return s.stored.ctx.Err()
-	case errors.Is(cause, errStalled):
+	case errors.Is(cause, web.ErrStalled):
 		return finding.Transientf(finding.DownloadFailed, "download %s: %w after %d bytes", s.Name, cause, count)
-	case cause != nil && remote:
-		return finding.Transientf(finding.DownloadTruncated, "the download of %s is truncated: it broke off after %d bytes (%w)", s.Name, count, Redact(cause))
+	case cause != nil && remote: // not wrapped, or readers would take io.ErrUnexpectedEOF for the end
+		return finding.Transientf(finding.DownloadTruncated, "the download of %s is truncated: it broke off after %d bytes (%s)", s.Name, count, web.Describe(cause))
 	case cause != nil:
 		return finding.Problemf(finding.DownloadFailed, "Give the path of a file that can be read.", "%w", cause)
 	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF), errors.Is(err, xz.ErrBuf):

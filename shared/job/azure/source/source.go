@@ -16,6 +16,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/amiferry/amiferry/shared/client/web"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/input"
 	"github.com/amiferry/amiferry/shared/job/azure/vhd"
@@ -48,9 +49,9 @@ type origin interface {
 func IsURL(location string) bool { return strings.Contains(location, "://") }
 
 // Open opens a path or URL. The context covers all reads.
-func (o Opener) Open(ctx context.Context, location string) (s *Source, err error) {
+func Open(ctx context.Context, client web.Client, location string) (s *Source, err error) {
 	if IsURL(location) {
-		s, err = o.download(ctx, location)
+		s, err = openURL(ctx, client, location)
 	} else {
 		s, err = openFile(location)
 	}

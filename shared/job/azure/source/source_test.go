@@ -12,15 +12,16 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/amiferry/amiferry/shared/client/web"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/job/azure/source"
 	"github.com/amiferry/amiferry/shared/sim"
 	"github.com/amiferry/amiferry/shared/sim/vhdsim"
 )
 
-func read(t *testing.T, o source.Opener, location string) (*source.Source, []byte, error) {
+func read(t *testing.T, client web.Client, location string) (*source.Source, []byte, error) {
 	t.Helper()
-	s, err := o.Open(t.Context(), location)
+	s, err := source.Open(t.Context(), client, location)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -37,7 +38,7 @@ func TestContentEncodingIsLeftAlone(t *testing.T) {
 		_, _ = w.Write(packed)
 	}))
 	defer server.Close()
-	s, data, err := read(t, source.Opener{}, server.URL+"/misnamed.vhd.xz")
+	s, data, err := read(t, web.Client{}, server.URL+"/misnamed.vhd.xz")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -51,7 +52,7 @@ func TestBootCodeIsNotTakenForText(t *testing.T) {
 	for _, first := range []string{"<", "{"} {
 		disk := append([]byte(first), make([]byte, 8192)...)
 		client := &http.Client{Transport: sim.Transport{Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(disk) })}}
-		s, data, err := read(t, source.Opener{Client: client}, "https://images.example.com/disk")
+		s, data, err := read(t, web.Client{HTTP: client}, "https://images.example.com/disk")
 		if err != nil || s.Kind != source.Disk || !bytes.Equal(data, disk) {
 			t.Errorf("a disk that starts with %s: %+v, %v", first, s, err)
 		}
@@ -89,7 +90,7 @@ func TestFailedDownloads(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			server := httptest.NewServer(c.serve)
 			defer server.Close()
-			_, _, err := read(t, source.Opener{Stall: c.stall}, server.URL+"/disk?sig=SECRET")
+			_, _, err := read(t, web.Client{Stall: c.stall}, server.URL+"/disk?sig=SECRET")
 			if !finding.Is(err, c.reason) || finding.IsTransient(err) != c.later || !strings.Contains(err.Error(), c.says) || strings.Contains(err.Error(), "SECRET") {
 				t.Errorf("got %v (later: %t)", err, finding.IsTransient(err))
 			}
@@ -107,7 +108,7 @@ func TestNoTLSNeedsAHash(t *testing.T) {
 	})}}
 	for _, scheme := range []string{"http", "https"} {
 		for _, allow := range []bool{true, false} {
-			_, _, err := read(t, source.Opener{Client: client, AllowHTTP: allow}, scheme+"://images.example.com/disk")
+			_, _, err := read(t, web.Client{HTTP: client, AllowHTTP: allow}, scheme+"://images.example.com/disk")
 			if allow != (err == nil) || !allow && !strings.Contains(err.Error(), "no TLS") {
 				t.Errorf("%s with AllowHTTP %t: %v", scheme, allow, err)
 			}

@@ -66,16 +66,15 @@ func TestSavedFormsMeanTheSame(t *testing.T) {
 	head, _, _ := strings.Cut(clean, "clusters:")
 	want := mustParse(t, clean)
 	for name, text := range map[string]string{
-		"byte order mark":        "\ufeff" + clean,
-		"UTF-16 from PowerShell": utf16(unicode.LittleEndian, unicode.UseBOM),
-		"UTF-16, big end first":  utf16(unicode.BigEndian, unicode.UseBOM),
-		"UTF-16 with no mark":    utf16(unicode.LittleEndian, unicode.IgnoreBOM),
-		"Windows-1252":           "# caf\xe9\n" + clean,
-		"CRLF":                   edit("\n", "\r\n"),
-		"comments":               "# top\n" + edit("\n", " # why\n"),
-		"document markers":       "---\n" + clean + "---\n",
-		"merge key":              head + "clusters:\n- &a {name: a, kubeconfigSecret: s, mode: repair}\n- {<<: *a, name: b}\n",
-		"anchor under x-":        head + "x-all: &all {kubeconfigSecret: s, mode: repair}\nclusters: [{name: a, <<: *all}, {name: b, <<: [*all]}]\n",
+		"byte order mark":         "\ufeff" + clean,
+		"UTF-16 from PowerShell":  utf16(unicode.LittleEndian, unicode.UseBOM),
+		"UTF-16, big end first":   utf16(unicode.BigEndian, unicode.UseBOM),
+		"stray byte in a comment": "# caf\xe9\n" + clean,
+		"CRLF":                    edit("\n", "\r\n"),
+		"comments":                "# top\n" + edit("\n", " # why\n"),
+		"document markers":        "---\n" + clean + "---\n",
+		"merge key":               head + "clusters:\n- &a {name: a, kubeconfigSecret: s, mode: repair}\n- {<<: *a, name: b}\n",
+		"anchor under x-":         head + "x-all: &all {kubeconfigSecret: s, mode: repair}\nclusters: [{name: a, <<: *all}, {name: b, <<: [*all]}]\n",
 		"JSON with tabs": "{\n\t\"region\": \"eu-west-1\",\n\t\"allowedOwners\": [\"012345670123\"],\n\t\"clusters\": " +
 			`[{"name":"a","kubeconfigSecret":"s","mode":"repair"},{"name":"b","kubeconfigSecret":"s","mode":"repair"}]}`,
 		"stray spaces":          edit("eu-west-1", `" eu-west-1 "  `, "mode:", "mode :"),
@@ -91,6 +90,23 @@ func TestSavedFormsMeanTheSame(t *testing.T) {
 				t.Error(diff)
 			}
 		})
+	}
+}
+
+func TestEncodingsAreNotGuessed(t *testing.T) {
+	if got := mustParse(t, "# caf\xe9\ncopies: {tags: {site: Zürich}}").Copies.Tags["site"]; got != "Zürich" {
+		t.Errorf("beside a stray byte, the tag is %q", got)
+	}
+	unmarked, _ := unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewEncoder().String(clean)
+	for text, place := range map[string]string{
+		"\ncopies: {tags: {site: Z\xfcrich}}": "amiferry.yaml:2: copies.tags.site: ",
+		"\ncopies: {tags: {caf\xe9: a}}":      "amiferry.yaml:2: copies.tags.caf",
+		unmarked:                              "amiferry.yaml:1: ",
+	} {
+		_, err := Parse("amiferry.yaml", []byte(text))
+		if err == nil || !strings.HasPrefix(err.Error(), place) || !strings.HasSuffix(err.Error(), "save the file as UTF-8") {
+			t.Errorf("got %v, want %q and advice to save as UTF-8", err, place)
+		}
 	}
 }
 

@@ -84,6 +84,10 @@ func (d *decoder) mapping(node *yaml.Node, v reflect.Value, path string) {
 	}
 	for _, e := range entries(node) {
 		at := strings.TrimPrefix(path+"."+e.name(), ".")
+		// Even an unknown key is checked: it may be a known one with a stray byte.
+		if !d.decoded(e.key, at, e.name()) {
+			continue
+		}
 		if v.Kind() == reflect.Map {
 			d.visible(e.key, at, e.name())
 			item := reflect.New(v.Type().Elem()).Elem()
@@ -105,6 +109,16 @@ func holdsAnchors(e entry) bool {
 
 func hasAnchor(node *yaml.Node) bool {
 	return node.Anchor != "" || slices.ContainsFunc(node.Content, hasAnchor)
+}
+
+// decoded refuses text that lost a character to its encoding. Annotations are
+// exempt: they are free text, and amiferry only looks for markers among them.
+func (d *decoder) decoded(node *yaml.Node, path, text string) bool {
+	if err := CheckValues(text); err != nil && !strings.Contains(path, "metadata.annotations.") {
+		d.fail(node, path, "%v", err)
+		return false
+	}
+	return true
 }
 
 // joiners are part of how Persian, Indic scripts and emoji are spelled.
@@ -134,7 +148,7 @@ func fieldsOf(t reflect.Type) map[string][]int {
 func (d *decoder) scalar(node *yaml.Node, v reflect.Value, path string) {
 	if text := strings.TrimSpace(node.Value); node.Kind != yaml.ScalarNode {
 		d.fail(node, path, "expected a single value here, not a list or a mapping")
-	} else if d.visible(node, path, text) {
+	} else if d.decoded(node, path, text) && d.visible(node, path, text) {
 		if err := setScalar(v, text); err != nil {
 			d.fail(node, path, "%v", err)
 		}

@@ -2,6 +2,7 @@ package input
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -53,7 +54,7 @@ func Documents(file string, data []byte) ([]Document, error) {
 		if err := dec.Decode(&root); errors.Is(err, io.EOF) {
 			return docs, nil
 		} else if err != nil {
-			return nil, syntaxError(file, text, err)
+			return nil, cmp.Or(CheckText(file, text), syntaxError(file, text, err))
 		}
 		if total += expandedSize(&root, sizes); total > maxNodes {
 			return nil, &Error{File: file, Line: root.Line, Message: fmt.Sprintf("expands to more than %d values; remove nested or circular aliases", maxNodes)}

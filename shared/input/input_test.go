@@ -60,3 +60,55 @@ func TestManifests(t *testing.T) {
 		}
 	}
 }
+
+func TestText(t *testing.T) {
+	for data, want := range map[string]string{
+		"":                         "",
+		"a":                        "a",
+		"Zürich\r\nb\rc":           "Zürich\nb\nc",
+		"\ufeffZürich":             "Zürich",
+		"\ufeff\ufeffZürich":       "Zürich",
+		"Zürich # caf\xe9":         "Zürich # caf\ufffd",
+		"\ufeffZürich # caf\xe9":   "Zürich # caf\ufffd",
+		"\xff\xfeZ\x00\xfc\x00":    "Zü",
+		"\xfe\xff\x00Z\x00\xfc":    "Zü",
+		"\xff\xfeZ\x00\xfc":        "Z\ufffd",
+		"Z\x00u\x00":               "Z\x00u\x00",
+		strings.Repeat("ü€", 9000): strings.Repeat("ü€", 9000),
+	} {
+		if got := string(Text([]byte(data))); got != want {
+			t.Errorf("Text(%.40q) = %.40q, want %.40q", data, got, want)
+		}
+	}
+}
+
+func TestOnlyValuesInUseMustBeUTF8(t *testing.T) {
+	for text, want := range map[string]string{
+		"city: Zürich # caf\xe9":                              "Zürich",
+		"city: Zürich\nunused: caf\xe9":                       "Zürich",
+		"city: Zürich\nmetadata: {annotations: {a: caf\xe9}}": "Zürich",
+		"\ncity: Z\xfcrich":                                   "f:2: city: " + ErrNotUTF8.Error(),
+		`{"city": "Z` + "\xfc" + `rich"}`:                     "f:1: city: " + ErrNotUTF8.Error(),
+		"city\xa0: Zürich":                                    "f:1: city\ufffd: " + ErrNotUTF8.Error(),
+		"a\x00:\x00 \x00b\x00":                                "f:1: " + ErrZeroBytes.Error(),
+		"\x00a\x00:\x00 \x00b":                                "f:1: " + ErrZeroBytes.Error(),
+	} {
+		var object struct {
+			City string `json:"city"`
+			Meta struct {
+				Annotations map[string]string `json:"annotations"`
+			} `json:"metadata"`
+		}
+		doc, err := Single("f", []byte(text))
+		if err == nil {
+			err = doc.DecodeKnown(&object)
+		}
+		got := object.City
+		if err != nil {
+			got = err.Error()
+		}
+		if got != want {
+			t.Errorf("%q: got %q, want %q", text, got, want)
+		}
+	}
+}

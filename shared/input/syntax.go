@@ -56,12 +56,12 @@ func syntaxError(file string, text []byte, err error) error {
 	}
 	if e.Line == 0 { // the parser names neither line 1 nor that of a control character
 		at := max(0, bytes.IndexFunc(text, func(r rune) bool { return unicode.IsControl(r) && !unicode.IsSpace(r) }))
-		e.Line = 1 + bytes.Count(text[:at], []byte("\n"))
+		e.Line = LineAt(text, at)
 	}
 	fix := "check quotes and brackets, and indent with spaces"
 	if m := unknownAnchor.FindStringSubmatch(e.Message); m != nil { // the parser gives no line
 		before, _, _ := bytes.Cut(text, []byte("*"+m[1]))
-		e.Line, fix = 1+bytes.Count(before, []byte("\n")), "define it further up"
+		e.Line, fix = LineAt(text, len(before)), "define it further up"
 	}
 	if lines := bytes.Split(text, []byte("\n")); e.Line <= len(lines) && startsWithStar.Match(lines[e.Line-1]) {
 		fix += ", or put a value that starts with * in quotes"

@@ -1,18 +1,18 @@
-// Package input reads files as people really save them: any common encoding,
+// Package input reads files as people really save them: UTF-8 or marked UTF-16,
 // YAML or JSON, with errors that name the line. What the content means is left
 // to the caller.
 package input
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"os"
-	"unicode/utf8"
+	"strings"
 
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // MiB is the unit of size limits.
@@ -45,28 +45,37 @@ func CheckSize(name string, data []byte, limit int) error {
 	return nil
 }
 
-// Text returns data as UTF-8 with no byte order mark and LF line ends.
+// Text returns data as UTF-8 with no byte order mark and LF line ends. A byte
+// that is not UTF-8 becomes U+FFFD, which only matters to CheckValues.
 func Text(data []byte) []byte {
-	if decoded, err := encodingOf(data).NewDecoder().Bytes(data); err == nil {
-		data = decoded
-	}
-	data = bytes.TrimLeft(data, "\ufeff")
-	data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
-	return bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
+	// BOMOverride does not check what follows a UTF-8 mark, hence the chain. Neither step can fail.
+	text, _, _ := transform.Bytes(transform.Chain(unicode.BOMOverride(transform.Nop), unicode.UTF8BOM.NewDecoder()), data)
+	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
+	return bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
 }
 
-func encodingOf(data []byte) encoding.Encoding {
-	if len(data) >= 2 {
-		// Without a mark, UTF-16 shows in the zero byte beside the first character.
-		switch a, b := data[0], data[1]; {
-		case a == 0xff && b == 0xfe, a != 0 && b == 0:
-			return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
-		case a == 0xfe && b == 0xff, a == 0 && b != 0:
-			return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
-		}
+// The faults of encoding. Each reads on from the name of a file or a value.
+var (
+	ErrNotUTF8   = errors.New("has a character that is not UTF-8; save the file as UTF-8")
+	ErrZeroBytes = errors.New("has zero bytes, as UTF-16 with no byte order mark does; save the file as UTF-8")
+)
+
+// CheckValues refuses values that Text could not decode. Give it only those in
+// use, so that a stray byte elsewhere is harmless.
+func CheckValues(values ...string) error {
+	if strings.Contains(strings.Join(values, ""), "\ufffd") {
+		return ErrNotUTF8
 	}
-	if !utf8.Valid(data) {
-		return charmap.Windows1252
-	}
-	return encoding.Nop
+	return nil
 }
+
+// CheckText refuses the result of Text if it has a zero byte, which no text format allows.
+func CheckText(file string, text []byte) error {
+	if at := bytes.IndexByte(text, 0); at >= 0 {
+		return &Error{File: file, Line: LineAt(text, at), Message: ErrZeroBytes.Error()}
+	}
+	return nil
+}
+
+// LineAt is the number of the line that holds an offset.
+func LineAt(text []byte, offset int) int { return 1 + bytes.Count(text[:offset], []byte("\n")) }

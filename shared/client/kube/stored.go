@@ -75,6 +75,9 @@ func load(value []byte) (*api.Config, error) {
 		return nil, err
 	}
 	text := unwrap(value)
+	if err := input.CheckText("the value", text); err != nil {
+		return nil, err
+	}
 	if _, err := input.Single("", text); err != nil {
 		if at, ok := errors.AsType[*input.Error](err); ok && bytes.Contains(bytes.TrimSpace(text), []byte("\n")) {
 			return nil, fmt.Errorf("not a kubeconfig: the YAML is wrong at line %d", at.Line)
@@ -108,6 +111,12 @@ func restConfig(value []byte) (*rest.Config, error) {
 	cluster, user := file.Clusters[context.Cluster], file.AuthInfos[context.AuthInfo]
 	if cluster == nil || user == nil {
 		return nil, errors.New("the current context names a cluster or user that the file lacks")
+	}
+	if err := input.CheckValues(cluster.Server, cluster.TLSServerName, cluster.ProxyURL); err != nil {
+		return nil, fmt.Errorf("the cluster's server, tls-server-name or proxy-url %w", err)
+	}
+	if err := input.CheckValues(user.Token); err != nil {
+		return nil, fmt.Errorf("its token %w", err)
 	}
 	if err := selfContained(cluster, user); err != nil {
 		return nil, err

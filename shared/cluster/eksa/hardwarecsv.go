@@ -1,6 +1,7 @@
 package eksa
 
 import (
+	"cmp"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -25,10 +26,11 @@ var requiredColumns = []string{"hostname", "mac", "ip_address", "netmask", "gate
 // Its errors quote no cell but a host's name: one stray separator is enough to
 // push a BMC password into any other column.
 func ParseHardware(file string, data []byte) ([]Host, error) {
-	text := strings.Split(string(input.Text(data)), "\n")
+	decoded := input.Text(data)
+	text := strings.Split(string(decoded), "\n")
 	t, err := findHeader(file, text)
 	if err != nil {
-		return nil, err
+		return nil, cmp.Or(input.CheckText(file, decoded), err)
 	}
 	hosts := []Host{}
 	for r := newReader(strings.Join(text[t.headerLine:], "\n"), t.separator); ; {
@@ -134,6 +136,11 @@ func (t table) host(line int, cells []string) (Host, error) {
 			return Host{}, t.errorf(line, "missing column: the row ends before %s; complete it or remove it", name)
 		}
 		row[name] = strings.TrimSpace(cells[i])
+	}
+	for _, name := range []string{"hostname", "mac", "labels"} { // no other value is used
+		if err := input.CheckValues(row[name]); err != nil {
+			return Host{}, t.errorf(line, "%s %v", name, err)
+		}
 	}
 
 	name := strings.ToLower(row["hostname"])

@@ -32,6 +32,7 @@ func hardwareVariants(t testing.TB) map[string]string {
 		"clean":            clean,
 		"byte order mark":  "\ufeff" + clean,
 		"UTF-16":           utf16,
+		"stray bytes":      "# caf\xe9\n" + eksatest.Edit(t, clean, "made-up-1", "gr\xfcn"),
 		"CRLF":             strings.ReplaceAll(clean, "\n", "\r\n"),
 		"semicolons":       "sep=;\n" + strings.ReplaceAll(clean, ",", ";"),
 		"tabs":             strings.ReplaceAll(strings.ReplaceAll(clean, "admin", ""), ",", "\t"),
@@ -81,6 +82,9 @@ func TestHardwareErrorsNameTheLineAndNoPassword(t *testing.T) {
 		{"open quote", []string{"made-up-2", `"made-up-2`}, ":3: a quote is out of place"},
 		{"password as labels", []string{"type=worker", "made-up-4"}, ":5: labels are not key=value"},
 		{"two values for a label", []string{"type=cp", "type=cp|type=worker"}, ":2: labels are not key=value"},
+		{"stray byte in a hostname", []string{"cp-2", "z\xfcrich"}, ":3: hostname " + input.ErrNotUTF8.Error()},
+		{"stray byte in labels", []string{"type=worker", "site=z\xfcrich"}, ":5: labels " + input.ErrNotUTF8.Error()},
+		{"UTF-16 with no mark", []string{eksatest.Hardware, strings.Join(strings.Split(eksatest.Hardware, ""), "\x00")}, ":1: " + input.ErrZeroBytes.Error()},
 		{"no hostname", []string{"cp-2", ""}, ":3: hostname is empty"},
 	} {
 		t.Run(tc.name, func(t *testing.T) {

@@ -83,13 +83,20 @@ func Parse(name string, data []byte) (Document, error) {
 	if len(raw.Architectures) == 0 {
 		return Document{}, fmt.Errorf(`%s: no "architectures"; a CoreOS stream document, such as scos.json, is expected`, name)
 	}
+	if err := input.CheckValues(raw.Stream); err != nil {
+		return Document{}, errorAt(name, data, "stream", err)
+	}
 	doc := Document{Name: raw.Stream, AMIs: map[image.Arch]map[string]AMI{}, VHDs: map[image.Arch]VHD{}}
 	for _, spelled := range slices.Sorted(maps.Keys(raw.Architectures)) {
+		a := raw.Architectures[spelled]
+		vhd := a.vhd()
+		if err := input.CheckValues(spelled, vhd.Release, vhd.URL, vhd.SHA256, vhd.UncompressedSHA256); err != nil {
+			return Document{}, errorAt(name, data, "architectures."+spelled, fmt.Errorf("its name or Azure disk %w", err))
+		}
 		arch, err := image.ParseArch(spelled)
 		if err != nil {
 			continue // ppc64le and s390x have no cloud images
 		}
-		a := raw.Architectures[spelled]
 		doc.AMIs[arch] = map[string]AMI{}
 		for _, key := range slices.Sorted(maps.Keys(a.Images.AWS.Regions)) {
 			ami, err := a.ami(key)
@@ -99,7 +106,7 @@ func Parse(name string, data []byte) (Document, error) {
 			ami.Arch = arch
 			doc.AMIs[arch][ami.Region] = ami
 		}
-		if vhd, ok := a.vhd(); ok {
+		if vhd.URL != "" {
 			doc.VHDs[arch] = vhd
 		}
 	}
@@ -110,7 +117,7 @@ func (a rawArchitecture) ami(key string) (AMI, error) {
 	entry := a.Images.AWS.Regions[key]
 	region, regionErr := image.ParseRegion(key)
 	id, idErr := image.ParseID(entry.Image)
-	return AMI{Ref: image.Ref{Region: region, ID: id}, Release: strings.TrimSpace(entry.Release)}, cmp.Or(regionErr, idErr)
+	return AMI{Ref: image.Ref{Region: region, ID: id}, Release: strings.TrimSpace(entry.Release)}, cmp.Or(input.CheckValues(key, entry.Image, entry.Release), regionErr, idErr)
 }
 
 // errorAt parses again for the line, which encoding/json does not keep.
@@ -121,14 +128,15 @@ func errorAt(name string, data []byte, path string, cause error) error {
 	return &input.Error{File: name, Path: path, Message: cause.Error()}
 }
 
-func (a rawArchitecture) vhd() (VHD, bool) {
+// vhd has no URL if the architecture has no Azure disk.
+func (a rawArchitecture) vhd() VHD {
 	azure, direct := a.Artifacts.Azure, a.Extensions.AzureDisk
 	for _, format := range []string{"vhd.gz", "vhd.xz", "vhd"} { // gzip unpacks fastest
 		if disk := azure.Formats[format].Disk; disk.Location != "" {
-			return VHD{Release: azure.Release, URL: disk.Location, SHA256: disk.SHA256, UncompressedSHA256: disk.UncompressedSHA256}, true
+			return VHD{Release: azure.Release, URL: disk.Location, SHA256: disk.SHA256, UncompressedSHA256: disk.UncompressedSHA256}
 		}
 	}
-	return VHD{Release: direct.Release, URL: direct.URL}, direct.URL != ""
+	return VHD{Release: direct.Release, URL: direct.URL}
 }
 
 func unmarshal(name string, data []byte, target any) error {
@@ -136,12 +144,15 @@ func unmarshal(name string, data []byte, target any) error {
 		return err
 	}
 	text := input.Text(data)
+	if err := input.CheckText(name, text); err != nil {
+		return err
+	}
 	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("<")) {
 		return fmt.Errorf("%s: this is a web page, not JSON; use the address of the raw file", name)
 	}
 	err := json.Unmarshal(text, target)
 	at := func(offset int64, message string) error {
-		return &input.Error{File: name, Line: 1 + bytes.Count(text[:min(int(offset), len(text))], []byte("\n")), Message: message + "; a CoreOS stream document is expected"}
+		return &input.Error{File: name, Line: input.LineAt(text, min(int(offset), len(text))), Message: message + "; a CoreOS stream document is expected"}
 	}
 	if e, ok := errors.AsType[*json.SyntaxError](err); ok {
 		return at(e.Offset, "not valid JSON ("+e.Error()+")")

@@ -149,3 +149,24 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestOnlyValuesInUseMustBeUTF8(t *testing.T) {
+	const clean = `{"stream": "Zürich", "note": "unused", "architectures": {
+"x86_64": {"artifacts": {"azure": {"formats": {"vhd": {"disk": {"location": "https://example.com/disk"}}}}},
+"images": {"aws": {"regions": {"us-east-1": {"release": "10.0", "image": "ami-0000000b"}}}}}}}`
+	spoil := func(word string) string { return strings.Replace(clean, word, word+"\xe9", 1) }
+	if doc, err := Parse("s", []byte(spoil("unused"))); err != nil || doc.Name != "Zürich" {
+		t.Errorf("beside a stray byte: got %q and %v", doc.Name, err)
+	}
+	for text, place := range map[string]string{
+		spoil("Zürich"):   "s:1: stream: ",
+		spoil("x86_64"):   "s:2: architectures.x86_64",
+		spoil("com/disk"): "s:2: architectures.x86_64: ",
+		spoil("10.0"):     "s:3: architectures.x86_64.images.aws.regions.us-east-1: ",
+		strings.Join(strings.Split(clean, ""), "\x00"): "s:1: ",
+	} {
+		if _, err := Parse("s", []byte(text)); err == nil || !strings.HasPrefix(err.Error(), place) || !strings.HasSuffix(err.Error(), "save the file as UTF-8") {
+			t.Errorf("got %v, want %q and advice to save as UTF-8", err, place)
+		}
+	}
+}

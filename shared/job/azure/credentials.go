@@ -44,6 +44,8 @@ const credentialForms = `Use a connection string, a SAS, or a service principal 
 func ParseCredentials(origin string, data []byte) (Credentials, error) {
 	c, text := Credentials{origin: origin}, strings.TrimSpace(string(input.Text(data)))
 	switch {
+	case strings.Contains(text, "\x00"):
+		return Credentials{}, c.refuse(input.ErrZeroBytes.Error())
 	case strings.HasPrefix(text, "{"):
 		// The first spelling is the OKD installer's, the second that of az ad sp create-for-rbac.
 		var raw struct{ TenantID, ClientID, ClientSecret, Tenant, AppID, Password string }
@@ -59,6 +61,9 @@ func ParseCredentials(origin string, data []byte) (Credentials, error) {
 		if values, err := url.ParseQuery(c.sas); err != nil || !values.Has("sig") {
 			return Credentials{}, c.refuse("is not a connection string, a SAS or a service principal")
 		}
+	}
+	if err := input.CheckValues(c.connectionString, c.sas, c.principal.tenant, c.principal.client, c.principal.secret); err != nil {
+		return Credentials{}, c.refuse(err.Error())
 	}
 	return c, nil
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"io"
+	"regexp"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/therootcompany/xz"
@@ -55,6 +56,9 @@ var mistakes = []struct{ magic, what, next string }{
 	{xzMagic, "compressed twice", useArtifact},
 }
 
+// wideJSON is how a JSON object starts in UTF-16 with no mark. It would pass for a disk with no footer.
+var wideJSON = regexp.MustCompile(`^\x00?\{\x00(\s\x00)*"\x00`)
+
 func (s *Source) identify() error {
 	// The first read is hashed before the packing is known.
 	s.stored.hash = sha256.New()
@@ -96,6 +100,8 @@ func (s *Source) classify(head []byte) error {
 	switch {
 	case len(head) == 0:
 		return finding.Problemf(finding.NotAVHD, getAgain, "%s is empty", s.Name)
+	case wideJSON.Match(text):
+		return finding.Problemf(finding.NotAVHD, "Save it as UTF-8.", "%s %w", s.Name, input.ErrZeroBytes)
 	case isText && bytes.HasPrefix(text, []byte("<")):
 		return finding.Problemf(finding.NotAVHD, "Use the address of the file itself. A proxy or a sign-in page may be in the way.",
 			"%s is a web page (HTML or XML), not a VHD", s.Name)

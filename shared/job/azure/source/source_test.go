@@ -115,3 +115,14 @@ func TestNoTLSNeedsAHash(t *testing.T) {
 		}
 	}
 }
+
+func TestJSONInUTF16NeedsItsMark(t *testing.T) {
+	wide := strings.Join(strings.Split("{\r\n \"stream\": 1}", ""), "\x00")
+	for text, readable := range map[string]bool{"\xff\xfe" + wide + "\x00": true, wide + "\x00": false, "\x00" + wide: false} {
+		client := &http.Client{Transport: sim.Transport{Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, text) })}}
+		s, _, err := read(t, web.Client{HTTP: client}, "https://images.example.com/scos.json")
+		if readable && (err != nil || s.Kind != source.JSON) || !readable && !strings.Contains(fmt.Sprint(err), "save the file as UTF-8") {
+			t.Errorf("%q: got %+v and %v", text, s, err)
+		}
+	}
+}

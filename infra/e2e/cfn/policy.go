@@ -2,8 +2,8 @@ package cfn
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/amiferry/amiferry/shared/image"
@@ -28,7 +28,36 @@ func (v Values) match(s string) bool {
 type Statement struct {
 	Effect           string
 	Action, Resource Values
-	Condition        map[string]map[string]Values
+	Condition        map[Operator]map[string]Values
+}
+
+// Operator is a condition operator that the evaluator knows.
+type Operator string
+
+// UnmarshalText refuses any other, and so fails the test that reads the policy.
+// Taking it for "no match" would hide a Deny.
+func (o *Operator) UnmarshalText(text []byte) error {
+	*o = Operator(text)
+	if operators[*o] == nil {
+		return fmt.Errorf("the IAM evaluator does not know the condition operator %s; add it to cfn.operators", text)
+	}
+	return nil
+}
+
+// operators say whether the values that a request has for a key satisfy a condition.
+var operators = map[Operator]func(wanted Values, have []string) bool{
+	"Bool":                     anyEqual,
+	"StringEquals":             anyEqual,
+	"ForAnyValue:StringEquals": anyEqual,
+	"StringLike":               func(wanted Values, have []string) bool { return slices.ContainsFunc(have, wanted.match) },
+	"Null":                     func(wanted Values, have []string) bool { return (len(have) == 0) == (wanted[0] == "true") },
+	"ForAllValues:StringLike": func(wanted Values, have []string) bool {
+		return !slices.ContainsFunc(have, func(s string) bool { return !wanted.match(s) })
+	},
+}
+
+func anyEqual(wanted Values, have []string) bool {
+	return slices.ContainsFunc(have, func(s string) bool { return slices.Contains(wanted, s) })
 }
 
 // Policy is all the statements of a role.
@@ -71,26 +100,10 @@ func (p Policy) Allows(a Access) (allowed bool) {
 func (s Statement) holds(context map[string][]string) bool {
 	for operator, keys := range s.Condition {
 		for key, wanted := range keys {
-			if !satisfies(operator, wanted, context[key]) {
+			if !operators[operator](wanted, context[key]) {
 				return false
 			}
 		}
 	}
 	return true
-}
-
-func satisfies(operator string, wanted Values, have []string) bool {
-	matches := func(s string) bool { return slices.Contains(wanted, s) }
-	if strings.HasSuffix(operator, "StringLike") {
-		matches = wanted.match
-	}
-	switch operator {
-	case "Null":
-		return (len(have) == 0) == (wanted[0] == "true")
-	case "ForAllValues:StringLike":
-		return !slices.ContainsFunc(have, func(s string) bool { return !matches(s) })
-	case "StringEquals", "StringLike", "Bool", "ForAnyValue:StringEquals":
-		return slices.ContainsFunc(have, matches)
-	}
-	return false // an operator that this evaluator does not know grants nothing
 }

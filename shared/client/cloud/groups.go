@@ -1,13 +1,12 @@
 package cloud
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	scalingtypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
-
-	"github.com/amiferry/amiferry/shared/client/awsconfig"
 )
 
 // Group is an Auto Scaling group.
@@ -52,12 +51,8 @@ func (c *Client) Group(ctx context.Context, region, name string) (g Group, found
 }
 
 func (c *Client) groups(ctx context.Context, region string, input *autoscaling.DescribeAutoScalingGroupsInput) ([]Group, error) {
-	var groups []Group
-	for pages := autoscaling.NewDescribeAutoScalingGroupsPaginator(c.scaling, input); pages.HasMorePages(); {
-		page, err := pages.NextPage(ctx, scalingIn(region))
-		if err != nil {
-			return nil, awsconfig.Explain("list Auto Scaling groups in "+region, err)
-		}
+	pages := autoscaling.NewDescribeAutoScalingGroupsPaginator(c.scaling, input)
+	return collect(ctx, "list Auto Scaling groups in "+region, pages, scalingIn(region), func(page *autoscaling.DescribeAutoScalingGroupsOutput) (groups []Group) {
 		for _, g := range page.AutoScalingGroups {
 			group := Group{Name: aws.ToString(g.AutoScalingGroupName), Tags: map[string]string{}, Zones: g.AvailabilityZones, Launches: launchesOf(g)}
 			for _, t := range g.Tags {
@@ -65,8 +60,8 @@ func (c *Client) groups(ctx context.Context, region string, input *autoscaling.D
 			}
 			groups = append(groups, group)
 		}
-	}
-	return groups, nil
+		return groups
+	})
 }
 
 func launchesOf(g scalingtypes.AutoScalingGroup) []Launch {
@@ -93,9 +88,5 @@ func templateRefOf(spec *scalingtypes.LaunchTemplateSpecification) TemplateRef {
 	if spec == nil {
 		return TemplateRef{}
 	}
-	ref := TemplateRef{ID: aws.ToString(spec.LaunchTemplateId), Name: aws.ToString(spec.LaunchTemplateName), Version: aws.ToString(spec.Version)}
-	if ref.Version == "" {
-		ref.Version = Default
-	}
-	return ref
+	return TemplateRef{ID: aws.ToString(spec.LaunchTemplateId), Name: aws.ToString(spec.LaunchTemplateName), Version: cmp.Or(aws.ToString(spec.Version), Default)}
 }

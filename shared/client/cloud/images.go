@@ -27,20 +27,15 @@ type Query struct {
 
 // Images lists what matches a query, over all pages.
 func (c *Client) Images(ctx context.Context, region string, q Query) ([]image.Image, error) {
-	var images []image.Image
 	pages := ec2.NewDescribeImagesPaginator(c.ec2, &ec2.DescribeImagesInput{
 		Owners: q.Owners, Filters: filters(q.Filters...), IncludeDeprecated: aws.Bool(!q.HideDeprecated),
 	})
-	for pages.HasMorePages() {
-		page, err := pages.NextPage(ctx, in(region))
-		if err != nil {
-			return nil, awsconfig.Explain("look up images in "+region, err)
-		}
+	return collect(ctx, "look up images in "+region, pages, in(region), func(page *ec2.DescribeImagesOutput) (images []image.Image) {
 		for _, img := range page.Images {
 			images = append(images, imageOf(region, img))
 		}
-	}
-	return images, nil
+		return images
+	})
 }
 
 // ImagesByID returns those of the ids that this account can see. It asks by

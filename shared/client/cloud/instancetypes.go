@@ -9,7 +9,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
-	"github.com/amiferry/amiferry/shared/client/awsconfig"
 	"github.com/amiferry/amiferry/shared/image/compat"
 )
 
@@ -24,38 +23,33 @@ func (c *Client) InstanceTypes(ctx context.Context, region string, names ...stri
 }
 
 // AllInstanceTypes describes every type that the region offers. It takes a
-// dozen calls, so it is for finding a way out, not for every sweep.
+// dozen calls, so it is for suggesting other types, not for every sweep.
 func (c *Client) AllInstanceTypes(ctx context.Context, region string) (compat.Types, error) {
 	list, err := c.instanceTypes(ctx, region, nil)
 	return compat.Index(list), err
 }
 
 func (c *Client) instanceTypes(ctx context.Context, region string, match []types.Filter) ([]compat.InstanceType, error) {
-	zones := map[types.InstanceType][]string{}
 	offerings := ec2.NewDescribeInstanceTypeOfferingsPaginator(c.ec2, &ec2.DescribeInstanceTypeOfferingsInput{
 		LocationType: types.LocationTypeAvailabilityZone, Filters: match,
 	})
-	for offerings.HasMorePages() {
-		page, err := offerings.NextPage(ctx, in(region))
-		if err != nil {
-			return nil, awsconfig.Explain("look up instance type offerings in "+region, err)
-		}
-		for _, o := range page.InstanceTypeOfferings {
-			zones[o.InstanceType] = append(zones[o.InstanceType], aws.ToString(o.Location))
-		}
+	offered, err := collect(ctx, "look up instance type offerings in "+region, offerings, in(region), func(page *ec2.DescribeInstanceTypeOfferingsOutput) []types.InstanceTypeOffering {
+		return page.InstanceTypeOfferings
+	})
+	if err != nil {
+		return nil, err
 	}
-	var list []compat.InstanceType
+	zones := map[types.InstanceType][]string{}
+	for _, o := range offered {
+		zones[o.InstanceType] = append(zones[o.InstanceType], aws.ToString(o.Location))
+	}
 	pages := ec2.NewDescribeInstanceTypesPaginator(c.ec2, &ec2.DescribeInstanceTypesInput{Filters: match})
-	for pages.HasMorePages() {
-		page, err := pages.NextPage(ctx, in(region))
-		if err != nil {
-			return nil, awsconfig.Explain("look up instance types in "+region, err)
-		}
+	return collect(ctx, "look up instance types in "+region, pages, in(region), func(page *ec2.DescribeInstanceTypesOutput) (list []compat.InstanceType) {
 		for _, info := range page.InstanceTypes {
 			list = append(list, instanceTypeOf(info, zones[info.InstanceType]))
 		}
-	}
-	return list, nil
+		return list
+	})
 }
 
 func instanceTypeOf(in types.InstanceTypeInfo, zones []string) compat.InstanceType {

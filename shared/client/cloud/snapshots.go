@@ -19,18 +19,13 @@ type Snapshot struct {
 
 // OwnSnapshots lists the account's snapshots that match the filters.
 func (c *Client) OwnSnapshots(ctx context.Context, region string, match ...Filter) ([]Snapshot, error) {
-	var list []Snapshot
 	pages := ec2.NewDescribeSnapshotsPaginator(c.ec2, &ec2.DescribeSnapshotsInput{OwnerIds: []string{Self}, Filters: filters(match...)})
-	for pages.HasMorePages() {
-		page, err := pages.NextPage(ctx, in(region))
-		if err != nil {
-			return nil, awsconfig.Explain("look up snapshots in "+region, err)
-		}
+	return collect(ctx, "look up snapshots in "+region, pages, in(region), func(page *ec2.DescribeSnapshotsOutput) (list []Snapshot) {
 		for _, s := range page.Snapshots {
 			list = append(list, Snapshot{ID: aws.ToString(s.SnapshotId), Tags: tagMap(s.Tags), Progress: aws.ToString(s.Progress)})
 		}
-	}
-	return list, nil
+		return list
+	})
 }
 
 // DeleteSnapshot deletes a snapshot. One that is already gone is no error.

@@ -61,17 +61,13 @@ func (c *Client) CurrentTemplates(ctx context.Context, region string) ([]Templat
 }
 
 func (c *Client) templates(ctx context.Context, region string, input *ec2.DescribeLaunchTemplateVersionsInput) ([]Template, error) {
-	var list []Template
-	for pages := ec2.NewDescribeLaunchTemplateVersionsPaginator(c.ec2, input); pages.HasMorePages(); {
-		page, err := pages.NextPage(ctx, in(region))
-		if err != nil {
-			return nil, awsconfig.Explain("read launch templates in "+region, err)
-		}
+	pages := ec2.NewDescribeLaunchTemplateVersionsPaginator(c.ec2, input)
+	return collect(ctx, "read launch templates in "+region, pages, in(region), func(page *ec2.DescribeLaunchTemplateVersionsOutput) (list []Template) {
 		for _, v := range page.LaunchTemplateVersions {
 			list = append(list, templateOf(v))
 		}
-	}
-	return list, nil
+		return list
+	})
 }
 
 func templateOf(v types.LaunchTemplateVersion) Template {
@@ -99,12 +95,8 @@ func templateOf(v types.LaunchTemplateVersion) Template {
 
 // Configurations lists the region's launch configurations.
 func (c *Client) Configurations(ctx context.Context, region string) ([]Template, error) {
-	var list []Template
-	for pages := autoscaling.NewDescribeLaunchConfigurationsPaginator(c.scaling, &autoscaling.DescribeLaunchConfigurationsInput{}); pages.HasMorePages(); {
-		page, err := pages.NextPage(ctx, scalingIn(region))
-		if err != nil {
-			return nil, awsconfig.Explain("list launch configurations in "+region, err)
-		}
+	pages := autoscaling.NewDescribeLaunchConfigurationsPaginator(c.scaling, &autoscaling.DescribeLaunchConfigurationsInput{})
+	return collect(ctx, "list launch configurations in "+region, pages, scalingIn(region), func(page *autoscaling.DescribeLaunchConfigurationsOutput) (list []Template) {
 		for _, lc := range page.LaunchConfigurations {
 			t := Template{Name: aws.ToString(lc.LaunchConfigurationName), Image: aws.ToString(lc.ImageId), InstanceType: aws.ToString(lc.InstanceType), VolumeGiB: map[string]int{}}
 			for _, m := range lc.BlockDeviceMappings {
@@ -114,6 +106,6 @@ func (c *Client) Configurations(ctx context.Context, region string) ([]Template,
 			}
 			list = append(list, t)
 		}
-	}
-	return list, nil
+		return list
+	})
 }

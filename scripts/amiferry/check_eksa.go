@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/amiferry/amiferry/shared/app/reimage"
 	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/cluster/eksa"
 	"github.com/amiferry/amiferry/shared/finding"
@@ -53,7 +54,7 @@ func (a *app) checkEKSA(ctx context.Context, manifests []input.Manifest, flags e
 	if err != nil {
 		return nil, nil, err
 	}
-	answers, err := a.probeImages(ctx, edit, flags.probeFlags)
+	answers, err := a.probe(flags.probeFlags).Ask(ctx, edit)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -73,7 +74,7 @@ func (a *app) currentBareMetal(ctx context.Context, flags eksaFlags) (eksa.State
 		if err != nil {
 			return eksa.State{}, err
 		}
-		state, err := a.observeBareMetal(ctx, client)
+		state, err := a.bareMetal(client).Observe(ctx)
 		state.AddHosts(hosts)
 		return state, err
 	}
@@ -102,30 +103,20 @@ func (a *app) readHardware(file string) ([]eksa.Host, error) {
 	return eksa.ParseHardware(name, data)
 }
 
-// observeBareMetal reads the cluster, and points suggested commands at the same one.
-func (a *app) observeBareMetal(ctx context.Context, client *kube.Client) (eksa.State, error) {
-	state, err := eksa.Observe(ctx, client)
+func (a *app) bareMetal(client *kube.Client) reimage.Cluster {
+	c := reimage.Cluster{Client: client, Clock: a.clock}
 	if a.kubeconfig != "" {
-		state.Kubectl = append(state.Kubectl, "--kubeconfig", a.kubeconfig)
+		c.Kubectl = append(c.Kubectl, "--kubeconfig", a.kubeconfig)
 	}
 	if a.kubeContext != "" {
-		state.Kubectl = append(state.Kubectl, "--context", a.kubeContext)
+		c.Kubectl = append(c.Kubectl, "--context", a.kubeContext)
 	}
-	return state, err
+	return c
 }
 
-func (a *app) probeImages(ctx context.Context, edit eksa.Edit, flags probeFlags) (eksa.Answers, error) {
-	if flags.offline {
-		return nil, nil
-	}
-	urls, changed := edit.URLs()
-	var prober eksa.Prober
-	if flags.verify && len(changed) > 0 {
-		fmt.Fprintln(a.stderr, "Downloading the old and new images to hash them.")
-		prober.Hash = changed
-	}
-	// After Ctrl-C every URL looks unreachable, which is only a warning.
-	return prober.Probe(ctx, urls), ctx.Err()
+func (a *app) probe(flags probeFlags) reimage.Probe {
+	announce := func() { fmt.Fprintln(a.stderr, "Downloading the old and new images to hash them.") }
+	return reimage.Probe{Offline: flags.offline, Verify: flags.verify, BeforeDownload: announce}
 }
 
 func (a *app) printNodeGroups(groups []eksa.Row) {

@@ -5,22 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
+	"github.com/amiferry/amiferry/shared/app/staging"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/job/azure"
 	"github.com/amiferry/amiferry/shared/job/azure/source"
 )
 
-const (
-	connectionStringVariable = "AZURE_STORAGE_CONNECTION_STRING"
-	// stageMemory is a soft limit. The buffers and an xz dictionary are about
-	// 110 MB, and over a long upload the collector would let the heap double.
-	stageMemory = 192 << 20
-)
+const connectionStringVariable = "AZURE_STORAGE_CONNECTION_STRING"
 
 type stageFlags struct {
 	to, architecture, sha256, uncompressedSHA256 string
@@ -95,20 +90,7 @@ func (a *app) stage(ctx context.Context, location string, f stageFlags) error {
 		}
 	}
 
-	defer debug.SetMemoryLimit(debug.SetMemoryLimit(stageMemory))
-	ctx, cancel := context.WithTimeout(ctx, f.wait.timeout)
-	defer cancel()
-	var result azure.Result
-	waiter := a.waiter(f.wait)
-	waiter.Until(ctx, func() bool {
-		stager.Progress = waiter.Show
-		result, err = stager.Stage(ctx, req, to)
-		busy := finding.Is(err, finding.BlobBusy) && finding.IsTransient(err)
-		if busy && !f.wait.noWait {
-			waiter.Show("waiting for another writer's lease; that of a killed run lasts 30 seconds", -1)
-		}
-		return !busy
-	})
+	result, err := staging.Run(ctx, stager, req, to, a.waiter(f.wait))
 	if err != nil {
 		return a.stageFailed(to, err)
 	}
@@ -117,9 +99,6 @@ func (a *app) stage(ctx context.Context, location string, f stageFlags) error {
 
 // stageFailed reports unfinished work as a finding, and anything else as an error.
 func (a *app) stageFailed(to azure.Target, err error) error {
-	if p, ok := errors.AsType[*finding.Problem](err); ok && p.Transient && p.Next == "" {
-		p.Next = "Run the same command again: it carries on from here."
-	}
 	findings := []finding.Finding{finding.FromError(to.String(), err)}
 	if finding.Is(err, finding.StagePaused) || finding.Is(err, finding.BlobBusy) {
 		return a.report(findings)

@@ -177,7 +177,8 @@ func TestDeployWithNoConfigOrABadOne(t *testing.T) {
 	path := filepath.Join(s.dir, "bad.yaml")
 	programs.Must(t, os.WriteFile(path, []byte("version: 1\nregoin: eu-west-1\n"), 0o600))
 	out, err := s.cdk("synth", "-c", placeholders, "-c", "config="+path)
-	if wantText(t, out, `bad.yaml:2: regoin: unknown key; did you mean "region"?`); err == nil {
+	wantText(t, out, `bad.yaml:2: regoin: unknown key; did you mean "region"?`)
+	if err == nil {
 		t.Error("a bad config passed synth")
 	}
 }

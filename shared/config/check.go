@@ -98,7 +98,8 @@ func (k *checker) copies(c *Copies) {
 	if len(c.Tags) == 0 {
 		c.Tags = nil
 	}
-	if c.KMSKeys = nil; len(keys) > 0 {
+	c.KMSKeys = nil
+	if len(keys) > 0 {
 		c.KMSKeys = keys
 		if !orTrue(c.Encrypted) {
 			k.fail("copies.kmsKeys", "keys need encryption; remove them, or remove encrypted: false")

@@ -79,7 +79,8 @@ func parse[T ~string](k *checker, path string, value *T, read func(string) (T, e
 func parseAll[T ~string](k *checker, path string, values *[]T, read func(string) (T, error)) {
 	var distinct []T
 	for i, value := range *values {
-		if parse(k, index(path, i), &value, read); !slices.Contains(distinct, value) {
+		parse(k, index(path, i), &value, read)
+		if !slices.Contains(distinct, value) {
 			distinct = append(distinct, value)
 		}
 	}

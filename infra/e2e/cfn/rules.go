@@ -87,7 +87,8 @@ func (r Router) deliver(id string, event json.RawMessage) (deliveries []Delivery
 			d.Payload = json.RawMessage(target.Input)
 		}
 		if name, isFunction := r.functions[target.Arn]; isFunction {
-			if d.Target = name; !r.permitted[[2]string{id, target.Arn}] {
+			d.Target = name
+			if !r.permitted[[2]string{id, target.Arn}] {
 				continue
 			}
 		}

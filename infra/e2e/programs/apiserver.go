@@ -124,9 +124,12 @@ func (s *APIServer) Apply(t testing.TB, manifests string) {
 	t.Helper()
 	for dec := yaml.NewYAMLOrJSONDecoder(strings.NewReader(manifests), 4096); ; {
 		var object unstructured.Unstructured
-		if err := dec.Decode(&object.Object); errors.Is(err, io.EOF) {
+		err := dec.Decode(&object.Object)
+		if errors.Is(err, io.EOF) {
 			return
-		} else if Must(t, err); len(object.Object) == 0 {
+		}
+		Must(t, err)
+		if len(object.Object) == 0 {
 			continue
 		}
 		gvk := object.GroupVersionKind()

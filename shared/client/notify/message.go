@@ -41,7 +41,8 @@ func Compose(findings []finding.Finding) Message {
 			*field = truncate(*field, maxField)
 		}
 		// As sent, where escaping can make a field many times longer.
-		if size += len(encode(encode(f))) + len(encode(entry(f))); size > maxBytes || len(m.Findings) == maxListed {
+		size += len(encode(encode(f))) + len(encode(entry(f)))
+		if size > maxBytes || len(m.Findings) == maxListed {
 			break
 		}
 		m.Findings = append(m.Findings, f)

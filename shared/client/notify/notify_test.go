@@ -76,7 +76,8 @@ func TestWhenAMessageIsSent(t *testing.T) {
 	} {
 		w := ft.New(t, "{}")
 		for i, r := range runs {
-			if w.Clock.Advance(r.after); r.wipe {
+			w.Clock.Advance(r.after)
+			if r.wipe {
 				w.Ledger.Wipe()
 			}
 			n := w.Notifier

@@ -83,7 +83,8 @@ func TestAnyWordsFitAndAreInert(t *testing.T) {
 	subject := regexp.MustCompile(`^[ -~]{1,99}$`)
 	for _, unit := range []string{"x", `"`, "\n", "é", "\xff", "\x1b[2J\r\u202e\x00", "```<!channel> @here"} {
 		f := broken
-		if f.Next = strings.Repeat(unit, 3000); unit != "\n" {
+		f.Next = strings.Repeat(unit, 3000)
+		if unit != "\n" {
 			f.Object, f.Message = f.Next, f.Next
 		}
 		got, err := publish(t, "", slices.Repeat([]finding.Finding{f}, 500)...)

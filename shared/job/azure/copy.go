@@ -59,7 +59,8 @@ func (w *writer) copyFrom(ctx context.Context, src *source.Source, footer []byte
 	if err != nil {
 		return verified{}, err
 	}
-	if disk.hashes = src.Hashes(hash); !want.Accepts(disk.hashes) {
+	disk.hashes = src.Hashes(hash)
+	if !want.Accepts(disk.hashes) {
 		return verified{}, errNoCopy // streaming tells a bad copy from a bad source
 	}
 	return disk, nil

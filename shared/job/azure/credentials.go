@@ -85,7 +85,7 @@ func (c Credentials) connect(t Target, client *http.Client) (*service.Client, er
 		}
 		// Otherwise the blob would land in another account than the URL names.
 		endpoint, _, _ := strings.Cut(account.URL(), "?")
-		if endpoint = strings.TrimSuffix(endpoint, "/"); !strings.EqualFold(endpoint, t.service) {
+		if !strings.EqualFold(strings.TrimSuffix(endpoint, "/"), t.service) {
 			return nil, finding.Problemf(finding.AzureAccessDenied, "Use the connection string of the blob's own account.", "%s is for another endpoint than %s", c, t.service)
 		}
 		return account, nil

@@ -86,7 +86,8 @@ func (j *job) choose(name string, data []byte) (Request, error) {
 	if err != nil {
 		return Request{}, fmt.Errorf("%s: %w", name, err)
 	}
-	if req.Hashes = req.Hashes.Or(j.Hashes); !j.Hashes.Accepts(req.Hashes) {
+	req.Hashes = req.Hashes.Or(j.Hashes)
+	if !j.Hashes.Accepts(req.Hashes) {
 		return Request{}, finding.Problemf(finding.HashMismatch, "Leave the hash out, or use the stream of the release that it belongs to.", "%s gives another hash for the %s VHD than the expected one", name, arch)
 	}
 	return req, nil

@@ -133,7 +133,8 @@ func (s *Sim) createTags(r request) (any, error) {
 			return nil, err
 		}
 		merged := cloneTags(tags)
-		if maps.Copy(merged, r.tags("Tag")); len(merged) > maxTags {
+		maps.Copy(merged, r.tags("Tag"))
+		if len(merged) > maxTags {
 			return nil, tooManyTags()
 		}
 		maps.Copy(tags, merged)

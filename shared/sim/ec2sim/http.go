@@ -73,7 +73,8 @@ func (s *Sim) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		req.Account = key
 	}
 	req.body, _ = io.ReadAll(r.Body)
-	if _, req.Action, _ = strings.Cut(r.Header.Get("X-Amz-Target"), "."); req.Action == "" {
+	_, req.Action, _ = strings.Cut(r.Header.Get("X-Amz-Target"), ".")
+	if req.Action == "" {
 		req.Values, _ = url.ParseQuery(string(req.body))
 		req.Action = req.Get("Action")
 	}

@@ -168,7 +168,8 @@ func (s *Server) create(k key, manager string, body []byte) ([]byte, error) {
 	if err := object.UnmarshalJSON(body); err != nil {
 		return nil, err
 	}
-	if k.name = object.GetName(); s.objects[k] != nil {
+	k.name = object.GetName()
+	if s.objects[k] != nil {
 		return nil, apierrors.NewAlreadyExists(k.resource(), k.name)
 	}
 	delete(object.Object, "status")
@@ -195,7 +196,8 @@ func (s *Server) patch(k key, manager string, body []byte, statusOnly bool) ([]b
 	if statusOnly {
 		status, object = object.Object["status"], old.DeepCopy()
 	}
-	if delete(object.Object, "status"); status != nil {
+	delete(object.Object, "status")
+	if status != nil {
 		object.Object["status"] = status
 	}
 	if sameJSON(old.Object, object.Object) {

@@ -1,6 +1,7 @@
 package infra
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -33,14 +34,11 @@ func prepareAssets(dir string, names []string, config []byte, prebuilt string, n
 			}
 		}
 		asset := filepath.Join(dir, name)
-		for _, err := range []error{
-			os.Mkdir(asset, 0o755),
+		err := cmp.Or(os.Mkdir(asset, 0o755),
 			writeFile(filepath.Join(asset, "bootstrap"), code, 0o755),
-			writeFile(filepath.Join(asset, configFile), config, 0o644),
-		} {
-			if err != nil {
-				return err
-			}
+			writeFile(filepath.Join(asset, configFile), config, 0o644))
+		if err != nil {
+			return err
 		}
 	}
 	return nil

@@ -102,9 +102,7 @@ func at(req *rest.Request, r Resource, name string) *rest.Request {
 
 // Close drops the client's idle connections.
 func (c *Client) Close() {
-	if c.rest.Client != nil {
-		utilnet.CloseIdleConnectionsFor(c.rest.Client.Transport)
-	}
+	utilnet.CloseIdleConnectionsFor(c.rest.Client.Transport)
 }
 
 // Host is the API server's address.

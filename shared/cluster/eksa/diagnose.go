@@ -120,8 +120,7 @@ func (s State) shortfall(g group) int {
 			}
 		}
 	}
-	all, _ := s.hosts.count(selectors[0])
-	return max(wanted-all, 0)
+	return max(wanted-s.hosts.count(selectors[0].matches), 0)
 }
 
 func (s State) stuckScaling(g group, m machines, short int) finding.Finding {

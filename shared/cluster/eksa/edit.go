@@ -64,8 +64,8 @@ func propose(s State, proposed Objects, named []id) (Edit, error) {
 		}
 		was, _ := find(s.clusters, after.id())
 		c := clusterEdit{before: s.layout(was), after: after, named: slices.Contains(named, after.id())}
-		if i := slices.IndexFunc(c.before.missing, func(m id) bool { return m.kind != kindTemplate }); i >= 0 && !s.live {
-			return Edit{}, fmt.Errorf("the current files lack %s, which %s uses; add it to --current", c.before.missing[i], after.id())
+		if missing, ok := c.before.missingConfig(); ok && !s.live {
+			return Edit{}, fmt.Errorf("the current files lack %s, which %s uses; add it to --current", missing, after.id())
 		}
 		c.compare(s)
 		e.clusters = append(e.clusters, c)

@@ -45,21 +45,17 @@ func (n hardwareName) String() string { return "Hardware/" + string(n) }
 
 type inventory []Host
 
-func (hosts inventory) count(s selector) (all, free int) {
+func (hosts inventory) count(match func(Host) bool) (n int) {
 	for _, h := range hosts {
-		if s.matches(h) {
-			all++
-			if !h.inUse {
-				free++
-			}
+		if match(h) {
+			n++
 		}
 	}
-	return all, free
+	return n
 }
 
 func (hosts inventory) free(s selector) int {
-	_, free := hosts.count(s)
-	return free
+	return hosts.count(func(h Host) bool { return !h.inUse && s.matches(h) })
 }
 
 func matching(selectors []selector, h Host) []string {
@@ -77,13 +73,12 @@ func matching(selectors []selector, h Host) []string {
 func Offline(current Objects, hosts []Host) State {
 	s := State{Objects: current, hosts: slices.Clone(hosts)}
 	var groups []group
-	var selectors []selector
 	for _, l := range current.layouts() {
-		groups, selectors = append(groups, l.groups...), append(selectors, l.selectors()...)
+		groups = append(groups, l.groups...)
 	}
 	// The file does not say which hosts run. Handing out first those that fit
 	// one selector only makes the result the same for any order of rows.
-	selectors = distinct(selectors)
+	selectors := selectorsOf(groups)
 	slices.SortFunc(s.hosts, func(a, b Host) int {
 		return cmp.Or(cmp.Compare(len(matching(selectors, a)), len(matching(selectors, b))), cmp.Compare(a.Name, b.Name))
 	})
@@ -121,7 +116,7 @@ func (s *State) AddHosts(hosts []Host) {
 
 func (hosts inventory) ambiguous(l layout) []finding.Finding {
 	var found []finding.Finding
-	selectors := l.selectors()
+	selectors := selectorsOf(l.groups)
 	for _, h := range hosts {
 		if names := matching(selectors, h); !h.inUse && len(names) > 1 {
 			found = append(found, attention(finding.SpareAmbiguous, hardwareName(h.Name), "Change its labels so that it matches one selector.",

@@ -113,20 +113,24 @@ func (l layout) objects() []object { return append([]object{l.object}, l.childre
 
 // counterpart finds the group that has the same place as g.
 func (l layout) counterpart(g group) (group, bool) {
-	i := slices.IndexFunc(l.groups, func(other group) bool { return other.role == g.role && other.Name == g.Name })
-	if i < 0 {
-		return group{}, false
-	}
-	return l.groups[i], true
+	return first(l.groups, func(other group) bool { return other.role == g.role && other.Name == g.Name })
 }
 
-func (l layout) selectors() []selector {
+// missingConfig returns a missing object that the cluster cannot be judged without. A template is not one.
+func (l layout) missingConfig() (id, bool) {
+	return first(l.missing, func(m id) bool { return m.kind != kindTemplate })
+}
+
+// selectorsOf lists the distinct selectors of groups, or of edits to them.
+func selectorsOf[G interface{ selectors() []selector }](groups []G) []selector {
 	var all []selector
-	for _, g := range l.groups {
-		all = append(all, g.config.selectors()...)
+	for _, g := range groups {
+		all = append(all, g.selectors()...)
 	}
 	return distinct(all)
 }
+
+func (g group) selectors() []selector { return g.config.selectors() }
 
 func (l layout) singleNode() bool { return len(l.groups) == 1 && l.groups[0].count == 1 }
 

@@ -58,11 +58,15 @@ func (i id) String() string { return i.kind + "/" + i.short() }
 type identified interface{ id() id }
 
 func find[T identified](objects []T, want id) (T, bool) {
-	if i := slices.IndexFunc(objects, func(o T) bool { return o.id() == want }); i >= 0 {
-		return objects[i], true
+	return first(objects, func(o T) bool { return o.id() == want })
+}
+
+// first returns the first item that matches, or else the zero T.
+func first[T any](items []T, match func(T) bool) (found T, ok bool) {
+	if i := slices.IndexFunc(items, match); i >= 0 {
+		return items[i], true
 	}
-	var none T
-	return none, false
+	return found, false
 }
 
 type ref struct {
@@ -80,10 +84,8 @@ type condition struct {
 type conditions []condition
 
 func (cs conditions) get(name string) condition {
-	if i := slices.IndexFunc(cs, func(c condition) bool { return c.Type == name }); i >= 0 {
-		return cs[i]
-	}
-	return condition{}
+	found, _ := first(cs, func(c condition) bool { return c.Type == name })
+	return found
 }
 
 type cluster struct {

@@ -83,8 +83,8 @@ func chooseHolder(layouts []layout, machineConfig string) (group, error) {
 	var chosen []group
 	var choices []string
 	for _, l := range layouts {
-		if i := slices.IndexFunc(l.missing, func(m id) bool { return m.kind != kindTemplate }); i >= 0 {
-			return group{}, fmt.Errorf("%s refers to %s, which was not found; create it first", l.id(), l.missing[i])
+		if missing, ok := l.missingConfig(); ok {
+			return group{}, fmt.Errorf("%s refers to %s, which was not found; create it first", l.id(), missing)
 		}
 		for _, g := range l.groups {
 			own := g.holder.Kind == kindMachineConfig
@@ -136,18 +136,11 @@ func (c Change) Apply(ctx context.Context, client *kube.Client) error {
 	if err != nil {
 		return err
 	}
-	var patch struct {
-		Meta struct {
-			ResourceVersion string            `json:"resourceVersion"`
-			Annotations     map[string]string `json:"annotations"`
-		} `json:"metadata"`
-		Spec struct {
-			URL string `json:"osImageURL"`
-		} `json:"spec"`
+	annotations := map[string]string{previousAnnotation: c.from, appliedAnnotation: c.to, generationsAnnotation: string(generations)}
+	patch := map[string]any{
+		"metadata": map[string]any{"resourceVersion": c.holder.Meta.ResourceVersion, "annotations": annotations},
+		"spec":     map[string]string{"osImageURL": c.to},
 	}
-	patch.Spec.URL, patch.Meta.ResourceVersion = c.to, c.holder.Meta.ResourceVersion
-	patch.Meta.Annotations = map[string]string{previousAnnotation: c.from, appliedAnnotation: c.to, generationsAnnotation: string(generations)}
-
 	err = client.Patch(ctx, resourceOf(c.holder.Kind).In(c.holder.Meta.Namespace), c.holder.Meta.Name, patch)
 	p, ok := errors.AsType[*finding.Problem](err)
 	if !ok {

@@ -47,10 +47,7 @@ func (s State) machinesOf(g group) (machines, bool) {
 	if g.role == controlPlane {
 		all = s.controlPlanes
 	}
-	if i := slices.IndexFunc(all, func(m machines) bool { return m.Meta.Name == g.machinesName() }); i >= 0 {
-		return all[i], true
-	}
-	return machines{}, false
+	return first(all, func(m machines) bool { return m.Meta.Name == g.machinesName() })
 }
 
 // size is the group's count, or what the autoscaler has made of it.

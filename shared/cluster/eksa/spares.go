@@ -63,12 +63,8 @@ func (hosts inventory) pool(s selector, groups []groupEdit) pool {
 }
 
 func (hosts inventory) shortPools(groups []groupEdit) []pool {
-	var selectors []selector
-	for _, g := range groups {
-		selectors = append(selectors, g.config.selectors()...)
-	}
 	var short []pool
-	for _, s := range distinct(selectors) {
+	for _, s := range selectorsOf(groups) {
 		if p := hosts.pool(s, groups); p.need > p.free {
 			short = append(short, p)
 		}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/amiferry/amiferry/shared/client/web"
@@ -103,8 +102,8 @@ func (s State) revertCommand(holder object) string {
 func (c Change) Progress(s State) []finding.Finding {
 	var found []finding.Finding
 	for _, l := range s.layouts() {
-		if i := slices.IndexFunc(l.groups, func(g group) bool { return g.holder.id() == c.holder.id() }); i >= 0 {
-			found = appendNew(found, s.progress(l, l.groups[i], c.to)...)
+		if g, ok := first(l.groups, func(g group) bool { return g.holder.id() == c.holder.id() }); ok {
+			found = appendNew(found, s.progress(l, g, c.to)...)
 		}
 	}
 	if len(found) == 0 {

@@ -69,20 +69,16 @@ func (m marks) encode() map[string]*string {
 
 func decodeMarks(metadata map[string]*string) marks {
 	// The keys travel as HTTP headers, so their case is not kept.
-	get := func(key string) string {
-		for k, value := range metadata {
-			if strings.EqualFold(k, key) && value != nil {
-				return *value
-			}
-		}
-		return ""
+	lower := map[string]string{}
+	for key, v := range metadata {
+		lower[strings.ToLower(key)] = value(v)
 	}
 	m := marks{
-		schema: get(keySchema), state: state(get(keyState)), version: get(keyVersion),
-		hashes: source.Hashes{Stored: get(keyStored), Content: get(keyContent)},
+		schema: lower[keySchema], state: state(lower[keyState]), version: lower[keyVersion],
+		hashes: source.Hashes{Stored: lower[keyStored], Content: lower[keyContent]},
 	}
-	if offset, err := strconv.ParseInt(get(keyOffset), 10, 64); err == nil && offset > 0 && offset%maxWrite == 0 {
-		m.saved = checkpoint{offset: offset, hash: get(keyOffsetHash)}
+	if offset, err := strconv.ParseInt(lower[keyOffset], 10, 64); err == nil && offset > 0 && offset%maxWrite == 0 {
+		m.saved = checkpoint{offset: offset, hash: lower[keyOffsetHash]}
 	}
 	return m
 }

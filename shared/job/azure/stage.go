@@ -103,11 +103,11 @@ func (j *job) run(ctx context.Context) (Result, error) {
 }
 
 func (j *job) disk(ctx context.Context, src *source.Source, exists bool) (Result, error) {
-	footer, early := src.Footer(ctx)
-	if !early {
-		footer = nil
-	} else if err := vhd.Check(src.Name, footer, src.Size); err != nil {
-		return Result{}, err
+	footer := src.Footer(ctx)
+	if footer != nil {
+		if err := vhd.Check(src.Name, footer, src.Size); err != nil {
+			return Result{}, err
+		}
 	}
 	w, release, err := j.to.acquire(ctx, exists)
 	if err != nil {

@@ -40,17 +40,16 @@ func openURL(ctx context.Context, client web.Client, address string) (*Source, e
 	return s, nil
 }
 
-func (d download) tail(ctx context.Context, size, n int64) ([]byte, bool) {
+func (d download) readAt(ctx context.Context, p []byte, offset int64) error {
 	// Azure Storage does not take the suffix form, "bytes=-512".
-	header := http.Header{"Range": {fmt.Sprintf("bytes=%d-%d", size-n, size-1)}}
+	header := http.Header{"Range": {fmt.Sprintf("bytes=%d-%d", offset, offset+int64(len(p))-1)}}
 	part, err := d.client.Do(ctx, http.MethodGet, d.address, header, http.StatusPartialContent)
 	if err != nil {
-		return nil, false
+		return err
 	}
 	defer part.Body.Close()
-	data := make([]byte, n)
-	_, err = io.ReadFull(part.Body, data)
-	return data, err == nil
+	_, err = io.ReadFull(part.Body, p)
+	return err
 }
 
 // Remote says where another server can fetch the same bytes.

@@ -41,8 +41,8 @@ type Source struct {
 // origin is a file or a download.
 type origin interface {
 	io.ReadCloser
-	// tail returns the last n of size bytes, if that takes no reading of the rest.
-	tail(ctx context.Context, size, n int64) ([]byte, bool)
+	// readAt fills p from an offset, and does not move the reader.
+	readAt(ctx context.Context, p []byte, offset int64) error
 }
 
 // IsURL tells a URL from a path.
@@ -87,13 +87,14 @@ func (s *Source) Fraction() float64 {
 	return float64(s.stored.count.Load()) / float64(s.Size)
 }
 
-// Footer returns the last bytes of an uncompressed source, if they can be had
-// without reading the rest.
-func (s *Source) Footer(ctx context.Context) ([]byte, bool) {
-	if s.Packing != Plain || s.Size < vhd.FooterSize {
-		return nil, false
+// Footer returns the last bytes of an uncompressed source, or nil if they cannot
+// be had without reading the rest.
+func (s *Source) Footer(ctx context.Context) []byte {
+	footer := make([]byte, vhd.FooterSize)
+	if s.Packing != Plain || s.Size < vhd.FooterSize || s.origin.readAt(ctx, footer, s.Size-vhd.FooterSize) != nil {
+		return nil
 	}
-	return s.origin.tail(ctx, s.Size, vhd.FooterSize)
+	return footer
 }
 
 // storedReader sees the bytes before they are unpacked. It keeps their error,
@@ -147,10 +148,9 @@ func openFile(path string) (*Source, error) {
 	return s, nil
 }
 
-func (f file) tail(_ context.Context, size, n int64) ([]byte, bool) {
-	data := make([]byte, n)
-	_, err := f.ReadAt(data, size-n)
-	return data, err == nil
+func (f file) readAt(_ context.Context, p []byte, offset int64) error {
+	_, err := f.ReadAt(p, offset)
+	return err
 }
 
 func version(name string, size int64, stamp string) string {

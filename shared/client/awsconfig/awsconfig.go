@@ -66,14 +66,14 @@ func Explain(what string, err error) error {
 		return finding.Problemf(finding.AWSAccessDenied, "Sign in to AWS, or choose a profile with AWS_PROFILE.", "%s: %w", what, cause)
 	case Code(err) == "" && strings.Contains(err.Error(), "Missing Region"): // the endpoint rules give no typed error
 		return finding.Problemf(finding.UnexpectedError, "Set region in amiferry.yaml, or AWS_REGION.", "%s: no AWS region is set: %w", what, cause)
-	case passing(err):
+	case isTransient(err):
 		return finding.Transientf(finding.AWSUnavailable, "%s: %w", what, cause)
 	}
 	return finding.Problemf(finding.UnexpectedError, "", "%s: %w", what, cause)
 }
 
-// passing covers throttling, server faults and calls that got no answer.
-func passing(err error) bool {
+// isTransient covers throttling, server faults and calls that got no answer.
+func isTransient(err error) bool {
 	if _, neverSent := errors.AsType[smithy.InvalidParamsError](err); neverSent {
 		return false
 	}

@@ -19,8 +19,8 @@ const signInTimeout = 2 * time.Minute
 type plugin struct {
 	command string
 	// signIn has client-go's credential wrappers with no server behind them.
-	signIn   http.RoundTripper
-	patience time.Duration
+	signIn  http.RoundTripper
+	timeout time.Duration
 	// stuck is set once the program was given up. It still holds client-go's lock.
 	stuck atomic.Bool
 }
@@ -30,12 +30,12 @@ func newPlugin(cfg *rest.Config) (*plugin, error) {
 		return nil, nil
 	}
 	signIn, err := rest.HTTPWrappersForConfig(cfg, nowhere{})
-	return &plugin{command: cfg.ExecProvider.Command, signIn: signIn, patience: signInTimeout}, err
+	return &plugin{command: cfg.ExecProvider.Command, signIn: signIn, timeout: signInTimeout}, err
 }
 
 // do signs in first, so that a slow login does not use up the request's own time.
 func (p *plugin) do(ctx context.Context, req *rest.Request) ([]byte, error) {
-	late := p.failure("it did not finish in " + p.patience.String())
+	late := p.failure("it did not finish in " + p.timeout.String())
 	if p.stuck.Load() {
 		return nil, late
 	}
@@ -58,7 +58,7 @@ func (p *plugin) do(ctx context.Context, req *rest.Request) ([]byte, error) {
 		return a.data, a.err
 	case <-ctx.Done():
 		return nil, ctx.Err()
-	case <-time.After(p.patience):
+	case <-time.After(p.timeout):
 		p.stuck.Store(true)
 		return nil, late
 	}

@@ -59,12 +59,12 @@ func TestAPluginThatHangsIsGivenUp(t *testing.T) {
 		"after a rejected token": `if [ -e "$1/ran" ]; then ` + hang + `; else touch "$1/ran"; ` + fmt.Sprintf(give, "revoked") + `; fi`,
 	} {
 		c := withPlugin(t, script)
-		c.plugin.patience = 500 * time.Millisecond
+		c.plugin.timeout = 500 * time.Millisecond
 		if _, err := Get[int](t.Context(), c, sets, "a"); !finding.Is(err, finding.CredentialRejected) || !strings.HasSuffix(err.Error(), "program sh: it did not finish in 500ms") {
 			t.Errorf("%s: got %v", name, err)
 		}
 		// A second wait would outlast this request's own time.
-		c.plugin.patience = time.Hour
+		c.plugin.timeout = time.Hour
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
 		if _, err := Get[int](ctx, c, sets, "a"); !finding.Is(err, finding.CredentialRejected) {

@@ -39,9 +39,9 @@ type Store interface {
 
 const (
 	retention = 90 * 24 * time.Hour
-	// patience bounds each use of a table. Under the SDK's own limits, a store
+	// callTimeout bounds each use of a table. Under the SDK's own limits, a store
 	// that never answers would take all of a function's time.
-	patience = 3 * time.Second
+	callTimeout = 3 * time.Second
 )
 
 // Table is the records of one kind, each a T in JSON.
@@ -52,7 +52,7 @@ type Table[T any] struct {
 
 // Get returns the named record, or the zero T.
 func (t Table[T]) Get(ctx context.Context, name string) T {
-	call, cancel := context.WithTimeout(ctx, patience)
+	call, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	item, err := t.Store.Get(call, t.Kind, name)
 	t.report(ctx, err)
@@ -62,7 +62,7 @@ func (t Table[T]) Get(ctx context.Context, name string) T {
 
 // List returns every record, ordered by name.
 func (t Table[T]) List(ctx context.Context) []T {
-	call, cancel := context.WithTimeout(ctx, patience)
+	call, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	items, err := t.Store.List(call, t.Kind)
 	t.report(ctx, err)
@@ -80,7 +80,7 @@ func (t Table[T]) List(ctx context.Context) []T {
 func (t Table[T]) Update(ctx context.Context, name string, change func(*T)) T {
 	// Each lost race is another writer's success, so this many can collide.
 	const tries = 32
-	call, cancel := context.WithTimeout(ctx, patience)
+	call, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	for try := 1; ; try++ {
 		item, readErr := t.Store.Get(call, t.Kind, name)

@@ -19,12 +19,12 @@ type OpenAlert struct {
 	Since   time.Time      `json:"since"`
 	Sent    time.Time      `json:"sent,omitzero"`
 	// InDoubt is set while a message that raises or clears it may or may not have
-	// gone out. The next run then says how it stands, either way.
+	// gone out. The next run then reports its state, whether open or cleared.
 	InDoubt bool `json:"inDoubt,omitempty"`
 }
 
-// key includes the target so that a proposal for a newer image is news, but
-// not that of a wait, whose clock must run across attempts.
+// key identifies an alert. It includes the target image, so that a proposal for a
+// newer one is sent too. A wait leaves it out, so that its age counts across attempts.
 func key(f finding.Finding) string {
 	if f.State == finding.Waiting {
 		return f.Object + " waiting"
@@ -32,8 +32,8 @@ func key(f finding.Finding) string {
 	return fmt.Sprintf("%s %s %s %s", f.Object, f.Reason, f.State, f.To)
 }
 
-// compare works out what stands after a report, what it cleared, and whether
-// any of that is due to be said.
+// compare returns the alerts that are open after a report, the findings for those
+// that it cleared, and whether a message is due.
 func compare(before map[string]OpenAlert, report Report, now time.Time) (after map[string]OpenAlert, cleared []finding.Finding, news bool) {
 	after = map[string]OpenAlert{}
 	settled, changed := map[string]bool{}, map[string]bool{}
@@ -56,8 +56,8 @@ func compare(before map[string]OpenAlert, report Report, now time.Time) (after m
 	for _, k := range slices.Sorted(maps.Keys(before)) {
 		s := before[k]
 		isSettled, mentioned := settled[s.Object]
-		switch _, stands := after[k]; {
-		case stands:
+		switch _, stillOpen := after[k]; {
+		case stillOpen:
 		case mentioned && !isSettled, !mentioned && report.Partial:
 			if now.Sub(s.Since) < forget || now.Sub(s.Sent) < forget {
 				after[k] = s
@@ -72,11 +72,12 @@ func compare(before map[string]OpenAlert, report Report, now time.Time) (after m
 	return after, cleared, news
 }
 
-// inDoubt is what to store before a message goes out, in case nothing can be stored after it.
+// inDoubt marks the alerts that a message is about to raise or clear. It is stored
+// before publishing, in case the run dies before it can record the outcome.
 func inDoubt(before, after map[string]OpenAlert, report Report, now time.Time) map[string]OpenAlert {
 	stored := maps.Clone(after)
 	for k, s := range before {
-		if _, stands := after[k]; !stands && (!s.Sent.IsZero() || s.InDoubt) {
+		if _, stillOpen := after[k]; !stillOpen && (!s.Sent.IsZero() || s.InDoubt) {
 			s.Sent, s.InDoubt = time.Time{}, true
 			stored[k] = s
 		}
@@ -108,9 +109,9 @@ func (s OpenAlert) cleared() finding.Finding {
 	}
 }
 
-// overtaken has what stands on an object said again, after an old change to it
-// went out late. That message would otherwise read as an all-clear.
-func overtaken(open map[string]OpenAlert, late []finding.Finding) {
+// resendAfter marks an object's open alerts as unsent when an older change to it
+// was published late. That message would otherwise read as an all-clear.
+func resendAfter(open map[string]OpenAlert, late []finding.Finding) {
 	for k, s := range open {
 		if !s.Sent.IsZero() && slices.ContainsFunc(late, func(f finding.Finding) bool { return f.Object == s.Object }) {
 			s.Sent, s.InDoubt = time.Time{}, true
@@ -121,7 +122,8 @@ func overtaken(open map[string]OpenAlert, late []finding.Finding) {
 
 func markSent(open map[string]OpenAlert, report Report, now time.Time) {
 	for _, f := range report.Findings {
-		// A young wait that rode along is still owed its own message.
+		// A wait under an hour old may be listed in another finding's message. Leave
+		// it unsent, so that it gets its own message at one hour.
 		if s, ok := open[key(f)]; ok && (s.State != finding.Waiting || s.due(now)) {
 			s.Sent, s.InDoubt = now, false
 			open[key(f)] = s

@@ -1,5 +1,5 @@
 // Package notify decides when findings are worth a message, words it, and
-// publishes it to SNS. It speaks once for each piece of news.
+// publishes it to SNS. A finding that has not changed is not sent on every run.
 package notify
 
 import (
@@ -20,7 +20,7 @@ import (
 const (
 	waitingNotice = time.Hour
 	reminder      = 24 * time.Hour
-	// forget drops what partial reports have stopped mentioning.
+	// forget is how long an alert stays open once partial reports stop mentioning it.
 	forget     = 7 * 24 * time.Hour
 	maxHistory = 50
 )
@@ -36,8 +36,8 @@ type Report struct {
 	Partial bool
 	// Force sends the report even if it repeats the last one.
 	Force bool
-	// Applied gives, by object, the id of amiferry's that it names. A run that dies
-	// between a patch and its report leaves an earlier change as the last word.
+	// Applied gives, by object, the image id that amiferry last wrote there. It
+	// reveals a change whose run died between the patch and the report.
 	Applied map[string]string
 }
 
@@ -94,17 +94,18 @@ func (n Notifier) Send(ctx context.Context, report Report) error {
 	})
 
 	if news || report.Force || len(record.Unsent) > 0 {
-		worthSaying := slices.DeleteFunc(slices.Clone(report.Findings), func(f finding.Finding) bool { return f.State == finding.OK })
-		if err := n.Publisher.Publish(ctx, Compose(slices.Concat(unsent, worthSaying, cleared))); err != nil {
+		notOK := slices.DeleteFunc(slices.Clone(report.Findings), func(f finding.Finding) bool { return f.State == finding.OK })
+		if err := n.Publisher.Publish(ctx, Compose(slices.Concat(unsent, notOK, cleared))); err != nil {
 			return fmt.Errorf("notify about %s: %w", report.Scope, err)
 		}
-		overtaken(open, unsent)
+		resendAfter(open, unsent)
 		markSent(open, report, now)
 	} else if maps.Equal(open, record.Open) {
 		return nil
 	}
 	records.Update(ctx, report.Scope, func(r *Record) {
-		// What this run did not read, as when the ledger failed it, is still owed its end.
+		// Keep the alerts that this run did not read, as when the ledger was down, so
+		// that a later run can report them as cleared.
 		maps.DeleteFunc(r.Open, func(k string, _ OpenAlert) bool { _, read := record.Open[k]; return read })
 		merged := maps.Clone(open)
 		for k, s := range r.Open {

@@ -40,7 +40,8 @@ func (r *Record) Remember(now time.Time, findings []finding.Finding) {
 	r.History = last(r.History, maxHistory)
 }
 
-// missed makes up for the changes that the history lacks, where it names another id.
+// missed returns a change for each object whose applied id is not the last one in
+// the history. Nobody was told of those writes.
 func (r *Record) missed(report Report, changes []finding.Finding) (list []finding.Finding) {
 	if report.Partial {
 		return nil // what it read may predate its own patches

@@ -76,7 +76,7 @@ func (answers Answers) moved(from string, g group, scaleNow bool) []finding.Find
 }
 
 // compare says what shows two files to be the same, or whether they surely differ.
-// Unlike ETags prove nothing: most servers derive them from the file's date.
+// ETags that differ prove nothing: most servers derive them from the file's date.
 func compare(a, b answer) (proof string, differ bool) {
 	if a.size >= 0 && b.size >= 0 && a.size != b.size {
 		return "", true

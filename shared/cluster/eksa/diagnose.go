@@ -12,8 +12,8 @@ import (
 	"github.com/amiferry/amiferry/shared/finding"
 )
 
-// patience is how long a scale-up may take before it counts as stuck.
-const patience = time.Hour
+// scaleUpLimit is how long a scale-up may take before it counts as stuck.
+const scaleUpLimit = time.Hour
 
 // diagnose says what is wrong with a cluster as it stands, if anything.
 func (s State) diagnose(l layout, now time.Time) []finding.Finding {
@@ -25,7 +25,7 @@ func (s State) diagnose(l layout, now time.Time) []finding.Finding {
 		found = append(found, s.wedged(l))
 	}
 	ready := l.Status.Conditions.get("Ready")
-	overdue := ready.Status == "False" && !ready.Since.IsZero() && now.Sub(ready.Since) > patience
+	overdue := ready.Status == "False" && !ready.Since.IsZero() && now.Sub(ready.Since) > scaleUpLimit
 	troubled := overdue || len(found) > 0
 	for _, g := range l.groups {
 		if m, ok := s.machinesOf(g); ok && m.Status.Phase == scalingUp {
@@ -45,11 +45,11 @@ func (s State) diagnose(l layout, now time.Time) []finding.Finding {
 
 var hardwareRefusal = regexp.MustCompile(`minimum hardware count not met for selector '(\{.*?\})': have \d+, require (\d+)`)
 
-// wedged puts the controller's refusal in plain words, with the ways out.
+// wedged puts the controller's refusal in plain words, with the remedies.
 func (s State) wedged(l layout) finding.Finding {
 	said := scrub(l.failure())
 	f := attention(finding.ClusterWedged, l.id(), "", "the controller refuses the spec and retries without end. It says: %s", said)
-	ways := []string{"Correct what the controller names; it then carries on by itself."}
+	remedies := []string{"Correct what the controller names; it then carries on by itself."}
 
 	var short selector
 	if m := hardwareRefusal.FindStringSubmatch(said); m != nil && json.Unmarshal([]byte(m[1]), &short) == nil {
@@ -62,9 +62,9 @@ func (s State) wedged(l layout) finding.Finding {
 		}
 		f.Message = fmt.Sprintf("the controller wants to %s, but %s has %s and needs %d%s. It retries without end, and says: %s",
 			task, short, counted(free, "spare"), need, usedBy(groups), said)
-		ways = s.hardwareWays(short, need-free, groups, forScale)
+		remedies = s.hardwareRemedies(short, need-free, groups, forScale)
 	}
-	f.Next = lines(append(ways, s.revertAdvice(l)...)...)
+	f.Next = lines(append(remedies, s.revertAdvice(l)...)...)
 	return f
 }
 
@@ -79,16 +79,16 @@ func usedBy(groups []group) string {
 	return " for " + listed(names)
 }
 
-func (s State) hardwareWays(short selector, lacking int, groups []group, forScale bool) []string {
+func (s State) hardwareRemedies(short selector, lacking int, groups []group, forScale bool) []string {
 	if lacking <= 0 {
 		return []string{"The hardware is there now, so the controller should carry on at its next try."}
 	}
-	ways := []string{
+	remedies := []string{
 		fmt.Sprintf("Add %s with the labels %s, from a file that lists new hardware only%s:", counted(lacking, "spare machine"), short, untried),
 		"eksctl anywhere generate hardware -z spares.csv | " + s.Kubectl.command("apply", "-f", "-"),
 	}
 	if forScale {
-		return append(ways, "Or lower the count again.")
+		return append(remedies, "Or lower the count again.")
 	}
 	for _, g := range groups {
 		if !g.mayDropSurge() {
@@ -99,10 +99,10 @@ func (s State) hardwareWays(short selector, lacking int, groups []group, forScal
 			settings += `,"maxUnavailable":1`
 		}
 		patch := fmt.Sprintf(`[{"op":"add","path":"%s/upgradeRolloutStrategy","value":{"type":"RollingUpdate","rollingUpdate":{%s}}}]`, g.path, settings)
-		ways = append(ways, fmt.Sprintf("Or roll %s with maxSurge 0, one machine short at a time%s:", g, untried),
+		remedies = append(remedies, fmt.Sprintf("Or roll %s with maxSurge 0, one machine short at a time%s:", g, untried),
 			s.Kubectl.on("patch", g.cluster, "--type", "json", "-p", patch))
 	}
-	return ways
+	return remedies
 }
 
 // shortfall is how many machines the group's selector lacks for all that are

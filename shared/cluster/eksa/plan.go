@@ -13,8 +13,8 @@ import (
 // Judge is the preflight. The edit is safe if no finding needs attention.
 // answers is nil when the image servers were not asked.
 func (e Edit) Judge(answers Answers, now time.Time) []finding.Finding {
-	standing := e.standing(now)
-	obstacle := e.scaleObstacle(standing, answers)
+	existingFaults := e.existingFaults(now)
+	obstacle := e.scaleObstacle(existingFaults, answers)
 
 	found := appendNew(nil, e.shortages()...)
 	for _, c := range e.clusters {
@@ -28,7 +28,7 @@ func (e Edit) Judge(answers Answers, now time.Time) []finding.Finding {
 		found = appendNew(found, c.images(answers, c.scales() && obstacle == "")...)
 		found = append(found, c.reimaged()...)
 	}
-	found = slices.Concat(standing, found, e.state.notes)
+	found = slices.Concat(existingFaults, found, e.state.notes)
 	slices.SortStableFunc(found, func(a, b finding.Finding) int { return cmp.Compare(b.State.Urgency(), a.State.Urgency()) })
 	if !finding.Any(found, finding.Attention) {
 		for _, c := range e.clusters {
@@ -38,9 +38,9 @@ func (e Edit) Judge(answers Answers, now time.Time) []finding.Finding {
 	return found
 }
 
-// standing is what is wrong before the edit, and so would stop any edit.
-func (e Edit) standing(now time.Time) []finding.Finding {
-	// A file may be on its way into the repository; amiferry's own patch is not.
+// existingFaults is what is wrong before the edit, and so would stop any edit.
+func (e Edit) existingFaults(now time.Time) []finding.Finding {
+	// GitOps would undo amiferry's own patch. A checked file may be about to be committed, so it only gets a warning.
 	gitState := finding.Warning
 	if e.direct {
 		gitState = finding.Attention
@@ -58,8 +58,8 @@ func (e Edit) standing(now time.Time) []finding.Finding {
 }
 
 // scaleObstacle says what would stop the change of counts if it were made alone.
-func (e Edit) scaleObstacle(standing []finding.Finding, answers Answers) string {
-	if finding.Any(standing, finding.Attention) {
+func (e Edit) scaleObstacle(existingFaults []finding.Finding, answers Answers) string {
+	if finding.Any(existingFaults, finding.Attention) {
 		return "the cluster needs attention as it stands"
 	}
 	groups := e.groups()

@@ -16,7 +16,7 @@ const (
 )
 
 // machines is a KubeadmControlPlane or a MachineDeployment. A count that the
-// status leaves out is not held against it.
+// status leaves out is taken to be as wanted.
 type machines struct {
 	Meta meta `json:"metadata"`
 	Spec struct {
@@ -105,7 +105,7 @@ func (s State) childrenPending(l layout) bool {
 	return done != 0 && (sum > done || exact && sum != done)
 }
 
-// holds reports who else has their hands on the cluster.
+// holds reports what blocks any edit: a deletion, a pause, or a run of eksctl anywhere.
 func (s State) holds(l layout) []finding.Finding {
 	var found []finding.Finding
 	for _, o := range l.objects() {

@@ -36,8 +36,8 @@ func (g groupEdit) need(s selector) int {
 	return added + g.surge()
 }
 
-// pool is the demand on one selector. Upstream keeps only the last group's
-// demand, and so starts rolls that cannot finish.
+// pool is all groups' demand on one selector. EKS Anywhere counts only the last
+// group's, and so starts rolls that cannot finish.
 type pool struct {
 	selector   selector
 	need, free int
@@ -95,7 +95,7 @@ func (e Edit) shortages() []finding.Finding {
 		for _, g := range p.groups {
 			why = append(why, e.describe(g)+" would "+g.action())
 		}
-		found = append(found, attention(finding.SpareMissing, hardwareName(p.selector.String()), e.waysToFit(p),
+		found = append(found, attention(finding.SpareMissing, hardwareName(p.selector.String()), e.shortageRemedies(p),
 			"%s has %s and needs %d: %s", p.selector, counted(p.free, "spare"), p.need, strings.Join(why, "; ")))
 	}
 	return found
@@ -112,9 +112,9 @@ func (g groupEdit) action() string {
 	return listed(verbs)
 }
 
-// waysToFit offers maxSurge 0 only where it is legal and would be enough.
-func (e Edit) waysToFit(p pool) string {
-	ways := []string{fmt.Sprintf("Register %d more with the labels %s.", p.need-p.free, p.selector)}
+// shortageRemedies offers maxSurge 0 only where it is legal and would be enough.
+func (e Edit) shortageRemedies(p pool) string {
+	remedies := []string{fmt.Sprintf("Register %d more with the labels %s.", p.need-p.free, p.selector)}
 	saved := 0
 	for _, g := range p.groups {
 		if g.rolls() && g.was.selects(p.selector) && g.mayDropSurge() && g.surge() > 0 {
@@ -123,11 +123,11 @@ func (e Edit) waysToFit(p pool) string {
 			if g.role == worker {
 				settings += ", maxUnavailable: 1"
 			}
-			ways = append(ways, fmt.Sprintf("upgradeRolloutStrategy: {type: RollingUpdate, rollingUpdate: {%s}}  # for %s", settings, e.describe(g)))
+			remedies = append(remedies, fmt.Sprintf("upgradeRolloutStrategy: {type: RollingUpdate, rollingUpdate: {%s}}  # for %s", settings, e.describe(g)))
 		}
 	}
 	if p.need-saved > p.free {
-		return ways[0]
+		return remedies[0]
 	}
-	return lines(slices.Insert(ways, 1, "Or roll with no spare, one machine short at a time"+untried+":")...)
+	return lines(slices.Insert(remedies, 1, "Or roll with no spare, one machine short at a time"+untried+":")...)
 }

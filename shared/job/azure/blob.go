@@ -29,8 +29,8 @@ type properties struct {
 	kind   blob.BlobType
 	size   int64
 	etag   azcore.ETag
-	// pinned means a lease with no end, as a VM holds on its disk. amiferry's always run out.
-	pinned bool
+	// leasedForever means a lease with no end, as a VM holds on its disk. amiferry's always run out.
+	leasedForever bool
 	marks
 }
 
@@ -47,7 +47,7 @@ func (d destination) inspect(ctx context.Context) (properties, error) {
 	}
 	return properties{
 		exists: true, kind: value(got.BlobType), size: value(got.ContentLength), etag: value(got.ETag),
-		pinned: value(got.LeaseDuration) == lease.DurationTypeInfinite, marks: decodeMarks(got.Metadata),
+		leasedForever: value(got.LeaseDuration) == lease.DurationTypeInfinite, marks: decodeMarks(got.Metadata),
 	}, nil
 }
 
@@ -66,7 +66,7 @@ func (d destination) admit(p properties, kind blob.BlobType, content string) err
 		return d.taken(finding.BlobNotOurs, "exists, and amiferry did not make it, so it is not overwritten")
 	case p.schema != schema:
 		return d.taken(finding.BlobNotOurs, fmt.Sprintf("was made by a newer amiferry (schema %q), so this one does not touch it", p.schema))
-	case p.pinned && p.state != complete:
+	case p.leasedForever && p.state != complete:
 		return finding.Problemf(finding.BlobBusy, "Find out who holds it. To take it from them, run: "+d.az("--blob-name", "lease", "break"),
 			"%s has a lease that never runs out", d.Target)
 	}

@@ -46,8 +46,8 @@ func (w *writer) copyFrom(ctx context.Context, src *source.Source, footer []byte
 	}
 	body := extent{0, src.Size - vhd.FooterSize}
 	if err := w.copyRanges(ctx, remote, body, found, progress); err != nil {
-		// Azure has many ways to refuse a source. Any fault that is not of
-		// that kind, streaming meets again and names.
+		// Azure has many ways to refuse a source. If the fault is something
+		// else, streaming fails on it too and reports it.
 		return verified{}, errNoCopy
 	}
 

@@ -42,7 +42,7 @@ type marks struct {
 }
 
 // checkpoint says that the blob's first bytes are uploaded, and what they are.
-// Without the hash, a good download could vouch for the pages of a bad one.
+// Without the hash, a resumed run could verify its own download and keep the pages of a bad one.
 type checkpoint struct {
 	offset int64
 	hash   string

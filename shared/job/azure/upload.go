@@ -41,7 +41,8 @@ func (w *writer) stream(ctx context.Context, src *source.Source, want source.Has
 	if err == nil && w.state != uploading {
 		err = w.mark(ctx, marks{state: uploading})
 	}
-	// A run that died between the footer and the mark left a footer, which must not vouch for other pages.
+	// A run that died before marking the blob complete may have left a footer. Clear
+	// it, or the blob would look like a valid VHD while its pages are rewritten.
 	if err == nil && w.size%input.MiB == vhd.FooterSize {
 		err = w.clear(ctx, extent{w.size - vhd.FooterSize, w.size})
 	}
@@ -63,7 +64,7 @@ func (w *writer) stream(ctx context.Context, src *source.Source, want source.Has
 	}
 
 	// If this mark fails, the next run only has more to read back.
-	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), parting)
+	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
 	defer cancel()
 	_ = u.save(last, 1)
 	return verified{}, err

@@ -20,8 +20,8 @@ const (
 	// leaseSeconds is how long a killed run keeps the next one waiting.
 	leaseSeconds = 30
 	renewEvery   = 5 * time.Second
-	// parting bounds each call that is made after the work's own context has ended.
-	parting = 3 * time.Second
+	// cleanupTimeout bounds each call that is made after the work's own context has ended.
+	cleanupTimeout = 3 * time.Second
 	// firstSize is where a blob starts. A compressed source does not tell its length.
 	firstSize = 4 * maxWrite
 )
@@ -55,7 +55,7 @@ func (d destination) acquire(ctx context.Context, exists bool) (w *writer, relea
 		return nil, nil, d.explain("lease", err)
 	}
 	w = &writer{destination: d, access: &blob.AccessConditions{LeaseAccessConditions: &blob.LeaseAccessConditions{LeaseID: holder.LeaseID()}}}
-	release = keep(ctx, holder)
+	release = keepLease(ctx, holder)
 	if w.properties, err = d.inspect(ctx); err == nil {
 		err = d.admit(w.properties, blob.BlobTypePageBlob, "a VHD")
 	}
@@ -66,9 +66,9 @@ func (d destination) acquire(ctx context.Context, exists bool) (w *writer, relea
 	return w, release, nil
 }
 
-// keep renews a lease until release is called. Failures need no handling:
+// keepLease renews a lease until release is called. Failures need no handling:
 // Azure refuses every write under a lost lease, and one that is not released runs out.
-func keep(ctx context.Context, holder *lease.BlobClient) (release func()) {
+func keepLease(ctx context.Context, holder *lease.BlobClient) (release func()) {
 	renewing, stop := context.WithCancel(ctx)
 	var renewer sync.WaitGroup
 	renewer.Go(func() {
@@ -86,7 +86,7 @@ func keep(ctx context.Context, holder *lease.BlobClient) (release func()) {
 	return func() {
 		stop()
 		renewer.Wait()
-		call, cancel := context.WithTimeout(context.WithoutCancel(ctx), parting)
+		call, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
 		defer cancel()
 		_, _ = holder.ReleaseLease(call, nil)
 	}

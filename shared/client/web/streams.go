@@ -17,8 +17,7 @@ const checkURL = "Check the stream's URL: it must serve the raw JSON document."
 type Streams struct {
 	Client *http.Client
 
-	mu    sync.Mutex
-	cache map[string]cached
+	cache sync.Map // of cached, by address
 }
 
 type cached struct {
@@ -34,9 +33,8 @@ func (f *Streams) Fetch(ctx context.Context, address string) (stream.Document, e
 	}
 	name := Name(u)
 
-	f.mu.Lock()
-	last, known := f.cache[address]
-	f.mu.Unlock()
+	entry, _ := f.cache.Load(address)
+	last, known := entry.(cached)
 	header, wanted := http.Header{}, []int{http.StatusOK}
 	if known {
 		wanted = append(wanted, http.StatusNotModified)
@@ -64,12 +62,6 @@ func (f *Streams) Fetch(ctx context.Context, address string) (stream.Document, e
 	if err != nil {
 		return stream.Document{}, finding.Problemf(finding.StreamInvalid, checkURL, "%w", err)
 	}
-
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.cache == nil {
-		f.cache = map[string]cached{}
-	}
-	f.cache[address] = cached{etag: resp.Header.Get("ETag"), modified: resp.Header.Get("Last-Modified"), doc: doc}
+	f.cache.Store(address, cached{etag: resp.Header.Get("ETag"), modified: resp.Header.Get("Last-Modified"), doc: doc})
 	return doc, nil
 }

@@ -81,17 +81,11 @@ func (o *Objects) add(m input.Manifest) error {
 	return checkShape(m, o.clusters[len(o.clusters)-1])
 }
 
-func (o *object) defaultNamespace() { o.Meta.Namespace = cmp.Or(o.Meta.Namespace, defaultNamespace) }
-
-func decodeInto[T any, P interface {
-	*T
-	defaultNamespace()
-}](m input.Manifest, list *[]T) error {
+func decodeInto[T any](m input.Manifest, list *[]T) error {
 	var item T
 	if err := m.DecodeKnown(&item); err != nil {
 		return err
 	}
-	P(&item).defaultNamespace()
 	*list = append(*list, item)
 	return nil
 }

@@ -43,7 +43,7 @@ type object struct {
 // id names an object.
 type id struct{ kind, namespace, name string }
 
-func (o object) id() id { return id{o.Kind, o.Meta.Namespace, o.Meta.Name} }
+func (o object) id() id { return id{o.Kind, cmp.Or(o.Meta.Namespace, defaultNamespace), o.Meta.Name} }
 
 // short leaves out the namespace that nearly every cluster is in.
 func (i id) short() string {
@@ -116,7 +116,7 @@ func (c cluster) bareMetal() bool { return c.Spec.Datacenter.Kind == kindDatacen
 func (c cluster) failure() string { return cmp.Or(c.Status.FailureMessage, c.Status.FailureReason) }
 
 // child names an object that the cluster refers to.
-func (c cluster) child(kind, name string) id { return id{kind, c.Meta.Namespace, name} }
+func (c cluster) child(kind, name string) id { return id{kind, c.id().namespace, name} }
 
 // otherChildren have no say in images, but count towards the children's generation.
 func (c cluster) otherChildren() []id {

@@ -1,10 +1,11 @@
 package azure
 
 import (
-	"bytes"
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
@@ -32,7 +33,7 @@ type upload struct {
 
 type pendingChunk struct {
 	checkpoint
-	stored chan struct{}
+	stored *atomic.Bool
 }
 
 // stream uploads all of the disk but its footer.
@@ -85,7 +86,7 @@ func (u *upload) start(ctx context.Context, writes *errgroup.Group, c chunk) err
 			return err
 		}
 	}
-	stored := make(chan struct{})
+	stored := new(atomic.Bool)
 	if c.length() == maxWrite {
 		u.pending = append(u.pending, pendingChunk{checkpoint{c.end, c.hash}, stored})
 	}
@@ -94,7 +95,7 @@ func (u *upload) start(ctx context.Context, writes *errgroup.Group, c chunk) err
 		if err := u.store(ctx, c); err != nil {
 			return err
 		}
-		close(stored)
+		stored.Store(true)
 		return nil
 	})
 	return u.save(ctx, saveEvery)
@@ -102,7 +103,7 @@ func (u *upload) start(ctx context.Context, writes *errgroup.Group, c chunk) err
 
 // save records how far the blob is whole, if that has moved by step bytes.
 func (u *upload) save(ctx context.Context, step int64) error {
-	for len(u.pending) > 0 && closed(u.pending[0].stored) {
+	for len(u.pending) > 0 && u.pending[0].stored.Load() {
 		u.reached, u.pending = u.pending[0].checkpoint, u.pending[1:]
 	}
 	if u.reached.offset-u.saved.offset < step {
@@ -119,11 +120,11 @@ func (u *upload) store(ctx context.Context, c chunk) error {
 	}
 	var good []extent
 	for _, e := range c.within(u.found) {
-		same := comparison{want: c.part(e)}
-		if err := u.read(ctx, &same, e); err != nil {
+		have := sha256.New() // hashed, so that reading back takes no second buffer
+		if err := u.read(ctx, have, e); err != nil {
 			return err
 		}
-		if !same.differs {
+		if [sha256.Size]byte(have.Sum(nil)) == sha256.Sum256(c.part(e)) {
 			good = append(good, e)
 		} else if err := u.clear(ctx, e); err != nil {
 			return err
@@ -137,26 +138,4 @@ func (u *upload) store(ctx context.Context, c chunk) error {
 		}
 	}
 	return nil
-}
-
-// comparison checks what is written to it against want, with no buffer of its own.
-type comparison struct {
-	want    []byte
-	differs bool
-}
-
-func (c *comparison) Write(p []byte) (int, error) {
-	var same bool
-	c.want, same = bytes.CutPrefix(c.want, p)
-	c.differs = c.differs || !same
-	return len(p), nil
-}
-
-func closed(ch <-chan struct{}) bool {
-	select {
-	case <-ch:
-		return true
-	default:
-		return false
-	}
 }

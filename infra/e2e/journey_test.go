@@ -17,6 +17,7 @@ import (
 	"github.com/amiferry/amiferry/infra/e2e/cfn"
 	"github.com/amiferry/amiferry/infra/e2e/programs"
 	"github.com/amiferry/amiferry/shared/app/connect"
+	"github.com/amiferry/amiferry/shared/app/fleet"
 	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/client/secret"
 	"github.com/amiferry/amiferry/shared/cluster/okd"
@@ -85,7 +86,7 @@ func TestNewUser(t *testing.T) {
 
 	editConfig("mode: follow", "mode: report")
 	s.cli(0, "connect", "--kubeconfig", admin)
-	for _, right := range okd.Rights(config.Cluster{Mode: config.Follow, ControlPlane: true}) {
+	for _, right := range fleet.Rights(config.Cluster{Mode: config.Follow, ControlPlane: true}) {
 		for _, right.Verbs = range [][]string{{"create"}, {"update"}, {"patch"}, {"delete"}} {
 			if err := connect.Check(t.Context(), stored(), []kube.Right{right}); !finding.Is(err, finding.ClusterForbidden) {
 				t.Errorf("in report mode the token may %s %s: %v", right.Verbs, right.Resource.Plural, err)

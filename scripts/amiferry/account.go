@@ -6,24 +6,24 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"github.com/amiferry/amiferry/shared/app/fleet"
+	"github.com/amiferry/amiferry/shared/app/jobs"
 	"github.com/amiferry/amiferry/shared/client/cloud"
+	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/client/notify"
 	"github.com/amiferry/amiferry/shared/client/secret"
 	"github.com/amiferry/amiferry/shared/client/web"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
-	"github.com/amiferry/amiferry/shared/job/copies"
-	"github.com/amiferry/amiferry/shared/job/mirror"
 )
 
 // account is the parts that the functions are also wired from.
 type account struct {
+	jobs.Set
 	config  config.Config
 	aws     aws.Config
 	secrets secret.Manager
-	ferry   *copies.Service
 	fleet   fleet.Fleet
-	mirrors mirror.Service
+	wire    func(ledger.Store) (jobs.Set, fleet.Fleet)
 }
 
 // account reads the config and the AWS settings. It sends nothing yet.
@@ -34,11 +34,12 @@ func (a *app) account(ctx context.Context) (acct account, err error) {
 	if acct.aws, err = a.loadAWS(ctx); err != nil {
 		return acct, err
 	}
-	store := newLocalLedger(ctx, acct.aws)
 	acct.secrets = secret.New(acct.aws, acct.config.Region)
-	acct.ferry = &copies.Service{Cloud: cloud.New(acct.aws), Ledger: store, Clock: a.clock, Config: acct.config}
-	acct.fleet = fleet.Fleet{Ferry: acct.ferry, Connect: a.connector(acct.secrets)}
-	acct.mirrors = mirror.Service{Ferry: acct.ferry, Streams: &web.Streams{}}
+	acct.wire = func(store ledger.Store) (jobs.Set, fleet.Fleet) {
+		j := jobs.Wire(acct.config, cloud.New(acct.aws), store, a.clock, &web.Streams{})
+		return j, fleet.New(acct.config.Clusters, j, a.connector(acct.secrets), nil)
+	}
+	acct.Set, acct.fleet = acct.wire(ledger.Local(ctx, acct.aws))
 	return acct, nil
 }
 
@@ -47,7 +48,7 @@ func (acct account) remember(ctx context.Context, findings []finding.Finding) {
 	if !finding.Any(findings, finding.Changed) {
 		return
 	}
-	notify.Records(acct.ferry.Ledger).Update(context.WithoutCancel(ctx), "cli", func(r *notify.Record) {
-		r.Remember(acct.ferry.Clock.Now(), findings)
+	notify.Records(acct.Ledger).Update(context.WithoutCancel(ctx), "cli", func(r *notify.Record) {
+		r.Remember(acct.Clock.Now(), findings)
 	})
 }

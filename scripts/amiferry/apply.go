@@ -3,15 +3,11 @@ package main
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/amiferry/amiferry/shared/app/fleet"
 	"github.com/amiferry/amiferry/shared/config"
-	"github.com/amiferry/amiferry/shared/finding"
-	"github.com/amiferry/amiferry/shared/job/copies"
 )
 
 func (a *app) planCommand() *cobra.Command {
@@ -50,64 +46,23 @@ func (a *app) visitCommand(dryRun bool, cmd *cobra.Command) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		visits, err := a.visits(acct)
+		clusters, err := a.targets(acct.config)
 		if err != nil {
 			return err
 		}
-		for i := range visits {
-			if visits[i].DryRun = dryRun; mode != "" {
-				if visits[i].Cluster.Mode, err = config.ParseMode(mode); err != nil {
-					return fmt.Errorf("--mode: %w", err)
-				}
+		visits := fleet.Visits(clusters, dryRun)
+		for i := 0; i < len(visits) && mode != ""; i++ {
+			if visits[i].Cluster.Mode, err = config.ParseMode(mode); err != nil {
+				return fmt.Errorf("--mode: %w", err)
 			}
 		}
-		return a.reportVisits(cmd.Context(), acct, wait, visits)
+		return a.reportVisits(cmd.Context(), acct, wait, visits...)
 	}
 	return cmd
 }
 
-func (a *app) visits(acct account) ([]fleet.Visit, error) {
-	clusters, err := a.targets(acct.config)
-	var visits []fleet.Visit
-	for _, c := range clusters {
-		visits = append(visits, fleet.Visit{Cluster: c})
-	}
-	return visits, err
-}
-
-func visitAll(ctx context.Context, acct account, visits []fleet.Visit) []fleet.Outcome {
-	outcomes := make([]fleet.Outcome, len(visits))
-	var g errgroup.Group
-	g.SetLimit(16)
-	for i, v := range visits {
-		g.Go(func() error { outcomes[i] = acct.fleet.Run(ctx, v); return nil })
-	}
-	_ = g.Wait()
-	return outcomes
-}
-
-// reportVisits visits the clusters, waits for the copies that they need, and
-// visits those clusters again.
-func (a *app) reportVisits(ctx context.Context, acct account, wait waitFlags, visits []fleet.Visit) error {
-	outcomes := visitAll(ctx, acct, visits)
-	var pending []copies.Request
-	for _, out := range outcomes {
-		pending = append(pending, out.Pending...)
-	}
-	if len(pending) > 0 && !wait.noWait {
-		a.awaitCopies(ctx, acct, wait, pending...)
-		for i, before := range outcomes {
-			if len(before.Pending) > 0 && ctx.Err() == nil {
-				changes := slices.DeleteFunc(before.Findings, func(f finding.Finding) bool { return f.State != finding.Changed })
-				outcomes[i] = acct.fleet.Run(ctx, visits[i])
-				outcomes[i].Findings = finding.Merge(changes, outcomes[i].Findings)
-			}
-		}
-	}
-	var findings []finding.Finding
-	for _, out := range outcomes {
-		findings = append(findings, out.Findings...)
-	}
+func (a *app) reportVisits(ctx context.Context, acct account, wait waitFlags, visits ...fleet.Visit) error {
+	findings := a.waiter(wait).Visits(ctx, acct.fleet, acct.Copies, visits)
 	acct.remember(ctx, findings)
 	return a.report(findings)
 }

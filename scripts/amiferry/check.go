@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/amiferry/amiferry/shared/app/check"
 	"github.com/amiferry/amiferry/shared/cluster/eksa"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/input"
@@ -41,7 +42,8 @@ Exit status: 0 safe, perhaps with warnings; 1 bad input; 2 do not apply.`,
 			var result checkResult
 			var err error
 			// The shell turns -f *.yaml into one flag and some arguments.
-			switch files = append(files, args...); {
+			files = append(files, args...)
+			switch {
 			case len(files) > 0 && onAWS.wantsImage():
 				err = errors.New("manifests name their own images and types; give either -f or --image")
 			case len(files) > 0:
@@ -109,7 +111,7 @@ func (a *app) readManifests(files []string) ([]input.Manifest, error) {
 		if err != nil {
 			return nil, err
 		}
-		if !slices.ContainsFunc(manifests, eksa.Knows) && !slices.ContainsFunc(manifests, knowsAWS) {
+		if !slices.ContainsFunc(manifests, eksa.Knows) && !slices.ContainsFunc(manifests, check.Knows) {
 			return nil, fmt.Errorf("%s has no object that amiferry can check; it reads kops instance groups, MachineSets, and an EKS Anywhere Cluster with its Tinkerbell configs, by apiVersion and kind", name)
 		}
 		all = append(all, manifests...)

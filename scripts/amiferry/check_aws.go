@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/amiferry/amiferry/shared/app/check"
 	"github.com/amiferry/amiferry/shared/cluster/kops"
-	"github.com/amiferry/amiferry/shared/cluster/okd/machineset"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/input"
@@ -79,7 +79,8 @@ func (f awsCheckFlags) subject() (s bootcheck.Subject, err error) {
 	for _, zone := range f.zones {
 		zone = strings.ToLower(strings.TrimSpace(zone))
 		region := image.RegionOfZone(zone)
-		if s.Region = cmp.Or(s.Region, region); region == "" || region == zone || region != s.Region {
+		s.Region = cmp.Or(s.Region, region)
+		if region == "" || region == zone || region != s.Region {
 			return s, fmt.Errorf("--zone: %q is not a zone of the region; write it like %sa", zone, cmp.Or(s.Region, "eu-west-1"))
 		}
 		s.Zones = append(s.Zones, zone)
@@ -100,41 +101,22 @@ func (a *app) checkImage(ctx context.Context, flags awsCheckFlags) ([]finding.Fi
 	if s.Region = cmp.Or(s.Region, acct.aws.Region, acct.config.Region); s.Region == "" {
 		return nil, errors.New("the region is unknown; give --region, or set AWS_REGION")
 	}
-	findings, _, err := bootcheck.Check(ctx, acct.ferry, []bootcheck.Subject{s})
+	findings, _, err := acct.Checker.Check(ctx, []bootcheck.Subject{s})
 	return findings, err
 }
 
-// knowsAWS reports whether checkAWSManifests reads m.
-func knowsAWS(m input.Manifest) bool { return kops.Knows(m) || machineset.Knows(m) }
-
-// checkAWSManifests checks the kops instance groups and the MachineSets among
-// manifests. With none of either platform's objects, it does not touch AWS.
+// checkAWSManifests does not touch AWS unless a manifest names an image there.
 func (a *app) checkAWSManifests(ctx context.Context, manifests []input.Manifest, flags awsCheckFlags) ([]finding.Finding, error) {
-	first := slices.IndexFunc(manifests, knowsAWS)
-	if first < 0 {
+	if !slices.ContainsFunc(manifests, check.Knows) {
 		return nil, nil
 	}
 	region, err := flags.givenRegion()
 	if err != nil {
 		return nil, err
 	}
-	groups, groupFindings, groupErr := kops.Subjects(manifests, region)
-	sets, setFindings, setErr := machineset.Subjects(manifests, region)
-	if err := errors.Join(groupErr, setErr); err != nil {
-		return nil, err
-	}
-	if len(groups)+len(sets) == 0 {
-		return nil, manifests[first].Errorf("", "a kops Cluster names no image; add its InstanceGroups, as kops get -o yaml prints them")
-	}
 	acct, err := a.account(ctx)
 	if err != nil {
 		return nil, err
 	}
-	findings, _, err := bootcheck.Check(ctx, acct.ferry, slices.Concat(groups, sets))
-	if err != nil {
-		return nil, err
-	}
-	findings = slices.Concat(findings, groupFindings, setFindings)
-	slices.SortStableFunc(findings, func(a, b finding.Finding) int { return cmp.Compare(a.Cluster, b.Cluster) })
-	return findings, nil
+	return check.Manifests(ctx, acct.Checker, manifests, region)
 }

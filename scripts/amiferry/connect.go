@@ -44,15 +44,23 @@ Secrets Manager. It is safe to repeat, and must be after a change of mode.`,
 				}
 				return err
 			}
-			c, err := a.newConnection(ctx, cluster, server)
+			acct, err := a.account(ctx)
+			if err != nil {
+				return err
+			}
+			own, err := a.kubectlConfig()
+			if err != nil {
+				return err
+			}
+			c, err := connect.Open(ctx, cluster, own, server, acct.secrets, a.clock)
 			if err != nil {
 				return err
 			}
 			f := finding.Finding{Cluster: cluster.Name, Object: "secret/" + cluster.KubeconfigSecret}
 			if remove {
-				err = c.remove(ctx, &f)
+				err = c.Remove(ctx, &f)
 			} else {
-				err = c.connect(ctx, &f, rotate)
+				err = c.Connect(ctx, &f, rotate)
 			}
 			if err != nil {
 				return err

@@ -38,8 +38,11 @@ It is safe to repeat, and to run beside the stack. A copy made by hand is never 
 				return err
 			}
 			req.DryRun, wait.noWait = dryRun, wait.noWait || dryRun
-			results := a.awaitCopies(ctx, acct, wait, req)
-			findings := copyFindings(results)
+			results := a.waiter(wait).Copies(ctx, acct.Copies, req)
+			var findings []finding.Finding
+			for _, r := range results {
+				findings = append(findings, r.News())
+			}
 			acct.remember(ctx, findings)
 			if a.output == formatJSON {
 				err = a.printJSON(struct {
@@ -61,11 +64,4 @@ It is safe to repeat, and to run beside the stack. A copy made by hand is never 
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "say what would be copied")
 	wait.register(cmd)
 	return cmd
-}
-
-func copyFindings(results []copies.Result) (findings []finding.Finding) {
-	for _, r := range results {
-		findings = append(findings, r.Finding(!r.Reused || r.Claimed))
-	}
-	return findings
 }

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/amiferry/amiferry/infra/e2e/programs"
-	"github.com/amiferry/amiferry/shared/cluster/okd"
+	"github.com/amiferry/amiferry/shared/app/fleet"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/sim/okdsim"
 	"github.com/amiferry/amiferry/shared/sim/rig"
@@ -79,7 +79,7 @@ func TestLinksResolve(t *testing.T) {
 func TestREADMEListsTheRightsThatAreGranted(t *testing.T) {
 	readme, err := os.ReadFile(filepath.Join(programs.Root(t), "README.md"))
 	programs.Must(t, err)
-	for _, r := range okd.Rights(config.Cluster{Mode: config.Follow}) {
+	for _, r := range fleet.Rights(config.Cluster{Mode: config.Follow}) {
 		listed := slices.ContainsFunc(strings.Split(string(readme), "\n"), func(line string) bool {
 			return strings.HasPrefix(line, "| "+r.Resource.Plural+" ") && strings.Contains(line, r.Name) && strings.HasSuffix(line, "| "+strings.Join(r.Verbs, ", ")+" |")
 		})

@@ -27,10 +27,10 @@ func starter(c config.Cluster) string {
 # trail: true
 `
 	}
-	if c.Kind != config.Kops {
+	if len(fleet.Rights(c)) > 0 {
 		cluster += fmt.Sprintf("    kubeconfigSecret: %q  # filled by: amiferry connect\n", "amiferry/"+c.Name)
 	}
-	if c.Kind == config.OKD {
+	if fleet.Traits(c).Copies {
 		cluster += "    mode: follow  # or, with more care: repair, propose, report\n"
 	}
 	return fmt.Sprintf(`# All keys are in docs/configuration.md. Check this file with: amiferry config
@@ -76,7 +76,7 @@ func (a *app) initCommand() *cobra.Command {
 				return a.printJSON(cfg)
 			}
 			next := "amiferry connect"
-			if cluster.Kind == config.Kops {
+			if len(fleet.Rights(cluster)) == 0 {
 				next = "cdk deploy"
 			}
 			fmt.Fprintf(a.stdout, "Wrote %s for the %s cluster %s.\nAdd an address to notify.emails, then run: %s\n", finding.Plain(path), cluster.Kind, cluster.Name, next)

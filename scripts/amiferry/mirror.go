@@ -2,13 +2,12 @@ package main
 
 import (
 	"errors"
-	"slices"
 
 	"github.com/spf13/cobra"
 
+	"github.com/amiferry/amiferry/shared/app/mirroring"
 	"github.com/amiferry/amiferry/shared/config"
-	"github.com/amiferry/amiferry/shared/finding"
-	"github.com/amiferry/amiferry/shared/job/copies"
+	"github.com/amiferry/amiferry/shared/job/azure"
 	"github.com/amiferry/amiferry/shared/job/mirror"
 )
 
@@ -19,7 +18,7 @@ func (a *app) mirrorCommand() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "mirror [NAME]",
-		Short: "Find, copy, share and publish the mirrors' newest images now",
+		Short: "Find, copy, share, publish and stage the mirrors' newest images now",
 		Example: `  amiferry mirror
   amiferry mirror scos --dry-run`,
 		Args: arguments(0, 1, "at most one mirror's name"),
@@ -33,38 +32,12 @@ func (a *app) mirrorCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			survey := acct.mirrors.Survey(ctx, mirrors...)
-			var requests []copies.Request
-			var owners []int
-			for i, v := range survey.Views {
-				for _, w := range v.Wanted {
-					req := survey.Request(v, w)
-					req.DryRun, req.Retry = dryRun, true
-					requests, owners = append(requests, req), append(owners, slices.Repeat([]int{i}, len(req.Regions))...)
-				}
-			}
-			wait.noWait = wait.noWait || dryRun
-			copied := make([][]finding.Finding, len(mirrors))
-			for i, f := range copyFindings(a.awaitCopies(ctx, acct, wait, requests...)) {
-				if f.State != finding.OK {
-					copied[owners[i]] = append(copied[owners[i]], f)
-				}
-			}
-
-			findings := make([][]finding.Finding, len(mirrors))
-			if ctx.Err() == nil {
-				if finding.Any(slices.Concat(copied...), finding.Changed) {
-					survey = acct.mirrors.Survey(ctx, mirrors...)
-				}
-				findings = acct.mirrors.Tend(ctx, survey, mirror.Options{DryRun: dryRun, AuditAll: true})
-			}
-			var all []finding.Finding
-			for i, m := range mirrors {
-				all = finding.Merge(all, finding.InMirror(m.Name, copied[i]))
-				all = finding.Merge(all, findings[i])
-			}
-			acct.remember(ctx, all)
-			return a.report(all)
+			findings := mirroring.Pass{
+				Mirrors: acct.Mirrors, Copies: acct.Copies, Stager: &azure.MirrorStager{Secrets: acct.secrets}, Waiter: a.waiter(wait),
+				Depth: mirror.Audit, Retry: true, DryRun: dryRun,
+			}.Run(ctx, mirrors)
+			acct.remember(ctx, findings)
+			return a.report(findings)
 		},
 	}
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "say what would be done")

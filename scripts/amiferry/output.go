@@ -28,7 +28,8 @@ func (f *format) String() string { return string(*f) }
 func (f *format) Type() string { return "format" }
 
 func (f *format) Set(s string) error {
-	if *f = format(strings.ToLower(s)); *f != formatText && *f != formatJSON {
+	*f = format(strings.ToLower(s))
+	if *f != formatText && *f != formatJSON {
 		return errors.New("use text or json")
 	}
 	return nil
@@ -72,7 +73,8 @@ func (a *app) printFindings(findings []finding.Finding) error {
 	for i, line := range align(rows) {
 		f := findings[i].Plain()
 		if h := headingOf(f); h != heading {
-			if heading = h; i > 0 {
+			heading = h
+			if i > 0 {
 				b.WriteString("\n")
 			}
 			if h != "" {

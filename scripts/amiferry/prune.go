@@ -41,7 +41,7 @@ with prune give up copies. If anything in a region cannot be read, nothing there
 			} else if len(req.Regions) == 0 {
 				return errors.New("there is no region to look in; set region in amiferry.yaml, or AWS_REGION")
 			}
-			findings := prune.Pruner{Mirrors: acct.mirrors, Connect: acct.fleet.Connect}.Run(cmd.Context(), req)
+			findings := acct.Pruner(acct.fleet).Run(cmd.Context(), req)
 			acct.remember(cmd.Context(), findings)
 			err = a.report(findings)
 			if finding.Any(findings, finding.Planned) {

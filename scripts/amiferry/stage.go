@@ -90,7 +90,9 @@ func (a *app) stage(ctx context.Context, location string, f stageFlags) error {
 		}
 	}
 
-	result, err := staging.Run(ctx, stager, req, to, a.waiter(f.wait))
+	waiter := a.waiter(f.wait)
+	stager.Progress = waiter.Show
+	result, err := staging.Run(ctx, waiter, func(ctx context.Context) (azure.Result, error) { return stager.Stage(ctx, req, to) })
 	if err != nil {
 		return a.stageFailed(to, err)
 	}

@@ -2,47 +2,18 @@ package main
 
 import (
 	"cmp"
-	"context"
+	"fmt"
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/duration"
+
 	"github.com/spf13/cobra"
 
-	"github.com/amiferry/amiferry/shared/app/fleet"
-	"github.com/amiferry/amiferry/shared/client/ledger"
-	"github.com/amiferry/amiferry/shared/client/notify"
-	"github.com/amiferry/amiferry/shared/client/stack"
-	"github.com/amiferry/amiferry/shared/cluster/okd"
+	"github.com/amiferry/amiferry/shared/app/status"
+	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
-	"github.com/amiferry/amiferry/shared/image"
-	"github.com/amiferry/amiferry/shared/job/copies"
-	"github.com/amiferry/amiferry/shared/job/mirror"
 )
-
-// status is the JSON form of amiferry status.
-type status struct {
-	finding.Document
-	Sets    []setStatus     `json:"sets"`
-	Copies  []copyStatus    `json:"copies"`
-	Sweeps  []ledger.Sweep  `json:"sweeps"`
-	Changes []notify.Change `json:"changes"`
-}
-
-type setStatus struct {
-	Cluster string `json:"cluster"`
-	okd.SetStatus
-	State  finding.State  `json:"state"`
-	Reason finding.Reason `json:"reason"`
-}
-
-type copyStatus struct {
-	Source  image.Ref `json:"source"`
-	Region  string    `json:"region"`
-	ImageID string    `json:"imageId,omitempty"`
-	Started time.Time `json:"started,omitzero"`
-	// Percent is left out if EC2 does not say.
-	Percent *int `json:"percent,omitempty"`
-}
 
 func (a *app) statusCommand() *cobra.Command {
 	return &cobra.Command{
@@ -53,10 +24,16 @@ func (a *app) statusCommand() *cobra.Command {
   amiferry status --cluster prod -o json`,
 		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			s, err := a.readStatus(cmd.Context())
+			acct, err := a.account(cmd.Context())
+			var clusters []config.Cluster
+			// A config with mirrors alone is no reason to look at kubectl's cluster.
+			if err == nil && (len(acct.config.Clusters) > 0 || len(acct.config.Mirrors) == 0 || a.ownKubeconfig()) {
+				clusters, err = a.targets(acct.config)
+			}
 			if err != nil {
 				return err
 			}
+			s := status.Reader{Config: acct.config, AWS: acct.aws, Local: acct.Ledger, Wire: acct.wire}.Read(cmd.Context(), clusters, a.clusterName)
 			if a.output == formatJSON {
 				err = a.printJSON(s)
 			} else {
@@ -67,102 +44,47 @@ func (a *app) statusCommand() *cobra.Command {
 	}
 }
 
-func (a *app) readStatus(ctx context.Context) (status, error) {
-	s := status{Sets: []setStatus{}, Copies: []copyStatus{}, Sweeps: []ledger.Sweep{}, Changes: []notify.Change{}}
-	acct, err := a.account(ctx)
-	if err != nil {
-		return s, err
+func (a *app) printStatus(s status.Status) error {
+	ago := func(t time.Time) string {
+		if t.IsZero() {
+			return "-"
+		}
+		return duration.HumanDuration(max(0, a.clock.Now().Sub(t))) + " ago"
 	}
-	var visits []fleet.Visit
-	// A config with mirrors alone is no reason to look at kubectl's cluster.
-	if len(acct.config.Clusters) > 0 || len(acct.config.Mirrors) == 0 || a.ownKubeconfig() {
-		if visits, err = a.visits(acct); err != nil {
-			return s, err
+	var sets, copies, sweeps, changes [][]string
+	inTable := map[[2]string]bool{}
+	for _, set := range s.Sets {
+		inTable[[2]string{set.Cluster, set.Object}] = true
+		sets = append(sets, []string{set.Cluster, set.Object, set.Image.Image, cmp.Or(set.Release, "-"), string(set.State), string(set.Reason)})
+	}
+	for _, c := range s.Copies {
+		percent := "-"
+		if c.Percent != nil {
+			percent = fmt.Sprintf("%d%%", *c.Percent)
+		}
+		copies = append(copies, []string{c.Source.String(), c.Region, cmp.Or(c.ImageID, "-"), ago(c.Started), percent})
+	}
+	for _, sweep := range s.Sweeps {
+		sweeps = append(sweeps, []string{sweep.Scope, ago(sweep.At)})
+	}
+	for _, c := range s.Changes {
+		changes = append(changes, []string{ago(c.At), cmp.Or(c.Cluster, c.Mirror, "-"), c.Object, string(c.Reason), change(c.Finding)})
+	}
+	for _, table := range []struct {
+		header []string
+		rows   [][]string
+	}{
+		{[]string{"CLUSTER", "SET", "IMAGE", "RELEASE", "STATE", "REASON"}, sets},
+		{[]string{"COPY IN FLIGHT", "TO", "IMAGE", "STARTED", "PROGRESS"}, copies},
+		{[]string{"SWEEP", "FINISHED"}, sweeps},
+		{[]string{"CHANGED", "IN", "OBJECT", "REASON", "IMAGE"}, changes},
+	} {
+		if len(table.rows) > 0 {
+			a.printTable(table.header, table.rows)
+			fmt.Fprintln(a.stdout)
 		}
 	}
-	var findings []finding.Finding
-	stores := []ledger.Store{acct.ferry.Ledger}
-	if deployed, err := stack.Find(ctx, acct.aws, acct.config); err == nil {
-		// Plans are then made with what the stack remembers. A dry run writes nothing to it.
-		stores, acct.ferry.Ledger = append(stores, deployed.Ledger), deployed.Ledger
-		s.Sweeps = append(s.Sweeps, ledger.Sweeps(deployed.Ledger).List(ctx)...)
-	} else {
-		f := finding.FromError("stack/"+acct.config.StackName, err)
-		f.State = finding.Warning
-		findings = append(findings, f)
-	}
-
-	for i := range visits {
-		visits[i].DryRun = true
-	}
-	for _, out := range visitAll(ctx, acct, visits) {
-		findings, s.Sets = append(findings, out.Findings...), append(s.Sets, setStatuses(out)...)
-	}
-	if a.clusterName == "" {
-		findings = append(findings, mirrorStatus(ctx, acct)...)
-	}
-	s.Document, s.Copies = finding.NewDocument(findings), append(s.Copies, copiesInFlight(ctx, acct, stores)...)
-	for _, store := range stores {
-		for _, record := range notify.Records(store).List(ctx) {
-			s.Changes = append(s.Changes, record.History...)
-		}
-	}
-	const recent = 10
-	s.Changes = slices.DeleteFunc(s.Changes, func(c notify.Change) bool { return a.clusterName != "" && c.Cluster != a.clusterName })
-	slices.SortStableFunc(s.Changes, func(x, y notify.Change) int { return y.At.Compare(x.At) })
-	s.Changes = s.Changes[:min(recent, len(s.Changes))]
-	return s, nil
-}
-
-func setStatuses(out fleet.Outcome) (sets []setStatus) {
-	worst := map[string]finding.Finding{}
-	for _, f := range out.Findings {
-		if seen, ok := worst[f.Object]; !ok || f.State.Urgency() > seen.State.Urgency() {
-			worst[f.Object] = f
-		}
-	}
-	for _, set := range out.Sets {
-		f := worst[set.Object]
-		sets = append(sets, setStatus{Cluster: f.Cluster, SetStatus: set, State: f.State, Reason: f.Reason})
-	}
-	return sets
-}
-
-func mirrorStatus(ctx context.Context, acct account) (findings []finding.Finding) {
-	survey := acct.mirrors.Survey(ctx, acct.config.Mirrors...)
-	for i, tended := range acct.mirrors.Tend(ctx, survey, mirror.Options{DryRun: true}) {
-		v := survey.Views[i]
-		for _, w := range v.Wanted {
-			req := survey.Request(v, w)
-			req.DryRun = true
-			missing := slices.DeleteFunc(acct.ferry.Ensure(ctx, req), func(r copies.Result) bool { return r.State == copies.Available })
-			tended = append(tended, copyFindings(missing)...)
-		}
-		findings = append(findings, finding.InMirror(v.Name, tended)...)
-	}
-	return findings
-}
-
-func copiesInFlight(ctx context.Context, acct account, stores []ledger.Store) (made []copyStatus) {
-	seen := map[copies.Route]bool{}
-	for _, store := range stores {
-		f := *acct.ferry
-		f.Ledger = store
-		for _, flight := range f.Open(ctx) {
-			if seen[flight.Route] || flight.Ended {
-				continue
-			}
-			seen[flight.Route] = true
-			r := f.Ensure(ctx, copies.Request{Source: flight.Source, Regions: []string{flight.Region}, DryRun: true})[0]
-			if r.State != copies.Pending {
-				continue
-			}
-			c := copyStatus{Source: flight.Source, Region: flight.Region, ImageID: r.ImageID, Started: flight.Started}
-			if fraction := copyProgress(ctx, acct, r); fraction >= 0 {
-				c.Percent = new(int(fraction*100 + 0.5))
-			}
-			made = append(made, c)
-		}
-	}
-	return made
+	return a.printFindings(slices.DeleteFunc(slices.Clone(s.Findings), func(f finding.Finding) bool {
+		return f.State == finding.OK && inTable[[2]string{f.Cluster, f.Object}]
+	}))
 }

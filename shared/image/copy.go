@@ -178,20 +178,6 @@ func Choose(copies []Copy, source Ref, key string) (best Copy, found bool) {
 	return best, found
 }
 
-// DeniedSources gives the ids of the sources that deny names, by their own id or by a copy's.
-func DeniedSources(deny []string, copies []Copy) map[string]bool {
-	denied := map[string]bool{}
-	for _, id := range deny {
-		denied[id] = true
-	}
-	for _, c := range copies {
-		if slices.Contains(deny, c.ID) {
-			denied[c.Source.ID] = true
-		}
-	}
-	return denied
-}
-
 // ByRelease orders copies from the oldest source to the newest.
 func ByRelease(a, b Copy) int {
 	return cmp.Or(a.SourceCreated.Compare(b.SourceCreated), cmp.Compare(a.Source.ID, b.Source.ID), ByAge(a.Image, b.Image))

@@ -7,14 +7,14 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/amiferry/amiferry/shared/app/fleet"
 	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/client/event"
 	"github.com/amiferry/amiferry/shared/client/notify"
-	"github.com/amiferry/amiferry/shared/cluster/kops"
+	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/job/bootcheck"
-	"github.com/amiferry/amiferry/shared/job/copies"
 )
 
 // Diagnosis is either a cluster to visit or a report to send.
@@ -25,52 +25,68 @@ type Diagnosis struct {
 	Report  notify.Report
 }
 
-// Launch diagnoses a launch that failed in a region.
-func Launch(ctx context.Context, f *copies.Service, region string, failed event.LaunchFailed) Diagnosis {
-	if failed.Group != "" {
-		return group(ctx, f, region, failed.Group)
-	}
-	return Diagnosis{Report: call(ctx, f, region, failed)}
+// Diagnoser looks into the failed launches of one account.
+type Diagnoser struct {
+	Account   cloud.Account
+	Checker   bootcheck.Checker
+	Clusters  []config.Cluster
+	Platforms []cluster.GroupMaker
 }
 
-func group(ctx context.Context, f *copies.Service, region, name string) Diagnosis {
-	g, found, err := f.Cloud.Group(ctx, region, name)
+// Launch diagnoses a launch that failed in a region.
+func (d Diagnoser) Launch(ctx context.Context, region string, failed event.LaunchFailed) Diagnosis {
+	if failed.Group != "" {
+		return d.group(ctx, region, failed.Group)
+	}
+	return Diagnosis{Report: d.call(ctx, region, failed)}
+}
+
+func (d Diagnoser) group(ctx context.Context, region, name string) Diagnosis {
+	g, found, err := d.Account.Group(ctx, region, name)
 	if !found {
 		return Diagnosis{Report: report(region, "groups", nil, true, err)}
 	}
-	if c, ok := f.Config.Cluster(g.Tags[kops.TagCluster]); ok && c.Kind == config.Kops && c.Region == region {
-		return Diagnosis{Cluster: c.Name}
+	for _, c := range d.Clusters {
+		if c.Region == region && fleet.Owns(c, g) {
+			return Diagnosis{Cluster: c.Name}
+		}
 	}
 	// The groups of a cluster share images, and so fail together: one message covers them.
-	if cluster := kops.ClusterOf(g.Tags); cluster != "" {
-		findings, partial, err := kops.Inspect(ctx, f, config.Cluster{Name: cluster, Kind: config.Kops, Region: region})
-		return Diagnosis{Report: report(region, "cluster/"+cluster, findings, partial, err)}
+	for _, p := range d.Platforms {
+		if owner := p.ClusterOf(g.Tags); owner != "" {
+			out, err := p.Run(ctx, cluster.Request{Settings: config.Cluster{Name: owner, Region: region}})
+			return Diagnosis{Report: report(region, "cluster/"+owner, out.Findings, out.Partial, err)}
+		}
 	}
-	subjects, problems := bootcheck.FromGroups(ctx, f.Cloud, region, []cloud.Group{g})
-	findings, partial, err := bootcheck.Check(ctx, f, subjects)
+	subjects, problems := bootcheck.FromGroups(ctx, d.Account.Client, region, []cloud.Group{g})
+	findings, partial, err := d.Checker.Check(ctx, subjects)
 	return Diagnosis{Report: report(region, "group/"+name, slices.Concat(problems, findings), partial || len(problems) > 0, err)}
 }
 
 // call diagnoses RunInstances or CreateFleet. No later event says that such a
 // fault was cured, so the report is always partial and has no "ok".
-func call(ctx context.Context, f *copies.Service, region string, failed event.LaunchFailed) notify.Report {
+func (d Diagnoser) call(ctx context.Context, region string, failed event.LaunchFailed) notify.Report {
 	var attempts cloud.Group
 	for _, a := range failed.Attempts {
 		attempts.Launches = append(attempts.Launches, cloud.Launch{Template: cloud.TemplateRef(a.Template), ImageID: a.Image, InstanceType: a.InstanceType})
 	}
-	subjects, problems := bootcheck.FromGroups(ctx, f.Cloud, region, []cloud.Group{attempts})
+	subjects, problems := bootcheck.FromGroups(ctx, d.Account.Client, region, []cloud.Group{attempts})
 	for i, s := range subjects {
 		s.Object = "launch/" + region + "/" + s.Image.String()
 		if len(failed.VolumeGiB) > 0 {
 			s.VolumeGiB = failed.VolumeGiB
 		}
-		subjects[i] = kops.Advise(s)
+		for _, p := range d.Platforms {
+			s = p.Advise(s)
+		}
+		subjects[i] = s
 	}
-	findings, _, err := bootcheck.Check(ctx, f, subjects)
+	findings, _, err := d.Checker.Check(ctx, subjects)
 	findings = onePerImage(subjects, findings)
 	for _, p := range problems {
+		p.Object = "launch/" + region
 		// Some autoscalers delete a template soon after use, and that is no fault.
-		if p.Object = "launch/" + region; p.Reason != finding.TemplateMissing {
+		if p.Reason != finding.TemplateMissing {
 			findings = append(findings, p)
 		}
 	}
@@ -102,7 +118,8 @@ func onePerImage(subjects []bootcheck.Subject, findings []finding.Finding) (fold
 			}
 		}
 		first := faults[0]
-		if first.Object = s.Object; len(others) > 0 {
+		first.Object = s.Object
+		if len(others) > 0 {
 			first.Message += " These types fail too: " + strings.Join(others, ", ") + "."
 		}
 		folded = append(folded, first)

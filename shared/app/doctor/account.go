@@ -13,6 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/kms"
 	kmstypes "github.com/aws/aws-sdk-go-v2/service/kms/types"
 
+	"github.com/amiferry/amiferry/shared/app/fleet"
 	"github.com/amiferry/amiferry/shared/client/awsconfig"
 	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/config"
@@ -42,7 +43,7 @@ func forEach(regions []string, run func(ctx context.Context, region string) []fi
 func (d Doctor) trailChecks() []check {
 	var regions []string
 	for _, c := range d.Config.Clusters {
-		if c.Kind != config.EKSAnywhere {
+		if fleet.Traits(c).OnAWS() {
 			regions = append(regions, c.Region)
 		}
 	}
@@ -108,7 +109,7 @@ func (d Doctor) regionChecks() []check {
 		regions = append(regions, m.Source.Region)
 	}
 	// Where streams have the images that copies are made from.
-	streams := slices.ContainsFunc(d.Config.Clusters, func(c config.Cluster) bool { return c.Kind == config.OKD }) ||
+	streams := slices.ContainsFunc(d.Config.Clusters, func(c config.Cluster) bool { return fleet.Traits(c).Copies }) ||
 		slices.ContainsFunc(d.Config.Mirrors, func(m config.Mirror) bool { return m.Source.Stream != "" })
 	if streams && len(regions) > 0 {
 		regions = append(regions, map[string]string{"aws": "us-east-1", "aws-us-gov": "us-gov-west-1"}[image.Partition(regions[0])])

@@ -6,11 +6,11 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync"
 
 	"github.com/amiferry/amiferry/shared/client/clock"
 	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/client/kube"
+	"github.com/amiferry/amiferry/shared/client/parallel"
 	"github.com/amiferry/amiferry/shared/client/stack"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
@@ -52,13 +52,7 @@ func (d Doctor) Run(ctx context.Context) []finding.Finding {
 			return finding.InCluster(c.Name, append(d.credential(ctx, c), d.sweeps(ctx, c)...))
 		})
 	}
-	findings := make([][]finding.Finding, len(checks))
-	var wg sync.WaitGroup
-	for i, run := range checks {
-		wg.Go(func() { findings[i] = run(ctx) })
-	}
-	wg.Wait()
-	return slices.Concat(findings...)
+	return slices.Concat(parallel.Map(checks, func(run check) []finding.Finding { return run(ctx) })...)
 }
 
 func passed(object, format string, args ...any) []finding.Finding {

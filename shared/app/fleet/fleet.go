@@ -1,41 +1,51 @@
-// Package fleet is the one way into a cluster of any kind, for the reconcile
-// function and the CLI alike. What happens there is left to the platform's package.
+// Package fleet is the one way into a cluster of any kind, for the functions
+// and the CLI alike. What happens there is left to the cluster's platform.
 package fleet
 
 import (
 	"context"
 	"net/http"
-	"slices"
 
+	"github.com/amiferry/amiferry/shared/app/jobs"
 	"github.com/amiferry/amiferry/shared/client/kube"
-	"github.com/amiferry/amiferry/shared/cluster/eksa"
-	"github.com/amiferry/amiferry/shared/cluster/kops"
-	"github.com/amiferry/amiferry/shared/cluster/okd"
+	"github.com/amiferry/amiferry/shared/client/parallel"
+	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
-	"github.com/amiferry/amiferry/shared/job/copies"
+	"github.com/amiferry/amiferry/shared/job/prune"
 )
+
+const parallelVisits = 16
 
 // Fleet visits clusters.
 type Fleet struct {
-	Ferry   *copies.Service
-	Connect kube.Connector
-	// Web, if set, carries the requests to image servers.
-	Web *http.Client
+	platforms []cluster.Platform
+	clusters  []config.Cluster
+	connect   kube.Connector
 }
 
-// Visit is one run on one cluster.
+// New wires the platforms. web, if set, carries the requests to image servers.
+func New(clusters []config.Cluster, j jobs.Set, connect kube.Connector, web *http.Client) Fleet {
+	return Fleet{platforms: platforms(j, web), clusters: clusters, connect: connect}
+}
+
+// Visit is one run on one cluster. A cluster with no kind is asked for it.
 type Visit struct {
 	Cluster config.Cluster
-	Intent  okd.Intent
+	Command cluster.Command
 	DryRun  bool
 }
 
-// Outcome is what a visit found and did. Only OKD fills in more than findings.
-type Outcome = okd.Outcome
+// Visits makes an ordinary visit of each cluster.
+func Visits(clusters []config.Cluster, dryRun bool) (visits []Visit) {
+	for _, c := range clusters {
+		visits = append(visits, Visit{Cluster: c, DryRun: dryRun})
+	}
+	return visits
+}
 
 // Run visits a cluster. Whatever is wrong with it comes back as a finding.
-func (f Fleet) Run(ctx context.Context, v Visit) Outcome {
+func (f Fleet) Run(ctx context.Context, v Visit) cluster.Outcome {
 	out, err := f.run(ctx, v)
 	if err != nil {
 		out.Findings, out.Partial = append(out.Findings, finding.FromError("cluster", err)), true
@@ -46,41 +56,56 @@ func (f Fleet) Run(ctx context.Context, v Visit) Outcome {
 	return out
 }
 
-func (f Fleet) run(ctx context.Context, v Visit) (out Outcome, err error) {
-	if v.Cluster.Kind == config.Kops {
-		out.Findings, out.Partial, err = kops.Inspect(ctx, f.Ferry, v.Cluster)
-		return out, err
-	}
-	client, warnings, err := f.Connect(ctx, v.Cluster)
-	if err != nil {
-		return out, err
-	}
-	defer client.Close()
-	if v.Cluster.Kind == "" && v.Intent.Verb == okd.Reconcile {
-		// A failure here comes up again below, with the same advice.
-		found, _ := Detect(ctx, client)
-		if found.Kind == config.Kops {
-			return f.Run(ctx, Visit{Cluster: found}), nil
+// RunAll makes several visits side by side.
+func (f Fleet) RunAll(ctx context.Context, visits []Visit) []cluster.Outcome {
+	return parallel.MapLimit(parallelVisits, visits, func(v Visit) cluster.Outcome { return f.Run(ctx, v) })
+}
+
+func (f Fleet) run(ctx context.Context, v Visit) (out cluster.Outcome, err error) {
+	req := cluster.Request{Settings: v.Cluster, DryRun: v.DryRun}
+	var warnings []finding.Finding
+	if len(Rights(v.Cluster)) > 0 {
+		if req.Client, warnings, err = f.connect(ctx, v.Cluster); err != nil {
+			return out, err
 		}
-		v.Cluster.Kind = found.Kind
+		defer req.Client.Close()
 	}
-	if v.Cluster.Kind == config.EKSAnywhere {
-		out.Findings, err = eksa.Inspect(ctx, client, f.Web, f.Ferry.Clock.Now())
+	if v.Cluster.Kind == "" && v.Command.Verb == "" {
+		// A failure here comes up again below, with the same advice.
+		found, _ := Detect(ctx, req.Client)
+		if len(Rights(found)) == 0 {
+			return f.Run(ctx, Visit{Cluster: found, DryRun: v.DryRun}), nil
+		}
+		req.Settings.Kind = found.Kind
+	}
+	platform := f.platformOf(req.Settings)
+	if commander, ok := platform.(cluster.Commander); ok && v.Command.Verb != "" {
+		out, err = commander.Command(ctx, req, v.Command)
 	} else {
-		out = okd.Run(ctx, f.Ferry, okd.Request{Client: client, Settings: v.Cluster, Intent: v.Intent, DryRun: v.DryRun})
+		out, err = platform.Run(ctx, req)
 	}
-	out.Findings = slices.Concat(out.Findings, warnings)
+	out.Findings = append(out.Findings, warnings...)
 	return out, err
 }
 
-// Rights is the least RBAC that visits to a cluster need.
-func Rights(c config.Cluster) []kube.Right {
-	switch c.Kind {
-	case config.Kops:
-		return nil
-	case config.EKSAnywhere:
-		return eksa.Rights()
-	default:
-		return okd.Rights(c)
+// Usages implements prune.User for the configured clusters.
+func (f Fleet) Usages(ctx context.Context) []prune.Usage {
+	return parallel.Map(f.clusters, func(c config.Cluster) prune.Usage {
+		u, err := f.usage(ctx, c)
+		u.Cluster, u.Region, u.Deny, u.Err = c.Name, c.Region, c.Deny, err
+		return u
+	})
+}
+
+func (f Fleet) usage(ctx context.Context, c config.Cluster) (prune.Usage, error) {
+	user, ok := f.platformOf(c).(cluster.ImageUser)
+	if !ok {
+		return prune.Usage{}, nil
 	}
+	client, _, err := f.connect(ctx, c)
+	if err != nil {
+		return prune.Usage{}, err
+	}
+	defer client.Close()
+	return user.Usage(ctx, cluster.Request{Settings: c, Client: client})
 }

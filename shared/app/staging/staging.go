@@ -16,15 +16,14 @@ import (
 // 110 MB, and over a long upload the collector would let the heap double.
 const memoryLimit = 192 << 20
 
-// Run stages a blob, shows the progress, and waits out another writer's lease.
+// Run stages a blob through stage, shows the progress, and waits out another writer's lease.
 // The waiter's timeout bounds the upload too.
-func Run(ctx context.Context, stager azure.Stager, req azure.Request, to azure.Target, waiter wait.Waiter) (result azure.Result, err error) {
+func Run(ctx context.Context, waiter wait.Waiter, stage func(context.Context) (azure.Result, error)) (result azure.Result, err error) {
 	defer debug.SetMemoryLimit(debug.SetMemoryLimit(memoryLimit))
 	ctx, cancel := context.WithTimeout(ctx, waiter.Timeout)
 	defer cancel()
-	stager.Progress = waiter.Show
 	waiter.Until(ctx, func() bool {
-		result, err = stager.Stage(ctx, req, to)
+		result, err = stage(ctx)
 		busy := finding.Is(err, finding.BlobBusy) && finding.IsTransient(err)
 		if busy && !waiter.NoWait {
 			waiter.Show("waiting for another writer's lease; that of a killed run lasts 30 seconds", -1)

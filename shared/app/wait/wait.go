@@ -29,11 +29,16 @@ type Waiter struct {
 	NoWait bool
 }
 
+// Never is the Waiter of a caller that only looks.
+func Never(c clock.Clock) Waiter { return Waiter{Clock: c, NoWait: true} }
+
 // Until calls step until it is done, the timeout passes or ctx ends.
 func (w Waiter) Until(ctx context.Context, step func() (done bool)) {
 	deadline, gaveUp := w.Clock.Now().Add(w.Timeout), false
 	for !gaveUp && !step() && !w.NoWait {
 		gaveUp = !w.Clock.Now().Before(deadline) || w.Clock.Sleep(ctx, interval) != nil
 	}
-	w.End(gaveUp)
+	if w.Display != nil {
+		w.End(gaveUp)
+	}
 }

@@ -17,19 +17,9 @@ import (
 )
 
 // File is the CLI's Store: one JSON file that several processes may share.
-type File struct{ Path string }
-
-// StateFile is the ledger of this name under XDG_STATE_HOME.
-func StateFile(name string) (File, error) {
-	dir := os.Getenv("XDG_STATE_HOME")
-	if dir == "" {
-		home, err := os.UserHomeDir()
-		if err != nil {
-			return File{}, fmt.Errorf("%w; set XDG_STATE_HOME to a folder for amiferry's state", err)
-		}
-		dir = filepath.Join(home, ".local", "state")
-	}
-	return File{Path: filepath.Join(dir, "amiferry", name)}, nil
+type File struct {
+	// Path is asked at each use, and not before.
+	Path func() (string, error)
 }
 
 type fileContent struct {
@@ -67,10 +57,14 @@ func (f File) List(_ context.Context, kind string) ([]Item, error) {
 
 // Put implements Store.
 func (f File) Put(ctx context.Context, item Item) error {
-	if err := os.MkdirAll(filepath.Dir(f.Path), 0o700); err != nil {
+	path, err := f.Path()
+	if err == nil {
+		err = os.MkdirAll(filepath.Dir(path), 0o700)
+	}
+	if err != nil {
 		return err
 	}
-	lock := flock.New(f.Path + ".lock")
+	lock := flock.New(path + ".lock")
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	if _, err := lock.TryLockContext(ctx, 5*time.Millisecond); err != nil {
@@ -94,11 +88,15 @@ func (f File) Put(ctx context.Context, item Item) error {
 	if err != nil {
 		return err
 	}
-	return atomic.WriteFile(f.Path, bytes.NewReader(data))
+	return atomic.WriteFile(path, bytes.NewReader(data))
 }
 
 func (f File) read() ([]fileItem, error) {
-	data, err := os.ReadFile(f.Path)
+	path, err := f.Path()
+	if err != nil {
+		return nil, err
+	}
+	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {
@@ -106,7 +104,7 @@ func (f File) read() ([]fileItem, error) {
 	}
 	var content fileContent
 	if json.Unmarshal(data, &content) != nil || content.Schema != 1 {
-		return nil, fmt.Errorf("%s is damaged or from a newer amiferry; it is safe to delete", f.Path)
+		return nil, fmt.Errorf("%s is damaged or from a newer amiferry; it is safe to delete", path)
 	}
 	return slices.DeleteFunc(content.Items, func(item fileItem) bool { return time.Now().After(item.Expires) }), nil
 }

@@ -24,7 +24,7 @@ func logged(t *testing.T) (context.Context, *strings.Builder) {
 }
 
 func TestRacingWritersAllCount(t *testing.T) {
-	for name, store := range map[string]Store{"memory": &Memory{}, "file": File{Path: filepath.Join(t.TempDir(), "new", "ledger.json")}} {
+	for name, store := range map[string]Store{"memory": &Memory{}, "file": fileAt(filepath.Join(t.TempDir(), "new", "ledger.json"))} {
 		t.Run(name, func(t *testing.T) {
 			const writers = 12
 			ctx, counts := t.Context(), Table[int]{Store: store, Kind: "count"}
@@ -59,7 +59,7 @@ func TestAFailingStoreIsLoggedAndStopsNothing(t *testing.T) {
 		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		return File{Path: path}
+		return fileAt(path)
 	}
 	for want, store := range map[string]Store{"disk full": &readOnly{}, "safe to delete": file(`{"schema":1,"ite`), "newer amiferry": file(`{"schema":2}`)} {
 		ctx, log := logged(t)
@@ -89,7 +89,9 @@ func TestADamagedRecordIsLostWholeAndCanBeReplaced(t *testing.T) {
 }
 
 func TestAVersion1FileStillReadsWithoutWhatExpired(t *testing.T) {
-	if diff := cmp.Diff([]Sweep{version1}, Sweeps(File{Path: "testdata/v1.json"}).List(t.Context())); diff != "" {
+	if diff := cmp.Diff([]Sweep{version1}, Sweeps(fileAt("testdata/v1.json")).List(t.Context())); diff != "" {
 		t.Error(diff)
 	}
 }
+
+func fileAt(path string) File { return File{Path: func() (string, error) { return path, nil }} }

@@ -7,7 +7,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/amiferry/amiferry/shared/app/jobs"
 	"github.com/amiferry/amiferry/shared/client/cloud"
+	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/cluster/kops"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
@@ -114,7 +116,7 @@ func TestInspect(t *testing.T) {
 				Launches: []cloud.Launch{{Template: a.template(cloud.Latest, "c5.large", jessie)}},
 			})
 			tc.arrange(a)
-			findings, partial, err := kops.Inspect(t.Context(), a.Ferry, demo)
+			findings, partial, err := inspect(t, a.Jobs())
 			if err != nil || partial != tc.partial {
 				t.Errorf("partial %t, error %v", partial, err)
 			}
@@ -137,7 +139,7 @@ func TestAHealthySweepMakesFiveCalls(t *testing.T) {
 	for i := range 50 {
 		a.simple(fmt.Sprint("nodes-", i), []string{cloud.Latest, "2"}[i%2], jessie, stretch)
 	}
-	findings, _, err := kops.Inspect(t.Context(), a.Ferry, demo)
+	findings, _, err := inspect(t, a.Jobs())
 	if err != nil || len(findings) != 50 || finding.Any(findings, finding.Attention, finding.Warning, finding.Waiting) {
 		t.Fatalf("error %v, findings %v", err, findings)
 	}
@@ -193,8 +195,13 @@ func TestAFaultIsToldEvenIfNoWayOutCanBeRead(t *testing.T) {
 		}
 		return run()
 	}
-	findings, _, err := kops.Inspect(t.Context(), a.Ferry, demo)
+	findings, _, err := inspect(t, a.Jobs())
 	if err != nil || len(findings) != 1 || findings[0].Reason != finding.ENARequired || !strings.Contains(findings[0].Next, "RequestLimitExceeded") {
 		t.Errorf("error %v, findings %+v", err, findings)
 	}
+}
+
+func inspect(t *testing.T, j jobs.Set) (findings []finding.Finding, partial bool, err error) {
+	out, err := kops.Platform{Account: j.Account, Checker: j.Checker}.Run(t.Context(), cluster.Request{Settings: demo})
+	return out.Findings, out.Partial, err
 }

@@ -19,12 +19,12 @@ const (
 )
 
 // Knows reports whether m is a kops Cluster or InstanceGroup.
-func Knows(m input.Manifest) bool {
+func (Platform) Knows(m input.Manifest) bool {
 	return (m.Group == "kops.k8s.io" || m.Group == "kops") && (m.Kind == kindCluster || m.Kind == kindGroup)
 }
 
-// cluster is where a Cluster's nodes run.
-type cluster struct {
+// topology is where a Cluster's nodes run.
+type topology struct {
 	name, region string
 	// zones is by subnet name.
 	zones map[string]string
@@ -50,10 +50,10 @@ type instanceGroup struct {
 
 // Subjects reads the InstanceGroups among manifests, and says what is plain
 // from their text alone. region serves a group whose Cluster is not among them.
-func Subjects(manifests []input.Manifest, region string) (subjects []bootcheck.Subject, findings []finding.Finding, err error) {
-	var clusters []cluster
+func (p Platform) Subjects(manifests []input.Manifest, region string) (subjects []bootcheck.Subject, findings []finding.Finding, err error) {
+	var clusters []topology
 	for _, m := range manifests {
-		if Knows(m) && m.Kind == kindCluster {
+		if p.Knows(m) && m.Kind == kindCluster {
 			c, err := readCluster(m)
 			if err != nil {
 				return nil, nil, err
@@ -63,7 +63,7 @@ func Subjects(manifests []input.Manifest, region string) (subjects []bootcheck.S
 	}
 	var errs []error
 	for _, m := range manifests {
-		if !Knows(m) || m.Kind != kindGroup {
+		if !p.Knows(m) || m.Kind != kindGroup {
 			continue
 		}
 		var g instanceGroup
@@ -81,7 +81,7 @@ func Subjects(manifests []input.Manifest, region string) (subjects []bootcheck.S
 	return subjects, findings, errors.Join(errs...)
 }
 
-func readCluster(m input.Manifest) (cluster, error) {
+func readCluster(m input.Manifest) (topology, error) {
 	var object struct {
 		Spec struct {
 			CloudProvider string `json:"cloudProvider"`
@@ -91,7 +91,7 @@ func readCluster(m input.Manifest) (cluster, error) {
 			} `json:"subnets"`
 		} `json:"spec"`
 	}
-	c := cluster{name: m.Name, zones: map[string]string{}}
+	c := topology{name: m.Name, zones: map[string]string{}}
 	if err := m.DecodeKnown(&object); err != nil {
 		return c, err
 	}
@@ -113,18 +113,19 @@ func readCluster(m input.Manifest) (cluster, error) {
 
 // clusterAmong finds the group's Cluster. Without it, subnets may still tell:
 // kops names them after their zones.
-func (g instanceGroup) clusterAmong(clusters []cluster, region string) cluster {
+func (g instanceGroup) clusterAmong(clusters []topology, region string) topology {
 	name := g.Metadata.Labels.Cluster
 	if name == "" && len(clusters) == 1 {
 		name = clusters[0].name
 	}
-	if i := slices.IndexFunc(clusters, func(c cluster) bool { return c.name == name && c.region != "" }); i >= 0 {
+	if i := slices.IndexFunc(clusters, func(c topology) bool { return c.name == name && c.region != "" }); i >= 0 {
 		return clusters[i]
 	}
-	c := cluster{name: name, region: region, zones: map[string]string{}}
+	c := topology{name: name, region: region, zones: map[string]string{}}
 	for _, subnet := range g.Spec.Subnets {
 		zone := strings.TrimPrefix(subnet, "utility-")
-		if c.region = cmp.Or(c.region, image.RegionOfZone(zone)); image.RegionOfZone(zone) != c.region {
+		c.region = cmp.Or(c.region, image.RegionOfZone(zone))
+		if image.RegionOfZone(zone) != c.region {
 			zone = ""
 		}
 		c.zones[subnet] = zone
@@ -132,7 +133,7 @@ func (g instanceGroup) clusterAmong(clusters []cluster, region string) cluster {
 	return c
 }
 
-func (g instanceGroup) subject(m input.Manifest, c cluster) (s bootcheck.Subject, err error) {
+func (g instanceGroup) subject(m input.Manifest, c topology) (s bootcheck.Subject, err error) {
 	switch {
 	case m.Name == "":
 		return s, m.Errorf("metadata.name", "missing; give the instance group a name")

@@ -1,6 +1,6 @@
 // Package okd keeps the MachineSets of an OKD cluster on AWS able to launch. It
 // observes the cluster and EC2, plans with a pure function, and applies the
-// plan. Copying is left to ferry, and telling people to notify.
+// plan. Copying is left to job/copies, and telling people to notify.
 package okd
 
 import (
@@ -40,8 +40,8 @@ const (
 	LabelHeld             = "amiferry/held"
 )
 
-// Rights is the least RBAC for a cluster's settings.
-func Rights(c config.Cluster) []kube.Right {
+// Rights implements cluster.Platform.
+func (Platform) Rights(c config.Cluster) []kube.Right {
 	also := func(read []string, verb string, needed bool) []string {
 		if needed && c.Mode.Writes() {
 			return append(read, verb)

@@ -4,9 +4,10 @@ import (
 	"context"
 	"fmt"
 
-	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/amiferry/amiferry/shared/client/parallel"
+	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
 )
@@ -18,27 +19,19 @@ const parallelWrites = 8
 func (r *run) apply(ctx context.Context, plan *Plan) (again bool) {
 	for _, c := range plan.Claims {
 		// A set that cannot launch matters more than a tag, and the next run claims again.
-		if _, err := r.ferry.Claim(ctx, c, image.ClusterClaim(r.s.InfraID)); err != nil {
+		if _, err := r.Copies.Claim(ctx, c, image.ClusterClaim(r.s.InfraID)); err != nil {
 			plan.Findings = append(plan.Findings, finding.FromError("image/"+c.String(), err))
 		} else {
 			r.s.Local[c.ID].Tags[string(image.ClusterClaim(r.s.InfraID))] = ""
 		}
 	}
 
-	errs := make([]error, len(plan.Steps))
-	var g errgroup.Group
-	g.SetLimit(parallelWrites)
-	for i, step := range plan.Steps {
-		g.Go(func() error {
-			if step.Patch != nil {
-				errs[i] = r.Client.Patch(ctx, step.Resource, step.Name, step.Patch)
-			} else {
-				errs[i] = r.Client.Delete(ctx, step.Resource, step.Name, step.Delete)
-			}
-			return nil
-		})
-	}
-	_ = g.Wait()
+	errs := parallel.MapLimit(parallelWrites, plan.Steps, func(step Step) error {
+		if step.Patch != nil {
+			return r.Client.Patch(ctx, step.Resource, step.Name, step.Patch)
+		}
+		return r.Client.Delete(ctx, step.Resource, step.Name, step.Delete)
+	})
 
 	counted := Writes{}
 	for i, step := range plan.Steps {
@@ -52,7 +45,7 @@ func (r *run) apply(ctx context.Context, plan *Plan) (again bool) {
 			again = again || step.Patch != nil
 		case apierrors.IsConflict(err), apierrors.IsNotFound(err):
 			again = true
-		case object == enrolmentObject && r.Intent.Verb != Release:
+		case object == enrolmentObject && r.command.Verb != cluster.Release:
 			// The sets that wait for it say what that means.
 			r.s.Enrolment.Err, r.failed[object], again = err, finding.Finding{Object: object}, true
 		default:

@@ -1,13 +1,12 @@
 package okd
 
 import (
-	"cmp"
 	"context"
-	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/amiferry/amiferry/shared/client/kube"
+	"github.com/amiferry/amiferry/shared/client/parallel"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/image/stream"
@@ -45,25 +44,13 @@ func Identify(ctx context.Context, c *kube.Client) (Identity, error) {
 
 // readCluster fills in what the cluster itself knows, but for its identity.
 func readCluster(ctx context.Context, c *kube.Client, s *Snapshot) error {
-	return inOrder(
+	return parallel.Do(
 		func() (err error) { s.Sets, err = readSets(ctx, c); return err },
 		func() (err error) { s.Machines, err = readMachines(ctx, c); return err },
 		func() (err error) { s.Catalog, err = readCatalog(ctx, c); return err },
 		func() (err error) { s.Version, err = readVersion(ctx, c); return err },
 		func() (err error) { s.ControlPlane, err = readControlPlane(ctx, c); return err },
 	)
-}
-
-// inOrder runs reads side by side and returns the error of the first in the
-// list, so that the same fault gives the same finding on every sweep.
-func inOrder(reads ...func() error) error {
-	errs := make([]error, len(reads))
-	var wg sync.WaitGroup
-	for i, read := range reads {
-		wg.Go(func() { errs[i] = read() })
-	}
-	wg.Wait()
-	return cmp.Or(errs...)
 }
 
 func readSets(ctx context.Context, c *kube.Client) (sets []MachineSet, err error) {

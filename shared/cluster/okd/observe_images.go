@@ -1,11 +1,14 @@
 package okd
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
 
 	"github.com/amiferry/amiferry/shared/client/cloud"
+	"github.com/amiferry/amiferry/shared/client/parallel"
+	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/image/compat"
@@ -16,8 +19,12 @@ import (
 type imageReader struct {
 	cloud *cloud.Client
 	asked map[question]bool
-	// stock is set once the account's own images have been listed.
-	stock *copies.Listing
+	// listing is set once the account's own images have been listed.
+	listing *copies.Listing
+}
+
+func newImageReader(account cloud.Account) *imageReader {
+	return &imageReader{cloud: account.Client, asked: map[question]bool{}}
 }
 
 type question struct{ kind, region, value string }
@@ -55,16 +62,16 @@ func (r *imageReader) confirmAccount(ctx context.Context, s *Snapshot) error {
 		"these AWS credentials see no instance of %s in %s, so nothing was copied or written", s.InfraID, s.Region)
 }
 
-// read looks up what the sets name. With an intent it also looks up the ids
-// that the intent may write.
-func (r *imageReader) read(ctx context.Context, s *Snapshot, intent Intent) error {
-	sets := slices.DeleteFunc(s.allSets(), func(set MachineSet) bool { return set.Invalid != "" || set.Skip != "" && intent.Verb == Reconcile })
+// read looks up what the sets name. With a command it also looks up the ids
+// that the command may write.
+func (r *imageReader) read(ctx context.Context, s *Snapshot, cmd cluster.Command) error {
+	sets := slices.DeleteFunc(s.allSets(), func(set MachineSet) bool { return set.Invalid != "" || set.Skip != "" && cmd.Verb == "" })
 
 	var types []string
-	ids := append([]string{intent.To}, s.Settings.Deny...)
+	ids := append([]string{cmd.To}, s.Settings.Deny...)
 	for _, set := range sets {
 		types, ids = append(types, set.Spec.InstanceType), append(ids, set.Spec.AMI.named())
-		if intent.Verb == Rollback {
+		if cmd.Verb == cluster.Rollback {
 			ids = append(ids, set.previous().ID)
 		}
 		if doc, ok := s.Catalog.For(set.OSStream); ok {
@@ -73,7 +80,7 @@ func (r *imageReader) read(ctx context.Context, s *Snapshot, intent Intent) erro
 			}
 		}
 	}
-	if err := inOrder(
+	if err := parallel.Do(
 		func() error { return r.readLocal(ctx, s, sets, ids) },
 		r.typeReader(ctx, s, types),
 	); err != nil {
@@ -82,13 +89,25 @@ func (r *imageReader) read(ctx context.Context, s *Snapshot, intent Intent) erro
 	r.readUpstream(ctx, s, sets)
 
 	// A healthy cluster needs no target, so it is spared this call.
-	if r.stock == nil && (intent.Verb != Reconcile || newPlanner(*s).needsTargets()) {
+	if r.listing == nil && (cmd.Verb != "" || newPlanner(*s).needsTargets()) {
 		if err := r.listOwn(ctx, s); err != nil {
 			return err
 		}
 		r.readUpstream(ctx, s, sets)
 	}
 	return nil
+}
+
+// readAll is read for a caller that needs every candidate, and no doubt about any.
+func (r *imageReader) readAll(ctx context.Context, s *Snapshot) error {
+	if err := r.listOwn(ctx, s); err != nil {
+		return err
+	}
+	for _, img := range s.Local {
+		s.Account = img.Owner
+	}
+	err := r.read(ctx, s, cluster.Command{})
+	return cmp.Or(err, s.UpstreamErr)
 }
 
 func (r *imageReader) typeReader(ctx context.Context, s *Snapshot, names []string) func() error {
@@ -140,7 +159,8 @@ func (r *imageReader) readUpstream(ctx context.Context, s *Snapshot, sets []Mach
 			ids[region] = append(ids[region], c.source.ID)
 		}
 		found, err := r.cloud.ImagesByID(ctx, region, r.unasked("upstream", region, ids[region])...)
-		if maps.Copy(s.Upstream, found); err != nil {
+		maps.Copy(s.Upstream, found)
+		if err != nil {
 			s.UpstreamErr = err
 		}
 	}
@@ -154,7 +174,7 @@ func (r *imageReader) listOwn(ctx context.Context, s *Snapshot) error {
 	for _, img := range own {
 		s.Local[img.ID] = img
 	}
-	r.stock = &copies.Listing{AsOf: s.Now, Copies: image.Copies(own)}
+	r.listing = &copies.Listing{AsOf: s.Now, Copies: image.Copies(own)}
 	return nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/amiferry/amiferry/shared/app/fleet"
+	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/cluster/okd"
 	"github.com/amiferry/amiferry/shared/sim/okdsim"
 )
@@ -62,7 +63,7 @@ func TestOptOutKeepsWhatIsThereAndReleaseRestoresIt(t *testing.T) {
 			w.must(w.cluster.SetHistory(t.Context(), "4.19.0-okd-scos.10", "Completed"))
 			w.cluster.Fallback = false
 			w.wantRun("ok ImageInOrder a", "warning OptOutObsolete machineconfiguration")
-			w.wantVisit(fleet.Visit{Intent: okd.Intent{Verb: okd.Release}}, "changed Released a", "changed Released machineconfiguration")
+			w.wantVisit(fleet.Visit{Command: cluster.Command{Verb: cluster.Release}}, "changed Released a", "changed Released machineconfiguration")
 			w.wantEnrolment(tc.before)
 			w.wantImage("copy-now")
 		})
@@ -78,7 +79,7 @@ func TestOneRevertSpeaksForLaterSets(t *testing.T) {
 	w.wantRun("changed ImageMissing b >copy-now", "changed OptedOut b", "ok ImageInOrder a")
 	w.wantReverts("b", 1)
 
-	w.wantVisit(fleet.Visit{Intent: okd.Intent{Verb: okd.Release, Sets: []string{"b"}}, DryRun: true}, "planned Released b", "warning ReleaseUnsafe b")
+	w.wantVisit(fleet.Visit{Command: cluster.Command{Verb: cluster.Release, Names: []string{"b"}}, DryRun: true}, "planned Released b", "warning ReleaseUnsafe b")
 }
 
 func TestNoSecondRevert(t *testing.T) {

@@ -3,9 +3,11 @@ package okd
 import (
 	"fmt"
 
+	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/image/compat"
+	"github.com/amiferry/amiferry/shared/image/release"
 	"github.com/amiferry/amiferry/shared/job/bootcheck"
 )
 
@@ -19,7 +21,7 @@ type Plan struct {
 	Steps  []Step
 	// Broken holds the objects that cannot launch a node.
 	Broken map[string]bool
-	// Misfits are the sets whose image cannot boot, to find a way out for.
+	// Misfits are the sets whose image cannot boot, to find alternatives for.
 	Misfits []bootcheck.Subject
 	// Settling says that one of the cluster's controllers is expected to act within seconds.
 	Settling bool
@@ -30,6 +32,7 @@ type planner struct {
 	copies          []image.Copy
 	installerCopies []lineage
 	machines        map[string][]Machine // by SetUID
+	policies        map[want]release.Policy
 	adopting        bool
 	// revertSeen says that this cluster's MCO has undone a repair.
 	revertSeen bool
@@ -39,13 +42,13 @@ type planner struct {
 }
 
 func newPlanner(s Snapshot) *planner {
-	p := &planner{Snapshot: s, plan: Plan{Broken: map[string]bool{}}, reported: map[string]bool{}}
+	p := &planner{Snapshot: s, plan: Plan{Broken: map[string]bool{}}, reported: map[string]bool{}, policies: map[want]release.Policy{}}
 	p.index()
 	return p
 }
 
 // MakePlan decides what to do. It calls nothing, and changes nothing in s.
-func MakePlan(s Snapshot, intent Intent) Plan {
+func MakePlan(s Snapshot, cmd cluster.Command) Plan {
 	p := newPlanner(s)
 	p.machines = map[string][]Machine{}
 	for _, m := range s.Machines {
@@ -53,22 +56,22 @@ func MakePlan(s Snapshot, intent Intent) Plan {
 	}
 	p.revertSeen = p.sawRevert()
 
-	sets := p.selected(intent)
-	if intent.Verb == Release {
+	sets := p.selected(cmd)
+	if cmd.Verb == cluster.Release {
 		p.release(sets)
 		return p.plan
 	}
 	for _, set := range sets {
-		switch intent.Verb {
-		case Rollback:
-			p.rollback(set, intent.To)
-		case Adopt:
-			p.adopt(set, intent.At)
+		switch cmd.Verb {
+		case cluster.Rollback:
+			p.rollback(set, cmd.To)
+		case cluster.Adopt:
+			p.adopt(set, cmd.At)
 		default:
 			p.reconcile(set)
 		}
 	}
-	if intent.Verb == Reconcile && len(intent.Sets) == 0 {
+	if cmd.Verb == "" && len(cmd.Names) == 0 {
 		p.controlPlane()
 		p.obsoleteOptOut()
 		p.checkRegion()

@@ -7,32 +7,39 @@ import (
 
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/image/release"
 	"github.com/amiferry/amiferry/shared/job/copies"
 )
 
 // move gives a set the target, or the best that there is until the target can be had.
 func (p *planner) move(set MachineSet, v verdict) {
-	target, ready := p.target(v.want)
-	hurry := v.action == repair || v.current.denied || p.adopting
+	policy, urgent := p.policy(v.want), v.action == repair || v.current.denied
+	if p.adopting {
+		policy.Soak = 0 // a person has asked for the target now
+	}
+	choice := policy.Choose(p.options(set, v.want), p.candidate(v.current), urgent)
+	to, found := p.trace(choice.Use.ID, v.want, Marks{}), choice.Use.ID != ""
 	var delay finding.Finding
 	switch {
-	case p.wantDenied(v.want):
+	case choice.Hold == release.Denied:
 		delay = finding.Finding{Reason: finding.ImageDenied, State: finding.OK, Message: fmt.Sprintf("Release %s is denied.", v.want.source.Release), Next: "Take it out of deny, or give the set an image by hand."}
-	case !ready:
+	case choice.Hold == release.Soaking:
+		until := policy.SoakEnds(choice.Soaking).UTC().Format(time.RFC3339)
+		delay = finding.Finding{Reason: finding.Soaking, State: finding.Waiting, Message: fmt.Sprintf("%s soaks until %s.", choice.Soaking.ID, until)}
+		p.claim(choice.Soaking.ID)
+	case choice.Hold == release.Missing, !found:
 		delay = p.needCopy(v.want)
-	case !hurry && p.soaking(target):
-		until := target.Created.Add(time.Duration(p.Settings.Soak)).UTC().Format(time.RFC3339)
-		delay = finding.Finding{Reason: finding.Soaking, State: finding.Waiting, Message: fmt.Sprintf("%s soaks until %s.", target.ID, until)}
-		p.claim(target.ID)
 	default:
-		p.write(set, v, target)
+		p.write(set, v, to)
 		return
 	}
 
-	interim, found := p.interim(set, v, hurry)
-	// A person would have to commit the fallback, and then the target.
+	if !found || p.adopting && !urgent {
+		to, found = v.current, v.needsID
+	}
+	// A person would have to commit the fallback, and minutes later the target.
 	if found && (delay.Reason != finding.CopyPending && delay.Reason != finding.CopyPlanned || p.proposes(set) == "") {
-		p.write(set, v, interim)
+		p.write(set, v, to)
 		return
 	}
 	delay.Object, delay.Message = set.Object(), v.why+" "+delay.Message
@@ -49,25 +56,6 @@ func (p *planner) move(set MachineSet, v verdict) {
 	}
 	v.why = ""
 	p.stay(set, v)
-}
-
-// interim finds an earlier release to use while the target cannot be had.
-func (p *planner) interim(set MachineSet, v verdict, hurry bool) (lineage, bool) {
-	holdsBack := p.Settings.Soak > 0 || p.wantDenied(v.want)
-	for _, l := range p.usable(set, v.want) {
-		switch older := l.source.ID != v.want.source.ID && built(l.release) <= built(v.want.source.Release); {
-		case !older:
-		case v.action == repair || v.current.denied:
-			return l, true
-		case !hurry && holdsBack && !p.soaking(l) && built(l.release) > built(v.current.release):
-			return l, true
-		}
-	}
-	return v.current, v.needsID
-}
-
-func (p *planner) soaking(l lineage) bool {
-	return p.Settings.Soak > 0 && p.Now.Sub(l.Created) < time.Duration(p.Settings.Soak)
 }
 
 // needCopy asks for a copy, reports on it once, and says what it means for a

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/client/ledger"
+	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
@@ -21,41 +21,13 @@ const (
 	maxRounds = 8
 )
 
-// Request is one run on one cluster.
-type Request struct {
-	Client   *kube.Client
-	Settings config.Cluster
-	Intent   Intent
-	// DryRun plans, and neither copies nor writes.
-	DryRun bool
-}
-
-// Outcome is what a run found and did.
-type Outcome struct {
-	InfraID  string
-	Findings []finding.Finding
-	// Partial says that the run did not get to see the whole cluster.
-	Partial bool
-	// Pending lists the copies that a later run can use.
-	Pending []copies.Request
-	Sets    []SetStatus
-	// Applied gives, by object, the id of amiferry's that a set still names.
-	Applied map[string]string
-}
-
-// SetStatus says what a set boots.
-type SetStatus struct {
-	Object  string `json:"object"`
-	Image   string `json:"image"`
-	Release string `json:"release,omitempty"`
-}
-
 type run struct {
-	Request
-	ferry  *copies.Service
-	images imageReader
-	writes ledger.Table[Writes]
-	s      Snapshot
+	Platform
+	cluster.Request
+	command cluster.Command
+	images  *imageReader
+	writes  ledger.Table[Writes]
+	s       Snapshot
 
 	// changes holds each set's change of image, and done all other writes.
 	changes map[string]finding.Finding
@@ -64,13 +36,13 @@ type run struct {
 	failed map[string]finding.Finding
 }
 
-// Run observes, plans and applies until nothing is left that it can do now. A
-// fault of the cluster is a finding, never an error.
-func Run(ctx context.Context, f *copies.Service, req Request) Outcome {
+// Command observes, plans and applies until nothing is left that it can do now.
+// A fault of the cluster is a finding, never an error.
+func (p Platform) Command(ctx context.Context, req cluster.Request, cmd cluster.Command) (cluster.Outcome, error) {
 	r := &run{
-		Request: req, ferry: f, s: newSnapshot(), changes: map[string]finding.Finding{}, failed: map[string]finding.Finding{},
-		images: imageReader{cloud: f.Cloud, asked: map[question]bool{}},
-		writes: ledger.Table[Writes]{Store: f.Ledger, Kind: "writes"},
+		Platform: p, Request: req, command: cmd, s: newSnapshot(), changes: map[string]finding.Finding{}, failed: map[string]finding.Finding{},
+		images: newImageReader(p.Account),
+		writes: ledger.Table[Writes]{Store: p.Ledger, Kind: "writes"},
 	}
 	r.DryRun = req.DryRun || req.Settings.Mode == config.Report
 	plan, err := r.converge(ctx)
@@ -81,10 +53,10 @@ func Run(ctx context.Context, f *copies.Service, req Request) Outcome {
 	} else if req.Settings.Mode == config.Report && !req.DryRun {
 		r.escalate(findings, plan)
 	}
-	return Outcome{
-		InfraID: r.s.InfraID, Partial: err != nil || r.s.Paused, Pending: r.pending(), Sets: r.statuses(), Applied: r.applied(),
+	return cluster.Outcome{
+		Partial: err != nil || r.s.Paused, Pending: r.pending(), Images: r.statuses(), Applied: r.applied(),
 		Findings: finding.InCluster(cmp.Or(req.Settings.Name, r.s.InfraID), findings),
-	}
+	}, nil
 }
 
 func (r *run) converge(ctx context.Context) (Plan, error) {
@@ -97,7 +69,7 @@ func (r *run) converge(ctx context.Context) (Plan, error) {
 				Object: "cluster", Reason: finding.Paused, State: finding.OK, Message: "Infrastructure has the annotation " + AnnotationIgnore + ", so nothing is done.",
 			}}}, nil
 		}
-		if undone := r.dropUndone(); r.Intent.Verb == Rollback && len(undone) > 0 {
+		if undone := r.dropUndone(); r.command.Verb == cluster.Rollback && len(undone) > 0 {
 			// A person's one-off command does not fight whatever undid it.
 			return Plan{Findings: undone}, nil
 		}
@@ -108,7 +80,7 @@ func (r *run) converge(ctx context.Context) (Plan, error) {
 		if again := r.apply(ctx, &plan); !again && !plan.Settling {
 			return plan, nil
 		}
-		if err := r.ferry.Clock.Sleep(ctx, settleTime); err != nil {
+		if err := r.Clock.Sleep(ctx, settleTime); err != nil {
 			return Plan{}, finding.Transientf(finding.ClusterUnreachable, "stopped before the repair could be confirmed: %w", err)
 		}
 	}
@@ -116,7 +88,7 @@ func (r *run) converge(ctx context.Context) (Plan, error) {
 
 func (r *run) observe(ctx context.Context) (err error) {
 	s, first := &r.s, r.s.InfraID == ""
-	s.Now = r.ferry.Clock.Now()
+	s.Now = r.Clock.Now()
 	if s.Identity, err = Identify(ctx, r.Client); err != nil || s.Paused {
 		return err
 	}
@@ -124,18 +96,19 @@ func (r *run) observe(ctx context.Context) (err error) {
 		return err
 	}
 	if first {
-		s.Settings, s.Key = r.Settings, r.ferry.Config.Copies.Key(s.Region)
+		s.Settings, s.Key = r.Settings, r.Account.Key(s.Region)
 		if err := r.images.confirmAccount(ctx, s); err != nil {
 			return err
 		}
 		s.Writes = r.writes.Get(ctx, s.InfraID)
 	}
-	if err := r.images.read(ctx, s, r.Intent); err != nil {
+	if err := r.images.read(ctx, s, r.command); err != nil {
 		return err
 	}
-	if r.Intent.Verb == Release || newPlanner(*s).sawRevert() {
+	if r.command.Verb == cluster.Release || newPlanner(*s).sawRevert() {
 		refused := s.Enrolment.Err
-		if s.Enrolment = readEnrolment(ctx, r.Client); r.failed[enrolmentObject].Object != "" {
+		s.Enrolment = readEnrolment(ctx, r.Client)
+		if r.failed[enrolmentObject].Object != "" {
 			s.Enrolment.Err = refused
 		}
 	}
@@ -144,20 +117,20 @@ func (r *run) observe(ctx context.Context) (err error) {
 
 // plan makes a plan, asks for the copies that it needs, and plans again with the answers.
 func (r *run) plan(ctx context.Context) Plan {
-	plan := MakePlan(r.s, r.Intent)
+	plan := MakePlan(r.s, r.command)
 	for _, source := range plan.Copies {
 		req := r.copyRequest(source)
 		req.DryRun = r.DryRun
-		if r.images.stock != nil {
-			req.Listings = map[string]copies.Listing{r.s.Region: *r.images.stock}
+		if r.images.listing != nil {
+			req.Listings = map[string]copies.Listing{r.s.Region: *r.images.listing}
 		}
 		if img, ok := r.s.Upstream[source.ID]; ok {
 			req.Image = &img
 		}
-		r.s.Copies[source] = r.ferry.Ensure(ctx, req)[0]
+		r.s.Copies[source] = r.Copies.Ensure(ctx, req)[0]
 	}
 	if len(plan.Copies) > 0 {
-		plan = MakePlan(r.s, r.Intent)
+		plan = MakePlan(r.s, r.command)
 	}
 	plan.Steps = slices.DeleteFunc(plan.Steps, func(step Step) bool { return r.failed[step.Finding.Object].Object != "" })
 	return plan

@@ -17,6 +17,7 @@ import (
 	"github.com/amiferry/amiferry/shared/app/fleet"
 	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/client/kube"
+	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/cluster/okd"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/image"
@@ -201,7 +202,7 @@ func TestFaultsChangeNothing(t *testing.T) {
 		setup func(*world)
 		want  string
 	}{
-		{"another account", func(w *world) { w.Ferry.Cloud = cloud.New(w.EC2.Config("999988887777", "eu-west-1")) }, "attention WrongAccount cluster"},
+		{"another account", func(w *world) { w.Cloud = cloud.New(w.EC2.Config("999988887777", "eu-west-1")) }, "attention WrongAccount cluster"},
 		{"EC2 throttles", func(w *world) { w.EC2.Fail("DescribeImages", "eu-west-1", -1, ec2sim.ErrThrottled) }, "waiting AWSUnavailable cluster"},
 		{"the source's region is down", func(w *world) { w.EC2.Fail("", "us-east-1", -1, ec2sim.ErrThrottled) }, "waiting AWSUnavailable a"},
 		{"no right to list", func(w *world) { forbid(w, http.MethodGet, "machines") }, "attention ClusterForbidden cluster"},
@@ -257,6 +258,6 @@ func TestVersion1MarksAreRead(t *testing.T) {
 	w.add("copy-old", read("machineset.yaml"))
 	w.patch(okd.MachineConfigurations, "cluster", read("machineconfiguration.yaml"))
 	w.wantRun("ok RolledBack a")
-	w.wantVisit(fleet.Visit{Intent: okd.Intent{Verb: okd.Release}}, "changed Released a", "changed Released machineconfiguration")
+	w.wantVisit(fleet.Visit{Command: cluster.Command{Verb: cluster.Release}}, "changed Released a", "changed Released machineconfiguration")
 	w.wantEnrolment(`{"machineManagers":[{"apiGroup":"machine.openshift.io","resource":"machinesets","selection":{"mode":"All"}}]}`)
 }

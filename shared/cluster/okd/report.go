@@ -7,21 +7,25 @@ import (
 	"path"
 	"slices"
 
+	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/finding"
-	"github.com/amiferry/amiferry/shared/job/bootcheck"
 	"github.com/amiferry/amiferry/shared/job/copies"
 )
 
 // addAlternatives names the instance types and images that would fit. That takes a
 // dozen calls, which only a failure is worth, and the finding stands without it.
 func (r *run) addAlternatives(ctx context.Context, plan Plan) {
-	checked, _, _ := bootcheck.Check(ctx, r.ferry, plan.Misfits)
-	ways := map[[2]string]string{}
+	checked, _, _ := r.Checker.Check(ctx, plan.Misfits)
+	type fault struct {
+		object string
+		reason finding.Reason
+	}
+	advice := map[fault]string{}
 	for _, f := range checked {
-		ways[[2]string{path.Dir(f.Object), string(f.Reason)}] = f.Next // the last part is the type
+		advice[fault{path.Dir(f.Object), f.Reason}] = f.Next // the last part is the type
 	}
 	for i, f := range plan.Findings {
-		plan.Findings[i].Next = cmp.Or(ways[[2]string{f.Object, string(f.Reason)}], f.Next)
+		plan.Findings[i].Next = cmp.Or(advice[fault{f.Object, f.Reason}], f.Next)
 	}
 }
 
@@ -69,11 +73,11 @@ func (r *run) pending() (requests []copies.Request) {
 	return requests
 }
 
-func (r *run) statuses() (list []SetStatus) {
+func (r *run) statuses() (list []cluster.Image) {
 	p := newPlanner(r.s)
 	for _, set := range r.s.Sets {
 		l := p.trace(set.Spec.AMI.ID, p.want(set), set.Marks)
-		list = append(list, SetStatus{Object: set.Object(), Image: set.Spec.AMI.String(), Release: cmp.Or(l.release, l.Release())})
+		list = append(list, cluster.Image{Object: set.Object(), Image: set.Spec.AMI.String(), Release: cmp.Or(l.version, l.Release())})
 	}
 	return list
 }

@@ -94,7 +94,8 @@ func (p *planner) judgeReference(set MachineSet, v verdict) verdict {
 		return v.so(help, finding.ImageDenied, refusedByWebhook+" That matches %s, which is denied.", ami, v.current.ID)
 	}
 	set.Marks.Applied = "" // a filter is nobody's choice of an id
-	if v = p.judgeID(set, match.ID, v); v.action == leave || v.action == advance {
+	v = p.judgeID(set, match.ID, v)
+	if v.action == leave || v.action == advance {
 		v.needsID = true
 		return v.so(v.action, finding.ImageIDRequired, refusedByWebhook, ami)
 	}
@@ -152,8 +153,8 @@ func (p *planner) whyNoLaunch(l lineage) string {
 }
 
 func describe(l lineage) string {
-	of := "release " + l.release
-	if l.release == "" {
+	of := "release " + l.version
+	if l.version == "" {
 		of = l.source.String()
 	}
 	switch l.kind {

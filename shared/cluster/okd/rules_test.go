@@ -184,7 +184,7 @@ func TestWhileTheCopyIsPending(t *testing.T) {
 		{name: "not another architecture", setup: func(w *world) { w.copied("old-arm"); w.add("now") }, want: copying},
 		{name: "not another OS stream", setup: func(w *world) { w.copied("ancient"); w.add("now", labelled(osstream+"centos-10")) }, want: copying},
 		{name: "a refused copy needs a person", setup: func(w *world) {
-			w.Ferry.Config.AllowedOwners = []string{"444455556666"}
+			w.Config.AllowedOwners = []string{"444455556666"}
 			w.add("now")
 		}, want: []string{"attention OwnerNotAllowed copy", "attention OwnerNotAllowed a"}},
 	})

@@ -38,7 +38,7 @@ type Snapshot struct {
 	Filtered map[string]FilterMatch
 	Types    compat.Types
 
-	// Copies holds ferry's word on the copies that an earlier plan asked for.
+	// Copies holds the state of the copies that an earlier plan asked for.
 	Copies map[image.Ref]copies.Result
 	Writes Writes
 }

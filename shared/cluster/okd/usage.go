@@ -3,101 +3,85 @@ package okd
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
-	"time"
 
-	"github.com/amiferry/amiferry/shared/client/kube"
-	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/client/cloud"
+	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/image/stream"
+	"github.com/amiferry/amiferry/shared/job/prune"
 )
 
-// Usage is the images that a cluster has a use for, as pruning must know them.
-type Usage struct {
-	Identity
-	// Named says, for each id, which object names it.
-	Named map[string]string
-	// Filters are the references without an id, by object.
-	Filters map[string]AMI
-	// Wanted holds every source in the cluster's stream, in use or not.
-	Wanted []image.Ref
-	wants  []want
-}
+// Usage implements cluster.ImageUser. It reads what a run reads, so that it can
+// ask the release policy what a run could choose.
+func (p Platform) Usage(ctx context.Context, req cluster.Request) (u prune.Usage, err error) {
+	s := newSnapshot()
+	s.Now, s.Settings = p.Clock.Now(), req.Settings
+	if s.Identity, err = Identify(ctx, req.Client); err != nil {
+		return u, err
+	}
+	if err := readCluster(ctx, req.Client, &s); err != nil {
+		return u, err
+	}
+	u.Claim = image.ClusterClaim(s.InfraID)
+	if !s.Paused {
+		u.Prune = req.Settings.Prune
+	}
+	if u.Named, err = p.named(ctx, s); err != nil {
+		return u, err
+	}
 
-// Fallbacks lists the copies that a set could be given at any moment, for each
-// wanted source that is denied, soaking or not yet copied: the newest earlier
-// release that is fit to follow, and any that still soaks.
-func (u Usage) Fallbacks(copies []image.Copy, l config.Lifecycle, now time.Time) (ids []string) {
-	denied := image.DeniedSources(l.Deny, copies)
-	copies = slices.DeleteFunc(slices.Clone(copies), func(c image.Copy) bool { return c.State != image.Available || denied[c.Source.ID] })
-	slices.SortFunc(copies, image.ByRelease)
-	soaking := func(c image.Copy) bool { return now.Sub(c.Created) < time.Duration(l.Soak) }
-
-	for _, w := range u.wants {
-		source := w.source
-		atHand := source.Region == u.Region || slices.ContainsFunc(copies, func(c image.Copy) bool { return c.Source == source.Ref && !soaking(c) })
-		if atHand && !l.Denies(source.ID, w.regional) {
-			continue
-		}
-		// The stream does not say who its publisher is, so each one's newest stays.
-		newest := map[[4]string]image.Copy{}
-		for _, c := range copies {
-			switch date, line := built(c.Release()), [4]string{c.SourceOwner, c.Family(), stream.Major(c.Release()), c.Key}; {
-			case c.Arch != source.Arch || c.Source == source.Ref || date == "" || date > built(source.Release):
-			case soaking(c):
-				ids = append(ids, c.ID)
-			case newest[line].Source != c.Source:
-				newest[line] = c
-			}
-		}
-		for _, c := range newest {
-			ids = append(ids, c.ID)
-		}
+	s.Key, s.Sets = p.Account.Key(s.Region), append(s.Sets, imaginedSets(s.Catalog)...)
+	if err := newImageReader(p.Account).readAll(ctx, &s); err != nil {
+		return u, err
 	}
-	return ids
-}
-
-// ReadUsage fails unless it can account for every object.
-func ReadUsage(ctx context.Context, c *kube.Client) (Usage, error) {
-	var s Snapshot
-	identity, err := Identify(ctx, c)
-	if err == nil {
-		err = readCluster(ctx, c, &s)
-	}
-	if err != nil {
-		return Usage{}, err
-	}
-	u := Usage{Identity: identity, Named: map[string]string{}, Filters: map[string]AMI{}}
-	note := func(object string, ami AMI) {
-		if id := ami.named(); id != "" {
-			u.Named[id] = object
-		} else if len(ami.Filters) > 0 {
-			u.Filters[object] = ami
-		}
-	}
-	for _, m := range s.Machines {
-		note(m.Object(), AMI{ID: m.AMI.named()})
-	}
+	planner := newPlanner(s)
 	for _, set := range s.allSets() {
-		note("the "+AnnotationPrevious+" of "+set.Object(), AMI{ID: set.previous().named()})
-	}
-	for _, set := range s.allSets() {
-		if set.Invalid != "" {
-			return Usage{}, fmt.Errorf("%s: %s", set.Object(), set.Invalid)
-		}
-		note(set.Object(), set.Spec.AMI)
-	}
-	documents := []stream.Document{s.Catalog.Default}
-	for _, doc := range s.Catalog.Named {
-		documents = append(documents, doc)
-	}
-	for _, doc := range documents {
-		for arch := range doc.AMIs {
-			if source, ok := doc.Source(arch, u.Region); ok {
-				u.Wanted = append(u.Wanted, source.Ref)
-				u.wants = append(u.wants, want{source: source, regional: doc.AMIs[arch][u.Region].ID})
-			}
+		if w := planner.want(set); w.exists() {
+			u.Wanted = append(u.Wanted, w.source.Ref)
+			u.Fallbacks = append(u.Fallbacks, planner.policy(w).Keep(planner.options(set, w))...)
 		}
 	}
 	return u, nil
+}
+
+// imaginedSets stands for the sets that someone may add: one for each image of the stream.
+func imaginedSets(catalog stream.Catalog) (sets []MachineSet) {
+	for _, label := range append(slices.Collect(maps.Keys(catalog.Named)), "") {
+		sets = append(sets, MachineSet{OSStream: label, Arch: image.X86}, MachineSet{OSStream: label, Arch: image.Arm})
+	}
+	return sets
+}
+
+func (s MachineSet) imagined() bool { return s.Name == "" }
+
+// named says, for each id, which of the cluster's objects names it.
+func (p Platform) named(ctx context.Context, s Snapshot) (map[string]string, error) {
+	named, resolved := map[string]string{}, map[string]bool{}
+	for _, m := range s.Machines {
+		named[m.AMI.named()] = m.Object()
+	}
+	for _, set := range s.allSets() {
+		named[set.previous().named()] = "the " + AnnotationPrevious + " of " + set.Object()
+	}
+	for _, set := range s.allSets() {
+		if set.Invalid != "" {
+			return nil, fmt.Errorf("%s: %s", set.Object(), set.Invalid)
+		}
+		ami := set.Spec.AMI
+		named[ami.named()] = set.Object()
+		if ami.ID != "" || len(ami.Filters) == 0 || resolved[ami.String()] {
+			continue
+		}
+		resolved[ami.String()] = true
+		matches, err := p.Account.Images(ctx, s.Region, cloud.Query{Owners: []string{cloud.Self}, Filters: ami.Filters})
+		if err != nil {
+			return nil, err
+		}
+		for _, img := range matches {
+			named[img.ID] = "the filter of " + set.Object()
+		}
+	}
+	return named, nil
 }

@@ -71,7 +71,7 @@ func (w *world) local(name string) image.Ref {
 // copied makes amiferry's copy of a source, known as copy-<source>.
 func (w *world) copied(sources ...string) {
 	for _, source := range sources {
-		r := w.Ferry.Ensure(w.t.Context(), copies.Request{Source: w.source(source), Regions: []string{w.cluster.Region}, Claim: image.ManualClaim})[0]
+		r := w.Jobs().Copies.Ensure(w.t.Context(), copies.Request{Source: w.source(source), Regions: []string{w.cluster.Region}, Claim: image.ManualClaim})[0]
 		w.must(r.Err)
 		w.ids["copy-"+source] = r.ImageID
 		w.finishCopies()
@@ -143,7 +143,7 @@ func (w *world) set() okdsim.MachineSet {
 // visit runs amiferry, and returns each finding as "state reason object >to".
 func (w *world) visit(v fleet.Visit) (lines []string) {
 	v.Cluster = w.settings
-	w.last = w.Fleet.Run(w.t.Context(), v).Findings
+	w.last = w.Fleet().Run(w.t.Context(), v).Findings
 	names := map[string]string{}
 	for _, c := range w.EC2.Copies(w.cluster.Region) {
 		for name, id := range w.ids {

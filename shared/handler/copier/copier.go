@@ -14,6 +14,7 @@ import (
 
 	"github.com/amiferry/amiferry/shared/client/event"
 	"github.com/amiferry/amiferry/shared/client/notify"
+	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/handler"
 	"github.com/amiferry/amiferry/shared/image"
@@ -23,6 +24,8 @@ import (
 
 // Handler is the copy function.
 type Handler struct {
+	Config   config.Config
+	Copies   *copies.Service
 	Mirrors  mirror.Service
 	Notifier notify.Notifier
 	// Region is the function's own, where a manual copy goes by default.
@@ -38,7 +41,7 @@ type Response struct {
 func (h Handler) Handle(ctx context.Context, payload json.RawMessage) (Response, error) {
 	work, cancel := handler.Working(ctx)
 	defer cancel()
-	r := run{Handler: h, ferry: h.Mirrors.Ferry, results: []copies.Result{}, byClaim: map[image.Claim][]copies.Result{}}
+	r := run{Handler: h, results: []copies.Result{}, byClaim: map[image.Claim][]copies.Result{}}
 	if !event.IsEvent(payload) {
 		err := r.onRequest(work, payload)
 		// Lambda drops the answer that comes with an error, and a person waits for this one.
@@ -57,7 +60,6 @@ func (h Handler) Handle(ctx context.Context, payload json.RawMessage) (Response,
 // run collects one invocation's results, and who should hear of them.
 type run struct {
 	Handler
-	ferry   *copies.Service
 	results []copies.Result
 	byClaim map[image.Claim][]copies.Result
 	swept   bool
@@ -67,11 +69,11 @@ func (r *run) onEvent(ctx context.Context, payload []byte) error {
 	e, err := event.Parse(payload)
 	switch detail := e.Detail.(type) {
 	case event.Schedule:
-		r.resume(ctx, r.ferry.Open(ctx))
+		r.resume(ctx, r.Copies.Open(ctx))
 		r.swept = true
 	case event.ImageState:
-		// A flight has no id yet if another caller's CopyImage came first.
-		r.resume(ctx, slices.DeleteFunc(r.ferry.Open(ctx), func(f copies.Record) bool {
+		// A record has no id yet if another caller's CopyImage came first.
+		r.resume(ctx, slices.DeleteFunc(r.Copies.Open(ctx), func(f copies.Record) bool {
 			return f.Region != e.Region || f.ImageID != "" && f.ImageID != detail.ImageID
 		}))
 	case event.ImageDiscovered:
@@ -85,7 +87,7 @@ func (r *run) onEvent(ctx context.Context, payload []byte) error {
 }
 
 func (r *run) resume(ctx context.Context, records []copies.Record) {
-	for i, result := range r.ferry.Resume(ctx, records) {
+	for i, result := range r.Copies.Resume(ctx, records) {
 		r.results = append(r.results, result)
 		for _, claim := range records[i].Announce {
 			r.byClaim[claim] = append(r.byClaim[claim], result)
@@ -95,26 +97,30 @@ func (r *run) resume(ctx context.Context, records []copies.Record) {
 
 func (r *run) ensure(ctx context.Context, req copies.Request) {
 	req.Announce = true
-	results := r.ferry.Ensure(ctx, req)
-	if r.results = append(r.results, results...); !req.DryRun {
+	results := r.Copies.Ensure(ctx, req)
+	r.results = append(r.results, results...)
+	if !req.DryRun {
 		r.byClaim[req.Claim] = append(r.byClaim[req.Claim], results...)
 	}
 }
 
+func (r *run) plan(ctx context.Context, m config.Mirror) mirror.Plan {
+	return mirror.MakePlan(r.Mirrors.Observe(ctx, mirror.CopiesOnly, m))[0]
+}
+
 // onDiscovered asks the mirror's own source: anyone who can put events can name an image.
 func (r *run) onDiscovered(ctx context.Context, e event.ImageDiscovered) {
-	if m, configured := r.ferry.Config.Mirror(e.Mirror); configured {
-		survey := r.Mirrors.Survey(ctx, m)
-		view := survey.Views[0]
-		if view.Err != nil {
-			handler.Ignore(ctx, "the source cannot be read, which discover reports: "+view.Err.Error())
-			return
-		}
-		for _, w := range view.Wanted {
-			if w.ID == e.SourceID && w.Region == e.SourceRegion {
-				r.ensure(ctx, survey.Request(view, w))
+	if m, configured := r.Config.Mirror(e.Mirror); configured {
+		plan := r.plan(ctx, m)
+		for _, req := range plan.Copies {
+			if req.Source == (image.Ref{Region: e.SourceRegion, ID: e.SourceID}) {
+				r.ensure(ctx, req)
 				return
 			}
+		}
+		if len(plan.Copies) == 0 && !plan.Complete {
+			handler.Ignore(ctx, "the mirror cannot be read, which discover reports")
+			return
 		}
 	}
 	zerolog.Ctx(ctx).Warn().Str("mirror", e.Mirror).Str("reason", string(finding.NotInMirror)).
@@ -127,7 +133,7 @@ func (r *run) announce(ctx context.Context) error {
 	if len(r.byClaim) == 0 {
 		return nil
 	}
-	open := r.ferry.Open(ctx)
+	open := r.Copies.Open(ctx)
 	var errs []error
 	for _, claim := range slices.Sorted(maps.Keys(r.byClaim)) {
 		report := notify.Report{Scope: "copies/" + claim.User(), Partial: true}
@@ -149,7 +155,7 @@ func (r *run) announce(ctx context.Context) error {
 			continue
 		}
 		for _, route := range told {
-			r.ferry.Announced(ctx, route, claim)
+			r.Copies.Announced(ctx, route, claim)
 		}
 	}
 	return errors.Join(errs...)

@@ -179,7 +179,7 @@ func TestEachEndIsToldOnce(t *testing.T) {
 			w.Tick()
 		}
 		ft.Equal(t, name, w.Told(), tc.want)
-		ft.Equal(t, name+": open flights", w.Ferry.Open(t.Context()), nil)
+		ft.Equal(t, name+": open flights", w.Jobs().Copies.Open(t.Context()), nil)
 	}
 }
 

@@ -45,17 +45,15 @@ func (r *run) onRequest(ctx context.Context, payload []byte) error {
 }
 
 func (r *run) copyMirror(ctx context.Context, in request) error {
-	m, err := r.ferry.Config.FindMirror(in.Mirror)
+	m, err := r.Config.FindMirror(in.Mirror)
 	if err != nil {
 		return fmt.Errorf("payload: mirror: %w", err)
 	}
-	survey := r.Mirrors.Survey(ctx, m)
-	view := survey.Views[0]
-	if len(view.Wanted) == 0 && len(view.Findings) > 0 {
-		return fmt.Errorf("mirror %s: %s %s", m.Name, view.Findings[0].Message, view.Findings[0].Next)
+	plan := r.plan(ctx, m)
+	if len(plan.Copies) == 0 && len(plan.Findings) > 0 {
+		return fmt.Errorf("mirror %s: %s %s", m.Name, plan.Findings[0].Message, plan.Findings[0].Next)
 	}
-	for _, w := range view.Wanted {
-		req := survey.Request(view, w)
+	for _, req := range plan.Copies {
 		req.Regions, req.Retry, req.DryRun = m.Regions, true, in.DryRun
 		r.ensure(ctx, req)
 	}

@@ -6,16 +6,18 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"maps"
 	"slices"
 
+	"github.com/amiferry/amiferry/shared/client/clock"
 	"github.com/amiferry/amiferry/shared/client/event"
+	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/client/notify"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/handler"
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/job/azure/staged"
+	"github.com/amiferry/amiferry/shared/job/copies"
 	"github.com/amiferry/amiferry/shared/job/mirror"
 )
 
@@ -33,6 +35,9 @@ type Bus interface {
 // Handler is the discover function.
 type Handler struct {
 	Mirrors  mirror.Service
+	Copies   *copies.Service
+	Ledger   ledger.Store
+	Clock    clock.Clock
 	Bus      Bus
 	Notifier notify.Notifier
 }
@@ -52,17 +57,19 @@ func (h Handler) Handle(ctx context.Context, payload json.RawMessage) (finding.D
 
 	work, cancel := handler.Working(ctx)
 	defer cancel()
-	survey := h.Mirrors.Survey(work, mirrors...)
-	errs := []error{h.Bus.Put(ctx, h.announcements(ctx, survey))}
-	findings := h.Mirrors.Tend(work, survey, mirror.Options{})
-	for i, v := range survey.Views {
-		report := notify.Report{Scope: notify.MirrorScope(v.Name), Findings: findings[i], Partial: !survey.Complete(v), Applied: published(findings[i])}
+	plans := mirror.MakePlan(h.Mirrors.Observe(work, mirror.Sweep, mirrors...))
+	errs := []error{h.Bus.Put(ctx, h.announcements(ctx, plans))}
+	h.Mirrors.Apply(work, plans)
+	var findings []finding.Finding
+	for _, plan := range plans {
+		report := notify.Report{Scope: notify.MirrorScope(plan.Name), Findings: plan.Report(), Partial: !plan.Complete}
+		report.Applied, findings = published(report.Findings), append(findings, report.Findings...)
 		errs = append(errs, h.Notifier.Send(ctx, report))
 	}
 	if err = errors.Join(errs...); err == nil && e.Detail == (event.Schedule{}) {
 		handler.SweepFinished(ctx, h.Notifier, "mirrors")
 	}
-	return finding.NewDocument(slices.Concat(findings...)), err
+	return finding.NewDocument(findings), err
 }
 
 // published gives the id that each parameter was found to hold already.
@@ -77,32 +84,28 @@ func published(findings []finding.Finding) map[string]string {
 }
 
 func (h Handler) concerned(ctx context.Context, e event.Event) []config.Mirror {
-	f := h.Mirrors.Ferry
 	switch detail := e.Detail.(type) {
 	case event.Schedule:
-		return f.Config.Mirrors
+		return h.Mirrors.Configured
 	case event.ImageState:
-		mirrors := slices.DeleteFunc(slices.Clone(f.Config.Mirrors), func(m config.Mirror) bool {
+		mirrors := slices.DeleteFunc(slices.Clone(h.Mirrors.Configured), func(m config.Mirror) bool {
 			return m.Source.Region != e.Region || m.Source.Owner != "self" && m.Source.Owner != e.Account
 		})
-		if len(mirrors) > 0 && detail.State == image.Available && !f.Made(ctx, detail.ImageID) {
+		if len(mirrors) > 0 && detail.State == image.Available && !h.Copies.Made(ctx, detail.ImageID) {
 			return mirrors
 		}
 	}
 	return nil
 }
 
-func (h Handler) announcements(ctx context.Context, survey mirror.Survey) (events []Announcement) {
-	for _, v := range survey.Views {
-		for _, w := range v.Wanted {
-			if h.Mirrors.Lacks(survey, v, w) {
-				events = append(events, Announcement{event.TypeImageDiscovered, event.ImageDiscovered{Mirror: v.Name, SourceID: w.ID, SourceRegion: w.Region}})
-			}
+func (h Handler) announcements(ctx context.Context, plans []mirror.Plan) (events []Announcement) {
+	for _, plan := range plans {
+		for _, source := range plan.Missing {
+			events = append(events, Announcement{event.TypeImageDiscovered, event.ImageDiscovered{Mirror: plan.Name, SourceID: source.ID, SourceRegion: source.Region}})
 		}
-		for _, arch := range slices.Sorted(maps.Keys(v.VHDs)) {
-			release := v.VHDs[arch].Release
-			if v.Azure != nil && v.Source.Wants(arch) && staged.Due(ctx, h.Notifier.Ledger, v.Mirror, arch, release, h.Notifier.Clock.Now()) {
-				events = append(events, Announcement{event.TypeVHDDiscovered, event.VHDDiscovered{Mirror: v.Name, Release: release, Architecture: arch}})
+		for _, d := range plan.Disks {
+			if staged.Due(ctx, h.Ledger, d.Mirror, d.Arch, d.Release, h.Clock.Now()) {
+				events = append(events, Announcement{event.TypeVHDDiscovered, event.VHDDiscovered{Mirror: plan.Name, Release: d.Release, Architecture: d.Arch}})
 			}
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 
 	"github.com/aws/aws-lambda-go/events"
@@ -15,20 +16,32 @@ import (
 
 	"github.com/amiferry/amiferry/shared/app/diagnose"
 	"github.com/amiferry/amiferry/shared/app/fleet"
+	"github.com/amiferry/amiferry/shared/app/jobs"
 	"github.com/amiferry/amiferry/shared/client/event"
+	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/client/notify"
-	"github.com/amiferry/amiferry/shared/client/web"
+	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/handler"
-	"github.com/amiferry/amiferry/shared/job/mirror"
 	"github.com/amiferry/amiferry/shared/job/prune"
 )
 
 // Handler is the reconcile function.
 type Handler struct {
-	Fleet    fleet.Fleet
-	Streams  *web.Streams
-	Notifier notify.Notifier
+	Config    config.Config
+	Fleet     fleet.Fleet
+	Diagnoser diagnose.Diagnoser
+	Pruner    prune.Pruner
+	Notifier  notify.Notifier
+}
+
+// New wires the function. web, if set, carries the requests to image servers.
+func New(cfg config.Config, j jobs.Set, connect kube.Connector, web *http.Client, n notify.Notifier) Handler {
+	f := fleet.New(cfg.Clusters, j, connect, web)
+	return Handler{
+		Config: cfg, Fleet: f, Pruner: j.Pruner(f), Notifier: n,
+		Diagnoser: diagnose.Diagnoser{Account: j.Account, Checker: j.Checker, Clusters: cfg.Clusters, Platforms: f.GroupMakers()},
+	}
 }
 
 // Handle works through a batch from the queue. It fails only for a payload that
@@ -59,13 +72,13 @@ func (h Handler) wake(ctx context.Context, w event.Wakeup) []finding.Finding {
 		return h.prune(ctx, work)
 	}
 	if w.Launch != nil {
-		d := diagnose.Launch(work, h.Fleet.Ferry, w.Region, *w.Launch)
+		d := h.Diagnoser.Launch(work, w.Region, *w.Launch)
 		if d.Cluster == "" {
 			return h.reportLaunch(ctx, d.Report)
 		}
 		w.Cluster = d.Cluster
 	}
-	cluster, configured := h.Fleet.Ferry.Config.Cluster(w.Cluster)
+	cluster, configured := h.Config.Cluster(w.Cluster)
 	if !configured {
 		handler.Ignore(ctx, "no cluster is configured as "+w.Cluster)
 		return nil
@@ -90,13 +103,12 @@ func (h Handler) reportLaunch(ctx context.Context, report notify.Report) []findi
 }
 
 func (h Handler) prune(ctx, work context.Context) []finding.Finding {
-	cfg := h.Fleet.Ferry.Config
+	cfg := h.Config
 	if !cfg.Prunes() {
 		handler.Ignore(ctx, "nothing has opted in to pruning")
 		return nil
 	}
-	pruner := prune.Pruner{Mirrors: mirror.Service{Ferry: h.Fleet.Ferry, Streams: h.Streams}, Connect: h.Fleet.Connect}
-	findings := pruner.Run(work, prune.Request{Regions: cfg.Regions()})
+	findings := h.Pruner.Run(work, prune.Request{Regions: cfg.Regions()})
 
 	// Every scope gets a report, even an empty one, so that what stood can clear.
 	byScope := map[string][]finding.Finding{"": nil}

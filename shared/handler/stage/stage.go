@@ -8,8 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
-	"regexp"
 	"slices"
 
 	"github.com/amiferry/amiferry/shared/client/clock"
@@ -22,6 +20,7 @@ import (
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/handler"
 	"github.com/amiferry/amiferry/shared/image"
+	"github.com/amiferry/amiferry/shared/image/stream"
 	"github.com/amiferry/amiferry/shared/job/azure"
 	"github.com/amiferry/amiferry/shared/job/azure/staged"
 )
@@ -38,13 +37,6 @@ type Handler struct {
 	Client *http.Client
 }
 
-// release is what an event asks for, once the config has confirmed it.
-type release struct {
-	mirror config.Mirror
-	arch   image.Arch
-	name   string
-}
-
 // errNotListed ends an event that the mirror's own stream does not bear out.
 var errNotListed = errors.New("the mirror's stream does not list that release")
 
@@ -56,87 +48,49 @@ func (h Handler) Handle(ctx context.Context, payload json.RawMessage) (finding.D
 	if err != nil {
 		return nothing, err
 	}
-	r, err := h.wanted(e)
+	d, err := h.wanted(e)
 	if err != nil {
 		handler.Ignore(ctx, err.Error())
 		return nothing, nil
 	}
 	work, cancel := handler.Working(ctx)
 	defer cancel()
-	result, err := h.stage(work, r)
+	result, err := h.stage(work, d)
 	if errors.Is(err, errNotListed) {
 		handler.Ignore(ctx, err.Error())
 		return nothing, nil
 	}
-	f, err := h.conclude(ctx, r, result, err)
+	f, err := h.conclude(ctx, d, result, err)
 	return finding.NewDocument([]finding.Finding{f}), err
 }
 
-func (h Handler) wanted(e event.Event) (release, error) {
+func (h Handler) wanted(e event.Event) (staged.Disk, error) {
 	detail, ok := e.Detail.(event.VHDDiscovered)
 	if !ok {
-		return release{}, fmt.Errorf("stage acts on %q only", event.TypeVHDDiscovered)
+		return staged.Disk{}, fmt.Errorf("stage acts on %q only", event.TypeVHDDiscovered)
 	}
 	m, ok := h.Config.Mirror(detail.Mirror)
 	if !ok || m.Azure == nil {
-		return release{}, fmt.Errorf("no mirror %q with azure is configured", detail.Mirror)
+		return staged.Disk{}, fmt.Errorf("no mirror %q with azure is configured", detail.Mirror)
 	}
 	arch, err := image.ParseArch(string(detail.Architecture))
 	if err != nil || !m.Source.Wants(arch) {
-		return release{}, fmt.Errorf("mirror %s does not want the architecture %q", m.Name, detail.Architecture)
+		return staged.Disk{}, fmt.Errorf("mirror %s does not want the architecture %q", m.Name, detail.Architecture)
 	}
-	return release{m, arch, detail.Release}, nil
+	return staged.Disk{Mirror: m, Arch: arch, VHD: stream.VHD{Release: detail.Release}}, nil
 }
 
-// plainRelease keeps a release from leading out of the container.
-var plainRelease = regexp.MustCompile(`^\w[\w.+-]{0,127}$`)
-
-func (r release) blobName() string { return fmt.Sprintf("%s-%s.vhd", r.name, r.arch) }
-
-func (h Handler) stage(ctx context.Context, r release) (azure.Result, error) {
-	doc, err := h.Streams.Fetch(ctx, r.mirror.Source.Stream)
+func (h Handler) stage(ctx context.Context, d staged.Disk) (azure.Result, error) {
+	doc, err := h.Streams.Fetch(ctx, d.Mirror.Source.Stream)
 	if err != nil {
 		return azure.Result{}, err
 	}
-	vhd, ok := doc.VHDs[r.arch]
-	if !ok || vhd.Release != r.name {
+	vhd, ok := doc.VHDs[d.Arch]
+	if !ok || vhd.Release != d.Release {
 		return azure.Result{}, errNotListed
 	}
-	if !plainRelease.MatchString(r.name) {
-		return azure.Result{}, finding.Problemf(finding.StreamInvalid, "Stage it with amiferry stage, under a name of your choice.", "the release %q cannot name a blob", r.name)
-	}
-	req, err := azure.FromStream(vhd)
-	if err != nil {
-		return azure.Result{}, err
-	}
-	to, err := r.target()
-	if err != nil {
-		return azure.Result{}, fmt.Errorf("azure.container: %w", err)
-	}
-	credentials, err := h.credentials(ctx, r.mirror.Azure.CredentialsSecret)
-	if err != nil {
-		return azure.Result{}, err
-	}
-	return azure.Stager{Credentials: credentials, Client: h.Client}.Stage(ctx, req, to)
-}
-
-func (r release) target() (azure.Target, error) {
-	address, err := url.JoinPath(r.mirror.Azure.Container, r.blobName())
-	if err != nil {
-		return azure.Target{}, err
-	}
-	return azure.ParseTarget(address)
-}
-
-func (h Handler) credentials(ctx context.Context, id string) (azure.Credentials, error) {
-	data, err := h.Secrets.Read(ctx, id)
-	if finding.Is(err, finding.SecretUnreadable) {
-		err = finding.Problemf(finding.SecretUnreadable, "Store a connection string, a SAS or a service principal in that secret.", "%w", err)
-	}
-	if err != nil {
-		return azure.Credentials{}, err
-	}
-	return azure.ParseCredentials("the secret "+id, data)
+	d.VHD = vhd
+	return azure.MirrorStager{Stager: azure.Stager{Client: h.Client}, Secrets: h.Secrets}.StageDisk(ctx, d, false)
 }
 
 // costly are the failures that can take a whole download to find. Any other
@@ -147,24 +101,20 @@ var costly = []finding.Reason{
 }
 
 // conclude records and notifies an outcome.
-func (h Handler) conclude(ctx context.Context, r release, result azure.Result, failure error) (finding.Finding, error) {
-	entry, now := staged.Of(h.Ledger, r.mirror, r.arch, r.name), h.Clock.Now()
-	label := func(f finding.Finding) finding.Finding {
-		f.Mirror, f.Object = r.mirror.Name, r.blobName()
-		return f
-	}
+func (h Handler) conclude(ctx context.Context, d staged.Disk, result azure.Result, failure error) (finding.Finding, error) {
+	entry, now := staged.Of(h.Ledger, d.Mirror, d.Arch, d.Release), h.Clock.Now()
 	send := func(f finding.Finding) error {
 		// A newer release supersedes an older one's troubles, so they share a scope.
-		scope := fmt.Sprintf("mirror/%s/azure/%s", r.mirror.Name, r.arch)
+		scope := fmt.Sprintf("mirror/%s/azure/%s", d.Mirror.Name, d.Arch)
 		return h.Notifier.Send(ctx, notify.Report{Scope: scope, Findings: []finding.Finding{f}})
 	}
 	if failure == nil {
 		// The run that wrote the blob may have died before it could say so.
 		news := result
 		news.Written = true
-		return label(result.Finding()), entry.Finish(ctx, now, func() error { return send(label(news.Finding())) })
+		return d.Label(result.Finding()), entry.Finish(ctx, now, func() error { return send(d.Label(news.Finding())) })
 	}
-	f := label(finding.FromError("", failure))
+	f := d.Label(finding.FromError("", failure))
 	if f.State == finding.Waiting && f.Reason == finding.BlobBusy {
 		handler.Ignore(ctx, f.Message) // the lease's holder reports
 		return f, nil

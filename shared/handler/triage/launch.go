@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/amiferry/amiferry/shared/app/fleet"
+	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/client/event"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/image"
@@ -14,7 +16,7 @@ import (
 // stormWindow is how long like failures count as one.
 const stormWindow = 30 * time.Second
 
-// routeLaunch wakes the OKD clusters that may have made the call, and asks for
+// routeLaunch wakes the clusters that may have made the call, and asks for
 // a diagnosis of a launch that none of them can have made.
 func routeLaunch(cfg config.Config, e event.Event, failed event.LaunchFailed) (messages []Message) {
 	window := e.Time.Truncate(stormWindow).UTC().String()
@@ -22,9 +24,9 @@ func routeLaunch(cfg config.Config, e event.Event, failed event.LaunchFailed) (m
 	for _, c := range cfg.Clusters {
 		switch {
 		case c.Region != e.Region:
-		case c.Kind == config.OKD && failed.Group == "" && failed.Call != event.CallCreateFleet:
+		case slices.Contains(fleet.Traits(c).Calls, failed.Call):
 			messages = append(messages, message(event.Wakeup{Cluster: c.Name, Cause: event.CauseLaunch}, clusterGroup(c), window))
-		case c.Kind == config.Kops && strings.HasSuffix(failed.Group, "."+c.Name) && len(c.Name) > len(owner.Name):
+		case fleet.Owns(c, cloud.Group{Name: failed.Group}) && len(c.Name) > len(owner.Name):
 			owner = c
 		}
 	}

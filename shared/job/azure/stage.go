@@ -4,6 +4,7 @@
 package azure
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -29,6 +30,7 @@ type Request struct {
 	// release and fromStream are set by FromStream.
 	release    string
 	fromStream bool
+	dryRun     bool
 }
 
 // Progress is told how far a step is, from 0 to 1, or negative if that is not known.
@@ -85,6 +87,9 @@ func (j *job) run(ctx context.Context) (Result, error) {
 	// A stream document is opened all the same, for the release that it names.
 	if refusal == nil && before.state == complete && j.Arch == "" && j.Hashes.Known() && j.Hashes.Accepts(before.hashes) {
 		return Result{Size: before.size, SHA256: before.hashes.Content}, nil
+	}
+	if j.dryRun && before.state != complete {
+		return Result{}, cmp.Or(refusal, ErrNotStaged)
 	}
 	src, err := j.open(ctx)
 	if err != nil {

@@ -1,5 +1,5 @@
 // Package bootcheck puts whatever starts instances through the compatibility
-// check, as EC2 is now, and finds a way out of each failure. It only reads.
+// check, as EC2 is now, and finds an alternative for each failure. It only reads.
 // Turning a platform's objects into Subjects is left to that platform's package.
 package bootcheck
 
@@ -11,11 +11,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/amiferry/amiferry/shared/client/clock"
 	"github.com/amiferry/amiferry/shared/client/cloud"
+	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/image/compat"
-	"github.com/amiferry/amiferry/shared/job/copies"
 )
 
 // Source says how an image is named: by ID, by Parameter, or by Owner and Name.
@@ -58,7 +59,7 @@ type Subject struct {
 
 	// Tags are those of its group, or those that it gives to instances.
 	Tags map[string]string
-	// Steps says how to apply a way out.
+	// Steps says how to apply an alternative.
 	Steps string
 	// ParameterPrefix is what it writes before an SSM parameter that is to
 	// stand for an image, or "" if it cannot.
@@ -82,10 +83,19 @@ func (s Subject) launch(img image.Image, instanceType string) compat.Launch {
 	}
 }
 
+// Checker checks launches in one account.
+type Checker struct {
+	Account cloud.Account
+	Clock   clock.Clock
+	// Regions and Mirrors say where else an image that is missing may be.
+	Regions []string
+	Mirrors []config.Mirror
+}
+
 // Check gives a finding for each instance type of each subject, in order.
 // partial says that some look-up failed, which a finding then reports. It is an
 // error only if no region could be read at all.
-func Check(ctx context.Context, f *copies.Service, subjects []Subject) (findings []finding.Finding, partial bool, err error) {
+func (c Checker) Check(ctx context.Context, subjects []Subject) (findings []finding.Finding, partial bool, err error) {
 	byRegion := map[string][]Subject{}
 	for _, s := range subjects {
 		byRegion[s.Region] = append(byRegion[s.Region], s)
@@ -93,7 +103,7 @@ func Check(ctx context.Context, f *copies.Service, subjects []Subject) (findings
 	snapshots := map[string]snapshot{}
 	var failures []error
 	for _, region := range slices.Sorted(maps.Keys(byRegion)) {
-		snap, err := observe(ctx, f, region, byRegion[region])
+		snap, err := observer{c, region}.observe(ctx, byRegion[region])
 		if err != nil {
 			failures, findings = append(failures, err), append(findings, finding.FromError("region/"+region, err))
 			continue

@@ -88,7 +88,8 @@ func newTemplateReader(ctx context.Context, c *cloud.Client, region string, grou
 	}
 	// One call then serves a cluster of any size: even a version that Terraform
 	// pins is nearly always the latest. If it fails, each is read by itself.
-	if delete(refs, cloud.TemplateRef{}); len(refs) > 1 {
+	delete(refs, cloud.TemplateRef{})
+	if len(refs) > 1 {
 		r.current, _ = c.CurrentTemplates(ctx, region)
 	}
 	return r

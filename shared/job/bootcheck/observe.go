@@ -12,7 +12,6 @@ import (
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/image/compat"
-	"github.com/amiferry/amiferry/shared/job/copies"
 )
 
 // deprecationNotice is how long before an image's deprecation its name draws a warning.
@@ -48,20 +47,19 @@ type resolved struct {
 func (r resolved) found() bool { return r.image.ID != "" }
 
 type observer struct {
-	*copies.Service
+	Checker
 	region string
 }
 
-func observe(ctx context.Context, f *copies.Service, region string, subjects []Subject) (snap snapshot, err error) {
-	o := observer{f, region}
-	snap = snapshot{region: region, mirrors: f.Config.Mirrors, images: map[Source]resolved{}, families: map[string][]image.Image{}}
+func (o observer) observe(ctx context.Context, subjects []Subject) (snap snapshot, err error) {
+	snap = snapshot{region: o.region, mirrors: o.Mirrors, images: map[Source]resolved{}, families: map[string][]image.Image{}}
 	var names []string
 	for _, s := range subjects {
 		for _, t := range s.Types {
 			names = append(names, t.Name)
 		}
 	}
-	if snap.types, err = f.Cloud.InstanceTypes(ctx, region, names...); err != nil {
+	if snap.types, err = o.Account.InstanceTypes(ctx, o.region, names...); err != nil {
 		return snap, err
 	}
 	if err := o.resolveAll(ctx, subjects, snap.images); err != nil {
@@ -79,13 +77,14 @@ func (o observer) resolveAll(ctx context.Context, subjects []Subject, images map
 			ids = append(ids, images[s.Image].id)
 		}
 	}
-	byID, err := o.Cloud.ImagesByID(ctx, o.region, ids...)
+	byID, err := o.Account.ImagesByID(ctx, o.region, ids...)
 	if err != nil {
 		return err
 	}
 	for source, r := range images {
 		if image.IsID(r.id) {
-			if r.image = byID[r.id]; !r.found() {
+			r.image = byID[r.id]
+			if !r.found() {
 				r.trace = o.traceID(ctx, r.id)
 			}
 			images[source] = r
@@ -100,7 +99,8 @@ func (o observer) resolve(ctx context.Context, source Source) (r resolved) {
 	case source.Parameter != "":
 		var value string
 		// Any other value is dropped: the name may point at a secret by mistake.
-		if value, r.parameterExists, r.err = o.Cloud.Parameter(ctx, o.region, source.Parameter); image.IsID(value) {
+		value, r.parameterExists, r.err = o.Account.Parameter(ctx, o.region, source.Parameter)
+		if image.IsID(value) {
 			r.id = value
 		}
 	case source.Name != "":
@@ -131,7 +131,7 @@ func (o observer) newestNamed(ctx context.Context, owner, name string, hideDepre
 }
 
 func (o observer) named(ctx context.Context, owner, pattern string, hideDeprecated bool) ([]image.Image, error) {
-	return o.Cloud.Images(ctx, o.region, cloud.Query{
+	return o.Account.Images(ctx, o.region, cloud.Query{
 		Owners: []string{owner}, Filters: []cloud.Filter{{Name: "name", Values: []string{pattern}}}, HideDeprecated: hideDeprecated,
 	})
 }
@@ -142,7 +142,7 @@ func (o observer) expiring(ctx context.Context, img image.Image) bool {
 		return false
 	}
 	// If this fails, a needless warning is the worst that follows.
-	own, _ := o.Cloud.Images(ctx, o.region, cloud.Query{Owners: []string{cloud.Self}, Filters: []cloud.Filter{{Name: "image-id", Values: []string{img.ID}}}})
+	own, _ := o.Account.Images(ctx, o.region, cloud.Query{Owners: []string{cloud.Self}, Filters: []cloud.Filter{{Name: "image-id", Values: []string{img.ID}}}})
 	return len(own) == 0
 }
 
@@ -163,7 +163,7 @@ func (o observer) readAlternatives(ctx context.Context, subjects []Subject, snap
 		}
 	}
 	if failed {
-		all, err := o.Cloud.AllInstanceTypes(ctx, o.region)
+		all, err := o.Account.AllInstanceTypes(ctx, o.region)
 		snap.allTypes, snap.alternativesErr = all, cmp.Or(snap.alternativesErr, err)
 	}
 }

@@ -32,10 +32,10 @@ func (o observer) traceName(ctx context.Context, source Source) (t trace) {
 // traceID knows an id as the source of a copy here, or as an image in a region
 // of the config. That image may itself be a copy, with a sibling here.
 func (o observer) traceID(ctx context.Context, id string) (t trace) {
-	stock, _ := o.Listing(ctx, o.region)
+	local, _ := o.Account.Copies(ctx, o.region)
 	var source image.Ref
-	if at := slices.IndexFunc(stock.Copies, func(c image.Copy) bool { return c.Source.ID == id }); at >= 0 {
-		source = stock.Copies[at].Source
+	if at := slices.IndexFunc(local, func(c image.Copy) bool { return c.Source.ID == id }); at >= 0 {
+		source = local[at].Source
 		t.home = source.Region
 	} else if img, found := o.findElsewhere(ctx, id); found {
 		c, _ := image.AsCopy(img)
@@ -44,8 +44,8 @@ func (o observer) traceID(ctx context.Context, id string) (t trace) {
 	if t.home == o.region { // a copy made within the region has outlived its source
 		t.home = ""
 	}
-	t.copy, _ = image.Choose(stock.Copies, source, o.Config.Copies.Key(o.region))
-	for _, c := range stock.Copies {
+	t.copy, _ = image.Choose(local, source, o.Account.Key(o.region))
+	for _, c := range local {
 		// A copy under an earlier key boots as well.
 		if t.copy.State != image.Available && c.Source == source && c.State == image.Available {
 			t.copy = c
@@ -55,8 +55,8 @@ func (o observer) traceID(ctx context.Context, id string) (t trace) {
 }
 
 func (o observer) findElsewhere(ctx context.Context, id string) (image.Image, bool) {
-	regions := o.Config.Regions()
-	for _, m := range o.Config.Mirrors {
+	regions := slices.Clone(o.Regions)
+	for _, m := range o.Mirrors {
 		regions = append(regions, m.Source.Region)
 	}
 	slices.Sort(regions)
@@ -64,7 +64,7 @@ func (o observer) findElsewhere(ctx context.Context, id string) (image.Image, bo
 		if region == "" || region == o.region || image.Partition(region) != image.Partition(o.region) {
 			continue
 		}
-		if found, _ := o.Cloud.ImagesByID(ctx, region, id); len(found) > 0 {
+		if found, _ := o.Account.ImagesByID(ctx, region, id); len(found) > 0 {
 			return found[id], true
 		}
 	}

@@ -23,7 +23,7 @@ const (
 	maxAttempts = 3
 )
 
-// trip is one step on one route.
+// attempt takes one route one step further.
 type attempt struct {
 	*Service
 	req    Request
@@ -39,14 +39,14 @@ func (a attempt) advance(ctx context.Context) Result {
 	listing, known := a.req.Listings[a.route.Region]
 	if !known {
 		var err error
-		if listing, err = a.Listing(ctx, a.route.Region); finding.IsTransient(err) {
+		if listing, err = a.list(ctx, a.route.Region); finding.IsTransient(err) {
 			return a.interrupted(ctx, err)
 		} else if err != nil {
-			// It proves nothing about a copy that others wait for, so the flight stays as it is.
+			// It proves nothing about a copy that others wait for, so the record stays as it is.
 			return a.result(Failed, "", err)
 		}
 	}
-	rec := Records(a.Ledger).Get(ctx, a.route.String())
+	rec := a.records.Get(ctx, a.route.String())
 	if c, ok := image.Choose(listing.Copies, a.route.Source, a.route.Key); ok {
 		return a.reuse(ctx, c, rec)
 	}
@@ -104,7 +104,8 @@ func (a attempt) reuse(ctx context.Context, c image.Copy, rec Record) Result {
 			rec.Announce = with(rec.Announce, claim)
 		}
 		rec.NotifyIfRecovers = nil
-		if rec.Ended = c.State == image.Available; rec.Ended {
+		rec.Ended = c.State == image.Available
+		if rec.Ended {
 			rec.Spent, rec.Claims, rec.Failure = rec.Attempt, nil, ""
 		}
 	})
@@ -127,7 +128,7 @@ func (a attempt) start(ctx context.Context, number, spent int, claims []image.Cl
 	lineage := from.Lineage
 	lineage.Key, lineage.Attempt = a.route.Key, number
 	tags := lineage.AsTags()
-	maps.Copy(tags, a.Config.Copies.Tags)
+	maps.Copy(tags, a.settings.Tags)
 	// Further claims follow once the copy shows, where the limit on tags is minded.
 	if claim := cmp.Or(append([]image.Claim{a.req.Claim}, claims...)...); claim != "" {
 		tags[string(claim)] = claimValue
@@ -137,10 +138,10 @@ func (a attempt) start(ctx context.Context, number, spent int, claims []image.Cl
 		rec.Ended = false
 		rec.spend(spent)
 	})
-	id, err := a.Cloud.CopyImage(ctx, cloud.CopyInput{
+	id, err := a.account.CopyImage(ctx, cloud.CopyInput{
 		From: cmp.Or(lineage.Via, lineage.Source), Region: a.route.Region, Token: a.route.token(number), Key: a.route.Key, Tags: tags,
 		Name: cmp.Or(from.name, lineage.Source.ID), Description: "Copied by amiferry from " + lineage.Source.String(),
-		CompleteWithin: time.Duration(a.Config.Copies.CompleteWithin),
+		CompleteWithin: time.Duration(a.settings.CompleteWithin),
 	})
 	raced := errors.Is(err, cloud.ErrTokenInUse)
 	if err != nil && !raced {
@@ -148,7 +149,7 @@ func (a attempt) start(ctx context.Context, number, spent int, claims []image.Cl
 	}
 	a.record(ctx, func(rec *Record) {
 		if rec.Attempt < number {
-			rec.Attempt, rec.Started, rec.ImageID = number, a.Clock.Now(), id
+			rec.Attempt, rec.Started, rec.ImageID = number, a.clock.Now(), id
 		} else if rec.Attempt == number {
 			rec.ImageID = cmp.Or(rec.ImageID, id)
 		}
@@ -160,27 +161,29 @@ func (a attempt) start(ctx context.Context, number, spent int, claims []image.Cl
 	return r
 }
 
-// interrupted ends the flight unless the error may pass, in which case the
+// interrupted ends the record unless the error may pass, in which case the
 // schedule carries it on.
 func (a attempt) interrupted(ctx context.Context, err error) Result {
-	later := finding.IsTransient(err)
-	// A mirror asks on every sweep, and so hears of a failure without a note. A person asks once.
-	a.req.Announce = a.req.Announce && (later || a.req.Retry)
+	transient := finding.IsTransient(err)
+	// A mirror asks again on every sweep, and learns of a lasting failure from that.
+	// A person asks once, so the record must keep their notification.
+	a.req.Announce = a.req.Announce && (transient || a.req.Retry)
 	a.record(ctx, func(rec *Record) {
-		if later && a.req.Retry && rec.Attempt-rec.Spent >= maxAttempts {
+		if transient && a.req.Retry && rec.Attempt-rec.Spent >= maxAttempts {
 			rec.spend(rec.Attempt) // the schedule carries on, and does not know that a person asked
 		}
-		if rec.Ended = false; !later {
+		rec.Ended = false
+		if !transient {
 			rec.end()
 		}
 	})
-	if later {
+	if transient {
 		return a.result(Pending, "", err)
 	}
 	return a.result(Failed, "", err)
 }
 
-// record notes the caller's interest in the flight, and applies a change.
+// record notes the caller's interest in the record, and applies a change.
 func (a attempt) record(ctx context.Context, change func(*Record)) {
 	if a.req.DryRun {
 		return
@@ -188,7 +191,7 @@ func (a attempt) record(ctx context.Context, change func(*Record)) {
 	// Ctrl-C or a deadline must not lose the note of a copy that EC2 has accepted.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 	defer cancel()
-	Records(a.Ledger).Update(ctx, a.route.String(), func(rec *Record) {
+	a.records.Update(ctx, a.route.String(), func(rec *Record) {
 		rec.Route, rec.Claims = a.route, with(rec.Claims, a.req.Claim)
 		if a.req.Announce {
 			rec.Announce = with(rec.Announce, a.req.Claim)
@@ -198,7 +201,7 @@ func (a attempt) record(ctx context.Context, change func(*Record)) {
 }
 
 func (a attempt) result(state State, id string, err error) Result {
-	return Result{Source: a.route.Source, Region: a.route.Region, Key: a.route.Key, ImageID: id, State: state, Err: err}
+	return Result{Source: a.route.Source, Region: a.route.Region, Key: a.route.Key, For: a.req.Claim, ImageID: id, State: state, Err: err}
 }
 
 // lastFailure is the dead copy with the highest attempt, or the zero Copy. Dead
@@ -212,12 +215,12 @@ func (a attempt) lastFailure(listing Listing) (last image.Copy) {
 	return last
 }
 
-// giveUp ends a flight that has run out of attempts. mayShow says that the last id never appeared.
+// giveUp ends a record that has run out of attempts. mayShow says that the last id never appeared.
 func (a attempt) giveUp(ctx context.Context, rec Record, mayShow bool) Result {
 	a.req.Announce = a.req.Announce && !rec.Ended // a mirror asks again on every sweep
 	a.record(ctx, func(rec *Record) {
 		if !rec.Ended {
-			rec.mislead(mayShow)
+			rec.watchForRecovery(mayShow)
 		}
 		rec.end()
 	})

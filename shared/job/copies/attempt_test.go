@@ -31,7 +31,8 @@ func TestInvisibleIDHasAGracePeriod(t *testing.T) {
 
 func TestAnOldListProvesNoDeath(t *testing.T) {
 	w := newWorld(t, "{}")
-	listing, err := w.Ferry.Listing(t.Context(), ft.Home)
+	found, err := w.Jobs().Account.Copies(t.Context(), ft.Home)
+	listing := copies.Listing{AsOf: w.Clock.Now(), Copies: found}
 	ft.Must(t, err)
 	w.ask(prod)
 	w.Clock.Advance(time.Hour)
@@ -84,7 +85,7 @@ func TestCopyArrivesDespite(t *testing.T) {
 			}
 			ft.Equal(t, "copies", w.attempts(), tc.want)
 			ft.Equal(t, "claims", w.claims(), []image.Claim{prod})
-			ft.Equal(t, "open flights", w.Ferry.Open(t.Context()), nil)
+			ft.Equal(t, "open flights", w.Jobs().Copies.Open(t.Context()), nil)
 		})
 	}
 }
@@ -188,7 +189,7 @@ func TestRefusals(t *testing.T) {
 		if r.State != tc.state || f.Reason != tc.reason || !strings.Contains(f.Next, tc.next) || (f.State == finding.Attention) != (r.State == copies.Failed) {
 			t.Errorf("%s: got %s, %+v", name, r.State, f)
 		}
-		ft.Equal(t, name+": the schedule carries on", len(w.Ferry.Open(t.Context())) == 1, tc.state == copies.Pending)
+		ft.Equal(t, name+": the schedule carries on", len(w.Jobs().Copies.Open(t.Context())) == 1, tc.state == copies.Pending)
 		ft.Equal(t, name+": copied", len(w.EC2.Copies(tc.to)) == 1, tc.reason == finding.CopyPending)
 	}
 }

@@ -6,6 +6,8 @@ package copies
 import (
 	"context"
 	"fmt"
+	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -13,17 +15,27 @@ import (
 	"github.com/amiferry/amiferry/shared/client/clock"
 	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/client/ledger"
+	"github.com/amiferry/amiferry/shared/client/parallel"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
 )
 
-// Ferry starts and follows copies.
+// Service starts and follows the copies of one account.
 type Service struct {
-	Cloud  *cloud.Client
-	Ledger ledger.Store
-	Clock  clock.Clock
-	Config config.Config
+	account cloud.Account
+	records ledger.Table[Record]
+	clock   clock.Clock
+
+	settings      config.Copies
+	allowedOwners []string
+	// regions are searched for a copy that can stand in for a source that has gone.
+	regions []string
+}
+
+// New makes a Service. It sends nothing yet.
+func New(account cloud.Account, store ledger.Store, c clock.Clock, cfg config.Config) *Service {
+	return &Service{account: account, records: Records(store), clock: c, settings: cfg.Copies, allowedOwners: cfg.AllowedOwners, regions: cfg.Regions()}
 }
 
 // Request asks for copies of one image.
@@ -64,6 +76,8 @@ type Result struct {
 	Reused  bool   `json:"reused"`
 	// Err says why a copy failed, or why a pending one has not started.
 	Err error `json:"-"`
+	// For is the claim that asked.
+	For image.Claim `json:"-"`
 	// Claimed is set if this call added the caller's claim to an existing copy.
 	Claimed   bool     `json:"-"`
 	Snapshots []string `json:"-"`
@@ -75,27 +89,20 @@ type Listing struct {
 	Copies []image.Copy
 }
 
-// Listing lists the account's copies in a region.
-func (s *Service) Listing(ctx context.Context, region string) (Listing, error) {
-	asOf := s.Clock.Now()
-	own, err := s.Cloud.OwnImages(ctx, region, image.TagSourceImage)
-	return Listing{AsOf: asOf, Copies: image.Copies(own)}, err
+func (s *Service) list(ctx context.Context, region string) (Listing, error) {
+	asOf := s.clock.Now()
+	found, err := s.account.Copies(ctx, region)
+	return Listing{AsOf: asOf, Copies: found}, err
 }
 
 // Ensure takes each region's copy one step further, and returns the results in
 // the order of the regions. One region's failure does not touch the others.
 func (s *Service) Ensure(ctx context.Context, req Request) []Result {
 	origin := sync.OnceValues(func() (origin, error) { return s.findOrigin(ctx, req) })
-	results := make([]Result, len(req.Regions))
-	var wg sync.WaitGroup
-	for i, region := range req.Regions {
-		wg.Go(func() {
-			a := attempt{Service: s, req: req, origin: origin, route: Route{Source: req.Source, Region: region, Key: s.Config.Copies.Key(region)}}
-			results[i] = a.advance(ctx)
-		})
-	}
-	wg.Wait()
-	return results
+	return parallel.Map(req.Regions, func(region string) Result {
+		route := Route{Source: req.Source, Region: region, Key: s.account.Key(region)}
+		return attempt{Service: s, req: req, origin: origin, route: route}.advance(ctx)
+	})
 }
 
 // Route is the route that the result is for.
@@ -126,13 +133,30 @@ func (r Result) Finding(fresh bool) finding.Finding {
 	return f
 }
 
+// News is Finding for a caller to whom a copy is fresh if it made or claimed it.
+func (r Result) News() finding.Finding { return r.Finding(!r.Reused || r.Claimed) }
+
+// Progress says how far a copy is, from 0 to 1. It is negative if EC2 does not say.
+func (s *Service) Progress(ctx context.Context, r Result) float64 {
+	if len(r.Snapshots) == 0 {
+		return -1
+	}
+	snapshots, _ := s.account.OwnSnapshots(ctx, r.Region, cloud.Filter{Name: "snapshot-id", Values: r.Snapshots[:1]})
+	for _, snapshot := range snapshots {
+		if percent, err := strconv.Atoi(strings.TrimSuffix(snapshot.Progress, "%")); err == nil {
+			return float64(percent) / 100
+		}
+	}
+	return -1
+}
+
 // Claim marks a copy as used, unless it is so already.
 func (s *Service) Claim(ctx context.Context, c image.Copy, claim image.Claim) (added bool, err error) {
 	tag, missing := c.MissingClaim(claim)
 	if !missing {
 		return false, nil
 	}
-	err = s.Cloud.Tag(ctx, c.Region, map[string]string{string(tag): claimValue}, c.ID)
+	err = s.account.Tag(ctx, c.Region, map[string]string{string(tag): claimValue}, c.ID)
 	switch {
 	case awsconfig.HasCode(err, "TagLimitExceeded"):
 		err = finding.Problemf(finding.CopyFailed, "Remove one of the image's other tags.", "the copy has no room for a claim: %w", err)

@@ -33,7 +33,7 @@ func (w world) ask(claim image.Claim, edits ...func(*copies.Request)) copies.Res
 	for _, edit := range edits {
 		edit(&req)
 	}
-	return w.Ferry.Ensure(w.T.Context(), req)[0]
+	return w.Jobs().Copies.Ensure(w.T.Context(), req)[0]
 }
 
 func (w world) after(d time.Duration) copies.Result {
@@ -102,11 +102,11 @@ func TestRacingCallersMeetAtOneCopy(t *testing.T) {
 		var callers []*copies.Service
 		var wg sync.WaitGroup
 		for i := range 8 {
-			f, claim := *w.Ferry, image.ClusterClaim(fmt.Sprint("c", i))
+			f, claim := w.Jobs().Copies, image.ClusterClaim(fmt.Sprint("c", i))
 			if !sharedLedger {
-				f.Ledger = &ledger.Memory{}
+				f = copies.New(w.Jobs().Account, &ledger.Memory{}, w.Clock, w.Config)
 			}
-			want, callers = append(want, claim), append(callers, &f)
+			want, callers = append(want, claim), append(callers, f)
 			wg.Go(func() {
 				r := f.Ensure(t.Context(), copies.Request{Source: w.source.Ref, Regions: []string{ft.Home}, Claim: claim})[0]
 				ft.Equal(t, "state", r.State, copies.Pending)
@@ -207,7 +207,7 @@ func TestVersion1FlightIsCarriedOn(t *testing.T) {
 	w := newWorld(t, "{}")
 	const name = "eu-west-1 us-east-1/ami-0c4afb3332ab4602d default"
 	ft.Must(t, w.Ledger.Put(t.Context(), ledger.Item{Kind: "flight", Name: name, Body: ft.Fixture(t, "flight.json"), Version: 1}))
-	ft.Keeps(t, "flight.json", w.Ferry.Open(t.Context())[0])
+	ft.Keeps(t, "flight.json", w.Jobs().Copies.Open(t.Context())[0])
 	w.Settle()
 	ft.Equal(t, "copies", w.attempts(), []string{"6 available"})
 	ft.Equal(t, "claims", w.claims(), []image.Claim{prod, image.ManualClaim})

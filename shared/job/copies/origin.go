@@ -18,7 +18,7 @@ type origin struct {
 
 func (s *Service) findOrigin(ctx context.Context, req Request) (origin, error) {
 	o, err := s.locate(ctx, req)
-	if allowed := s.Config.AllowedOwners; err == nil && len(allowed) > 0 && !slices.Contains(allowed, o.SourceOwner) {
+	if allowed := s.allowedOwners; err == nil && len(allowed) > 0 && !slices.Contains(allowed, o.SourceOwner) {
 		err = finding.Problemf(finding.OwnerNotAllowed, "If you trust that account, add it to allowedOwners.",
 			"copy %s: its owner, %s, is not in allowedOwners", req.Source, o.SourceOwner)
 	}
@@ -28,7 +28,7 @@ func (s *Service) findOrigin(ctx context.Context, req Request) (origin, error) {
 func (s *Service) locate(ctx context.Context, req Request) (origin, error) {
 	source := req.Image
 	if source == nil {
-		found, err := s.Cloud.ImagesByID(ctx, req.Source.Region, req.Source.ID)
+		found, err := s.account.ImagesByID(ctx, req.Source.Region, req.Source.ID)
 		if err != nil {
 			return origin{}, err
 		}
@@ -49,14 +49,14 @@ func (s *Service) locate(ctx context.Context, req Request) (origin, error) {
 func (s *Service) findCopy(ctx context.Context, req Request) (origin, error) {
 	var best origin
 	failure := sourceGone(req.Source)
-	for _, region := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Config.Regions(), req.Regions)))) {
+	for _, region := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.regions, req.Regions)))) {
 		if image.Partition(region) != image.Partition(req.Source.Region) {
 			continue
 		}
 		listing, known := req.Listings[region]
 		if !known {
 			var err error
-			if listing, err = s.Listing(ctx, region); finding.IsTransient(err) {
+			if listing, err = s.list(ctx, region); finding.IsTransient(err) {
 				failure = err
 			}
 		}

@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/amiferry/amiferry/shared/client/ledger"
+	"github.com/amiferry/amiferry/shared/client/parallel"
 	"github.com/amiferry/amiferry/shared/image"
 )
 
@@ -30,7 +30,7 @@ func (r Route) token(number int) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// Record is the ledger's record of a route. It outlives the copy's arrival, so
+// Record is the ledger's record of a route. It stays once the copy is available, so
 // that a copy which someone deletes is made again under a fresh token at once.
 type Record struct {
 	Route
@@ -48,8 +48,8 @@ type Record struct {
 	// those among them that are owed a notification.
 	Claims   []image.Claim `json:"claims,omitempty"`
 	Announce []image.Claim `json:"announce,omitempty"`
-	// NotifyIfRecovers are those who were told of a failure that may not last. If a copy
-	// shows after all, they are owed a notification again.
+	// NotifyIfRecovers lists the claimants who were told that this copy failed.
+	// They are told again if it becomes available.
 	NotifyIfRecovers []image.Claim `json:"misled,omitempty"`
 }
 
@@ -64,9 +64,10 @@ func (rec *Record) spend(number int) {
 // the others ask again if they still care.
 func (rec *Record) end() { rec.Ended, rec.Claims = true, slices.Clone(rec.Announce) }
 
-// mislead notes who must hear if the flight succeeds after all: everyone if the
-// last id may only be slow to show, and otherwise mirrors, whose alarm stands.
-func (rec *Record) mislead(mayShow bool) {
+// watchForRecovery notes who must be told if the copy succeeds after all. That is
+// everyone if its id may only be slow to show, and otherwise the mirrors, whose
+// alerts stay open until then.
+func (rec *Record) watchForRecovery(mayShow bool) {
 	for _, claim := range rec.Announce {
 		if _, isMirror := claim.Mirror(); mayShow || isMirror {
 			rec.NotifyIfRecovers = with(rec.NotifyIfRecovers, claim)
@@ -74,55 +75,52 @@ func (rec *Record) mislead(mayShow bool) {
 	}
 }
 
-// lookout is how long an id that was given up for lost is still looked for.
-const lookout = time.Hour
+// recoveryWatch is how long an id that was given up for lost is still looked for.
+const recoveryWatch = time.Hour
 
 // Records is the table of Records.
 func Records(store ledger.Store) ledger.Table[Record] {
 	return ledger.Table[Record]{Store: store, Kind: "flight"}
 }
 
-// Open lists the flights that are under way or owe a notification.
+// Open lists the records that are under way or owe a notification.
 func (s *Service) Open(ctx context.Context) []Record {
-	return slices.DeleteFunc(Records(s.Ledger).List(ctx), func(rec Record) bool {
-		watched := len(rec.NotifyIfRecovers) > 0 && s.Clock.Now().Sub(rec.Started) < lookout
+	return slices.DeleteFunc(s.records.List(ctx), func(rec Record) bool {
+		watched := len(rec.NotifyIfRecovers) > 0 && s.clock.Now().Sub(rec.Started) < recoveryWatch
 		return rec.Region == "" || rec.Ended && len(rec.Announce) == 0 && !watched
 	})
 }
 
-// Resume takes each flight one step further, with one look-up for each region.
-// The results are in the order of the flights.
+// Resume takes each record one step further, with one look-up for each region.
+// The results are in the order of the records.
 func (s *Service) Resume(ctx context.Context, records []Record) []Result {
 	byRegion := map[string][]int{}
 	for i, rec := range records {
 		byRegion[rec.Region] = append(byRegion[rec.Region], i)
 	}
 	results := make([]Result, len(records))
-	var wg sync.WaitGroup
-	for _, region := range slices.Sorted(maps.Keys(byRegion)) {
-		wg.Go(func() {
-			listing, err := s.Listing(ctx, region)
-			for _, i := range byRegion[region] {
-				req := Request{Source: records[i].Source, Listings: map[string]Listing{region: listing}}
-				a := attempt{Service: s, req: req, route: records[i].Route, origin: func() (origin, error) { return s.findOrigin(ctx, req) }}
-				if err != nil {
-					// A look-up that fails proves nothing: EC2 may well finish the copy.
-					results[i] = a.result(Pending, records[i].ImageID, err)
-				} else {
-					results[i] = a.advance(ctx)
-				}
+	parallel.Each(slices.Sorted(maps.Keys(byRegion)), func(region string) {
+		listing, err := s.list(ctx, region)
+		for _, i := range byRegion[region] {
+			req := Request{Source: records[i].Source, Listings: map[string]Listing{region: listing}}
+			a := attempt{Service: s, req: req, route: records[i].Route, origin: func() (origin, error) { return s.findOrigin(ctx, req) }}
+			if err != nil {
+				// A look-up that fails proves nothing: EC2 may well finish the copy.
+				results[i] = a.result(Pending, records[i].ImageID, err)
+			} else {
+				results[i] = a.advance(ctx)
 			}
-		})
-	}
-	wg.Wait()
+		}
+	})
 	return results
 }
 
-// Announced records that a claimant has been told how a flight ended.
+// Announced records that a claimant has been told how a record ended.
 func (s *Service) Announced(ctx context.Context, route Route, claim image.Claim) {
-	Records(s.Ledger).Update(ctx, route.String(), func(rec *Record) {
+	s.records.Update(ctx, route.String(), func(rec *Record) {
 		told := func(c image.Claim) bool { return c == claim }
-		if rec.Announce = slices.DeleteFunc(rec.Announce, told); rec.Ended {
+		rec.Announce = slices.DeleteFunc(rec.Announce, told)
+		if rec.Ended {
 			// A request that failed has no claim on a copy that someone else makes later.
 			rec.Claims = slices.DeleteFunc(rec.Claims, told)
 		}
@@ -131,5 +129,5 @@ func (s *Service) Announced(ctx context.Context, route Route, claim image.Claim)
 
 // Made reports whether the ledger knows an id as one of amiferry's copies.
 func (s *Service) Made(ctx context.Context, id string) bool {
-	return slices.ContainsFunc(Records(s.Ledger).List(ctx), func(rec Record) bool { return rec.ImageID == id })
+	return slices.ContainsFunc(s.records.List(ctx), func(rec Record) bool { return rec.ImageID == id })
 }

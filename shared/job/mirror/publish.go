@@ -1,111 +1,129 @@
 package mirror
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/amiferry/amiferry/shared/client/ledger"
-	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
+	"github.com/amiferry/amiferry/shared/image/release"
 )
 
-// Parameters lists the names that a mirror publishes under in each region, or
-// did before it gave up an architecture.
-func Parameters(m config.Mirror) (names []string) {
-	for _, arch := range architectures {
-		if m.Publish != "" {
-			names = append(names, parameterOf(m, arch))
+// parameterNames lists the names that a mirror publishes under in each region,
+// or did before it gave up an architecture.
+func (v view) parameterNames() []string {
+	if v.Publish == "" {
+		return nil
+	}
+	return []string{v.parameter(image.X86), v.parameter(image.Arm)}
+}
+
+func (v view) parameter(arch image.Arch) string { return v.Publish + "/" + string(arch) }
+
+// published lists the architectures that get a parameter.
+func (v view) published() []image.Arch {
+	return slices.DeleteFunc(slices.Clone(architectures), func(arch image.Arch) bool { return v.Publish == "" || !v.Source.Wants(arch) })
+}
+
+// parameters is what a mirror's parameters hold in one region.
+type parameters struct {
+	values map[string]string
+	err    error
+}
+
+func (s Service) readParameters(ctx context.Context, views []view, r *region) map[string]parameters {
+	read := map[string]parameters{}
+	for _, v := range views {
+		if r.err == nil && v.Publish != "" && slices.Contains(v.Regions, r.name) {
+			values, err := s.Account.Parameters(ctx, r.name, v.parameterNames()...)
+			read[v.Name] = parameters{values, err}
 		}
 	}
-	return names
+	return read
 }
 
-func parameterOf(m config.Mirror, arch image.Arch) string { return m.Publish + "/" + string(arch) }
-
-// choice is what a parameter should hold. It depends on the present state
-// alone, so no late event can move it backwards.
-type choice struct {
-	publish image.Copy // zero if nothing is fit yet
-	soaking image.Copy // a newer release that is still too young
-	denied  bool       // the present value is denied
+// candidate prefers the configured key to an earlier one.
+func (r *region) candidate(c image.Copy) release.Candidate {
+	return release.Candidate{Release: release.Of(c), ID: c.ID, Created: c.Created, Preferred: c.Key == r.key}
 }
 
-func (v View) choosePublished(copies []image.Copy, arch image.Arch, key, current string, now time.Time) (ch choice) {
-	for _, c := range v.eligible(copies, arch) {
+func (r *region) copy(id string) (c image.Copy) {
+	if at := slices.IndexFunc(r.copies, func(c image.Copy) bool { return c.ID == id }); at >= 0 {
+		c = r.copies[at]
+	}
+	return c
+}
+
+// options is what the release policy may publish.
+func (v view) options(r *region, arch image.Arch) (o release.Options) {
+	for _, c := range slices.Backward(slices.SortedFunc(slices.Values(v.held(r.copies, arch)), image.ByRelease)) {
 		// Of duplicates, only the one that all callers choose counts.
-		if chosen, _ := image.Choose(copies, c.Source, c.Key); chosen.ID != c.ID && c.ID != current {
-			continue
-		}
-		switch soaked := now.Sub(c.Created) >= time.Duration(v.Soak); {
-		case !ch.publish.IsZero():
-			// The same release under the configured key replaces one under an earlier key.
-			if c.Source == ch.publish.Source && soaked && (c.Key == key && ch.publish.Key != key || c.ID == current && c.Key == ch.publish.Key) {
-				ch.publish = c
-			}
-		case soaked || c.ID == current || v.Soak == 0:
-			ch.publish = c
-		case ch.soaking.IsZero():
-			ch.soaking = c
+		if chosen, _ := image.Choose(r.copies, c.Source, c.Key); chosen.ID == c.ID {
+			o.Candidates = append(o.Candidates, r.candidate(c))
 		}
 	}
-	if at := slices.IndexFunc(copies, func(c image.Copy) bool { return c.ID == current }); at >= 0 {
-		held := copies[at]
-		ch.denied = v.denied[held.Source.ID]
-		// Another run, with a fresher list, may have published what this one sees as pending.
-		_, unclaimed := held.MissingClaim(v.Claim())
-		if !ch.denied && held.Live() && !unclaimed && held.SourceCreated.After(ch.publish.SourceCreated) {
-			ch.publish = held
-		}
-	}
-	return ch
+	return o
 }
 
-// Publishable lists the copies that a sweep could publish in a region at any moment.
-func (v View) Publishable(region string, copies []image.Copy, key string, now time.Time) (ids []string) {
-	for _, arch := range architectures {
-		if c := v.choosePublished(copies, arch, key, "", now).publish; !c.IsZero() && v.Publish != "" && v.Source.Wants(arch) && slices.Contains(v.Regions, region) {
-			ids = append(ids, c.ID)
-		}
-	}
-	return ids
+// publication is a parameter, the value that it was seen to hold, and the copy that it should.
+type publication struct {
+	object, name, seen string
+	copy               image.Copy
 }
 
-func (s Service) publish(ctx context.Context, v View, region string, copies []image.Copy, dryRun bool) (findings []finding.Finding) {
-	values, err := s.Ferry.Cloud.Parameters(ctx, region, Parameters(v.Mirror)...)
-	if err != nil {
-		return []finding.Finding{finding.FromError("parameter/"+region+v.Publish, err)}
+func (p publication) holding() finding.Finding {
+	return finding.Finding{Object: p.object, Reason: finding.Published, State: finding.OK, To: p.copy.ID, Message: fmt.Sprintf("It holds %s, %s.", p.copy.ID, p.copy.Name)}
+}
+
+// planPublishing depends on the present state alone, so no late event can move a parameter backwards.
+func (v view) planPublishing(r *region) (steps []step) {
+	read, wasRead := r.parameters[v.Name]
+	if !wasRead {
+		return nil
+	} else if read.err != nil {
+		return []step{{finding: finding.FromError("parameter/"+r.name+v.Publish, read.err)}}
 	}
-	for _, arch := range architectures {
-		if !v.Source.Wants(arch) {
-			continue
+	for _, arch := range v.published() {
+		name := v.parameter(arch)
+		p := publication{object: "parameter/" + r.name + name, name: name, seen: read.values[name]}
+		present := r.copy(p.seen)
+		denied := present.ID != "" && v.denies(present)
+		// A pending copy counts: another run, with a fresher list, may have published it.
+		if _, unclaimed := present.MissingClaim(v.claim()); denied || unclaimed || !present.Live() || present.Arch != arch {
+			present = image.Copy{}
 		}
-		name := parameterOf(v.Mirror, arch)
-		ch := v.choosePublished(copies, arch, s.Ferry.Config.Copies.Key(region), values[name], s.Ferry.Clock.Now())
-		f := finding.Finding{Object: "parameter/" + region + name, Reason: finding.Published}
+		choice := v.policy.Choose(v.options(r, arch), r.candidate(present), false)
+		p.copy = r.copy(cmp.Or(choice.Use.ID, present.ID))
+
+		f := finding.Finding{Object: p.object, Reason: finding.ImageDenied}
 		switch {
-		case v.unsure && !ch.publish.IsZero() && ch.publish.ID != values[name] && !ch.denied:
-			f.Reason, f.State = finding.ImageDenied, finding.Waiting
-			f.Message = fmt.Sprintf("%s is held back, since deny may name its copy in a region that cannot be read.", ch.publish.Name)
-			findings = append(findings, f)
-		case !ch.publish.IsZero():
-			findings = append(findings, s.write(ctx, f, name, values[name], ch.publish, dryRun))
-		case ch.denied:
-			f.Reason, f.State, f.Next = finding.ImageDenied, finding.Attention, "Write another id to it, or lower soak."
-			f.Message = fmt.Sprintf("It holds %s, which is denied, and no other copy is fit to publish.", values[name])
-			findings = append(findings, f)
+		case p.copy.ID == "" && denied:
+			f.State, f.Next = finding.Attention, "Write another id to it, or lower soak."
+			f.Message = fmt.Sprintf("It holds %s, which is denied, and no other copy is fit to publish.", p.seen)
+			steps = append(steps, step{finding: f})
+		case p.copy.ID == "":
+		case p.copy.ID == p.seen:
+			steps = append(steps, step{region: r.name, finding: p.holding(), publish: &p})
+		case v.unsure && !denied:
+			f.State, f.Message = finding.Waiting, fmt.Sprintf("%s is held back, since deny may name its copy in a region that cannot be read.", p.copy.Name)
+			steps = append(steps, step{finding: f})
+		default:
+			f.Reason, f.State, f.From, f.To, f.Message = finding.Published, finding.Planned, p.seen, p.copy.ID, "It will name "+p.copy.Name+"."
+			steps = append(steps, step{region: r.name, finding: f, publish: &p})
 		}
-		if c := ch.soaking; !c.IsZero() {
-			until := c.Created.Add(time.Duration(v.Soak)).UTC().Format(time.RFC3339)
-			findings = append(findings, finding.Finding{
+		if c := r.copy(choice.Soaking.ID); c.ID != "" {
+			until := v.policy.SoakEnds(choice.Soaking).UTC().Format(time.RFC3339)
+			steps = append(steps, step{finding: finding.Finding{
 				Object: "image/" + c.String(), Reason: finding.Soaking, State: finding.Waiting,
 				Message: fmt.Sprintf("%s soaks until %s, and is then published as %s.", c.Name, until, name),
-			})
+			}})
 		}
 	}
-	return findings
+	return steps
 }
 
 // unconfirmed is a write that SSM has not shown yet. It is kept so that a slow
@@ -115,25 +133,29 @@ type unconfirmed struct {
 	To   string `json:"to,omitempty"`
 }
 
-func (s Service) write(ctx context.Context, f finding.Finding, name, current string, c image.Copy, dryRun bool) finding.Finding {
-	writes := ledger.Table[unconfirmed]{Store: s.Ferry.Ledger, Kind: "publishing"}
-	f.State, f.To, f.Message = finding.OK, c.ID, fmt.Sprintf("It holds %s, %s.", c.ID, c.Name)
-	switch {
-	case current == c.ID && dryRun:
-		return f
-	case dryRun:
-		f.State, f.From, f.To, f.Message = finding.Planned, current, c.ID, "It will name "+c.Name+"."
-		return f
-	case current != c.ID:
-		writes.Update(ctx, f.Object, func(u *unconfirmed) { *u = unconfirmed{From: current, To: c.ID} })
-		f.State, f.From, f.To = finding.Changed, current, c.ID
-		if err := s.putAndConfirm(ctx, name, c); err != nil {
+func (s Service) publish(ctx context.Context, p publication) finding.Finding {
+	writes := ledger.Table[unconfirmed]{Store: s.Ledger, Kind: "publishing"}
+	f := p.holding()
+	if p.seen != p.copy.ID {
+		// SSM has no conditional write, so look again: the plan may be older than another run's.
+		values, err := s.Account.Parameters(ctx, p.copy.Region, p.name)
+		if now := values[p.name]; err == nil && now == p.copy.ID {
+			return f
+		} else if err == nil && now != p.seen {
+			err = finding.Transientf(finding.WriteConflict, "%s changed to %s during this run, and was left as it is", p.name, now)
+		}
+		if err == nil {
+			writes.Update(ctx, f.Object, func(u *unconfirmed) { *u = unconfirmed{From: p.seen, To: p.copy.ID} })
+			err = s.putAndConfirm(ctx, p.name, p.copy)
+		}
+		if err != nil {
 			return finding.FromError(f.Object, err)
 		}
+		f.State, f.From = finding.Changed, p.seen
 	}
 	writes.Update(ctx, f.Object, func(u *unconfirmed) {
-		if u.To == c.ID {
-			f.State, f.From, f.To = finding.Changed, u.From, u.To
+		if u.To == p.copy.ID {
+			f.State, f.From = finding.Changed, u.From
 		}
 		*u = unconfirmed{}
 	})
@@ -141,12 +163,11 @@ func (s Service) write(ctx context.Context, f finding.Finding, name, current str
 }
 
 func (s Service) putAndConfirm(ctx context.Context, name string, c image.Copy) error {
-	ssm := s.Ferry.Cloud
-	if err := ssm.PutImageParameter(ctx, c.Region, name, c.ID); err != nil {
+	if err := s.Account.PutImageParameter(ctx, c.Region, name, c.ID); err != nil {
 		return err
 	}
-	for pause := 250 * time.Millisecond; pause <= 2*time.Second && s.Ferry.Clock.Sleep(ctx, pause) == nil; pause *= 2 {
-		if values, err := ssm.Parameters(ctx, c.Region, name); err != nil || values[name] == c.ID {
+	for pause := 250 * time.Millisecond; pause <= 2*time.Second && s.Clock.Sleep(ctx, pause) == nil; pause *= 2 {
+		if values, err := s.Account.Parameters(ctx, c.Region, name); err != nil || values[name] == c.ID {
 			return err
 		}
 	}

@@ -20,8 +20,8 @@ func (w world) published(region string) string {
 	return img.Name
 }
 
-func (w world) survey() mirror.Survey {
-	return w.Mirrors.Survey(w.T.Context(), w.Ferry.Config.Mirrors...)
+func (w world) plan(depth mirror.Depth) []mirror.Plan {
+	return mirror.MakePlan(w.Jobs().Mirrors.Observe(w.T.Context(), depth, w.Config.Mirrors...))
 }
 
 func TestPublishesOnceAvailableAndOnlyOnChange(t *testing.T) {
@@ -31,8 +31,8 @@ func TestPublishesOnceAvailableAndOnlyOnChange(t *testing.T) {
 	w.Pass(ft.Interval)
 	ft.Equal(t, "writes while pending", w.EC2.TakeCalls().Count("PutParameter", ""), 0)
 	w.Clock.Advance(ft.Interval)
-	dry := w.Mirrors.Tend(t.Context(), w.survey(), mirror.Options{DryRun: true})
-	ft.Equal(t, "dry run", ft.Gist(dry[0]), []string{"ok Mirrored", "planned Published"})
+	dry := w.plan(mirror.Sweep)
+	ft.Equal(t, "dry run", ft.Gist(dry[0].Report()), []string{"ok Mirrored", "planned Published"})
 	ft.Equal(t, "dry run's writes", w.EC2.TakeCalls().Writes(), nil)
 	w.Settle()
 	ft.Equal(t, "published", w.published(ft.Home), "os-1")
@@ -77,7 +77,7 @@ func TestDeny(t *testing.T) {
 		w.set(keys, second.ID+", "+w.release(3).ID)
 		w.Settle()
 		ft.Equal(t, "a denied release is not copied", w.Names(ft.Home), []string{"os-1", "os-2"})
-		w.set(keys, first.ID+", "+second.ID+", "+w.release(4).ID+", "+w.Ferry.Config.Mirrors[0].Deny[1])
+		w.set(keys, first.ID+", "+second.ID+", "+w.release(4).ID+", "+w.Config.Mirrors[0].Deny[1])
 		if gist := ft.Gist(w.Tick()); !slices.Contains(gist, "attention ImageDenied") {
 			t.Errorf("with nothing left to publish, got %v", gist)
 		}
@@ -85,18 +85,18 @@ func TestDeny(t *testing.T) {
 }
 
 func TestNeverBackwards(t *testing.T) {
-	for name, late := range map[string]func(w world, old image.Image, stale mirror.Survey){
-		"a run with an old list": func(w world, _ image.Image, stale mirror.Survey) {
-			w.Mirrors.Tend(t.Context(), stale, mirror.Options{})
+	for name, late := range map[string]func(w world, old image.Image, stale []mirror.Plan){
+		"a run with an old list": func(w world, _ image.Image, stale []mirror.Plan) {
+			w.Jobs().Mirrors.Apply(t.Context(), stale)
 		},
-		"an old event": func(w world, old image.Image, _ mirror.Survey) {
+		"an old event": func(w world, old image.Image, _ []mirror.Plan) {
 			w.Emit(w.Events.ImageState(w.CopyOf(old.Ref, ft.Home).Ref, image.Available))
 		},
-		"an old release that is copied last": func(w world, old image.Image, _ mirror.Survey) {
+		"an old release that is copied last": func(w world, old image.Image, _ []mirror.Plan) {
 			w.EC2.Deregister(w.CopyOf(old.Ref, ft.Home).Ref)
 			w.EC2.SetParameter(ft.Upstream, "/upstream/os", old.ID)
 		},
-		"a copy with no tag left for the claim": func(w world, _ image.Image, _ mirror.Survey) {
+		"a copy with no tag left for the claim": func(w world, _ image.Image, _ []mirror.Plan) {
 			newest := w.EC2.Copies(ft.Home)[1].Ref
 			w.EC2.EditImage(newest, func(img *ec2sim.Image) {
 				delete(img.Tags, string(image.MirrorClaim("os")))
@@ -112,7 +112,7 @@ func TestNeverBackwards(t *testing.T) {
 		w.release(2)
 		w.Tick()
 		w.Clock.Advance(time.Minute)
-		stale := w.survey()
+		stale := w.plan(mirror.Sweep)
 		w.Settle()
 		w.Ledger.Wipe()
 		late(w, old, stale)
@@ -146,4 +146,17 @@ func TestVersion1UnconfirmedWriteIsAnnounced(t *testing.T) {
 	ft.Must(t, w.Ledger.Put(t.Context(), ledger.Item{Kind: "publishing", Name: "parameter/eu-west-1/os/x86_64", Body: ft.Fixture(t, "publishing.json"), Version: 1}))
 	f := w.Tick()[1]
 	ft.Equal(t, "finding", []string{string(f.State), f.From, f.To}, []string{"changed", "ami-00000001", "ami-00000002"})
+}
+
+func TestPlanThatAnotherRunOvertookIsNotApplied(t *testing.T) {
+	w := newWorld(t, byName, publishes)
+	w.release(1)
+	w.Tick()
+	w.Clock.Advance(w.EC2.CopyTime)
+	stale := w.plan(mirror.Sweep)
+	w.release(2)
+	w.Settle()
+	w.Jobs().Mirrors.Apply(t.Context(), stale)
+	ft.Equal(t, "findings", ft.Gist(stale[0].Report()), []string{"ok Mirrored", "waiting WriteConflict"})
+	ft.Equal(t, "published", w.published(ft.Home), "os-2")
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/client/event"
-	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
 )
@@ -25,12 +24,13 @@ const unfinished = "unfinished"
 
 // sharing is who should be able to use a copy.
 type sharing struct {
-	copy       image.Copy
-	view       int
+	copy image.Copy
+	// mirror is the one that reports on it.
+	mirror     string
 	principals []string
 	// addOnly is set if someone else also uses the copy, and may have shared it.
 	addOnly bool
-	// removeOnly is set if it is, or may be, denied. Nobody gets it anew, and those who boot it keep it.
+	// removeOnly is set if any mirror that holds it denies it, or may. Nobody gets it anew, and those who boot it keep it.
 	removeOnly bool
 }
 
@@ -53,131 +53,157 @@ func (sh sharing) digest() string {
 
 func shareable(c image.Copy) bool { return c.State == image.Available && c.Key != image.KeyDefault }
 
-// Shares reports whether the mirror's sweep gives other accounts a copy.
-func (v View) Shares(c image.Copy) bool {
-	return len(v.ShareWith) > 0 && slices.Contains(v.Regions, c.Region) && v.holds(c) && shareable(c) && !v.denied[c.Source.ID]
-}
-
-// wantedSharing lists the copies that are, or should be, shared by a surveyed mirror.
-func wantedSharing(cfg config.Config, sv Survey, region string) (list []sharing) {
-	for _, c := range slices.SortedFunc(slices.Values(sv.Listings[region].Copies), image.ByRelease) {
-		sh := sharing{copy: c, view: -1}
-		for i, v := range slices.Backward(sv.Views) {
-			if slices.Contains(v.Regions, region) && v.holds(c) {
-				sh.view, sh.principals = i, append(sh.principals, v.ShareWith...)
-				sh.removeOnly = v.denied[c.Source.ID] || v.unsure
-			}
+// sharings lists the copies in a region that are, or should be, shared by a mirror of this pass.
+func (sn Snapshot) sharings(r *region) (list []sharing) {
+	mirrors := slices.Clone(sn.views)
+	for _, m := range sn.configured {
+		if !slices.ContainsFunc(sn.views, func(v view) bool { return v.Name == m.Name }) {
+			mirrors = append(mirrors, sn.view(m))
 		}
-		// Mirrors outside this survey have their say too.
-		for _, claim := range c.Claims() {
-			name, isMirror := claim.Mirror()
-			if m, _ := cfg.Mirror(name); isMirror && slices.Contains(m.Regions, region) {
-				sh.principals = append(sh.principals, m.ShareWith...)
-			} else if isMirror || claim == image.ManualClaim {
-				sh.addOnly = true
+	}
+	for _, c := range slices.SortedFunc(slices.Values(r.copies), image.ByRelease) {
+		sh, others := sharing{copy: c}, c.Claims()
+		for i, v := range mirrors {
+			if !slices.Contains(v.Regions, r.name) || !v.holds(c) {
+				continue
 			}
+			if i < len(sn.views) {
+				sh.mirror = cmp.Or(sh.mirror, v.Name)
+			}
+			sh.principals = append(sh.principals, v.ShareWith...)
+			sh.removeOnly = sh.removeOnly || v.denies(c) || v.unsure
+			others = slices.DeleteFunc(others, func(claim image.Claim) bool { return claim == v.claim() })
 		}
+		sh.addOnly = slices.ContainsFunc(others, func(claim image.Claim) bool {
+			_, isMirror := claim.Mirror()
+			return isMirror || claim == image.ManualClaim
+		})
 		slices.Sort(sh.principals)
 		sh.principals = slices.Compact(sh.principals)
-		if sh.view >= 0 && shareable(c) && (sh.tagged() || len(sh.principals) > 0 && !sh.removeOnly) {
+		if sh.mirror != "" && shareable(c) && (sh.tagged() || len(sh.principals) > 0 && !sh.removeOnly) {
 			list = append(list, sh)
 		}
 	}
 	return list
 }
 
-func (s Service) share(ctx context.Context, sv Survey, region string, opts Options) [][]finding.Finding {
-	findings := make([][]finding.Finding, len(sv.Views))
-	list := wantedSharing(s.Ferry.Config, sv, region)
-	turn := int(s.Ferry.Clock.Now().Unix()/int64(event.SweepInterval.Seconds())) * auditsPerSweep
+// dueForAudit lists the copies whose tag is out of date, and those whose turn it is.
+func (sn Snapshot) dueForAudit(r *region, depth Depth) (due []image.Copy) {
+	list := sn.sharings(r)
+	turn := int(sn.now.Unix()/int64(event.SweepInterval.Seconds())) * auditsPerSweep
 	for i, sh := range list {
-		audited := opts.AuditAll || (i+turn)%len(list) < auditsPerSweep
-		if !audited && sh.copy.Tags[image.TagShared] == sh.digest() {
-			continue
+		if depth == Audit || (i+turn)%len(list) < auditsPerSweep || sh.copy.Tags[image.TagShared] != sh.digest() {
+			due = append(due, sh.copy)
 		}
-		differed, access, err := s.align(ctx, sh, opts.DryRun)
-		f := finding.Finding{Object: "image/" + sh.copy.String(), Reason: finding.Shared, State: finding.Changed}
-		with := cmp.Or(strings.Join(access, ", "), "nobody")
-		if kept := without(access, sh.principals); len(kept) > 0 {
-			// Whoever took an account out of shareWith must learn that it still has access.
-			differed = differed || sh.tagged() && sh.copy.Tags[image.TagShared] != sh.digest()
-			f.Next = "The copy has another user, so nobody's access is taken away. If it should be, remove by hand: " + strings.Join(kept, ", ")
-		}
-		switch {
-		case err != nil:
-			f = finding.FromError(f.Object, err)
-		case !differed:
-			continue
-		case opts.DryRun:
-			f.State, f.Message = finding.Planned, "It will be shared with "+with+"."
-		default:
-			f.Message = "It is now shared with " + with + "."
-		}
-		findings[sh.view] = append(findings[sh.view], f)
 	}
-	return findings
+	return due
 }
 
-// changes says how to get from the principals that have access to those that should.
-func (sh sharing) changes(have, want []string) (add, remove []string) {
-	if !sh.removeOnly {
-		add = without(want, have)
-	}
-	if !sh.addOnly {
-		remove = without(have, want)
-	}
-	return add, remove
+// access says who may use an image and each of its snapshots, by id.
+type access struct {
+	principals map[string][]string
+	err        error
 }
 
-// align brings an image and its snapshots in line. It reports whether they were
-// not, and who may then launch the image.
-func (s Service) align(ctx context.Context, sh sharing, dryRun bool) (differed bool, access []string, err error) {
-	ec2, c := s.Ferry.Cloud, sh.copy
-	record := func(value string) error {
-		switch {
-		case dryRun, c.Tags[image.TagShared] == value:
-		case !sh.tagged() && !c.HasRoom(): // every sweep audits it instead
-		case value == "":
-			return ec2.Untag(ctx, c.Ref, image.TagShared)
-		default:
-			return ec2.Tag(ctx, c.Region, map[string]string{image.TagShared: value}, c.ID)
+func (s Service) readAccess(ctx context.Context, due []image.Copy) map[string]access {
+	read := map[string]access{}
+	for _, c := range due {
+		a := access{principals: map[string][]string{}}
+		a.principals[c.ID], a.err = s.Account.ImageSharing(ctx, c.Ref)
+		for _, id := range c.Snapshots {
+			if a.err == nil {
+				a.principals[id], a.err = s.Account.SnapshotSharing(ctx, c.Region, id)
+			}
 		}
-		return nil
+		read[c.ID] = a
 	}
-	if !sh.tagged() {
-		if err := record(unfinished); err != nil {
-			return false, nil, err
-		}
+	return read
+}
+
+// shareChange brings an image and its snapshots in line.
+type shareChange struct {
+	sharing
+	grants []grant
+	// with names those who may then launch the image.
+	with string
+}
+
+// grant changes who may use one image or snapshot.
+type grant struct {
+	id          string
+	add, remove []string
+}
+
+func (sh sharing) plan(have access) step {
+	c := sh.copy
+	f := finding.Finding{Object: "image/" + c.String(), State: finding.Planned}
+	if have.err != nil {
+		return step{finding: finding.FromError(f.Object, have.err)}
 	}
-	adjust := func(have, want []string, change func(add, remove []string) error) ([]string, error) {
-		add, remove := sh.changes(have, want)
-		after := slices.Sorted(slices.Values(slices.Concat(without(have, remove), add)))
-		if len(add)+len(remove) == 0 {
-			return after, nil
+	change := &shareChange{sharing: sh}
+	adjust := func(id string, want []string) (after []string) {
+		g := grant{id: id}
+		if !sh.removeOnly {
+			g.add = without(want, have.principals[id])
 		}
-		if differed = true; dryRun {
-			return after, nil
+		if !sh.addOnly {
+			g.remove = without(have.principals[id], want)
 		}
-		return after, change(add, remove)
+		if len(g.add)+len(g.remove) > 0 {
+			change.grants = append(change.grants, g)
+		}
+		return slices.Sorted(slices.Values(append(without(have.principals[id], g.remove), g.add...)))
 	}
 	// Snapshots first, so that nobody finds an image that they cannot yet copy.
 	for _, id := range c.Snapshots {
-		have, err := ec2.SnapshotSharing(ctx, c.Region, id)
-		if err == nil {
-			_, err = adjust(have, cloud.Accounts(sh.principals), func(add, remove []string) error { return ec2.ShareSnapshot(ctx, c.Region, id, add, remove) })
+		adjust(id, cloud.Accounts(sh.principals))
+	}
+	after := adjust(c.ID, sh.principals)
+	change.with = cmp.Or(strings.Join(after, ", "), "nobody")
+
+	kept := without(after, sh.principals)
+	if len(kept) > 0 {
+		f.Next = "The copy has another user, so nobody's access is taken away. If it should be, remove by hand: " + strings.Join(kept, ", ")
+	}
+	// Whoever took an account out of shareWith must learn that it still has access.
+	if len(change.grants) > 0 || len(kept) > 0 && sh.tagged() && c.Tags[image.TagShared] != sh.digest() {
+		f.Reason, f.Message = finding.Shared, "It will be shared with "+change.with+"."
+	}
+	return step{region: c.Region, finding: f, share: change}
+}
+
+func (s Service) share(ctx context.Context, change shareChange, f finding.Finding) finding.Finding {
+	var err error
+	if !change.tagged() {
+		err = s.recordSharing(ctx, change.sharing, unfinished)
+	}
+	for _, g := range change.grants {
+		if err == nil && g.id == change.copy.ID {
+			err = s.Account.ShareImage(ctx, change.copy.Ref, g.add, g.remove)
+		} else if err == nil {
+			err = s.Account.ShareSnapshot(ctx, change.copy.Region, g.id, g.add, g.remove)
 		}
-		if err != nil {
-			return differed, nil, err
-		}
-	}
-	have, err := ec2.ImageSharing(ctx, c.Ref)
-	if err == nil {
-		access, err = adjust(have, sh.principals, func(add, remove []string) error { return ec2.ShareImage(ctx, c.Ref, add, remove) })
 	}
 	if err == nil {
-		err = record(sh.digest())
+		err = s.recordSharing(ctx, change.sharing, change.digest())
 	}
-	return differed, access, err
+	if err != nil {
+		return finding.FromError(f.Object, err)
+	}
+	f.State, f.Message = finding.Changed, "It is now shared with "+change.with+"."
+	return f
+}
+
+func (s Service) recordSharing(ctx context.Context, sh sharing, value string) error {
+	switch c := sh.copy; {
+	case c.Tags[image.TagShared] == value:
+	case !sh.tagged() && !c.HasRoom(): // every sweep audits it instead
+	case value == "":
+		return s.Account.Untag(ctx, c.Ref, image.TagShared)
+	default:
+		return s.Account.Tag(ctx, c.Region, map[string]string{image.TagShared: value}, c.ID)
+	}
+	return nil
 }
 
 func without(list, unwanted []string) []string {

@@ -57,7 +57,7 @@ func TestDriftIsUndone(t *testing.T) {
 				w.Pass(ft.Interval)
 			}
 		},
-		"by a full audit": func(w world) { w.Mirrors.Tend(t.Context(), w.survey(), mirror.Options{AuditAll: true}) },
+		"by a full audit": func(w world) { w.Jobs().Mirrors.Apply(t.Context(), w.plan(mirror.Audit)) },
 	} {
 		w := newWorld(t, byName, shares(alice))
 		var sources []image.Ref
@@ -155,4 +155,34 @@ func TestAHalfMadeGrantIsTakenBack(t *testing.T) {
 	w.set("%s", shares())
 	w.Tick()
 	ft.Equal(t, "taken back", w.access(ref), [2][]string{})
+}
+
+func TestEitherMirrorsDenyStopsNewSharing(t *testing.T) {
+	const two = `copies: {encrypted: false}
+mirrors:
+- {name: a, source: &os {owner: "999988887777", name: os-*, region: us-east-1}, regions: [eu-west-1], %s}
+- {name: b, source: *os, regions: [eu-west-1, eu-central-1], %s}`
+	const shares = `shareWith: ["444455556666"]`
+	for name, settings := range map[string]func(home, other string) (a, b string){
+		"the first denies":                  func(home, _ string) (a, b string) { return "deny: [" + home + "]", shares },
+		"the second denies":                 func(home, _ string) (a, b string) { return shares, "deny: [" + home + "]" },
+		"the second denies a copy far away": func(_, other string) (a, b string) { return shares, "deny: [" + other + "]" },
+	} {
+		w := ft.New(t, two, "", "")
+		source := w.Release("os-1").Ref
+		w.Settle()
+		w.Tick()
+		a, b := settings(w.CopyOf(source, ft.Home).ID, w.CopyOf(source, ft.Other).ID)
+		w.Configure(two, a, b)
+		w.Tick()
+		mirrors := w.Jobs().Mirrors
+		for _, alone := range w.Config.Mirrors {
+			mirrors.Apply(t.Context(), mirror.MakePlan(mirrors.Observe(t.Context(), mirror.Audit, alone)))
+		}
+		ft.Equal(t, name, w.CopyOf(source, ft.Home).SharedWith, nil)
+
+		w.Configure(two, shares, "")
+		w.Tick()
+		ft.Equal(t, name+", and then no more", w.CopyOf(source, ft.Home).SharedWith, []string{"444455556666"})
+	}
 }

@@ -56,7 +56,8 @@ func Decide(inv Inventory) []Decision {
 		case chosen.ID != c.ID && len(missingFrom(chosen, c)) == 0:
 			d.Delete, d.Why = true, "It duplicates "+chosen.ID+"."
 		default:
-			if d.Why = inv.retained(c, copies[:i]); d.Why == "" {
+			d.Why = inv.retained(c, copies[:i])
+			if d.Why == "" {
 				d.Delete, d.Why = true, "Nothing uses it, and it is past keep and olderThan."
 			}
 		}

@@ -1,6 +1,7 @@
 package prune_test
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"slices"
@@ -50,7 +51,8 @@ func drawInventory(t *rapid.T) (prune.Inventory, map[string]string) {
 			}.AsTags(),
 		}
 		for _, claim := range rapid.SliceOfN(rapid.SampledFrom(claimants), 0, 2).Draw(t, "claims") {
-			if img.Tags[string(claim)] = "true"; inv.Users[claim] == nil {
+			img.Tags[string(claim)] = "true"
+			if inv.Users[claim] == nil {
 				mustStay[img.ID] = "its user does not prune"
 			}
 		}
@@ -80,12 +82,16 @@ func drawInventory(t *rapid.T) (prune.Inventory, map[string]string) {
 	return inv, mustStay
 }
 
-func TestNeverPlansToDeleteWhatIsUsedOrNotOurs(t *testing.T) {
-	// Give -rapid.seed to try other inventories.
+// seedRapid makes a property's cases the same on every run. Give -rapid.seed to try others.
+func seedRapid(t *testing.T, checks string) {
 	if flag.Lookup("rapid.seed").Value.String() == "0" {
-		ft.Must(t, flag.Set("rapid.seed", "20260901"))
-		ft.Must(t, flag.Set("rapid.checks", "2000"))
+		ft.Must(t, errors.Join(flag.Set("rapid.seed", "20260901"), flag.Set("rapid.checks", checks)))
+		t.Cleanup(func() { ft.Must(t, flag.Set("rapid.seed", "0")) })
 	}
+}
+
+func TestNeverPlansToDeleteWhatIsUsedOrNotOurs(t *testing.T) {
+	seedRapid(t, "2000")
 	deleted := 0
 	rapid.Check(t, func(t *rapid.T) {
 		inv, mustStay := drawInventory(t)

@@ -6,20 +6,20 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
 
 	"github.com/amiferry/amiferry/shared/client/awsconfig"
+	"github.com/amiferry/amiferry/shared/client/clock"
 	"github.com/amiferry/amiferry/shared/client/cloud"
-	"github.com/amiferry/amiferry/shared/client/kube"
+	"github.com/amiferry/amiferry/shared/client/parallel"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
-	"github.com/amiferry/amiferry/shared/job/mirror"
 )
 
-// Pruner prunes the copies of one config.
+// Pruner prunes the copies of one account.
 type Pruner struct {
-	Mirrors mirror.Service
-	Connect kube.Connector
+	Account cloud.Account
+	Clock   clock.Clock
+	Users   []User
 }
 
 // Request is one run.
@@ -30,28 +30,33 @@ type Request struct {
 	Forget string
 }
 
-func (p Pruner) cloud() *cloud.Client { return p.Mirrors.Ferry.Cloud }
-
 // Run says of each copy why it stays or goes, and deletes those that go.
 func (p Pruner) Run(ctx context.Context, req Request) []finding.Finding {
-	u := p.readUsers(ctx)
-	findings := make([][]finding.Finding, len(req.Regions))
-	var wg sync.WaitGroup
-	for i, region := range req.Regions {
-		wg.Go(func() { findings[i] = p.pruneRegion(ctx, req, region, u) })
-	}
-	wg.Wait()
-	return slices.Concat(findings...)
+	// Images are listed first, so that the users have seen every one that may go.
+	listings := parallel.Map(req.Regions, func(region string) listing {
+		images, err := p.Account.OwnImages(ctx, region, image.TagSourceImage)
+		return listing{region, images, err}
+	})
+	usages := slices.Concat(parallel.Map(p.Users, func(u User) []Usage { return u.Usages(ctx) })...)
+	return slices.Concat(parallel.Map(listings, func(l listing) []finding.Finding { return p.pruneRegion(ctx, req, l, usages) })...)
 }
 
-func (p Pruner) pruneRegion(ctx context.Context, req Request, region string, u users) (findings []finding.Finding) {
-	inv := Inventory{Now: p.Mirrors.Ferry.Clock.Now(), Users: u.settings, Wanted: u.wanted}
-	var err error
-	if inv.Images, err = p.cloud().OwnImages(ctx, region, image.TagSourceImage); err == nil && req.Forget != "" {
-		findings, err = p.forget(ctx, req, region, u, inv.Images)
+type listing struct {
+	region string
+	images []image.Image
+	err    error
+}
+
+func (p Pruner) pruneRegion(ctx context.Context, req Request, l listing, usages []Usage) (findings []finding.Finding) {
+	region, err := l.region, l.err
+	inv, unread := newInventory(region, usages)
+	inv.Now, inv.Images = p.Clock.Now(), l.images
+	if err == nil && req.Forget != "" {
+		findings, err = p.forget(ctx, req, region, inv)
 	}
-	if err = cmp.Or(err, u.unreadIn(region)); err == nil && len(inv.Images) > 0 {
-		err = p.observe(ctx, region, u, &inv)
+	err = cmp.Or(err, unread)
+	if err == nil && len(inv.Images) > 0 {
+		err = p.observe(ctx, region, usages, &inv)
 	}
 	if err != nil {
 		return append(findings, blocked(region, err))
@@ -67,7 +72,7 @@ func (p Pruner) pruneRegion(ctx context.Context, req Request, region string, u u
 		if d.Delete {
 			outcome = p.delete(ctx, d.Copy, f, req.DryRun)
 		}
-		findings = append(findings, u.attribute(d.Copy, outcome)...)
+		findings = append(findings, attribute(d.Copy, usages, outcome)...)
 	}
 	return findings
 }
@@ -79,21 +84,21 @@ func (p Pruner) delete(ctx context.Context, c image.Copy, f finding.Finding, dry
 		return []finding.Finding{f}
 	}
 	// Someone may have claimed it while the rest was being read.
-	again, err := p.cloud().ImagesByID(ctx, c.Region, c.ID)
+	again, err := p.Account.ImagesByID(ctx, c.Region, c.ID)
 	if now := again[c.ID]; err == nil && (!maps.Equal(now.Tags, c.Tags) || now.State != c.State) {
 		f.Reason, f.State, f.Message = finding.Kept, finding.OK, "It changed during this run."
 		return []finding.Finding{f}
 	}
 	if err == nil && len(c.Snapshots) > 0 {
 		// Once the image is gone, only this tag says that its snapshots should go too.
-		err = p.cloud().Tag(ctx, c.Region, map[string]string{image.TagPruned: c.ID}, c.Snapshots...)
+		err = p.Account.Tag(ctx, c.Region, map[string]string{image.TagPruned: c.ID}, c.Snapshots...)
 		if c.State == image.Failed && awsconfig.HasCode(err, "InvalidSnapshot.NotFound") {
 			err = nil
 		}
 	}
 	var left map[string]string
 	if err == nil {
-		left, err = p.cloud().Deregister(ctx, c.Ref)
+		left, err = p.Account.Deregister(ctx, c.Ref)
 	}
 	if err != nil {
 		return []finding.Finding{finding.FromError(f.Object, err)}
@@ -115,7 +120,7 @@ func snapshotLeft(region, id, imageID, why string) finding.Finding {
 
 // finishDeletions deletes the snapshots that an earlier run left behind.
 func (p Pruner) finishDeletions(ctx context.Context, region string, images []image.Image, dryRun bool) (findings []finding.Finding) {
-	snapshots, err := p.cloud().OwnSnapshots(ctx, region, cloud.Filter{Name: "tag-key", Values: []string{image.TagPruned}})
+	snapshots, err := p.Account.OwnSnapshots(ctx, region, cloud.Filter{Name: "tag-key", Values: []string{image.TagPruned}})
 	if err != nil {
 		return []finding.Finding{finding.FromError("region/"+region, err)}
 	}
@@ -127,7 +132,7 @@ func (p Pruner) finishDeletions(ctx context.Context, region string, images []ima
 		f := finding.Finding{Object: "snapshot/" + region + "/" + s.ID, Reason: finding.Pruned, State: finding.Planned, Message: "It is left over from " + imageID + "."}
 		if !dryRun {
 			f.State, f.Message = finding.Changed, f.Message+" It was deleted."
-			if err := p.cloud().DeleteSnapshot(ctx, region, s.ID); err != nil {
+			if err := p.Account.DeleteSnapshot(ctx, region, s.ID); err != nil {
 				f = snapshotLeft(region, s.ID, imageID, err.Error())
 			}
 		}
@@ -137,10 +142,10 @@ func (p Pruner) finishDeletions(ctx context.Context, region string, images []ima
 }
 
 // forget drops a cluster's claims from the images, and from EC2 unless this is a dry run.
-func (p Pruner) forget(ctx context.Context, req Request, region string, u users, images []image.Image) (findings []finding.Finding, err error) {
+func (p Pruner) forget(ctx context.Context, req Request, region string, inv Inventory) (findings []finding.Finding, err error) {
 	claim := image.ClusterClaim(req.Forget)
-	_, configured := u.settings[claim]
-	instance, running, err := p.cloud().FindInstance(ctx, region, cloud.Filter{Name: "tag-key", Values: []string{"kubernetes.io/cluster/" + req.Forget}}, cloud.NotTerminated())
+	_, configured := inv.Users[claim]
+	instance, running, err := p.Account.FindInstance(ctx, region, cloud.Filter{Name: "tag-key", Values: []string{"kubernetes.io/cluster/" + req.Forget}}, cloud.NotTerminated())
 	switch {
 	case err != nil:
 		return nil, err
@@ -148,13 +153,13 @@ func (p Pruner) forget(ctx context.Context, req Request, region string, u users,
 		return nil, finding.Problemf(finding.PruneBlocked, "Forget a cluster only after it has been destroyed.",
 			"cluster %s still exists (%s)", req.Forget, cmp.Or(instance.ID, "it is in the config"))
 	}
-	for _, img := range images {
+	for _, img := range inv.Images {
 		if _, claimed := img.Tags[string(claim)]; !claimed {
 			continue
 		}
 		f := finding.Finding{Object: "image/" + img.String(), Reason: finding.ClaimDropped, State: finding.Planned, Message: "The claim of " + req.Forget + " will be dropped."}
 		if !req.DryRun {
-			if err := p.cloud().Untag(ctx, img.Ref, string(claim)); err != nil {
+			if err := p.Account.Untag(ctx, img.Ref, string(claim)); err != nil {
 				return findings, err
 			}
 			f.State, f.Message = finding.Changed, "The claim of "+req.Forget+" was dropped."

@@ -43,7 +43,7 @@ func (w world) prune(req prune.Request) []finding.Finding {
 	if req.Regions == nil {
 		req.Regions = []string{ft.Home}
 	}
-	return prune.Pruner{Mirrors: w.Mirrors, Connect: w.Fleet.Connect}.Run(w.T.Context(), req)
+	return w.Jobs().Pruner(w.Fleet()).Run(w.T.Context(), req)
 }
 
 func (w world) edit(change func(*ec2sim.Image)) { w.EC2.EditImage(w.old.Ref, change) }

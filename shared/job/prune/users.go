@@ -4,100 +4,88 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"sync"
+	"slices"
 
-	"github.com/amiferry/amiferry/shared/cluster/okd"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
-	"github.com/amiferry/amiferry/shared/job/mirror"
 )
 
-// users is what the configured clusters and mirrors have a use for.
-type users struct {
-	settings map[image.Claim]*config.Prune
-	wanted   map[image.Ref]string
-	// clusters is in the config's order, and label gives a claim's name in findings.
-	clusters []clusterUsage
-	label    map[image.Claim]string
-	mirrors  []mirror.View
+// User is whatever has a use for images: the clusters, the mirrors.
+type User interface {
+	Usages(context.Context) []Usage
 }
 
-type clusterUsage struct {
-	config.Cluster
-	usage okd.Usage
-	err   error
+// Usage is what one cluster or mirror needs kept.
+type Usage struct {
+	// Cluster or Mirror is its name in the config.
+	Cluster, Mirror string
+	// Claim is set if all that it wants is known. Its copies are then pruned
+	// by Prune, and otherwise kept.
+	Claim image.Claim
+	Prune *config.Prune
+	// Err blocks pruning in Region, or everywhere if that is "".
+	Err    error
+	Region string
+
+	// Wanted are its sources, in use or not.
+	Wanted []image.Ref
+	// Named says, for an id, which of its objects names it.
+	Named map[string]string
+	// Deny is its deny list. Only a copy's tags say which release its id stands for.
+	Deny []string
+	// Fallbacks are the ids that it may take up at any moment, and Shared those that it may share.
+	Fallbacks, Shared []string
+	// Parameters are the SSM parameters that it may have written, in any region.
+	Parameters []string
 }
 
-func (p Pruner) readUsers(ctx context.Context) users {
-	cfg := p.Mirrors.Ferry.Config
-	u := users{settings: map[image.Claim]*config.Prune{}, wanted: map[image.Ref]string{}, label: map[image.Claim]string{}}
-	for _, c := range cfg.Clusters {
-		// kops shows in launch templates, and bare metal boots no AMI.
-		if c.Kind == config.OKD {
-			u.clusters = append(u.clusters, clusterUsage{Cluster: c})
-		}
+func (u Usage) String() string {
+	if u.Mirror != "" {
+		return "mirror " + u.Mirror
 	}
-	var wg sync.WaitGroup
-	for i := range u.clusters {
-		wg.Go(func() { u.clusters[i].usage, u.clusters[i].err = p.readCluster(ctx, u.clusters[i].Cluster) })
-	}
-	survey := p.Mirrors.Survey(ctx, cfg.Mirrors...)
-	wg.Wait()
-
-	u.mirrors = survey.Views
-	for _, v := range survey.Views {
-		// A source that names nothing usable does not say that the last good copy is unwanted.
-		if survey.Complete(v) && !finding.Any(v.Findings, finding.Attention) {
-			u.settings[v.Claim()] = v.Prune
-		}
-		for _, w := range v.Wanted {
-			u.wanted[w.Ref] = "mirror " + v.Name
-		}
-	}
-	for _, c := range u.clusters {
-		if claim := image.ClusterClaim(c.usage.InfraID); c.err == nil {
-			u.settings[claim], u.label[claim] = c.Prune, c.Name
-			if c.usage.Paused {
-				u.settings[claim] = nil
-			}
-		}
-		for _, source := range c.usage.Wanted {
-			u.wanted[source] = "cluster " + c.Name
-		}
-	}
-	return u
+	return "cluster " + u.Cluster
 }
 
-func (p Pruner) readCluster(ctx context.Context, c config.Cluster) (okd.Usage, error) {
-	client, _, err := p.Connect(ctx, c)
-	if err != nil {
-		return okd.Usage{}, err
+// newInventory holds what the users say of a region. It fails if one that matters there is unread.
+func newInventory(region string, usages []Usage) (Inventory, error) {
+	inv := Inventory{
+		Users: map[image.Claim]*config.Prune{}, Wanted: map[image.Ref]string{},
+		Named: map[string]string{}, Shared: map[string]bool{}, Fallbacks: map[string]string{},
 	}
-	defer client.Close()
-	return okd.ReadUsage(ctx, client)
-}
-
-// unreadIn is the failure of a cluster that may have a use for a region's images.
-func (u users) unreadIn(region string) error {
-	for _, c := range u.clusters {
-		if c.err != nil && cmp.Or(c.Region, region) == region {
-			return fmt.Errorf("cluster %s: %w", c.Name, c.err)
+	var unread error
+	for _, u := range usages {
+		if u.Err != nil && unread == nil && cmp.Or(u.Region, region) == region {
+			unread = fmt.Errorf("%s: %w", u, u.Err)
+		}
+		if u.Claim != "" && u.Err == nil {
+			inv.Users[u.Claim] = u.Prune
+		}
+		for _, source := range u.Wanted {
+			inv.Wanted[source] = u.String()
+		}
+		for _, id := range u.Deny {
+			inv.Named[id] = "the deny of " + u.String()
+		}
+		for id, object := range u.Named {
+			inv.Named[id] = object + " in " + u.String()
+		}
+		for _, id := range u.Fallbacks {
+			inv.Fallbacks[id] = u.String()
+		}
+		for _, id := range u.Shared {
+			inv.Shared[id] = true
 		}
 	}
-	return nil
+	return inv, unread
 }
 
 // attribute labels findings with the copy's first configured user.
-func (u users) attribute(c image.Copy, findings []finding.Finding) []finding.Finding {
+func attribute(c image.Copy, usages []Usage, findings []finding.Finding) []finding.Finding {
 	for _, claim := range c.Claims() {
-		if _, read := u.settings[claim]; !read {
-			continue
+		if i := slices.IndexFunc(usages, func(u Usage) bool { return u.Claim == claim }); i >= 0 {
+			return finding.InCluster(usages[i].Cluster, finding.InMirror(usages[i].Mirror, findings))
 		}
-		if name, ok := claim.Mirror(); ok {
-			return finding.InMirror(name, findings)
-		}
-		return finding.InCluster(u.label[claim], findings)
 	}
 	return findings
 }

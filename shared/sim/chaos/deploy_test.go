@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/amiferry/amiferry/shared/app/fleet"
+	"github.com/amiferry/amiferry/shared/app/jobs"
 	"github.com/amiferry/amiferry/shared/client/clock"
 	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/client/notify"
@@ -19,7 +19,6 @@ import (
 	"github.com/amiferry/amiferry/shared/handler/stage"
 	"github.com/amiferry/amiferry/shared/handler/triage"
 	"github.com/amiferry/amiferry/shared/job/copies"
-	"github.com/amiferry/amiferry/shared/job/mirror"
 	"github.com/amiferry/amiferry/shared/sim/ec2sim"
 )
 
@@ -41,16 +40,16 @@ func (w *world) deploy() {
 	sdk := w.ec2.Config(ec2sim.Account, home)
 	sdk.HTTPClient = &http.Client{Timeout: attemptTimeout, Transport: wire{w, awsService, "", w.ec2}}
 	s, client := services{w}, &http.Client{Transport: wire{w, webService, "", &w.web}}
-	f := &copies.Service{Cloud: cloud.New(sdk), Ledger: table{s}, Clock: clock.Real{}, Config: cfg}
-	mirrors := mirror.Service{Ferry: f, Streams: &web.Streams{Client: client}}
-	notifier := notify.Notifier{Publisher: s, Ledger: f.Ledger, Clock: f.Clock}
+	streams := &web.Streams{Client: client}
+	j := jobs.Wire(cfg, cloud.New(sdk), table{s}, clock.Real{}, streams)
+	notifier := notify.Notifier{Publisher: s, Ledger: j.Ledger, Clock: j.Clock}
 	w.deployedAt, w.handlers = time.Now(), handlers{
-		copier:    copier.Handler{Mirrors: mirrors, Notifier: notifier, Region: home},
-		discover:  discover.Handler{Mirrors: mirrors, Bus: s, Notifier: notifier},
-		triage:    triage.Handler{Config: cfg, Queue: s, Clock: f.Clock},
-		reconcile: reconcile.Handler{Fleet: fleet.Fleet{Ferry: f, Connect: w.connect, Web: client}, Streams: mirrors.Streams, Notifier: notifier},
+		copier:    copier.Handler{Config: cfg, Copies: j.Copies, Mirrors: j.Mirrors, Notifier: notifier, Region: home},
+		discover:  discover.Handler{Mirrors: j.Mirrors, Copies: j.Copies, Ledger: j.Ledger, Clock: j.Clock, Bus: s, Notifier: notifier},
+		triage:    triage.Handler{Config: cfg, Queue: s, Clock: j.Clock},
+		reconcile: reconcile.New(cfg, j, w.connect, client, notifier),
 		stage: stage.Handler{
-			Config: cfg, Streams: mirrors.Streams, Secrets: s, Ledger: f.Ledger, Notifier: notifier, Clock: f.Clock,
+			Config: cfg, Streams: streams, Secrets: s, Ledger: j.Ledger, Notifier: notifier, Clock: j.Clock,
 			Client: &http.Client{Transport: azureWire{w}},
 		},
 	}

@@ -51,7 +51,7 @@ func New(t *testing.T, format string, args ...any) World {
 func (w World) Configure(format string, args ...any) {
 	w.T.Helper()
 	var err error
-	w.Ferry.Config, err = config.Parse("amiferry.yaml", fmt.Appendf(nil, format, args...))
+	w.Config, err = config.Parse("amiferry.yaml", fmt.Appendf(nil, format, args...))
 	Must(w.T, err)
 }
 

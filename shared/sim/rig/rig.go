@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/amiferry/amiferry/shared/app/fleet"
+	"github.com/amiferry/amiferry/shared/app/jobs"
 	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/client/ledger"
@@ -25,8 +26,6 @@ import (
 	"github.com/amiferry/amiferry/shared/handler/reconcile"
 	"github.com/amiferry/amiferry/shared/handler/triage"
 	"github.com/amiferry/amiferry/shared/image"
-	"github.com/amiferry/amiferry/shared/job/copies"
-	"github.com/amiferry/amiferry/shared/job/mirror"
 	"github.com/amiferry/amiferry/shared/sim"
 	"github.com/amiferry/amiferry/shared/sim/ec2sim"
 	"github.com/amiferry/amiferry/shared/sim/kubesim"
@@ -43,12 +42,12 @@ type Rig struct {
 	Ledger *ledger.Memory
 	Events *sim.Events
 	Web    *sim.Web
-	// Ferry is shared by the handlers. Tests may replace its Config and Cloud.
-	Ferry    *copies.Service
-	Fleet    fleet.Fleet
-	Mirrors  mirror.Service
+	// Tests may replace Config and Cloud. Each invocation is wired anew.
+	Config   config.Config
+	Cloud    *cloud.Client
 	Notifier notify.Notifier
 
+	streams  *web.Streams
 	mu       sync.Mutex
 	clusters map[string]*Cluster
 	bus      []json.RawMessage
@@ -73,12 +72,17 @@ func New(cfg config.Config) *Rig {
 		Clock: clock, EC2: ec2sim.New(clock), Ledger: &ledger.Memory{}, Web: &sim.Web{},
 		Events: &sim.Events{Account: ec2sim.Account, Now: clock.Now}, clusters: map[string]*Cluster{}, seen: map[string]time.Time{},
 	}
-	r.Ferry = &copies.Service{Cloud: cloud.New(r.EC2.Config(ec2sim.Account, Region)), Ledger: r.Ledger, Clock: clock, Config: cfg}
-	r.Fleet = fleet.Fleet{Ferry: r.Ferry, Connect: r.connect}
-	r.Mirrors = mirror.Service{Ferry: r.Ferry, Streams: &web.Streams{Client: &http.Client{Transport: sim.Transport{Handler: r.Web}}}}
+	r.Config, r.Cloud = cfg, cloud.New(r.EC2.Config(ec2sim.Account, Region))
+	r.streams = &web.Streams{Client: &http.Client{Transport: sim.Transport{Handler: r.Web}}}
 	r.Notifier = notify.Notifier{Publisher: r, Ledger: r.Ledger, Clock: clock}
 	return r
 }
+
+// Jobs wires the account.
+func (r *Rig) Jobs() jobs.Set { return jobs.Wire(r.Config, r.Cloud, r.Ledger, r.Clock, r.streams) }
+
+// Fleet wires the platforms.
+func (r *Rig) Fleet() fleet.Fleet { return fleet.New(r.Config.Clusters, r.Jobs(), r.connect, nil) }
 
 // Install creates the cluster that the config knows by a name. Its MCO runs
 // whenever time passes.
@@ -118,17 +122,19 @@ func (r *Rig) Launch(ctx context.Context, c *Cluster) error {
 
 // Copy invokes the copy function.
 func (r *Rig) Copy(ctx context.Context, payload json.RawMessage) (copier.Response, error) {
-	return copier.Handler{Mirrors: r.Mirrors, Notifier: r.Notifier, Region: Region}.Handle(ctx, payload)
+	j := r.Jobs()
+	return copier.Handler{Config: r.Config, Copies: j.Copies, Mirrors: j.Mirrors, Notifier: r.Notifier, Region: Region}.Handle(ctx, payload)
 }
 
 // Discover invokes the discover function.
 func (r *Rig) Discover(ctx context.Context, payload json.RawMessage) (finding.Document, error) {
-	return discover.Handler{Mirrors: r.Mirrors, Bus: r, Notifier: r.Notifier}.Handle(ctx, payload)
+	j := r.Jobs()
+	return discover.Handler{Mirrors: j.Mirrors, Copies: j.Copies, Ledger: r.Ledger, Clock: r.Clock, Bus: r, Notifier: r.Notifier}.Handle(ctx, payload)
 }
 
 // Triage invokes the triage function.
 func (r *Rig) Triage(ctx context.Context, payload json.RawMessage) (triage.Response, error) {
-	return triage.Handler{Config: r.Ferry.Config, Queue: r, Clock: r.Clock}.Handle(ctx, payload)
+	return triage.Handler{Config: r.Config, Queue: r, Clock: r.Clock}.Handle(ctx, payload)
 }
 
 // Reconcile invokes the reconcile function with one message.
@@ -137,7 +143,7 @@ func (r *Rig) Reconcile(ctx context.Context, m triage.Message) (finding.Document
 	if err != nil {
 		return finding.Document{}, err
 	}
-	h := reconcile.Handler{Fleet: r.Fleet, Streams: r.Mirrors.Streams, Notifier: r.Notifier}
+	h := reconcile.New(r.Config, r.Jobs(), r.connect, nil, r.Notifier)
 	return h.Handle(ctx, fmt.Appendf(nil, `{"Records": [{"body": %q}]}`, body))
 }
 

@@ -1,4 +1,4 @@
-package main
+package connect
 
 import (
 	"bytes"
@@ -9,18 +9,18 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/amiferry/amiferry/shared/app/connect"
 	"github.com/amiferry/amiferry/shared/app/fleet"
+	"github.com/amiferry/amiferry/shared/client/clock"
 	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/client/secret"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 )
 
-// connection is one cluster's stored access, and the means to change it.
-type connection struct {
+// Connection is one cluster's stored access, and the means to change it.
+type Connection struct {
 	config.Cluster
-	admin    connect.Admin
+	admin    Admin
 	adminCfg *rest.Config
 	secrets  secret.Manager
 	server   string
@@ -31,15 +31,10 @@ type connection struct {
 	storedToken  string
 }
 
-func (a *app) newConnection(ctx context.Context, cluster config.Cluster, server string) (*connection, error) {
-	acct, err := a.account(ctx)
-	if err != nil {
-		return nil, err
-	}
-	c := &connection{Cluster: cluster, secrets: acct.secrets, admin: connect.Admin{Clock: a.clock}}
-	if c.adminCfg, err = a.kubectlConfig(); err != nil {
-		return nil, err
-	}
+// Open reads the stored access to a cluster, once a person's own kubeconfig is
+// seen to point at it. server, if set, is the API server's address for the stack.
+func Open(ctx context.Context, cluster config.Cluster, own *rest.Config, server string, secrets secret.Manager, clk clock.Clock) (c *Connection, err error) {
+	c = &Connection{Cluster: cluster, admin: Admin{Clock: clk}, adminCfg: own, secrets: secrets, server: server}
 	if c.admin.Client, err = kube.New(c.adminCfg); err != nil {
 		return nil, err
 	}
@@ -58,18 +53,17 @@ func (a *app) newConnection(ctx context.Context, cluster config.Cluster, server 
 	if stored, err := kube.ParseStored(cluster.KubeconfigSecret, c.stored); err == nil {
 		c.storedServer, c.storedToken = stored.Config.Host, stored.Config.BearerToken
 	}
-	c.server = server
 	return c, nil
 }
 
 // own lists the cluster's tokens, and finds the stored one among them.
-func (c *connection) own(ctx context.Context) (tokens []connect.Token, storedAt int, err error) {
+func (c *Connection) own(ctx context.Context) (tokens []Token, storedAt int, err error) {
 	tokens, err = c.admin.Tokens(ctx)
-	return tokens, slices.IndexFunc(tokens, func(t connect.Token) bool { return c.storedToken != "" && string(t.Data.Token) == c.storedToken }), err
+	return tokens, slices.IndexFunc(tokens, func(t Token) bool { return c.storedToken != "" && string(t.Data.Token) == c.storedToken }), err
 }
 
 // elsewhere refuses to touch a secret that seems to be another cluster's.
-func (c *connection) elsewhere(storedAt int, override string) error {
+func (c *Connection) elsewhere(storedAt int, override string) error {
 	if storedAt >= 0 || c.storedServer == "" || c.storedServer == cmp.Or(c.server, c.adminCfg.Host) {
 		return nil
 	}
@@ -77,7 +71,8 @@ func (c *connection) elsewhere(storedAt int, override string) error {
 		c.KubeconfigSecret, c.storedServer, c.adminCfg.Host, override)
 }
 
-func (c *connection) connect(ctx context.Context, f *finding.Finding, rotate bool) error {
+// Connect grants the rights, stores a kubeconfig that works, and says so in f.
+func (c *Connection) Connect(ctx context.Context, f *finding.Finding, rotate bool) error {
 	rights := fleet.Rights(c.Cluster)
 	tokens, storedAt, err := c.own(ctx)
 	if err == nil && c.server == "" {
@@ -93,13 +88,13 @@ func (c *connection) connect(ctx context.Context, f *finding.Finding, rotate boo
 		c.server = cmp.Or(c.server, c.storedServer)
 	}
 
-	var token connect.Token
+	var token Token
 	if at := max(storedAt, 0); !rotate && len(tokens) > 0 && len(tokens[at].Data.Token) > 0 {
 		token = tokens[at]
 	} else if token, err = c.admin.NewToken(ctx); err != nil {
 		return err
 	}
-	kubeconfig, err := connect.Kubeconfig(c.adminCfg, cmp.Or(c.server, c.adminCfg.Host), token)
+	kubeconfig, err := Kubeconfig(c.adminCfg, cmp.Or(c.server, c.adminCfg.Host), token)
 	if err == nil {
 		err = c.prove(ctx, token, rights)
 	}
@@ -109,7 +104,7 @@ func (c *connection) connect(ctx context.Context, f *finding.Finding, rotate boo
 
 	f.Reason, f.State, f.Message = finding.Connected, finding.OK, "The stored kubeconfig works, and its rights match the config."
 	if !bytes.Equal(kubeconfig, c.stored) {
-		f.State, f.Message, f.Next = finding.Changed, "Stored a kubeconfig for "+connect.User+", which has every right that it needs.", "cdk deploy --all"
+		f.State, f.Message, f.Next = finding.Changed, "Stored a kubeconfig for "+User+", which has every right that it needs.", "cdk deploy --all"
 		err = c.secrets.Write(ctx, c.KubeconfigSecret, kubeconfig, "amiferry's kubeconfig for cluster "+c.Name)
 	}
 	// Only now, so that a failure above leaves the stack with a token that works.
@@ -121,15 +116,16 @@ func (c *connection) connect(ctx context.Context, f *finding.Finding, rotate boo
 }
 
 // prove uses the person's own address, as the stack's may not be reachable from here.
-func (c *connection) prove(ctx context.Context, token connect.Token, rights []kube.Right) error {
-	kubeconfig, err := connect.Kubeconfig(c.adminCfg, c.adminCfg.Host, token)
+func (c *Connection) prove(ctx context.Context, token Token, rights []kube.Right) error {
+	kubeconfig, err := Kubeconfig(c.adminCfg, c.adminCfg.Host, token)
 	if err != nil {
 		return err
 	}
 	return c.admin.Prove(ctx, c.KubeconfigSecret, kubeconfig, rights)
 }
 
-func (c *connection) remove(ctx context.Context, f *finding.Finding) error {
+// Remove undoes Connect, and says so in f.
+func (c *Connection) Remove(ctx context.Context, f *finding.Finding) error {
 	_, storedAt, err := c.own(ctx)
 	if err == nil {
 		err = c.elsewhere(storedAt, "delete the secret by hand")

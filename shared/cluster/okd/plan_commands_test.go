@@ -5,17 +5,18 @@ import (
 	"time"
 
 	"github.com/amiferry/amiferry/shared/app/fleet"
+	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/cluster/okd"
 	"github.com/amiferry/amiferry/shared/sim/okdsim"
 )
 
 func (w *world) adopt() fleet.Visit {
 	w.Clock.Advance(time.Second)
-	return fleet.Visit{Intent: okd.Intent{Verb: okd.Adopt, Sets: []string{"a"}, At: w.Clock.Now()}}
+	return fleet.Visit{Command: cluster.Command{Verb: cluster.Adopt, Names: []string{"a"}, At: w.Clock.Now()}}
 }
 
 func (w *world) rollback(to string) fleet.Visit {
-	return fleet.Visit{Intent: okd.Intent{Verb: okd.Rollback, To: w.ids[to]}}
+	return fleet.Visit{Command: cluster.Command{Verb: cluster.Rollback, To: w.ids[to]}}
 }
 
 func TestRollbackHoldsUntilTheStreamMovesOrAdopt(t *testing.T) {
@@ -99,13 +100,13 @@ func TestAMisspeltNameStopsTheWholeCommand(t *testing.T) {
 	w.copied("now")
 	w.add("now")
 	w.takeWrites()
-	w.wantVisit(fleet.Visit{Intent: okd.Intent{Verb: okd.Adopt, Sets: []string{"a", "aa"}}}, "attention NoSuchMachineSet aa")
+	w.wantVisit(fleet.Visit{Command: cluster.Command{Verb: cluster.Adopt, Names: []string{"a", "aa"}}}, "attention NoSuchMachineSet aa")
 	w.wantWrites()
 }
 
 func TestReleaseRefusesABrokenSet(t *testing.T) {
 	w := newWorld(t, okdsim.Options{})
 	w.add("now", annotated("amiferry/applied: ami-0123456789abcdef0"))
-	w.wantVisit(fleet.Visit{Intent: okd.Intent{Verb: okd.Release}}, "attention ReleaseUnsafe a")
+	w.wantVisit(fleet.Visit{Command: cluster.Command{Verb: cluster.Release}}, "attention ReleaseUnsafe a")
 	w.wantWrites()
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/amiferry/amiferry/shared/app/fleet"
-	"github.com/amiferry/amiferry/shared/cluster/okd"
+	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
@@ -26,11 +26,11 @@ It stays there until the cluster's stream moves, or until adopt. Running Machine
   amiferry rollback --all --to ami-0123456789abcdef0`,
 	}
 	cmd.Flags().StringVar(&to, "to", "", "the `id` of the image to return to")
-	return a.intentCommand(cmd, okd.Rollback, &waitFlags{noWait: true}, func(_ context.Context, _ account, v *fleet.Visit) (err error) {
+	return a.clusterCommand(cmd, cluster.Rollback, &waitFlags{noWait: true}, func(_ context.Context, _ account, v *fleet.Visit) (err error) {
 		if to == "" {
 			return nil
 		}
-		if v.Intent.To, err = image.ParseID(to); err != nil {
+		if v.Command.To, err = image.ParseID(to); err != nil {
 			return fmt.Errorf("--to: %w", err)
 		}
 		return nil
@@ -47,8 +47,8 @@ image that a person chose, and overrules Argo CD or Flux.`,
 		Example: `  amiferry adopt prod-worker-eu-west-1a --cluster prod`,
 	}
 	wait.register(cmd)
-	return a.intentCommand(cmd, okd.Adopt, &wait, func(_ context.Context, _ account, v *fleet.Visit) error {
-		v.Intent.At = a.clock.Now()
+	return a.clusterCommand(cmd, cluster.Adopt, &wait, func(_ context.Context, _ account, v *fleet.Visit) error {
+		v.Command.At = a.clock.Now()
 		return nil
 	})
 }
@@ -64,7 +64,7 @@ A running stack goes on looking after the cluster until you take it out of the c
 		Example: `  amiferry release --all --cluster prod`,
 	}
 	cmd.Flags().BoolVar(&yes, "yes", false, "do not ask")
-	return a.intentCommand(cmd, okd.Release, &waitFlags{noWait: true}, func(ctx context.Context, acct account, v *fleet.Visit) error {
+	return a.clusterCommand(cmd, cluster.Release, &waitFlags{noWait: true}, func(ctx context.Context, acct account, v *fleet.Visit) error {
 		if v.DryRun {
 			return nil
 		}
@@ -83,8 +83,8 @@ A running stack goes on looking after the cluster until you take it out of the c
 	})
 }
 
-// intentCommand completes a command that acts on named sets of one OKD cluster.
-func (a *app) intentCommand(cmd *cobra.Command, verb okd.Verb, wait *waitFlags, prepare func(context.Context, account, *fleet.Visit) error) *cobra.Command {
+// clusterCommand completes a command that acts on named sets of one OKD cluster.
+func (a *app) clusterCommand(cmd *cobra.Command, verb cluster.Verb, wait *waitFlags, prepare func(context.Context, account, *fleet.Visit) error) *cobra.Command {
 	var all, dryRun bool
 	cmd.Flags().BoolVar(&all, "all", false, "every MachineSet of the cluster")
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "say what would be done")
@@ -96,29 +96,29 @@ func (a *app) intentCommand(cmd *cobra.Command, verb okd.Verb, wait *waitFlags, 
 		if err != nil {
 			return err
 		}
-		visits, err := a.visits(acct)
+		clusters, err := a.targets(acct.config)
 		switch {
 		case err != nil:
 			return err
-		case len(visits) > 1:
+		case len(clusters) > 1:
 			return errors.New("the config lists several clusters; choose one with --cluster")
 		}
-		v := &visits[0]
-		if v.Cluster.Kind == config.Kops || v.Cluster.Kind == config.EKSAnywhere {
+		v := &fleet.Visit{Cluster: clusters[0]}
+		if !fleet.TakesCommands(v.Cluster) {
 			return fmt.Errorf("%s is for OKD, and cluster %s is %s", cmd.Name(), v.Cluster.Name, v.Cluster.Kind)
 		}
 		// The mode limits what amiferry does unasked. Leaving must work in any.
-		if verb == okd.Release {
+		if verb == cluster.Release {
 			v.Cluster.Mode = config.Repair
 		}
-		v.Intent.Verb, v.DryRun, wait.noWait = verb, dryRun, wait.noWait || dryRun
+		v.Command.Verb, v.DryRun, wait.noWait = verb, dryRun, wait.noWait || dryRun
 		for _, arg := range args {
-			v.Intent.Sets = append(v.Intent.Sets, strings.TrimPrefix(arg, "machineset/"))
+			v.Command.Names = append(v.Command.Names, strings.TrimPrefix(arg, "machineset/"))
 		}
 		if err := prepare(cmd.Context(), acct, v); err != nil {
 			return err
 		}
-		return a.reportVisits(cmd.Context(), acct, *wait, visits)
+		return a.reportVisits(cmd.Context(), acct, *wait, *v)
 	}
 	return cmd
 }

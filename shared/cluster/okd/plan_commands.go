@@ -7,45 +7,25 @@ import (
 	"strings"
 	"time"
 
+	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/input"
 )
 
-// Verb is what a run is for.
-type Verb int
-
-// The verbs. All but Reconcile are a person's command.
-const (
-	Reconcile Verb = iota
-	Adopt
-	Rollback
-	Release
-)
-
-// Intent is what a run is for, and for which sets. The zero value reconciles all.
-type Intent struct {
-	Verb Verb
-	// Sets limits the run to these names.
-	Sets []string
-	// To is the image to roll back to, if not the previous one.
-	To string
-	// At is when an adoption was asked for. Runs with the same time are one adoption.
-	At time.Time
-}
-
-func (p *planner) selected(intent Intent) []MachineSet {
-	if len(intent.Sets) == 0 {
+func (p *planner) selected(cmd cluster.Command) []MachineSet {
+	if len(cmd.Names) == 0 {
 		return p.Sets
 	}
 	var names []string
 	var sets []MachineSet
 	for _, set := range p.Sets {
-		if names = append(names, set.Name); slices.Contains(intent.Sets, set.Name) {
+		names = append(names, set.Name)
+		if slices.Contains(cmd.Names, set.Name) {
 			sets = append(sets, set)
 		}
 	}
-	for _, name := range intent.Sets {
+	for _, name := range cmd.Names {
 		if !slices.Contains(names, name) {
 			p.say("machineset/"+name, finding.Attention, finding.NoSuchMachineSet,
 				"There is no such MachineSet, so nothing was done; "+input.Suggest(name, names), finding.Command("oc", "get", "machinesets", "-n", Namespace))
@@ -136,9 +116,9 @@ func (p *planner) whyNoRollback(set MachineSet, id string, to lineage) string {
 
 func (p *planner) rollbackChoices(set MachineSet, v verdict) string {
 	var lines []string
-	for _, l := range p.usable(set, v.want) {
-		if l.ID != set.Spec.AMI.ID {
-			lines = append(lines, p.command("rollback", set.Name, "--to", l.ID)+"  # "+describe(l))
+	for _, c := range p.policy(v.want).Rank(p.candidates(set, v.want)) {
+		if c.ID != set.Spec.AMI.ID {
+			lines = append(lines, p.command("rollback", set.Name, "--to", c.ID)+"  # "+describe(p.trace(c.ID, v.want, Marks{})))
 		}
 	}
 	if len(lines) == 0 {

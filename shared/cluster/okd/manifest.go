@@ -1,33 +1,30 @@
-// Package machineset reads MachineSets from manifests, for bootcheck to judge.
-// Those in a live cluster are left to package okd.
-package machineset
+package okd
 
 import (
 	"cmp"
 	"errors"
 	"fmt"
 
-	"github.com/amiferry/amiferry/shared/cluster/okd"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/input"
 	"github.com/amiferry/amiferry/shared/job/bootcheck"
 )
 
-type machine[Provider any] struct {
+type manifestMachine[Provider any] struct {
 	ProviderSpec struct {
 		Value Provider `json:"value"`
 	} `json:"providerSpec"`
 }
 
-// decode finds the provider spec of either kind of set, and the path to it.
-func decode[Provider any](m input.Manifest) (spec Provider, path string, err error) {
+// decodeProvider finds the provider spec of either kind of set, and the path to it.
+func decodeProvider[Provider any](m input.Manifest) (spec Provider, path string, err error) {
 	var object struct {
 		Spec struct {
 			Template struct {
-				Spec         machine[Provider] `json:"spec"`
+				Spec         manifestMachine[Provider] `json:"spec"`
 				ControlPlane struct {
-					Spec machine[Provider] `json:"spec"`
+					Spec manifestMachine[Provider] `json:"spec"`
 				} `json:"machines_v1beta1_machine_openshift_io"`
 			} `json:"template"`
 		} `json:"spec"`
@@ -43,12 +40,12 @@ func isControlPlane(m input.Manifest) bool { return m.Kind == "ControlPlaneMachi
 
 // Knows reports whether m is a MachineSet or ControlPlaneMachineSet, and not
 // one for another cloud.
-func Knows(m input.Manifest) bool {
+func (Platform) Knows(m input.Manifest) bool {
 	if m.Group != "machine.openshift.io" || m.Kind != "MachineSet" && !isControlPlane(m) {
 		return false
 	}
 	// A set that cannot be read counts as known, so that Subjects says why.
-	provider, _, _ := decode[struct {
+	provider, _, _ := decodeProvider[struct {
 		Kind string `json:"kind"`
 	}](m)
 	return provider.Kind == "" || provider.Kind == "AWSMachineProviderConfig"
@@ -56,18 +53,19 @@ func Knows(m input.Manifest) bool {
 
 // Subjects reads the sets among manifests, and says what is plain from their
 // text alone. region serves a set that has no placement.
-func Subjects(manifests []input.Manifest, region string) (subjects []bootcheck.Subject, findings []finding.Finding, err error) {
+func (p Platform) Subjects(manifests []input.Manifest, region string) (subjects []bootcheck.Subject, findings []finding.Finding, err error) {
 	var errs []error
 	for _, m := range manifests {
-		if !Knows(m) {
+		if !p.Knows(m) {
 			continue
 		}
-		s, ami, err := read(m, region)
+		s, ami, err := readManifest(m, region)
 		if err != nil {
 			errs = append(errs, err)
 			continue
 		}
-		if subjects = append(subjects, s); ami.ID == "" {
+		subjects = append(subjects, s)
+		if ami.ID == "" {
 			findings = append(findings, finding.Finding{
 				Object: s.Object, Reason: finding.ImageIDRequired, State: finding.Attention,
 				Message: fmt.Sprintf("%s: It has no ami.id (it names %s), so the admission webhook refuses its Machines.", s.ImagePlace, ami),
@@ -78,11 +76,11 @@ func Subjects(manifests []input.Manifest, region string) (subjects []bootcheck.S
 	return subjects, findings, errors.Join(errs...)
 }
 
-func read(m input.Manifest, region string) (bootcheck.Subject, okd.AMI, error) {
-	spec, path, err := decode[okd.ProviderSpec](m)
+func readManifest(m input.Manifest, region string) (bootcheck.Subject, AMI, error) {
+	spec, path, err := decodeProvider[ProviderSpec](m)
 	launch := spec.Launch()
 	s := bootcheck.Subject{
-		Object: okd.MachineSet{Name: m.Name, ControlPlane: isControlPlane(m)}.Object(),
+		Object: MachineSet{Name: m.Name, ControlPlane: isControlPlane(m)}.Object(),
 		Image:  bootcheck.Source{ID: spec.AMI.ID}, ImagePlace: m.Place(path + ".ami.id"),
 		Zones: launch.Zones, RootGiB: launch.RootGiB, RootPlace: m.Place(path + ".blockDevices"),
 	}

@@ -1,0 +1,41 @@
+// Package check puts the manifests of every platform on AWS through bootcheck.
+package check
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/amiferry/amiferry/shared/app/fleet"
+	"github.com/amiferry/amiferry/shared/cluster"
+	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/input"
+	"github.com/amiferry/amiferry/shared/job/bootcheck"
+)
+
+// Knows reports whether some platform reads images and instance types from m.
+func Knows(m input.Manifest) bool {
+	return slices.ContainsFunc(fleet.ManifestReaders(), func(r cluster.ManifestReader) bool { return r.Knows(m) })
+}
+
+// Manifests checks those that it Knows, of which there must be one. region serves those that state none.
+func Manifests(ctx context.Context, checker bootcheck.Checker, manifests []input.Manifest, region string) ([]finding.Finding, error) {
+	var subjects []bootcheck.Subject
+	var plain []finding.Finding
+	var errs []error
+	for _, reader := range slices.Backward(fleet.ManifestReaders()) {
+		s, f, err := reader.Subjects(manifests, region)
+		subjects, plain, errs = append(subjects, s...), append(plain, f...), append(errs, err)
+	}
+	if err := errors.Join(errs...); err != nil {
+		return nil, err
+	}
+	if len(subjects) == 0 {
+		return nil, manifests[slices.IndexFunc(manifests, Knows)].Errorf("", "a kops Cluster names no image; add its InstanceGroups, as kops get -o yaml prints them")
+	}
+	findings, _, err := checker.Check(ctx, subjects)
+	findings = append(findings, plain...)
+	slices.SortStableFunc(findings, func(a, b finding.Finding) int { return cmp.Compare(a.Cluster, b.Cluster) })
+	return findings, err
+}

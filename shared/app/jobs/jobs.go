@@ -1,0 +1,42 @@
+// Package jobs wires the jobs of one account, for the functions and the CLI
+// alike. It links no Kubernetes client, which is left to fleet.
+package jobs
+
+import (
+	"github.com/amiferry/amiferry/shared/client/clock"
+	"github.com/amiferry/amiferry/shared/client/cloud"
+	"github.com/amiferry/amiferry/shared/client/ledger"
+	"github.com/amiferry/amiferry/shared/client/web"
+	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/job/bootcheck"
+	"github.com/amiferry/amiferry/shared/job/copies"
+	"github.com/amiferry/amiferry/shared/job/mirror"
+	"github.com/amiferry/amiferry/shared/job/prune"
+)
+
+// Set is for mains to take apart. Other code is handed only the parts that it uses.
+type Set struct {
+	Account cloud.Account
+	Ledger  ledger.Store
+	Clock   clock.Clock
+
+	Copies  *copies.Service
+	Mirrors mirror.Service
+	Checker bootcheck.Checker
+}
+
+// Wire sends nothing yet.
+func Wire(cfg config.Config, client *cloud.Client, store ledger.Store, c clock.Clock, streams *web.Streams) Set {
+	account := cloud.Account{Client: client, Key: cfg.Copies.Key}
+	return Set{
+		Account: account, Ledger: store, Clock: c,
+		Copies:  copies.New(account, store, c, cfg),
+		Mirrors: mirror.Service{Configured: cfg.Mirrors, Account: account, Streams: streams, Ledger: store, Clock: c},
+		Checker: bootcheck.Checker{Account: account, Clock: c, Regions: cfg.Regions(), Mirrors: cfg.Mirrors},
+	}
+}
+
+// Pruner prunes what neither the mirrors nor the clusters use.
+func (s Set) Pruner(clusters prune.User) prune.Pruner {
+	return prune.Pruner{Account: s.Account, Clock: s.Clock, Users: []prune.User{s.Mirrors, clusters}}
+}

@@ -1,0 +1,134 @@
+// Package status gathers the present state of clusters, mirrors and copies, and
+// the history in the ledgers. It changes nothing.
+package status
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/amiferry/amiferry/shared/app/fleet"
+	"github.com/amiferry/amiferry/shared/app/jobs"
+	"github.com/amiferry/amiferry/shared/app/mirroring"
+	"github.com/amiferry/amiferry/shared/app/wait"
+	"github.com/amiferry/amiferry/shared/client/ledger"
+	"github.com/amiferry/amiferry/shared/client/notify"
+	"github.com/amiferry/amiferry/shared/client/stack"
+	"github.com/amiferry/amiferry/shared/cluster"
+	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/image"
+	"github.com/amiferry/amiferry/shared/job/copies"
+	"github.com/amiferry/amiferry/shared/job/mirror"
+)
+
+// Status is the JSON form of amiferry status.
+type Status struct {
+	finding.Document
+	Sets    []Set           `json:"sets"`
+	Copies  []Copy          `json:"copies"`
+	Sweeps  []ledger.Sweep  `json:"sweeps"`
+	Changes []notify.Change `json:"changes"`
+}
+
+// Set is what one of a cluster's objects boots, and its most urgent finding.
+type Set struct {
+	Cluster string `json:"cluster"`
+	cluster.Image
+	State  finding.State  `json:"state"`
+	Reason finding.Reason `json:"reason"`
+}
+
+// Copy is a copy in flight.
+type Copy struct {
+	Source  image.Ref `json:"source"`
+	Region  string    `json:"region"`
+	ImageID string    `json:"imageId,omitempty"`
+	Started time.Time `json:"started,omitzero"`
+	// Percent is left out if EC2 does not say.
+	Percent *int `json:"percent,omitempty"`
+}
+
+// Reader reads the status of one account.
+type Reader struct {
+	Config config.Config
+	AWS    aws.Config
+	// Local is this machine's ledger. Wire gives the account's parts over it, or over the stack's.
+	Local ledger.Store
+	Wire  func(ledger.Store) (jobs.Set, fleet.Fleet)
+}
+
+// Read visits the clusters in a dry run. only, if set, is the one cluster that was asked for.
+func (r Reader) Read(ctx context.Context, clusters []config.Cluster, only string) Status {
+	s := Status{Sets: []Set{}, Copies: []Copy{}, Sweeps: []ledger.Sweep{}, Changes: []notify.Change{}}
+	var findings []finding.Finding
+	stores := []ledger.Store{r.Local}
+	if deployed, err := stack.Find(ctx, r.AWS, r.Config); err == nil {
+		stores = append(stores, deployed.Ledger)
+		s.Sweeps = append(s.Sweeps, ledger.Sweeps(deployed.Ledger).List(ctx)...)
+	} else {
+		f := finding.FromError("stack/"+r.Config.StackName, err)
+		f.State = finding.Warning
+		findings = append(findings, f)
+	}
+	// Plans are made with what the stack remembers, if there is one. A dry run writes nothing to it.
+	j, visitor := r.Wire(stores[len(stores)-1])
+	for _, out := range visitor.RunAll(ctx, fleet.Visits(clusters, true)) {
+		findings, s.Sets = append(findings, out.Findings...), append(s.Sets, setStatuses(out)...)
+	}
+	if only == "" {
+		pass := mirroring.Pass{Mirrors: j.Mirrors, Copies: j.Copies, Waiter: wait.Never(j.Clock), Depth: mirror.Sweep, DryRun: true}
+		findings = append(findings, pass.Run(ctx, r.Config.Mirrors)...)
+	}
+	s.Document, s.Copies = finding.NewDocument(findings), append(s.Copies, r.inFlight(ctx, stores)...)
+
+	for _, store := range stores {
+		for _, record := range notify.Records(store).List(ctx) {
+			s.Changes = append(s.Changes, record.History...)
+		}
+	}
+	const recent = 10
+	s.Changes = slices.DeleteFunc(s.Changes, func(c notify.Change) bool { return only != "" && c.Cluster != only })
+	slices.SortStableFunc(s.Changes, func(x, y notify.Change) int { return y.At.Compare(x.At) })
+	s.Changes = s.Changes[:min(recent, len(s.Changes))]
+	return s
+}
+
+func setStatuses(out cluster.Outcome) (sets []Set) {
+	worst := map[string]finding.Finding{}
+	for _, f := range out.Findings {
+		if seen, ok := worst[f.Object]; !ok || f.State.Urgency() > seen.State.Urgency() {
+			worst[f.Object] = f
+		}
+	}
+	for _, set := range out.Images {
+		f := worst[set.Object]
+		sets = append(sets, Set{Cluster: f.Cluster, Image: set, State: f.State, Reason: f.Reason})
+	}
+	return sets
+}
+
+func (r Reader) inFlight(ctx context.Context, stores []ledger.Store) (list []Copy) {
+	seen := map[copies.Route]bool{}
+	for _, store := range stores {
+		j, _ := r.Wire(store)
+		for _, rec := range j.Copies.Open(ctx) {
+			if seen[rec.Route] || rec.Ended {
+				continue
+			}
+			seen[rec.Route] = true
+			result := j.Copies.Ensure(ctx, copies.Request{Source: rec.Source, Regions: []string{rec.Region}, DryRun: true})[0]
+			if result.State != copies.Pending {
+				continue
+			}
+			c := Copy{Source: rec.Source, Region: rec.Region, ImageID: result.ImageID, Started: rec.Started}
+			if fraction := j.Copies.Progress(ctx, result); fraction >= 0 {
+				c.Percent = new(int(fraction*100 + 0.5))
+			}
+			list = append(list, c)
+		}
+	}
+	return list
+}

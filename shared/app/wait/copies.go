@@ -1,0 +1,82 @@
+package wait
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/amiferry/amiferry/shared/app/fleet"
+	"github.com/amiferry/amiferry/shared/client/parallel"
+	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/job/copies"
+)
+
+type copier interface {
+	Ensure(context.Context, copies.Request) []copies.Result
+	Progress(context.Context, copies.Result) float64
+}
+
+// Copies asks for copies, and again until none is pending. There is a result
+// for each region of each request. Reused and Claimed are as they were at the start.
+func (w Waiter) Copies(ctx context.Context, service copier, requests ...copies.Request) []copies.Result {
+	const progressInterval = 30 * time.Second
+	var results []copies.Result
+	for _, req := range requests {
+		results = append(results, service.Ensure(ctx, req)...)
+	}
+	var measured time.Time
+	first, fraction := true, -1.0
+	w.Until(ctx, func() bool {
+		if !first {
+			results = parallel.Map(results, func(r copies.Result) copies.Result { return refresh(ctx, service, r) })
+		}
+		first = false
+		pending := slices.DeleteFunc(slices.Clone(results), func(r copies.Result) bool { return r.State != copies.Pending })
+		if len(pending) == 0 || w.NoWait {
+			return true
+		}
+		if now := w.Clock.Now(); len(pending[0].Snapshots) > 0 && now.Sub(measured) >= progressInterval {
+			measured, fraction = now, service.Progress(ctx, pending[0])
+		}
+		label := fmt.Sprintf("copying %s to %s", pending[0].Source.ID, pending[0].Region)
+		if len(pending) > 1 {
+			label += fmt.Sprintf(", and %d more", len(pending)-1)
+		}
+		w.Show(label, fraction)
+		return false
+	})
+	return results
+}
+
+func refresh(ctx context.Context, service copier, r copies.Result) copies.Result {
+	if r.State != copies.Pending {
+		return r
+	}
+	now := service.Ensure(ctx, copies.Request{Source: r.Source, Regions: []string{r.Region}, Claim: r.For})[0]
+	if ctx.Err() != nil {
+		return r
+	}
+	now.Reused, now.Claimed = r.Reused, r.Claimed
+	return now
+}
+
+// Visits visits clusters, waits for the copies that they need, and visits those clusters again.
+func (w Waiter) Visits(ctx context.Context, f fleet.Fleet, service copier, visits []fleet.Visit) (findings []finding.Finding) {
+	outcomes := f.RunAll(ctx, visits)
+	var pending []copies.Request
+	for _, out := range outcomes {
+		pending = append(pending, out.Pending...)
+	}
+	if !w.NoWait {
+		w.Copies(ctx, service, pending...)
+	}
+	for i, out := range outcomes {
+		if len(out.Pending) > 0 && !w.NoWait && ctx.Err() == nil {
+			changes := slices.DeleteFunc(out.Findings, func(f finding.Finding) bool { return f.State != finding.Changed })
+			out.Findings = finding.Merge(changes, f.Run(ctx, visits[i]).Findings)
+		}
+		findings = append(findings, out.Findings...)
+	}
+	return findings
+}

@@ -1,0 +1,121 @@
+// Package cluster says what a platform is. Each folder below is one, and
+// app/fleet has the list of them. Nothing else tests a cluster's kind.
+package cluster
+
+import (
+	"context"
+	"time"
+
+	"github.com/amiferry/amiferry/shared/client/cloud"
+	"github.com/amiferry/amiferry/shared/client/kube"
+	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/input"
+	"github.com/amiferry/amiferry/shared/job/bootcheck"
+	"github.com/amiferry/amiferry/shared/job/copies"
+	"github.com/amiferry/amiferry/shared/job/prune"
+)
+
+// Platform is a kind of cluster. Only Run uses what a platform was wired with.
+type Platform interface {
+	Traits() Traits
+	// Detect reads a cluster's name and region, if it is of this kind.
+	Detect(context.Context, *kube.Client) (c config.Cluster, found bool, err error)
+	// Rights is the least RBAC for a cluster's settings. With none, it needs no kubeconfig.
+	Rights(config.Cluster) []kube.Right
+	// Run looks after a cluster once.
+	Run(context.Context, Request) (Outcome, error)
+}
+
+// Traits say which events concern a platform's clusters.
+type Traits struct {
+	Kind config.Kind
+	// Copies is set if amiferry copies their images from a stream's region.
+	Copies bool
+	// Calls are the EC2 calls that fail when their controllers cannot launch.
+	Calls []string
+	// Groups is set if they launch through Auto Scaling. The platform is then a GroupMaker.
+	Groups bool
+}
+
+// OnAWS reports whether failed launches in a cluster's region may be its own.
+func (t Traits) OnAWS() bool { return t.Groups || len(t.Calls) > 0 }
+
+// Request is one run on one cluster.
+type Request struct {
+	Settings config.Cluster
+	// Client is nil for a platform that needs no rights.
+	Client *kube.Client
+	// DryRun plans, and neither copies nor writes.
+	DryRun bool
+}
+
+// Outcome is what a run found and did.
+type Outcome struct {
+	Findings []finding.Finding
+	// Partial says that the run did not get to see the whole cluster.
+	Partial bool
+	// Pending lists the copies that a later run can use.
+	Pending []copies.Request
+	Images  []Image
+	// Applied gives, by object, the id that amiferry wrote and that it still names.
+	Applied map[string]string
+}
+
+// Image says what one of a cluster's objects boots.
+type Image struct {
+	Object  string `json:"object"`
+	Image   string `json:"image"`
+	Release string `json:"release,omitempty"`
+}
+
+// Commander is a platform that takes a person's commands.
+type Commander interface {
+	Command(context.Context, Request, Command) (Outcome, error)
+}
+
+// Verb names a command.
+type Verb string
+
+// The commands.
+const (
+	Adopt    Verb = "adopt"
+	Rollback Verb = "rollback"
+	Release  Verb = "release"
+)
+
+// Command is what a person asks for. The zero Command is an ordinary run.
+type Command struct {
+	Verb Verb
+	// Names limits it to these objects.
+	Names []string
+	// To is the image to roll back to, if not the previous one.
+	To string
+	// At is when it was given. Runs with the same time are one command.
+	At time.Time
+}
+
+// ImageUser is a platform whose use of images does not show in EC2 alone.
+type ImageUser interface {
+	// Usage fails unless it can account for every object.
+	Usage(context.Context, Request) (prune.Usage, error)
+}
+
+// GroupMaker is a platform that makes Auto Scaling groups.
+type GroupMaker interface {
+	Platform
+	// Owns reports whether a group is a cluster's. With no tags, as in an event, it guesses by name.
+	Owns(config.Cluster, cloud.Group) bool
+	// ClusterOf names the cluster, configured or not, that these tags show, or is "".
+	ClusterOf(tags map[string]string) string
+	// Advise gives a subject the platform's own steps, if its tags show that the platform made it.
+	Advise(bootcheck.Subject) bootcheck.Subject
+}
+
+// ManifestReader is a platform whose manifests name images and instance types.
+type ManifestReader interface {
+	Knows(input.Manifest) bool
+	// Subjects reads the manifests that it knows, and says what is plain from
+	// their text alone. region serves those that state none.
+	Subjects(manifests []input.Manifest, region string) ([]bootcheck.Subject, []finding.Finding, error)
+}

@@ -1,0 +1,86 @@
+package okd
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/amiferry/amiferry/shared/image"
+	"github.com/amiferry/amiferry/shared/image/release"
+	"github.com/amiferry/amiferry/shared/image/stream"
+)
+
+// policy is the cluster's deny and soak. Which release a denied id holds depends
+// on who the wanted source's publisher is.
+func (p *planner) policy(w want) release.Policy {
+	policy, known := p.policies[w]
+	if !known {
+		policy = release.Policy{Deny: p.Settings.Deny, Soak: time.Duration(p.Settings.Soak), Now: p.Now}.
+			Resolved(func(id string) release.Release { return p.candidate(p.identify(id, w, Marks{})).Release })
+		p.policies[w] = policy
+	}
+	return policy
+}
+
+// candidate is an image as the release policy knows it.
+func (p *planner) candidate(l lineage) release.Candidate {
+	listed, _ := p.Catalog.Find(l.source.ID)
+	arch := cmp.Or(l.Arch, listed.Arch, p.Upstream[l.source.ID].Arch)
+	return release.Candidate{Release: release.Versioned(l.source.ID, l.version, arch), ID: l.ID, Created: l.Created}
+}
+
+// options is what the release policy may give a set.
+func (p *planner) options(set MachineSet, w want) release.Options {
+	o := release.Options{Wanted: release.Versioned(w.source.ID, w.source.Release, w.arch), Candidates: p.candidates(set, w)}
+	if target, ok := p.target(w); ok {
+		o.Target = p.candidate(target)
+	}
+	return o
+}
+
+// target is the first available image of the wanted source: the stream's own,
+// amiferry's copy, or this cluster's installer copy.
+func (p *planner) target(w want) (lineage, bool) {
+	for _, id := range p.imagesOf(w) {
+		if l := p.trace(id, w, Marks{}); l.launches() {
+			return l, true
+		}
+	}
+	return lineage{}, false
+}
+
+func (p *planner) imagesOf(w want) []string {
+	chosen, _ := image.Choose(p.copies, w.source.Ref, p.Key)
+	ids := []string{w.regional, chosen.ID}
+	for _, c := range p.installerCopies {
+		if c.source.ID == w.source.ID {
+			ids = append(ids, c.ID)
+		}
+	}
+	return slices.DeleteFunc(ids, func(id string) bool { return id == "" })
+}
+
+func (p *planner) wantDenied(w want) bool { return p.trace(w.source.ID, w, Marks{}).denied }
+
+// candidates lists the default images that a set could boot now.
+func (p *planner) candidates(set MachineSet, w want) (list []release.Candidate) {
+	ids := []string{w.regional}
+	for _, c := range p.copies {
+		if c.Key == p.Key {
+			ids = append(ids, c.ID)
+		}
+	}
+	for _, c := range p.installerCopies {
+		ids = append(ids, c.ID)
+	}
+	// Where OS streams are told apart, an unknown release may be the wrong one.
+	strict := set.OSStream != "" || len(p.Catalog.Named) > 0
+	for _, id := range ids {
+		l := p.identify(id, w, Marks{})
+		sameStream := !strict || l.version != "" && stream.Major(l.version) == stream.Major(w.source.Release)
+		if l.isDefault() && l.launches() && l.Arch == w.arch && sameStream && (set.imagined() || !p.misfit(set, l).Fails()) {
+			list = append(list, p.candidate(l))
+		}
+	}
+	return list
+}

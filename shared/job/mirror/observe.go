@@ -1,0 +1,119 @@
+// Package mirror keeps copies of upstream images in step with their source. A
+// pass is Observe, the pure MakePlan, and Apply, which shares and publishes. The
+// plan also lists the copies and Azure disks that are wanted; making those is
+// left to the caller.
+package mirror
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/amiferry/amiferry/shared/client/clock"
+	"github.com/amiferry/amiferry/shared/client/cloud"
+	"github.com/amiferry/amiferry/shared/client/ledger"
+	"github.com/amiferry/amiferry/shared/client/parallel"
+	"github.com/amiferry/amiferry/shared/client/web"
+	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/image"
+	"github.com/amiferry/amiferry/shared/image/release"
+)
+
+// Service looks after the mirrors of one account.
+type Service struct {
+	// Configured lists them all. One that a pass leaves out still has its say on a copy that it holds.
+	Configured []config.Mirror
+	Account    cloud.Account
+	Streams    *web.Streams
+	Ledger     ledger.Store
+	Clock      clock.Clock
+}
+
+// Depth says how much a pass reads.
+type Depth int
+
+const (
+	// CopiesOnly reads sources and copies, so its plan neither shares nor publishes.
+	CopiesOnly Depth = iota
+	// Sweep also reads the parameters, and the sharing of a few copies in turn.
+	Sweep
+	// Audit reads the sharing of every copy.
+	Audit
+)
+
+// Snapshot is everything that a plan is made from.
+type Snapshot struct {
+	now        time.Time
+	configured []config.Mirror
+	views      []view
+	regions    map[string]*region
+}
+
+// region is what is known of one destination.
+type region struct {
+	name, key string
+	copies    []image.Copy
+	err       error
+	// access is by image id, and parameters by mirror. Each holds only what was read.
+	access     map[string]access
+	parameters map[string]parameters
+}
+
+// Observe reads each mirror's source, and each destination once for all mirrors.
+func (s Service) Observe(ctx context.Context, depth Depth, mirrors ...config.Mirror) Snapshot {
+	sn := Snapshot{now: s.Clock.Now(), configured: s.Configured, regions: map[string]*region{}}
+	offers := make([]offer, len(mirrors))
+	var wg sync.WaitGroup
+	for i, m := range mirrors {
+		wg.Go(func() { offers[i] = s.readSource(ctx, m) })
+	}
+	for _, name := range s.regionsToRead(depth, mirrors) {
+		r := &region{name: name, key: s.Account.Key(name)}
+		sn.regions[name] = r
+		wg.Go(func() { r.copies, r.err = s.Account.Copies(ctx, name) })
+	}
+	wg.Wait()
+	for i, m := range mirrors {
+		sn.views = append(sn.views, sn.choose(m, offers[i]))
+	}
+	if depth > CopiesOnly {
+		parallel.Each(slices.Collect(maps.Values(sn.regions)), func(r *region) {
+			r.access, r.parameters = s.readAccess(ctx, sn.dueForAudit(r, depth)), s.readParameters(ctx, sn.views, r)
+		})
+	}
+	return sn
+}
+
+// regionsToRead adds the regions in which another mirror's deny may name a copy.
+func (s Service) regionsToRead(depth Depth, mirrors []config.Mirror) []string {
+	if depth > CopiesOnly {
+		mirrors = slices.Concat(mirrors, slices.DeleteFunc(slices.Clone(s.Configured), func(m config.Mirror) bool { return len(m.Deny) == 0 }))
+	}
+	return config.Config{Mirrors: mirrors}.Regions()
+}
+
+func (sn Snapshot) unread(name string) bool {
+	return sn.regions[name] == nil || sn.regions[name].err != nil
+}
+
+// view starts a mirror's view with what its regions show.
+func (sn Snapshot) view(m config.Mirror) view {
+	v := view{Mirror: m}
+	for _, name := range m.Regions {
+		if !sn.unread(name) {
+			v.copies = append(v.copies, sn.regions[name].copies...)
+		}
+	}
+	v.policy = release.Policy{Deny: m.Deny, Soak: time.Duration(m.Soak), Now: sn.now}.Resolved(func(id string) release.Release {
+		at := slices.IndexFunc(v.copies, func(c image.Copy) bool { return c.ID == id })
+		if at >= 0 {
+			return release.Of(v.copies[at])
+		}
+		isSource := slices.ContainsFunc(v.copies, func(c image.Copy) bool { return c.Source.ID == id })
+		v.unsure = v.unsure || !isSource && slices.ContainsFunc(m.Regions, sn.unread)
+		return release.Release{Source: id}
+	})
+	return v
+}

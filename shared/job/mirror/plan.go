@@ -1,0 +1,125 @@
+package mirror
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/amiferry/amiferry/shared/client/parallel"
+	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/image"
+	"github.com/amiferry/amiferry/shared/job/azure/staged"
+	"github.com/amiferry/amiferry/shared/job/copies"
+)
+
+// Plan is what should happen for one mirror.
+type Plan struct {
+	config.Mirror
+	// Complete says that the snapshot saw all that concerns the mirror.
+	Complete bool
+	// Findings are about its source, and stand whether or not the plan is applied.
+	Findings []finding.Finding
+	// Copies asks for each wanted image in the regions that could be read.
+	// Missing names the images that lack a claimed copy in one of them.
+	Copies  []copies.Request
+	Missing []image.Ref
+	Disks   []staged.Disk
+
+	steps []step
+}
+
+// step is a finding about a region, as a dry run says it, and the write that goes with it, if any.
+type step struct {
+	region  string
+	finding finding.Finding
+	share   *shareChange
+	publish *publication
+}
+
+// MakePlan decides what to do for each mirror. It calls nothing.
+func MakePlan(sn Snapshot) []Plan {
+	listings, sharings := map[string]copies.Listing{}, map[string][]sharing{}
+	for name, r := range sn.regions {
+		if r.err == nil {
+			listings[name], sharings[name] = copies.Listing{AsOf: sn.now, Copies: r.copies}, sn.sharings(r)
+		}
+	}
+	plans := make([]Plan, len(sn.views))
+	for i, v := range sn.views {
+		readable := slices.DeleteFunc(slices.Clone(v.Regions), sn.unread)
+		p := Plan{Mirror: v.Mirror, Complete: v.err == nil && len(readable) == len(v.Regions), Findings: v.findings, Disks: staged.Wanted(v.Mirror, v.vhds)}
+		for _, w := range v.wanted {
+			p.Copies = append(p.Copies, copies.Request{Source: w.Ref, Regions: readable, Claim: v.claim(), Image: w.Image, Listings: listings})
+			if slices.ContainsFunc(readable, func(name string) bool { return v.lacks(sn.regions[name], w) }) {
+				p.Missing = append(p.Missing, w.Ref)
+			}
+		}
+		for _, name := range slices.Sorted(slices.Values(v.Regions)) {
+			p.steps = append(p.steps, v.planRegion(sn.regions[name], sharings[name])...)
+		}
+		plans[i] = p
+	}
+	return plans
+}
+
+func (v view) lacks(r *region, w upstream) bool {
+	c, found := image.Choose(r.copies, w.Ref, r.key)
+	_, unclaimed := c.MissingClaim(v.claim())
+	return !found || unclaimed
+}
+
+// planRegion says nothing of a copy that is not there yet: whoever asks for it reports on it.
+func (v view) planRegion(r *region, sharings []sharing) (steps []step) {
+	if r.err != nil {
+		return []step{{finding: finding.FromError("region/"+r.name, r.err)}}
+	}
+	for _, sh := range sharings {
+		if have, audited := r.access[sh.copy.ID]; audited && sh.mirror == v.Name {
+			steps = append(steps, sh.plan(have))
+		}
+	}
+	for _, w := range v.wanted {
+		if c, ok := image.Choose(r.copies, w.Ref, r.key); ok && c.State == image.Available {
+			steps = append(steps, step{finding: finding.Finding{
+				Object: copies.Result{Source: c.Source, Region: c.Region}.Object(), Reason: finding.Mirrored, State: finding.OK, Message: fmt.Sprintf("%s is %s.", c.ID, c.Name),
+			}})
+		}
+	}
+	return append(steps, v.planPublishing(r)...)
+}
+
+// Report gives a plan's findings: what it would do or, after Apply, what it did.
+func (p Plan) Report() []finding.Finding {
+	findings := slices.Clone(p.Findings)
+	for _, s := range p.steps {
+		if s.finding.Reason != "" {
+			findings = append(findings, s.finding)
+		}
+	}
+	return finding.InMirror(p.Name, findings)
+}
+
+// Apply shares and publishes, and puts the outcome of each write in its plan.
+func (s Service) Apply(ctx context.Context, plans []Plan) {
+	byRegion := map[string][]*step{}
+	for _, p := range plans {
+		for i, st := range p.steps {
+			byRegion[st.region] = append(byRegion[st.region], &p.steps[i])
+		}
+	}
+	parallel.Each(slices.Collect(maps.Values(byRegion)), func(steps []*step) {
+		// Sharing comes first, so that nobody reads an id that they cannot yet launch.
+		for _, st := range steps {
+			if st.share != nil {
+				st.finding = s.share(ctx, *st.share, st.finding)
+			}
+		}
+		for _, st := range steps {
+			if st.publish != nil {
+				st.finding = s.publish(ctx, *st.publish)
+			}
+		}
+	})
+}

@@ -1,0 +1,129 @@
+package mirror
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/image"
+	"github.com/amiferry/amiferry/shared/image/release"
+)
+
+// view is what one mirror wants.
+type view struct {
+	config.Mirror
+	offer
+	// copies are those in all its regions, whoever holds them.
+	copies []image.Copy
+	policy release.Policy
+	// unsure is set if an id in deny may be a copy in a region that could not be
+	// read. Nobody can then tell which release is denied.
+	unsure bool
+
+	// wanted is the image to keep copies of, for each architecture.
+	wanted   []upstream
+	findings []finding.Finding
+}
+
+func (v view) claim() image.Claim { return image.MirrorClaim(v.Name) }
+
+func (v view) denies(c image.Copy) bool { return v.policy.Denies(c.ID, release.Of(c)) }
+
+// choose decides which images a mirror wants, from what its source offers
+// (oldest first) and the copies in its regions.
+func (sn Snapshot) choose(m config.Mirror, o offer) view {
+	v := sn.view(m)
+	v.offer = o
+	if o.err != nil {
+		v.findings = append(v.findings, finding.FromError("source", o.err))
+		return v
+	}
+	if m.Azure != nil && !slices.ContainsFunc(architectures, func(a image.Arch) bool { return m.Source.Wants(a) && o.vhds[a].URL != "" }) {
+		v.say("source/azure", finding.Attention, finding.SourceEmpty, checkSource, "The stream lists no Azure disk for the wanted architectures.")
+	}
+	if len(m.Regions) == 0 {
+		return v
+	}
+	for i, w := range o.images {
+		// A parameter does not state the architecture of an image that has gone.
+		if at := slices.IndexFunc(v.copies, func(c image.Copy) bool { return c.Source == w.Ref }); w.Arch == "" && at >= 0 {
+			o.images[i].Arch = v.copies[at].Arch
+		}
+	}
+	for _, arch := range architectures {
+		if m.Source.Wants(arch) {
+			v.chooseFor(arch, sn.now)
+		}
+	}
+	if len(v.wanted)+len(v.findings) == 0 {
+		v.say("source", finding.Attention, finding.SourceEmpty, checkSource, "The source names no available image that this account can see.")
+	}
+	return v
+}
+
+func (v *view) chooseFor(arch image.Arch, now time.Time) {
+	object := "source/" + string(arch)
+	var newest, allowed upstream
+	for _, w := range v.images {
+		if w.Arch == arch {
+			newest = w
+			if !v.policy.Denies(w.ID, release.Release{Source: w.ID}) {
+				allowed = w
+			}
+		}
+	}
+	if newest.ID != allowed.ID {
+		v.say(object, finding.OK, finding.ImageDenied, "", "The newest image, %s, is denied.", newest.ID)
+	}
+	// The newest release that the mirror holds stays wanted if upstream drops it.
+	if held := v.held(v.copies, arch); len(held) > 0 {
+		c := slices.MaxFunc(held, image.ByRelease)
+		dropped := v.Source.Name != "" && c.Source.Region == v.Source.Region && image.Match(v.Source.Name, c.Name) &&
+			!slices.ContainsFunc(v.images, func(w upstream) bool { return w.Ref == c.Source }) &&
+			(allowed.Image == nil || c.SourceCreated.After(allowed.Image.Created))
+		if dropped {
+			allowed = upstream{Ref: c.Source, Arch: arch}
+		} else if allowed.ID == "" && newest.ID != "" {
+			v.wanted = append(v.wanted, upstream{Ref: c.Source, Arch: arch})
+			return
+		}
+	}
+
+	switch {
+	case allowed.ID == "" && newest.ID == "" && len(v.Source.Architectures) > 0:
+		v.say(object, finding.Attention, finding.SourceEmpty, checkSource, "The source names no available %s image that this account can see.", arch)
+		return
+	case allowed.ID == "":
+		return
+	case allowed.Image == nil && !slices.ContainsFunc(v.copies, func(c image.Copy) bool { return c.Source == allowed.Ref && c.Live() }):
+		v.say(object, finding.Attention, finding.SourceGone, "Check that its owner still shares it, and that Allowed AMIs does not hide it.",
+			"The source names %s, which this account cannot see, and there is no copy of it.", allowed.Ref)
+		return
+	case allowed.Image == nil:
+		v.say(object, finding.Warning, finding.SourceGone, "Find out why its owner withdrew it. If it is bad, add it to deny.",
+			"%s is no longer visible upstream. Its copies are not harmed, and serve any further region.", allowed.Ref)
+	case allowed.Image.Deprecated(now):
+		v.say(object, finding.Warning, finding.SourceDeprecated, "Point the mirror at a maintained release.",
+			"The newest image, %s, is deprecated. Its copies are not harmed.", allowed.Ref)
+	}
+	v.wanted = append(v.wanted, allowed)
+}
+
+// held picks out the mirror's available copies that are not denied.
+func (v view) held(among []image.Copy, arch image.Arch) []image.Copy {
+	return slices.DeleteFunc(slices.Clone(among), func(c image.Copy) bool {
+		return c.Arch != arch || c.State != image.Available || !v.holds(c) || v.denies(c)
+	})
+}
+
+// holds also covers a wanted copy that had no tag left for the mirror's claim.
+func (v view) holds(c image.Copy) bool {
+	_, unclaimed := c.MissingClaim(v.claim())
+	return c.Claimed(v.claim()) || !unclaimed && slices.ContainsFunc(v.wanted, func(w upstream) bool { return w.Ref == c.Source })
+}
+
+func (v *view) say(object string, state finding.State, reason finding.Reason, next, format string, args ...any) {
+	v.findings = append(v.findings, finding.Finding{Object: object, State: state, Reason: reason, Next: next, Message: fmt.Sprintf(format, args...)})
+}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/amiferry/amiferry/infra/e2e/eksa"
 	"github.com/amiferry/amiferry/infra/e2e/programs"
-	"github.com/amiferry/amiferry/shared/cluster/eksa/eksatest"
+	"github.com/amiferry/amiferry/shared/sim/eksatest"
 )
 
 // TestBareMetalSweep sets a management cluster up with init and connect, and wedges it.

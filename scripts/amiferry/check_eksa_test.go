@@ -12,8 +12,8 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
-	"github.com/amiferry/amiferry/shared/cluster/eksa/eksatest"
 	"github.com/amiferry/amiferry/shared/sim"
+	"github.com/amiferry/amiferry/shared/sim/eksatest"
 )
 
 // eksaCLI runs commands in an empty folder, with no kubeconfig and no AWS.

@@ -12,7 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/amiferry/amiferry/shared/client/kube"
-	"github.com/amiferry/amiferry/shared/cluster/eksa/eksatest"
+	"github.com/amiferry/amiferry/shared/sim/eksatest"
 	"github.com/amiferry/amiferry/shared/sim/kubesim"
 )
 

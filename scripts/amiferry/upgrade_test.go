@@ -24,10 +24,10 @@ import (
 
 	"github.com/amiferry/amiferry/infra/e2e/programs"
 	"github.com/amiferry/amiferry/shared/client/kube"
-	"github.com/amiferry/amiferry/shared/cluster/eksa/eksatest"
 	"github.com/amiferry/amiferry/shared/cluster/okd"
 	"github.com/amiferry/amiferry/shared/sim"
 	"github.com/amiferry/amiferry/shared/sim/ec2sim"
+	"github.com/amiferry/amiferry/shared/sim/eksatest"
 	"github.com/amiferry/amiferry/shared/sim/okdsim"
 	"github.com/amiferry/amiferry/shared/sim/rig"
 	"github.com/amiferry/amiferry/shared/sim/upgrade"

@@ -12,8 +12,8 @@ import (
 	"github.com/amiferry/amiferry/infra/e2e/programs"
 	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/cluster/eksa"
-	"github.com/amiferry/amiferry/shared/cluster/eksa/eksatest"
 	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/sim/eksatest"
 )
 
 // The steps share one API server, and each leaves the cluster to the next.

@@ -10,7 +10,7 @@ import (
 	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/client/notify"
 	"github.com/amiferry/amiferry/shared/finding"
-	ft "github.com/amiferry/amiferry/shared/sim/ferrytest"
+	ft "github.com/amiferry/amiferry/shared/sim/rigtest"
 )
 
 const scope = "cluster/prod"

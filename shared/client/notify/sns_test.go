@@ -15,7 +15,7 @@ import (
 
 	"github.com/amiferry/amiferry/shared/client/notify"
 	"github.com/amiferry/amiferry/shared/finding"
-	ft "github.com/amiferry/amiferry/shared/sim/ferrytest"
+	ft "github.com/amiferry/amiferry/shared/sim/rigtest"
 )
 
 // topics keeps what each topic was sent, and refuses one of them.

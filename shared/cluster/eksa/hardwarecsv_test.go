@@ -10,8 +10,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/amiferry/amiferry/shared/cluster/eksa/eksatest"
 	"github.com/amiferry/amiferry/shared/input"
+	"github.com/amiferry/amiferry/shared/sim/eksatest"
 	"github.com/amiferry/amiferry/shared/sim/mutate"
 )
 

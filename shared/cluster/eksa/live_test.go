@@ -13,9 +13,9 @@ import (
 
 	"github.com/amiferry/amiferry/shared/client/clock"
 	"github.com/amiferry/amiferry/shared/client/kube"
-	"github.com/amiferry/amiferry/shared/cluster/eksa/eksatest"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/sim"
+	"github.com/amiferry/amiferry/shared/sim/eksatest"
 	"github.com/amiferry/amiferry/shared/sim/kubesim"
 )
 

@@ -10,10 +10,10 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/amiferry/amiferry/shared/cluster/eksa/eksatest"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/input"
 	"github.com/amiferry/amiferry/shared/sim"
+	"github.com/amiferry/amiferry/shared/sim/eksatest"
 )
 
 func must(t testing.TB, err error) {

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/amiferry/amiferry/shared/cluster/eksa/eksatest"
+	"github.com/amiferry/amiferry/shared/sim/eksatest"
 )
 
 type served struct {

@@ -15,7 +15,7 @@ import (
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/sim"
 	"github.com/amiferry/amiferry/shared/sim/ec2sim"
-	ft "github.com/amiferry/amiferry/shared/sim/ferrytest"
+	ft "github.com/amiferry/amiferry/shared/sim/rigtest"
 )
 
 const own = `mirrors: [{name: own, source: {owner: self, name: "own-*", region: eu-west-1}, regions: [eu-west-1, eu-central-1]}]`

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/amiferry/amiferry/shared/client/ledger"
-	ft "github.com/amiferry/amiferry/shared/sim/ferrytest"
+	ft "github.com/amiferry/amiferry/shared/sim/rigtest"
 	"github.com/amiferry/amiferry/shared/sim/upgrade"
 	"github.com/amiferry/amiferry/shared/sim/vhdsim"
 )

@@ -12,7 +12,7 @@ import (
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/job/copies"
 	"github.com/amiferry/amiferry/shared/sim/ec2sim"
-	ft "github.com/amiferry/amiferry/shared/sim/ferrytest"
+	ft "github.com/amiferry/amiferry/shared/sim/rigtest"
 )
 
 var prod = image.ClusterClaim("prod")

@@ -8,8 +8,8 @@ import (
 
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/sim/ec2sim"
-	ft "github.com/amiferry/amiferry/shared/sim/ferrytest"
 	"github.com/amiferry/amiferry/shared/sim/okdsim"
+	ft "github.com/amiferry/amiferry/shared/sim/rigtest"
 )
 
 const (

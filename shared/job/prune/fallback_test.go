@@ -17,9 +17,9 @@ import (
 	mirrors "github.com/amiferry/amiferry/shared/job/mirror"
 	"github.com/amiferry/amiferry/shared/job/prune"
 	"github.com/amiferry/amiferry/shared/sim/ec2sim"
-	ft "github.com/amiferry/amiferry/shared/sim/ferrytest"
 	"github.com/amiferry/amiferry/shared/sim/okdsim"
 	"github.com/amiferry/amiferry/shared/sim/rig"
+	ft "github.com/amiferry/amiferry/shared/sim/rigtest"
 )
 
 var versions = []string{"9.0.20250110-0", "9.0.20250510-0", "9.0.20250910-0", "9.0.20260110-0"}

@@ -13,7 +13,7 @@ import (
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/job/prune"
-	ft "github.com/amiferry/amiferry/shared/sim/ferrytest"
+	ft "github.com/amiferry/amiferry/shared/sim/rigtest"
 )
 
 var claimants = []image.Claim{image.MirrorClaim("a"), image.MirrorClaim("b"), image.ClusterClaim("c")}

@@ -12,9 +12,9 @@ import (
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/job/prune"
 	"github.com/amiferry/amiferry/shared/sim/ec2sim"
-	ft "github.com/amiferry/amiferry/shared/sim/ferrytest"
 	"github.com/amiferry/amiferry/shared/sim/okdsim"
 	"github.com/amiferry/amiferry/shared/sim/rig"
+	ft "github.com/amiferry/amiferry/shared/sim/rigtest"
 )
 
 const (

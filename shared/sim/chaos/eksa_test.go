@@ -4,8 +4,8 @@ import (
 	"strings"
 
 	"github.com/amiferry/amiferry/shared/client/kube"
-	"github.com/amiferry/amiferry/shared/cluster/eksa/eksatest"
 	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/sim/eksatest"
 )
 
 const rackName = "metal"

@@ -14,7 +14,7 @@ import (
 
 	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/sim"
-	ft "github.com/amiferry/amiferry/shared/sim/ferrytest"
+	ft "github.com/amiferry/amiferry/shared/sim/rigtest"
 	"github.com/amiferry/amiferry/shared/sim/upgrade"
 )
 

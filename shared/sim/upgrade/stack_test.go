@@ -15,9 +15,9 @@ import (
 	"github.com/amiferry/amiferry/shared/handler/triage"
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/sim/ec2sim"
-	ft "github.com/amiferry/amiferry/shared/sim/ferrytest"
 	"github.com/amiferry/amiferry/shared/sim/okdsim"
 	"github.com/amiferry/amiferry/shared/sim/rig"
+	ft "github.com/amiferry/amiferry/shared/sim/rigtest"
 	"github.com/amiferry/amiferry/shared/sim/upgrade"
 )
 

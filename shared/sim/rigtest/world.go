@@ -1,6 +1,6 @@
-// Package ferrytest drives the rig for the tests of copies, mirrors and pruning,
+// Package rigtest drives the rig for the tests of copies, mirrors and pruning,
 // and fails the test on any error. No function links it.
-package ferrytest
+package rigtest
 
 import (
 	"encoding/json"

@@ -8,48 +8,19 @@ linters:
     errcheck:
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
     depguard:
-      # The layers in docs/architecture.md. Each may import itself and those below it.
+      # One line for each folder: those that may not import it. See docs/architecture.md.
       rules:
-        types:
-          files: ["**/shared/{compat,config,finding,image,input,stream}/*.go", "!$test"]
-          list-mode: lax
-          deny:
-            - {pkg: github.com/amiferry/amiferry/, desc: imports point downwards}
-            - {pkg: github.com/aws, desc: this layer calls no service}
-            - {pkg: k8s.io, desc: this layer calls no service}
-          allow:
-            - github.com/amiferry/amiferry/shared/config
-            - github.com/amiferry/amiferry/shared/finding
-            - github.com/amiferry/amiferry/shared/image
-            - github.com/amiferry/amiferry/shared/input
-        outside-world:
-          files: ["**/shared/{awsconfig,clock,cloud,kube,ledger,notify,secret,trigger}/*.go", "!$test"]
-          list-mode: lax
-          deny:
-            - {pkg: github.com/amiferry/amiferry/, desc: imports point downwards}
-          allow:
-            - github.com/amiferry/amiferry/shared/awsconfig
-            - github.com/amiferry/amiferry/shared/clock
-            - github.com/amiferry/amiferry/shared/compat
-            - github.com/amiferry/amiferry/shared/config
-            - github.com/amiferry/amiferry/shared/finding
-            - github.com/amiferry/amiferry/shared/image
-            - github.com/amiferry/amiferry/shared/input
-            - github.com/amiferry/amiferry/shared/ledger
-        platforms:
-          files: ["**/shared/{access,azure,bootcheck,eksa,ferry,kops,machineset,mirror,okd}/**", "!$test"]
-          deny:
-            - {pkg: github.com/amiferry/amiferry/shared/deployed, desc: imports point downwards}
-            - {pkg: github.com/amiferry/amiferry/shared/diagnose, desc: imports point downwards}
-            - {pkg: github.com/amiferry/amiferry/shared/doctor, desc: imports point downwards}
-            - {pkg: github.com/amiferry/amiferry/shared/fleet, desc: imports point downwards}
-            - {pkg: github.com/amiferry/amiferry/shared/handler, desc: imports point downwards}
-            - {pkg: github.com/amiferry/amiferry/shared/prune, desc: imports point downwards}
-            - {pkg: github.com/amiferry/amiferry/shared/sim, desc: imports point downwards}
-        product:
-          files: ["**/scripts/**", "**/functions/**", "**/shared/**", "!$test"]
-          deny:
-            - {pkg: github.com/amiferry/amiferry/infra, desc: only the CDK app uses CDK}
+        infra: {deny: [{pkg: github.com/amiferry/amiferry/infra}], files: ["**/{scripts,functions,shared}/**", "!$test"]}
+        sim: {deny: [{pkg: github.com/amiferry/amiferry/shared/sim}], files: ["**/shared/{handler,app,cluster,job,client,config,image,input,finding}/**", "!$test"]}
+        handler: {deny: [{pkg: github.com/amiferry/amiferry/shared/handler}], files: ["**/shared/{app,cluster,job,client,config,image,input,finding}/**", "!$test"]}
+        app: {deny: [{pkg: github.com/amiferry/amiferry/shared/app}], files: ["**/shared/{cluster,job,client,config,image,input,finding}/**", "!$test"]}
+        cluster: {deny: [{pkg: github.com/amiferry/amiferry/shared/cluster}], files: ["**/shared/{job,client,config,image,input,finding}/**", "!$test"]}
+        job: {deny: [{pkg: github.com/amiferry/amiferry/shared/job}], files: ["**/shared/{client,config,image,input,finding}/**", "!$test"]}
+        client: {deny: [{pkg: github.com/amiferry/amiferry/shared/client}], files: ["**/shared/{config,image,input,finding}/**", "!$test"]}
+        config: {deny: [{pkg: github.com/amiferry/amiferry/shared/config}], files: ["**/shared/{image,input,finding}/**", "!$test"]}
+        image: {deny: [{pkg: github.com/amiferry/amiferry/shared/image}], files: ["**/shared/{input,finding}/**", "!$test"]}
+        input: {deny: [{pkg: github.com/amiferry/amiferry/shared/input}], files: ["**/shared/finding/**", "!$test"]}
+        services: {deny: [{pkg: github.com/aws}, {pkg: k8s.io}, {pkg: net/http}], files: ["**/shared/{config,image,input,finding}/**", "!$test"]}
   exclusions:
     rules:
       - linters: [errcheck]

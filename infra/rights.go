@@ -9,9 +9,9 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
 	"github.com/aws/jsii-runtime-go"
 
-	"github.com/amiferry/amiferry/shared/app/fleet"
 	"github.com/amiferry/amiferry/shared/client/event"
 	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/config/kind"
 	"github.com/amiferry/amiferry/shared/image"
 )
 
@@ -193,7 +193,7 @@ func (b *builder) grantReconcile(f function) {
 		}
 	}
 	b.grantSecrets(f, secrets)
-	if slices.ContainsFunc(b.cfg.Clusters, func(c config.Cluster) bool { return fleet.Traits(c).Copies && c.Mode != config.Report }) {
+	if slices.ContainsFunc(b.cfg.Clusters, func(c config.Cluster) bool { return kind.Of(c.Kind).Copies && c.Mode != config.Report }) {
 		b.grantCopying(f)
 	}
 	if b.cfg.Prunes() {

@@ -11,9 +11,9 @@ import (
 	"github.com/aws/constructs-go/constructs/v10"
 	"github.com/aws/jsii-runtime-go"
 
-	"github.com/amiferry/amiferry/shared/app/fleet"
 	"github.com/amiferry/amiferry/shared/client/event"
 	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/config/kind"
 )
 
 // fields is a level of an event pattern, in the form that CDK takes.
@@ -105,7 +105,7 @@ func (b *builder) wake(r awsevents.Rule, input awsevents.RuleTargetInput, names 
 // NewForwarder: those of clusters, and of mirrors of the account's own images.
 func ForwardedRegions(cfg config.Config, account, home string) (regions []string) {
 	for _, c := range cfg.Clusters {
-		if fleet.Traits(c).OnAWS() {
+		if kind.Of(c.Kind).OnAWS() {
 			regions = append(regions, c.Region)
 		}
 	}

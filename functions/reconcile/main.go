@@ -2,8 +2,11 @@
 package main
 
 import (
+	"github.com/amiferry/amiferry/shared/app/jobs"
+	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/client/secret"
+	"github.com/amiferry/amiferry/shared/client/web"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/handler/bootstrap"
 	"github.com/amiferry/amiferry/shared/handler/reconcile"
@@ -11,7 +14,8 @@ import (
 
 func main() {
 	bootstrap.Start("reconcile", func(e bootstrap.Env) bootstrap.Func[finding.Document] {
+		j := jobs.Wire(e.Config, cloud.New(e.AWS), e.Ledger(), e.Clock, &web.Streams{})
 		connect := kube.FromSecrets(secret.New(e.AWS, ""), e.Clock)
-		return reconcile.New(e.Config, e.Jobs(), connect, nil, e.Notifier()).Handle
+		return reconcile.New(e.Config, j, connect, nil, e.Notifier()).Handle
 	})
 }

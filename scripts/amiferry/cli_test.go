@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"net/http/httptest"
 	"os"
 	"strings"
@@ -19,6 +20,7 @@ import (
 	"github.com/amiferry/amiferry/shared/cluster/okd"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/image"
+	"github.com/amiferry/amiferry/shared/sim"
 	"github.com/amiferry/amiferry/shared/sim/ec2sim"
 	"github.com/amiferry/amiferry/shared/sim/okdsim"
 	"github.com/amiferry/amiferry/shared/sim/rig"
@@ -33,6 +35,8 @@ type laptop struct {
 	source  string
 	stdin   string
 	account string
+	// services, if set, answers in place of the simulator.
+	services http.Handler
 }
 
 func newLaptop(t *testing.T) *laptop {
@@ -65,7 +69,13 @@ func (l *laptop) runIn(ctx context.Context, status int, line string, phrases ...
 	l.t.Helper()
 	var stdout, stderr strings.Builder
 	a := &app{stdin: strings.NewReader(l.stdin), stdout: &stdout, stderr: &stderr, clock: l.Clock}
-	a.loadAWS = func(context.Context) (aws.Config, error) { return l.EC2.Config(l.account, rig.Region), nil }
+	a.loadAWS = func(context.Context) (aws.Config, error) {
+		cfg := l.EC2.Config(l.account, rig.Region)
+		if l.services != nil {
+			cfg.HTTPClient = &http.Client{Transport: sim.Transport{Handler: l.services}}
+		}
+		return cfg, nil
+	}
 	got := a.run(ctx, strings.Fields(line))
 	all := stdout.String() + stderr.String()
 	for _, phrase := range phrases {

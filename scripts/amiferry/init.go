@@ -11,6 +11,7 @@ import (
 
 	"github.com/amiferry/amiferry/shared/app/fleet"
 	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/config/kind"
 	"github.com/amiferry/amiferry/shared/finding"
 )
 
@@ -27,10 +28,10 @@ func starter(c config.Cluster) string {
 # trail: true
 `
 	}
-	if len(fleet.Rights(c)) > 0 {
+	if kind.Of(c.Kind).Kubeconfig {
 		cluster += fmt.Sprintf("    kubeconfigSecret: %q  # filled by: amiferry connect\n", "amiferry/"+c.Name)
 	}
-	if fleet.Traits(c).Copies {
+	if kind.Of(c.Kind).Copies {
 		cluster += "    mode: follow  # or, with more care: repair, propose, report\n"
 	}
 	return fmt.Sprintf(`# All keys are in docs/configuration.md. Check this file with: amiferry config
@@ -76,7 +77,7 @@ func (a *app) initCommand() *cobra.Command {
 				return a.printJSON(cfg)
 			}
 			next := "amiferry connect"
-			if len(fleet.Rights(cluster)) == 0 {
+			if !kind.Of(cluster.Kind).Kubeconfig {
 				next = "cdk deploy"
 			}
 			fmt.Fprintf(a.stdout, "Wrote %s for the %s cluster %s.\nAdd an address to notify.emails, then run: %s\n", finding.Plain(path), cluster.Kind, cluster.Name, next)

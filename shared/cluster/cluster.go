@@ -18,33 +18,20 @@ import (
 
 // Platform is a kind of cluster. Only Run uses what a platform was wired with.
 type Platform interface {
-	Traits() Traits
+	// Kind names its row in config/kind, which says what events concern it.
+	Kind() config.Kind
 	// Detect reads a cluster's name and region, if it is of this kind.
 	Detect(context.Context, *kube.Client) (c config.Cluster, found bool, err error)
-	// Rights is the least RBAC for a cluster's settings. With none, it needs no kubeconfig.
+	// Rights is the least RBAC for a cluster's settings.
 	Rights(config.Cluster) []kube.Right
 	// Run looks after a cluster once.
 	Run(context.Context, Request) (Outcome, error)
 }
 
-// Traits say which events concern a platform's clusters.
-type Traits struct {
-	Kind config.Kind
-	// Copies is set if amiferry copies their images from a stream's region.
-	Copies bool
-	// Calls are the EC2 calls that fail when their controllers cannot launch.
-	Calls []string
-	// Groups is set if they launch through Auto Scaling. The platform is then a GroupMaker.
-	Groups bool
-}
-
-// OnAWS reports whether failed launches in a cluster's region may be its own.
-func (t Traits) OnAWS() bool { return t.Groups || len(t.Calls) > 0 }
-
 // Request is one run on one cluster.
 type Request struct {
 	Settings config.Cluster
-	// Client is nil for a platform that needs no rights.
+	// Client is nil for a kind that has no kubeconfig.
 	Client *kube.Client
 	// DryRun plans, and neither copies nor writes.
 	DryRun bool
@@ -104,7 +91,7 @@ type ImageUser interface {
 // GroupMaker is a platform that makes Auto Scaling groups.
 type GroupMaker interface {
 	Platform
-	// Owns reports whether a group is a cluster's. With no tags, as in an event, it guesses by name.
+	// Owns reports whether a group is a cluster's.
 	Owns(config.Cluster, cloud.Group) bool
 	// ClusterOf names the cluster, configured or not, that these tags show, or is "".
 	ClusterOf(tags map[string]string) string

@@ -9,6 +9,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/amiferry/amiferry/shared/config/kind"
 	"github.com/amiferry/amiferry/shared/image"
 )
 
@@ -135,27 +136,34 @@ func (k *checker) tags(tags map[string]string) {
 // ParseMode reads a mode in any case.
 func ParseMode(s string) (Mode, error) { return oneOf("mode", s, Report, Propose, Repair, Follow) }
 
-func parseKind(s string) (Kind, error) { return oneOf("kind", s, OKD, Kops, EKSAnywhere) }
+func parseKind(s string) (Kind, error) {
+	var kinds []Kind
+	for _, t := range kind.All {
+		kinds = append(kinds, Kind(t.Name))
+	}
+	return oneOf("kind", s, kinds...)
+}
 
 func (k *checker) cluster(path string, c *Cluster, home string) {
 	c.Kind, c.Mode = cmp.Or(c.Kind, OKD), cmp.Or(c.Mode, Follow)
 	parse(k, path+".kind", &c.Kind, parseKind)
 	parse(k, path+".mode", &c.Mode, ParseMode)
-	if c.Kind != EKSAnywhere {
+	traits := kind.Of(c.Kind)
+	if traits.OnAWS() {
 		c.Region = cmp.Or(c.Region, home)
 	}
 	if c.Region != "" {
 		parse(k, path+".region", &c.Region, image.ParseRegion)
 		k.samePartition(path+".region", c.Region, home)
-	} else if c.Kind != EKSAnywhere {
+	} else if traits.OnAWS() {
 		k.fail(path+".region", "missing; name the cluster's region, such as eu-west-1")
 	}
-	if c.Kind != Kops {
+	if traits.Kubeconfig {
 		k.secret(path+".kubeconfigSecret", c.KubeconfigSecret)
 	} else if c.KubeconfigSecret != "" {
-		k.fail(path+".kubeconfigSecret", "a kops cluster is read through AWS alone; remove this key")
+		k.fail(path+".kubeconfigSecret", "a %s cluster is read through AWS alone; remove this key", c.Kind)
 	}
-	if (c.Kind == Kops || c.Kind == EKSAnywhere) && (c.ControlPlane || c.Soak != 0 || len(c.Deny) > 0 || c.Prune != nil) {
+	if !traits.Copies && (c.ControlPlane || c.Soak != 0 || len(c.Deny) > 0 || c.Prune != nil) {
 		k.fail(path, "controlPlane, soak, deny and prune apply to OKD clusters only; remove them, or put them on a mirror")
 	}
 	k.lifecycle(path, &c.Lifecycle)

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/amiferry/amiferry/shared/app/fleet"
 	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/client/event"
 	"github.com/amiferry/amiferry/shared/client/notify"
@@ -46,13 +45,13 @@ func (d Diagnoser) group(ctx context.Context, region, name string) Diagnosis {
 	if !found {
 		return Diagnosis{Report: report(region, "groups", nil, true, err)}
 	}
-	for _, c := range d.Clusters {
-		if c.Region == region && fleet.Owns(c, g) {
-			return Diagnosis{Cluster: c.Name}
-		}
-	}
-	// The groups of a cluster share images, and so fail together: one message covers them.
 	for _, p := range d.Platforms {
+		for _, c := range d.Clusters {
+			if c.Kind == p.Kind() && c.Region == region && p.Owns(c, g) {
+				return Diagnosis{Cluster: c.Name}
+			}
+		}
+		// The groups of a cluster share images, and so fail together: one message covers them.
 		if owner := p.ClusterOf(g.Tags); owner != "" {
 			out, err := p.Run(ctx, cluster.Request{Settings: config.Cluster{Name: owner, Region: region}})
 			return Diagnosis{Report: report(region, "cluster/"+owner, out.Findings, out.Partial, err)}

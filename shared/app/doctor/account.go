@@ -13,10 +13,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/kms"
 	kmstypes "github.com/aws/aws-sdk-go-v2/service/kms/types"
 
-	"github.com/amiferry/amiferry/shared/app/fleet"
 	"github.com/amiferry/amiferry/shared/client/awsconfig"
 	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/config/kind"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
 )
@@ -43,7 +43,7 @@ func forEach(regions []string, run func(ctx context.Context, region string) []fi
 func (d Doctor) trailChecks() []check {
 	var regions []string
 	for _, c := range d.Config.Clusters {
-		if fleet.Traits(c).OnAWS() {
+		if kind.Of(c.Kind).OnAWS() {
 			regions = append(regions, c.Region)
 		}
 	}
@@ -109,7 +109,7 @@ func (d Doctor) regionChecks() []check {
 		regions = append(regions, m.Source.Region)
 	}
 	// Where streams have the images that copies are made from.
-	streams := slices.ContainsFunc(d.Config.Clusters, func(c config.Cluster) bool { return fleet.Traits(c).Copies }) ||
+	streams := slices.ContainsFunc(d.Config.Clusters, func(c config.Cluster) bool { return kind.Of(c.Kind).Copies }) ||
 		slices.ContainsFunc(d.Config.Mirrors, func(m config.Mirror) bool { return m.Source.Stream != "" })
 	if streams && len(regions) > 0 {
 		regions = append(regions, map[string]string{"aws": "us-east-1", "aws-us-gov": "us-gov-west-1"}[image.Partition(regions[0])])

@@ -11,6 +11,7 @@ import (
 	"github.com/amiferry/amiferry/shared/client/parallel"
 	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/config/kind"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/job/prune"
 )
@@ -64,7 +65,7 @@ func (f Fleet) RunAll(ctx context.Context, visits []Visit) []cluster.Outcome {
 func (f Fleet) run(ctx context.Context, v Visit) (out cluster.Outcome, err error) {
 	req := cluster.Request{Settings: v.Cluster, DryRun: v.DryRun}
 	var warnings []finding.Finding
-	if len(Rights(v.Cluster)) > 0 {
+	if kind.Of(v.Cluster.Kind).Kubeconfig {
 		if req.Client, warnings, err = f.connect(ctx, v.Cluster); err != nil {
 			return out, err
 		}
@@ -73,7 +74,7 @@ func (f Fleet) run(ctx context.Context, v Visit) (out cluster.Outcome, err error
 	if v.Cluster.Kind == "" && v.Command.Verb == "" {
 		// A failure here comes up again below, with the same advice.
 		found, _ := Detect(ctx, req.Client)
-		if len(Rights(found)) == 0 {
+		if !kind.Of(found.Kind).Kubeconfig {
 			return f.Run(ctx, Visit{Cluster: found, DryRun: v.DryRun}), nil
 		}
 		req.Settings.Kind = found.Kind

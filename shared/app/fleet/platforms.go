@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/amiferry/amiferry/shared/app/jobs"
-	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/cluster/eksa"
@@ -30,7 +29,7 @@ func platforms(j jobs.Set, web *http.Client) []cluster.Platform {
 var unwired = Fleet{platforms: platforms(jobs.Set{}, nil)}
 
 func (f Fleet) platformOf(c config.Cluster) cluster.Platform {
-	return f.platforms[max(0, slices.IndexFunc(f.platforms, func(p cluster.Platform) bool { return p.Traits().Kind == c.Kind }))]
+	return f.platforms[max(0, slices.IndexFunc(f.platforms, func(p cluster.Platform) bool { return p.Kind() == c.Kind }))]
 }
 
 // able lists the platforms that have an optional ability.
@@ -43,22 +42,13 @@ func able[T any](f Fleet) (list []T) {
 	return list
 }
 
-// Traits says which events concern a cluster.
-func Traits(c config.Cluster) cluster.Traits { return unwired.platformOf(c).Traits() }
-
-// Rights is the least RBAC that visits to a cluster need. With none, it needs no kubeconfig.
+// Rights is the least RBAC that visits to a cluster need.
 func Rights(c config.Cluster) []kube.Right { return unwired.platformOf(c).Rights(c) }
 
 // TakesCommands reports whether a cluster knows adopt, rollback and release.
 func TakesCommands(c config.Cluster) bool {
 	_, ok := unwired.platformOf(c).(cluster.Commander)
 	return ok
-}
-
-// Owns reports whether an Auto Scaling group in a cluster's region is the cluster's.
-func Owns(c config.Cluster, g cloud.Group) bool {
-	maker, ok := unwired.platformOf(c).(cluster.GroupMaker)
-	return ok && maker.Owns(c, g)
 }
 
 // ManifestReaders lists the platforms whose manifests name images.
@@ -73,7 +63,7 @@ func Detect(ctx context.Context, client *kube.Client) (config.Cluster, error) {
 	for _, p := range unwired.platforms {
 		c, found, err := p.Detect(ctx, client)
 		if found {
-			c.Kind = p.Traits().Kind
+			c.Kind = p.Kind()
 			return c, err
 		}
 		failures = append(failures, err)

@@ -17,8 +17,8 @@ type Platform struct {
 	Clock clock.Clock
 }
 
-// Traits implements cluster.Platform. No AWS event concerns bare metal.
-func (Platform) Traits() platform.Traits { return platform.Traits{Kind: config.EKSAnywhere} }
+// Kind implements cluster.Platform.
+func (Platform) Kind() config.Kind { return config.EKSAnywhere }
 
 // Rights implements cluster.Platform.
 func (Platform) Rights(config.Cluster) []kube.Right { return Rights() }

@@ -45,9 +45,7 @@ func (p Platform) Run(ctx context.Context, req cluster.Request) (cluster.Outcome
 }
 
 // Owns implements cluster.GroupMaker.
-func (Platform) Owns(c config.Cluster, g cloud.Group) bool {
-	return g.Tags[TagCluster] == c.Name || g.Tags == nil && strings.HasSuffix(g.Name, "."+c.Name)
-}
+func (Platform) Owns(c config.Cluster, g cloud.Group) bool { return g.Tags[TagCluster] == c.Name }
 
 // ClusterOf implements cluster.GroupMaker. Other installers set TagCluster too, so it takes both tags.
 func (Platform) ClusterOf(tags map[string]string) string {

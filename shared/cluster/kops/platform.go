@@ -6,7 +6,6 @@ import (
 
 	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/client/kube"
-	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/input"
 	"github.com/amiferry/amiferry/shared/job/bootcheck"
@@ -18,8 +17,8 @@ type Platform struct {
 	Checker bootcheck.Checker
 }
 
-// Traits implements cluster.Platform.
-func (Platform) Traits() cluster.Traits { return cluster.Traits{Kind: config.Kops, Groups: true} }
+// Kind implements cluster.Platform.
+func (Platform) Kind() config.Kind { return config.Kops }
 
 // Rights implements cluster.Platform.
 func (Platform) Rights(config.Cluster) []kube.Right { return nil }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/amiferry/amiferry/shared/client/clock"
 	"github.com/amiferry/amiferry/shared/client/cloud"
-	"github.com/amiferry/amiferry/shared/client/event"
 	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/cluster"
@@ -26,10 +25,8 @@ type Platform struct {
 	Clock   clock.Clock
 }
 
-// Traits implements cluster.Platform.
-func (Platform) Traits() cluster.Traits {
-	return cluster.Traits{Kind: config.OKD, Copies: true, Calls: []string{event.CallDescribeImages, event.CallRunInstances}}
-}
+// Kind implements cluster.Platform.
+func (Platform) Kind() config.Kind { return config.OKD }
 
 // The installer makes an infrastructure id from the name and five random characters.
 var infraSuffix = regexp.MustCompile(`-[a-z0-9]{5}$`)

@@ -16,14 +16,11 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sns"
 	"github.com/rs/zerolog"
 
-	"github.com/amiferry/amiferry/shared/app/jobs"
 	"github.com/amiferry/amiferry/shared/client/awsconfig"
 	"github.com/amiferry/amiferry/shared/client/clock"
-	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/client/notify"
 	"github.com/amiferry/amiferry/shared/client/stack/env"
-	"github.com/amiferry/amiferry/shared/client/web"
 	"github.com/amiferry/amiferry/shared/config"
 )
 
@@ -37,11 +34,6 @@ type Env struct {
 // Ledger is the stack's table.
 func (e Env) Ledger() ledger.Store {
 	return ledger.Dynamo{Client: dynamodb.NewFromConfig(e.AWS), Table: os.Getenv(env.Table)}
-}
-
-// Jobs wires the stack's own account.
-func (e Env) Jobs() jobs.Set {
-	return jobs.Wire(e.Config, cloud.New(e.AWS), e.Ledger(), e.Clock, &web.Streams{})
 }
 
 // Notifier publishes to the stack's topics.

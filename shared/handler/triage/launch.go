@@ -6,10 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/amiferry/amiferry/shared/app/fleet"
-	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/client/event"
 	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/config/kind"
 	"github.com/amiferry/amiferry/shared/image"
 )
 
@@ -24,9 +23,9 @@ func routeLaunch(cfg config.Config, e event.Event, failed event.LaunchFailed) (m
 	for _, c := range cfg.Clusters {
 		switch {
 		case c.Region != e.Region:
-		case slices.Contains(fleet.Traits(c).Calls, failed.Call):
+		case slices.Contains(kind.Of(c.Kind).Calls, failed.Call):
 			messages = append(messages, message(event.Wakeup{Cluster: c.Name, Cause: event.CauseLaunch}, clusterGroup(c), window))
-		case fleet.Owns(c, cloud.Group{Name: failed.Group}) && len(c.Name) > len(owner.Name):
+		case kind.Of(c.Kind).Groups && strings.HasSuffix(failed.Group, "."+c.Name) && len(c.Name) > len(owner.Name):
 			owner = c
 		}
 	}

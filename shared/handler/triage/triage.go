@@ -13,10 +13,10 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/amiferry/amiferry/shared/app/fleet"
 	"github.com/amiferry/amiferry/shared/client/clock"
 	"github.com/amiferry/amiferry/shared/client/event"
 	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/config/kind"
 	"github.com/amiferry/amiferry/shared/handler"
 )
 
@@ -84,7 +84,7 @@ func route(cfg config.Config, e event.Event) (messages []Message) {
 			wake(event.CauseSchedule, byID)
 		case event.ImageState:
 			// By id and not by time, so that no storm swallows the news that a copy is ready.
-			if fleet.Traits(c).Copies && c.Region == e.Region {
+			if kind.Of(c.Kind).Copies && c.Region == e.Region {
 				wake(event.CauseImage, byID)
 			}
 		}

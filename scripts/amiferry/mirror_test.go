@@ -1,0 +1,53 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+
+	"github.com/amiferry/amiferry/shared/sim/blobsim"
+	"github.com/amiferry/amiferry/shared/sim/rig"
+	"github.com/amiferry/amiferry/shared/sim/vhdsim"
+)
+
+func TestMirrorPublishesACopyThatAnEarlierRunStarted(t *testing.T) {
+	l := newLaptop(t)
+	l.write("amiferry.yaml", `mirrors: {name: scos, source: {owner: "531415883065", name: scos-*, region: us-east-1, architectures: amd64}, regions: eu-west-1, publish: /scos}`)
+	l.run(2, "mirror --no-wait", "CopyPending")
+	l.run(0, "mirror", "changed  parameter/eu-west-1/scos/x86_64")
+	if got, want := l.EC2.Parameter(rig.Region, "/scos/x86_64"), l.EC2.Copies(rig.Region)[0].ID; got != want {
+		t.Errorf("the parameter holds %q, want %s", got, want)
+	}
+}
+
+func TestMirrorStagesItsDisk(t *testing.T) {
+	const release, blob = "9.0.20250510-0", "9.0.20250510-0-x86_64.vhd"
+	var store blobsim.Server
+	l, mux := newLaptop(t), http.NewServeMux()
+	mux.Handle("/account/", http.StripPrefix("/account", &store))
+	mux.Handle("/", l.Web)
+	server := httptest.NewServer(mux)
+	t.Cleanup(server.Close)
+	disk := vhdsim.Fixed(1, 1)
+	packed := vhdsim.Gzip(disk)
+	l.Web.Serve("/disk.vhd.gz", packed[:len(packed)/2])
+	l.Web.Serve("/scos.json", vhdsim.Stream(release, server.URL+"/disk.vhd.gz", packed, disk))
+	l.services = &stackLaptop{laptop: l, secret: "sp=rw&sig=made-up"}
+	l.write("amiferry.yaml", fmt.Sprintf(`mirrors: {name: scos, source: {stream: "%s/scos.json"}, azure: {container: "%[1]s/account/vhd", credentialsSecret: azure}}`, server.URL))
+
+	for _, line := range []string{"mirror --dry-run", "mirror --no-wait"} {
+		l.run(2, line, "planned  "+blob)
+		if _, exists := store.Get(blob); exists {
+			t.Fatalf("%s wrote the blob", line)
+		}
+	}
+	l.run(2, "mirror", "DownloadTruncated")
+	l.Web.Serve("/disk.vhd.gz", packed)
+	l.run(0, "mirror", "mirror scos", "changed  "+blob, "az sig image-version create")
+	if staged, _ := store.Get(blob); !bytes.Equal(staged.Data, disk) {
+		t.Error("the blob does not hold the disk")
+	}
+	l.run(0, "mirror --dry-run", "already holds")
+}

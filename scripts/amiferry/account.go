@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 
+	"github.com/spf13/cobra"
+
 	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"github.com/amiferry/amiferry/shared/app/fleet"
@@ -41,6 +43,17 @@ func (a *app) account(ctx context.Context) (acct account, err error) {
 	}
 	acct.Set, acct.fleet = acct.wire(ledger.Local(ctx, acct.aws))
 	return acct, nil
+}
+
+// inAccount makes a command's RunE of a function that needs the account.
+func (a *app) inAccount(run func(ctx context.Context, acct account, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		acct, err := a.account(cmd.Context())
+		if err != nil {
+			return err
+		}
+		return run(cmd.Context(), acct, args)
+	}
 }
 
 // remember adds this command's changes to the history that status shows.

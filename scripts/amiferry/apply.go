@@ -41,11 +41,7 @@ func (a *app) visitCommand(dryRun bool, cmd *cobra.Command) *cobra.Command {
 	if !dryRun {
 		wait.register(cmd)
 	}
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		acct, err := a.account(cmd.Context())
-		if err != nil {
-			return err
-		}
+	cmd.RunE = a.inAccount(func(ctx context.Context, acct account, _ []string) error {
 		clusters, err := a.targets(acct.config)
 		if err != nil {
 			return err
@@ -56,8 +52,8 @@ func (a *app) visitCommand(dryRun bool, cmd *cobra.Command) *cobra.Command {
 				return fmt.Errorf("--mode: %w", err)
 			}
 		}
-		return a.reportVisits(cmd.Context(), acct, wait, visits...)
-	}
+		return a.reportVisits(ctx, acct, wait, visits...)
+	})
 	return cmd
 }
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/amiferry/amiferry/shared/app/check"
+	"github.com/amiferry/amiferry/shared/app/fleet"
 	"github.com/amiferry/amiferry/shared/cluster/eksa"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/input"
@@ -111,7 +111,7 @@ func (a *app) readManifests(files []string) ([]input.Manifest, error) {
 		if err != nil {
 			return nil, err
 		}
-		if !slices.ContainsFunc(manifests, eksa.Knows) && !slices.ContainsFunc(manifests, check.Knows) {
+		if !slices.ContainsFunc(manifests, eksa.Knows) && !slices.ContainsFunc(manifests, fleet.Knows) {
 			return nil, fmt.Errorf("%s has no object that amiferry can check; it reads kops instance groups, MachineSets, and an EKS Anywhere Cluster with its Tinkerbell configs, by apiVersion and kind", name)
 		}
 		all = append(all, manifests...)

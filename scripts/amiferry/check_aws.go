@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/amiferry/amiferry/shared/app/check"
+	"github.com/amiferry/amiferry/shared/app/fleet"
 	"github.com/amiferry/amiferry/shared/cluster/kops"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
@@ -107,7 +107,7 @@ func (a *app) checkImage(ctx context.Context, flags awsCheckFlags) ([]finding.Fi
 
 // checkAWSManifests does not touch AWS unless a manifest names an image there.
 func (a *app) checkAWSManifests(ctx context.Context, manifests []input.Manifest, flags awsCheckFlags) ([]finding.Finding, error) {
-	if !slices.ContainsFunc(manifests, check.Knows) {
+	if !slices.ContainsFunc(manifests, fleet.Knows) {
 		return nil, nil
 	}
 	region, err := flags.givenRegion()
@@ -118,5 +118,5 @@ func (a *app) checkAWSManifests(ctx context.Context, manifests []input.Manifest,
 	if err != nil {
 		return nil, err
 	}
-	return check.Manifests(ctx, acct.Checker, manifests, region)
+	return fleet.CheckManifests(ctx, acct.Checker, manifests, region)
 }

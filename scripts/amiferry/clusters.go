@@ -92,18 +92,14 @@ func (a *app) oneCluster(ctx context.Context) (*kube.Client, error) {
 	if a.clusterName == "" || a.ownKubeconfig() {
 		return a.kubectl()
 	}
-	cfg, err := a.config()
+	acct, err := a.account(ctx)
 	if err != nil {
 		return nil, err
 	}
-	clusters, err := a.configuredClusters(cfg)
+	clusters, err := a.configuredClusters(acct.config)
 	if err != nil {
 		return nil, err
 	}
-	awsCfg, err := a.loadAWS(ctx)
-	if err != nil {
-		return nil, err
-	}
-	client, _, err := kube.Open(ctx, secret.New(awsCfg, cfg.Region), clusters[0].KubeconfigSecret, a.clock.Now())
+	client, _, err := kube.Open(ctx, acct.secrets, clusters[0].KubeconfigSecret, a.clock.Now())
 	return client, err
 }

@@ -88,13 +88,9 @@ func (a *app) clusterCommand(cmd *cobra.Command, verb cluster.Verb, wait *waitFl
 	var all, dryRun bool
 	cmd.Flags().BoolVar(&all, "all", false, "every MachineSet of the cluster")
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "say what would be done")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	cmd.RunE = a.inAccount(func(ctx context.Context, acct account, args []string) error {
 		if all == (len(args) > 0) {
 			return errors.New("name the MachineSets, or give --all")
-		}
-		acct, err := a.account(cmd.Context())
-		if err != nil {
-			return err
 		}
 		clusters, err := a.targets(acct.config)
 		switch {
@@ -115,10 +111,10 @@ func (a *app) clusterCommand(cmd *cobra.Command, verb cluster.Verb, wait *waitFl
 		for _, arg := range args {
 			v.Command.Names = append(v.Command.Names, strings.TrimPrefix(arg, "machineset/"))
 		}
-		if err := prepare(cmd.Context(), acct, v); err != nil {
+		if err := prepare(ctx, acct, v); err != nil {
 			return err
 		}
-		return a.reportVisits(cmd.Context(), acct, *wait, *v)
-	}
+		return a.reportVisits(ctx, acct, *wait, *v)
+	})
 	return cmd
 }

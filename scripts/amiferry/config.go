@@ -1,6 +1,101 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/amiferry/amiferry/shared/app/fleet"
+	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/config/kind"
+	"github.com/amiferry/amiferry/shared/finding"
+)
+
+// starter is a first config. It is not a text/template, whose reflection would
+// keep every EC2 call in the binary.
+func starter(c config.Cluster) string {
+	stack, cluster := "# region: eu-west-1  # where the stack lives\n", ""
+	if c.Region != "" {
+		cluster = "    region: " + c.Region + "\n"
+		stack = "region: " + c.Region + `  # where the stack lives
+
+# Failed launches reach amiferry through a CloudTrail trail. Without one, it
+# still notices within 5 minutes. true creates one; false says that one exists.
+# trail: true
+`
+	}
+	if kind.Of(c.Kind).Kubeconfig {
+		cluster += fmt.Sprintf("    kubeconfigSecret: %q  # filled by: amiferry connect\n", "amiferry/"+c.Name)
+	}
+	if kind.Of(c.Kind).Copies {
+		cluster += "    mode: follow  # or, with more care: repair, propose, report\n"
+	}
+	return fmt.Sprintf(`# All keys are in docs/configuration.md. Check this file with: amiferry config
+version: 1
+%s
+notify:
+  emails: []  # such as [ops@example.com]
+
+clusters:
+  - name: %q
+    kind: %s
+%s`, stack, c.Name, c.Kind, cluster)
+}
+
+func (a *app) initCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "init",
+		Short: "Write an amiferry.yaml for the current cluster",
+		Long:  "Read the name, platform and region of the cluster that kubectl would use, and write a short config. An existing file is never overwritten.",
+		Example: `  amiferry init
+  amiferry init --context staging --config staging.yaml`,
+		Args: noArguments,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			path := cmp.Or(a.configPath, config.DefaultPath)
+			client, err := a.kubectl()
+			if err != nil {
+				return err
+			}
+			cluster, err := fleet.Detect(cmd.Context(), client)
+			if err != nil {
+				return err
+			}
+			cluster.Name = cmp.Or(a.clusterName, cluster.Name)
+			text := starter(cluster)
+			cfg, err := config.Parse(path, []byte(text))
+			if err != nil {
+				return fmt.Errorf("%w\nchoose another name with --cluster", err)
+			}
+			if err := writeNew(path, text); err != nil {
+				return err
+			}
+			if a.output == formatJSON {
+				return a.printJSON(cfg)
+			}
+			next := "amiferry connect"
+			if !kind.Of(cluster.Kind).Kubeconfig {
+				next = "cdk deploy"
+			}
+			fmt.Fprintf(a.stdout, "Wrote %s for the %s cluster %s.\nAdd an address to notify.emails, then run: %s\n", finding.Plain(path), cluster.Kind, cluster.Name, next)
+			return nil
+		},
+	}
+}
+
+func writeNew(path, text string) error {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if errors.Is(err, fs.ErrExist) {
+		return fmt.Errorf("%s exists, and was left as it is; edit it, or name another file with --config", path)
+	} else if err != nil {
+		return err
+	}
+	_, err = f.WriteString(text)
+	return errors.Join(err, f.Close())
+}
 
 func (a *app) configCommand() *cobra.Command {
 	return &cobra.Command{

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"net/url"
 	"slices"
@@ -28,9 +29,8 @@ Secrets Manager. It is safe to repeat, and must be after a change of mode.`,
   amiferry connect --cluster prod --context prod-admin --rotate
   amiferry connect --print > amiferry-rbac.yaml`,
 		Args: noArguments,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			ctx := cmd.Context()
-			cluster, err := a.clusterToConnect()
+		RunE: a.inAccount(func(ctx context.Context, acct account, _ []string) error {
+			cluster, err := a.clusterToConnect(acct.config)
 			if err != nil {
 				return err
 			}
@@ -42,10 +42,6 @@ Secrets Manager. It is safe to repeat, and must be after a change of mode.`,
 				if err == nil {
 					_, err = a.stdout.Write(manifests)
 				}
-				return err
-			}
-			acct, err := a.account(ctx)
-			if err != nil {
 				return err
 			}
 			own, err := a.kubectlConfig()
@@ -66,7 +62,7 @@ Secrets Manager. It is safe to repeat, and must be after a change of mode.`,
 				return err
 			}
 			return a.report([]finding.Finding{f})
-		},
+		}),
 	}
 	cmd.Flags().BoolVar(&rotate, "rotate", false, "store a new token, then revoke the earlier ones")
 	cmd.Flags().BoolVar(&remove, "remove", false, "delete the tokens, the ServiceAccount, its RBAC and the secret")
@@ -76,11 +72,7 @@ Secrets Manager. It is safe to repeat, and must be after a change of mode.`,
 	return cmd
 }
 
-func (a *app) clusterToConnect() (config.Cluster, error) {
-	cfg, err := a.config()
-	if err != nil {
-		return config.Cluster{}, err
-	}
+func (a *app) clusterToConnect(cfg config.Config) (config.Cluster, error) {
 	clusters, err := a.configuredClusters(cfg)
 	clusters = slices.DeleteFunc(slices.Clone(clusters), func(c config.Cluster) bool { return c.KubeconfigSecret == "" })
 	switch {

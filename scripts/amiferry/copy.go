@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -24,16 +25,11 @@ It is safe to repeat, and to run beside the stack. A copy made by hand is never 
 		Example: `  amiferry copy ami-0c4afb3332ab4602d --from us-east-1 --to eu-west-1,eu-central-1
   amiferry copy ami-0c4afb3332ab4602d --from us-east-1 --to eu-west-1 --no-wait -o json`,
 		Args: arguments(1, 1, "the id of the image to copy"),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			ctx := cmd.Context()
+		RunE: a.inAccount(func(ctx context.Context, acct account, args []string) error {
 			if len(to) == 0 {
 				to = []string{""}
 			}
 			req, err := copies.ManualRequest(copies.Field{Name: "IMAGE", Values: args}, copies.Field{Name: "--from", Values: []string{from}}, copies.Field{Name: "--to", Values: to})
-			if err != nil {
-				return err
-			}
-			acct, err := a.account(ctx)
 			if err != nil {
 				return err
 			}
@@ -57,7 +53,7 @@ It is safe to repeat, and to run beside the stack. A copy made by hand is never 
 				return err
 			}
 			return outcome(findings)
-		},
+		}),
 	}
 	cmd.Flags().StringVar(&from, "from", "", "the `region` that the image is in")
 	cmd.Flags().StringSliceVar(&to, "to", nil, "the `regions` to copy it to")

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"context"
+
 	"github.com/spf13/cobra"
 
 	"github.com/amiferry/amiferry/shared/app/doctor"
@@ -17,12 +19,7 @@ KMS keys, and each cluster's stored kubeconfig and last sweep. Each failure come
 		Example: `  amiferry doctor
   amiferry doctor --notify`,
 		Args: noArguments,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			ctx := cmd.Context()
-			acct, err := a.account(ctx)
-			if err != nil {
-				return err
-			}
+		RunE: a.inAccount(func(ctx context.Context, acct account, _ []string) error {
 			if _, err := a.configuredClusters(acct.config); err != nil {
 				return err
 			}
@@ -33,7 +30,7 @@ KMS keys, and each cluster's stored kubeconfig and last sweep. Each failure come
 				return err
 			}
 			return a.report(findings)
-		},
+		}),
 	}
 	cmd.Flags().BoolVar(&sendTest, "notify", false, "also send a test message")
 	return cmd

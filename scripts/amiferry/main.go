@@ -3,13 +3,51 @@ package main
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"io"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/rs/zerolog"
+	"k8s.io/klog/v2"
 
 	"github.com/amiferry/amiferry/shared/client/awsconfig"
 	"github.com/amiferry/amiferry/shared/client/clock"
+	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/finding"
 )
+
+// Exit statuses.
+const (
+	exitDone    = 0
+	exitError   = 1
+	exitRemains = 2
+)
+
+// errRemains ends a command whose output has said that work remains or that a
+// person is needed. errReported ends one whose output has explained a failure.
+var (
+	errRemains  = errors.New("work remains")
+	errReported = errors.New("failed")
+)
+
+// app is what commands share: the outside world, and the global flags.
+type app struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+	clock          clock.Clock
+	loadAWS        func(context.Context) (aws.Config, error)
+
+	configPath  string
+	clusterName string
+	kubeconfig  string
+	kubeContext string
+	output      format
+}
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -19,3 +57,40 @@ func main() {
 	stop()
 	os.Exit(status)
 }
+
+func (a *app) run(ctx context.Context, args []string) int {
+	// client-go would repeat, in its own format, errors that are reported anyway.
+	klog.LogToStderr(false)
+	klog.SetOutput(io.Discard)
+	log := zerolog.New(zerolog.ConsoleWriter{Out: a.stderr, NoColor: true, PartsExclude: []string{zerolog.TimestampFieldName}}).Level(zerolog.ErrorLevel)
+
+	a.stdin = interruptible{ctx, a.stdin}
+	root := a.rootCommand()
+	root.SetArgs(args)
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	switch err := root.ExecuteContext(log.WithContext(ctx)); {
+	case err == nil:
+		return exitDone
+	case errors.Is(err, errRemains):
+		return exitRemains
+	case errors.Is(err, errReported):
+		return exitError
+	default:
+		a.printError(err)
+		return exitError
+	}
+}
+
+func (a *app) printError(err error) {
+	for line := range strings.Lines(err.Error()) {
+		if line = strings.TrimSpace(finding.Plain(line)); line != "" {
+			fmt.Fprintln(a.stderr, "amiferry:", line)
+		}
+	}
+	if p, ok := errors.AsType[*finding.Problem](err); ok && p.Next != "" {
+		fmt.Fprintln(a.stderr, "next:", finding.Plain(p.Next))
+	}
+}
+
+func (a *app) config() (config.Config, error) { return config.Load(a.configPath) }

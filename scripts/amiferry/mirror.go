@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 
 	"github.com/spf13/cobra"
@@ -22,12 +23,7 @@ func (a *app) mirrorCommand() *cobra.Command {
 		Example: `  amiferry mirror
   amiferry mirror scos --dry-run`,
 		Args: arguments(0, 1, "at most one mirror's name"),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			ctx := cmd.Context()
-			acct, err := a.account(ctx)
-			if err != nil {
-				return err
-			}
+		RunE: a.inAccount(func(ctx context.Context, acct account, args []string) error {
 			mirrors, err := namedMirrors(acct.config, args)
 			if err != nil {
 				return err
@@ -38,7 +34,7 @@ func (a *app) mirrorCommand() *cobra.Command {
 			}.Run(ctx, mirrors)
 			acct.remember(ctx, findings)
 			return a.report(findings)
-		},
+		}),
 	}
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "say what would be done")
 	wait.register(cmd)

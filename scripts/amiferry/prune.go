@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 
@@ -24,11 +25,7 @@ with prune give up copies. If anything in a region cannot be read, nothing there
   amiferry prune --yes
   amiferry prune --forget old-x7k2p --yes`,
 		Args: noArguments,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			acct, err := a.account(cmd.Context())
-			if err != nil {
-				return err
-			}
+		RunE: a.inAccount(func(ctx context.Context, acct account, _ []string) error {
 			if _, err := a.configuredClusters(acct.config); err != nil {
 				return err
 			}
@@ -41,16 +38,16 @@ with prune give up copies. If anything in a region cannot be read, nothing there
 			} else if len(req.Regions) == 0 {
 				return errors.New("there is no region to look in; set region in amiferry.yaml, or AWS_REGION")
 			}
-			findings := acct.Pruner(acct.fleet).Run(cmd.Context(), req)
-			acct.remember(cmd.Context(), findings)
-			err = a.report(findings)
+			findings := acct.Pruner(acct.fleet).Run(ctx, req)
+			acct.remember(ctx, findings)
+			err := a.report(findings)
 			if finding.Any(findings, finding.Planned) {
 				fmt.Fprintln(a.stderr, "Nothing was changed. Add --yes to go ahead.")
 			} else if len(findings) == 0 {
 				fmt.Fprintln(a.stderr, "There are no copies.")
 			}
 			return err
-		},
+		}),
 	}
 	cmd.Flags().BoolVar(&yes, "yes", false, "delete")
 	cmd.Flags().StringVar(&forget, "forget", "", "drop the claims of the destroyed cluster with this `infraID`")

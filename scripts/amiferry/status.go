@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"time"
@@ -23,24 +24,24 @@ func (a *app) statusCommand() *cobra.Command {
 		Example: `  amiferry status
   amiferry status --cluster prod -o json`,
 		Args: noArguments,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			acct, err := a.account(cmd.Context())
+		RunE: a.inAccount(func(ctx context.Context, acct account, _ []string) error {
 			var clusters []config.Cluster
+			var err error
 			// A config with mirrors alone is no reason to look at kubectl's cluster.
-			if err == nil && (len(acct.config.Clusters) > 0 || len(acct.config.Mirrors) == 0 || a.ownKubeconfig()) {
+			if len(acct.config.Clusters) > 0 || len(acct.config.Mirrors) == 0 || a.ownKubeconfig() {
 				clusters, err = a.targets(acct.config)
 			}
 			if err != nil {
 				return err
 			}
-			s := status.Reader{Config: acct.config, AWS: acct.aws, Local: acct.Ledger, Wire: acct.wire}.Read(cmd.Context(), clusters, a.clusterName)
+			s := status.Reader{Config: acct.config, AWS: acct.aws, Local: acct.Ledger, Wire: acct.wire}.Read(ctx, clusters, a.clusterName)
 			if a.output == formatJSON {
 				err = a.printJSON(s)
 			} else {
 				err = a.printStatus(s)
 			}
 			return cmp.Or(err, outcome(s.Findings))
-		},
+		}),
 	}
 }
 
@@ -52,9 +53,9 @@ func (a *app) printStatus(s status.Status) error {
 		return duration.HumanDuration(max(0, a.clock.Now().Sub(t))) + " ago"
 	}
 	var sets, copies, sweeps, changes [][]string
-	inTable := map[[2]string]bool{}
+	inTable := map[string]bool{}
 	for _, set := range s.Sets {
-		inTable[[2]string{set.Cluster, set.Object}] = true
+		inTable[set.Cluster+" "+set.Object] = true
 		sets = append(sets, []string{set.Cluster, set.Object, set.Image.Image, cmp.Or(set.Release, "-"), string(set.State), string(set.Reason)})
 	}
 	for _, c := range s.Copies {
@@ -85,6 +86,6 @@ func (a *app) printStatus(s status.Status) error {
 		}
 	}
 	return a.printFindings(slices.DeleteFunc(slices.Clone(s.Findings), func(f finding.Finding) bool {
-		return f.State == finding.OK && inTable[[2]string{f.Cluster, f.Object}]
+		return f.State == finding.OK && inTable[f.Cluster+" "+f.Object]
 	}))
 }

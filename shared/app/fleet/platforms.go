@@ -51,9 +51,6 @@ func TakesCommands(c config.Cluster) bool {
 	return ok
 }
 
-// ManifestReaders lists the platforms whose manifests name images.
-func ManifestReaders() []cluster.ManifestReader { return able[cluster.ManifestReader](unwired) }
-
 // GroupMakers lists the platforms that make Auto Scaling groups.
 func (f Fleet) GroupMakers() []cluster.GroupMaker { return able[cluster.GroupMaker](f) }
 

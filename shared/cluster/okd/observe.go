@@ -44,23 +44,18 @@ func Identify(ctx context.Context, c *kube.Client) (Identity, error) {
 
 // readCluster fills in what the cluster itself knows, but for its identity.
 func readCluster(ctx context.Context, c *kube.Client, s *Snapshot) error {
+	s.Sets, s.Machines = nil, nil
 	return parallel.Do(
-		func() (err error) { s.Sets, err = readSets(ctx, c); return err },
-		func() (err error) { s.Machines, err = readMachines(ctx, c); return err },
+		func() error {
+			return kube.Each(ctx, c, MachineSets, func(o machineSetObject) { s.Sets = append(s.Sets, o.narrow()) })
+		},
+		func() error {
+			return kube.Each(ctx, c, Machines, func(o machineObject) { s.Machines = append(s.Machines, o.narrow()) })
+		},
 		func() (err error) { s.Catalog, err = readCatalog(ctx, c); return err },
 		func() (err error) { s.Version, err = readVersion(ctx, c); return err },
 		func() (err error) { s.ControlPlane, err = readControlPlane(ctx, c); return err },
 	)
-}
-
-func readSets(ctx context.Context, c *kube.Client) (sets []MachineSet, err error) {
-	err = kube.Each(ctx, c, MachineSets, func(o machineSetObject) { sets = append(sets, o.narrow()) })
-	return sets, err
-}
-
-func readMachines(ctx context.Context, c *kube.Client) (machines []Machine, err error) {
-	err = kube.Each(ctx, c, Machines, func(o machineObject) { machines = append(machines, o.narrow()) })
-	return machines, err
 }
 
 func readControlPlane(ctx context.Context, c *kube.Client) (*MachineSet, error) {

@@ -80,9 +80,14 @@ func (r *imageReader) read(ctx context.Context, s *Snapshot, cmd cluster.Command
 			}
 		}
 	}
+	types = r.unasked("type", s.Region, types)
 	if err := parallel.Do(
 		func() error { return r.readLocal(ctx, s, sets, ids) },
-		r.typeReader(ctx, s, types),
+		func() error {
+			found, err := r.cloud.InstanceTypes(ctx, s.Region, types...)
+			maps.Copy(s.Types, found)
+			return err
+		},
 	); err != nil {
 		return err
 	}
@@ -108,15 +113,6 @@ func (r *imageReader) readAll(ctx context.Context, s *Snapshot) error {
 	}
 	err := r.read(ctx, s, cluster.Command{})
 	return cmp.Or(err, s.UpstreamErr)
-}
-
-func (r *imageReader) typeReader(ctx context.Context, s *Snapshot, names []string) func() error {
-	names = r.unasked("type", s.Region, names)
-	return func() error {
-		types, err := r.cloud.InstanceTypes(ctx, s.Region, names...)
-		maps.Copy(s.Types, types)
-		return err
-	}
 }
 
 func (r *imageReader) readLocal(ctx context.Context, s *Snapshot, sets []MachineSet, ids []string) error {

@@ -1,3 +1,6 @@
+// Package okd keeps the MachineSets of an OKD cluster on AWS able to launch. It
+// observes the cluster and EC2, plans with a pure function, and applies the
+// plan. Copying is left to job/copies, and telling people to notify.
 package okd
 
 import (
@@ -14,6 +17,38 @@ import (
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/job/bootcheck"
 	"github.com/amiferry/amiferry/shared/job/copies"
+)
+
+// Namespace holds the Machine API's objects.
+const Namespace = "openshift-machine-api"
+
+// The resources that amiferry reads.
+var (
+	MachineSets           = kube.Resource{Group: "machine.openshift.io", Version: "v1beta1", Plural: "machinesets", Namespace: Namespace}
+	Machines              = kube.Resource{Group: "machine.openshift.io", Version: "v1beta1", Plural: "machines", Namespace: Namespace}
+	ControlPlaneSets      = kube.Resource{Group: "machine.openshift.io", Version: "v1", Plural: "controlplanemachinesets", Namespace: Namespace}
+	ConfigMaps            = kube.Resource{Version: "v1", Plural: "configmaps", Namespace: "openshift-machine-config-operator"}
+	Infrastructures       = kube.Resource{Group: "config.openshift.io", Version: "v1", Plural: "infrastructures"}
+	ClusterVersions       = kube.Resource{Group: "config.openshift.io", Version: "v1", Plural: "clusterversions"}
+	MachineConfigurations = kube.Resource{Group: "operator.openshift.io", Version: "v1", Plural: "machineconfigurations"}
+)
+
+const (
+	singleton   = "cluster"
+	versionName = "version"
+	bootImages  = "coreos-bootimages"
+)
+
+// Marks that amiferry keeps in a cluster.
+const (
+	AnnotationApplied     = "amiferry/applied"
+	AnnotationSource      = "amiferry/source"
+	AnnotationPrevious    = "amiferry/previous"
+	AnnotationPinned      = "amiferry/pinned"
+	AnnotationAdopted     = "amiferry/adopted"
+	AnnotationIgnore      = "amiferry/ignore"
+	AnnotationHeldVersion = "amiferry/held-version"
+	LabelHeld             = "amiferry/held"
 )
 
 // Platform is OKD or OpenShift on AWS.
@@ -41,4 +76,23 @@ func (Platform) Detect(ctx context.Context, c *kube.Client) (config.Cluster, boo
 // Run implements cluster.Platform.
 func (p Platform) Run(ctx context.Context, req cluster.Request) (cluster.Outcome, error) {
 	return p.Command(ctx, req, cluster.Command{})
+}
+
+// Rights implements cluster.Platform.
+func (Platform) Rights(c config.Cluster) []kube.Right {
+	also := func(read []string, verb string, needed bool) []string {
+		if needed && c.Mode.Writes() {
+			return append(read, verb)
+		}
+		return read
+	}
+	return []kube.Right{
+		{Resource: MachineSets, Verbs: also([]string{"list"}, "patch", true)},
+		{Resource: Machines, Verbs: also([]string{"list"}, "delete", c.DeletesFailedMachines())},
+		{Resource: ControlPlaneSets, Name: singleton, Verbs: also([]string{"get"}, "patch", c.ControlPlane)},
+		{Resource: ConfigMaps, Name: bootImages, Verbs: []string{"get"}},
+		{Resource: Infrastructures, Name: singleton, Verbs: []string{"get"}},
+		{Resource: ClusterVersions, Name: versionName, Verbs: []string{"get"}},
+		{Resource: MachineConfigurations, Name: singleton, Verbs: also([]string{"get"}, "patch", c.OptsOut())},
+	}
 }

@@ -1,5 +1,4 @@
-// Package check puts the manifests of every platform on AWS through bootcheck.
-package check
+package fleet
 
 import (
 	"cmp"
@@ -7,7 +6,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/amiferry/amiferry/shared/app/fleet"
 	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/input"
@@ -16,15 +14,15 @@ import (
 
 // Knows reports whether some platform reads images and instance types from m.
 func Knows(m input.Manifest) bool {
-	return slices.ContainsFunc(fleet.ManifestReaders(), func(r cluster.ManifestReader) bool { return r.Knows(m) })
+	return slices.ContainsFunc(able[cluster.ManifestReader](unwired), func(r cluster.ManifestReader) bool { return r.Knows(m) })
 }
 
-// Manifests checks those that it Knows, of which there must be one. region serves those that state none.
-func Manifests(ctx context.Context, checker bootcheck.Checker, manifests []input.Manifest, region string) ([]finding.Finding, error) {
+// CheckManifests checks those that it Knows, of which there must be one. region serves those that state none.
+func CheckManifests(ctx context.Context, checker bootcheck.Checker, manifests []input.Manifest, region string) ([]finding.Finding, error) {
 	var subjects []bootcheck.Subject
 	var plain []finding.Finding
 	var errs []error
-	for _, reader := range slices.Backward(fleet.ManifestReaders()) {
+	for _, reader := range slices.Backward(able[cluster.ManifestReader](unwired)) {
 		s, f, err := reader.Subjects(manifests, region)
 		subjects, plain, errs = append(subjects, s...), append(plain, f...), append(errs, err)
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -70,9 +71,44 @@ func TestExampleCommandsParse(t *testing.T) {
 }
 
 func TestLinksResolve(t *testing.T) {
-	eachMatch(t, `\]\(([^)#:]+)[#)]`, func(page, target string) error {
-		_, err := os.Stat(filepath.Join(filepath.Dir(page), target))
-		return err
+	eachMatch(t, `\]\(([^):]+)\)`, func(page, link string) error {
+		file, anchor, _ := strings.Cut(link, "#")
+		if file != "" {
+			page = filepath.Join(filepath.Dir(page), file)
+		}
+		if _, err := os.Stat(page); err != nil || anchor == "" {
+			return err
+		}
+		text, err := os.ReadFile(page)
+		programs.Must(t, err)
+		if !regexp.MustCompile(`(?im)^#+ ` + strings.ReplaceAll(regexp.QuoteMeta(anchor), "-", "[- ]") + `$`).Match(text) {
+			return fmt.Errorf("%s has no such heading", filepath.Base(page))
+		}
+		return nil
+	})
+}
+
+// A marked block may leave out lines of the demo, and may show a gap as "...".
+func TestQuotedOutputIsWhatTheDemoPrints(t *testing.T) {
+	var stdout, stderr strings.Builder
+	if status := (&app{stdout: &stdout, stderr: &stderr}).run(t.Context(), []string{"demo"}); status != exitDone {
+		t.Fatalf("the demo ended with status %d: %s", status, &stderr)
+	}
+	// The demo puts a bar before each line of a notification.
+	printed := regexp.MustCompile(`(?m)^\| ?`).ReplaceAllString(stdout.String(), "")
+	eachMatch(t, "(?s)<!-- from the demo -->\n```text\n(.*?)\n```", func(_, block string) error {
+		rest := strings.Split(printed, "\n")
+		for line := range strings.SplitSeq(block, "\n") {
+			if line == "..." {
+				continue
+			}
+			at := slices.Index(rest, line)
+			if at < 0 {
+				return fmt.Errorf("`make demo` does not print %q, or not in this order", line)
+			}
+			rest = rest[at+1:]
+		}
+		return nil
 	})
 }
 

@@ -2,19 +2,35 @@ package main
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"testing"
 
 	"github.com/amiferry/amiferry/shared/sim/blobsim"
+	"github.com/amiferry/amiferry/shared/sim/ec2sim"
 	"github.com/amiferry/amiferry/shared/sim/rig"
 	"github.com/amiferry/amiferry/shared/sim/vhdsim"
 )
 
+const publishingMirror = `mirrors: {name: scos, source: {owner: "531415883065", name: scos-*, region: us-east-1, architectures: amd64}, regions: eu-west-1, publish: /scos}`
+
+func TestMirrorThatCouldNotLookIsNotDone(t *testing.T) {
+	l := newLaptop(t)
+	l.write("amiferry.yaml", publishingMirror)
+	for _, region := range []string{"us-east-1", rig.Region} {
+		l.EC2.Fail("DescribeImages", region, 1, ec2sim.ErrDenied)
+		l.run(2, "mirror", "AWSAccessDenied")
+	}
+	ctx, interrupt := context.WithCancel(t.Context())
+	interrupt()
+	l.runIn(ctx, 2, "mirror", "stopped before")
+}
+
 func TestMirrorPublishesACopyThatAnEarlierRunStarted(t *testing.T) {
 	l := newLaptop(t)
-	l.write("amiferry.yaml", `mirrors: {name: scos, source: {owner: "531415883065", name: scos-*, region: us-east-1, architectures: amd64}, regions: eu-west-1, publish: /scos}`)
+	l.write("amiferry.yaml", publishingMirror)
 	l.run(2, "mirror --no-wait", "CopyPending")
 	l.run(0, "mirror", "changed  parameter/eu-west-1/scos/x86_64")
 	if got, want := l.EC2.Parameter(rig.Region, "/scos/x86_64"), l.EC2.Copies(rig.Region)[0].ID; got != want {

@@ -5,6 +5,7 @@ package mirroring
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/amiferry/amiferry/shared/app/staging"
 	"github.com/amiferry/amiferry/shared/app/wait"
@@ -32,25 +33,20 @@ type Pass struct {
 
 // Run copies, waits, shares, publishes and stages.
 func (p Pass) Run(ctx context.Context, mirrors []config.Mirror) (findings []finding.Finding) {
-	plan := func(depth mirror.Depth) []mirror.Plan {
-		return mirror.MakePlan(p.Mirrors.Observe(ctx, depth, mirrors...))
-	}
-	var requests []copies.Request
-	for _, first := range plan(mirror.CopiesOnly) {
-		for _, req := range first.Copies {
-			req.DryRun, req.Retry = p.DryRun, p.Retry
-			requests = append(requests, req)
+	p.Waiter.NoWait = p.Waiter.NoWait || p.DryRun
+	var plans []mirror.Plan
+	var results []copies.Result
+	// Each wait is followed by a new plan, for the copies that it made available.
+	for ctx.Err() == nil {
+		plans = mirror.MakePlan(p.Mirrors.Observe(ctx, p.Depth, mirrors...))
+		requests := p.unasked(plans, results)
+		results = append(results, p.Waiter.Copies(ctx, p.Copies, requests...)...)
+		if len(requests) == 0 || p.DryRun {
+			break
 		}
 	}
-	p.Waiter.NoWait = p.Waiter.NoWait || p.DryRun
-	results := p.Waiter.Copies(ctx, p.Copies, requests...)
-
-	// Planned again, for the copies that have become available, whoever started them.
-	plans := make([]mirror.Plan, len(mirrors))
-	if ctx.Err() == nil {
-		plans = plan(p.Depth)
-	}
-	if !p.DryRun {
+	stopped := ctx.Err() != nil
+	if !p.DryRun && !stopped {
 		p.Mirrors.Apply(ctx, plans)
 	}
 	for i, m := range mirrors {
@@ -60,6 +56,11 @@ func (p Pass) Run(ctx context.Context, mirrors []config.Mirror) (findings []find
 				copied = append(copied, f)
 			}
 		}
+		if stopped {
+			copied = append(copied, finding.FromError("source", finding.Transientf(finding.CopyPending, "stopped before anything was shared, published or staged")))
+			findings = append(findings, finding.InMirror(m.Name, copied)...)
+			continue
+		}
 		findings = append(findings, finding.Merge(finding.InMirror(m.Name, copied), plans[i].Report())...)
 		for _, d := range plans[i].Disks {
 			if p.Stager != nil {
@@ -68,6 +69,22 @@ func (p Pass) Run(ctx context.Context, mirrors []config.Mirror) (findings []find
 		}
 	}
 	return findings
+}
+
+// unasked lists the copies that the plans want, and that have no result yet.
+func (p Pass) unasked(plans []mirror.Plan, results []copies.Result) (requests []copies.Request) {
+	for _, plan := range plans {
+		for _, req := range plan.Copies {
+			req.DryRun, req.Retry = p.DryRun, p.Retry
+			req.Regions = slices.DeleteFunc(slices.Clone(req.Regions), func(region string) bool {
+				return slices.ContainsFunc(results, func(r copies.Result) bool { return r.For == req.Claim && r.Source == req.Source && r.Region == region })
+			})
+			if len(req.Regions) > 0 {
+				requests = append(requests, req)
+			}
+		}
+	}
+	return requests
 }
 
 // stage only looks if it may not wait: the bytes pass through this process, so

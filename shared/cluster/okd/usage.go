@@ -9,6 +9,7 @@ import (
 	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/image"
+	"github.com/amiferry/amiferry/shared/image/release"
 	"github.com/amiferry/amiferry/shared/image/stream"
 	"github.com/amiferry/amiferry/shared/job/prune"
 )
@@ -40,10 +41,27 @@ func (p Platform) Usage(ctx context.Context, req cluster.Request) (u prune.Usage
 	for _, set := range s.allSets() {
 		if w := planner.want(set); w.exists() {
 			u.Wanted = append(u.Wanted, w.source.Ref)
-			u.Fallbacks = append(u.Fallbacks, planner.policy(w).Keep(planner.options(set, w))...)
+			for _, w := range planner.possiblePublishers(w) {
+				u.Fallbacks = append(u.Fallbacks, planner.policy(w).Keep(planner.options(set, w))...)
+			}
 		}
 	}
 	return u, nil
+}
+
+// possiblePublishers covers a source that is hidden for now. Its publisher may then be that of any CoreOS copy.
+func (p *planner) possiblePublishers(w want) []want {
+	if w.owner != "" {
+		return []want{w}
+	}
+	possible := map[want]bool{w: true}
+	for _, c := range p.copies {
+		if release.IsVersion(c.Release()) {
+			w.owner, w.family = c.SourceOwner, c.Family()
+			possible[w] = true
+		}
+	}
+	return slices.Collect(maps.Keys(possible))
 }
 
 // imaginedSets stands for the sets that someone may add: one for each image of the stream.

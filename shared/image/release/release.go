@@ -31,6 +31,9 @@ func Versioned(source, version string, arch image.Arch) Release {
 	return Release{Source: source, Version: version, Arch: arch, order: buildDate.FindString(version)}
 }
 
+// IsVersion reports whether s looks like the version of a CoreOS release.
+func IsVersion(s string) bool { return buildDate.MatchString(s) }
+
 // Of is the release of a copy, ordered by the date of its source.
 func Of(c image.Copy) Release {
 	return Release{Source: c.Source.ID, Arch: c.Arch, order: c.SourceCreated.UTC().Format(time.RFC3339) + c.Source.ID}

@@ -79,6 +79,12 @@ func (v view) planRegion(r *region, sharings []sharing) (steps []step) {
 		if have, audited := r.access[sh.copy.ID]; audited && sh.mirror == v.Name {
 			steps = append(steps, sh.plan(have))
 		}
+		if sh.removeOnly && len(v.ShareWith) > 0 && v.holds(sh.copy) && !v.denies(sh.copy) && !v.unsure {
+			steps = append(steps, step{finding: finding.Finding{
+				Object: "image/" + sh.copy.String(), Reason: finding.ImageDenied, State: finding.Warning, Next: "Give both mirrors the same deny.",
+				Message: fmt.Sprintf("Nobody is given it anew: mirror %s holds it too, and denies it or cannot tell.", sh.deniedBy),
+			}})
+		}
 	}
 	for _, w := range v.wanted {
 		if c, ok := image.Choose(r.copies, w.Ref, r.key); ok && c.State == image.Available {

@@ -32,6 +32,7 @@ type sharing struct {
 	addOnly bool
 	// removeOnly is set if any mirror that holds it denies it, or may. Nobody gets it anew, and those who boot it keep it.
 	removeOnly bool
+	deniedBy   string
 }
 
 func (sh sharing) tagged() bool {
@@ -71,7 +72,9 @@ func (sn Snapshot) sharings(r *region) (list []sharing) {
 				sh.mirror = cmp.Or(sh.mirror, v.Name)
 			}
 			sh.principals = append(sh.principals, v.ShareWith...)
-			sh.removeOnly = sh.removeOnly || v.denies(c) || v.unsure
+			if v.denies(c) || v.unsure {
+				sh.removeOnly, sh.deniedBy = true, v.Name
+			}
 			others = slices.DeleteFunc(others, func(claim image.Claim) bool { return claim == v.claim() })
 		}
 		sh.addOnly = slices.ContainsFunc(others, func(claim image.Claim) bool {
@@ -80,7 +83,7 @@ func (sn Snapshot) sharings(r *region) (list []sharing) {
 		})
 		slices.Sort(sh.principals)
 		sh.principals = slices.Compact(sh.principals)
-		if sh.mirror != "" && shareable(c) && (sh.tagged() || len(sh.principals) > 0 && !sh.removeOnly) {
+		if sh.mirror != "" && shareable(c) && (sh.tagged() || len(sh.principals) > 0) {
 			list = append(list, sh)
 		}
 	}
@@ -89,7 +92,7 @@ func (sn Snapshot) sharings(r *region) (list []sharing) {
 
 // dueForAudit lists the copies whose tag is out of date, and those whose turn it is.
 func (sn Snapshot) dueForAudit(r *region, depth Depth) (due []image.Copy) {
-	list := sn.sharings(r)
+	list := slices.DeleteFunc(sn.sharings(r), func(sh sharing) bool { return sh.removeOnly && !sh.tagged() })
 	turn := int(sn.now.Unix()/int64(event.SweepInterval.Seconds())) * auditsPerSweep
 	for i, sh := range list {
 		if depth == Audit || (i+turn)%len(list) < auditsPerSweep || sh.copy.Tags[image.TagShared] != sh.digest() {

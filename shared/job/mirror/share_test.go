@@ -174,7 +174,9 @@ mirrors:
 		w.Tick()
 		a, b := settings(w.CopyOf(source, ft.Home).ID, w.CopyOf(source, ft.Other).ID)
 		w.Configure(two, a, b)
-		w.Tick()
+		if gist := ft.Gist(w.Tick()); !slices.Contains(gist, "warning ImageDenied") {
+			t.Errorf("%s: nothing says why in %v", name, gist)
+		}
 		mirrors := w.Jobs().Mirrors
 		for _, alone := range w.Config.Mirrors {
 			mirrors.Apply(t.Context(), mirror.MakePlan(mirrors.Observe(t.Context(), mirror.Audit, alone)))

@@ -95,6 +95,18 @@ func TestDenyOfTheInstallersCopyKeepsTheFallback(t *testing.T) {
 	ft.Equal(t, "the set's choice", a.chosen()[0], fallback)
 }
 
+func TestHiddenSourceKeepsTheFallback(t *testing.T) {
+	a := newAccount(t, 2)
+	unused := a.addCopy(0, time.Hour, 16)
+	a.addCopy(1, time.Hour, 16)
+	a.Configure("clusters: {name: prod, region: eu-west-1, kubeconfigSecret: s, prune: {olderThan: 1m}}")
+	for _, c := range a.EC2.Copies(ft.Home) {
+		a.EC2.EditImage(c.Ref, func(img *ec2sim.Image) { delete(img.Tags, string(image.MirrorClaim("os"))) })
+	}
+	a.EC2.EditImage(a.releases[2].Source(image.X86), func(img *ec2sim.Image) { img.Public = false })
+	ft.Equal(t, "what goes", a.doomed(), []string{unused})
+}
+
 func TestNeverDeletesWhatWouldBeChosen(t *testing.T) {
 	seedRapid(t, "200")
 	deleted, fellBack := 0, 0

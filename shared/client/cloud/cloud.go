@@ -3,6 +3,7 @@
 package cloud
 
 import (
+	"context"
 	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -10,6 +11,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
+
+	"github.com/amiferry/amiferry/shared/client/awsconfig"
+	"github.com/amiferry/amiferry/shared/image"
 )
 
 // Client reaches any region with one set of credentials.
@@ -64,4 +68,37 @@ func asStrings[T ~string](values []T) []string {
 		out[i] = string(v)
 	}
 	return out
+}
+
+// Account is the AWS account that code works in: its clients, and its keys.
+type Account struct {
+	*Client
+	// Key names the encryption that the account's copies should have in a region.
+	Key func(region string) string
+}
+
+// Copies lists the copies that amiferry has made in a region.
+func (a Account) Copies(ctx context.Context, region string) ([]image.Copy, error) {
+	own, err := a.OwnImages(ctx, region, image.TagSourceImage)
+	return image.Copies(own), err
+}
+
+// paginator is any of the SDK's, whose service has these Options.
+type paginator[Page, Options any] interface {
+	HasMorePages() bool
+	NextPage(context.Context, ...func(*Options)) (Page, error)
+}
+
+// collect joins what read makes of each page. After an error, which starts with
+// what, it returns nothing: half a list would pass for a whole one.
+func collect[T, Page, Options any](ctx context.Context, what string, pages paginator[Page, Options], region func(*Options), read func(Page) []T) ([]T, error) {
+	var all []T
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(ctx, region)
+		if err != nil {
+			return nil, awsconfig.Explain(what, err)
+		}
+		all = append(all, read(page)...)
+	}
+	return all, nil
 }

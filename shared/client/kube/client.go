@@ -218,3 +218,12 @@ func send(ctx context.Context, req *rest.Request) ([]byte, error) {
 	data, _ := answer.Raw()
 	return data, answer.Error()
 }
+
+// Right is one RBAC rule. Each platform lists those that it uses, and the same
+// list is what gets granted and checked.
+type Right struct {
+	Resource Resource
+	// Name limits the right to one object.
+	Name  string
+	Verbs []string
+}

@@ -117,3 +117,12 @@ func (t Table[T]) report(ctx context.Context, err error) {
 		zerolog.Ctx(ctx).Error().Err(err).Str("kind", t.Kind).Msg("going on without the ledger")
 	}
 }
+
+// Sweep records when a scheduled run last finished.
+type Sweep struct {
+	Scope string    `json:"scope"`
+	At    time.Time `json:"at"`
+}
+
+// Sweeps is the table of Sweeps, by scope.
+func Sweeps(store Store) Table[Sweep] { return Table[Sweep]{Store: store, Kind: "sweep"} }

@@ -1,12 +1,20 @@
+// Package kops reads a kops cluster, from its manifests or from its Auto Scaling
+// groups, for bootcheck to judge. It never writes: kops would overwrite an edit
+// to a launch template, and the state store has no lock.
 package kops
 
 import (
 	"context"
+	"fmt"
 	"path"
+	"slices"
+	"strings"
 
 	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/client/kube"
+	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/input"
 	"github.com/amiferry/amiferry/shared/job/bootcheck"
 )
@@ -48,4 +56,60 @@ func (Platform) Detect(ctx context.Context, c *kube.Client) (config.Cluster, boo
 	}
 	found := config.Cluster{Name: path.Base(settings.ConfigBase), Region: settings.Server.Provider.AWS.Region}
 	return found, settings.ConfigBase != "" && found.Region != "", nil
+}
+
+// The tags that kops puts on groups and instances.
+const (
+	TagCluster       = "KubernetesCluster"
+	TagInstanceGroup = "kops.k8s.io/instancegroup"
+)
+
+// Run checks what each of a cluster's Auto Scaling groups would launch now.
+func (p Platform) Run(ctx context.Context, req cluster.Request) (cluster.Outcome, error) {
+	c := req.Settings
+	groups, err := p.Account.Groups(ctx, c.Region, cloud.Filter{Name: "tag:" + TagCluster, Values: []string{c.Name}})
+	if err != nil {
+		return cluster.Outcome{Partial: true}, err
+	}
+	if len(groups) == 0 {
+		return cluster.Outcome{Partial: true, Findings: []finding.Finding{{
+			Cluster: c.Name, Object: "cluster", Reason: finding.NoGroupsFound, State: finding.Attention,
+			Message: fmt.Sprintf("No Auto Scaling group in %s has the tag %s=%s, so nothing was checked.", c.Region, TagCluster, c.Name),
+			Next:    "Check the cluster's name and region in amiferry.yaml, and that these credentials are for its account.",
+		}}}, nil
+	}
+	slices.SortFunc(groups, func(a, b cloud.Group) int { return strings.Compare(a.Name, b.Name) })
+	subjects, problems := bootcheck.FromGroups(ctx, p.Account.Client, c.Region, groups)
+	for i, s := range subjects {
+		subjects[i] = p.Advise(s)
+	}
+	findings, partial, err := p.Checker.Check(ctx, subjects)
+	// A template that is gone was seen to be gone. One that could not be read hides its faults.
+	unread := slices.ContainsFunc(problems, func(p finding.Finding) bool { return p.Reason != finding.TemplateMissing })
+	return cluster.Outcome{Findings: finding.InCluster(c.Name, slices.Concat(problems, findings)), Partial: partial || unread}, err
+}
+
+// Owns implements cluster.GroupMaker.
+func (Platform) Owns(c config.Cluster, g cloud.Group) bool { return g.Tags[TagCluster] == c.Name }
+
+// ClusterOf implements cluster.GroupMaker. Other installers set TagCluster too, so it takes both tags.
+func (Platform) ClusterOf(tags map[string]string) string {
+	if tags[TagInstanceGroup] == "" {
+		return ""
+	}
+	return tags[TagCluster]
+}
+
+// Advise implements cluster.GroupMaker.
+func (p Platform) Advise(s bootcheck.Subject) bootcheck.Subject {
+	if name := p.ClusterOf(s.Tags); name != "" {
+		s.Cluster, s.ParameterPrefix = name, ParameterPrefix
+		s.Steps = strings.Join([]string{
+			"Make the change in the instance group (spec.image, machineType, mixedInstancesPolicy or rootVolumeSize), then roll it out:",
+			finding.Command("kops", "edit", "instancegroup", s.Tags[TagInstanceGroup], "--name", name),
+			finding.Command("kops", "update", "cluster", "--name", name, "--yes"),
+			finding.Command("kops", "rolling-update", "cluster", "--name", name, "--instance-group", s.Tags[TagInstanceGroup], "--yes"),
+		}, "\n")
+	}
+	return s
 }

@@ -5,18 +5,19 @@ package triage
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"fmt"
-	"time"
+	"slices"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 	"github.com/rs/zerolog"
 
 	"github.com/amiferry/amiferry/shared/client/clock"
 	"github.com/amiferry/amiferry/shared/client/event"
 	"github.com/amiferry/amiferry/shared/config"
-	"github.com/amiferry/amiferry/shared/config/kind"
 	"github.com/amiferry/amiferry/shared/handler"
 )
 
@@ -66,35 +67,35 @@ func (h Handler) Handle(ctx context.Context, payload json.RawMessage) (Response,
 	return response, h.Queue.Send(ctx, messages)
 }
 
-func route(cfg config.Config, e event.Event) (messages []Message) {
-	// An event without an id, such as one sent by hand, is told apart by its time.
-	byID := cmp.Or(e.ID, e.Time.Format(time.RFC3339Nano))
-	if _, due := e.Detail.(event.PruneDue); due && cfg.Prunes() {
-		return []Message{message(event.Wakeup{Prune: true, Cause: event.CauseSchedule}, "prune", byID)}
-	}
-	if failed, ok := e.Detail.(event.LaunchFailed); ok {
-		return routeLaunch(cfg, e, failed)
-	}
-	for _, c := range cfg.Clusters {
-		wake := func(cause event.Cause, same string) {
-			messages = append(messages, message(event.Wakeup{Cluster: c.Name, Cause: cause}, clusterGroup(c), same))
-		}
-		switch e.Detail.(type) {
-		case event.Schedule:
-			wake(event.CauseSchedule, byID)
-		case event.ImageState:
-			// By id and not by time, so that no storm swallows the news that a copy is ready.
-			if kind.Of(c.Kind).Copies && c.Region == e.Region {
-				wake(event.CauseImage, byID)
-			}
-		}
-	}
-	return messages
+// SQS is the stack's FIFO queue.
+type SQS struct {
+	Client *sqs.Client
+	URL    string
 }
 
-func clusterGroup(c config.Cluster) string { return "cluster/" + c.Name }
-
-func message(w event.Wakeup, group, same string) Message {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%s %s %s", group, w.Cause, same))
-	return Message{Wakeup: w, Group: group, Deduplication: hex.EncodeToString(sum[:])}
+// Send implements Queue. It is safe to repeat, as the queue drops duplicates.
+func (q SQS) Send(ctx context.Context, messages []Message) error {
+	const batchSize = 10
+	var errs []error
+	for batch := range slices.Chunk(messages, batchSize) {
+		input := &sqs.SendMessageBatchInput{QueueUrl: &q.URL}
+		for _, m := range batch {
+			body, err := json.Marshal(m.Wakeup)
+			if err != nil {
+				return err
+			}
+			input.Entries = append(input.Entries, types.SendMessageBatchRequestEntry{
+				Id: &m.Deduplication, MessageBody: aws.String(string(body)), MessageGroupId: &m.Group, MessageDeduplicationId: &m.Deduplication,
+			})
+		}
+		out, err := q.Client.SendMessageBatch(ctx, input)
+		if err != nil {
+			errs = append(errs, fmt.Errorf("queue wake-ups: %w", err))
+			continue
+		}
+		for _, failed := range out.Failed {
+			errs = append(errs, fmt.Errorf("queue a wake-up: %s: %s", aws.ToString(failed.Code), aws.ToString(failed.Message)))
+		}
+	}
+	return errors.Join(errs...)
 }

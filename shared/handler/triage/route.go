@@ -2,6 +2,9 @@ package triage
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -11,6 +14,40 @@ import (
 	"github.com/amiferry/amiferry/shared/config/kind"
 	"github.com/amiferry/amiferry/shared/image"
 )
+
+// route gives the wake-ups that an event calls for.
+func route(cfg config.Config, e event.Event) (messages []Message) {
+	// An event without an id, such as one sent by hand, is told apart by its time.
+	byID := cmp.Or(e.ID, e.Time.Format(time.RFC3339Nano))
+	if _, due := e.Detail.(event.PruneDue); due && cfg.Prunes() {
+		return []Message{message(event.Wakeup{Prune: true, Cause: event.CauseSchedule}, "prune", byID)}
+	}
+	if failed, ok := e.Detail.(event.LaunchFailed); ok {
+		return routeLaunch(cfg, e, failed)
+	}
+	for _, c := range cfg.Clusters {
+		wake := func(cause event.Cause, same string) {
+			messages = append(messages, message(event.Wakeup{Cluster: c.Name, Cause: cause}, clusterGroup(c), same))
+		}
+		switch e.Detail.(type) {
+		case event.Schedule:
+			wake(event.CauseSchedule, byID)
+		case event.ImageState:
+			// By id and not by time, so that no storm swallows the news that a copy is ready.
+			if kind.Of(c.Kind).Copies && c.Region == e.Region {
+				wake(event.CauseImage, byID)
+			}
+		}
+	}
+	return messages
+}
+
+func clusterGroup(c config.Cluster) string { return "cluster/" + c.Name }
+
+func message(w event.Wakeup, group, same string) Message {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s %s %s", group, w.Cause, same))
+	return Message{Wakeup: w, Group: group, Deduplication: hex.EncodeToString(sum[:])}
+}
 
 // stormWindow is how long like failures count as one.
 const stormWindow = 30 * time.Second

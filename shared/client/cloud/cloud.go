@@ -37,11 +37,7 @@ type Filter struct {
 }
 
 func filters(list ...Filter) []types.Filter {
-	var out []types.Filter
-	for _, f := range list {
-		out = append(out, types.Filter{Name: &f.Name, Values: f.Values})
-	}
-	return out
+	return convert(list, func(f Filter) types.Filter { return types.Filter{Name: &f.Name, Values: f.Values} })
 }
 
 // maxFilterValues stays under EC2's limit of 200 values in one call, with room
@@ -62,12 +58,24 @@ func inChunks[T any](values []string, size int, fetch func(chunk []string) ([]T,
 	return all, nil
 }
 
-func asStrings[T ~string](values []T) []string {
-	out := make([]string, len(values))
-	for i, v := range values {
-		out[i] = string(v)
+// convert returns what f makes of each item.
+func convert[T, R any](items []T, f func(T) R) (out []R) {
+	for _, item := range items {
+		out = append(out, f(item))
 	}
 	return out
+}
+
+func asStrings[T ~string](values []T) []string {
+	return convert(values, func(v T) string { return string(v) })
+}
+
+// first turns a listing into the answer to a look-up of one thing.
+func first[T any](list []T, err error) (item T, found bool, _ error) {
+	if len(list) == 0 {
+		return item, false, err
+	}
+	return list[0], true, nil
 }
 
 // Account is the AWS account that code works in: its clients, and its keys.

@@ -43,11 +43,7 @@ func (c *Client) Groups(ctx context.Context, region string, match ...Filter) ([]
 
 // Group reads one Auto Scaling group. found is false if it was deleted.
 func (c *Client) Group(ctx context.Context, region, name string) (g Group, found bool, err error) {
-	groups, err := c.groups(ctx, region, &autoscaling.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: []string{name}})
-	if len(groups) == 0 {
-		return Group{}, false, err
-	}
-	return groups[0], true, nil
+	return first(c.groups(ctx, region, &autoscaling.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: []string{name}}))
 }
 
 func (c *Client) groups(ctx context.Context, region string, input *autoscaling.DescribeAutoScalingGroupsInput) ([]Group, error) {

@@ -2,6 +2,7 @@ package cloud
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -30,11 +31,8 @@ func (c *Client) Images(ctx context.Context, region string, q Query) ([]image.Im
 	pages := ec2.NewDescribeImagesPaginator(c.ec2, &ec2.DescribeImagesInput{
 		Owners: q.Owners, Filters: filters(q.Filters...), IncludeDeprecated: aws.Bool(!q.HideDeprecated),
 	})
-	return collect(ctx, "look up images in "+region, pages, in(region), func(page *ec2.DescribeImagesOutput) (images []image.Image) {
-		for _, img := range page.Images {
-			images = append(images, imageOf(region, img))
-		}
-		return images
+	return collect(ctx, "look up images in "+region, pages, in(region), func(page *ec2.DescribeImagesOutput) []image.Image {
+		return convert(page.Images, func(img types.Image) image.Image { return imageOf(region, img) })
 	})
 }
 
@@ -42,12 +40,8 @@ func (c *Client) Images(ctx context.Context, region string, q Query) ([]image.Im
 // filter: an unknown id in ImageIds would fail the call, and that failure would
 // look like a failed launch.
 func (c *Client) ImagesByID(ctx context.Context, region string, ids ...string) (map[string]image.Image, error) {
-	var wellFormed []string
-	for _, id := range ids {
-		if image.IsID(id) { // in a filter, "ami-*" would match everything
-			wellFormed = append(wellFormed, id)
-		}
-	}
+	// In a filter, "ami-*" would match everything.
+	wellFormed := slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return !image.IsID(id) })
 	images, err := inChunks(wellFormed, maxFilterValues, func(chunk []string) ([]image.Image, error) {
 		return c.Images(ctx, region, Query{Filters: []Filter{{Name: "image-id", Values: chunk}}})
 	})
@@ -117,11 +111,7 @@ func imageOf(region string, in types.Image) image.Image {
 }
 
 func typePatterns(items []types.InstanceTypeItem) []string {
-	var patterns []string
-	for _, item := range items {
-		patterns = append(patterns, aws.ToString(item.InstanceType))
-	}
-	return patterns
+	return convert(items, func(item types.InstanceTypeItem) string { return aws.ToString(item.InstanceType) })
 }
 
 // Deregister deletes an image and its snapshots. The call can succeed and still

@@ -2,6 +2,7 @@ package cloud
 
 import (
 	"context"
+	"math"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
@@ -15,12 +16,8 @@ type Instance struct {
 }
 
 // FindInstance returns some instance that matches the filters.
-func (c *Client) FindInstance(ctx context.Context, region string, match ...Filter) (first Instance, found bool, err error) {
-	err = c.eachInstance(ctx, region, match, func(i Instance) bool {
-		first, found = i, true
-		return false
-	})
-	return first, found, err
+func (c *Client) FindInstance(ctx context.Context, region string, match ...Filter) (i Instance, found bool, err error) {
+	return first(c.instances(ctx, region, 1, match...))
 }
 
 // NotTerminated matches the instances that run, or could again.
@@ -30,29 +27,24 @@ func NotTerminated() Filter {
 
 // InstancesOf lists the instances, stopped ones too, that came from the images.
 func (c *Client) InstancesOf(ctx context.Context, region string, imageIDs []string) ([]Instance, error) {
-	return inChunks(imageIDs, maxFilterValues, func(chunk []string) (found []Instance, err error) {
-		err = c.eachInstance(ctx, region, []Filter{{Name: "image-id", Values: chunk}, NotTerminated()}, func(i Instance) bool {
-			found = append(found, i)
-			return true
-		})
-		return found, err
+	return inChunks(imageIDs, maxFilterValues, func(chunk []string) ([]Instance, error) {
+		return c.instances(ctx, region, math.MaxInt, Filter{Name: "image-id", Values: chunk}, NotTerminated())
 	})
 }
 
-func (c *Client) eachInstance(ctx context.Context, region string, match []Filter, more func(Instance) bool) error {
+// instances reads no further page once it has found enough.
+func (c *Client) instances(ctx context.Context, region string, enough int, match ...Filter) (found []Instance, err error) {
 	pages := ec2.NewDescribeInstancesPaginator(c.ec2, &ec2.DescribeInstancesInput{Filters: filters(match...), MaxResults: aws.Int32(1000)})
-	for pages.HasMorePages() {
+	for pages.HasMorePages() && len(found) < enough {
 		page, err := pages.NextPage(ctx, in(region))
 		if err != nil {
-			return awsconfig.Explain("look up instances in "+region, err)
+			return nil, awsconfig.Explain("look up instances in "+region, err)
 		}
 		for _, r := range page.Reservations {
 			for _, i := range r.Instances {
-				if !more(Instance{ID: aws.ToString(i.InstanceId), Account: aws.ToString(r.OwnerId), ImageID: aws.ToString(i.ImageId)}) {
-					return nil
-				}
+				found = append(found, Instance{ID: aws.ToString(i.InstanceId), Account: aws.ToString(r.OwnerId), ImageID: aws.ToString(i.ImageId)})
 			}
 		}
 	}
-	return nil
+	return found, nil
 }

@@ -44,11 +44,8 @@ func (c *Client) instanceTypes(ctx context.Context, region string, match []types
 		zones[o.InstanceType] = append(zones[o.InstanceType], aws.ToString(o.Location))
 	}
 	pages := ec2.NewDescribeInstanceTypesPaginator(c.ec2, &ec2.DescribeInstanceTypesInput{Filters: match})
-	return collect(ctx, "look up instance types in "+region, pages, in(region), func(page *ec2.DescribeInstanceTypesOutput) (list []compat.InstanceType) {
-		for _, info := range page.InstanceTypes {
-			list = append(list, instanceTypeOf(info, zones[info.InstanceType]))
-		}
-		return list
+	return collect(ctx, "look up instance types in "+region, pages, in(region), func(page *ec2.DescribeInstanceTypesOutput) []compat.InstanceType {
+		return convert(page.InstanceTypes, func(t types.InstanceTypeInfo) compat.InstanceType { return instanceTypeOf(t, zones[t.InstanceType]) })
 	})
 }
 

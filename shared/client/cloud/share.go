@@ -26,33 +26,27 @@ func (c *Client) ImageSharing(ctx context.Context, ref image.Ref) ([]string, err
 	if err != nil {
 		return nil, awsconfig.Explain("read who may launch "+ref.String(), err)
 	}
-	var principals []string
-	for _, p := range out.LaunchPermissions {
-		principals = append(principals, cmp.Or(aws.ToString(p.UserId), aws.ToString(p.OrganizationArn), aws.ToString(p.OrganizationalUnitArn), string(p.Group)))
-	}
-	return principals, nil
+	return convert(out.LaunchPermissions, func(p types.LaunchPermission) string {
+		return cmp.Or(aws.ToString(p.UserId), aws.ToString(p.OrganizationArn), aws.ToString(p.OrganizationalUnitArn), string(p.Group))
+	}), nil
 }
 
 // ShareImage adds and removes principals that may launch an image.
 func (c *Client) ShareImage(ctx context.Context, ref image.Ref, add, remove []string) error {
-	permissions := func(principals []string) (list []types.LaunchPermission) {
-		for _, p := range principals {
-			switch {
-			case p == everyone:
-				list = append(list, types.LaunchPermission{Group: types.PermissionGroupAll})
-			case strings.Contains(p, ":ou/"):
-				list = append(list, types.LaunchPermission{OrganizationalUnitArn: &p})
-			case strings.HasPrefix(p, "arn:"):
-				list = append(list, types.LaunchPermission{OrganizationArn: &p})
-			default:
-				list = append(list, types.LaunchPermission{UserId: &p})
-			}
+	permission := func(p string) types.LaunchPermission {
+		switch {
+		case p == everyone:
+			return types.LaunchPermission{Group: types.PermissionGroupAll}
+		case strings.Contains(p, ":ou/"):
+			return types.LaunchPermission{OrganizationalUnitArn: &p}
+		case strings.HasPrefix(p, "arn:"):
+			return types.LaunchPermission{OrganizationArn: &p}
 		}
-		return list
+		return types.LaunchPermission{UserId: &p}
 	}
 	_, err := c.ec2.ModifyImageAttribute(ctx, &ec2.ModifyImageAttributeInput{
 		ImageId:          &ref.ID,
-		LaunchPermission: &types.LaunchPermissionModifications{Add: permissions(add), Remove: permissions(remove)},
+		LaunchPermission: &types.LaunchPermissionModifications{Add: convert(add, permission), Remove: convert(remove, permission)},
 	}, in(ref.Region))
 	return awsconfig.Explain("share "+ref.String(), err)
 }
@@ -70,27 +64,19 @@ func (c *Client) SnapshotSharing(ctx context.Context, region, id string) ([]stri
 	if err != nil {
 		return nil, awsconfig.Explain("read who may use "+id+" in "+region, err)
 	}
-	var principals []string
-	for _, p := range out.CreateVolumePermissions {
-		principals = append(principals, cmp.Or(aws.ToString(p.UserId), string(p.Group)))
-	}
-	return principals, nil
+	return convert(out.CreateVolumePermissions, func(p types.CreateVolumePermission) string { return cmp.Or(aws.ToString(p.UserId), string(p.Group)) }), nil
 }
 
 // ShareSnapshot adds and removes accounts that may make volumes from a snapshot.
 func (c *Client) ShareSnapshot(ctx context.Context, region, id string, add, remove []string) error {
-	permissions := func(principals []string) (list []types.CreateVolumePermission) {
-		for _, p := range principals {
-			if p == everyone {
-				list = append(list, types.CreateVolumePermission{Group: types.PermissionGroupAll})
-			} else {
-				list = append(list, types.CreateVolumePermission{UserId: &p})
-			}
+	permission := func(p string) types.CreateVolumePermission {
+		if p == everyone {
+			return types.CreateVolumePermission{Group: types.PermissionGroupAll}
 		}
-		return list
+		return types.CreateVolumePermission{UserId: &p}
 	}
 	// EC2 does not add and remove accounts of a snapshot in one call.
-	for _, change := range []types.CreateVolumePermissionModifications{{Add: permissions(add)}, {Remove: permissions(remove)}} {
+	for _, change := range []types.CreateVolumePermissionModifications{{Add: convert(add, permission)}, {Remove: convert(remove, permission)}} {
 		if len(change.Add)+len(change.Remove) == 0 {
 			continue
 		}

@@ -28,11 +28,7 @@ func (c *Client) Untag(ctx context.Context, ref image.Ref, key string) error {
 
 // tagList is sorted, so that a repeated call has the very same parameters.
 func tagList(tags map[string]string) []types.Tag {
-	var list []types.Tag
-	for _, key := range slices.Sorted(maps.Keys(tags)) {
-		list = append(list, types.Tag{Key: &key, Value: aws.String(tags[key])})
-	}
-	return list
+	return convert(slices.Sorted(maps.Keys(tags)), func(key string) types.Tag { return types.Tag{Key: &key, Value: new(tags[key])} })
 }
 
 func tagMap(tags []types.Tag) map[string]string {

@@ -49,10 +49,8 @@ func (c *Client) Template(ctx context.Context, region string, ref TemplateRef) (
 	list, err := c.templates(ctx, region, input)
 	if awsconfig.HasCode(err, "InvalidLaunchTemplateId.NotFound", "InvalidLaunchTemplateId.VersionNotFound", "InvalidLaunchTemplateName.NotFoundException") {
 		return Template{}, false, nil
-	} else if len(list) == 0 {
-		return Template{}, false, err
 	}
-	return list[0], true, nil
+	return first(list, err)
 }
 
 // CurrentTemplates reads the latest and the default version of every launch template.
@@ -62,11 +60,8 @@ func (c *Client) CurrentTemplates(ctx context.Context, region string) ([]Templat
 
 func (c *Client) templates(ctx context.Context, region string, input *ec2.DescribeLaunchTemplateVersionsInput) ([]Template, error) {
 	pages := ec2.NewDescribeLaunchTemplateVersionsPaginator(c.ec2, input)
-	return collect(ctx, "read launch templates in "+region, pages, in(region), func(page *ec2.DescribeLaunchTemplateVersionsOutput) (list []Template) {
-		for _, v := range page.LaunchTemplateVersions {
-			list = append(list, templateOf(v))
-		}
-		return list
+	return collect(ctx, "read launch templates in "+region, pages, in(region), func(page *ec2.DescribeLaunchTemplateVersionsOutput) []Template {
+		return convert(page.LaunchTemplateVersions, templateOf)
 	})
 }
 

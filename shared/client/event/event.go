@@ -26,11 +26,11 @@ const (
 
 // Event is an EventBridge event. Detail is one of the types below, or Unknown.
 type Event struct {
-	ID      string
-	Account string
-	Region  string
-	Time    time.Time
-	Detail  Detail
+	ID      string    `json:"id"`
+	Account string    `json:"account"`
+	Region  string    `json:"region"`
+	Time    time.Time `json:"time"`
+	Detail  Detail    `json:"-"`
 }
 
 // Detail is what an event is about.
@@ -76,14 +76,12 @@ func (VHDDiscovered) isDetail()   {}
 func (LaunchFailed) isDetail()    {}
 func (Unknown) isDetail()         {}
 
+// envelope is an Event whose detail is not yet decoded.
 type envelope struct {
-	ID      string          `json:"id"`
-	Account string          `json:"account"`
-	Source  string          `json:"source"`
-	Type    string          `json:"detail-type"`
-	Region  string          `json:"region"`
-	Time    time.Time       `json:"time"`
-	Detail  json.RawMessage `json:"detail"`
+	Event
+	Source string          `json:"source"`
+	Type   string          `json:"detail-type"`
+	Raw    json.RawMessage `json:"detail"`
 }
 
 // IsEvent tells an EventBridge event from a payload that a person wrote.
@@ -104,7 +102,8 @@ func Parse(payload []byte) (Event, error) {
 	if err != nil {
 		return Event{}, fmt.Errorf("the detail of %q event %s (see events/ for samples): %w", e.Type, e.ID, err)
 	}
-	return Event{ID: e.ID, Account: e.Account, Region: e.Region, Time: e.Time, Detail: detail}, nil
+	e.Detail = detail
+	return e.Event, nil
 }
 
 func (e envelope) detail() (Detail, error) {
@@ -115,15 +114,15 @@ func (e envelope) detail() (Detail, error) {
 	case kind{Source, TypePruneDue}:
 		return PruneDue{}, nil
 	case kind{Source, TypeImageDiscovered}:
-		return decode[ImageDiscovered](e.Detail)
+		return decode[ImageDiscovered](e.Raw)
 	case kind{Source, TypeVHDDiscovered}:
-		return decode[VHDDiscovered](e.Detail)
+		return decode[VHDDiscovered](e.Raw)
 	case kind{"aws.ec2", TypeImageState}:
-		return decode[ImageState](e.Detail)
+		return decode[ImageState](e.Raw)
 	case kind{"aws.ec2", TypeAPICall}:
-		return parseAPICall(e.Detail)
+		return parseAPICall(e.Raw)
 	case kind{"aws.autoscaling", TypeGroupLaunchFailed}:
-		return parseGroupFailure(e.Detail)
+		return parseGroupFailure(e.Raw)
 	}
 	return Unknown{Why: fmt.Sprintf("%q from %q is not an event that amiferry uses", e.Type, e.Source)}, nil
 }

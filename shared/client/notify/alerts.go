@@ -37,7 +37,7 @@ func key(f finding.Finding) string {
 func compare(before map[string]OpenAlert, report Report, now time.Time) (after map[string]OpenAlert, cleared []finding.Finding, news bool) {
 	after = map[string]OpenAlert{}
 	settled, changed := map[string]bool{}, map[string]bool{}
-	// A fault that comes back with another target or state has not cleared.
+	// holds is by object and reason alone: a fault that comes back with another target or state has not cleared.
 	holds := map[OpenAlert]bool{}
 	for _, f := range report.Findings {
 		// An object that is only waiting may still have its earlier fault.

@@ -47,16 +47,13 @@ func (m Manager) at(id string) func(*secretsmanager.Options) {
 // Read returns the value, whether it was stored as a string or as binary.
 func (m Manager) Read(ctx context.Context, id string) ([]byte, error) {
 	out, err := m.client.GetSecretValue(ctx, &secretsmanager.GetSecretValueInput{SecretId: &id}, m.at(id))
-	if err = awsconfig.Explain("read secret "+id+" in "+m.regionOf(id), err); err != nil {
-		if awsconfig.HasCode(err, "ResourceNotFoundException", "InvalidRequestException", "DecryptionFailure") {
-			err = &finding.Problem{
-				Reason: finding.SecretUnreadable, Err: errors.Unwrap(err),
-				Next: "Store the secret in that region. For a kubeconfig, run: amiferry connect",
-			}
-		}
+	err = awsconfig.Explain("read secret "+id+" in "+m.regionOf(id), err)
+	switch {
+	case awsconfig.HasCode(err, "ResourceNotFoundException", "InvalidRequestException", "DecryptionFailure"):
+		return nil, finding.Problemf(finding.SecretUnreadable, "Store the secret in that region. For a kubeconfig, run: amiferry connect", "%w", errors.Unwrap(err))
+	case err != nil:
 		return nil, err
-	}
-	if out.SecretString != nil {
+	case out.SecretString != nil:
 		return []byte(*out.SecretString), nil
 	}
 	return out.SecretBinary, nil

@@ -14,16 +14,9 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/amiferry/amiferry/shared/client/clock"
 	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/finding"
 )
-
-// Admin makes and removes amiferry's identity, with a person's own credentials.
-type Admin struct {
-	Client *kube.Client
-	Clock  clock.Clock
-}
 
 // Token is a token Secret of the ServiceAccount.
 type Token struct {
@@ -38,11 +31,11 @@ type Token struct {
 	} `json:"data"`
 }
 
-// Grant creates or updates the ServiceAccount and its RBAC. Rights that are no
+// grant creates or updates the ServiceAccount and its RBAC. Rights that are no
 // longer listed go.
-func (a Admin) Grant(ctx context.Context, rights []kube.Right) error {
-	for _, o := range identity(rights) {
-		if err := a.Client.Apply(ctx, o.resource, o.Metadata.Name, o); err != nil {
+func (c *Connection) grant(ctx context.Context) error {
+	for _, o := range identity(c.rights) {
+		if err := c.admin.Apply(ctx, o.resource, o.Metadata.Name, o); err != nil {
 			return asAdmin(err)
 		}
 	}
@@ -57,22 +50,23 @@ func asAdmin(err error) error {
 	return err
 }
 
-// Tokens lists the ServiceAccount's tokens, from the newest.
-func (a Admin) Tokens(ctx context.Context) ([]Token, error) {
-	tokens, err := kube.List[Token](ctx, a.Client, secrets)
+// tokens lists the ServiceAccount's tokens, from the newest, and finds the stored one among them.
+func (c *Connection) tokens(ctx context.Context) (tokens []Token, storedAt int, err error) {
+	tokens, err = kube.List[Token](ctx, c.admin, secrets)
 	tokens = slices.DeleteFunc(tokens, func(t Token) bool { return t.Type != tokenType || !strings.HasPrefix(t.Metadata.Name, tokenName) })
 	slices.SortStableFunc(tokens, func(x, y Token) int { return y.Metadata.Created.Compare(x.Metadata.Created) })
-	return tokens, asAdmin(err)
+	storedAt = slices.IndexFunc(tokens, func(t Token) bool { return c.storedToken != "" && string(t.Data.Token) == c.storedToken })
+	return tokens, storedAt, asAdmin(err)
 }
 
-// NewToken makes another token, and waits for the cluster to fill it in.
-func (a Admin) NewToken(ctx context.Context) (token Token, err error) {
+// newToken makes another token, and waits for the cluster to fill it in.
+func (c *Connection) newToken(ctx context.Context) (token Token, err error) {
 	secret := tokenSecret(tokenName + "-" + strings.ToLower(rand.Text()[:5]))
-	if err := a.Client.Create(ctx, secrets, secret, nil); err != nil {
+	if err := c.admin.Create(ctx, secrets, secret, nil); err != nil {
 		return token, asAdmin(err)
 	}
-	err = a.soon(ctx, func() (err error) {
-		if token, err = kube.Get[Token](ctx, a.Client, secrets, secret.Metadata.Name); err == nil && len(token.Data.Token) == 0 {
+	err = c.soon(ctx, func() (err error) {
+		if token, err = kube.Get[Token](ctx, c.admin, secrets, secret.Metadata.Name); err == nil && len(token.Data.Token) == 0 {
 			err = fmt.Errorf("the cluster has not filled in secret %s/%s; check that kube-controller-manager is running", Namespace, secret.Metadata.Name)
 		}
 		return err
@@ -81,48 +75,45 @@ func (a Admin) NewToken(ctx context.Context) (token Token, err error) {
 }
 
 // soon retries a check for as long as a cluster's controllers and caches may need.
-func (a Admin) soon(ctx context.Context, check func() error) (err error) {
+func (c *Connection) soon(ctx context.Context, check func() error) (err error) {
 	const pause, tries = 250 * time.Millisecond, 120
 	for range tries {
-		if err = check(); err == nil || finding.Is(err, finding.ClusterUnreachable) || a.Clock.Sleep(ctx, pause) != nil {
+		if err = check(); err == nil || finding.Is(err, finding.ClusterUnreachable) || c.clock.Sleep(ctx, pause) != nil {
 			break
 		}
 	}
 	return err
 }
 
-// Revoke deletes tokens, which ends them.
-func (a Admin) Revoke(ctx context.Context, tokens []Token) error {
+// revoke deletes tokens, which ends them.
+func (c *Connection) revoke(ctx context.Context, tokens []Token) error {
 	for _, t := range tokens {
-		if err := a.Client.Delete(ctx, secrets, t.Metadata.Name, nil); err != nil && !apierrors.IsNotFound(err) {
+		if err := c.admin.Delete(ctx, secrets, t.Metadata.Name, nil); err != nil && !apierrors.IsNotFound(err) {
 			return asAdmin(err)
 		}
 	}
 	return nil
 }
 
-// Remove deletes all that Grant and NewToken made, the tokens first.
-func (a Admin) Remove(ctx context.Context, rights []kube.Right) error {
-	tokens, err := a.Tokens(ctx)
-	if err == nil {
-		err = a.Revoke(ctx, tokens)
+// removeIdentity deletes all that grant and newToken made, the tokens first.
+func (c *Connection) removeIdentity(ctx context.Context, tokens []Token) error {
+	if err := c.revoke(ctx, tokens); err != nil {
+		return err
 	}
-	for _, o := range slices.Backward(identity(rights)) {
-		if err == nil {
-			// A namespace that is already terminating answers with a conflict.
-			if err = a.Client.Delete(ctx, o.resource, o.Metadata.Name, nil); apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
-				err = nil
-			}
+	for _, o := range slices.Backward(identity(c.rights)) {
+		// A namespace that is already terminating answers with a conflict.
+		if err := c.admin.Delete(ctx, o.resource, o.Metadata.Name, nil); err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
+			return asAdmin(err)
 		}
 	}
-	return asAdmin(err)
+	return nil
 }
 
-// Kubeconfig is a self-contained kubeconfig for a token. It trusts what the
+// kubeconfig is a self-contained kubeconfig for a token. It trusts what the
 // administrator's own trusts, since the token's ca.crt may not cover a custom
 // API certificate, and it never skips verification.
-func Kubeconfig(admin *rest.Config, server string, token Token) ([]byte, error) {
-	admin = rest.CopyConfig(admin)
+func (c *Connection) kubeconfig(server string, token Token) ([]byte, error) {
+	admin := rest.CopyConfig(c.adminCfg)
 	if err := rest.LoadTLSFiles(admin); err != nil {
 		return nil, err
 	}
@@ -138,9 +129,14 @@ func Kubeconfig(admin *rest.Config, server string, token Token) ([]byte, error) 
 	})
 }
 
-// Prove connects through a kubeconfig exactly as the stack will, and checks its rights.
-func (a Admin) Prove(ctx context.Context, secret string, kubeconfig []byte, rights []kube.Right) error {
-	stored, err := kube.ParseStored(secret, kubeconfig)
+// prove connects with a token exactly as the stack will, and checks its rights.
+// It uses the person's own address, as the stack's may not be reachable from here.
+func (c *Connection) prove(ctx context.Context, token Token) error {
+	kubeconfig, err := c.kubeconfig(c.adminCfg.Host, token)
+	if err != nil {
+		return err
+	}
+	stored, err := kube.ParseStored(c.KubeconfigSecret, kubeconfig)
 	if err != nil {
 		return err
 	}
@@ -149,36 +145,23 @@ func (a Admin) Prove(ctx context.Context, secret string, kubeconfig []byte, righ
 		return err
 	}
 	defer client.Close()
-	return a.soon(ctx, func() error { return Check(ctx, client, rights) })
+	return c.soon(ctx, func() error { return Check(ctx, client, c.rights) })
 }
 
 // Check asks the cluster whether a client has the rights, and names those that it lacks.
 func Check(ctx context.Context, c *kube.Client, rights []kube.Right) error {
-	type attributes struct {
-		Namespace string `json:"namespace,omitempty"`
-		Verb      string `json:"verb"`
-		Group     string `json:"group"`
-		Resource  string `json:"resource"`
-		Name      string `json:"name,omitempty"`
-	}
 	reviews := kube.Resource{Group: "authorization.k8s.io", Version: "v1", Plural: "selfsubjectaccessreviews"}
 	var missing []string
 	for _, r := range rights {
 		for _, verb := range r.Verbs {
-			review := struct {
-				object
-				Spec struct {
-					Attributes attributes `json:"resourceAttributes"`
-				} `json:"spec"`
-				Status struct {
-					Allowed bool `json:"allowed"`
-				} `json:"status"`
-			}{object: newObject(reviews, "SelfSubjectAccessReview", "")}
-			review.Spec.Attributes = attributes{r.Resource.Namespace, verb, r.Resource.Group, r.Resource.Plural, r.Name}
-			if err := c.Create(ctx, reviews, review, &review); err != nil {
+			attributes := map[string]string{"namespace": r.Resource.Namespace, "verb": verb, "group": r.Resource.Group, "resource": r.Resource.Plural, "name": r.Name}
+			review := newObject(reviews, "SelfSubjectAccessReview", "")
+			review.Spec = map[string]any{"resourceAttributes": attributes}
+			var answer struct{ Status struct{ Allowed bool } }
+			if err := c.Create(ctx, reviews, review, &answer); err != nil {
 				return err
 			}
-			if !review.Status.Allowed {
+			if !answer.Status.Allowed {
 				missing = append(missing, verb+" "+r.Resource.Plural)
 			}
 		}

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 
 	"k8s.io/client-go/rest"
 
@@ -20,9 +19,12 @@ import (
 // Connection is one cluster's stored access, and the means to change it.
 type Connection struct {
 	config.Cluster
-	admin    Admin
+	rights []kube.Right
+	// admin has a person's own credentials, from adminCfg.
+	admin    *kube.Client
 	adminCfg *rest.Config
 	secrets  secret.Manager
+	clock    clock.Clock
 	server   string
 	// stored is the secret's value, and storedServer where it points. They are
 	// empty if there is no usable one.
@@ -34,12 +36,12 @@ type Connection struct {
 // Open reads the stored access to a cluster, once a person's own kubeconfig is
 // seen to point at it. server, if set, is the API server's address for the stack.
 func Open(ctx context.Context, cluster config.Cluster, own *rest.Config, server string, secrets secret.Manager, clk clock.Clock) (c *Connection, err error) {
-	c = &Connection{Cluster: cluster, admin: Admin{Clock: clk}, adminCfg: own, secrets: secrets, server: server}
-	if c.admin.Client, err = kube.New(c.adminCfg); err != nil {
+	c = &Connection{Cluster: cluster, rights: fleet.Rights(cluster), clock: clk, adminCfg: own, secrets: secrets, server: server}
+	if c.admin, err = kube.New(c.adminCfg); err != nil {
 		return nil, err
 	}
 	// The current context is easily another cluster than the one that is meant.
-	found, err := fleet.Detect(ctx, c.admin.Client)
+	found, err := fleet.Detect(ctx, c.admin)
 	if err != nil {
 		return nil, err
 	}
@@ -56,12 +58,6 @@ func Open(ctx context.Context, cluster config.Cluster, own *rest.Config, server 
 	return c, nil
 }
 
-// own lists the cluster's tokens, and finds the stored one among them.
-func (c *Connection) own(ctx context.Context) (tokens []Token, storedAt int, err error) {
-	tokens, err = c.admin.Tokens(ctx)
-	return tokens, slices.IndexFunc(tokens, func(t Token) bool { return c.storedToken != "" && string(t.Data.Token) == c.storedToken }), err
-}
-
 // elsewhere refuses to touch a secret that seems to be another cluster's.
 func (c *Connection) elsewhere(storedAt int, override string) error {
 	if storedAt >= 0 || c.storedServer == "" || c.storedServer == cmp.Or(c.server, c.adminCfg.Host) {
@@ -73,13 +69,12 @@ func (c *Connection) elsewhere(storedAt int, override string) error {
 
 // Connect grants the rights, stores a kubeconfig that works, and says so in f.
 func (c *Connection) Connect(ctx context.Context, f *finding.Finding, rotate bool) error {
-	rights := fleet.Rights(c.Cluster)
-	tokens, storedAt, err := c.own(ctx)
+	tokens, storedAt, err := c.tokens(ctx)
 	if err == nil && c.server == "" {
 		err = c.elsewhere(storedAt, "replace the secret by naming the new address with --server")
 	}
 	if err == nil {
-		err = c.admin.Grant(ctx, rights)
+		err = c.grant(ctx)
 	}
 	if err != nil {
 		return err
@@ -91,12 +86,12 @@ func (c *Connection) Connect(ctx context.Context, f *finding.Finding, rotate boo
 	var token Token
 	if at := max(storedAt, 0); !rotate && len(tokens) > 0 && len(tokens[at].Data.Token) > 0 {
 		token = tokens[at]
-	} else if token, err = c.admin.NewToken(ctx); err != nil {
+	} else if token, err = c.newToken(ctx); err != nil {
 		return err
 	}
-	kubeconfig, err := Kubeconfig(c.adminCfg, cmp.Or(c.server, c.adminCfg.Host), token)
+	kubeconfig, err := c.kubeconfig(cmp.Or(c.server, c.adminCfg.Host), token)
 	if err == nil {
-		err = c.prove(ctx, token, rights)
+		err = c.prove(ctx, token)
 	}
 	if err != nil {
 		return err
@@ -110,28 +105,19 @@ func (c *Connection) Connect(ctx context.Context, f *finding.Finding, rotate boo
 	// Only now, so that a failure above leaves the stack with a token that works.
 	if err == nil && rotate {
 		f.Message, f.Next = "Stored a new token, and revoked the earlier ones.", ""
-		err = c.admin.Revoke(ctx, tokens)
+		err = c.revoke(ctx, tokens)
 	}
 	return err
 }
 
-// prove uses the person's own address, as the stack's may not be reachable from here.
-func (c *Connection) prove(ctx context.Context, token Token, rights []kube.Right) error {
-	kubeconfig, err := Kubeconfig(c.adminCfg, c.adminCfg.Host, token)
-	if err != nil {
-		return err
-	}
-	return c.admin.Prove(ctx, c.KubeconfigSecret, kubeconfig, rights)
-}
-
 // Remove undoes Connect, and says so in f.
 func (c *Connection) Remove(ctx context.Context, f *finding.Finding) error {
-	_, storedAt, err := c.own(ctx)
+	tokens, storedAt, err := c.tokens(ctx)
 	if err == nil {
 		err = c.elsewhere(storedAt, "delete the secret by hand")
 	}
 	if err == nil {
-		err = c.admin.Remove(ctx, fleet.Rights(c.Cluster))
+		err = c.removeIdentity(ctx, tokens)
 	}
 	if err == nil {
 		err = c.secrets.Delete(ctx, c.KubeconfigSecret)

@@ -40,6 +40,7 @@ type object struct {
 	APIVersion string      `json:"apiVersion"`
 	Kind       string      `json:"kind"`
 	Metadata   metadata    `json:"metadata"`
+	Spec       any         `json:"spec,omitempty"`
 	Type       string      `json:"type,omitempty"`
 	Automount  *bool       `json:"automountServiceAccountToken,omitempty"`
 	Rules      []rule      `json:"rules,omitempty"`
@@ -109,7 +110,7 @@ func tokenSecret(secretName string) object {
 	return secret
 }
 
-// Manifests is everything that Grant creates, as YAML.
+// Manifests is everything that Connect creates, as YAML.
 func Manifests(rights []kube.Right) ([]byte, error) {
 	var documents [][]byte
 	for _, o := range append(identity(rights), tokenSecret(tokenName)) {

@@ -118,19 +118,15 @@ func (b *builder) grantCopying(f function) {
 		if parts := strings.SplitN(key, ":", 6); len(parts) == 6 {
 			account, key = parts[4], strings.TrimPrefix(parts[5], "key/")
 		}
-		when := func(operator, name, value string) conditions {
-			c := conditions{operator: {name: {value}}}
-			if strings.HasPrefix(key, "alias/") { // a policy cannot name a key by its alias
-				c["ForAnyValue:StringEquals"] = map[string][]string{"kms:ResourceAliases": {key}}
-			}
-			return c
+		viaEC2 := conditions{"StringLike": {"kms:ViaService": {"ec2.*"}}}
+		forAWS := conditions{"Bool": {"kms:GrantIsForAWSResource": {"true"}}}
+		if strings.HasPrefix(key, "alias/") { // a policy cannot name a key by its alias
+			byAlias := map[string][]string{"kms:ResourceAliases": {key}}
+			key, viaEC2["ForAnyValue:StringEquals"], forAWS["ForAnyValue:StringEquals"] = "*", byAlias, byAlias
 		}
 		resource := []string{b.arn("kms", region, account, "key/"+key)}
-		if strings.HasPrefix(key, "alias/") {
-			resource = []string{b.arn("kms", region, account, "key/*")}
-		}
-		f.allow([]string{"kms:Decrypt", "kms:DescribeKey", "kms:GenerateDataKeyWithoutPlaintext", "kms:ReEncrypt*"}, resource, when("StringLike", "kms:ViaService", "ec2.*"))
-		f.allow([]string{"kms:CreateGrant"}, resource, when("Bool", "kms:GrantIsForAWSResource", "true"))
+		f.allow([]string{"kms:Decrypt", "kms:DescribeKey", "kms:GenerateDataKeyWithoutPlaintext", "kms:ReEncrypt*"}, resource, viaEC2)
+		f.allow([]string{"kms:CreateGrant"}, resource, forAWS)
 	}
 }
 

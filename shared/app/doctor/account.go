@@ -3,7 +3,6 @@ package doctor
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"strings"
 
@@ -40,14 +39,14 @@ func forEach(regions []string, run func(ctx context.Context, region string) []fi
 	return checks
 }
 
-func (d Doctor) trailChecks() []check {
-	var regions []string
+// launchRegions lists the regions in which a cluster starts instances.
+func (d Doctor) launchRegions() (regions []string) {
 	for _, c := range d.Config.Clusters {
 		if kind.Of(c.Kind).OnAWS() {
 			regions = append(regions, c.Region)
 		}
 	}
-	return forEach(regions, d.trail)
+	return regions
 }
 
 func (d Doctor) trail(ctx context.Context, region string) []finding.Finding {
@@ -103,7 +102,8 @@ func logs(s *cloudtrail.GetEventSelectorsOutput, readOnly bool) bool {
 	return basic || advanced || len(s.EventSelectors)+len(s.AdvancedEventSelectors) == 0
 }
 
-func (d Doctor) regionChecks() []check {
+// imageRegions lists the regions that images are copied to or from.
+func (d Doctor) imageRegions() []string {
 	regions := d.Config.Regions()
 	for _, m := range d.Config.Mirrors {
 		regions = append(regions, m.Source.Region)
@@ -114,7 +114,7 @@ func (d Doctor) regionChecks() []check {
 	if streams && len(regions) > 0 {
 		regions = append(regions, map[string]string{"aws": "us-east-1", "aws-us-gov": "us-gov-west-1"}[image.Partition(regions[0])])
 	}
-	return forEach(regions, d.region)
+	return regions
 }
 
 // region's one call also shows whether the region is enabled.
@@ -130,27 +130,20 @@ func (d Doctor) region(ctx context.Context, region string) []finding.Finding {
 	return passed(object, "It is enabled, and Allowed AMIs hides nothing.")
 }
 
-func (d Doctor) keyChecks() []check {
-	return forEach(slices.Collect(maps.Keys(d.Config.Copies.KMSKeys)), d.key)
-}
-
 // key matters because EC2 accepts a bad one, and fails the copy minutes later.
 func (d Doctor) key(ctx context.Context, region string) []finding.Finding {
 	id := d.Config.Copies.KMSKeys[region]
 	object := "key/" + region + "/" + id
-	unusable := func(why string) []finding.Finding {
-		return problem(object, finding.Attention, finding.KeyUnusable, cloud.KeyAdvice, "%s", why)
-	}
 	out, err := d.Keys.DescribeKey(ctx, &kms.DescribeKeyInput{KeyId: &id}, func(o *kms.Options) { o.Region = region })
 	switch {
 	case awsconfig.HasCode(err, "NotFoundException"):
-		return unusable("There is no such key in " + region + ".")
+		return problem(object, finding.Attention, finding.KeyUnusable, cloud.KeyAdvice, "There is no such key in %s.", region)
 	case err != nil:
 		return failed(object, awsconfig.Explain("describe key "+id, err))
 	case out.KeyMetadata.KeyState != kmstypes.KeyStateEnabled:
-		return unusable("It is " + string(out.KeyMetadata.KeyState) + ".")
+		return problem(object, finding.Attention, finding.KeyUnusable, cloud.KeyAdvice, "It is %s.", out.KeyMetadata.KeyState)
 	case out.KeyMetadata.KeySpec != kmstypes.KeySpecSymmetricDefault:
-		return unusable("It is not a symmetric encryption key.")
+		return problem(object, finding.Attention, finding.KeyUnusable, cloud.KeyAdvice, "It is not a symmetric encryption key.")
 	}
 	return passed(object, "It is enabled and symmetric.")
 }

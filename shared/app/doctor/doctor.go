@@ -5,6 +5,7 @@ package doctor
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -52,7 +53,8 @@ func (d Doctor) Run(ctx context.Context) []finding.Finding {
 	if d.StackErr == nil {
 		checks = append(checks, d.subscriptions, d.chat, d.deadLetters)
 	}
-	checks = slices.Concat(checks, d.trailChecks(), d.regionChecks(), d.keyChecks())
+	keyRegions := slices.Collect(maps.Keys(d.Config.Copies.KMSKeys))
+	checks = slices.Concat(checks, forEach(d.launchRegions(), d.trail), forEach(d.imageRegions(), d.region), forEach(keyRegions, d.key))
 	for _, c := range d.Config.Clusters {
 		if d.Only != "" && d.Only != c.Name {
 			continue

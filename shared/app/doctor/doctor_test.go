@@ -29,7 +29,8 @@ func (deniedLedger) Get(context.Context, string, string) (ledger.Item, error) {
 func TestEveryCheckPassesOnAHealthySetUp(t *testing.T) {
 	var got []string
 	for _, f := range newAccount(t).Run(t.Context()) {
-		if got = append(got, f.Object); f.State != finding.OK {
+		got = append(got, f.Object)
+		if f.State != finding.OK {
 			t.Errorf("%+v", f)
 		}
 	}
@@ -114,7 +115,8 @@ func TestEachFaultFailsOneCheckWithItsFix(t *testing.T) {
 				if f.State == finding.OK {
 					continue
 				}
-				if got = append(got, fmt.Sprint(f.Object, " ", f.Reason, " ", f.State)); !strings.Contains(f.Next, tc.fix) {
+				got = append(got, fmt.Sprint(f.Object, " ", f.Reason, " ", f.State))
+				if !strings.Contains(f.Next, tc.fix) {
 					t.Errorf("%q lacks %q", f.Next, tc.fix)
 				}
 			}

@@ -74,15 +74,14 @@ func (r *run) onEvent(ctx context.Context, payload []byte) error {
 		r.swept = true
 	case event.ImageState:
 		// A record has no id yet if another caller's CopyImage came first.
-		r.resume(ctx, slices.DeleteFunc(r.Copies.Open(ctx), func(f copies.Record) bool {
-			return f.Region != e.Region || f.ImageID != "" && f.ImageID != detail.ImageID
+		r.resume(ctx, slices.DeleteFunc(r.Copies.Open(ctx), func(rec copies.Record) bool {
+			return rec.Region != e.Region || rec.ImageID != "" && rec.ImageID != detail.ImageID
 		}))
 	case event.ImageDiscovered:
 		r.onDiscovered(ctx, detail)
+	case nil: // it could not be parsed
 	default:
-		if err == nil {
-			handler.Ignore(ctx, "the event is not about a copy")
-		}
+		handler.Ignore(ctx, "the event is not about a copy")
 	}
 	return err
 }
@@ -125,7 +124,7 @@ func (r *run) onDiscovered(ctx context.Context, e event.ImageDiscovered) {
 		}
 	}
 	zerolog.Ctx(ctx).Warn().Str("mirror", e.Mirror).Str("reason", string(finding.NotInMirror)).
-		Msg(fmt.Sprintf("%s in %s is not what this mirror's source names", e.SourceID, e.SourceRegion))
+		Msgf("%s in %s is not what this mirror's source names", e.SourceID, e.SourceRegion)
 }
 
 // announce sends one message at most to each claimant, and only then marks it
@@ -140,7 +139,9 @@ func (r *run) announce(ctx context.Context) error {
 		report := notify.Report{Scope: "copies/" + claim.User(), Partial: true}
 		var told []copies.Route
 		for _, result := range r.byClaim[claim] {
-			at := slices.IndexFunc(open, func(f copies.Record) bool { return f.Route == result.Route() && slices.Contains(f.Announce, claim) })
+			at := slices.IndexFunc(open, func(rec copies.Record) bool {
+				return rec.Route == result.Route() && slices.Contains(rec.Announce, claim)
+			})
 			if at >= 0 && (result.State == copies.Available || result.State == copies.Failed && open[at].Ended) {
 				told = append(told, result.Route())
 			}

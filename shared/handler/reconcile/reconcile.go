@@ -72,11 +72,16 @@ func (h Handler) wake(ctx context.Context, w event.Wakeup) []finding.Finding {
 		return h.prune(ctx, work)
 	}
 	if w.Launch != nil {
-		d := h.Diagnoser.Launch(work, w.Region, *w.Launch)
-		if d.Cluster == "" {
-			return h.reportLaunch(ctx, d.Report)
+		switch d := h.Diagnoser.Launch(work, w.Region, *w.Launch); {
+		case d.Cluster != "":
+			w.Cluster = d.Cluster
+		case len(d.Report.Findings) == 0:
+			handler.Ignore(ctx, "EC2 shows no fault behind the failed launch")
+			return nil
+		default:
+			h.send(ctx, d.Report)
+			return d.Report.Findings
 		}
-		w.Cluster = d.Cluster
 	}
 	cluster, configured := h.Config.Cluster(w.Cluster)
 	if !configured {
@@ -93,15 +98,6 @@ func (h Handler) wake(ctx context.Context, w event.Wakeup) []finding.Finding {
 	return out.Findings
 }
 
-func (h Handler) reportLaunch(ctx context.Context, report notify.Report) []finding.Finding {
-	if len(report.Findings) == 0 {
-		handler.Ignore(ctx, "EC2 shows no fault behind the failed launch")
-	} else {
-		h.send(ctx, report)
-	}
-	return report.Findings
-}
-
 func (h Handler) prune(ctx, work context.Context) []finding.Finding {
 	cfg := h.Config
 	if !cfg.Prunes() {
@@ -110,7 +106,7 @@ func (h Handler) prune(ctx, work context.Context) []finding.Finding {
 	}
 	findings := h.Pruner.Run(work, prune.Request{Regions: cfg.Regions()})
 
-	// Every scope gets a report, even an empty one, so that what stood can clear.
+	// Every scope gets a report, even an empty one, so that its open alerts can clear.
 	byScope := map[string][]finding.Finding{"": nil}
 	for _, c := range cfg.Clusters {
 		byScope[notify.ClusterScope(c.Name)] = nil

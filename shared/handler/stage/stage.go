@@ -37,7 +37,7 @@ type Handler struct {
 	Client *http.Client
 }
 
-// errNotListed ends an event that the mirror's own stream does not bear out.
+// errNotListed means that the event names a release which the mirror's own stream lacks.
 var errNotListed = errors.New("the mirror's stream does not list that release")
 
 // Handle serves one invocation. A failure to stage is a finding and not an
@@ -119,7 +119,7 @@ func (h Handler) conclude(ctx context.Context, d staged.Disk, result azure.Resul
 		handler.Ignore(ctx, f.Message) // the lease's holder reports
 		return f, nil
 	}
-	// Nothing wakes the function during a rest, so it begins only once someone knows.
+	// Nothing wakes the function until the retry time, so set that only once the failure has been sent.
 	if err := send(f); err != nil || f.State != finding.Attention {
 		return f, err
 	}

@@ -86,9 +86,10 @@ func (c Catalog) Find(id string) (AMI, bool) {
 func (d Document) allOf(major string) (found bool) {
 	for _, amis := range d.AMIs {
 		for _, ami := range amis {
-			if found = Major(ami.Release) == major; !found {
+			if Major(ami.Release) != major {
 				return false
 			}
+			found = true
 		}
 	}
 	return found

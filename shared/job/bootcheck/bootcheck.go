@@ -69,9 +69,16 @@ type Subject struct {
 // AddType adds an instance type, unless it is empty or already there.
 func (s *Subject) AddType(name, place string) {
 	name = strings.TrimSpace(name)
-	if name != "" && !slices.ContainsFunc(s.Types, func(c Choice) bool { return c.Name == name }) {
+	if name != "" && !slices.Contains(s.typeNames(), name) {
 		s.Types = append(s.Types, Choice{name, place})
 	}
+}
+
+func (s Subject) typeNames() (names []string) {
+	for _, t := range s.Types {
+		names = append(names, t.Name)
+	}
+	return names
 }
 
 func (s Subject) launch(img image.Image, instanceType string) compat.Launch {

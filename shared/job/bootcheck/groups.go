@@ -17,12 +17,12 @@ import (
 // subject of each pair of template and image in a group. problems reports the
 // templates that are gone or could not be read.
 func FromGroups(ctx context.Context, c *cloud.Client, region string, groups []cloud.Group) (subjects []Subject, problems []finding.Finding) {
-	reader := newTemplateReader(ctx, c, region, groups)
+	read := templateReader(ctx, c, region, groups)
 	for _, g := range groups {
 		object := "autoscalinggroup/" + g.Name
 		first := len(subjects)
 		for _, launch := range g.Launches {
-			t, err := reader.read(ctx, launch)
+			t, err := read(launch)
 			if err != nil {
 				if f := finding.FromError(object, err); !slices.Contains(problems, f) {
 					problems = append(problems, f)
@@ -60,66 +60,48 @@ func placeOf(t cloud.Template) string {
 	return fmt.Sprintf("Launch template %s, version %s", t.Name, t.Version)
 }
 
-// templateReader asks nothing twice.
-type templateReader struct {
-	cloud  *cloud.Client
-	region string
-	// current is the latest and default version of every template, or empty.
-	current        []cloud.Template
-	answers        map[cloud.TemplateRef]templateAnswer
-	configurations func() ([]cloud.Template, error)
-}
-
-type templateAnswer struct {
-	template cloud.Template
-	err      error
-}
-
-func newTemplateReader(ctx context.Context, c *cloud.Client, region string, groups []cloud.Group) *templateReader {
-	r := &templateReader{
-		cloud: c, region: region, answers: map[cloud.TemplateRef]templateAnswer{},
-		configurations: sync.OnceValues(func() ([]cloud.Template, error) { return c.Configurations(ctx, region) }),
-	}
-	refs := map[cloud.TemplateRef]bool{}
+// templateReader returns a function that gives the template of any of the groups'
+// launches, or the zero Template for one that uses none. It asks nothing twice.
+func templateReader(ctx context.Context, c *cloud.Client, region string, groups []cloud.Group) func(cloud.Launch) (cloud.Template, error) {
+	var current []cloud.Template
+	versions := map[cloud.TemplateRef]func() (cloud.Template, error){}
 	for _, g := range groups {
 		for _, launch := range g.Launches {
-			refs[launch.Template] = true
+			versions[launch.Template] = sync.OnceValues(func() (cloud.Template, error) { return readVersion(ctx, c, region, launch.Template, current) })
 		}
 	}
 	// One call then serves a cluster of any size: even a version that Terraform
 	// pins is nearly always the latest. If it fails, each is read by itself.
-	delete(refs, cloud.TemplateRef{})
-	if len(refs) > 1 {
-		r.current, _ = c.CurrentTemplates(ctx, region)
+	delete(versions, cloud.TemplateRef{})
+	if len(versions) > 1 {
+		current, _ = c.CurrentTemplates(ctx, region)
 	}
-	return r
+	configurations := sync.OnceValues(func() ([]cloud.Template, error) { return c.Configurations(ctx, region) })
+	return func(launch cloud.Launch) (cloud.Template, error) {
+		switch {
+		case launch.Configuration != "":
+			all, err := configurations()
+			if i := slices.IndexFunc(all, func(t cloud.Template) bool { return t.Name == launch.Configuration }); i >= 0 {
+				return all[i], nil
+			}
+			return cloud.Template{}, cmp.Or(err, missing("Launch configuration "+launch.Configuration))
+		case launch.Template == (cloud.TemplateRef{}):
+			return cloud.Template{}, nil
+		}
+		return versions[launch.Template]()
+	}
 }
 
-// read returns the zero Template for a launch that uses none.
-func (r *templateReader) read(ctx context.Context, launch cloud.Launch) (cloud.Template, error) {
-	ref := launch.Template
-	switch {
-	case launch.Configuration != "":
-		all, err := r.configurations()
-		if i := slices.IndexFunc(all, func(t cloud.Template) bool { return t.Name == launch.Configuration }); i >= 0 {
-			return all[i], nil
-		}
-		return cloud.Template{}, cmp.Or(err, missing("Launch configuration "+launch.Configuration))
-	case ref == (cloud.TemplateRef{}):
-		return cloud.Template{}, nil
+// readVersion asks EC2 only for a version that is not among the current ones.
+func readVersion(ctx context.Context, c *cloud.Client, region string, ref cloud.TemplateRef, current []cloud.Template) (cloud.Template, error) {
+	if t, found := pick(current, ref); found {
+		return t, nil
 	}
-	answer, asked := r.answers[ref]
-	if !asked {
-		var found bool
-		if answer.template, found = pick(r.current, ref); !found {
-			answer.template, found, answer.err = r.cloud.Template(ctx, r.region, ref)
-		}
-		if !found && answer.err == nil {
-			answer.err = missing(fmt.Sprintf("Version %s of launch template %s", ref.Version, cmp.Or(ref.Name, ref.ID)))
-		}
-		r.answers[ref] = answer
+	t, found, err := c.Template(ctx, region, ref)
+	if !found && err == nil {
+		err = missing(fmt.Sprintf("Version %s of launch template %s", ref.Version, cmp.Or(ref.Name, ref.ID)))
 	}
-	return answer.template, answer.err
+	return t, err
 }
 
 func pick(current []cloud.Template, ref cloud.TemplateRef) (best cloud.Template, found bool) {

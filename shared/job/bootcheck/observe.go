@@ -55,9 +55,7 @@ func (o observer) observe(ctx context.Context, subjects []Subject) (snap snapsho
 	snap = snapshot{region: o.region, mirrors: o.Mirrors, images: map[Source]resolved{}, families: map[string][]image.Image{}}
 	var names []string
 	for _, s := range subjects {
-		for _, t := range s.Types {
-			names = append(names, t.Name)
-		}
+		names = append(names, s.typeNames()...)
 	}
 	if snap.types, err = o.Account.InstanceTypes(ctx, o.region, names...); err != nil {
 		return snap, err
@@ -197,7 +195,7 @@ func (o observer) traceID(ctx context.Context, id string) (t trace) {
 	if at := slices.IndexFunc(local, func(c image.Copy) bool { return c.Source.ID == id }); at >= 0 {
 		source = local[at].Source
 		t.home = source.Region
-	} else if img, found := o.findElsewhere(ctx, id); found {
+	} else if img := o.findElsewhere(ctx, id); img.ID != "" {
 		c, _ := image.AsCopy(img)
 		source, t.home = cmp.Or(c.Source, img.Ref), img.Region
 	}
@@ -214,19 +212,19 @@ func (o observer) traceID(ctx context.Context, id string) (t trace) {
 	return t
 }
 
-func (o observer) findElsewhere(ctx context.Context, id string) (image.Image, bool) {
+// findElsewhere returns the zero Image if no other region has the id.
+func (o observer) findElsewhere(ctx context.Context, id string) image.Image {
 	regions := slices.Clone(o.Regions)
 	for _, m := range o.Mirrors {
 		regions = append(regions, m.Source.Region)
 	}
-	slices.Sort(regions)
-	for _, region := range slices.Compact(regions) {
+	for _, region := range slices.Compact(slices.Sorted(slices.Values(regions))) {
 		if region == "" || region == o.region || image.Partition(region) != image.Partition(o.region) {
 			continue
 		}
 		if found, _ := o.Account.ImagesByID(ctx, region, id); len(found) > 0 {
-			return found[id], true
+			return found[id]
 		}
 	}
-	return image.Image{}, false
+	return image.Image{}
 }

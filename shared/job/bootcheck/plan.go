@@ -110,11 +110,7 @@ func (snap snapshot) whyNotFound(s Subject, r resolved) string {
 	if s.Image.Parameter != "" && r.id != "" {
 		why += " The SSM parameter " + s.Image.Parameter + " names it."
 	}
-	var names []string
-	for _, t := range s.Types {
-		names = append(names, t.Name)
-	}
-	if len(names) > 0 {
+	if names := s.typeNames(); len(names) > 0 {
 		why += " No " + strings.Join(names, " or ") + " can start."
 	}
 	return why

@@ -36,15 +36,12 @@ func (a attempt) advance(ctx context.Context) Result {
 		return a.result(Failed, "", finding.Problemf(finding.OtherPartition, "Use a source image in the partition "+to+".",
 			"copy %s to %s: EC2 cannot copy from the partition %s to %s", a.route.Source, a.route.Region, from, to))
 	}
-	listing, known := a.req.Listings[a.route.Region]
-	if !known {
-		var err error
-		if listing, err = a.list(ctx, a.route.Region); finding.IsTransient(err) {
-			return a.interrupted(ctx, err)
-		} else if err != nil {
-			// It proves nothing about a copy that others wait for, so the record stays as it is.
-			return a.result(Failed, "", err)
-		}
+	listing, err := a.list(ctx, a.route.Region, a.req.Listings)
+	if finding.IsTransient(err) {
+		return a.interrupted(ctx, err)
+	} else if err != nil {
+		// It proves nothing about a copy that others wait for, so the record stays as it is.
+		return a.result(Failed, "", err)
 	}
 	rec := a.records.Get(ctx, a.route.String())
 	if c, ok := image.Choose(listing.Copies, a.route.Source, a.route.Key); ok {
@@ -60,7 +57,7 @@ func (a attempt) advance(ctx context.Context) Result {
 	}
 	last, spent := max(rec.Attempt, failed.Attempt), rec.Spent
 	failure := fmt.Sprintf("EC2 says of %s: %s", failed.ID, cmp.Or(failed.StateReason, string(failed.State)))
-	// Once the last failed image is pruned, an earlier one is no news.
+	// Once the last failed image is pruned, an earlier one must not replace its recorded failure.
 	if latest := failed.Attempt == last || rec.Failure == ""; latest && failed.Attempt > spent && failure != rec.Failure {
 		rec.Failure = failure
 		a.record(ctx, func(rec *Record) { rec.Attempt, rec.Failure = max(rec.Attempt, failed.Attempt), failure })
@@ -129,7 +126,7 @@ func (a attempt) start(ctx context.Context, number, spent int, claims []image.Cl
 	lineage.Key, lineage.Attempt = a.route.Key, number
 	tags := lineage.AsTags()
 	maps.Copy(tags, a.settings.Tags)
-	// Further claims follow once the copy shows, where the limit on tags is minded.
+	// Only one claim goes in the call. reuse adds the others once the copy shows, within the limit on tags.
 	if claim := cmp.Or(append([]image.Claim{a.req.Claim}, claims...)...); claim != "" {
 		tags[string(claim)] = claimValue
 	}

@@ -89,7 +89,11 @@ type Listing struct {
 	Copies []image.Copy
 }
 
-func (s *Service) list(ctx context.Context, region string) (Listing, error) {
+// list looks a region up, unless it is among those that are known.
+func (s *Service) list(ctx context.Context, region string, known map[string]Listing) (Listing, error) {
+	if listing, ok := known[region]; ok {
+		return listing, nil
+	}
 	asOf := s.clock.Now()
 	found, err := s.account.Copies(ctx, region)
 	return Listing{AsOf: asOf, Copies: found}, err

@@ -32,14 +32,12 @@ func (s *Service) locate(ctx context.Context, req Request) (origin, error) {
 		if err != nil {
 			return origin{}, err
 		}
-		if img, ok := found[req.Source.ID]; ok {
-			source = &img
-		}
+		source = new(found[req.Source.ID]) // the zero Image if it is gone
 	}
 	switch {
-	case source != nil && source.State == image.Available:
+	case source.State == image.Available:
 		return origin{name: source.Name, Lineage: image.Lineage{Source: req.Source, SourceOwner: source.Owner, SourceCreated: source.Created}}, nil
-	case source != nil && source.State == image.Pending:
+	case source.State == image.Pending:
 		return origin{}, finding.Transientf(finding.ImageNotAvailable, "copy %s: the source is still pending", req.Source)
 	}
 	return s.findCopy(ctx, req)
@@ -48,17 +46,16 @@ func (s *Service) locate(ctx context.Context, req Request) (origin, error) {
 // findCopy prefers an unencrypted copy, which can serve any key.
 func (s *Service) findCopy(ctx context.Context, req Request) (origin, error) {
 	var best origin
-	failure := sourceGone(req.Source)
+	var failure error = finding.Problemf(finding.SourceGone,
+		"Check the id and its region. Its owner may have withdrawn it, or Allowed AMIs may hide it.",
+		"copy %s: this account sees no available image of that id in %s, and has no copy to use in its place", req.Source.ID, req.Source.Region)
 	for _, region := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.regions, req.Regions)))) {
 		if image.Partition(region) != image.Partition(req.Source.Region) {
 			continue
 		}
-		listing, known := req.Listings[region]
-		if !known {
-			var err error
-			if listing, err = s.list(ctx, region); finding.IsTransient(err) {
-				failure = err
-			}
+		listing, err := s.list(ctx, region, req.Listings)
+		if finding.IsTransient(err) {
+			failure = err
 		}
 		for _, c := range slices.SortedFunc(slices.Values(listing.Copies), image.ByRelease) {
 			if c.Source == req.Source && c.State == image.Available && (best.Via.IsZero() || best.encrypted && c.Key == image.KeyNone) {
@@ -71,10 +68,4 @@ func (s *Service) findCopy(ctx context.Context, req Request) (origin, error) {
 		return origin{}, failure
 	}
 	return best, nil
-}
-
-func sourceGone(source image.Ref) error {
-	return finding.Problemf(finding.SourceGone,
-		"Check the id and its region. Its owner may have withdrawn it, or Allowed AMIs may hide it.",
-		"copy %s: this account sees no available image of that id in %s, and has no copy to use in its place", source.ID, source.Region)
 }

@@ -100,7 +100,7 @@ func (s *Service) Resume(ctx context.Context, records []Record) []Result {
 	}
 	results := make([]Result, len(records))
 	parallel.Each(slices.Sorted(maps.Keys(byRegion)), func(region string) {
-		listing, err := s.list(ctx, region)
+		listing, err := s.list(ctx, region, nil)
 		for _, i := range byRegion[region] {
 			req := Request{Source: records[i].Source, Listings: map[string]Listing{region: listing}}
 			a := attempt{Service: s, req: req, route: records[i].Route, origin: func() (origin, error) { return s.findOrigin(ctx, req) }}

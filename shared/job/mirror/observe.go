@@ -25,7 +25,7 @@ import (
 
 // Service looks after the mirrors of one account.
 type Service struct {
-	// Configured lists them all. One that a pass leaves out still has its say on a copy that it holds.
+	// Configured lists them all. The deny and shareWith of one that a pass leaves out still apply to its copies.
 	Configured []config.Mirror
 	Account    cloud.Account
 	Streams    *web.Streams

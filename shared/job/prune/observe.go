@@ -17,17 +17,29 @@ import (
 // observe adds what EC2 knows of the use of an inventory's images. Any error
 // leaves it unfit for deleting.
 func (p Pruner) observe(ctx context.Context, region string, usages []Usage, inv *Inventory) error {
-	byUsers := maps.Clone(inv.Named)
-	if err := p.readPublished(ctx, region, usages, inv); err != nil {
+	var names, ids []string
+	for _, u := range usages {
+		names = append(names, u.Parameters...)
+	}
+	for _, img := range inv.Images {
+		ids = append(ids, img.ID)
+	}
+	published, publishedErr := p.Account.Parameters(ctx, region, names...)
+	instances, instancesErr := p.Account.InstancesOf(ctx, region, ids)
+	if err := cmp.Or(publishedErr, instancesErr); err != nil {
 		return err
 	}
-	if err := p.readInstances(ctx, region, inv); err != nil {
-		return err
+	byUsers := maps.Clone(inv.Named)
+	for name, id := range published {
+		inv.Named[id] = "parameter " + name
+	}
+	for _, i := range instances {
+		inv.Named[i.ImageID] = "instance " + i.ID
 	}
 	if err := p.readTemplates(ctx, region, inv); err != nil {
 		return err
 	}
-	maps.Copy(inv.Named, byUsers) // a Machine says more than its instance does
+	maps.Copy(inv.Named, byUsers) // a reason that names a Machine is more useful than its instance id
 	// One call an image, so only for those that nothing else keeps.
 	for _, d := range Decide(*inv) {
 		if d.Delete && d.Copy.State == image.Available {
@@ -39,30 +51,6 @@ func (p Pruner) observe(ctx context.Context, region string, usages []Usage, inv 
 		}
 	}
 	return nil
-}
-
-func (p Pruner) readInstances(ctx context.Context, region string, inv *Inventory) error {
-	var ids []string
-	for _, img := range inv.Images {
-		ids = append(ids, img.ID)
-	}
-	instances, err := p.Account.InstancesOf(ctx, region, ids)
-	for _, i := range instances {
-		inv.Named[i.ImageID] = "instance " + i.ID
-	}
-	return err
-}
-
-func (p Pruner) readPublished(ctx context.Context, region string, usages []Usage, inv *Inventory) error {
-	var names []string
-	for _, u := range usages {
-		names = append(names, u.Parameters...)
-	}
-	values, err := p.Account.Parameters(ctx, region, names...)
-	for name, id := range values {
-		inv.Named[id] = "parameter " + name
-	}
-	return err
 }
 
 func (p Pruner) readTemplates(ctx context.Context, region string, inv *Inventory) error {

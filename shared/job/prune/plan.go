@@ -53,7 +53,7 @@ func Decide(inv Inventory) []Decision {
 			d.Delete, d.Why = true, "It failed."
 		case c.State != image.Available:
 			d.Why = fmt.Sprintf("It is %s.", c.State)
-		case chosen.ID != c.ID && len(missingFrom(chosen, c)) == 0:
+		case chosen.ID != c.ID && len(slices.DeleteFunc(c.Claims(), chosen.Claimed)) == 0: // the chosen one has all its claims
 			d.Delete, d.Why = true, "It duplicates "+chosen.ID+"."
 		default:
 			d.Why = inv.retained(c, copies[:i])
@@ -64,11 +64,6 @@ func Decide(inv Inventory) []Decision {
 		decisions[i] = d
 	}
 	return decisions
-}
-
-// missingFrom lists the claims on c that other lacks.
-func missingFrom(other, c image.Copy) []image.Claim {
-	return slices.DeleteFunc(c.Claims(), other.Claimed)
 }
 
 // inUse gives the reasons that hold for any copy, even a failed one.

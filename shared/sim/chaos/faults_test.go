@@ -121,7 +121,8 @@ func (w *world) deliveries(what string, to function) (delays []time.Duration) {
 			w.count["delayed"]++
 			delay = w.between(time.Second, 7*time.Minute)
 		}
-		if delays = append(delays, delay); len(delays) == 3 || !w.chance(w.weather.repeat) {
+		delays = append(delays, delay)
+		if len(delays) == 3 || !w.chance(w.weather.repeat) {
 			return delays
 		}
 		w.count["repeated"]++

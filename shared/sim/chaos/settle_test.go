@@ -129,7 +129,8 @@ func (w *world) checkQuiet() {
 	}
 	var standing []finding.Finding
 	for _, inv := range w.invocations[first:] {
-		if standing = append(standing, inv.findings...); inv.err != nil {
+		standing = append(standing, inv.findings...)
+		if inv.err != nil {
 			w.violate(converges, "%s fails: %v", inv, inv.err)
 		}
 	}

@@ -192,7 +192,8 @@ func (w *world) enqueue(m triage.Message) {
 		return
 	}
 	w.queued[m.Deduplication] = time.Now()
-	if w.groups[m.Group] = append(w.groups[m.Group], m); len(w.groups[m.Group]) == 1 {
+	w.groups[m.Group] = append(w.groups[m.Group], m)
+	if len(w.groups[m.Group]) == 1 {
 		w.receive(m.Group, 0)
 	}
 }

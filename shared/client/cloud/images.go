@@ -2,6 +2,7 @@ package cloud
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -128,4 +129,57 @@ func (c *Client) Deregister(ctx context.Context, ref image.Ref) (left map[string
 		}
 	}
 	return left, nil
+}
+
+// Snapshot is an EBS snapshot.
+type Snapshot struct {
+	ID   string
+	Tags map[string]string
+	// Progress is EC2's own text, such as "42%".
+	Progress string
+}
+
+// OwnSnapshots lists the account's snapshots that match the filters.
+func (c *Client) OwnSnapshots(ctx context.Context, region string, match ...Filter) ([]Snapshot, error) {
+	pages := ec2.NewDescribeSnapshotsPaginator(c.ec2, &ec2.DescribeSnapshotsInput{OwnerIds: []string{Self}, Filters: filters(match...)})
+	return collect(ctx, "look up snapshots in "+region, pages, in(region), func(page *ec2.DescribeSnapshotsOutput) (list []Snapshot) {
+		for _, s := range page.Snapshots {
+			list = append(list, Snapshot{ID: aws.ToString(s.SnapshotId), Tags: tagMap(s.Tags), Progress: aws.ToString(s.Progress)})
+		}
+		return list
+	})
+}
+
+// DeleteSnapshot deletes a snapshot. One that is already gone is no error.
+func (c *Client) DeleteSnapshot(ctx context.Context, region, id string) error {
+	_, err := c.ec2.DeleteSnapshot(ctx, &ec2.DeleteSnapshotInput{SnapshotId: &id}, in(region))
+	if awsconfig.HasCode(err, "InvalidSnapshot.NotFound") {
+		return nil
+	}
+	return awsconfig.Explain("delete "+id+" in "+region, err)
+}
+
+// Tag sets tags on images or snapshots.
+func (c *Client) Tag(ctx context.Context, region string, tags map[string]string, ids ...string) error {
+	_, err := c.ec2.CreateTags(ctx, &ec2.CreateTagsInput{Resources: ids, Tags: tagList(tags)}, in(region))
+	return awsconfig.Explain("tag "+strings.Join(ids, ", ")+" in "+region, err)
+}
+
+// Untag removes one tag from an image.
+func (c *Client) Untag(ctx context.Context, ref image.Ref, key string) error {
+	_, err := c.ec2.DeleteTags(ctx, &ec2.DeleteTagsInput{Resources: []string{ref.ID}, Tags: []types.Tag{{Key: &key}}}, in(ref.Region))
+	return awsconfig.Explain("untag "+ref.String(), err)
+}
+
+// tagList is sorted, so that a repeated call has the very same parameters.
+func tagList(tags map[string]string) []types.Tag {
+	return convert(slices.Sorted(maps.Keys(tags)), func(key string) types.Tag { return types.Tag{Key: &key, Value: new(tags[key])} })
+}
+
+func tagMap(tags []types.Tag) map[string]string {
+	m := make(map[string]string, len(tags))
+	for _, t := range tags {
+		m[aws.ToString(t.Key)] = aws.ToString(t.Value)
+	}
+	return m
 }

@@ -46,10 +46,7 @@ func prepareAssets(dir string, names []string, config []byte, prebuilt string, n
 
 // writeFile overrides the umask: Lambda runs as another user than the files' owner.
 func writeFile(path string, data []byte, mode os.FileMode) error {
-	if err := os.WriteFile(path, data, mode); err != nil {
-		return err
-	}
-	return os.Chmod(path, mode)
+	return cmp.Or(os.WriteFile(path, data, mode), os.Chmod(path, mode))
 }
 
 // build compiles in amiferry's own module, wherever the app has it, so that the

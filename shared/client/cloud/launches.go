@@ -39,11 +39,8 @@ func scalingIn(region string) func(*autoscaling.Options) {
 
 // Groups lists the region's Auto Scaling groups that match the filters.
 func (c *Client) Groups(ctx context.Context, region string, match ...Filter) ([]Group, error) {
-	input := &autoscaling.DescribeAutoScalingGroupsInput{MaxRecords: aws.Int32(100)}
-	for _, f := range match {
-		input.Filters = append(input.Filters, scalingtypes.Filter{Name: &f.Name, Values: f.Values})
-	}
-	return c.groups(ctx, region, input)
+	scalingFilters := convert(match, func(f Filter) scalingtypes.Filter { return scalingtypes.Filter{Name: &f.Name, Values: f.Values} })
+	return c.groups(ctx, region, &autoscaling.DescribeAutoScalingGroupsInput{Filters: scalingFilters, MaxRecords: aws.Int32(100)})
 }
 
 // Group reads one Auto Scaling group. found is false if it was deleted.
@@ -74,15 +71,12 @@ func launchesOf(g scalingtypes.AutoScalingGroup) []Launch {
 	if len(mixed.Overrides) == 0 {
 		return []Launch{{Template: base}}
 	}
-	var launches []Launch
-	for _, o := range mixed.Overrides {
-		launch := Launch{Template: base, InstanceType: aws.ToString(o.InstanceType), ImageID: aws.ToString(o.ImageId), ByAttributes: o.InstanceRequirements != nil}
-		if o.LaunchTemplateSpecification != nil {
-			launch.Template = templateRefOf(o.LaunchTemplateSpecification)
+	return convert(mixed.Overrides, func(o scalingtypes.LaunchTemplateOverrides) Launch {
+		return Launch{
+			Template:     cmp.Or(templateRefOf(o.LaunchTemplateSpecification), base),
+			InstanceType: aws.ToString(o.InstanceType), ImageID: aws.ToString(o.ImageId), ByAttributes: o.InstanceRequirements != nil,
 		}
-		launches = append(launches, launch)
-	}
-	return launches
+	})
 }
 
 func templateRefOf(spec *scalingtypes.LaunchTemplateSpecification) TemplateRef {

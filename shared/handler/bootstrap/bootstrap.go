@@ -3,6 +3,7 @@
 package bootstrap
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"os"
@@ -50,9 +51,11 @@ func Start[Out any](name string, wire func(Env) Func[Out]) {
 	collectAsUsualSoon()
 	log := zerolog.New(os.Stdout).Level(zerolog.InfoLevel).With().Timestamp().Str("function", name).Logger()
 	var handle Func[Out]
-	e, setupErr := load()
+	cfg, cfgErr := config.Load(os.Getenv(env.Config))
+	awsCfg, awsErr := awsconfig.Load(context.Background())
+	setupErr := cmp.Or(cfgErr, awsErr)
 	if setupErr == nil {
-		handle = wire(e)
+		handle = wire(Env{Config: cfg, AWS: awsCfg, Clock: clock.Real{}})
 	}
 	lambda.Start(func(ctx context.Context, payload json.RawMessage) (out Out, err error) {
 		fields := log.With()
@@ -76,13 +79,4 @@ func Start[Out any](name string, wire func(Env) Func[Out]) {
 // multiply the peak memory of a large cluster.
 func collectAsUsualSoon() {
 	runtime.AddCleanup(new(*int), func(percent int) { debug.SetGCPercent(percent) }, 100)
-}
-
-func load() (e Env, err error) {
-	if e.Config, err = config.Load(os.Getenv(env.Config)); err != nil {
-		return e, err
-	}
-	e.Clock = clock.Real{}
-	e.AWS, err = awsconfig.Load(context.Background())
-	return e, err
 }

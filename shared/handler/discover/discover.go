@@ -127,10 +127,7 @@ func (b EventBridge) Put(ctx context.Context, events []Announcement) error {
 	for batch := range slices.Chunk(events, batchSize) {
 		input := &eventbridge.PutEventsInput{}
 		for _, e := range batch {
-			detail, err := json.Marshal(e.Detail)
-			if err != nil {
-				return err
-			}
+			detail, _ := json.Marshal(e.Detail) // strings, which cannot fail
 			input.Entries = append(input.Entries, types.PutEventsRequestEntry{
 				Source: aws.String(event.Source), DetailType: &e.Type, Detail: aws.String(string(detail)),
 			})

@@ -80,10 +80,7 @@ func (q SQS) Send(ctx context.Context, messages []Message) error {
 	for batch := range slices.Chunk(messages, batchSize) {
 		input := &sqs.SendMessageBatchInput{QueueUrl: &q.URL}
 		for _, m := range batch {
-			body, err := json.Marshal(m.Wakeup)
-			if err != nil {
-				return err
-			}
+			body, _ := json.Marshal(m.Wakeup) // strings and numbers, which cannot fail
 			input.Entries = append(input.Entries, types.SendMessageBatchRequestEntry{
 				Id: &m.Deduplication, MessageBody: aws.String(string(body)), MessageGroupId: &m.Group, MessageDeduplicationId: &m.Deduplication,
 			})

@@ -2,6 +2,7 @@ package compat
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -16,32 +17,21 @@ import (
 // most like the launch's own first. If that one is not offered, its size is
 // unknown and the name is all there is to go by.
 func NearestTypes(img image.Image, launch Launch, types Types, limit int) []string {
-	type candidate struct {
-		name     string
-		distance float64
-	}
 	wanted, offered := types[launch.InstanceType]
-	var found []candidate
+	distances := map[string]float64{}
 	for name, t := range types {
 		issues := Check(img, Launch{InstanceType: name, Zones: launch.Zones, RootGiB: launch.RootGiB}, types)
 		if name == launch.InstanceType || issues.Fails() {
 			continue
 		}
-		c := candidate{name, float64(levenshtein.ComputeDistance(launch.InstanceType, name))}
+		d := float64(levenshtein.ComputeDistance(launch.InstanceType, name))
 		if offered {
-			c.distance = distance(wanted, t)
+			d = distance(wanted, t)
 		}
-		c.distance += float64(len(issues)) // a doubt counts as much as twice the memory
-		found = append(found, c)
+		distances[name] = d + float64(len(issues)) // a doubt counts as much as twice the memory
 	}
-	slices.SortFunc(found, func(a, b candidate) int {
-		return cmp.Or(cmp.Compare(a.distance, b.distance), cmp.Compare(a.name, b.name))
-	})
-	var names []string
-	for _, c := range found[:min(limit, len(found))] {
-		names = append(names, c.name)
-	}
-	return names
+	names := slices.SortedFunc(maps.Keys(distances), func(a, b string) int { return cmp.Or(cmp.Compare(distances[a], distances[b]), cmp.Compare(a, b)) })
+	return names[:min(limit, len(names))]
 }
 
 // distance is in doublings of size. The weights make c4.large, not the burstable

@@ -53,42 +53,34 @@ type observer struct {
 
 func (o observer) observe(ctx context.Context, subjects []Subject) (snap snapshot, err error) {
 	snap = snapshot{region: o.region, mirrors: o.Mirrors, images: map[Source]resolved{}, families: map[string][]image.Image{}}
-	var names []string
+	var names, ids []string
 	for _, s := range subjects {
 		names = append(names, s.typeNames()...)
 	}
 	if snap.types, err = o.Account.InstanceTypes(ctx, o.region, names...); err != nil {
 		return snap, err
 	}
-	if err := o.resolveAll(ctx, subjects, snap.images); err != nil {
-		return snap, err
-	}
-	o.readAlternatives(ctx, subjects, &snap)
-	return snap, nil
-}
-
-func (o observer) resolveAll(ctx context.Context, subjects []Subject, images map[Source]resolved) error {
-	var ids []string
 	for _, s := range subjects {
-		if _, done := images[s.Image]; !done {
-			images[s.Image] = o.resolve(ctx, s.Image)
-			ids = append(ids, images[s.Image].id)
+		if _, done := snap.images[s.Image]; !done {
+			snap.images[s.Image] = o.resolve(ctx, s.Image)
+			ids = append(ids, snap.images[s.Image].id)
 		}
 	}
 	byID, err := o.Account.ImagesByID(ctx, o.region, ids...)
 	if err != nil {
-		return err
+		return snap, err
 	}
-	for source, r := range images {
+	for source, r := range snap.images {
 		if image.IsID(r.id) {
 			r.image = byID[r.id]
 			if !r.found() {
 				r.trace = o.traceID(ctx, r.id)
 			}
-			images[source] = r
+			snap.images[source] = r
 		}
 	}
-	return nil
+	o.readAlternatives(ctx, subjects, &snap)
+	return snap, nil
 }
 
 // resolve leaves ids to be described together.

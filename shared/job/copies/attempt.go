@@ -221,17 +221,14 @@ func (a attempt) giveUp(ctx context.Context, rec Record, mayShow bool) Result {
 		}
 		rec.end()
 	})
-	return a.result(Failed, "", a.whyGivenUp(rec.Failure))
-}
-
-func (a attempt) whyGivenUp(failure string) error {
-	why := cmp.Or(failure, "EC2 accepted them, and the images never appeared")
+	why := cmp.Or(rec.Failure, "EC2 accepted them, and the images never appeared")
 	reason, next := finding.CopyFailed, "Remove the cause."
 	if strings.Contains(strings.ToLower(why), "kms") || strings.Contains(why, " key") {
 		reason, next = finding.KeyUnusable, cloud.KeyAdvice
 	}
 	again := finding.Command("amiferry", "copy", a.route.Source.ID, "--from", a.route.Source.Region, "--to", a.route.Region)
-	return finding.Problemf(reason, next+" Then try again:\n"+again, "copy %s to %s: %d attempts failed; %s", a.route.Source, a.route.Region, maxAttempts, why)
+	err := finding.Problemf(reason, next+" Then try again:\n"+again, "copy %s to %s: %d attempts failed; %s", a.route.Source, a.route.Region, maxAttempts, why)
+	return a.result(Failed, "", err)
 }
 
 func with(claims []image.Claim, claim image.Claim) []image.Claim {

@@ -209,7 +209,10 @@ func (w *world) receive(group string, wait time.Duration) {
 				return
 			} else if inv.err != nil {
 				w.receive(group, visibilityTimeout-time.Since(inv.started))
-			} else if w.groups[group] = w.groups[group][1:]; len(w.groups[group]) > 0 {
+				return
+			}
+			w.groups[group] = w.groups[group][1:]
+			if len(w.groups[group]) > 0 {
 				w.receive(group, 0)
 			}
 		})

@@ -31,7 +31,8 @@ func (t wire) RoundTrip(req *http.Request) (*http.Response, error) {
 	switch t.service {
 	case awsService:
 		_, c.place, _ = ec2sim.Scope(req)
-		if _, c.action, _ = strings.Cut(req.Header.Get("X-Amz-Target"), "."); c.action == "" {
+		_, c.action, _ = strings.Cut(req.Header.Get("X-Amz-Target"), ".")
+		if c.action == "" {
 			c.action = field(c.body, "Action=", "&")
 		}
 		c.writes = len(ec2sim.Calls{{Action: c.action}}.Writes()) > 0

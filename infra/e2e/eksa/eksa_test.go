@@ -3,15 +3,19 @@
 package eksa
 
 import (
+	"context"
+	"net/http"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/amiferry/amiferry/infra/e2e/programs"
+	"github.com/amiferry/amiferry/shared/client/clock"
 	"github.com/amiferry/amiferry/shared/client/kube"
+	platform "github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/cluster/eksa"
+	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/sim/eksatest"
 )
@@ -24,7 +28,7 @@ func TestBareMetal(t *testing.T) {
 		return stranger.Discover(t.Context(), kube.Resource{Group: "apps", Version: "v1"})
 	})
 	for _, client := range []*kube.Client{api.Client, stranger} {
-		if _, found, err := eksa.Detect(t.Context(), client); found || err != nil {
+		if _, found, err := (eksa.Platform{}).Detect(t.Context(), client); found || err != nil {
 			t.Errorf("Detect before the CRDs: %t, %v", found, err)
 		}
 	}
@@ -33,7 +37,7 @@ func TestBareMetal(t *testing.T) {
 	images := eksatest.ServeImages(t)
 	manifest := eksatest.Edit(t, eksatest.Manifest, eksatest.ImageHost, images)
 	site := eksatest.NewSite(t, api.Client, manifest)
-	readerConfig, reader := userWith(t, api, "reader", eksa.Rights())
+	readerConfig, reader := userWith(t, api, "reader", rights())
 	binary := programs.Build(t, "scripts/amiferry")
 	admin, readOnly := cli{binary, programs.KubeconfigFile(t, api.Admin)}, cli{binary, programs.KubeconfigFile(t, readerConfig)}
 
@@ -42,7 +46,7 @@ func TestBareMetal(t *testing.T) {
 	setImage := func(more ...string) []string { return append([]string{"set-image", "--url", newURL, "--yes"}, more...) }
 	sweep := func(t *testing.T, want ...finding.Reason) {
 		t.Helper()
-		found, err := eksa.Inspect(t.Context(), reader, nil, time.Now())
+		found, err := inspect(t.Context(), reader, nil)
 		programs.Must(t, err)
 		var got []finding.Reason
 		for _, f := range found {
@@ -54,8 +58,8 @@ func TestBareMetal(t *testing.T) {
 	}
 
 	t.Run("a healthy sweep", func(t *testing.T) {
-		if name, found, err := eksa.Detect(t.Context(), reader); name != "prod" || !found || err != nil {
-			t.Errorf("Detect: %q, %t, %v", name, found, err)
+		if c, found, err := (eksa.Platform{}).Detect(t.Context(), reader); c.Name != "prod" || !found || err != nil {
+			t.Errorf("Detect: %q, %t, %v", c.Name, found, err)
 		}
 		sweep(t, finding.BareMetalHealthy)
 	})
@@ -103,11 +107,18 @@ func TestBareMetal(t *testing.T) {
 	t.Run("every right is needed", func(t *testing.T) {
 		site.Patch(eksatest.MachineConfigs, "prod-cp", `{"spec":{"templateRef":{"kind":"TinkerbellTemplateConfig","name":"disk"}}}`)
 		sweep(t, finding.HeldByCLI, finding.ClusterWedged, finding.ScaleUpStuck, finding.BMCUnreachable)
-		for i, right := range eksa.Rights() {
-			_, client := userWith(t, api, "no-"+right.Resource.Plural, slices.Delete(eksa.Rights(), i, i+1))
-			if _, err := eksa.Inspect(t.Context(), client, nil, time.Now()); !finding.Is(err, finding.ClusterForbidden) {
+		for i, right := range rights() {
+			_, client := userWith(t, api, "no-"+right.Resource.Plural, slices.Delete(rights(), i, i+1))
+			if _, err := inspect(t.Context(), client, nil); !finding.Is(err, finding.ClusterForbidden) {
 				t.Errorf("without %s: %v", right.Resource.Plural, err)
 			}
 		}
 	})
+}
+
+func rights() []kube.Right { return eksa.Platform{}.Rights(config.Cluster{}) }
+
+func inspect(ctx context.Context, c *kube.Client, imageServers *http.Client) ([]finding.Finding, error) {
+	outcome, err := eksa.Platform{Web: imageServers, Clock: clock.Real{}}.Run(ctx, platform.Request{Client: c})
+	return outcome.Findings, err
 }

@@ -7,10 +7,7 @@ import (
 	"github.com/amiferry/amiferry/shared/finding"
 )
 
-const (
-	tryFromRack = "Try the URL from the machines' network."
-	lastingURL  = "Serve the image from a URL that does not expire."
-)
+const lastingURL = "Serve the image from a URL that does not expire."
 
 // inUse judges the image that a group already has.
 func (answers Answers) inUse(g group) []finding.Finding {
@@ -46,7 +43,7 @@ func (answers Answers) proposed(g group) []finding.Finding {
 }
 
 func unreachable(g group, a answer) finding.Finding {
-	return warning(finding.ImageURLUnreachable, g.imageHolder, tryFromRack,
+	return warning(finding.ImageURLUnreachable, g.imageHolder, "Try the URL from the machines' network.",
 		"%s cannot be fetched from here (%s); the rack may still reach it", web.Redact(g.image), a.fault)
 }
 

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -55,7 +54,7 @@ func (s State) wedged(l layout) finding.Finding {
 	if m := hardwareRefusal.FindStringSubmatch(said); m != nil && json.Unmarshal([]byte(m[1]), &short) == nil {
 		need, _ := strconv.Atoi(m[2])
 		free, forScale := s.hosts.free(short), strings.Contains(said, "for scale up")
-		groups := slices.DeleteFunc(slices.Clone(l.groups), func(g group) bool { return !g.selects(short) })
+		groups := filter(l.groups, func(g group) bool { return g.selects(short) })
 		task := "replace machines, as it does after any change of osImageURL"
 		if forScale {
 			task = "add machines"
@@ -69,14 +68,10 @@ func (s State) wedged(l layout) finding.Finding {
 }
 
 func usedBy(groups []group) string {
-	var names []string
-	for _, g := range groups {
-		names = append(names, g.String())
-	}
-	if len(names) == 0 {
+	if len(groups) == 0 {
 		return ""
 	}
-	return " for " + listed(names)
+	return " for " + listed(collect(groups, group.String))
 }
 
 func (s State) hardwareRemedies(short selector, lacking int, groups []group, forScale bool) []string {
@@ -113,14 +108,12 @@ func (s State) shortfall(g group) int {
 		return 0
 	}
 	wanted := 0
-	for _, l := range s.layouts() {
-		for _, other := range l.groups {
-			if m, ok := s.machinesOf(other); ok && other.selects(selectors[0]) {
-				wanted += m.Spec.Replicas
-			}
+	for _, other := range s.groups() {
+		if m, ok := s.machinesOf(other); ok && other.selects(selectors[0]) {
+			wanted += m.Spec.Replicas
 		}
 	}
-	return max(wanted-s.hosts.count(selectors[0].matches), 0)
+	return max(wanted-len(filter(s.hosts, selectors[0].matches)), 0)
 }
 
 func (s State) stuckScaling(g group, m machines, short int) finding.Finding {

@@ -35,7 +35,6 @@ type groupEdit struct {
 
 // Propose works out what applying the objects would do to the state.
 func Propose(s State, proposed Objects) (Edit, error) {
-	var named []id
 	for _, c := range proposed.clusters {
 		if !c.bareMetal() {
 			return Edit{}, fmt.Errorf("%s uses a %s; amiferry checks bare metal clusters only", c.id(), c.Spec.Datacenter.Kind)
@@ -43,9 +42,8 @@ func Propose(s State, proposed Objects) (Edit, error) {
 		if was, ok := find(s.clusters, c.id()); !ok || !was.bareMetal() {
 			return Edit{}, s.unknownCluster(c.id().short())
 		}
-		named = append(named, c.id())
 	}
-	return propose(s, proposed, named)
+	return propose(s, proposed, collect(proposed.clusters, cluster.id))
 }
 
 func (s State) unknownCluster(name string) error {
@@ -59,7 +57,7 @@ func (s State) unknownCluster(name string) error {
 func propose(s State, proposed Objects, named []id) (Edit, error) {
 	e := Edit{state: s}
 	for _, after := range s.with(proposed).layouts() {
-		if !slices.Contains(named, after.id()) && !slices.ContainsFunc(after.children, func(o object) bool { return proposed.has(o.id()) }) {
+		if !slices.Contains(named, after.id()) && !slices.ContainsFunc(after.children, func(o object) bool { return has(proposed.configs, o.id()) }) {
 			continue
 		}
 		was, _ := find(s.clusters, after.id())
@@ -150,14 +148,12 @@ func (g groupEdit) installs() bool { return g.rolls() || g.to > g.from }
 // URLs lists the image URLs that Judge wants answers for, and those among them
 // that take part in a change.
 func (e Edit) URLs() (all, changed []string) {
-	for _, c := range e.clusters {
-		for _, g := range c.groups {
-			if g.installs() {
-				all = appendNew(all, g.image)
-			}
-			if g.rolls() && g.was.image != g.image {
-				changed = appendNew(changed, g.was.image, g.image)
-			}
+	for _, g := range e.groups() {
+		if g.installs() {
+			all = appendNew(all, g.image)
+		}
+		if g.rolls() && g.was.image != g.image {
+			changed = appendNew(changed, g.was.image, g.image)
 		}
 	}
 	return appendNew(all, changed...), changed

@@ -45,37 +45,19 @@ func (n hardwareName) String() string { return "Hardware/" + string(n) }
 
 type inventory []Host
 
-func (hosts inventory) count(match func(Host) bool) (n int) {
-	for _, h := range hosts {
-		if match(h) {
-			n++
-		}
-	}
-	return n
-}
-
 func (hosts inventory) free(s selector) int {
-	return hosts.count(func(h Host) bool { return !h.inUse && s.matches(h) })
+	return len(filter(hosts, func(h Host) bool { return !h.inUse && s.matches(h) }))
 }
 
-func matching(selectors []selector, h Host) []string {
-	var names []string
-	for _, s := range selectors {
-		if s.matches(h) {
-			names = append(names, s.String())
-		}
-	}
-	return names
+func matching(selectors []selector, h Host) []selector {
+	return filter(selectors, func(s selector) bool { return s.matches(h) })
 }
 
 // Offline builds the state of a cluster from its files. The spares are the
 // hosts that the current counts leave over.
 func Offline(current Objects, hosts []Host) State {
 	s := State{Objects: current, hosts: slices.Clone(hosts)}
-	var groups []group
-	for _, l := range current.layouts() {
-		groups = append(groups, l.groups...)
-	}
+	groups := current.groups()
 	// The file does not say which hosts run. Handing out first those that fit
 	// one selector only makes the result the same for any order of rows.
 	selectors := selectorsOf(groups)
@@ -118,9 +100,9 @@ func (hosts inventory) ambiguous(l layout) []finding.Finding {
 	var found []finding.Finding
 	selectors := selectorsOf(l.groups)
 	for _, h := range hosts {
-		if names := matching(selectors, h); !h.inUse && len(names) > 1 {
+		if matched := matching(selectors, h); !h.inUse && len(matched) > 1 {
 			found = append(found, attention(finding.SpareAmbiguous, hardwareName(h.Name), "Change its labels so that it matches one selector.",
-				"this spare matches %s, and the controller refuses hardware that satisfies more than one selector of a cluster", listed(names)))
+				"this spare matches %s, and the controller refuses hardware that satisfies more than one selector of a cluster", listed(collect(matched, selector.String))))
 		}
 	}
 	return found

@@ -37,10 +37,8 @@ func ParseHardware(file string, data []byte) ([]Host, error) {
 		cells, err := r.Read()
 		if errors.Is(err, io.EOF) {
 			return hosts, nil
-		} else if parse, ok := errors.AsType[*csv.ParseError](err); ok {
+		} else if parse, ok := errors.AsType[*csv.ParseError](err); ok { // reading a string fails in no other way
 			return nil, t.errorf(t.headerLine+parse.StartLine, `a quote is out of place; put the whole cell in quotes, and write a quote inside it as ""`)
-		} else if err != nil {
-			return nil, fmt.Errorf("read %s: %w", file, err)
 		}
 		if t.isFiller(cells) {
 			continue
@@ -88,7 +86,7 @@ func findHeader(file string, text []string) (table, error) {
 		for _, separator := range ",;\t" {
 			cells, _ := newReader(line, separator).Read() // a line that does not parse is no header
 			columns := columnNames(cells)
-			absent := slices.DeleteFunc(slices.Clone(requiredColumns), func(name string) bool { return slices.Contains(columns, name) })
+			absent := filter(requiredColumns, func(name string) bool { return !slices.Contains(columns, name) })
 			if len(absent) < len(missing) {
 				t.headerLine, t.separator, t.columns, missing = i+1, separator, columns, absent
 			}
@@ -109,10 +107,9 @@ func findHeader(file string, text []string) (table, error) {
 
 // columnNames reads "IP Address" as ip_address, and drops empty cells at the end.
 func columnNames(cells []string) []string {
-	names := make([]string, len(cells))
-	for i, cell := range cells {
-		names[i] = strings.Join(strings.Fields(strings.ToLower(strings.ReplaceAll(cell, "-", " "))), "_")
-	}
+	names := collect(cells, func(cell string) string {
+		return strings.Join(strings.Fields(strings.ToLower(strings.ReplaceAll(cell, "-", " "))), "_")
+	})
 	for len(names) > 0 && names[len(names)-1] == "" {
 		names = names[:len(names)-1]
 	}

@@ -17,7 +17,7 @@ const (
 // layout is a cluster with its references followed.
 type layout struct {
 	cluster
-	datacenter datacenter
+	datacenter tinkerbellConfig
 	groups     []group
 	// children are the configs that it uses, each once.
 	children []object
@@ -34,30 +34,25 @@ type group struct {
 	path    string
 	count   int
 	version string
-	config  machineConfig
+	config  tinkerbellConfig
 	// url is the osImageURL that covers the group, and holder the object it is on.
 	url    string
-	holder object
+	holder tinkerbellConfig
 	// image is what machines download: url, unless a template says otherwise.
 	image       string
 	imageHolder id
 }
 
-func (o Objects) layouts() []layout {
-	var all []layout
-	for _, c := range o.clusters {
-		if c.bareMetal() {
-			all = append(all, o.layout(c))
-		}
-	}
-	return all
+func (o Objects) layouts() []layout { return collect(filter(o.clusters, cluster.bareMetal), o.layout) }
+
+// groups are those of every bare metal cluster.
+func (o Objects) groups() []group {
+	return gather(o.layouts(), func(l layout) []group { return l.groups })
 }
 
 func (o Objects) layout(c cluster) layout {
 	l := layout{cluster: c}
-	want := c.child(kindDatacenter, c.Spec.Datacenter.Name)
-	l.datacenter, _ = find(o.datacenters, want)
-	l.refer(want, l.datacenter.object)
+	l.datacenter = l.follow(o, c.child(kindDatacenter, c.Spec.Datacenter.Name))
 	l.addGroup(o, controlPlane, "/spec/controlPlaneConfiguration", c.Spec.ControlPlane)
 	if c.Spec.Etcd != nil {
 		l.addGroup(o, etcd, "/spec/externalEtcdConfiguration", *c.Spec.Etcd)
@@ -74,12 +69,15 @@ func workerName(index int, spec groupSpec) string {
 	return cmp.Or(spec.Name, fmt.Sprintf("md-%d", index))
 }
 
-func (l *layout) refer(want id, found object) {
-	if found.id() != want {
+// follow looks a config up, and lists it among the children or as missing.
+func (l *layout) follow(o Objects, want id) tinkerbellConfig {
+	found, ok := find(o.configs, want)
+	if !ok {
 		l.missing = appendNew(l.missing, want)
-	} else if _, seen := find(l.children, want); !seen {
-		l.children = append(l.children, found)
+	} else if !has(l.children, want) {
+		l.children = append(l.children, found.object)
 	}
+	return found
 }
 
 func (l *layout) addGroup(o Objects, r role, path string, spec groupSpec) {
@@ -90,20 +88,16 @@ func (l *layout) addGroup(o Objects, r role, path string, spec groupSpec) {
 		g.count = spec.Autoscaling.Min
 	}
 
-	want := l.child(kindMachineConfig, spec.MachineConfig.Name)
-	g.config, _ = find(o.machineConfigs, want)
-	l.refer(want, g.config.object)
-	g.url, g.holder = l.datacenter.Spec.URL, l.datacenter.object
+	g.config = l.follow(o, l.child(kindMachineConfig, spec.MachineConfig.Name))
+	g.holder = l.datacenter
 	if g.config.Spec.URL != "" {
-		g.url, g.holder = g.config.Spec.URL, g.config.object
+		g.holder = g.config
 	}
+	g.url = g.holder.Spec.URL
 	g.image, g.imageHolder = g.url, g.holder.id()
-
 	if name := g.config.Spec.Template.Name; name != "" {
-		want := l.child(kindTemplate, name)
-		t, _ := find(o.templates, want)
-		l.refer(want, t.object)
-		g.image, g.imageHolder = t.url(), want
+		g.imageHolder = l.child(kindTemplate, name)
+		g.image = l.follow(o, g.imageHolder).workflowURL()
 	}
 	l.groups = append(l.groups, g)
 }
@@ -123,11 +117,7 @@ func (l layout) missingConfig() (id, bool) {
 
 // selectorsOf lists the distinct selectors of groups, or of edits to them.
 func selectorsOf[G interface{ selectors() []selector }](groups []G) []selector {
-	var all []selector
-	for _, g := range groups {
-		all = append(all, g.selectors()...)
-	}
-	return distinct(all)
+	return distinct(gather(groups, G.selectors))
 }
 
 func (g group) selectors() []selector { return g.config.selectors() }

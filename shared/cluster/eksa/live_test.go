@@ -13,6 +13,7 @@ import (
 
 	"github.com/amiferry/amiferry/shared/client/clock"
 	"github.com/amiferry/amiferry/shared/client/kube"
+	platform "github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/sim"
 	"github.com/amiferry/amiferry/shared/sim/eksatest"
@@ -40,7 +41,7 @@ func (r rig) observe() State {
 }
 
 func (r rig) inspect() []finding.Finding {
-	found, err := Inspect(r.t.Context(), r.client, serve(eksatest.Images), time.Now())
+	found, err := inspect(r.t.Context(), r.client, serve(eksatest.Images))
 	must(r.t, err)
 	return found
 }
@@ -65,7 +66,7 @@ func TestAStoppedRunBlamesNoImageServer(t *testing.T) {
 		stop()
 		w.WriteHeader(http.StatusMethodNotAllowed)
 	})
-	if found, err := Inspect(ctx, newRig(t).client, web, time.Now()); len(found) > 0 || !finding.IsTransient(err) {
+	if found, err := inspect(ctx, newRig(t).client, web); len(found) > 0 || !finding.IsTransient(err) {
 		t.Errorf("got %v, %v", found, err)
 	}
 }
@@ -148,18 +149,18 @@ func TestInspectWithOlderClusterAPI(t *testing.T) {
 
 func TestDetect(t *testing.T) {
 	r := newRig(t, neighbour...)
-	if name, found, err := Detect(t.Context(), r.client); name != "prod" || !found || err != nil {
-		t.Errorf("got %q, %t, %v", name, found, err)
+	if c, found, err := (Platform{}).Detect(t.Context(), r.client); c.Name != "prod" || !found || err != nil {
+		t.Errorf("got %q, %t, %v", c.Name, found, err)
 	}
 	r.server.Before = func(kubesim.Request) error { return apierrors.NewNotFound(schema.GroupResource{}, "") }
-	if _, found, err := Detect(t.Context(), r.client); found || err != nil {
+	if _, found, err := (Platform{}).Detect(t.Context(), r.client); found || err != nil {
 		t.Errorf("without the CRD: got %t, %v", found, err)
 	}
-	if _, err := Inspect(t.Context(), r.client, nil, time.Now()); !finding.Is(err, finding.NoBareMetalCluster) {
+	if _, err := inspect(t.Context(), r.client, nil); !finding.Is(err, finding.NoBareMetalCluster) {
 		t.Errorf("Inspect without the CRD: %v", err)
 	}
 	r.server.Before = func(kubesim.Request) error { return apierrors.NewUnauthorized("") }
-	if _, _, err := Detect(t.Context(), r.client); !finding.Is(err, finding.CredentialRejected) {
+	if _, _, err := (Platform{}).Detect(t.Context(), r.client); !finding.Is(err, finding.CredentialRejected) {
 		t.Errorf("with a bad token: %v", err)
 	}
 }
@@ -270,4 +271,9 @@ func TestProgress(t *testing.T) {
 			expect(t, c.Progress(r.observe()), tc.want, tc.says...)
 		})
 	}
+}
+
+func inspect(ctx context.Context, c *kube.Client, imageServers *http.Client) ([]finding.Finding, error) {
+	outcome, err := Platform{Web: imageServers, Clock: clock.Real{}}.Run(ctx, platform.Request{Client: c})
+	return outcome.Findings, err
 }

@@ -67,27 +67,16 @@ func checkDisguised(m input.Manifest) error {
 }
 
 func (o *Objects) add(m input.Manifest) error {
-	switch m.Kind {
-	case kindDatacenter:
-		return decodeInto(m, &o.datacenters)
-	case kindMachineConfig:
-		return decodeInto(m, &o.machineConfigs)
-	case kindTemplate:
-		return decodeInto(m, &o.templates)
-	}
-	if err := decodeInto(m, &o.clusters); err != nil {
+	if m.Kind != kindCluster {
+		var c tinkerbellConfig
+		err := m.DecodeKnown(&c)
+		o.addConfig(c)
 		return err
 	}
-	return checkShape(m, o.clusters[len(o.clusters)-1])
-}
-
-func decodeInto[T any](m input.Manifest, list *[]T) error {
-	var item T
-	if err := m.DecodeKnown(&item); err != nil {
-		return err
-	}
-	*list = append(*list, item)
-	return nil
+	var c cluster
+	err := m.DecodeKnown(&c)
+	o.clusters = append(o.clusters, c)
+	return cmp.Or(err, checkShape(m, c))
 }
 
 var minorVersion = regexp.MustCompile(`^\d+\.\d+$`)

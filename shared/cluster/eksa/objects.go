@@ -61,12 +61,9 @@ func find[T identified](objects []T, want id) (T, bool) {
 	return first(objects, func(o T) bool { return o.id() == want })
 }
 
-// first returns the first item that matches, or else the zero T.
-func first[T any](items []T, match func(T) bool) (found T, ok bool) {
-	if i := slices.IndexFunc(items, match); i >= 0 {
-		return items[i], true
-	}
-	return found, false
+func has[T identified](objects []T, want id) bool {
+	_, ok := find(objects, want)
+	return ok
 }
 
 type ref struct {
@@ -120,13 +117,8 @@ func (c cluster) child(kind, name string) id { return id{kind, c.id().namespace,
 
 // otherChildren have no say in images, but count towards the children's generation.
 func (c cluster) otherChildren() []id {
-	var ids []id
-	for _, r := range append([]ref{c.Spec.GitOps}, c.Spec.IdentityProviders...) {
-		if r.Name != "" {
-			ids = append(ids, c.child(r.Kind, r.Name))
-		}
-	}
-	return ids
+	refs := filter(append([]ref{c.Spec.GitOps}, c.Spec.IdentityProviders...), func(r ref) bool { return r.Name != "" })
+	return collect(refs, func(r ref) id { return c.child(r.Kind, r.Name) })
 }
 
 type groupSpec struct {
@@ -162,14 +154,9 @@ type strategy struct {
 	} `json:"rollingUpdate"`
 }
 
-type datacenter struct {
-	object
-	Spec struct {
-		URL string `json:"osImageURL"`
-	} `json:"spec"`
-}
-
-type machineConfig struct {
+// tinkerbellConfig is a datacenter, machine or template config. A datacenter
+// has only URL, and a template only Workflow.
+type tinkerbellConfig struct {
 	object
 	Spec struct {
 		URL      string   `json:"osImageURL"`
@@ -187,38 +174,7 @@ type machineConfig struct {
 			Name string   `json:"name"`
 			Keys []string `json:"sshAuthorizedKeys"`
 		} `json:"users"`
-	} `json:"spec"`
-}
-
-// selectors has one entry for each required affinity term.
-func (m machineConfig) selectors() []selector {
-	var all []selector
-	for _, term := range m.Spec.Affinity.Required {
-		all = append(all, term.LabelSelector.MatchLabels)
-	}
-	if len(all) == 0 && len(m.Spec.Selector) > 0 {
-		return []selector{m.Spec.Selector}
-	}
-	return distinct(all)
-}
-
-// logins lists users with their keys. eksctl fills in a key that is left empty.
-func (m machineConfig) logins() []string {
-	var logins []string
-	for _, user := range m.Spec.Users {
-		for _, key := range user.Keys {
-			if key != "" {
-				logins = append(logins, user.Name+" "+oneLine(key))
-			}
-		}
-	}
-	return logins
-}
-
-type template struct {
-	object
-	Spec struct {
-		Template struct {
+		Workflow struct {
 			Tasks []struct {
 				Actions []struct {
 					Environment struct {
@@ -230,8 +186,34 @@ type template struct {
 	} `json:"spec"`
 }
 
-func (t template) url() string {
-	for _, task := range t.Spec.Template.Tasks {
+// selectors has one entry for each required affinity term.
+func (m tinkerbellConfig) selectors() []selector {
+	var all []selector
+	for _, term := range m.Spec.Affinity.Required {
+		all = append(all, term.LabelSelector.MatchLabels)
+	}
+	if len(all) == 0 && len(m.Spec.Selector) > 0 {
+		return []selector{m.Spec.Selector}
+	}
+	return distinct(all)
+}
+
+// logins lists users with their keys. eksctl fills in a key that is left empty.
+func (m tinkerbellConfig) logins() []string {
+	var logins []string
+	for _, user := range m.Spec.Users {
+		for _, key := range user.Keys {
+			if key != "" {
+				logins = append(logins, user.Name+" "+oneLine(key))
+			}
+		}
+	}
+	return logins
+}
+
+// workflowURL is the image that a template installs.
+func (m tinkerbellConfig) workflowURL() string {
+	for _, task := range m.Spec.Workflow.Tasks {
 		for _, action := range task.Actions {
 			if action.Environment.URL != "" {
 				return action.Environment.URL
@@ -243,45 +225,21 @@ func (t template) url() string {
 
 // Objects are clusters and their configs, from files or from an API server.
 type Objects struct {
-	clusters       []cluster
-	datacenters    []datacenter
-	machineConfigs []machineConfig
-	templates      []template
+	clusters []cluster
+	configs  []tinkerbellConfig
 }
+
+func (o *Objects) addConfig(c tinkerbellConfig) { o.configs = append(o.configs, c) }
 
 // with returns the objects as they would be once an edit is applied.
 func (o Objects) with(edit Objects) Objects {
-	return Objects{
-		clusters:       overlay(o.clusters, edit.clusters),
-		datacenters:    overlay(o.datacenters, edit.datacenters),
-		machineConfigs: overlay(o.machineConfigs, edit.machineConfigs),
-		templates:      overlay(o.templates, edit.templates),
-	}
+	return Objects{clusters: overlay(o.clusters, edit.clusters), configs: overlay(o.configs, edit.configs)}
 }
 
 func overlay[T identified](base, edit []T) []T {
-	kept := slices.DeleteFunc(slices.Clone(base), func(o T) bool {
-		_, replaced := find(edit, o.id())
-		return replaced
-	})
-	return slices.Concat(edit, kept)
-}
-
-// has reports whether an object is among these.
-func (o Objects) has(want id) bool {
-	_, a := find(o.clusters, want)
-	_, b := find(o.datacenters, want)
-	_, c := find(o.machineConfigs, want)
-	_, d := find(o.templates, want)
-	return a || b || c || d
+	return slices.Concat(edit, filter(base, func(o T) bool { return !has(edit, o.id()) }))
 }
 
 func (o Objects) clusterNames() []string {
-	var names []string
-	for _, c := range o.clusters {
-		if c.bareMetal() {
-			names = append(names, c.id().short())
-		}
-	}
-	return names
+	return collect(filter(o.clusters, cluster.bareMetal), func(c cluster) string { return c.id().short() })
 }

@@ -1,7 +1,6 @@
 package eksa
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -29,18 +28,6 @@ func resourceOf(kind string) kube.Resource {
 	return kube.Resource{Group: apiGroup, Version: "v1alpha1", Plural: strings.ToLower(kind) + "s"}
 }
 
-// Rights are the least that Inspect and Detect need. None allows a write.
-func Rights() []kube.Right {
-	var rights []kube.Right
-	for _, r := range []kube.Resource{
-		resourceOf(kindCluster), resourceOf(kindDatacenter), resourceOf(kindMachineConfig), resourceOf(kindTemplate),
-		hardwareResource, bmcResource, deploymentResource, controlPlaneResource,
-	} {
-		rights = append(rights, kube.Right{Resource: r, Verbs: []string{"list"}})
-	}
-	return rights
-}
-
 // State is what an edit is judged against.
 type State struct {
 	Objects
@@ -56,24 +43,6 @@ type State struct {
 	// otherChildren are those identity and GitOps configs that could be read.
 	otherChildren []object
 	notes         []finding.Finding
-}
-
-// Detect reports whether c is an EKS Anywhere management cluster, and its name.
-func Detect(ctx context.Context, c *kube.Client) (name string, found bool, err error) {
-	clusters, err := listIfServed[cluster](ctx, c, resourceOf(kindCluster))
-	if apierrors.IsForbidden(err) {
-		// RBAC answers before routing, so a narrow token for some other kind of
-		// cluster lands here.
-		if err := c.Discover(ctx, kube.Resource{Group: apiGroup, Version: "v1alpha1"}); apierrors.IsNotFound(err) {
-			return "", false, nil
-		}
-	}
-	for _, cl := range clusters {
-		if cmp.Or(cl.Spec.Management.Name, cl.Meta.Name) == cl.Meta.Name {
-			return cl.Meta.Name, true, nil
-		}
-	}
-	return "", false, err
 }
 
 // Observe reads all that a preflight needs from a management cluster.
@@ -98,14 +67,13 @@ func observeClusters(ctx context.Context, c *kube.Client) (s State, err error) {
 		return s, finding.Problemf(finding.NoBareMetalCluster, "Use the kubeconfig of the management cluster, not of a workload cluster.",
 			"%s has no EKS Anywhere cluster on bare metal", web.Redact(c.Host()))
 	}
-	if s.datacenters, err = kube.List[datacenter](ctx, c, resourceOf(kindDatacenter)); err != nil {
-		return s, err
+	for _, kind := range []string{kindDatacenter, kindMachineConfig} {
+		if err := kube.Each(ctx, c, resourceOf(kind), s.addConfig); err != nil {
+			return s, err
+		}
 	}
-	if s.machineConfigs, err = kube.List[machineConfig](ctx, c, resourceOf(kindMachineConfig)); err != nil {
-		return s, err
-	}
-	if slices.ContainsFunc(s.machineConfigs, func(m machineConfig) bool { return m.Spec.Template.Name != "" }) {
-		if s.templates, err = listIfServed[template](ctx, c, resourceOf(kindTemplate)); err != nil {
+	if slices.ContainsFunc(s.configs, func(m tinkerbellConfig) bool { return m.Spec.Template.Name != "" }) {
+		if err := kube.Each(ctx, c, resourceOf(kindTemplate), s.addConfig); err != nil && !apierrors.IsNotFound(err) {
 			return s, err
 		}
 	}

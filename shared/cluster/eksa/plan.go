@@ -16,7 +16,7 @@ func (e Edit) Judge(answers Answers, now time.Time) []finding.Finding {
 	existingFaults := e.existingFaults(now)
 	obstacle := e.scaleObstacle(existingFaults, answers)
 
-	found := appendNew(nil, e.shortages()...)
+	found := appendNew(nil, collect(e.state.hosts.shortPools(e.groups()), e.shortage)...)
 	for _, c := range e.clusters {
 		found = appendNew(found, c.rules()...)
 		if c.rolls() && c.scales() {
@@ -86,11 +86,8 @@ func (e Edit) scaleObstacle(existingFaults []finding.Finding, answers Answers) s
 }
 
 func (c clusterEdit) causesOfRoll() string {
-	var causes []string
-	for _, g := range c.groups {
-		causes = appendNew(causes, g.causes...)
-	}
-	return listed(causes)
+	causes := gather(c.groups, func(g groupEdit) []string { return g.causes })
+	return listed(appendNew(nil, causes...))
 }
 
 func scaleWithRoll(c clusterEdit, obstacle string) finding.Finding {

@@ -14,8 +14,7 @@ import (
 	"strconv"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/amiferry/amiferry/shared/client/parallel"
 	"github.com/amiferry/amiferry/shared/client/web"
 )
 
@@ -48,20 +47,14 @@ type answer struct {
 func (p Prober) Probe(ctx context.Context, urls []string) Answers {
 	// Racks often serve their images without TLS.
 	client := web.Client{HTTP: cmp.Or(p.Web, web.NoLinkLocal()), AllowHTTP: true}
-	urls = slices.DeleteFunc(appendNew(nil, urls...), func(u string) bool { return !isHTTP(u) })
-	results := make([]answer, len(urls))
-	var g errgroup.Group
-	g.SetLimit(maxProbes)
-	for i, u := range urls {
-		g.Go(func() error {
-			results[i] = ask(ctx, client, u)
-			if results[i].fault == "" && slices.Contains(p.Hash, u) {
-				results[i] = hash(ctx, client, u)
-			}
-			return nil
-		})
-	}
-	_ = g.Wait() // no probe returns an error
+	urls = filter(appendNew(nil, urls...), isHTTP)
+	results := parallel.MapLimit(maxProbes, urls, func(u string) answer {
+		a := ask(ctx, client, u)
+		if a.fault == "" && slices.Contains(p.Hash, u) {
+			return hash(ctx, client, u)
+		}
+		return a
+	})
 	answers := Answers{}
 	for i, u := range urls {
 		answers[u] = results[i]

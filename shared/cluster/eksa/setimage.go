@@ -43,21 +43,11 @@ func PlanChange(s State, r Request) (Change, error) {
 	if err != nil {
 		return Change{}, err
 	}
-	var proposed Objects
-	if d, ok := find(s.datacenters, g.holder.id()); ok {
-		d.Spec.URL = r.URL
-		proposed.datacenters = []datacenter{d}
-	} else {
-		g.config.Spec.URL = r.URL
-		proposed.machineConfigs = []machineConfig{g.config}
-	}
-	var named []id
-	for _, l := range layouts {
-		named = append(named, l.id())
-	}
-	edit, err := propose(s, proposed, named)
+	edited := g.holder
+	edited.Spec.URL = r.URL
+	edit, err := propose(s, Objects{configs: []tinkerbellConfig{edited}}, collect(layouts, layout.id))
 	edit.direct = true
-	return Change{Edit: edit, holder: g.holder, from: g.url, to: r.URL}, err
+	return Change{Edit: edit, holder: g.holder.object, from: g.url, to: r.URL}, err
 }
 
 func (s State) choose(names []string) ([]layout, error) {
@@ -132,16 +122,13 @@ func (c Change) Finding(state finding.State) finding.Finding {
 
 // Apply sends the patch. It fails if the object has changed since it was read.
 func (c Change) Apply(ctx context.Context, client *kube.Client) error {
-	generations, err := json.Marshal(c.generations())
-	if err != nil {
-		return err
-	}
+	generations, _ := json.Marshal(c.generations()) // maps of numbers always encode
 	annotations := map[string]string{previousAnnotation: c.from, appliedAnnotation: c.to, generationsAnnotation: string(generations)}
 	patch := map[string]any{
 		"metadata": map[string]any{"resourceVersion": c.holder.Meta.ResourceVersion, "annotations": annotations},
 		"spec":     map[string]string{"osImageURL": c.to},
 	}
-	err = client.Patch(ctx, resourceOf(c.holder.Kind).In(c.holder.Meta.Namespace), c.holder.Meta.Name, patch)
+	err := client.Patch(ctx, resourceOf(c.holder.Kind).In(c.holder.Meta.Namespace), c.holder.Meta.Name, patch)
 	p, ok := errors.AsType[*finding.Problem](err)
 	if !ok {
 		return err

@@ -89,8 +89,8 @@ func (s State) unsettled(l layout) []string {
 	return why
 }
 
-// childrenPending repeats the controller's own test: it sums the generations
-// of a cluster's configs. An unread config is known only to add at least 1.
+// childrenPending repeats the controller's own test: it sums the generations of a
+// cluster's configs. One that could not be read counts as 1, the least it can be.
 func (s State) childrenPending(l layout) bool {
 	var sum int64
 	for _, child := range l.children {
@@ -139,12 +139,10 @@ func inGit(l layout, state finding.State) []finding.Finding {
 }
 
 func (s State) bmcFindings(state finding.State) []finding.Finding {
-	var found []finding.Finding
-	for _, name := range s.silentBMCs {
-		found = append(found, note(state, finding.BMCUnreachable, hardwareName(name),
+	return collect(s.silentBMCs, func(name string) finding.Finding {
+		return note(state, finding.BMCUnreachable, hardwareName(name),
 			lines("Repair the BMC or its credentials, or have the controller pass over it:",
 				s.Kubectl.command("label", bmcResource.Plural+"."+bmcResource.Group, name, "-n", systemNamespace, skipBMCLabel+"=true")),
-			"Tinkerbell cannot contact this BMC, and the controller applies no change until it can"))
-	}
-	return found
+			"Tinkerbell cannot contact this BMC, and the controller applies no change until it can")
+	})
 }

@@ -45,11 +45,7 @@ type pool struct {
 }
 
 func (e Edit) groups() []groupEdit {
-	var all []groupEdit
-	for _, c := range e.clusters {
-		all = append(all, c.groups...)
-	}
-	return all
+	return gather(e.clusters, func(c clusterEdit) []groupEdit { return c.groups })
 }
 
 func (hosts inventory) pool(s selector, groups []groupEdit) pool {
@@ -63,13 +59,8 @@ func (hosts inventory) pool(s selector, groups []groupEdit) pool {
 }
 
 func (hosts inventory) shortPools(groups []groupEdit) []pool {
-	var short []pool
-	for _, s := range selectorsOf(groups) {
-		if p := hosts.pool(s, groups); p.need > p.free {
-			short = append(short, p)
-		}
-	}
-	return short
+	pools := collect(selectorsOf(groups), func(s selector) pool { return hosts.pool(s, groups) })
+	return filter(pools, func(p pool) bool { return p.need > p.free })
 }
 
 // Rows is the table of node groups.
@@ -88,17 +79,10 @@ func (e Edit) Rows() []Row {
 	return rows
 }
 
-func (e Edit) shortages() []finding.Finding {
-	var found []finding.Finding
-	for _, p := range e.state.hosts.shortPools(e.groups()) {
-		var why []string
-		for _, g := range p.groups {
-			why = append(why, e.describe(g)+" would "+g.action())
-		}
-		found = append(found, attention(finding.SpareMissing, hardwareName(p.selector.String()), e.shortageRemedies(p),
-			"%s has %s and needs %d: %s", p.selector, counted(p.free, "spare"), p.need, strings.Join(why, "; ")))
-	}
-	return found
+func (e Edit) shortage(p pool) finding.Finding {
+	why := collect(p.groups, func(g groupEdit) string { return e.describe(g) + " would " + g.action() })
+	return attention(finding.SpareMissing, hardwareName(p.selector.String()), e.shortageRemedies(p),
+		"%s has %s and needs %d: %s", p.selector, counted(p.free, "spare"), p.need, strings.Join(why, "; "))
 }
 
 func (g groupEdit) action() string {

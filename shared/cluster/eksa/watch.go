@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/amiferry/amiferry/shared/client/web"
@@ -50,19 +51,12 @@ func (g group) recorded() (before generations, ok bool) {
 // rolled reports whether machines that take their URL from holder have begun to
 // be replaced, in any cluster. It errs towards yes.
 func (s State) rolled(holder id) bool {
-	for _, l := range s.layouts() {
-		for _, g := range l.groups {
-			m, ok := s.machinesOf(g)
-			if !ok || g.holder.id() != holder {
-				continue
-			}
-			before, _ := g.recorded()
-			if was, known := before.Machines[m.Meta.Name]; m.rolling() || known && was != m.Meta.Generation {
-				return true
-			}
-		}
-	}
-	return false
+	return slices.ContainsFunc(s.groups(), func(g group) bool {
+		m, ok := s.machinesOf(g)
+		before, _ := g.recorded()
+		was, known := before.Machines[m.Meta.Name]
+		return ok && g.holder.id() == holder && (m.rolling() || known && was != m.Meta.Generation)
+	})
 }
 
 const doNotRevert = "Do not put the old URL back: machines have begun to roll, and that would start a second roll on top of the first."
@@ -78,7 +72,7 @@ func (s State) revertAdvice(l layout) []string {
 		case m.rolling() || pending && s.rolled(g.holder.id()):
 			return []string{doNotRevert}
 		case pending:
-			advice = appendNew(advice, "Or, as no machine has rolled, put the old URL back"+untried+":", s.revertCommand(g.holder))
+			advice = appendNew(advice, "Or, as no machine has rolled, put the old URL back"+untried+":", s.revertCommand(g.holder.object))
 		}
 	}
 	return advice

@@ -8,7 +8,7 @@ import (
 	"github.com/amiferry/amiferry/shared/finding"
 )
 
-// untried marks a recovery step that rests on upstream's source alone.
+// untried marks a recovery step that is known only from reading EKS Anywhere's source.
 const untried = " (not tried on real hardware)"
 
 func note(state finding.State, reason finding.Reason, about fmt.Stringer, next, format string, args ...any) finding.Finding {
@@ -54,12 +54,3 @@ func listed(items []string) string {
 func lines(items ...string) string { return strings.Join(items, "\n") }
 
 func oneLine(s string) string { return strings.Join(strings.Fields(s), " ") }
-
-func appendNew[T comparable](list []T, items ...T) []T {
-	for _, item := range items {
-		if !slices.Contains(list, item) {
-			list = append(list, item)
-		}
-	}
-	return list
-}

@@ -25,9 +25,8 @@ var errNoCopy = errors.New("no server-side copy")
 // Put Page From URL: Copy Blob would need a lease with no end, would take the
 // source's blob type, and would write the footer before anything is checked.
 func (w *writer) copyFrom(ctx context.Context, src *source.Source, footer []byte, want source.Hashes, progress Progress) (verified, error) {
-	remote, ok := src.Remote()
 	// With neither an ETag nor a hash, ranges of two versions could mix unseen.
-	if !ok || footer == nil || remote.ETag == "" && !want.Known() {
+	if src.Remote == "" || footer == nil || src.ETag == "" && !want.Known() {
 		return verified{}, errNoCopy
 	}
 	found, err := w.written(ctx)
@@ -45,7 +44,7 @@ func (w *writer) copyFrom(ctx context.Context, src *source.Source, footer []byte
 		return verified{}, err
 	}
 	body := extent{0, src.Size - vhd.FooterSize}
-	if err := w.copyRanges(ctx, remote, body, found, progress); err != nil {
+	if err := w.copyRanges(ctx, src, body, found, progress); err != nil {
 		// Azure has many ways to refuse a source. If the fault is something
 		// else, streaming fails on it too and reports it.
 		return verified{}, errNoCopy
@@ -66,10 +65,10 @@ func (w *writer) copyFrom(ctx context.Context, src *source.Source, footer []byte
 	return disk, nil
 }
 
-func (w *writer) copyRanges(ctx context.Context, remote source.Remote, body extent, found []extent, progress Progress) error {
+func (w *writer) copyRanges(ctx context.Context, src *source.Source, body extent, found []extent, progress Progress) error {
 	options := &pageblob.UploadPagesFromURLOptions{AccessConditions: w.access}
-	if remote.ETag != "" {
-		options.SourceModifiedAccessConditions = &blob.SourceModifiedAccessConditions{SourceIfMatch: new(azcore.ETag(remote.ETag))}
+	if src.ETag != "" {
+		options.SourceModifiedAccessConditions = &blob.SourceModifiedAccessConditions{SourceIfMatch: new(azcore.ETag(src.ETag))}
 	}
 	g, copying := errgroup.WithContext(ctx)
 	g.SetLimit(copiers)
@@ -77,7 +76,7 @@ func (w *writer) copyRanges(ctx context.Context, remote source.Remote, body exte
 	for _, missing := range body.without(found) {
 		for at := missing.start; at < missing.end && copying.Err() == nil; at += maxWrite {
 			copyRange := func() error {
-				_, err := w.pages.UploadPagesFromURL(copying, remote.URL, at, at, min(maxWrite, missing.end-at), options)
+				_, err := w.pages.UploadPagesFromURL(copying, src.Remote, at, at, min(maxWrite, missing.end-at), options)
 				return err
 			}
 			if tried {

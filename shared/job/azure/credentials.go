@@ -29,10 +29,9 @@ type Credentials struct {
 	origin           string
 	connectionString string
 	sas              string
-	principal        principal
+	// A service principal has all of these.
+	tenant, client, secret string
 }
-
-type principal struct{ tenant, client, secret string }
 
 // String keeps the values out of logs.
 func (c Credentials) String() string { return cmp.Or(c.origin, "the default Azure credentials") }
@@ -50,8 +49,8 @@ func ParseCredentials(origin string, data []byte) (Credentials, error) {
 		// The first spelling is the OKD installer's, the second that of az ad sp create-for-rbac.
 		var raw struct{ TenantID, ClientID, ClientSecret, Tenant, AppID, Password string }
 		err := json.Unmarshal([]byte(text), &raw)
-		c.principal = principal{cmp.Or(raw.TenantID, raw.Tenant), cmp.Or(raw.ClientID, raw.AppID), cmp.Or(raw.ClientSecret, raw.Password)}
-		if err != nil || c.principal.tenant == "" || c.principal.client == "" || c.principal.secret == "" {
+		c.tenant, c.client, c.secret = cmp.Or(raw.TenantID, raw.Tenant), cmp.Or(raw.ClientID, raw.AppID), cmp.Or(raw.ClientSecret, raw.Password)
+		if err != nil || c.tenant == "" || c.client == "" || c.secret == "" {
 			return Credentials{}, c.refuse("is not valid JSON with tenantId, clientId and clientSecret")
 		}
 	case strings.Contains(text, "AccountKey="), strings.Contains(text, "SharedAccessSignature="):
@@ -62,7 +61,7 @@ func ParseCredentials(origin string, data []byte) (Credentials, error) {
 			return Credentials{}, c.refuse("is not a connection string, a SAS or a service principal")
 		}
 	}
-	if err := input.CheckValues(c.connectionString, c.sas, c.principal.tenant, c.principal.client, c.principal.secret); err != nil {
+	if err := input.CheckValues(c.connectionString, c.sas, c.tenant, c.client, c.secret); err != nil {
 		return Credentials{}, c.refuse(err.Error())
 	}
 	return c, nil
@@ -101,8 +100,8 @@ func (c Credentials) connect(t Target, client *http.Client) (*service.Client, er
 }
 
 func (c Credentials) token(options azcore.ClientOptions) (azcore.TokenCredential, error) {
-	if p := c.principal; p != (principal{}) {
-		return azidentity.NewClientSecretCredential(p.tenant, p.client, p.secret, &azidentity.ClientSecretCredentialOptions{ClientOptions: options})
+	if c.tenant != "" {
+		return azidentity.NewClientSecretCredential(c.tenant, c.client, c.secret, &azidentity.ClientSecretCredentialOptions{ClientOptions: options})
 	}
 	return azidentity.NewDefaultAzureCredential(&azidentity.DefaultAzureCredentialOptions{ClientOptions: options})
 }

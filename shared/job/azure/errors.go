@@ -34,7 +34,7 @@ func (t Target) explain(verb string, err error) error {
 			finding.Command("az", "storage", "container", "create", "--account-name", t.account, "--name", t.container),
 			"the container %s does not exist in the account %s", t.container, t.account)
 	case lostRace(err):
-		return t.busy()
+		return finding.Transientf(finding.BlobBusy, "another writer holds the lease on %s", t)
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		return finding.Problemf(finding.AzureAccessDenied,
 			"Check that the key is current, that a SAS has not expired and allows read and write, or that the identity has the role Storage Blob Data Contributor. The account's firewall counts too.", "%s", what)
@@ -49,10 +49,6 @@ func lostRace(err error) bool {
 	return bloberror.HasCode(err, bloberror.BlobAlreadyExists, bloberror.ConditionNotMet,
 		bloberror.LeaseAlreadyPresent, bloberror.LeaseIDMissing, bloberror.LeaseLost, bloberror.LeaseIsBreakingAndCannotBeAcquired,
 		bloberror.LeaseIDMismatchWithBlobOperation, bloberror.LeaseIDMismatchWithLeaseOperation, bloberror.LeaseNotPresentWithBlobOperation)
-}
-
-func (t Target) busy() error {
-	return finding.Transientf(finding.BlobBusy, "another writer holds the lease on %s", t)
 }
 
 // az words a command of the Azure CLI about the blob.

@@ -1,6 +1,7 @@
 package azure
 
 import (
+	"maps"
 	"strconv"
 	"strings"
 
@@ -49,21 +50,14 @@ type checkpoint struct {
 }
 
 func (m marks) encode() map[string]*string {
-	metadata := map[string]*string{}
-	set := func(key, value string) {
-		if value != "" {
-			metadata[key] = &value
-		}
+	metadata := map[string]*string{
+		keySchema: new(schema), keyState: new(string(m.state)), keyVersion: &m.version,
+		keyStored: &m.hashes.Stored, keyContent: &m.hashes.Content,
 	}
-	set(keySchema, schema)
-	set(keyState, string(m.state))
-	set(keyVersion, m.version)
-	set(keyStored, m.hashes.Stored)
-	set(keyContent, m.hashes.Content)
 	if m.saved.offset > 0 {
-		set(keyOffset, strconv.FormatInt(m.saved.offset, 10))
-		set(keyOffsetHash, m.saved.hash)
+		metadata[keyOffset], metadata[keyOffsetHash] = new(strconv.FormatInt(m.saved.offset, 10)), &m.saved.hash
 	}
+	maps.DeleteFunc(metadata, func(_ string, v *string) bool { return *v == "" })
 	return metadata
 }
 

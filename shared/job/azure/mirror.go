@@ -37,20 +37,16 @@ func (s MirrorStager) StageDisk(ctx context.Context, d staged.Disk, dryRun bool)
 	if err != nil {
 		return Result{}, fmt.Errorf("azure.container: %w", err)
 	}
-	if s.Credentials, err = s.credentials(ctx, d.Mirror.Azure.CredentialsSecret); err != nil {
+	id := d.Mirror.Azure.CredentialsSecret
+	data, err := s.Secrets.Read(ctx, id)
+	if finding.Is(err, finding.SecretUnreadable) {
+		return Result{}, finding.Problemf(finding.SecretUnreadable, "Store a connection string, a SAS or a service principal in that secret.", "%w", err)
+	} else if err != nil {
+		return Result{}, err
+	}
+	if s.Credentials, err = ParseCredentials("the secret "+id, data); err != nil {
 		return Result{}, err
 	}
 	req.dryRun = dryRun
 	return s.Stage(ctx, req, to)
-}
-
-func (s MirrorStager) credentials(ctx context.Context, id string) (Credentials, error) {
-	data, err := s.Secrets.Read(ctx, id)
-	if finding.Is(err, finding.SecretUnreadable) {
-		err = finding.Problemf(finding.SecretUnreadable, "Store a connection string, a SAS or a service principal in that secret.", "%w", err)
-	}
-	if err != nil {
-		return Credentials{}, err
-	}
-	return ParseCredentials("the secret "+id, data)
 }

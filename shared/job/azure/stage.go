@@ -84,7 +84,7 @@ func (j *job) run(ctx context.Context) (Result, error) {
 		return Result{}, err
 	}
 	refusal := j.to.admit(before, blob.BlobTypePageBlob, "a VHD")
-	// A stream document is opened all the same, for the release that it names.
+	// With Arch the source is a stream document, which must be read for the release that it names.
 	if refusal == nil && before.state == complete && j.Arch == "" && j.Hashes.Known() && j.Hashes.Accepts(before.hashes) {
 		return Result{Size: before.size, SHA256: before.hashes.Content}, nil
 	}
@@ -97,7 +97,7 @@ func (j *job) run(ctx context.Context) (Result, error) {
 	}
 	defer src.Close()
 	switch {
-	case src.Kind == source.JSON:
+	case src.JSON:
 		return j.document(ctx, src, before)
 	case refusal != nil:
 		return Result{}, refusal
@@ -108,7 +108,7 @@ func (j *job) run(ctx context.Context) (Result, error) {
 }
 
 func (j *job) disk(ctx context.Context, src *source.Source, exists bool) (Result, error) {
-	footer := src.Footer(ctx)
+	footer := src.Footer()
 	if footer != nil {
 		if err := vhd.Check(src.Name, footer, src.Size); err != nil {
 			return Result{}, err

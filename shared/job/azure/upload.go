@@ -92,11 +92,9 @@ func (u *upload) start(ctx context.Context, writes *errgroup.Group, c chunk) err
 	}
 	writes.Go(func() error {
 		defer c.free()
-		if err := u.store(ctx, c); err != nil {
-			return err
-		}
-		stored.Store(true)
-		return nil
+		err := u.store(ctx, c)
+		stored.Store(err == nil)
+		return err
 	})
 	return u.save(ctx, saveEvery)
 }

@@ -119,8 +119,8 @@ func (w *writer) write(ctx context.Context, data []byte, offset int64) error {
 	return nil
 }
 
-// loan lends a buffer to a request. After an early answer, net/http may still
-// be reading the body when the buffer is filled again.
+// loan is a request body that can be cut off from its buffer. After an early
+// answer, net/http may still be reading the body when the buffer is filled again.
 type loan struct {
 	mu     sync.Mutex
 	reader *bytes.Reader

@@ -26,16 +26,6 @@ const (
 	XZ    Packing = "xz"
 )
 
-// Kind is what a source holds once it is unpacked.
-type Kind string
-
-// The kinds. A fixed VHD has no mark at its start, so Disk is whatever is not
-// known to be something else.
-const (
-	Disk Kind = "disk"
-	JSON Kind = "JSON"
-)
-
 const (
 	gzipMagic = "\x1f\x8b\x08"
 	xzMagic   = "\xfd7zXZ\x00"
@@ -106,23 +96,21 @@ func (s *Source) classify(head []byte) error {
 		return finding.Problemf(finding.NotAVHD, "Use the address of the file itself. A proxy or a sign-in page may be in the way.",
 			"%s is a web page (HTML or XML), not a VHD", s.Name)
 	case isText && bytes.HasPrefix(text, []byte("{")):
-		s.Kind = JSON
+		s.JSON = true
 		return nil
 	}
-	s.Kind = Disk
 	return vhd.CheckStart(s.Name, head)
 }
 
 // explain names the cause of a failed read.
 func (s *Source) explain(err error) error {
 	count, cause := s.stored.count.Load(), s.stored.err
-	_, remote := s.origin.(download)
 	switch {
 	case s.stored.ctx.Err() != nil:
 		return s.stored.ctx.Err()
 	case errors.Is(cause, web.ErrStalled):
 		return finding.Transientf(finding.DownloadFailed, "download %s: %w after %d bytes", s.Name, cause, count)
-	case cause != nil && remote: // not wrapped, or readers would take io.ErrUnexpectedEOF for the end
+	case cause != nil && IsURL(s.Name): // not wrapped, or readers would take io.ErrUnexpectedEOF for the end
 		return finding.Transientf(finding.DownloadTruncated, "the download of %s is truncated: it broke off after %d bytes (%s)", s.Name, count, web.Describe(cause))
 	case cause != nil:
 		return finding.Problemf(finding.DownloadFailed, "Give the path of a file that can be read.", "%w", cause)

@@ -5,6 +5,7 @@ package source
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -12,6 +13,8 @@ import (
 	"hash"
 	"io"
 	"io/fs"
+	"net/http"
+	"net/url"
 	"os"
 	"strings"
 	"sync/atomic"
@@ -31,18 +34,20 @@ type Source struct {
 	// Version is a digest that changes when the file does, or "" if that cannot be told.
 	Version string
 	Packing Packing
-	Kind    Kind
+	// JSON is set for a JSON document. A fixed VHD has no mark at its start, so
+	// whatever is not known to be something else is taken for a disk.
+	JSON bool
+	// Remote is the address after redirects, where another server can fetch the same
+	// bytes. It may hold a credential. It is "" for a file, and for a URL with a password.
+	Remote string
+	// ETag is "" unless the server gave a strong one.
+	ETag string
 
 	stored  *storedReader
 	content io.Reader
-	origin  origin
-}
-
-// origin is a file or a download.
-type origin interface {
-	io.ReadCloser
+	origin  io.ReadCloser
 	// readAt fills p from an offset, and does not move the reader.
-	readAt(ctx context.Context, p []byte, offset int64) error
+	readAt func(p []byte, offset int64) (int, error)
 }
 
 // IsURL tells a URL from a path.
@@ -89,9 +94,12 @@ func (s *Source) Fraction() float64 {
 
 // Footer returns the last bytes of an uncompressed source, or nil if they cannot
 // be had without reading the rest.
-func (s *Source) Footer(ctx context.Context) []byte {
+func (s *Source) Footer() []byte {
+	if s.Packing != Plain || s.Size < vhd.FooterSize {
+		return nil
+	}
 	footer := make([]byte, vhd.FooterSize)
-	if s.Packing != Plain || s.Size < vhd.FooterSize || s.origin.readAt(ctx, footer, s.Size-vhd.FooterSize) != nil {
+	if _, err := s.readAt(footer, s.Size-vhd.FooterSize); err != nil {
 		return nil
 	}
 	return footer
@@ -132,8 +140,6 @@ func peek(r io.Reader) (*bufio.Reader, []byte, error) {
 	return buffered, bytes.Clone(start), err
 }
 
-type file struct{ *os.File }
-
 func openFile(path string) (*Source, error) {
 	// A URL that lost its scheme still carries its SAS.
 	name, _, _ := strings.Cut(path, "?")
@@ -141,16 +147,43 @@ func openFile(path string) (*Source, error) {
 	if e, ok := errors.AsType[*fs.PathError](err); ok {
 		return nil, finding.Problemf(finding.DownloadFailed, "Give the path of a file, or a URL that starts with https://.", "open %s: %w", name, e.Err)
 	}
-	s := &Source{Name: name, Size: -1, origin: file{f}}
+	s := &Source{Name: name, Size: -1, origin: f, readAt: f.ReadAt}
 	if info, err := f.Stat(); err == nil && info.Mode().IsRegular() {
 		s.Size, s.Version = info.Size(), version(path, info.Size(), fmt.Sprint(info.ModTime().UnixNano()))
 	}
 	return s, nil
 }
 
-func (f file) readAt(_ context.Context, p []byte, offset int64) error {
-	_, err := f.ReadAt(p, offset)
-	return err
+func openURL(ctx context.Context, client web.Client, address string) (*Source, error) {
+	u, err := url.Parse(address)
+	if err != nil || u.Host == "" || u.Scheme != "https" && u.Scheme != "http" {
+		return nil, finding.Problemf(finding.DownloadFailed, "Write a URL that starts with https://, or a path.", "the source is not a valid https URL")
+	}
+	name := web.Name(u)
+	resp, err := client.Do(ctx, http.MethodGet, address, nil, http.StatusOK) //nolint:bodyclose // Source.Close does
+	if errors.Is(err, web.ErrNoTLS) {
+		return nil, finding.Problemf(finding.DownloadFailed, "Use https, or give the file's sha256.", "download %s: %s, and there is no hash to check the file by", name, web.Describe(err))
+	} else if err != nil {
+		return nil, web.Problem(finding.DownloadFailed, "Check the URL: it must serve the file itself, with no sign-in.", "download "+name, err)
+	}
+	s := &Source{Name: name, Size: resp.ContentLength, origin: resp.Body, ETag: web.StrongETag(resp.Header)}
+	if stamp := cmp.Or(resp.Header.Get("ETag"), resp.Header.Get("Last-Modified")); stamp != "" {
+		s.Version = version(name, s.Size, stamp)
+	}
+	if final := resp.Request.URL; final.User == nil {
+		s.Remote = final.String()
+	}
+	s.readAt = func(p []byte, offset int64) (int, error) {
+		// Azure Storage does not take the suffix form, "bytes=-512".
+		header := http.Header{"Range": {fmt.Sprintf("bytes=%d-%d", offset, offset+int64(len(p))-1)}}
+		part, err := client.Do(ctx, http.MethodGet, address, header, http.StatusPartialContent)
+		if err != nil {
+			return 0, err
+		}
+		defer part.Body.Close()
+		return io.ReadFull(part.Body, p)
+	}
+	return s, nil
 }
 
 func version(name string, size int64, stamp string) string {

@@ -53,7 +53,7 @@ func TestBootCodeIsNotTakenForText(t *testing.T) {
 		disk := append([]byte(first), make([]byte, 8192)...)
 		client := &http.Client{Transport: sim.Transport{Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(disk) })}}
 		s, data, err := read(t, web.Client{HTTP: client}, "https://images.example.com/disk")
-		if err != nil || s.Kind != source.Disk || !bytes.Equal(data, disk) {
+		if err != nil || s.JSON || !bytes.Equal(data, disk) {
 			t.Errorf("a disk that starts with %s: %+v, %v", first, s, err)
 		}
 	}
@@ -121,7 +121,7 @@ func TestJSONInUTF16NeedsItsMark(t *testing.T) {
 	for text, readable := range map[string]bool{"\xff\xfe" + wide + "\x00": true, wide + "\x00": false, "\x00" + wide: false} {
 		client := &http.Client{Transport: sim.Transport{Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, text) })}}
 		s, _, err := read(t, web.Client{HTTP: client}, "https://images.example.com/scos.json")
-		if readable && (err != nil || s.Kind != source.JSON) || !readable && !strings.Contains(fmt.Sprint(err), "save the file as UTF-8") {
+		if readable && (err != nil || !s.JSON) || !readable && !strings.Contains(fmt.Sprint(err), "save the file as UTF-8") {
 			t.Errorf("%q: got %+v and %v", text, s, err)
 		}
 	}

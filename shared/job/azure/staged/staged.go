@@ -55,7 +55,7 @@ func Due(ctx context.Context, store ledger.Store, m config.Mirror, arch image.Ar
 func (e Entry) Failed(ctx context.Context, retry time.Time) {
 	e.table.Update(ctx, e.name, func(r *record) {
 		if r.Done || r.Claim != "" {
-			// A run beside this one has staged it, and the next must say so again.
+			// Another run has staged it meanwhile. Reset, so that a success is announced after this failure.
 			*r = record{}
 		} else {
 			r.RestUntil = retry

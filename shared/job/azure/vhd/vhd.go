@@ -4,6 +4,7 @@ package vhd
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"fmt"
 
@@ -33,17 +34,9 @@ const (
 	Differencing Type = 4
 )
 
-func (t Type) String() string {
-	switch t {
-	case Fixed:
-		return "fixed"
-	case Dynamic:
-		return "dynamic"
-	case Differencing:
-		return "differencing"
-	}
-	return fmt.Sprintf("type %d", uint32(t))
-}
+var typeNames = map[Type]string{Fixed: "fixed", Dynamic: "dynamic", Differencing: "differencing"}
+
+func (t Type) String() string { return cmp.Or(typeNames[t], fmt.Sprintf("type %d", uint32(t))) }
 
 // Footer is the part of a footer that Azure has rules for.
 type Footer struct {

@@ -17,18 +17,15 @@ import (
 	"github.com/amiferry/amiferry/shared/input"
 )
 
-// probeFlags say how far to go in asking image servers.
-type probeFlags struct{ offline, verify bool }
-
-func (f *probeFlags) register(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&f.offline, "offline", false, "do not contact the image servers")
-	cmd.Flags().BoolVar(&f.verify, "verify", false, "download and hash the old and new images, to tell a move for certain")
+func registerProbe(cmd *cobra.Command, p *reimage.Probe) {
+	cmd.Flags().BoolVar(&p.Offline, "offline", false, "do not contact the image servers")
+	cmd.Flags().BoolVar(&p.Verify, "verify", false, "download and hash the old and new images, to tell a move for certain")
 	cmd.MarkFlagsMutuallyExclusive("offline", "verify")
 }
 
 // eksaFlags are the flags of check that concern EKS Anywhere.
 type eksaFlags struct {
-	probeFlags
+	probe    reimage.Probe
 	current  []string
 	hardware string
 }
@@ -36,7 +33,7 @@ type eksaFlags struct {
 func (f *eksaFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVar(&f.current, "current", nil, "compare with this manifest `file` in place of the live cluster; may be repeated")
 	cmd.Flags().StringVar(&f.hardware, "hardware-csv", "", "the hardware `file`: every machine with --current, or else machines to add")
-	f.probeFlags.register(cmd)
+	registerProbe(cmd, &f.probe)
 }
 
 func (f eksaFlags) files() []string { return append([]string{f.hardware}, f.current...) }
@@ -54,7 +51,7 @@ func (a *app) checkEKSA(ctx context.Context, manifests []input.Manifest, flags e
 	if err != nil {
 		return nil, nil, err
 	}
-	answers, err := a.probe(flags.probeFlags).Ask(ctx, edit)
+	answers, err := a.probe(flags.probe).Ask(ctx, edit)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -114,9 +111,9 @@ func (a *app) bareMetal(client *kube.Client) reimage.Cluster {
 	return c
 }
 
-func (a *app) probe(flags probeFlags) reimage.Probe {
-	announce := func() { fmt.Fprintln(a.stderr, "Downloading the old and new images to hash them.") }
-	return reimage.Probe{Offline: flags.offline, Verify: flags.verify, BeforeDownload: announce}
+func (a *app) probe(p reimage.Probe) reimage.Probe {
+	p.BeforeDownload = func() { fmt.Fprintln(a.stderr, "Downloading the old and new images to hash them.") }
+	return p
 }
 
 func (a *app) printNodeGroups(groups []eksa.Row) {

@@ -15,7 +15,7 @@ import (
 
 type setImageFlags struct {
 	request     eksa.Request
-	probe       probeFlags
+	probe       reimage.Probe
 	wait        waitFlags
 	yes, dryRun bool
 }
@@ -41,7 +41,7 @@ Exit status: 0 done; 1 error or bad input; 2 refused, only planned, or not finis
 	cmd.Flags().StringVar(&flags.request.MachineConfig, "machine-config", "", "the machine config to change, by `name`, if each has its own URL")
 	cmd.Flags().BoolVarP(&flags.yes, "yes", "y", false, "do not ask")
 	cmd.Flags().BoolVar(&flags.dryRun, "dry-run", false, "run the preflight and write nothing")
-	flags.probe.register(cmd)
+	registerProbe(cmd, &flags.probe)
 	flags.wait.register(cmd)
 	return cmd
 }

@@ -93,19 +93,14 @@ func (a *app) stage(ctx context.Context, location string, f stageFlags) error {
 	waiter := a.waiter(f.wait)
 	stager.Progress = waiter.Show
 	result, err := staging.Run(ctx, waiter, func(ctx context.Context) (azure.Result, error) { return stager.Stage(ctx, req, to) })
-	if err != nil {
-		return a.stageFailed(to, err)
+	if err == nil {
+		return a.report([]finding.Finding{result.Finding()})
 	}
-	return a.report([]finding.Finding{result.Finding()})
-}
-
-// stageFailed reports unfinished work as a finding, and anything else as an error.
-func (a *app) stageFailed(to azure.Target, err error) error {
 	findings := []finding.Finding{finding.FromError(to.String(), err)}
-	if finding.Is(err, finding.StagePaused) || finding.Is(err, finding.BlobBusy) {
-		return a.report(findings)
-	}
-	if a.output == formatJSON {
+	switch {
+	case finding.Is(err, finding.StagePaused), finding.Is(err, finding.BlobBusy):
+		return a.report(findings) // unfinished work is not an error
+	case a.output == formatJSON:
 		return errors.Join(err, a.printFindings(findings))
 	}
 	return err

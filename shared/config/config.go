@@ -149,37 +149,38 @@ type Azure struct {
 
 // Cluster finds a cluster by name.
 func (c Config) Cluster(name string) (Cluster, bool) {
-	return find(c.Clusters, func(c Cluster) bool { return c.Name == name })
+	cluster, err := c.FindCluster(name)
+	return cluster, err == nil
 }
 
 // Mirror finds a mirror by name.
 func (c Config) Mirror(name string) (Mirror, bool) {
-	return find(c.Mirrors, func(m Mirror) bool { return m.Name == name })
+	mirror, err := c.FindMirror(name)
+	return mirror, err == nil
 }
 
 // FindMirror is Mirror for a name that a person typed: the error offers the choices.
 func (c Config) FindMirror(name string) (Mirror, error) {
-	return findTyped("mirror", name, c.Mirrors, func(m Mirror) string { return m.Name })
+	return find("mirror", name, c.Mirrors, func(m Mirror) string { return m.Name })
 }
 
 // FindCluster is Cluster for a name that a person typed.
 func (c Config) FindCluster(name string) (Cluster, error) {
-	return findTyped("cluster", name, c.Clusters, func(c Cluster) string { return c.Name })
+	return find("cluster", name, c.Clusters, func(c Cluster) string { return c.Name })
 }
 
-func findTyped[T any](what, name string, list []T, nameOf func(T) string) (T, error) {
+func find[T any](what, name string, list []T, nameOf func(T) string) (none T, err error) {
 	var names []string
-	found, ok := find(list, func(item T) bool {
+	for _, item := range list {
+		if nameOf(item) == name {
+			return item, nil
+		}
 		names = append(names, nameOf(item))
-		return nameOf(item) == name
-	})
-	switch {
-	case ok:
-		return found, nil
-	case len(list) == 0:
-		return found, fmt.Errorf("there is no %s %q: the config lists none; add it to amiferry.yaml", what, name)
 	}
-	return found, fmt.Errorf("there is no %s %q in the config; %s", what, name, input.Suggest(name, names))
+	if len(list) == 0 {
+		return none, fmt.Errorf("there is no %s %q: the config lists none; add it to amiferry.yaml", what, name)
+	}
+	return none, fmt.Errorf("there is no %s %q in the config; %s", what, name, input.Suggest(name, names))
 }
 
 // Regions lists, sorted, every region that the config keeps images in.
@@ -199,13 +200,6 @@ func (c Config) Regions() []string {
 func (c Config) Prunes() bool {
 	return slices.ContainsFunc(c.Clusters, func(c Cluster) bool { return c.Prune != nil }) ||
 		slices.ContainsFunc(c.Mirrors, func(m Mirror) bool { return m.Prune != nil })
-}
-
-func find[T any](list []T, match func(T) bool) (found T, ok bool) {
-	if i := slices.IndexFunc(list, match); i >= 0 {
-		return list[i], true
-	}
-	return found, false
 }
 
 func orTrue(b *bool) bool { return b == nil || *b }

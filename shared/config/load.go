@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -23,15 +24,12 @@ const maxSize = 1 * input.MiB
 // Load reads the file at path. With no path it reads DefaultPath, and if that
 // does not exist it returns the defaults.
 func Load(path string) (Config, error) {
-	optional := path == ""
-	if optional {
-		path = DefaultPath
-	}
-	data, err := input.ReadFile(path, maxSize)
-	if err != nil && (!optional || !errors.Is(err, fs.ErrNotExist)) {
+	file := cmp.Or(path, DefaultPath)
+	data, err := input.ReadFile(file, maxSize)
+	if err != nil && (path != "" || !errors.Is(err, fs.ErrNotExist)) {
 		return Config{}, fmt.Errorf("config: %w", err)
 	}
-	return Parse(path, data)
+	return Parse(file, data)
 }
 
 // Parse reads a config, fills in defaults and checks it. The error names every

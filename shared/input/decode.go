@@ -155,6 +155,8 @@ func (d *decoder) scalar(node *yaml.Node, v reflect.Value, path string) {
 	}
 }
 
+var booleans = map[string]bool{"true": true, "yes": true, "on": true, "false": false, "no": false, "off": false}
+
 func setScalar(v reflect.Value, text string) error {
 	if u, ok := v.Addr().Interface().(encoding.TextUnmarshaler); ok {
 		return u.UnmarshalText([]byte(text))
@@ -163,14 +165,11 @@ func setScalar(v reflect.Value, text string) error {
 	case v.Kind() == reflect.String:
 		v.SetString(text)
 	case v.Kind() == reflect.Bool:
-		switch strings.ToLower(text) {
-		case "true", "yes", "on":
-			v.SetBool(true)
-		case "false", "no", "off":
-			v.SetBool(false)
-		default:
+		b, ok := booleans[strings.ToLower(text)]
+		if !ok {
 			return fmt.Errorf("%q is neither true nor false", text)
 		}
+		v.SetBool(b)
 	case v.CanInt():
 		n, err := strconv.ParseInt(text, 10, v.Type().Bits())
 		if err != nil {

@@ -54,7 +54,7 @@ func Text(data []byte) []byte {
 	return bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
 }
 
-// The faults of encoding. Each reads on from the name of a file or a value.
+// The faults of encoding. Put the name of the file or value in front of each.
 var (
 	ErrNotUTF8   = errors.New("has a character that is not UTF-8; save the file as UTF-8")
 	ErrZeroBytes = errors.New("has zero bytes, as UTF-16 with no byte order mark does; save the file as UTF-8")

@@ -1,16 +1,20 @@
-// Package staged remembers which releases a mirror has staged in Azure. It
-// links no Azure SDK, so that discover can ask it on every sweep.
+// Package staged knows which disks a mirror wants in Azure, and which it has
+// staged. It links no Azure SDK, so that discover can ask it on every sweep.
 package staged
 
 import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
+	"github.com/amiferry/amiferry/shared/image/stream"
 )
 
 const (
@@ -82,4 +86,30 @@ func (e Entry) Finish(ctx context.Context, now time.Time, announce func() error)
 		}
 	})
 	return err
+}
+
+// Disk is a VHD that a mirror wants in its container.
+type Disk struct {
+	Mirror config.Mirror
+	Arch   image.Arch
+	stream.VHD
+}
+
+// Wanted picks a mirror's disks out of those that its stream lists.
+func Wanted(m config.Mirror, listed map[image.Arch]stream.VHD) (disks []Disk) {
+	for _, arch := range slices.Sorted(maps.Keys(listed)) {
+		if m.Azure != nil && m.Source.Wants(arch) {
+			disks = append(disks, Disk{m, arch, listed[arch]})
+		}
+	}
+	return disks
+}
+
+// BlobName is the disk's name in the container, and in findings.
+func (d Disk) BlobName() string { return fmt.Sprintf("%s-%s.vhd", d.Release, d.Arch) }
+
+// Label makes a finding one about this disk.
+func (d Disk) Label(f finding.Finding) finding.Finding {
+	f.Mirror, f.Object = d.Mirror.Name, d.BlobName()
+	return f
 }

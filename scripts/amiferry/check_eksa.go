@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/amiferry/amiferry/shared/app/reimage"
-	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/cluster/eksa"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/input"
@@ -71,7 +70,7 @@ func (a *app) currentBareMetal(ctx context.Context, flags eksaFlags) (eksa.State
 		if err != nil {
 			return eksa.State{}, err
 		}
-		state, err := a.bareMetal(client).Observe(ctx)
+		state, err := eksa.Observe(ctx, client, a.kubectlFlags())
 		state.AddHosts(hosts)
 		return state, err
 	}
@@ -100,15 +99,14 @@ func (a *app) readHardware(file string) ([]eksa.Host, error) {
 	return eksa.ParseHardware(name, data)
 }
 
-func (a *app) bareMetal(client *kube.Client) reimage.Cluster {
-	c := reimage.Cluster{Client: client, Clock: a.clock}
+func (a *app) kubectlFlags() (flags eksa.Kubectl) {
 	if a.kubeconfig != "" {
-		c.Kubectl = append(c.Kubectl, "--kubeconfig", a.kubeconfig)
+		flags = append(flags, "--kubeconfig", a.kubeconfig)
 	}
 	if a.kubeContext != "" {
-		c.Kubectl = append(c.Kubectl, "--context", a.kubeContext)
+		flags = append(flags, "--context", a.kubeContext)
 	}
-	return c
+	return flags
 }
 
 func (a *app) probe(p reimage.Probe) reimage.Probe {

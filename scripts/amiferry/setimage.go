@@ -54,7 +54,7 @@ func (a *app) setImage(ctx context.Context, flags setImageFlags) error {
 	if err != nil {
 		return err
 	}
-	plan, err := a.bareMetal(client).Plan(ctx, flags.request, a.probe(flags.probe))
+	plan, err := reimage.Cluster{Client: client, Kubectl: a.kubectlFlags(), Clock: a.clock}.Plan(ctx, flags.request, a.probe(flags.probe))
 	if err != nil {
 		return err
 	}

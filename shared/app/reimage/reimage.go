@@ -26,13 +26,6 @@ type Cluster struct {
 	Clock   clock.Clock
 }
 
-// Observe reads the cluster.
-func (c Cluster) Observe(ctx context.Context) (eksa.State, error) {
-	state, err := eksa.Observe(ctx, c.Client)
-	state.Kubectl = c.Kubectl
-	return state, err
-}
-
 // Probe says how far to go in asking image servers.
 type Probe struct {
 	Offline, Verify bool
@@ -77,7 +70,7 @@ func (c Cluster) Plan(ctx context.Context, request eksa.Request, probe Probe) (p
 }
 
 func (c Cluster) change(ctx context.Context, request eksa.Request) (eksa.Change, error) {
-	state, err := c.Observe(ctx)
+	state, err := eksa.Observe(ctx, c.Client, c.Kubectl)
 	if err != nil {
 		return eksa.Change{}, err
 	}
@@ -111,7 +104,7 @@ func (p *Plan) Watch(ctx context.Context, waiter wait.Waiter) []finding.Finding 
 		Message: "the cluster's status has not been read yet", Next: "Run the same command again to go on watching.",
 	}}
 	waiter.Until(ctx, func() bool {
-		state, err := p.cluster.Observe(ctx)
+		state, err := eksa.Observe(ctx, p.cluster.Client, p.cluster.Kubectl)
 		switch {
 		case finding.Is(err, finding.ClusterUnreachable):
 			// A management cluster's API server goes away while its own control plane rolls.

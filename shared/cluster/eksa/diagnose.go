@@ -267,7 +267,7 @@ func inGit(l layout, state finding.State) []finding.Finding {
 
 func (s State) bmcFindings(state finding.State) []finding.Finding {
 	return collect(s.silentBMCs, func(name string) finding.Finding {
-		return note(state, finding.BMCUnreachable, hardwareName(name),
+		return note(state, finding.BMCUnreachable, hardwareID(name),
 			lines("Repair the BMC or its credentials, or have the controller pass over it:",
 				s.Kubectl.command("label", bmcResource.Plural+"."+bmcResource.Group, name, "-n", systemNamespace, skipBMCLabel+"=true")),
 			"Tinkerbell cannot contact this BMC, and the controller applies no change until it can")

@@ -57,11 +57,12 @@ func (s State) unknownCluster(name string) error {
 func propose(s State, proposed Objects, named []id) (Edit, error) {
 	e := Edit{state: s}
 	for _, after := range s.with(proposed).layouts() {
-		if !slices.Contains(named, after.id()) && !slices.ContainsFunc(after.children, func(o object) bool { return has(proposed.configs, o.id()) }) {
+		isNamed := slices.Contains(named, after.id())
+		if !isNamed && !slices.ContainsFunc(after.children, func(o object) bool { return has(proposed.configs, o.id()) }) {
 			continue
 		}
 		was, _ := find(s.clusters, after.id())
-		c := clusterEdit{before: s.layout(was), after: after, named: slices.Contains(named, after.id())}
+		c := clusterEdit{before: s.layout(was), after: after, named: isNamed}
 		if missing, ok := c.before.missingConfig(); ok && !s.live {
 			return Edit{}, fmt.Errorf("the current files lack %s, which %s uses; add it to --current", missing, after.id())
 		}
@@ -114,7 +115,7 @@ func (c clusterEdit) causes(was, g group) []string {
 		{"hardware selector", !slices.EqualFunc(was.config.selectors(), g.config.selectors(), selector.equal)},
 		{"template", was.config.Spec.Template.Name != g.config.Spec.Template.Name},
 		{"OS family", bothSet(was.config.Spec.OSFamily, g.config.Spec.OSFamily)},
-		{"SSH keys", bothSet(lines(was.config.logins()...), lines(g.config.logins()...))},
+		{"SSH keys", bothSet(was.config.logins(), g.config.logins())},
 		{"node labels", !maps.Equal(was.Labels, g.Labels)},
 		{"taints", !slices.Equal(was.Taints, g.Taints)},
 	} {

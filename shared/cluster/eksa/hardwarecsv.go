@@ -40,8 +40,8 @@ func ParseHardware(file string, data []byte) ([]Host, error) {
 		} else if parse, ok := errors.AsType[*csv.ParseError](err); ok { // reading a string fails in no other way
 			return nil, t.errorf(t.headerLine+parse.StartLine, `a quote is out of place; put the whole cell in quotes, and write a quote inside it as ""`)
 		}
-		if t.isFiller(cells) {
-			continue
+		if names := columnNames(cells); len(names) == 0 || slices.Equal(names, t.columns) {
+			continue // a blank row, or the header again where two files were joined
 		}
 		line, _ := r.FieldPos(0)
 		host, err := t.host(t.headerLine+line, cells)
@@ -114,12 +114,6 @@ func columnNames(cells []string) []string {
 		names = names[:len(names)-1]
 	}
 	return names
-}
-
-// isFiller reports a blank row, or the header again where two files were joined.
-func (t table) isFiller(cells []string) bool {
-	names := columnNames(cells)
-	return len(names) == 0 || slices.Equal(names, t.columns)
 }
 
 func (t table) host(line int, cells []string) (Host, error) {

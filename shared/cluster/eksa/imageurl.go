@@ -25,12 +25,10 @@ var expiryParameters = []string{"x-amz-expires", "x-amz-signature", "expires", "
 
 func expires(raw string) bool {
 	_, query, _ := strings.Cut(raw, "?")
-	for pair := range strings.SplitSeq(query, "&") {
-		if name, _, _ := strings.Cut(pair, "="); slices.Contains(expiryParameters, strings.ToLower(name)) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(strings.Split(query, "&"), func(pair string) bool {
+		name, _, _ := strings.Cut(pair, "=")
+		return slices.Contains(expiryParameters, strings.ToLower(name))
+	})
 }
 
 var separators = strings.NewReplacer("-", "", ".", "", "_", "")

@@ -35,7 +35,7 @@ func newRig(t *testing.T, base ...string) rig {
 }
 
 func (r rig) observe() State {
-	s, err := Observe(r.t.Context(), r.client)
+	s, err := Observe(r.t.Context(), r.client, nil)
 	must(r.t, err)
 	return s
 }

@@ -199,7 +199,7 @@ func (m tinkerbellConfig) selectors() []selector {
 }
 
 // logins lists users with their keys. eksctl fills in a key that is left empty.
-func (m tinkerbellConfig) logins() []string {
+func (m tinkerbellConfig) logins() string {
 	var logins []string
 	for _, user := range m.Spec.Users {
 		for _, key := range user.Keys {
@@ -208,7 +208,7 @@ func (m tinkerbellConfig) logins() []string {
 			}
 		}
 	}
-	return logins
+	return lines(logins...)
 }
 
 // workflowURL is the image that a template installs.

@@ -46,11 +46,12 @@ type State struct {
 }
 
 // Observe reads all that a preflight needs from a management cluster.
-func Observe(ctx context.Context, c *kube.Client) (State, error) {
+func Observe(ctx context.Context, c *kube.Client, kubectl Kubectl) (State, error) {
 	s, err := observeClusters(ctx, c)
 	if err != nil {
 		return s, err
 	}
+	s.Kubectl = kubectl
 	if err := s.readHardware(ctx, c); err != nil {
 		return s, err
 	}
@@ -126,16 +127,14 @@ func (s *State) readHardware(ctx context.Context, c *kube.Client) error {
 	})
 }
 
-// readOtherChildren does without those that it may not read, as Rights leaves them out.
+// readOtherChildren skips those that it may not read: Rights does not ask for them.
 func (s *State) readOtherChildren(ctx context.Context, c *kube.Client) error {
-	for _, l := range s.layouts() {
-		for _, child := range l.otherChildren() {
-			o, err := kube.Get[object](ctx, c, resourceOf(child.kind).In(child.namespace), child.name)
-			if err == nil {
-				s.otherChildren = append(s.otherChildren, o)
-			} else if !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err) {
-				return err
-			}
+	for _, child := range gather(s.layouts(), layout.otherChildren) {
+		o, err := kube.Get[object](ctx, c, resourceOf(child.kind).In(child.namespace), child.name)
+		if err == nil {
+			s.otherChildren = append(s.otherChildren, o)
+		} else if !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err) {
+			return err
 		}
 	}
 	return nil

@@ -109,17 +109,12 @@ func (e Edit) shared(c clusterEdit) finding.Finding {
 }
 
 func (c clusterEdit) images(answers Answers, scaleNow bool) []finding.Finding {
-	var found []finding.Finding
-	for _, g := range c.groups {
-		switch {
-		case !g.installs():
-		case g.image == g.was.image || g.isNew() && slices.ContainsFunc(c.before.groups, func(old group) bool { return old.image == g.image }):
-			found = append(found, answers.inUse(g.group)...)
-		default:
-			found = slices.Concat(found, answers.proposed(g.group), answers.moved(g.was.image, g.group, scaleNow))
+	return gather(filter(c.groups, groupEdit.installs), func(g groupEdit) []finding.Finding {
+		if g.image == g.was.image || g.isNew() && slices.ContainsFunc(c.before.groups, func(old group) bool { return old.image == g.image }) {
+			return answers.inUse(g.group)
 		}
-	}
-	return found
+		return append(answers.proposed(g.group), answers.moved(g.was.image, g.group, scaleNow)...)
+	})
 }
 
 func (c clusterEdit) reimaged() []finding.Finding {

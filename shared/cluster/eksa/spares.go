@@ -85,7 +85,7 @@ func (e Edit) Rows() []Row {
 
 func (e Edit) shortage(p pool) finding.Finding {
 	why := collect(p.groups, func(g groupEdit) string { return e.describe(g) + " would " + g.action() })
-	return attention(finding.SpareMissing, hardwareName(p.selector.String()), e.shortageRemedies(p),
+	return attention(finding.SpareMissing, hardwareID(p.selector.String()), e.shortageRemedies(p),
 		"%s has %s and needs %d: %s", p.selector, counted(p.free, "spare"), p.need, strings.Join(why, "; "))
 }
 
@@ -148,10 +148,8 @@ func distinct(all []selector) []selector {
 	return kept
 }
 
-// hardwareName is how a finding names a host, or all those of a selector.
-type hardwareName string
-
-func (n hardwareName) String() string { return "Hardware/" + string(n) }
+// hardwareID is how a finding names a host, or all those of a selector.
+func hardwareID(name string) id { return id{"Hardware", defaultNamespace, name} }
 
 type inventory []Host
 
@@ -211,7 +209,7 @@ func (hosts inventory) ambiguous(l layout) []finding.Finding {
 	selectors := selectorsOf(l.groups)
 	for _, h := range hosts {
 		if matched := matching(selectors, h); !h.inUse && len(matched) > 1 {
-			found = append(found, attention(finding.SpareAmbiguous, hardwareName(h.Name), "Change its labels so that it matches one selector.",
+			found = append(found, attention(finding.SpareAmbiguous, hardwareID(h.Name), "Change its labels so that it matches one selector.",
 				"this spare matches %s, and the controller refuses hardware that satisfies more than one selector of a cluster", listed(collect(matched, selector.String))))
 		}
 	}

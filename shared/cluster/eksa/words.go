@@ -11,15 +11,15 @@ import (
 // untried marks a recovery step that is known only from reading EKS Anywhere's source.
 const untried = " (not tried on real hardware)"
 
-func note(state finding.State, reason finding.Reason, about fmt.Stringer, next, format string, args ...any) finding.Finding {
+func note(state finding.State, reason finding.Reason, about id, next, format string, args ...any) finding.Finding {
 	return finding.Finding{Object: about.String(), Reason: reason, State: state, Message: fmt.Sprintf(format, args...), Next: next}
 }
 
-func attention(reason finding.Reason, about fmt.Stringer, next, format string, args ...any) finding.Finding {
+func attention(reason finding.Reason, about id, next, format string, args ...any) finding.Finding {
 	return note(finding.Attention, reason, about, next, format, args...)
 }
 
-func warning(reason finding.Reason, about fmt.Stringer, next, format string, args ...any) finding.Finding {
+func warning(reason finding.Reason, about id, next, format string, args ...any) finding.Finding {
 	return note(finding.Warning, reason, about, next, format, args...)
 }
 

@@ -50,7 +50,7 @@ func (w *writer) copyFrom(ctx context.Context, src *source.Source, footer []byte
 		return verified{}, errNoCopy
 	}
 
-	disk := verified{length: src.Size, footer: footer}
+	disk := verified{length: src.Size, footer: footer, version: src.Version}
 	if !want.Known() {
 		return disk, nil
 	}

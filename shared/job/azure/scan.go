@@ -35,9 +35,10 @@ func (c chunk) part(e extent) []byte { return c.data[e.start-c.start : e.end-c.s
 // verified is a disk that has passed every check.
 type verified struct {
 	// length includes the footer.
-	length int64
-	footer []byte
-	hashes source.Hashes
+	length  int64
+	footer  []byte
+	hashes  source.Hashes
+	version string // of the source that it came from
 }
 
 // scan reads a disk to its end and checks it. It gives visit each chunk in
@@ -59,7 +60,7 @@ func scan(ctx context.Context, src *source.Source, want source.Hashes, visit fun
 			// The last chunk of a bad disk may not be whole pages, so the checks come first.
 			if c.footer != nil {
 				hash.Write(c.footer)
-				disk = verified{length: c.end + int64(len(c.footer)), footer: c.footer, hashes: src.Hashes(hex.EncodeToString(hash.Sum(nil)))}
+				disk = verified{length: c.end + int64(len(c.footer)), footer: c.footer, version: src.Version, hashes: src.Hashes(hex.EncodeToString(hash.Sum(nil)))}
 				if err := disk.check(src.Name, want); err != nil {
 					return err
 				}

@@ -129,36 +129,34 @@ func (j *job) disk(ctx context.Context, src *source.Source, exists bool) (Result
 	}
 
 	disk, err := w.copyFrom(ctx, src, footer, j.Hashes, j.Progress)
-	version := src.Version
 	if errors.Is(err, errNoCopy) {
-		disk, version, err = j.stream(ctx, w, src)
+		disk, err = j.stream(ctx, w, src)
 	}
 	if err == nil {
-		err = w.finish(ctx, disk, version)
+		err = w.finish(ctx, disk)
 	}
 	return Result{Written: true, Size: disk.length, Sent: w.sent.Load(), SHA256: disk.hashes.Content}, err
 }
 
-// stream uploads the disk, and returns it with the version of the source that it came from.
-func (j *job) stream(ctx context.Context, w *writer, src *source.Source) (verified, string, error) {
+// stream uploads the disk. It starts again from a new download if the first is of no use.
+func (j *job) stream(ctx context.Context, w *writer, src *source.Source) (verified, error) {
 	// After an attempt at a copy, the server may have dropped the idle download.
 	if w.state != copying {
 		if disk, err := w.stream(ctx, src, j.Hashes, j.Progress); !errors.Is(err, errStale) {
-			return disk, src.Version, err
+			return disk, err
 		}
 	}
 	// With no checkpoint, every page that is there is compared with the source.
 	if err := w.mark(ctx, marks{state: uploading}); err != nil {
-		return verified{}, "", err
+		return verified{}, err
 	}
 	src.Close()
 	src, err := j.open(ctx)
 	if err != nil {
-		return verified{}, "", err
+		return verified{}, err
 	}
 	defer src.Close()
-	disk, err := w.stream(ctx, src, j.Hashes, j.Progress)
-	return disk, src.Version, err
+	return w.stream(ctx, src, j.Hashes, j.Progress)
 }
 
 // confirm checks that a complete blob holds the source's disk. It writes nothing.

@@ -165,12 +165,12 @@ func (w *writer) written(ctx context.Context) (extents []extent, err error) {
 
 // finish is for a verified disk only. Until the footer is written Azure makes
 // no image of the blob, even for someone who ignores the marks.
-func (w *writer) finish(ctx context.Context, disk verified, version string) error {
+func (w *writer) finish(ctx context.Context, disk verified) error {
 	if err := w.resize(ctx, disk.length); err != nil {
 		return err
 	}
 	if err := w.write(ctx, disk.footer, disk.length-vhd.FooterSize); err != nil {
 		return err
 	}
-	return w.mark(ctx, marks{state: complete, version: version, hashes: disk.hashes})
+	return w.mark(ctx, marks{state: complete, version: disk.version, hashes: disk.hashes})
 }

@@ -29,6 +29,7 @@ func (a *app) applyCommand() *cobra.Command {
 		Long: `Do what plan shows: copy the image, wait for it, patch the MachineSets and delete
 the Machines that failed. Ctrl-C loses nothing.`,
 		Example: `  amiferry apply
+  amiferry apply --wait-for-nodes --timeout 30m
   amiferry apply --mode repair --no-wait`,
 	})
 }
@@ -40,6 +41,8 @@ func (a *app) visitCommand(dryRun bool, cmd *cobra.Command) *cobra.Command {
 	cmd.Flags().StringVar(&mode, "mode", "", "report, propose, repair or follow, in place of the configured `mode`")
 	if !dryRun {
 		wait.register(cmd)
+		cmd.Flags().BoolVar(&wait.forNodes, "wait-for-nodes", false, "also wait until each changed set with replicas has a node")
+		cmd.MarkFlagsMutuallyExclusive("no-wait", "wait-for-nodes")
 	}
 	cmd.RunE = a.inAccount(func(ctx context.Context, acct account, _ []string) error {
 		clusters, err := a.targets(acct.config)

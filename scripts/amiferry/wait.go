@@ -14,8 +14,8 @@ import (
 
 // waitFlags are --no-wait and --timeout.
 type waitFlags struct {
-	noWait  bool
-	timeout time.Duration
+	noWait, forNodes bool
+	timeout          time.Duration
 }
 
 func (w *waitFlags) register(cmd *cobra.Command) {
@@ -24,7 +24,7 @@ func (w *waitFlags) register(cmd *cobra.Command) {
 }
 
 func (a *app) waiter(f waitFlags) wait.Waiter {
-	return wait.Waiter{Display: &progress{out: a.stderr, terminal: isTerminal(a.stderr)}, Clock: a.clock, Timeout: f.timeout, NoWait: f.noWait}
+	return wait.Waiter{Display: &progress{out: a.stderr, terminal: isTerminal(a.stderr)}, Clock: a.clock, Timeout: f.timeout, NoWait: f.noWait, ForNodes: f.forNodes}
 }
 
 // progress is one line on standard error: a bar that redraws on a terminal, and

@@ -35,6 +35,9 @@ type Request struct {
 	Client *kube.Client
 	// DryRun plans, and neither copies nor writes.
 	DryRun bool
+	// Patient lets the run wait out a slow controller that may undo its writes.
+	// No function does that: its next wake-up finishes the job.
+	Patient bool
 }
 
 // Outcome is what a run found and did.
@@ -54,7 +57,18 @@ type Image struct {
 	Object  string `json:"object"`
 	Image   string `json:"image"`
 	Release string `json:"release,omitempty"`
+	// Nodes says whether more is to come of it.
+	Nodes Nodes `json:"-"`
 }
+
+// Nodes is how far an object is with getting a node.
+type Nodes int
+
+// The zero Nodes means that it has one, or wants none.
+const (
+	NodesExpected Nodes = iota + 1
+	NodesFailed
+)
 
 // Commander is a platform that takes a person's commands.
 type Commander interface {

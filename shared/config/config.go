@@ -86,7 +86,8 @@ type Cluster struct {
 	KubeconfigSecret     string `json:"kubeconfigSecret,omitempty" doc:"The name or ARN of the secret with the kubeconfig. The stack reads it and never owns it. kops needs none."`
 	Mode                 Mode   `json:"mode,omitempty" enum:"report,propose,repair,follow" doc:"report only tells; propose also copies; repair also patches broken sets; follow, the default, also moves sets to new releases."`
 	OptOutOnRevert       *bool  `json:"optOutOnRevert,omitempty" doc:"Take a set out of the MCO's boot image updates once the MCO undoes a repair. Default: true."`
-	DeleteFailedMachines *bool  `json:"deleteFailedMachines,omitempty" doc:"Delete Machines that failed on an earlier image and have no instance. Default: true."`
+	DeleteFailedMachines *bool  `json:"deleteFailedMachines,omitempty" doc:"Delete Machines that failed or froze on an earlier image and have no living instance. Default: true."`
+	RollbackOnFailure    *bool  `json:"rollbackOnFailure,omitempty" doc:"Return the sets that amiferry moved to a new image if that image gives no node. Default: true."`
 	ControlPlane         bool   `json:"controlPlane,omitempty" doc:"Also repair the ControlPlaneMachineSet, where that replaces no machine."`
 	Lifecycle
 }
@@ -96,6 +97,9 @@ func (c Cluster) OptsOut() bool { return orTrue(c.OptOutOnRevert) }
 
 // DeletesFailedMachines applies the default to DeleteFailedMachines.
 func (c Cluster) DeletesFailedMachines() bool { return orTrue(c.DeleteFailedMachines) }
+
+// RollsBack applies the default to RollbackOnFailure.
+func (c Cluster) RollsBack() bool { return orTrue(c.RollbackOnFailure) }
 
 // Lifecycle holds the keys that clusters and mirrors share.
 type Lifecycle struct {

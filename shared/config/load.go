@@ -88,6 +88,9 @@ func (c Config) Digest() (string, error) {
 	c.Clusters = slices.Clone(c.Clusters)
 	for i, cluster := range c.Clusters {
 		c.Clusters[i].OptOutOnRevert, c.Clusters[i].DeleteFailedMachines = new(cluster.OptsOut()), new(cluster.DeletesFailedMachines())
+		if cluster.RollsBack() {
+			c.Clusters[i].RollbackOnFailure = nil // so that a config from before this key keeps its digest
+		}
 	}
 	data, err := json.Marshal(c)
 	sum := sha256.Sum256(data)

@@ -35,6 +35,8 @@ type Visit struct {
 	Cluster config.Cluster
 	Command cluster.Command
 	DryRun  bool
+	// Patient is as in cluster.Request.
+	Patient bool
 }
 
 // Visits makes an ordinary visit of each cluster.
@@ -63,7 +65,7 @@ func (f Fleet) RunAll(ctx context.Context, visits []Visit) []cluster.Outcome {
 }
 
 func (f Fleet) run(ctx context.Context, v Visit) (out cluster.Outcome, err error) {
-	req := cluster.Request{Settings: v.Cluster, DryRun: v.DryRun}
+	req := cluster.Request{Settings: v.Cluster, DryRun: v.DryRun, Patient: v.Patient}
 	var warnings []finding.Finding
 	if kind.Of(v.Cluster.Kind).Kubeconfig {
 		if req.Client, warnings, err = f.connect(ctx, v.Cluster); err != nil {

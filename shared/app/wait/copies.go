@@ -6,9 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/amiferry/amiferry/shared/app/fleet"
 	"github.com/amiferry/amiferry/shared/client/parallel"
-	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/job/copies"
 )
 
@@ -59,24 +57,4 @@ func refresh(ctx context.Context, service copier, r copies.Result) copies.Result
 	}
 	now.Reused, now.Claimed = r.Reused, r.Claimed
 	return now
-}
-
-// Visits visits clusters, waits for the copies that they need, and visits those clusters again.
-func (w Waiter) Visits(ctx context.Context, f fleet.Fleet, service copier, visits []fleet.Visit) (findings []finding.Finding) {
-	outcomes := f.RunAll(ctx, visits)
-	var pending []copies.Request
-	for _, out := range outcomes {
-		pending = append(pending, out.Pending...)
-	}
-	if !w.NoWait {
-		w.Copies(ctx, service, pending...)
-	}
-	for i, out := range outcomes {
-		if len(out.Pending) > 0 && !w.NoWait && ctx.Err() == nil {
-			changes := slices.DeleteFunc(out.Findings, func(f finding.Finding) bool { return f.State != finding.Changed })
-			out.Findings = finding.Merge(changes, f.Run(ctx, visits[i]).Findings)
-		}
-		findings = append(findings, out.Findings...)
-	}
-	return findings
 }

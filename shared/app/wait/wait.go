@@ -27,13 +27,17 @@ type Waiter struct {
 	Timeout time.Duration
 	// NoWait takes one step only.
 	NoWait bool
+	// ForNodes has Visits wait until each changed set has a node.
+	ForNodes bool
 }
 
 // Never is the Waiter of a caller that only looks.
 func Never(c clock.Clock) Waiter { return Waiter{Clock: c, NoWait: true} }
 
 // Until calls step until it is done, the timeout passes or ctx ends.
-func (w Waiter) Until(ctx context.Context, step func() (done bool)) {
+func (w Waiter) Until(ctx context.Context, step func() (done bool)) { w.every(ctx, interval, step) }
+
+func (w Waiter) every(ctx context.Context, interval time.Duration, step func() (done bool)) {
 	deadline, gaveUp := w.Clock.Now().Add(w.Timeout), false
 	for !gaveUp && !step() && !w.NoWait {
 		gaveUp = !w.Clock.Now().Before(deadline) || w.Clock.Sleep(ctx, interval) != nil

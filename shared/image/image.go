@@ -48,6 +48,15 @@ type Boot struct {
 	RootGiB          int
 	SupportedTypes   []string // patterns; empty allows all
 	UnsupportedTypes []string
+	// DataVolumes are the other devices that start from a snapshot.
+	DataVolumes []Volume
+}
+
+// Volume is a device in an image's mapping. GiB, like RootGiB, is the size that
+// a launch gets by default, which may exceed the snapshot's.
+type Volume struct {
+	Device, Snapshot string
+	GiB              int
 }
 
 // Deprecated reports whether the image's deprecation date has passed.

@@ -196,7 +196,9 @@ func checkKeys(file string, node *yaml.Node) error {
 	for i, c := range node.Content {
 		if node.Kind == yaml.MappingNode && i%2 == 0 && c.Kind == yaml.ScalarNode {
 			name := entry{key: c}.name()
-			if first, ok := lines[name]; ok {
+			if first, ok := lines[name]; ok && holdsTwoObjects(node) {
+				return &Error{File: file, Line: c.Line, Message: fmt.Sprintf("a second object starts here, inside that of line %d: a --- is missing; put it on a line of its own between them", first)}
+			} else if ok {
 				return &Error{File: file, Line: c.Line, Message: fmt.Sprintf("the key %q is already on line %d; keep one of them", name, first)}
 			}
 			lines[name] = c.Line
@@ -209,6 +211,12 @@ func checkKeys(file string, node *yaml.Node) error {
 		}
 	}
 	return nil
+}
+
+// holdsTwoObjects recognizes manifests that were joined with cat.
+func holdsTwoObjects(mapping *yaml.Node) bool {
+	versions := slices.DeleteFunc(entries(mapping), func(e entry) bool { return e.name() != "apiVersion" })
+	return len(versions) > 1
 }
 
 const noBreakSpace = "\u00a0"

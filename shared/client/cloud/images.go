@@ -103,6 +103,8 @@ func imageOf(region string, in types.Image) image.Image {
 		}
 		if aws.ToString(m.DeviceName) == img.RootDeviceName {
 			img.RootGiB = int(aws.ToInt32(m.Ebs.VolumeSize))
+		} else if id := aws.ToString(m.Ebs.SnapshotId); id != "" {
+			img.DataVolumes = append(img.DataVolumes, image.Volume{Device: aws.ToString(m.DeviceName), Snapshot: id, GiB: int(aws.ToInt32(m.Ebs.VolumeSize))})
 		}
 	}
 	if spec := in.InstanceTypeSpecification; spec != nil {
@@ -137,14 +139,32 @@ type Snapshot struct {
 	Tags map[string]string
 	// Progress is EC2's own text, such as "42%".
 	Progress string
+	GiB      int
+	// Key is the ARN of its KMS key, or "" if it is not encrypted.
+	Key string
 }
 
 // OwnSnapshots lists the account's snapshots that match the filters.
 func (c *Client) OwnSnapshots(ctx context.Context, region string, match ...Filter) ([]Snapshot, error) {
-	pages := ec2.NewDescribeSnapshotsPaginator(c.ec2, &ec2.DescribeSnapshotsInput{OwnerIds: []string{Self}, Filters: filters(match...)})
+	return c.snapshots(ctx, region, []string{Self}, match...)
+}
+
+// SnapshotsByID returns those of the ids that this account can see. An image
+// can be shared without its snapshots.
+func (c *Client) SnapshotsByID(ctx context.Context, region string, ids ...string) ([]Snapshot, error) {
+	return inChunks(ids, maxFilterValues, func(chunk []string) ([]Snapshot, error) {
+		return c.snapshots(ctx, region, nil, Filter{Name: "snapshot-id", Values: chunk})
+	})
+}
+
+func (c *Client) snapshots(ctx context.Context, region string, owners []string, match ...Filter) ([]Snapshot, error) {
+	pages := ec2.NewDescribeSnapshotsPaginator(c.ec2, &ec2.DescribeSnapshotsInput{OwnerIds: owners, Filters: filters(match...)})
 	return collect(ctx, "look up snapshots in "+region, pages, in(region), func(page *ec2.DescribeSnapshotsOutput) (list []Snapshot) {
 		for _, s := range page.Snapshots {
-			list = append(list, Snapshot{ID: aws.ToString(s.SnapshotId), Tags: tagMap(s.Tags), Progress: aws.ToString(s.Progress)})
+			list = append(list, Snapshot{
+				ID: aws.ToString(s.SnapshotId), Tags: tagMap(s.Tags), Progress: aws.ToString(s.Progress),
+				GiB: int(aws.ToInt32(s.VolumeSize)), Key: aws.ToString(s.KmsKeyId),
+			})
 		}
 		return list
 	})

@@ -52,9 +52,18 @@ func (s *Sim) AddImage(img Image) image.Image {
 }
 
 func (s *Sim) register(img *Image, snapshotTags map[string]string) {
-	snapshot := &Snapshot{ID: s.newID("snap"), Region: img.Region, Owner: img.Owner, Tags: cloneTags(snapshotTags), of: img}
-	img.Tags, img.Snapshots = cloneTags(img.Tags), []string{snapshot.ID}
-	s.images[img.Ref], s.snapshots[snapshot.ID] = img, snapshot
+	img.Tags, img.Snapshots, img.DataVolumes = cloneTags(img.Tags), nil, slices.Clone(img.DataVolumes)
+	addSnapshot := func(size int) string {
+		id := s.newID("snap")
+		s.snapshots[id] = &Snapshot{ID: id, Region: img.Region, Owner: img.Owner, GiB: size, Tags: cloneTags(snapshotTags), of: img}
+		img.Snapshots = append(img.Snapshots, id)
+		return id
+	}
+	addSnapshot(img.RootGiB)
+	for i, v := range img.DataVolumes {
+		img.DataVolumes[i].Snapshot = addSnapshot(v.GiB)
+	}
+	s.images[img.Ref] = img
 }
 
 func cloneTags(tags map[string]string) map[string]string {
@@ -235,6 +244,9 @@ func imageXML(img image.Image) xmlImage {
 		Arch: img.Arch, ENA: img.ENA, BootMode: img.BootMode, Virtualization: img.Virtualization,
 		RootType: img.RootDeviceType, RootName: img.RootDeviceName, Tags: xmlTags(img.Tags),
 		Devices: []xmlDevice{{Name: img.RootDeviceName, Snapshot: img.Snapshots[0], Size: img.RootGiB}},
+	}
+	for _, v := range img.DataVolumes {
+		out.Devices = append(out.Devices, xmlDevice{Name: v.Device, Snapshot: v.Snapshot, Size: v.GiB})
 	}
 	if !img.Deprecates.IsZero() {
 		out.Deprecates = img.Deprecates.UTC().Format(layout)

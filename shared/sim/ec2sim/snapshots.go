@@ -13,6 +13,8 @@ type Snapshot struct {
 	ID, Region, Owner string
 	Tags              map[string]string
 	SharedWith        []string
+	// GiB starts as the size in its image's mapping, and may be set lower.
+	GiB int
 	// Locked makes every deletion fail.
 	Locked bool
 
@@ -58,16 +60,22 @@ func (s *Sim) describeSnapshots(r request) (any, error) {
 	type item struct {
 		ID       string   `xml:"snapshotId"`
 		Progress string   `xml:"progress"`
+		Size     int      `xml:"volumeSize"`
+		Key      string   `xml:"kmsKeyId,omitempty"`
 		Tags     []xmlTag `xml:"tagSet>item"`
 	}
+	visible := s.snapshotsOf(r.Account, r.Region)
+	if len(r.list("Owner")) == 0 {
+		visible = append(visible, s.othersSnapshots(r)...)
+	}
 	var found []item
-	for _, snapshot := range s.snapshotsOf(r.Account, r.Region) {
+	for _, snapshot := range visible {
 		percent := 100
 		if img := snapshot.of; img.State == image.Pending && img.readyAt.After(img.Created) {
 			percent = int(100 * s.clock.Now().Sub(img.Created) / img.readyAt.Sub(img.Created))
 		}
 		if sel.matches(map[string]string{"snapshot-id": snapshot.ID}, snapshot.Tags) {
-			found = append(found, item{snapshot.ID, fmt.Sprintf("%d%%", percent), xmlTags(snapshot.Tags)})
+			found = append(found, item{snapshot.ID, fmt.Sprintf("%d%%", percent), snapshot.GiB, snapshot.of.KMSKey, xmlTags(snapshot.Tags)})
 		}
 	}
 	var out struct {
@@ -76,6 +84,18 @@ func (s *Sim) describeSnapshots(r request) (any, error) {
 	}
 	out.Items, out.Next = page(s, r, found)
 	return out, nil
+}
+
+// othersSnapshots lists, without their tags, those that other accounts let the caller see.
+func (s *Sim) othersSnapshots(r request) (list []Snapshot) {
+	for _, snapshot := range s.snapshots {
+		public := snapshot.of.Public && !snapshot.of.PrivateSnapshot
+		if snapshot.Region == r.Region && snapshot.Owner != r.Account && (public || slices.Contains(snapshot.SharedWith, r.Account)) {
+			list = append(list, Snapshot{ID: snapshot.ID, GiB: snapshot.GiB, of: snapshot.of})
+		}
+	}
+	slices.SortFunc(list, func(a, b Snapshot) int { return cmp.Compare(a.ID, b.ID) })
+	return list
 }
 
 func (s *Sim) deleteSnapshot(r request) (any, error) {

@@ -120,6 +120,9 @@ func (e envelope) detail() (Detail, error) {
 	case kind{"aws.ec2", TypeImageState}:
 		return decode[ImageState](e.Raw)
 	case kind{"aws.ec2", TypeAPICall}:
+		if drill, ok := parseDrill(e.Raw); ok {
+			return drill, nil
+		}
 		return parseAPICall(e.Raw)
 	case kind{"aws.autoscaling", TypeGroupLaunchFailed}:
 		return parseGroupFailure(e.Raw)
@@ -135,13 +138,15 @@ func decode[T Detail](data []byte) (Detail, error) {
 
 // Wakeup is a message on the queue from triage to reconcile.
 type Wakeup struct {
-	// Cluster names the cluster to look at, unless Prune or Launch is set.
+	// Cluster names the cluster to look at, unless Prune, Launch or Drill is set.
 	Cluster string `json:"cluster,omitempty"`
 	Prune   bool   `json:"prune,omitempty"`
 	Cause   Cause  `json:"cause"`
 	// Launch is a failed launch in Region to look into.
 	Launch *LaunchFailed `json:"launch,omitempty"`
 	Region string        `json:"region,omitempty"`
+	// Drill is the id of a drill to finish.
+	Drill string `json:"drill,omitempty"`
 }
 
 // Cause says what a Wakeup came from.
@@ -152,4 +157,5 @@ const (
 	CauseSchedule Cause = "schedule"
 	CauseImage    Cause = "image"
 	CauseLaunch   Cause = "launch"
+	CauseDrill    Cause = "drill"
 )

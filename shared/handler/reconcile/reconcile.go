@@ -68,6 +68,9 @@ func (h Handler) Handle(ctx context.Context, payload json.RawMessage) (finding.D
 func (h Handler) wake(ctx context.Context, w event.Wakeup) []finding.Finding {
 	work, cancel := handler.Working(ctx)
 	defer cancel()
+	if w.Drill != "" {
+		return h.drill(work, w.Drill)
+	}
 	if w.Prune {
 		return h.prune(ctx, work)
 	}

@@ -1,5 +1,5 @@
 // Package triage turns an event into wake-ups for the clusters that it may
-// concern. It reads nothing but the event, and holds no kubeconfig.
+// concern. It goes by the event alone, and holds no kubeconfig.
 package triage
 
 import (
@@ -17,6 +17,7 @@ import (
 
 	"github.com/amiferry/amiferry/shared/client/clock"
 	"github.com/amiferry/amiferry/shared/client/event"
+	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/handler"
 )
@@ -39,6 +40,8 @@ type Handler struct {
 	Config config.Config
 	Queue  Queue
 	Clock  clock.Clock
+	// Ledger is for drills only.
+	Ledger ledger.Store
 }
 
 // Response lists the groups that were woken.
@@ -53,6 +56,9 @@ func (h Handler) Handle(ctx context.Context, payload json.RawMessage) (Response,
 		return Response{}, err
 	}
 	e.Time = cmp.Or(e.Time, h.Clock.Now())
+	if drill, ok := e.Detail.(event.Drill); ok {
+		return h.drill(ctx, e, drill.ID), nil
+	}
 	messages := route(h.Config, e)
 	response := Response{Woken: []string{}}
 	if len(messages) == 0 {

@@ -27,7 +27,8 @@ const (
 	// ProbeTimeout bounds asking a server about a file, and HashTimeout downloading
 	// the file to hash it. A disk that is being staged has only the stall limit.
 	ProbeTimeout = 10 * time.Second
-	HashTimeout  = 2 * time.Hour
+	// HashTimeout bounds the download of a whole image.
+	HashTimeout = 2 * time.Hour
 
 	documentTimeout = 20 * time.Second
 	defaultStall    = time.Minute

@@ -19,6 +19,7 @@ const (
 	Denied Hold = iota + 1
 	Missing
 	Soaking
+	Failed
 )
 
 // Choice is the image to move to, and what keeps a better one back.
@@ -41,6 +42,8 @@ func (p Policy) Choose(o Options, current Candidate, urgent bool) (ch Choice) {
 		ch.Hold = Denied
 	case o.Target.ID == "":
 		ch.Hold = Missing
+	case o.Target.Failed:
+		ch.Hold = Failed
 	case !urgent && p.soaking(o.Target):
 		ch.Hold, ch.Soaking = Soaking, o.Target
 	default:
@@ -52,7 +55,7 @@ func (p Policy) Choose(o Options, current Candidate, urgent bool) (ch Choice) {
 	mayStay := !urgent && current.ID != "" && !p.Denies(current.ID, current.Release)
 	for _, c := range p.Rank(o.Candidates) {
 		switch {
-		case wanted && (c.Source == o.Wanted.Source || c.order > o.Wanted.order):
+		case c.Failed, wanted && (c.Source == o.Wanted.Source || c.order > o.Wanted.order):
 		case mayStay && !c.before(current):
 			return ch
 		case urgent || !p.soaking(c):

@@ -2,6 +2,7 @@ package release_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -38,6 +39,8 @@ func TestChoose(t *testing.T) {
 	newest := release.Options{Candidates: all[:4]}
 	preferred := copyOf(2, 30)
 	preferred.ID, preferred.Preferred = "p2", true
+	failed := slices.Clone(all)
+	failed[2].Failed, failed[3].Failed = true, true
 	type outcome struct {
 		Use     string
 		Hold    release.Hold
@@ -61,6 +64,7 @@ func TestChoose(t *testing.T) {
 		"denied by its source":                  {options: stream, deny: []string{"s4"}, current: all[0], want: outcome{Use: "c3", Hold: release.Denied}},
 		"denied by a copy":                      {options: stream, deny: []string{"c4", "c3"}, current: all[3], want: outcome{Use: "c2", Hold: release.Denied}},
 		"denied by another region's image":      {options: stream, deny: []string{"r4"}, urgent: true, want: outcome{Use: "c3", Hold: release.Denied}},
+		"past the images that failed":           {options: release.Options{Wanted: numbered(4), Target: failed[3], Candidates: failed}, urgent: true, want: outcome{Use: "c2", Hold: release.Failed}},
 		"nothing earlier":                       {options: stream, deny: []string{"s1", "s2", "s3", "s4"}, urgent: true, want: outcome{Hold: release.Denied}},
 		"with no wanted release, the newest":    {options: newest, want: outcome{Use: "c4"}},
 		"or the newest that has soaked":         {options: newest, soak: 24, current: all[0], want: outcome{Use: "c2", Soaking: "c4"}},

@@ -50,6 +50,9 @@ type Candidate struct {
 	Created time.Time
 	// Preferred wins over the other images of its release.
 	Preferred bool
+	// Failed is set if it gave no node where it is to be used. Unlike deny, that
+	// says nothing of the release's other images: the cause may be its key.
+	Failed bool
 }
 
 func (c Candidate) before(other Candidate) bool {

@@ -151,6 +151,7 @@ func testRules(t *testing.T, stacks []cfn.Template) {
 		check(path, map[string]string{
 			"ami-available.json": "copy discover triage", "asg-launch-unsuccessful.json": "triage", "createfleet-failed.json": "triage",
 			"describeimages-failed.json": "triage", "runinstances-failed.json": "triage",
+			"asg-launch-key.json": "triage", "runinstances-subscription.json": "triage",
 			"upstream-image-discovered.json": "copy", "upstream-vhd-discovered.json": "stage",
 		}[filepath.Base(path)])
 	}

@@ -49,3 +49,26 @@ func TestKops(t *testing.T) {
 		})
 	}
 }
+
+// TestKopsKey has a group that the boot check passes, and whose instances die of their key.
+func TestKopsKey(t *testing.T) {
+	const key = "arn:aws:kms:eu-west-1:111122223333:key/images"
+	s := deploy(t, startMoto(t), "clusters: [{name: demo.example.com, kind: kops, region: eu-west-1}]")
+	img := s.ec2.AddImage(ec2sim.Image{Image: image.Image{
+		Ref: image.Ref{Region: home}, Boot: image.Boot{ENA: true},
+		Tags: image.Lineage{Source: image.Ref{Region: "us-east-1", ID: "ami-0123456789abcdef0"}, Key: key}.AsTags(),
+	}})
+	template := s.ec2.AddTemplate(ec2sim.LaunchTemplate{Name: "nodes", Region: home, Versions: []cloud.Template{{Image: img.ID, InstanceType: "c5.large"}}})
+	s.ec2.AddGroup(home, cloud.Group{
+		Name: "nodes.demo.example.com", Tags: map[string]string{"KubernetesCluster": "demo.example.com", "kops.k8s.io/instancegroup": "nodes"},
+		Launches: []cloud.Launch{{Template: cloud.TemplateRef{ID: template, Version: cloud.Latest}}},
+	})
+	s.emit(sample(t, "asg-launch-key.json"))
+	s.sweep()
+	sent := s.notifications()
+	if len(sent) != 1 {
+		t.Fatalf("notifications: %+v, want one", sent)
+	}
+	wantText(t, fmt.Sprint(sent[0].Findings), "LaunchKeyUnusable", "Client.InvalidKMSKey.InvalidState", key, "AWSServiceRoleForAutoScaling")
+	s.wantQuiet()
+}

@@ -20,7 +20,7 @@ const (
 	// The region has no instance type of that name.
 	// Cure: Correct the name, or choose a type that the region offers.
 	InstanceTypeNotOffered Reason = "InstanceTypeNotOffered"
-	// The region offers the instance type, but a zone that it is wanted in does not.
+	// The region offers the instance type, but a zone that it is wanted in does not. It is a warning if the group has another type there.
 	// Cure: Use one of the zones that the message lists, or another type.
 	ZoneNotOffered Reason = "ZoneNotOffered"
 	// The image and the instance type have different processor architectures.
@@ -44,7 +44,26 @@ const (
 	// The root volume is smaller than the image's snapshot.
 	// Cure: Raise the volume's size.
 	RootVolumeTooSmall Reason = "RootVolumeTooSmall"
+	// A volume other than the root is smaller than the image's snapshot for that device.
+	// Cure: Raise the volume's size, or leave it unset.
+	DataVolumeTooSmall Reason = "DataVolumeTooSmall"
 	// The instance type attaches volumes as NVMe, and the image dates from before 2018 or lacks ENA. This is a guess.
 	// Cure: Boot one node and check its volumes, or use a newer image.
 	NVMeUncertain Reason = "NVMeUncertain"
+)
+
+// Failed launches
+const (
+	// An instance ended at launch, as it does when its launcher may not use the KMS key of the image or of a volume. The key itself may well be enabled.
+	// Cure: Enable the key, and name the launcher in its policy. For a group, that is `AWSServiceRoleForAutoScaling`.
+	LaunchKeyUnusable Reason = "LaunchKeyUnusable"
+	// The image is an AWS Marketplace product to which the account has not subscribed.
+	// Cure: Accept its terms at the address in the message, or use another image.
+	SubscriptionRequired Reason = "SubscriptionRequired"
+	// EC2 refused a launch for its image, volumes, type or zone, and amiferry could not confirm the cause. The message has AWS's own words.
+	// Cure: Follow `next`.
+	LaunchRefused Reason = "LaunchRefused"
+	// A group of a configured cluster could not launch, for a cause that is not known to be its image, such as capacity, a quota or the network.
+	// Cure: Go by AWS's words in the message. Auto Scaling keeps trying.
+	GroupLaunchBlocked Reason = "GroupLaunchBlocked"
 )

@@ -1,5 +1,5 @@
-// Package diagnose looks into a failed launch. The event says only where to
-// look: what is reported is what EC2 shows now, and nothing if it shows no fault.
+// Package diagnose looks into a failed launch. It reports the cause that EC2
+// shows now, and where EC2 cannot show one, passes on AWS's own words.
 package diagnose
 
 import (
@@ -16,14 +16,6 @@ import (
 	"github.com/amiferry/amiferry/shared/job/bootcheck"
 )
 
-// Diagnosis is either a cluster to visit or a report to send.
-type Diagnosis struct {
-	// Cluster is the configured cluster that the launch belongs to. Its own
-	// sweep then reports, so that the event and the schedule do not both tell.
-	Cluster string
-	Report  notify.Report
-}
-
 // Diagnoser looks into the failed launches of one account.
 type Diagnoser struct {
 	Account   cloud.Account
@@ -32,53 +24,92 @@ type Diagnoser struct {
 	Platforms []cluster.GroupMaker
 }
 
-// Launch diagnoses a launch that failed in a region.
-func (d Diagnoser) Launch(ctx context.Context, region string, failed event.LaunchFailed) Diagnosis {
+// Launch diagnoses a launch that failed in a region. The report has no findings
+// if there is nothing to tell.
+func (d Diagnoser) Launch(ctx context.Context, region string, failed event.LaunchFailed) notify.Report {
 	if failed.Group != "" {
-		return d.group(ctx, region, failed.Group)
+		return d.group(ctx, failure{LaunchFailed: failed, region: region})
 	}
-	return Diagnosis{Report: d.call(ctx, region, failed)}
+	return d.call(ctx, failure{LaunchFailed: failed, region: region})
 }
 
-func (d Diagnoser) group(ctx context.Context, region, name string) Diagnosis {
-	g, found, err := d.Account.Group(ctx, region, name)
-	if !found {
-		return Diagnosis{Report: report(region, "groups", nil, true, err)}
+func (d Diagnoser) group(ctx context.Context, f failure) notify.Report {
+	g, found, err := d.Account.Group(ctx, f.region, f.Group)
+	if !found && err == nil {
+		return notify.Report{}
 	}
+	f.cluster, f.watched = d.clusterOf(f.region, g)
+	var seen notify.Report
+	switch {
+	case err != nil:
+		// Triage sends such a fault only for a name that is a configured cluster's.
+		f.watched = f.Fault() == event.FaultOther
+		seen = report(f.region, "groups", nil, true, err)
+	case f.checkable():
+		seen = d.checkGroup(ctx, f, g)
+	}
+	if f.quoteIn(seen.Findings) || !f.toldUnconfirmed() {
+		return seen
+	}
+	subjects, _ := bootcheck.FromGroups(ctx, d.Account.Client, f.region, []cloud.Group{g})
+	return d.unconfirmed(ctx, f, subjects, seen)
+}
+
+// owner is the cluster that a launch belongs to, if any.
+type owner struct {
+	platform cluster.GroupMaker
+	settings config.Cluster
+}
+
+func (d Diagnoser) clusterOf(region string, g cloud.Group) (o owner, configured bool) {
 	for _, p := range d.Platforms {
 		for _, c := range d.Clusters {
 			if c.Kind == p.Kind() && c.Region == region && p.Owns(c, g) {
-				return Diagnosis{Cluster: c.Name}
+				return owner{p, c}, true
 			}
 		}
-		// The groups of a cluster share images, and so fail together: one message covers them.
-		if owner := p.ClusterOf(g.Tags); owner != "" {
-			out, err := p.Run(ctx, cluster.Request{Settings: config.Cluster{Name: owner, Region: region}})
-			return Diagnosis{Report: report(region, "cluster/"+owner, out.Findings, out.Partial, err)}
+		if name := p.ClusterOf(g.Tags); name != "" {
+			return owner{p, config.Cluster{Name: name, Region: region}}, false
 		}
 	}
-	subjects, problems := bootcheck.FromGroups(ctx, d.Account.Client, region, []cloud.Group{g})
-	findings, partial, err := d.Checker.Check(ctx, subjects)
-	return Diagnosis{Report: report(region, "group/"+name, slices.Concat(problems, findings), partial || len(problems) > 0, err)}
+	return owner{}, false
+}
+
+// checkGroup checks all the groups of a cluster: they share images, and so fail
+// together, and one message covers them.
+func (d Diagnoser) checkGroup(ctx context.Context, f failure, g cloud.Group) notify.Report {
+	if f.cluster.platform == nil {
+		subjects, problems := bootcheck.FromGroups(ctx, d.Account.Client, f.region, []cloud.Group{g})
+		findings, partial, err := d.Checker.Check(ctx, subjects)
+		return report(f.region, "group/"+g.Name, slices.Concat(problems, findings), partial || len(problems) > 0, err)
+	}
+	name := f.cluster.settings.Name
+	out, err := f.cluster.platform.Run(ctx, cluster.Request{Settings: f.cluster.settings})
+	if f.watched && err == nil {
+		// In the sweep's own scope, so that the event and the schedule do not both tell.
+		return notify.Report{Scope: notify.ClusterScope(name), Findings: out.Findings, Partial: out.Partial}
+	}
+	return report(f.region, "cluster/"+name, out.Findings, out.Partial, err)
 }
 
 // call diagnoses RunInstances or CreateFleet. No later event says that such a
 // fault was cured, so the report is always partial and has no "ok".
-func (d Diagnoser) call(ctx context.Context, region string, failed event.LaunchFailed) notify.Report {
+func (d Diagnoser) call(ctx context.Context, f failure) notify.Report {
 	var attempts cloud.Group
-	for _, a := range failed.Attempts {
+	for _, a := range f.Attempts {
 		attempts.Launches = append(attempts.Launches, cloud.Launch{Template: cloud.TemplateRef(a.Template), ImageID: a.Image, InstanceType: a.InstanceType})
 	}
+	region := f.region
 	subjects, problems := bootcheck.FromGroups(ctx, d.Account.Client, region, []cloud.Group{attempts})
 	for i, s := range subjects {
 		s.Object = "launch/" + region + "/" + s.Image.String()
-		if len(failed.VolumeGiB) > 0 {
-			s.VolumeGiB = failed.VolumeGiB
+		if len(f.VolumeGiB) > 0 {
+			s.VolumeGiB = f.VolumeGiB
 		}
-		for _, p := range d.Platforms {
-			s = p.Advise(s)
-		}
-		subjects[i] = s
+		subjects[i] = d.advise(s)
+	}
+	if len(subjects) > 0 {
+		f.cluster, f.watched = d.clusterOf(region, cloud.Group{Tags: subjects[0].Tags})
 	}
 	findings, _, err := d.Checker.Check(ctx, subjects)
 	findings = onePerImage(subjects, findings)
@@ -94,7 +125,18 @@ func (d Diagnoser) call(ctx context.Context, region string, failed event.LaunchF
 	if len(findings) > 0 {
 		scope += "/" + string(findings[0].Reason)
 	}
-	return report(region, scope, findings, true, err)
+	seen := report(region, scope, findings, true, err)
+	if f.quoteIn(seen.Findings) || !f.toldUnconfirmed() {
+		return seen
+	}
+	return d.unconfirmed(ctx, f, subjects, seen)
+}
+
+func (d Diagnoser) advise(s bootcheck.Subject) bootcheck.Subject {
+	for _, p := range d.Platforms {
+		s = p.Advise(s)
+	}
+	return s
 }
 
 // onePerImage keeps the first fault of each image, and names the other types

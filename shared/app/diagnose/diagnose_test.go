@@ -115,7 +115,7 @@ func TestTheSampleEventsNameCauseAndCure(t *testing.T) {
 	}
 }
 
-func TestNothingIsConcludedOnAnEventsWord(t *testing.T) {
+func TestAFaultThatEC2ShowsCuredSendsNothing(t *testing.T) {
 	for _, cfg := range []config.Config{{}, configured} {
 		r := world(cfg, rig.Region, noENA, kopsTags)
 		r.EC2.EditImage(image.Ref{Region: rig.Region, ID: noENA}, func(img *ec2sim.Image) { img.ENA = true })
@@ -123,8 +123,8 @@ func TestNothingIsConcludedOnAnEventsWord(t *testing.T) {
 	}
 }
 
-func TestOtherFailuresSendAndReadNothing(t *testing.T) {
-	r := world(configured, rig.Region, noENA, kopsTags)
+func TestOtherFailuresOfAnUnwatchedGroupSendAndReadNothing(t *testing.T) {
+	r := world(config.Config{}, rig.Region, noENA, kopsTags)
 	wantOne(t, deliver(t, r, groupFailed(r, nodes, "We currently do not have sufficient c5.large capacity.")))
 	if calls := r.EC2.TakeCalls(); len(calls) > 0 {
 		t.Errorf("calls: %v", calls)

@@ -108,6 +108,8 @@ type Template struct {
 	InstanceType string
 	// VolumeGiB holds the volume sizes that it sets, by device name.
 	VolumeGiB map[string]int
+	// Keys are the KMS keys that it names for its volumes.
+	Keys []string
 	// Tags are those that it gives to instances.
 	Tags map[string]string
 }
@@ -152,6 +154,9 @@ func templateOf(v types.LaunchTemplateVersion) Template {
 	for _, m := range data.BlockDeviceMappings {
 		if m.Ebs != nil {
 			t.VolumeGiB[aws.ToString(m.DeviceName)] = int(aws.ToInt32(m.Ebs.VolumeSize))
+			if key := aws.ToString(m.Ebs.KmsKeyId); key != "" {
+				t.Keys = append(t.Keys, key)
+			}
 		}
 	}
 	for _, spec := range data.TagSpecifications {

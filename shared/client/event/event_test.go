@@ -61,9 +61,9 @@ var parseCases = []struct {
 	{"group: ENA", groupFailure(enaRequired), LaunchFailed{Group: "nodes"}},
 	{"group: missing image", groupFailure("The image id '[ami-0000000a]' does not exist."), LaunchFailed{Group: "nodes"}},
 	{"group: another account's image", groupFailure("Not authorized for images: [ami-0000000a]"), LaunchFailed{Group: "nodes"}},
-	{"group: capacity", groupFailure(noCapacity), Unknown{}},
-	{"group: quota", groupFailure("You have requested more vCPU capacity than your current vCPU limit of 0 allows."), Unknown{}},
-	{"group: a denial that quotes the image", groupFailure(denied), Unknown{}},
+	{"group: capacity", groupFailure(noCapacity), LaunchFailed{Group: "nodes"}},
+	{"group: quota", groupFailure("You have requested more vCPU capacity than your current vCPU limit of 0 allows."), LaunchFailed{Group: "nodes"}},
+	{"group: a denial that quotes the image", groupFailure(denied), LaunchFailed{Group: "nodes"}},
 
 	{
 		"run: image, type and volume",
@@ -90,6 +90,12 @@ var parseCases = []struct {
 		"fleet: no overrides", fleet(`{"item": ` + fleetError("InvalidAMIID.NotFound", "", `""`) + `}`),
 		LaunchFailed{Call: CallCreateFleet, Attempts: []Attempt{{Template: Template{ID: "lt-1", Version: "3"}}}},
 	},
+	{
+		"fleet: a zone lacks a type, and another started",
+		fleet(`{"item": ` + fleetError("Unsupported", "c5.large is not supported in your requested Availability Zone", `{}`) + `}, "fleetInstanceSet": {"item": {"instanceType": "m5.large"}}`),
+		Unknown{},
+	},
+	{"run: no subscription to EC2 itself", failedCall(CallRunInstances, "OptInRequired", "You are not subscribed to this service.", nullInput), Unknown{}},
 	{"fleet: no errors", fleet(`""`), Unknown{}},
 	{"fleet: capacity only", fleet(`{"item": ` + fleetError("InsufficientInstanceCapacity", noCapacity, `{}`) + `}`), Unknown{}},
 	{
@@ -112,6 +118,14 @@ func TestParse(t *testing.T) {
 				t.Error(diff)
 			}
 		})
+	}
+}
+
+func TestFaultsThatAreNotTheImages(t *testing.T) {
+	for _, message := range []string{noCapacity, denied, "You have requested more vCPU capacity than your current vCPU limit of 0 allows.", ""} {
+		if got := (LaunchFailed{Message: message}).Fault(); got != FaultOther {
+			t.Errorf("%q is taken for %s", message, got)
+		}
 	}
 }
 

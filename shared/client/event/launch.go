@@ -3,7 +3,6 @@ package event
 import (
 	"cmp"
 	"encoding/json"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -17,10 +16,12 @@ const (
 	CallCreateFleet    = "CreateFleet"
 )
 
-// LaunchFailed says that a launch failed in a way that may be its image's fault.
+// LaunchFailed says that a group could not launch, or that a call failed in a
+// way that its image, volumes or instance type may have caused.
 type LaunchFailed struct {
 	// Call is the API call that failed, or "" if Group is set.
-	Call    string `json:"call,omitempty"`
+	Call string `json:"call,omitempty"`
+	// Message is AWS's own words.
 	Message string `json:"message,omitempty"`
 	// Group is the Auto Scaling group that could not launch.
 	Group string `json:"group,omitempty"`
@@ -44,6 +45,15 @@ type Template struct {
 	Version string `json:"version,omitempty"`
 }
 
+// shorten keeps a message within what a queue and a notification can carry.
+func shorten(message string) string {
+	const limit = 1000
+	if len(message) <= limit {
+		return message
+	}
+	return strings.ToValidUTF8(message[:limit], "") + "..."
+}
+
 // maxAttempts bounds the work that one event can cause.
 const maxAttempts = 100
 
@@ -51,30 +61,6 @@ func (l *LaunchFailed) add(a Attempt) {
 	if (a.Image != "" || a.Template != Template{}) && len(l.Attempts) < maxAttempts && !slices.Contains(l.Attempts, a) {
 		l.Attempts = append(l.Attempts, a)
 	}
-}
-
-var (
-	aboutTheImage = regexp.MustCompile(`(?i)\b(AMIs?|ami-[0-9a-f]+|images?|ENA|architecture|boot mode|UEFI|virtualization|snapshot)\b`)
-	// A denial quotes the ARN of what was denied, which may be the image.
-	aboutSomethingElse = regexp.MustCompile(`(?i)not authorized to|DryRun|\b(capacity|quota|limit)\b[ .,]`)
-)
-
-func blamesImage(message string) bool {
-	return aboutTheImage.MatchString(message) && !aboutSomethingElse.MatchString(message)
-}
-
-// ImageCodePrefix starts the error codes that are always about an image.
-const ImageCodePrefix = "InvalidAMIID."
-
-// GenericCodes lists the error codes that an image can cause, among much else.
-func GenericCodes() []string {
-	return []string{"InvalidParameterCombination", "InvalidParameterValue", "InvalidBlockDeviceMapping", "AuthFailure", "Unsupported", "UnsupportedOperation"}
-}
-
-// imageFault lets the message decide where EC2 uses a code for many causes.
-func imageFault(code, message string) bool {
-	code = strings.TrimPrefix(code, "Client.")
-	return strings.HasPrefix(code, ImageCodePrefix) || slices.Contains(GenericCodes(), code) && blamesImage(message)
 }
 
 var notTheImage = Unknown{Why: "the launch did not fail because of an image"}
@@ -88,13 +74,10 @@ func parseGroupFailure(data []byte) (Detail, error) {
 	if err := json.Unmarshal(data, &activity); err != nil {
 		return nil, err
 	}
-	switch {
-	case activity.Group == "":
+	if activity.Group == "" {
 		return Unknown{Why: "the event names no Auto Scaling group"}, nil
-	case !blamesImage(activity.Message):
-		return notTheImage, nil
 	}
-	return LaunchFailed{Group: activity.Group, Message: activity.Message}, nil
+	return LaunchFailed{Group: activity.Group, Message: shorten(activity.Message)}, nil
 }
 
 // apiCall is a CloudTrail record. The shape of its parameters depends on the call.
@@ -115,7 +98,7 @@ func parseAPICall(data []byte) (Detail, error) {
 	if err := json.Unmarshal(data, &call); err != nil {
 		return nil, err
 	}
-	failed := LaunchFailed{Call: call.Name, Message: call.Message}
+	failed := LaunchFailed{Call: call.Name, Message: shorten(call.Message)}
 	switch {
 	case call.Name != CallRunInstances && call.Name != CallDescribeImages && call.Name != CallCreateFleet:
 		return Unknown{Why: call.Name + " is not part of a launch"}, nil
@@ -125,7 +108,7 @@ func parseAPICall(data []byte) (Detail, error) {
 		return Unknown{Why: "the call was Auto Scaling's, whose own event names the group"}, nil
 	case call.Name == CallCreateFleet && call.Code == "":
 		return fleetErrors(call.Response), nil
-	case !imageFault(call.Code, call.Message):
+	case !worthALook(call.Code, call.Message):
 		return notTheImage, nil
 	case call.Name == CallCreateFleet:
 		failed.readFleetRequest(call.Request)
@@ -242,12 +225,17 @@ func fleetErrors(data []byte) Detail {
 					Config  fleetConfig `json:"launchTemplateAndOverrides"`
 				}] `json:"item"`
 			} `json:"errorSet"`
+			Started struct {
+				Items oneOrMany[struct{}] `json:"item"`
+			} `json:"fleetInstanceSet"`
 		} `json:"CreateFleetResponse"`
 	}](data)
 	failed := LaunchFailed{Call: CallCreateFleet}
 	for _, item := range response.Fleet.Errors.Items {
-		if imageFault(item.Code, item.Message) {
-			failed.Message = cmp.Or(failed.Message, item.Message)
+		// A fleet is given many types and zones so that it can pass over some.
+		passedOver := len(response.Fleet.Started.Items) > 0 && faultOf(item.Message).OfPlacement()
+		if worthALook(item.Code, item.Message) && !passedOver {
+			failed.Message = cmp.Or(failed.Message, shorten(item.Message))
 			failed.addFleetConfig(item.Config)
 		}
 	}

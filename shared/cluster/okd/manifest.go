@@ -82,7 +82,8 @@ func readManifest(m input.Manifest, region string) (bootcheck.Subject, AMI, erro
 	s := bootcheck.Subject{
 		Object: MachineSet{Name: m.Name, ControlPlane: isControlPlane(m)}.Object(),
 		Image:  bootcheck.Source{ID: spec.AMI.ID}, ImagePlace: m.Place(path + ".ami.id"),
-		Zones: launch.Zones, RootGiB: launch.RootGiB, RootPlace: m.Place(path + ".blockDevices"),
+		Zones: launch.Zones, RootGiB: launch.RootGiB, VolumeGiB: launch.VolumeGiB,
+		RootPlace: m.Place(path + ".blockDevices"), VolumesPlace: m.Place(path + ".blockDevices"),
 	}
 	s.AddType(launch.InstanceType, m.Place(path+".instanceType"))
 	region = cmp.Or(spec.Placement.Region, image.RegionOfZone(spec.Placement.Zone), region)

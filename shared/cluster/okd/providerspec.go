@@ -53,7 +53,7 @@ type ProviderSpec struct {
 
 // Launch is how the spec starts an instance.
 func (p ProviderSpec) Launch() compat.Launch {
-	launch := compat.Launch{InstanceType: p.InstanceType}
+	launch := compat.Launch{InstanceType: p.InstanceType, VolumeGiB: map[string]int{}}
 	// Local and Wavelength zones are listed under another location type.
 	if zone := p.Placement.Zone; zone != "" && len(zone) == len(image.RegionOfZone(zone))+1 {
 		launch.Zones = []string{zone}
@@ -61,6 +61,8 @@ func (p ProviderSpec) Launch() compat.Launch {
 	for _, device := range p.BlockDevices {
 		if device.DeviceName == "" { // the provider's sign for the root device
 			launch.RootGiB = device.EBS.VolumeSize
+		} else {
+			launch.VolumeGiB[device.DeviceName] = device.EBS.VolumeSize
 		}
 	}
 	return launch

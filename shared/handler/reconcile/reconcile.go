@@ -75,16 +75,13 @@ func (h Handler) wake(ctx context.Context, w event.Wakeup) []finding.Finding {
 		return h.prune(ctx, work)
 	}
 	if w.Launch != nil {
-		switch d := h.Diagnoser.Launch(work, w.Region, *w.Launch); {
-		case d.Cluster != "":
-			w.Cluster = d.Cluster
-		case len(d.Report.Findings) == 0:
+		report := h.Diagnoser.Launch(work, w.Region, *w.Launch)
+		if len(report.Findings) == 0 {
 			handler.Ignore(ctx, "EC2 shows no fault behind the failed launch")
 			return nil
-		default:
-			h.send(ctx, d.Report)
-			return d.Report.Findings
 		}
+		h.send(ctx, report)
+		return report.Findings
 	}
 	cluster, configured := h.Config.Cluster(w.Cluster)
 	if !configured {

@@ -67,18 +67,23 @@ func routeLaunch(cfg config.Config, e event.Event, failed event.LaunchFailed) (m
 		}
 	}
 
-	failed.Message = "" // reconcile goes by what EC2 shows
 	diagnosis := event.Wakeup{Cluster: owner.Name, Cause: event.CauseLaunch, Launch: &failed, Region: e.Region}
 	// The Machine API uses no launch template.
 	templated := slices.ContainsFunc(failed.Attempts, func(a event.Attempt) bool { return a.Template != event.Template{} })
+	fault := failed.Fault()
+	same := fmt.Sprintf("%s %s %s", window, fault, subjectOf(failed))
 	switch _, err := image.ParseRegion(e.Region); {
 	case err != nil, failed.Group == "" && len(failed.Attempts) == 0, len(messages) > 0 && !templated:
 		return messages
-	case owner.Name != "":
-		// The name is only a hint, but it keeps the diagnosis from racing the cluster's sweep.
-		return append(messages, message(diagnosis, clusterGroup(owner), window))
+	case owner.Name == "" && failed.Group != "" && fault == event.FaultOther:
+		return messages // nobody has asked for this group to be watched
+	case owner.Name == "":
+		return append(messages, message(diagnosis, "launch/"+e.Region, same))
+	case fault == event.FaultMisfit:
+		same = window // one look at the cluster shows this for all of its groups
 	}
-	return append(messages, message(diagnosis, "launch/"+e.Region, window+" "+subjectOf(failed)))
+	// The name is only a hint, but it keeps the diagnosis from racing the cluster's sweep.
+	return append(messages, message(diagnosis, clusterGroup(owner), same))
 }
 
 // subjectOf leaves out instance types, which an autoscaler varies from call to call.

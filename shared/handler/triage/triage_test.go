@@ -22,7 +22,11 @@ var (
 	noon = time.Date(2026, 9, 1, 12, 0, 0, 0, time.UTC)
 )
 
-func group(name string) event.LaunchFailed { return event.LaunchFailed{Group: name} }
+func group(name string) event.LaunchFailed { return groupSaid(name, "ENA is required.") }
+
+func groupSaid(name, message string) event.LaunchFailed {
+	return event.LaunchFailed{Group: name, Message: message}
+}
 
 func call(name, template, image, instanceType string) event.LaunchFailed {
 	return event.LaunchFailed{Call: name, Attempts: []event.Attempt{{Template: event.Template{ID: template}, Image: image, InstanceType: instanceType}}}
@@ -50,6 +54,8 @@ func TestRoute(t *testing.T) {
 		{"the longest cluster name wins", home, group("cp.masters.a.example.com"), []string{"cluster/a.example.com?"}},
 		{"a namesake elsewhere", "us-east-1", group("nodes.example.com"), []string{"launch/us-east-1?"}},
 		{"any other group", home, group("web"), []string{"launch/eu-west-1?"}},
+		{"a kops group that lacks capacity", home, groupSaid("nodes.example.com", "No capacity."), []string{"cluster/example.com?"}},
+		{"any other group that does", home, groupSaid("web", "No capacity."), nil},
 		{"no region", "", group("web"), nil},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
@@ -82,6 +88,8 @@ func TestDeduplication(t *testing.T) {
 		{"two image events", event.ImageState{}, event.ImageState{}, "2", 0, false},
 		{"one image event, twice", event.ImageState{}, event.ImageState{}, "1", time.Minute, true},
 		{"two groups of a cluster", group("a.example.com"), group("b.example.com"), "2", 0, true},
+		{"two faults of a group", groupSaid("a.example.com", "No capacity."), groupSaid("a.example.com", "InvalidKMSKey"), "2", 0, false},
+		{"two groups whose fault no sweep sees", groupSaid("a.example.com", "InvalidKMSKey"), groupSaid("b.example.com", "InvalidKMSKey"), "2", 0, false},
 		{"two other groups", group("web"), group("batch"), "2", 0, false},
 		{"a fleet that tries another type", fleet("ami-1", "c5.large"), fleet("ami-1", "m5.large"), "2", 0, true},
 		{"a fleet with another image", fleet("ami-1", "c5.large"), fleet("ami-2", "c5.large"), "2", 0, false},

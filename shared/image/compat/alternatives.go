@@ -20,7 +20,7 @@ func NearestTypes(img image.Image, launch Launch, types Types, limit int) []stri
 	wanted, offered := types[launch.InstanceType]
 	distances := map[string]float64{}
 	for name, t := range types {
-		issues := Check(img, Launch{InstanceType: name, Zones: launch.Zones, RootGiB: launch.RootGiB}, types)
+		issues := Check(img, Launch{InstanceType: name, Zones: launch.Zones, RootGiB: launch.RootGiB, VolumeGiB: launch.VolumeGiB}, types)
 		if name == launch.InstanceType || issues.Fails() {
 			continue
 		}

@@ -3,6 +3,7 @@
 package compat
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -52,13 +53,18 @@ type Launch struct {
 	InstanceType string
 	Zones        []string // optional
 	RootGiB      int      // 0 for the image's own size
+	// VolumeGiB holds sizes by device name. One for the image's root device outranks RootGiB.
+	VolumeGiB map[string]int
+	// OtherTypes are those that its group takes where a zone lacks InstanceType.
+	OtherTypes []string
 }
 
 // Issue is one reason why a launch fails, or may.
 type Issue struct {
 	Reason finding.Reason
 	Text   string
-	// Guess is set where metadata cannot tell. Such an issue is only a warning.
+	// Guess is set where metadata cannot tell, or the group may get by. Such an
+	// issue is only a warning.
 	Guess bool
 }
 
@@ -70,9 +76,9 @@ func (is Issues) Fails() bool {
 	return slices.ContainsFunc(is, func(i Issue) bool { return !i.Guess })
 }
 
-// Without leaves out a reason.
-func (is Issues) Without(reason finding.Reason) Issues {
-	return slices.DeleteFunc(slices.Clone(is), func(i Issue) bool { return i.Reason == reason })
+// Without leaves out the issues with one of the reasons.
+func (is Issues) Without(reasons ...finding.Reason) Issues {
+	return slices.DeleteFunc(slices.Clone(is), func(i Issue) bool { return slices.Contains(reasons, i.Reason) })
 }
 
 // Only keeps the issues with one of the reasons.
@@ -122,15 +128,47 @@ func Check(img image.Image, launch Launch, types Types) Issues {
 		failIf(!allows(t.RootDevices, img.RootDeviceType), finding.RootDeviceMismatch, "%s has an %s root device, and %s needs %s.", img.ID, img.RootDeviceType, name, or(t.RootDevices))
 	}
 	failIf(excludes(img, name), finding.InstanceTypeExcluded, "The instance type specification of %s excludes %s.", img.ID, name)
-	failIf(launch.RootGiB > 0 && launch.RootGiB < img.RootGiB, finding.RootVolumeTooSmall, "The root volume has %d GiB, and the snapshot of %s needs %d.", launch.RootGiB, img.ID, img.RootGiB)
-	missing := slices.DeleteFunc(slices.Clone(launch.Zones), func(zone string) bool { return allows(t.Zones, zone) })
-	failIf(len(missing) > 0, finding.ZoneNotOffered, "%s is not offered in %s, only in %s.", name, or(missing), strings.Join(t.Zones, ", "))
+	issues = slices.Concat(issues, Volumes(img, launch), zoneIssues(launch, types))
 
 	if doubt := nvmeDoubt(img); t.NeedsNVMe && doubt != "" {
 		issues = append(issues, Issue{Reason: finding.NVMeUncertain, Guess: true, Text: fmt.Sprintf(
 			"%s attaches volumes as NVMe, and %s %s, so it may not mount them. This is a guess: images do not state NVMe support.", name, img.ID, doubt)})
 	}
 	return issues
+}
+
+// Volumes compares each volume whose size the launch sets with the image's snapshot for that device.
+func Volumes(img image.Image, launch Launch) (issues Issues) {
+	compare := func(reason finding.Reason, volume string, has, needs int) {
+		if has > 0 && has < needs {
+			issues = append(issues, Issue{Reason: reason, Text: fmt.Sprintf("The %s has %d GiB, and the snapshot of %s needs %d.", volume, has, img.ID, needs)})
+		}
+	}
+	compare(finding.RootVolumeTooSmall, "root volume", cmp.Or(launch.VolumeGiB[img.RootDeviceName], launch.RootGiB), img.RootGiB)
+	for _, v := range img.DataVolumes {
+		compare(finding.DataVolumeTooSmall, "volume "+v.Device, launch.VolumeGiB[v.Device], v.GiB)
+	}
+	return issues
+}
+
+// zoneIssues fails only if some zone is left with no type at all.
+func zoneIssues(launch Launch, types Types) Issues {
+	t := types[launch.InstanceType]
+	missing := slices.DeleteFunc(slices.Clone(launch.Zones), func(zone string) bool { return allows(t.Zones, zone) })
+	if len(missing) == 0 {
+		return nil
+	}
+	lost := slices.DeleteFunc(slices.Clone(missing), func(zone string) bool {
+		return slices.ContainsFunc(launch.OtherTypes, func(other string) bool { return slices.Contains(types[other].Zones, zone) })
+	})
+	text := fmt.Sprintf("%s is not offered in %s, only in %s.", t.Name, or(missing), strings.Join(t.Zones, ", "))
+	switch {
+	case len(lost) == 0:
+		text += " Another of the group's types is offered there."
+	case len(launch.OtherTypes) > 0:
+		text += " None of the group's types is offered in " + or(lost) + "."
+	}
+	return Issues{{Reason: finding.ZoneNotOffered, Text: text, Guess: len(lost) == 0}}
 }
 
 // allows gives the benefit of the doubt where EC2 states nothing.

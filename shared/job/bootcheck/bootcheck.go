@@ -15,7 +15,6 @@ import (
 	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
-	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/image/compat"
 )
 
@@ -50,12 +49,16 @@ type Subject struct {
 	ImagePlace string
 	// Types is empty where AWS or the platform picks the type.
 	Types []Choice
-	Zones []string
+	// OtherTypes are those that its group launches from other images or templates.
+	OtherTypes []string
+	Zones      []string
 	// The root volume has the size in VolumeGiB under the image's root device
 	// name, or else RootGiB, or else the image's own.
-	VolumeGiB map[string]int
-	RootGiB   int
-	RootPlace string
+	VolumeGiB               map[string]int
+	RootGiB                 int
+	RootPlace, VolumesPlace string
+	// Keys are the KMS keys that it names for its volumes.
+	Keys []string
 
 	// Tags are those of its group, or those that it gives to instances.
 	Tags map[string]string
@@ -74,6 +77,14 @@ func (s *Subject) AddType(name, place string) {
 	}
 }
 
+// Describe names the image and the instance types.
+func (s Subject) Describe() string {
+	if len(s.Types) == 0 {
+		return s.Image.String()
+	}
+	return s.Image.String() + " on " + strings.Join(s.typeNames(), " or ")
+}
+
 func (s Subject) typeNames() (names []string) {
 	for _, t := range s.Types {
 		names = append(names, t.Name)
@@ -81,10 +92,12 @@ func (s Subject) typeNames() (names []string) {
 	return names
 }
 
-func (s Subject) launch(img image.Image, instanceType string) compat.Launch {
+func (s Subject) launch(instanceType string) compat.Launch {
 	return compat.Launch{
 		InstanceType: instanceType,
-		RootGiB:      cmp.Or(s.VolumeGiB[img.RootDeviceName], s.RootGiB),
+		RootGiB:      s.RootGiB,
+		VolumeGiB:    s.VolumeGiB,
+		OtherTypes:   slices.DeleteFunc(slices.Concat(s.typeNames(), s.OtherTypes), func(name string) bool { return name == instanceType }),
 		// Local and Wavelength zones may be missing from the offerings.
 		Zones: slices.DeleteFunc(slices.Clone(s.Zones), func(zone string) bool { return len(zone) != len(s.Region)+1 }),
 	}

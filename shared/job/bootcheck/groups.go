@@ -13,13 +13,16 @@ import (
 	"github.com/amiferry/amiferry/shared/finding"
 )
 
+// GroupObject names an Auto Scaling group in findings.
+func GroupObject(name string) string { return "autoscalinggroup/" + name }
+
 // FromGroups reads the template versions that groups really use, and makes a
 // subject of each pair of template and image in a group. problems reports the
 // templates that are gone or could not be read.
 func FromGroups(ctx context.Context, c *cloud.Client, region string, groups []cloud.Group) (subjects []Subject, problems []finding.Finding) {
 	read := templateReader(ctx, c, region, groups)
 	for _, g := range groups {
-		object := "autoscalinggroup/" + g.Name
+		object := GroupObject(g.Name)
 		first := len(subjects)
 		for _, launch := range g.Launches {
 			t, err := read(launch)
@@ -38,7 +41,7 @@ func FromGroups(ctx context.Context, c *cloud.Client, region string, groups []cl
 				maps.Copy(tags, t.Tags)
 				maps.Copy(tags, g.Tags)
 				i, subjects = len(subjects)-first, append(subjects, Subject{
-					Object: object, Region: region, Image: source, ImagePlace: place, Zones: g.Zones, VolumeGiB: t.VolumeGiB, Tags: tags,
+					Object: object, Region: region, Image: source, ImagePlace: place, Zones: g.Zones, VolumeGiB: t.VolumeGiB, Keys: t.Keys, Tags: tags,
 					Steps: "Make the change wherever this launch is defined.", ParameterPrefix: cloud.SSMPrefix,
 				})
 			}
@@ -46,8 +49,18 @@ func FromGroups(ctx context.Context, c *cloud.Client, region string, groups []cl
 				subjects[first+i].AddType(cmp.Or(launch.InstanceType, t.InstanceType), place)
 			}
 		}
+		shareTypes(subjects[first:])
 	}
 	return subjects, problems
+}
+
+// shareTypes tells each subject of one group about the types of the others.
+func shareTypes(group []Subject) {
+	for i := range group {
+		for _, other := range slices.Concat(group[:i], group[i+1:]) {
+			group[i].OtherTypes = append(group[i].OtherTypes, other.typeNames()...)
+		}
+	}
 }
 
 func placeOf(t cloud.Template) string {

@@ -40,7 +40,9 @@ type resolved struct {
 	parameterExists bool
 	// expiring says that the name will soon match nothing.
 	expiring bool
-	err      error
+	// sizesAssumed says that a volume seems too small, and that its snapshot could not be read.
+	sizesAssumed bool
+	err          error
 	trace
 }
 
@@ -79,6 +81,7 @@ func (o observer) observe(ctx context.Context, subjects []Subject) (snap snapsho
 			snap.images[source] = r
 		}
 	}
+	o.readSnapshotSizes(ctx, subjects, snap.images)
 	o.readAlternatives(ctx, subjects, &snap)
 	return snap, nil
 }
@@ -219,4 +222,14 @@ func (o observer) findElsewhere(ctx context.Context, id string) image.Image {
 		}
 	}
 	return image.Image{}
+}
+
+// Image finds the image that a source leads to. It is the zero Image if there is none.
+func (c Checker) Image(ctx context.Context, region string, source Source) (image.Image, error) {
+	r := observer{c, region}.resolve(ctx, source)
+	if r.id == "" {
+		return r.image, r.err
+	}
+	byID, err := c.Account.ImagesByID(ctx, region, r.id)
+	return byID[r.id], err
 }

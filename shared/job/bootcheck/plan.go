@@ -24,9 +24,9 @@ func (snap snapshot) verdicts(s Subject) (list []verdict) {
 	r := snap.images[s.Image]
 	img := r.image
 	img.Region = snap.region
-	check := func(name string) compat.Issues { return compat.Check(img, s.launch(img, name), snap.types) }
+	check := func(name string) compat.Issues { return compat.Check(img, s.launch(name), snap.types) }
 	if r.found() && len(s.Types) == 0 {
-		return []verdict{{Choice{Place: s.ImagePlace}, check("").Only(finding.ImageNotAvailable, finding.RootVolumeTooSmall)}}
+		return []verdict{{Choice{Place: s.ImagePlace}, check("").Only(finding.ImageNotAvailable, finding.RootVolumeTooSmall, finding.DataVolumeTooSmall)}}
 	}
 	for _, t := range s.Types {
 		issues := check(t.Name)
@@ -75,14 +75,23 @@ func (snap snapshot) state(s Subject, img image.Image, v verdict) finding.Findin
 		return finding.Finding{Object: object, Reason: finding.ImageFits, State: finding.OK, Message: at(v.Place, message)}
 	}
 	f := v.issues.Finding(object)
-	f.Next = "Boot one node and check its volumes, or use a newer image."
-	if v.issues.Fails() {
+	switch {
+	case v.issues.Fails():
 		f.Next = lines(append(snap.alternatives(s, img, v), s.Steps)...)
+	case len(v.issues.Only(finding.NVMeUncertain)) > 0:
+		f.Next = "Boot one node and check its volumes, or use a newer image."
+	default:
+		f.Next = "Nothing, if the other types have enough capacity in that zone."
+	}
+	if snap.images[s.Image].sizesAssumed && len(compat.Volumes(img, s.launch(v.Name))) > 0 {
+		f.Message += " The snapshot could not be read, so its size is taken from the image's mapping, which may be larger."
 	}
 	if img.ID != "" {
 		f.Message += " The image is " + describe(img) + "."
 	}
-	place := map[finding.Reason]string{finding.ImageNotAvailable: s.ImagePlace, finding.RootVolumeTooSmall: s.RootPlace}[f.Reason]
+	place := map[finding.Reason]string{
+		finding.ImageNotAvailable: s.ImagePlace, finding.RootVolumeTooSmall: s.RootPlace, finding.DataVolumeTooSmall: s.VolumesPlace,
+	}[f.Reason]
 	f.Message = at(cmp.Or(place, v.Place), f.Message)
 	return f
 }
@@ -141,9 +150,8 @@ func (snap snapshot) alternatives(s Subject, img image.Image, v verdict) (ways [
 	if img.ID == "" {
 		return []string{"Choose an instance type that the region and its zones offer."}
 	}
-	if len(v.issues.Only(finding.RootVolumeTooSmall)) > 0 {
-		ways = append(ways, fmt.Sprintf("Raise the root volume to at least %d GiB.", img.RootGiB))
-		if !v.issues.Without(finding.RootVolumeTooSmall).Fails() {
+	if ways = largerVolumes(img, s.launch(v.Name)); len(ways) > 0 {
+		if !v.issues.Without(finding.RootVolumeTooSmall, finding.DataVolumeTooSmall).Fails() {
 			return ways
 		}
 		// What follows is for the other faults, with this one cured.
@@ -153,7 +161,7 @@ func (snap snapshot) alternatives(s Subject, img image.Image, v verdict) (ways [
 		ways = append(ways, "Wait until the image is available.")
 	}
 	cures := len(ways)
-	if names := compat.NearestTypes(img, s.launch(img, v.Name), snap.allTypes, nearestShown); len(names) > 0 {
+	if names := compat.NearestTypes(img, s.launch(v.Name), snap.allTypes, nearestShown); len(names) > 0 {
 		ways = append(ways, "Nearest instance types that the image can boot: "+strings.Join(names, ", ")+".")
 	}
 	if newest := snap.newestImage(s, img, v.Name); newest != "" {
@@ -173,12 +181,12 @@ func (snap snapshot) newestImage(s Subject, img image.Image, instanceType string
 	if instanceType == "" {
 		return ""
 	}
-	own := s.launch(img, instanceType)
+	own := s.launch(instanceType)
 	all := []compat.Launch{own}
 	for _, t := range s.Types {
 		// No image cures a type that is not offered, or a zone that lacks it.
 		if _, offered := snap.types[t.Name]; offered {
-			all = append(all, compat.Launch{InstanceType: t.Name, RootGiB: own.RootGiB})
+			all = append(all, compat.Launch{InstanceType: t.Name, RootGiB: own.RootGiB, VolumeGiB: own.VolumeGiB})
 		}
 	}
 	const text = "Newest image of the same owner and family that fits %s: %s.%s"

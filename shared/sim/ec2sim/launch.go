@@ -48,15 +48,19 @@ func (s *Sim) describeTemplateVersions(r request) (any, error) {
 		Resource string   `xml:"resourceType"`
 		Tags     []xmlTag `xml:"tagSet>item"`
 	}
+	type device struct {
+		xmlDevice
+		Key string `xml:"ebs>kmsKeyId,omitempty"`
+	}
 	type item struct {
-		ID      string      `xml:"launchTemplateId"`
-		Name    string      `xml:"launchTemplateName"`
-		Default bool        `xml:"defaultVersion"`
-		Version int         `xml:"versionNumber"`
-		Image   string      `xml:"launchTemplateData>imageId,omitempty"`
-		Type    string      `xml:"launchTemplateData>instanceType,omitempty"`
-		Devices []xmlDevice `xml:"launchTemplateData>blockDeviceMappingSet>item"`
-		Tags    []tagSpec   `xml:"launchTemplateData>tagSpecificationSet>item"`
+		ID      string    `xml:"launchTemplateId"`
+		Name    string    `xml:"launchTemplateName"`
+		Default bool      `xml:"defaultVersion"`
+		Version int       `xml:"versionNumber"`
+		Image   string    `xml:"launchTemplateData>imageId,omitempty"`
+		Type    string    `xml:"launchTemplateData>instanceType,omitempty"`
+		Devices []device  `xml:"launchTemplateData>blockDeviceMappingSet>item"`
+		Tags    []tagSpec `xml:"launchTemplateData>tagSpecificationSet>item"`
 	}
 	id, name := r.Get("LaunchTemplateId"), r.Get("LaunchTemplateName")
 	var found []item
@@ -74,8 +78,11 @@ func (s *Sim) describeTemplateVersions(r request) (any, error) {
 			if len(v.Tags) > 0 {
 				it.Tags = []tagSpec{{"instance", xmlTags(v.Tags)}}
 			}
-			for device, size := range v.VolumeGiB {
-				it.Devices = append(it.Devices, xmlDevice{Name: device, Size: size})
+			for name, size := range v.VolumeGiB {
+				it.Devices = append(it.Devices, device{xmlDevice: xmlDevice{Name: name, Size: size}})
+			}
+			for i, key := range v.Keys {
+				it.Devices = append(it.Devices, device{xmlDevice{Name: "/dev/sdk" + strconv.Itoa(i)}, key})
 			}
 			found = append(found, it)
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awscloudwatchactions"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslogs"
 
+	"github.com/amiferry/amiferry/shared/client/event"
 	"github.com/amiferry/amiferry/shared/client/stack/env"
 )
 
@@ -18,7 +19,7 @@ func (b *builder) addAlarms(names []string) {
 	terms := append([]string{"logged"}, names...)
 	for _, name := range names {
 		failures[name] = b.functions[name].MetricErrors(nil)
-		failures["logged"] = b.countLogs(name, "LoggedErrors", "$.level", "error", 5)
+		failures["logged"] = b.countLogs(name, "LoggedErrors", "$.level", "error")
 	}
 	b.alarm("Errors", "An amiferry function failed or logged an error. Search its log for level error.", sum(failures, terms), false)
 
@@ -31,17 +32,17 @@ func (b *builder) addAlarms(names []string) {
 	for _, name := range names {
 		if sweeps[name] {
 			b.alarm(title(name)+"Silence", "amiferry's "+name+" function has finished no sweep for 30 minutes. Run amiferry doctor.",
-				b.countLogs(name, title(name)+"Sweeps", "$.message", env.SweepFinished, 30), true)
+				b.countLogs(name, title(name)+"Sweeps", "$.message", env.SweepFinished), true)
 		}
 	}
 }
 
 // countLogs is a metric of a function's log lines in which a field has a value.
-func (b *builder) countLogs(name, metric, field, value string, minutes float64) awscloudwatch.Metric {
+func (b *builder) countLogs(name, metric, field, value string) awscloudwatch.Metric {
 	return awslogs.NewMetricFilter(b.scope, new(title(name)+strings.TrimPrefix(metric, title(name))), &awslogs.MetricFilterProps{
 		LogGroup: b.functions[name].logs, FilterPattern: awslogs.FilterPattern_StringValue(&field, new("="), &value),
 		MetricNamespace: new("amiferry/" + *b.stack.StackName()), MetricName: &metric,
-	}).Metric(&awscloudwatch.MetricOptions{Statistic: new("Sum"), Period: awscdk.Duration_Minutes(&minutes)})
+	}).Metric(&awscloudwatch.MetricOptions{Statistic: new("Sum"), Period: awscdk.Duration_Minutes(new(event.SweepInterval.Minutes()))})
 }
 
 func sum(metrics map[string]awscloudwatch.IMetric, terms []string) awscloudwatch.IMetric {
@@ -58,6 +59,8 @@ func (b *builder) alarm(id, description string, metric awscloudwatch.IMetric, on
 	}
 	if onSilence {
 		props.ComparisonOperator, props.TreatMissingData = awscloudwatch.ComparisonOperator_LESS_THAN_THRESHOLD, awscloudwatch.TreatMissingData_BREACHING
+		// CloudWatch looks a few periods further back for data, so one long period would fire far too late.
+		props.EvaluationPeriods, props.DatapointsToAlarm = new(6.0), new(6.0)
 	}
 	alarm := awscloudwatch.NewAlarm(b.scope, new(id+"Alarm"), props)
 	actions := []awscloudwatch.IAlarmAction{awscloudwatchactions.NewSnsAction(b.topic)}

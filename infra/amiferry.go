@@ -5,10 +5,12 @@ package infra
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awssns"
 	"github.com/aws/constructs-go/constructs/v10"
@@ -34,8 +36,12 @@ type Amiferry struct {
 	Topic awssns.ITopic
 	// CopyFunction can be invoked by hand.
 	CopyFunction awslambda.IFunction
+	// Roles holds each function's role by the function's name, for key policies
+	// to name. "copy" and "reconcile" make the copies.
+	Roles map[string]awsiam.IRole
 
 	plumbing plumbing
+	triage   awslambda.IFunction
 	digest   string
 }
 
@@ -54,7 +60,7 @@ type builder struct {
 	stack awscdk.Stack
 	cfg   config.Config
 	plumbing
-	functions map[string]function
+	functions map[string]*function
 }
 
 // New adds amiferry to a stack. Clusters in other regions than the stack's also
@@ -68,7 +74,7 @@ func New(scope constructs.Construct, id string, props Props) (*Amiferry, error) 
 	if err != nil {
 		return nil, err
 	}
-	b := &builder{scope: constructs.NewConstruct(scope, &id), stack: awscdk.Stack_Of(scope), cfg: cfg, functions: map[string]function{}}
+	b := &builder{scope: constructs.NewConstruct(scope, &id), stack: awscdk.Stack_Of(scope), cfg: cfg, functions: map[string]*function{}}
 	names := []string{fnCopy, fnDiscover, fnTriage, fnReconcile}
 	if slices.ContainsFunc(cfg.Mirrors, func(m config.Mirror) bool { return m.Azure != nil }) {
 		names = append(names, fnStage)
@@ -89,10 +95,20 @@ func New(scope constructs.Construct, id string, props Props) (*Amiferry, error) 
 	}
 	b.grantRights()
 	b.addNetwork()
+	if err := b.finishRoles(names); err != nil {
+		return nil, err
+	}
 	b.addRules()
 	b.addTrail()
 	b.addAlarms(names)
-	return &Amiferry{Construct: b.scope, Topic: b.topic, CopyFunction: b.functions[fnCopy].Function, plumbing: b.plumbing, digest: digest}, nil
+	roles := map[string]awsiam.IRole{}
+	for name, f := range b.functions {
+		roles[name] = f.role
+	}
+	return &Amiferry{
+		Construct: b.scope, Topic: b.topic, CopyFunction: b.functions[fnCopy].Function, Roles: roles,
+		plumbing: b.plumbing, triage: b.functions[fnTriage].Function, digest: digest,
+	}, nil
 }
 
 // checked returns the config with its defaults, and the file that the functions get.
@@ -157,6 +173,10 @@ func (a *Amiferry) addOutputs(stack awscdk.Stack) {
 	output(env.OutputEventDeadLetters, a.plumbing.deadEvents.QueueUrl())
 	output(env.OutputWakeupDeadLetters, a.plumbing.deadWakeups.QueueUrl())
 	output(env.OutputConfigDigest, &a.digest)
+	output(env.OutputTriageFunction, a.triage.FunctionArn())
+	for _, name := range slices.Sorted(maps.Keys(a.Roles)) {
+		output(title(name)+"RoleArn", a.Roles[name].RoleArn())
+	}
 	if a.plumbing.chatTopic != nil {
 		output(env.OutputChatTopic, a.plumbing.chatTopic.TopicArn())
 	}

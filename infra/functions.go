@@ -28,23 +28,39 @@ type function struct {
 	awslambda.Function
 	role awsiam.Role
 	logs awslogs.LogGroup
+	// longLists are the statements that would not fit into the role's own policy.
+	longLists []statement
+}
+
+// workers bounds how many messages reconcile handles at once. Unbounded, a sweep
+// would start a worker for each cluster, and empty the EC2 request buckets that
+// the account's own launches draw on.
+func workers(clusters int) int {
+	const (
+		// A worker gets through this many in a sweep, even if each waits out its 10 seconds.
+		clustersEach = 25
+		// With fewer, a few hung clusters would hold up the rest.
+		fewest = 5
+		most   = 20
+	)
+	return min(max(fewest, (clusters+clustersEach-1)/clustersEach), most)
 }
 
 func title(name string) string { return strings.ToUpper(name[:1]) + name[1:] }
 
 func (b *builder) addFunction(name, assets string) {
 	id := title(name)
-	f := function{
+	f := &function{
 		role: awsiam.NewRole(b.scope, new(id+"Role"), &awsiam.RoleProps{AssumedBy: awsiam.NewServicePrincipal(new("lambda.amazonaws.com"), nil)}),
 		logs: awslogs.NewLogGroup(b.scope, new(id+"Logs"), &awslogs.LogGroupProps{Retention: awslogs.RetentionDays_ONE_MONTH, RemovalPolicy: awscdk.RemovalPolicy_DESTROY}),
 	}
 	// GOGC puts the first collection off until 16 MB. At the default, the SDK's own
 	// tables set off two before main starts. bootstrap then returns to the default.
-	environment := map[string]*string{env.Config: new(configFile), "GOGC": new("400")}
+	environment := map[string]*string{env.Config: new(configFile), env.Table: b.table.TableName(), "GOGC": new("400")}
 	if name == fnTriage {
 		environment[env.QueueURL] = b.wakeups.QueueUrl()
 	} else {
-		environment[env.Table], environment[env.TopicArn] = b.table.TableName(), b.topic.TopicArn()
+		environment[env.TopicArn] = b.topic.TopicArn()
 		if b.chatTopic != nil {
 			environment[env.ChatTopicArn] = b.chatTopic.TopicArn()
 		}
@@ -60,7 +76,9 @@ func (b *builder) addFunction(name, assets string) {
 	})
 	f.logs.GrantWrite(f.role)
 	if name == fnReconcile {
-		f.AddEventSource(awslambdaeventsources.NewSqsEventSource(b.wakeups, &awslambdaeventsources.SqsEventSourceProps{BatchSize: new(1.0)}))
+		f.AddEventSource(awslambdaeventsources.NewSqsEventSource(b.wakeups, &awslambdaeventsources.SqsEventSourceProps{
+			BatchSize: new(1.0), MaxConcurrency: new(float64(workers(len(b.cfg.Clusters)))),
+		}))
 	} else {
 		f.ConfigureAsyncInvoke(&awslambda.EventInvokeConfigOptions{
 			OnFailure: awslambdadestinations.NewSqsDestination(b.deadEvents), MaxEventAge: awscdk.Duration_Hours(new(1.0)),

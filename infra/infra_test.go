@@ -18,26 +18,6 @@ import (
 	"github.com/amiferry/amiferry/shared/config"
 )
 
-const everything = `
-region: eu-west-1
-trail: true
-notify: {emails: [ops@example.com], slack: true}
-copies: {kmsKeys: {eu-west-1: alias/images, ap-south-1: "arn:aws:kms:ap-south-1:444455556666:key/0b5e1c7a-0000-4000-8000-000000000000"}}
-network: {vpcId: vpc-0123456789abcdef0, subnetIds: [subnet-0123456789abcdef0]}
-clusters:
-  - {name: prod, kubeconfigSecret: amiferry/prod, prune: {keep: 2}}
-  - {name: far, region: ap-south-1, kubeconfigSecret: amiferry/far}
-mirrors:
-  - {name: own, source: {owner: self, name: base-*, region: us-west-2}, regions: [eu-west-1], publish: /images/base}
-  - {name: scos, source: {stream: "https://example.com/scos.json"}, azure: {container: "https://a.blob.core.windows.net/vhd", credentialsSecret: amiferry/azure}}
-`
-
-const reportOnly = `
-trail: false
-notify: {topicArn: "arn:aws:sns:eu-west-1:111122223333:ops"}
-clusters: [{name: prod, region: eu-west-1, kubeconfigSecret: amiferry/prod, mode: report}]
-`
-
 func equal[T any](t *testing.T, what string, want, got T) {
 	t.Helper()
 	if diff := cmp.Diff(want, got); diff != "" {
@@ -46,7 +26,7 @@ func equal[T any](t *testing.T, what string, want, got T) {
 }
 
 func TestStack(t *testing.T) {
-	empty, full, careful := cfn.Synth(t, ""), cfn.Synth(t, everything), cfn.Synth(t, reportOnly)
+	empty, full, careful := cfn.Synth(t, ""), cfn.Synth(t, cfn.Everything), cfn.Synth(t, cfn.ReportOnly)
 
 	t.Run("cdk-nag passes, and only an unset trail warns", func(t *testing.T) {
 		for _, tp := range slices.Concat(empty, full, careful) {
@@ -82,8 +62,14 @@ func TestStack(t *testing.T) {
 		}
 	})
 	t.Run("outputs", func(t *testing.T) {
-		want := []string{"ChatTopicArn", "ConfigDigest", "CopyFunctionName", "EventDeadLetterQueueUrl", "TableName", "TopicArn", "WakeupDeadLetterQueueUrl"}
+		want := []string{
+			"ChatTopicArn", "ConfigDigest", "CopyFunctionName", "CopyRoleArn", "DiscoverRoleArn", "EventDeadLetterQueueUrl", "ReconcileRoleArn",
+			"StageRoleArn", "TableName", "TopicArn", "TriageFunctionArn", "TriageRoleArn", "WakeupDeadLetterQueueUrl",
+		}
 		equal(t, "names", want, slices.Sorted(maps.Keys(full[0].Outputs)))
+		for name, f := range full[0].Functions(t) {
+			equal(t, name+"'s role", f.Role, full[0].Output(t, strings.ToUpper(name[:1])+name[1:]+"RoleArn"))
+		}
 		equal(t, "an existing topic", "arn:aws:sns:eu-west-1:111122223333:ops", careful[0].Output(t, "TopicArn"))
 	})
 	t.Run("destroy leaves images, secrets and audit logs", func(t *testing.T) {
@@ -96,7 +82,9 @@ func TestStack(t *testing.T) {
 	})
 	t.Run("alarms", func(t *testing.T) { testAlarms(t, full[0]) })
 	t.Run("rules", func(t *testing.T) { testRules(t, full) })
-	t.Run("rights", func(t *testing.T) { testRights(t, full[0], careful[0]) })
+	t.Run("quotas", func(t *testing.T) { testQuotas(t, slices.Concat(empty, full, careful)) })
+	t.Run("dead letters", func(t *testing.T) { testDeadLetters(t, full[0]) })
+	t.Run("a small fleet has 5 workers", func(t *testing.T) { equal(t, "workers", 5, workers(t, full[0])) })
 }
 
 const trail = "AWS::CloudTrail::Trail"
@@ -105,19 +93,50 @@ func testAlarms(t *testing.T, tp cfn.Template) {
 	topic := tp.Output(t, "TopicArn")
 	var silences int
 	alarms := cfn.Properties[struct {
-		AlarmActions     []string
-		TreatMissingData string
-		Period           int
+		AlarmActions                                 []string
+		TreatMissingData                             string
+		Period, EvaluationPeriods, DatapointsToAlarm int
 	}](t, tp, "AWS::CloudWatch::Alarm")
 	for id, alarm := range alarms {
 		equal(t, id+" goes to the topic", true, slices.Contains(alarm.AlarmActions, topic))
-		if alarm.TreatMissingData == "breaching" && alarm.Period == 30*60 {
+		if alarm.TreatMissingData == "breaching" && alarm.Period == 5*60 && alarm.EvaluationPeriods == 6 && alarm.DatapointsToAlarm == 6 {
 			silences++
 		}
 	}
 	equal(t, "alarms, and those for silence", []int{5, 3}, []int{len(alarms), silences})
-	for _, id := range tp.IDs("AWS::SNS::TopicPolicy") {
-		equal(t, id+" lets alarms publish", true, strings.Contains(string(tp.Resources[id].Properties), "cloudwatch.amazonaws.com"))
+	policies := cfn.Properties[cfn.Policy](t, tp, "AWS::SNS::TopicPolicy")
+	equal(t, "topic policies", 2, len(policies))
+	for id, policy := range policies {
+		equal(t, id+" lets alarms publish", []cfn.Conditions{{
+			"StringEquals": {"aws:SourceAccount": {"111122223333"}},
+			"ArnLike":      {"aws:SourceArn": {"arn:aws:cloudwatch:eu-west-1:111122223333:alarm:*"}},
+		}}, conditionsOn(t, policy, "cloudwatch.amazonaws.com"))
+	}
+}
+
+// conditionsOn lists the conditions of each statement that lets a service in.
+func conditionsOn(t *testing.T, policy cfn.Policy, service string) (all []cfn.Conditions) {
+	for _, s := range policy.Statements(t) {
+		if s.Effect == "Allow" && s.Principal.Service == service {
+			all = append(all, s.Condition)
+		}
+	}
+	return all
+}
+
+func testDeadLetters(t *testing.T, tp cfn.Template) {
+	queue := tp.ARN("AmiferryDeadEventsBB82BFBD")
+	var admitted []string
+	for _, policy := range cfn.Properties[cfn.Policy](t, tp, "AWS::SQS::QueuePolicy") {
+		for _, when := range conditionsOn(t, policy, "events.amazonaws.com") {
+			admitted = append(admitted, when["ArnEquals"]["aws:SourceArn"]...)
+		}
+	}
+	equal(t, "the rules that the queue admits", tp.IDs("AWS::Events::Rule"), slices.Sorted(slices.Values(admitted)))
+	for id, rule := range cfn.Properties[cfn.Rule](t, tp, "AWS::Events::Rule") {
+		for _, target := range rule.Targets {
+			equal(t, id+" to "+target.Arn, queue, target.DeadLetterConfig.Arn)
+		}
 	}
 }
 
@@ -183,56 +202,6 @@ func read(t *testing.T, path string) map[string]string {
 func decode(t *testing.T, data []byte) (fields map[string]string) {
 	programs.Must(t, json.Unmarshal(data, &fields))
 	return fields
-}
-
-func testRights(t *testing.T, full, careful cfn.Template) {
-	type context = map[string][]string
-	const (
-		image  = "arn:aws:ec2:eu-west-1::image/ami-1"
-		secret = "arn:aws:secretsmanager:eu-west-1:111122223333:secret:"
-		key    = "arn:aws:kms:eu-west-1:111122223333:key/1"
-	)
-	ours := func(keys ...string) context {
-		return context{"aws:ResourceTag/amiferry:schema": {"1"}, "aws:TagKeys": keys}
-	}
-	for _, tc := range []struct {
-		action, resource string
-		context          context
-		full, careful    string // who may
-	}{
-		{"secretsmanager:GetSecretValue", secret + "amiferry/prod-Ab12Cd", nil, "reconcile", "reconcile"},
-		{"secretsmanager:GetSecretValue", secret + "amiferry/azure-Ab12Cd", nil, "stage", ""},
-		{"secretsmanager:GetSecretValue", secret + "amiferry/prod-db-Ab12Cd", nil, "", ""},
-		{"ec2:CopyImage", image, nil, "copy reconcile", "copy"},
-		{"ec2:DeregisterImage", image, ours(), "reconcile", ""},
-		{"ec2:DeregisterImage", image, nil, "", ""},
-		{"ec2:DeleteSnapshot", "arn:aws:ec2:eu-west-1::snapshot/snap-1", nil, "", ""},
-		{"ec2:CreateTags", image, context{"aws:TagKeys": {"amiferry:schema"}}, "", ""},
-		{"ec2:CreateTags", image, ours("amiferry:source-image"), "", ""},
-		{"ec2:CreateTags", image, ours("amiferry:for:manual"), "copy reconcile", "copy"},
-		{"ec2:DeleteTags", image, ours(), "", ""},
-		{"ec2:ModifyImageAttribute", image, ours(), "discover", ""},
-		{"ec2:ModifyImageAttribute", image, nil, "", ""},
-		{"ec2:RunInstances", image, ours(), "", ""},
-		{"ec2:CreateNetworkInterface", "*", context{"lambda:SourceFunctionArn": {"its own code"}}, "", ""},
-		{"ssm:PutParameter", "arn:aws:ssm:eu-west-1:111122223333:parameter/images/base/x86_64", nil, "discover", ""},
-		{"ssm:PutParameter", "arn:aws:ssm:eu-west-1:111122223333:parameter/images/other", nil, "", ""},
-		{"kms:Decrypt", key, context{"kms:ViaService": {"ec2.eu-west-1.amazonaws.com"}, "kms:ResourceAliases": {"alias/images"}}, "copy reconcile", ""},
-		{"kms:Decrypt", key, context{"kms:ResourceAliases": {"alias/images"}}, "", ""},
-		{"kms:CreateGrant", "arn:aws:kms:ap-south-1:444455556666:key/0b5e1c7a-0000-4000-8000-000000000000", context{"kms:GrantIsForAWSResource": {"true"}}, "copy reconcile", ""},
-	} {
-		who := func(tp cfn.Template) string {
-			var names []string
-			for name, f := range tp.Functions(t) {
-				if tp.Policy(t, f.Role).Allows(cfn.Access{Action: tc.action, Resource: tc.resource, Context: tc.context}) {
-					names = append(names, name)
-				}
-			}
-			slices.Sort(names)
-			return strings.Join(names, " ")
-		}
-		equal(t, tc.action+" on "+tc.resource, []string{tc.full, tc.careful}, []string{who(full), who(careful)})
-	}
 }
 
 func TestAConfigWrittenInGoIsChecked(t *testing.T) {

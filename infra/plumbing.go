@@ -70,7 +70,11 @@ func (b *builder) newTopic(id string) awssns.ITopic {
 	topic.AddToResourcePolicy(awsiam.NewPolicyStatement(&awsiam.PolicyStatementProps{
 		Sid: new("AllowAlarms"), Actions: &[]*string{new("sns:Publish")}, Resources: &[]*string{topic.TopicArn()},
 		Principals: &[]awsiam.IPrincipal{awsiam.NewServicePrincipal(new("cloudwatch.amazonaws.com"), nil)},
-		Conditions: conditions{"StringEquals": {"aws:SourceAccount": {*b.stack.Account()}}}.jsii(),
+		Conditions: conditions{
+			"StringEquals": {"aws:SourceAccount": {*b.stack.Account()}},
+			// Any alarm here, since an app that imports the construct may add its own.
+			"ArnLike": {"aws:SourceArn": {b.arn("cloudwatch", *b.stack.Region(), *b.stack.Account(), "alarm:*")}},
+		}.jsii(),
 	}))
 	return topic
 }

@@ -2,49 +2,15 @@ package infra
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
-	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
-	"github.com/aws/jsii-runtime-go"
-
 	"github.com/amiferry/amiferry/shared/client/event"
+	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/config/kind"
 	"github.com/amiferry/amiferry/shared/image"
 )
-
-// conditions is a policy's Condition block: operator, key, values.
-type conditions map[string]map[string][]string
-
-func (c conditions) jsii() *map[string]any {
-	if c == nil {
-		return nil
-	}
-	block := map[string]any{}
-	for operator, keys := range c {
-		block[operator] = keys
-	}
-	return &block
-}
-
-var everything = []string{"*"}
-
-// allow grants nothing if there are no resources.
-func (f function) allow(actions, resources []string, when conditions) {
-	if len(resources) > 0 {
-		f.role.AddToPolicy(awsiam.NewPolicyStatement(&awsiam.PolicyStatementProps{
-			Actions: jsii.Strings(actions...), Resources: jsii.Strings(resources...), Conditions: when.jsii(),
-		}))
-	}
-}
-
-func (f function) deny(actions []string, when conditions) {
-	f.role.AddToPolicy(awsiam.NewPolicyStatement(&awsiam.PolicyStatementProps{
-		Effect: awsiam.Effect_DENY, Actions: jsii.Strings(actions...), Resources: jsii.Strings(everything...), Conditions: when.jsii(),
-	}))
-}
 
 func (b *builder) arn(service, region, account, resource string) string {
 	return fmt.Sprintf("arn:%s:%s:%s:%s:%s", *b.stack.Partition(), service, region, account, resource)
@@ -52,6 +18,7 @@ func (b *builder) arn(service, region, account, resource string) string {
 
 func (b *builder) images() []string    { return []string{b.arn("ec2", "*", "", "image/*")} }
 func (b *builder) snapshots() []string { return []string{b.arn("ec2", "*", "", "snapshot/*")} }
+func (b *builder) keys() []string      { return []string{b.arn("kms", "*", "*", "key/*")} }
 
 // ours limits a right to amiferry's own copies, and if tag keys are given, to those.
 func ours(tagKeys ...string) conditions {
@@ -65,7 +32,7 @@ func ours(tagKeys ...string) conditions {
 }
 
 func (b *builder) grantRights() {
-	b.functions[fnTriage].allow([]string{"sqs:SendMessage"}, []string{*b.wakeups.QueueArn()}, nil)
+	b.grantTriage(b.functions[fnTriage])
 	for _, name := range []string{fnCopy, fnDiscover, fnReconcile, fnStage} {
 		if f, deployed := b.functions[name]; deployed {
 			b.grantReporting(f)
@@ -83,16 +50,29 @@ func (b *builder) grantRights() {
 		}
 	}
 	b.grantSecrets(b.functions[fnStage], azureSecrets)
-
-	for name, f := range b.functions {
-		if name != fnTriage {
-			suppress(f.role, "IAM5", "Describe calls take no resource, and the ids of images, snapshots and secret suffixes are not known in advance. "+
-				"Writes to existing images are limited by condition to those with amiferry's tags.")
-		}
-	}
 }
 
-func (b *builder) grantReporting(f function) {
+// finishRoles comes after the last grant.
+func (b *builder) finishRoles(names []string) error {
+	for _, name := range names {
+		f := b.functions[name]
+		if err := f.attachLongLists(); err != nil {
+			return fmt.Errorf("amiferry: the role of %s: %w", name, err)
+		}
+		if name != fnTriage {
+			suppress(f.role, "IAM5", "Describe calls take no resource, and the ids of images, snapshots, keys and secret suffixes are not known in advance. "+
+				"Writes to existing images are limited by condition to those with amiferry's tags, and keys to use through the service that needs them.")
+		}
+	}
+	return nil
+}
+
+func (b *builder) grantTriage(f *function) {
+	f.allow([]string{"sqs:SendMessage"}, []string{*b.wakeups.QueueArn()}, nil)
+	f.allow([]string{"dynamodb:GetItem", "dynamodb:PutItem"}, []string{*b.table.TableArn()}, only("dynamodb:LeadingKeys", ledger.DrillKind))
+}
+
+func (b *builder) grantReporting(f *function) {
 	f.allow([]string{"dynamodb:GetItem", "dynamodb:PutItem", "dynamodb:Query"}, []string{*b.table.TableArn()}, nil)
 	topics := []string{*b.topic.TopicArn()}
 	if b.chatTopic != nil {
@@ -105,7 +85,7 @@ func (b *builder) grantReporting(f function) {
 	}
 }
 
-func (b *builder) grantCopying(f function) {
+func (b *builder) grantCopying(f *function) {
 	both := slices.Concat(b.images(), b.snapshots())
 	f.allow([]string{"ec2:DescribeImages"}, everything, nil)
 	// No condition here: the source image is authorised under this action too.
@@ -113,24 +93,19 @@ func (b *builder) grantCopying(f function) {
 	f.allow([]string{"ec2:CreateTags"}, both, conditions{"StringEquals": {"ec2:CreateAction": {"CopyImage"}}})
 	f.allow([]string{"ec2:CreateTags"}, b.images(), ours(image.ClaimPrefix+"*"))
 
-	for _, region := range slices.Sorted(maps.Keys(b.cfg.Copies.KMSKeys)) {
-		key, account := b.cfg.Copies.KMSKeys[region], *b.stack.Account()
-		if parts := strings.SplitN(key, ":", 6); len(parts) == 6 {
-			account, key = parts[4], strings.TrimPrefix(parts[5], "key/")
-		}
-		viaEC2 := conditions{"StringLike": {"kms:ViaService": {"ec2.*"}}}
-		forAWS := conditions{"Bool": {"kms:GrantIsForAWSResource": {"true"}}}
-		if strings.HasPrefix(key, "alias/") { // a policy cannot name a key by its alias
-			byAlias := map[string][]string{"kms:ResourceAliases": {key}}
-			key, viaEC2["ForAnyValue:StringEquals"], forAWS["ForAnyValue:StringEquals"] = "*", byAlias, byAlias
-		}
-		resource := []string{b.arn("kms", region, account, "key/"+key)}
-		f.allow([]string{"kms:Decrypt", "kms:DescribeKey", "kms:GenerateDataKeyWithoutPlaintext", "kms:ReEncrypt*"}, resource, viaEC2)
-		f.allow([]string{"kms:CreateGrant"}, resource, forAWS)
-	}
+	// A copy also uses keys that the config cannot name: the source's, and the
+	// account's default EBS key. Each key's own policy still has the last word.
+	viaEC2 := map[string][]string{"kms:ViaService": {"ec2.*"}}
+	f.allow([]string{"kms:Decrypt", "kms:DescribeKey", "kms:GenerateDataKey*", "kms:ReEncrypt*"}, b.keys(), conditions{"StringLike": viaEC2})
+	f.allow([]string{"kms:CreateGrant"}, b.keys(), conditions{"StringLike": viaEC2, "Bool": {"kms:GrantIsForAWSResource": {"true"}}})
 }
 
 func (b *builder) parameter(region, name string) string {
+	if strings.HasPrefix(name, "arn:") { // another account shares it
+		// A version or a label may follow the name, and is no part of the resource.
+		parts := strings.Split(name, ":")
+		return strings.Join(parts[:min(len(parts), 6)], ":")
+	}
 	account, path := *b.stack.Account(), "parameter/"+strings.TrimPrefix(name, "/")
 	if strings.HasPrefix(path, "parameter/aws/service/") {
 		account = ""
@@ -138,7 +113,7 @@ func (b *builder) parameter(region, name string) string {
 	return b.arn("ssm", region, account, path)
 }
 
-func (b *builder) grantReadingSources(f function) {
+func (b *builder) grantReadingSources(f *function) {
 	var parameters []string
 	for _, m := range b.cfg.Mirrors {
 		if m.Source.SSMParameter != "" {
@@ -148,7 +123,7 @@ func (b *builder) grantReadingSources(f function) {
 	f.allow([]string{"ssm:GetParameter"}, parameters, nil)
 }
 
-// published leaves the region open, which keeps the policy under IAM's size limit.
+// published leaves the region open, which keeps the policies small.
 func (b *builder) published() (parameters []string) {
 	for _, m := range b.cfg.Mirrors {
 		if m.Publish != "" {
@@ -158,22 +133,24 @@ func (b *builder) published() (parameters []string) {
 	return parameters
 }
 
-func (b *builder) grantDiscover(f function) {
+func (b *builder) grantDiscover(f *function) {
 	if len(b.cfg.Mirrors) == 0 {
 		return
 	}
 	both := slices.Concat(b.images(), b.snapshots())
 	f.allow([]string{"ec2:DescribeImages"}, everything, nil)
 	f.allow([]string{"events:PutEvents"}, []string{b.arn("events", *b.stack.Region(), *b.stack.Account(), "event-bus/default")},
-		conditions{"StringEquals": {"events:source": {event.Source}}})
+		only("events:source", event.Source))
 	b.grantReadingSources(f)
 	f.allow([]string{"ssm:GetParameters", "ssm:PutParameter"}, b.published(), nil)
 	// Granted even with no shareWith, since removing that key must end the sharing.
 	f.allow([]string{"ec2:DescribeImageAttribute", "ec2:DescribeSnapshotAttribute", "ec2:ModifyImageAttribute", "ec2:ModifySnapshotAttribute"}, both, ours())
 	f.allow([]string{"ec2:CreateTags", "ec2:DeleteTags"}, b.images(), ours(image.TagShared))
+	// Images have no such condition key. Their guard is the account's block public access.
+	f.deny([]string{"ec2:ModifySnapshotAttribute"}, conditions{"StringEquals": {"ec2:Add/group": {"all"}}})
 }
 
-func (b *builder) grantReconcile(f function) {
+func (b *builder) grantReconcile(f *function) {
 	f.allow([]string{
 		"ec2:DescribeImages", "ec2:DescribeInstances", "ec2:DescribeInstanceTypes", "ec2:DescribeInstanceTypeOfferings",
 		"ec2:DescribeLaunchTemplateVersions", "autoscaling:DescribeAutoScalingGroups", "autoscaling:DescribeLaunchConfigurations",
@@ -193,7 +170,12 @@ func (b *builder) grantReconcile(f function) {
 		b.grantCopying(f)
 	}
 	if b.cfg.Prunes() {
-		f.allow([]string{"ec2:DescribeSnapshots"}, everything, nil)
+		f.allow([]string{"ec2:DescribeSnapshots", "ec2:DescribeImageReferences"}, everything, nil)
+		// EC2 looks for the references with the caller's rights.
+		f.allow([]string{
+			"ec2:DescribeLaunchTemplates", "ssm:DescribeParameters", "ssm:GetParameters",
+			"imagebuilder:ListImageRecipes", "imagebuilder:ListContainerRecipes", "imagebuilder:GetContainerRecipe",
+		}, everything, conditions{"ForAnyValue:StringEquals": {"aws:CalledVia": {"ec2-images.amazonaws.com"}}})
 		f.allow([]string{"ssm:GetParameters"}, b.published(), nil)
 		f.allow([]string{"ec2:DescribeImageAttribute", "ec2:DeregisterImage", "ec2:DeleteSnapshot"}, slices.Concat(b.images(), b.snapshots()), ours())
 		f.allow([]string{"ec2:CreateTags"}, b.snapshots(), ours(image.TagPruned))
@@ -201,7 +183,7 @@ func (b *builder) grantReconcile(f function) {
 }
 
 // grantSecrets only refers to the secrets, so cdk destroy cannot touch them.
-func (b *builder) grantSecrets(f function, ids []string) {
+func (b *builder) grantSecrets(f *function, ids []string) {
 	const suffix = "-??????"
 	var arns []string
 	for _, id := range ids {
@@ -214,6 +196,6 @@ func (b *builder) grantSecrets(f function, ids []string) {
 	if len(arns) > 0 {
 		f.allow([]string{"secretsmanager:GetSecretValue"}, arns, nil)
 		// For a secret under a key of the user's own. Secrets Manager decrypts only what the line above allows.
-		f.allow([]string{"kms:Decrypt"}, []string{b.arn("kms", "*", "*", "key/*")}, conditions{"StringLike": {"kms:ViaService": {"secretsmanager.*"}}})
+		f.allow([]string{"kms:Decrypt"}, b.keys(), conditions{"StringLike": {"kms:ViaService": {"secretsmanager.*"}}})
 	}
 }

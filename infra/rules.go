@@ -48,7 +48,7 @@ func awsRules() []rule {
 			"eventName": []string{"RunInstances", "CreateFleet"}, "errorCode": imageFaults("Client."),
 		}},
 		// OKD's provider fails here, and never gets to RunInstances. amiferry's own
-		// calls cannot match: they ask by filter, never by id.
+		// calls ask by filter, so only the drill's can match.
 		{id: "DescribeImagesFailed", source: "aws.ec2", detailType: event.TypeAPICall, targets: []string{fnTriage}, readOnly: true, detail: fields{
 			"eventName": []string{"DescribeImages"}, "errorCode": []fields{{"prefix": "Client." + event.ImageCodePrefix}},
 			"requestParameters": fields{"imagesSet": fields{"items": fields{"imageId": []fields{{"exists": true}}}}},
@@ -79,27 +79,39 @@ func (b *builder) addRules() {
 	if _, deployed := b.functions[fnStage]; deployed {
 		rules = append(rules, rule{id: "VHDDiscovered", source: event.Source, detailType: event.TypeVHDDiscovered, targets: []string{fnStage}})
 	}
+	var arns []string
+	wake := func(r awsevents.Rule, input awsevents.RuleTargetInput, names ...string) {
+		b.addTargets(r, input, names)
+		arns = append(arns, *r.RuleArn())
+	}
 	for _, r := range rules {
-		b.wake(r.create(b.scope), nil, r.targets...)
+		wake(r.create(b.scope), nil, r.targets...)
 	}
 
 	every := func(id string, period awscdk.Duration) awsevents.Rule {
 		return awsevents.NewRule(b.scope, &id, &awsevents.RuleProps{Schedule: awsevents.Schedule_Rate(period)})
 	}
-	b.wake(every("Sweep", awscdk.Duration_Minutes(new(event.SweepInterval.Minutes()))), nil, fnCopy, fnTriage, fnDiscover)
+	wake(every("Sweep", awscdk.Duration_Minutes(new(event.SweepInterval.Minutes()))), nil, fnCopy, fnTriage, fnDiscover)
 	if b.cfg.Prunes() {
 		due := awsevents.RuleTargetInput_FromObject(map[string]string{"source": event.Source, "detail-type": event.TypePruneDue})
-		b.wake(every("Prune", awscdk.Duration_Days(new(1.0))), due, fnTriage)
+		wake(every("Prune", awscdk.Duration_Days(new(1.0))), due, fnTriage)
 	}
+
+	b.deadEvents.AddToResourcePolicy(awsiam.NewPolicyStatement(&awsiam.PolicyStatementProps{
+		Sid: new("AllowRules"), Actions: jsii.Strings("sqs:SendMessage"), Resources: &[]*string{b.deadEvents.QueueArn()},
+		Principals: &[]awsiam.IPrincipal{awsiam.NewServicePrincipal(new("events.amazonaws.com"), nil)},
+		Conditions: conditions{"ArnEquals": {"aws:SourceArn": arns}}.jsii(),
+	}))
 }
 
-func (b *builder) wake(r awsevents.Rule, input awsevents.RuleTargetInput, names ...string) {
-	for _, name := range names {
-		if name != fnDiscover || len(b.cfg.Mirrors) > 0 {
-			r.AddTarget(awseventstargets.NewLambdaFunction(b.functions[name].Function, &awseventstargets.LambdaFunctionProps{
-				Event: input, DeadLetterQueue: b.deadEvents, MaxEventAge: awscdk.Duration_Hours(new(1.0)),
-			}))
-		}
+func (b *builder) addTargets(r awsevents.Rule, input awsevents.RuleTargetInput, names []string) {
+	names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return name == fnDiscover && len(b.cfg.Mirrors) == 0 })
+	for i, name := range names {
+		r.AddTarget(awseventstargets.NewLambdaFunction(b.functions[name].Function, &awseventstargets.LambdaFunctionProps{
+			Event: input, MaxEventAge: awscdk.Duration_Hours(new(1.0)),
+		}))
+		// Told of the queue, CDK would add a condition to its policy for each rule, and a policy may have only 10.
+		r.Node().DefaultChild().(awsevents.CfnRule).AddPropertyOverride(new(fmt.Sprintf("Targets.%d.DeadLetterConfig.Arn", i)), b.deadEvents.QueueArn())
 	}
 }
 
@@ -127,7 +139,7 @@ func NewForwarder(scope constructs.Construct, id, home string) constructs.Constr
 	stack := awscdk.Stack_Of(c)
 	bus := fmt.Sprintf("arn:%s:events:%s:%s:event-bus/default", *stack.Partition(), home, *stack.Account())
 	role := awsiam.NewRole(c, new("Role"), &awsiam.RoleProps{AssumedBy: awsiam.NewServicePrincipal(new("events.amazonaws.com"), nil)})
-	function{role: role}.allow([]string{"events:PutEvents"}, []string{bus}, nil)
+	role.AddToPolicy(statement{actions: []string{"events:PutEvents"}, resources: []string{bus}}.jsii())
 	for _, r := range awsRules() {
 		r.create(c).Node().DefaultChild().(awsevents.CfnRule).SetTargets([]any{
 			&awsevents.CfnRule_TargetProperty{Id: new("Home"), Arn: &bus, RoleArn: role.RoleArn()},

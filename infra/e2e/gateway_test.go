@@ -27,6 +27,8 @@ type awsCall struct {
 		TableName, QueueURL, SecretID, Name string
 		Names                               []string
 		Entries                             []struct{ Source, DetailType, Detail string }
+		// Key and Item are DynamoDB's, of which only the partition key matters.
+		Key, Item struct{ Kind struct{ S string } }
 	}
 }
 
@@ -45,13 +47,13 @@ func (s *stack) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		call.action = call.form.Get("Action")
 	}
 
-	if policy, isFunction := s.policies[call.key]; isFunction {
+	if role, isFunction := s.roles[call.key]; isFunction {
 		s.mu.Lock()
 		s.calls = append(s.calls, call)
 		s.mu.Unlock()
 		for _, access := range s.accesses(call) {
-			if !policy.Allows(access) {
-				s.t.Errorf("the role of %s does not allow %+v", call.key, access)
+			if allowed, err := s.iam.Allows(role, access); !allowed {
+				s.t.Errorf("the role of %s does not allow %+v (the evaluator's error: %v)", call.key, access, err)
 				http.Error(w, "denied", http.StatusForbidden)
 				return
 			}
@@ -88,7 +90,11 @@ func (s *stack) accesses(c awsCall) (list []cfn.Access) {
 	}
 	switch c.service {
 	case "dynamodb":
-		need(arn(ec2sim.Account, "table/"+c.json.TableName), nil)
+		context := map[string][]string{}
+		if kind := cmp.Or(c.json.Key.Kind.S, c.json.Item.Kind.S); kind != "" {
+			context["dynamodb:LeadingKeys"] = []string{kind}
+		}
+		need(arn(ec2sim.Account, "table/"+c.json.TableName), context)
 	case "sns":
 		need(c.form.Get("TopicArn"), nil)
 	case "sqs":
@@ -102,7 +108,9 @@ func (s *stack) accesses(c awsCall) (list []cfn.Access) {
 		}
 	case "ssm":
 		for _, name := range append(c.json.Names, c.json.Name) {
-			if strings.HasPrefix(name, "/aws/service/") {
+			if strings.HasPrefix(name, "arn:") {
+				need(name, nil)
+			} else if strings.HasPrefix(name, "/aws/service/") {
 				need(arn("", "parameter"+name), nil)
 			} else if name != "" {
 				need(arn(ec2sim.Account, "parameter/"+strings.TrimPrefix(name, "/")), nil)
@@ -145,7 +153,11 @@ func (s *stack) ec2Accesses(c awsCall) (list []cfn.Access) {
 			}
 		}
 	case id != "":
-		need(c.action, c.region, id, context{})
+		asked := context{}
+		if group := c.form.Get("CreateVolumePermission.Add.1.Group"); group != "" {
+			asked["ec2:Add/group"] = []string{group}
+		}
+		need(c.action, c.region, id, asked)
 		for _, img := range s.ec2.Images(c.region) {
 			if img.ID == id && c.form.Get("DeleteAssociatedSnapshots") == "true" {
 				need("DeleteSnapshot", c.region, img.Snapshots[0], context{})

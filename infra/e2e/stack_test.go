@@ -43,7 +43,8 @@ type stack struct {
 	template  cfn.Template
 	routers   map[string]cfn.Router // by region
 	functions map[string]*lambda
-	policies  map[string]cfn.Policy // by access key id, which is the function's name
+	iam       *cfn.IAM
+	roles     map[string]cfn.Role // by access key id, which is the function's name
 	inbox     string
 
 	mu  sync.Mutex
@@ -98,11 +99,11 @@ func (s *stack) run(stackName string, templates ...cfn.Template) {
 	for _, tp := range templates {
 		s.routers[tp.Region] = tp.Router(t)
 	}
-	s.functions, s.policies = map[string]*lambda{}, map[string]cfn.Policy{}
+	s.iam, s.functions, s.roles = cfn.SharedIAM(t), map[string]*lambda{}, map[string]cfn.Role{}
 	for name, f := range s.template.Functions(t) {
 		env := append(s.awsEnv(name), f.Env()...)
 		s.functions[name] = startLambda(t, binary(t, "functions/"+name), s.template.Asset(f), time.Duration(f.Timeout)*time.Second, env)
-		s.policies[name] = s.template.Policy(t, f.Role)
+		s.roles[name] = s.template.Role(t, f.Role)
 	}
 	if s.inbox == "" {
 		s.inbox = s.moto.subscribe(t, stackName+"-inbox", s.template.Output(t, "TopicArn"))

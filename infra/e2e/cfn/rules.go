@@ -15,7 +15,10 @@ import (
 type Rule struct {
 	State, ScheduleExpression string
 	EventPattern              json.RawMessage
-	Targets                   []struct{ Arn, Input, RoleArn string }
+	Targets                   []struct {
+		Arn, Input, RoleArn string
+		DeadLetterConfig    struct{ Arn string }
+	}
 }
 
 // Delivery is an event on its way to a target.

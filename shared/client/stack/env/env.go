@@ -16,6 +16,7 @@ const SweepFinished = "sweep finished"
 // The stack's outputs.
 const (
 	OutputCopyFunction      = "CopyFunctionName"
+	OutputTriageFunction    = "TriageFunctionArn"
 	OutputTopic             = "TopicArn"
 	OutputChatTopic         = "ChatTopicArn"
 	OutputTable             = "TableName"

@@ -1,0 +1,45 @@
+package cfn
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Everything is a config that uses every part of the stack.
+const Everything = `
+region: eu-west-1
+trail: true
+notify: {emails: [ops@example.com], slack: true}
+copies: {kmsKeys: {eu-west-1: alias/images, ap-south-1: "arn:aws:kms:ap-south-1:444455556666:key/0b5e1c7a-0000-4000-8000-000000000000"}}
+network: {vpcId: vpc-0123456789abcdef0, subnetIds: [subnet-0123456789abcdef0]}
+clusters:
+  - {name: prod, kubeconfigSecret: amiferry/prod, prune: {keep: 2}}
+  - {name: far, region: ap-south-1, kubeconfigSecret: amiferry/far}
+mirrors:
+  - {name: own, source: {owner: self, name: base-*, region: us-west-2}, regions: [eu-west-1], publish: /images/base}
+  - {name: scos, source: {stream: "https://example.com/scos.json"}, azure: {container: "https://a.blob.core.windows.net/vhd", credentialsSecret: amiferry/azure}}
+`
+
+// ReportOnly is a config that asks for as little as a cluster can.
+const ReportOnly = `
+trail: false
+notify: {topicArn: "arn:aws:sns:eu-west-1:111122223333:ops"}
+clusters: [{name: prod, region: eu-west-1, kubeconfigSecret: amiferry/prod, mode: report}]
+`
+
+// Fleet is a large config. secret is the format of a cluster's secret, given its number.
+func Fleet(clusters, mirrors int, secret string) string {
+	var b strings.Builder
+	b.WriteString("region: eu-west-1\ntrail: false\nclusters:\n")
+	for i := range clusters {
+		fmt.Fprintf(&b, "  - {name: cluster-%d, kubeconfigSecret: %q, prune: {keep: 2}}\n", i, fmt.Sprintf(secret, i))
+	}
+	if mirrors > 0 {
+		b.WriteString("mirrors:\n")
+	}
+	for i := range mirrors {
+		fmt.Fprintf(&b, "  - {name: mirror-%d, source: {ssmParameter: /aws/service/canonical/ubuntu/server/%[1]d/stable/current/amd64/hvm/ebs-gp3/ami-id, region: us-east-1}, "+
+			"regions: [eu-west-1], publish: /images/mirror-%[1]d}\n", i)
+	}
+	return b.String()
+}

@@ -13,7 +13,7 @@ import (
 var (
 	owner       = newForm(`\d{12}|self|amazon`, "an account id of 12 digits, self or amazon")
 	principal   = newForm(`\d{12}|arn:aws[a-z-]*:organizations::\d{12}:(organization/o-[a-z0-9]+|ou/o-[a-z0-9]+/ou-[a-z0-9-]+)`, "an account id of 12 digits, or the ARN of an organization or organizational unit")
-	parameter   = newForm(`[\w./-]+`, "the name of an SSM parameter")
+	parameter   = newForm(`[\w./-]+|arn:aws[a-z-]*:ssm:[a-z0-9-]+:(\d{12})?:parameter/[\w./-]+`, "the name of an SSM parameter, or the ARN of a shared one")
 	publishPath = newForm(`(/[\w.-]+)+`, "a path such as /amiferry/scos")
 )
 
@@ -56,6 +56,14 @@ func (k *checker) source(path string, s *Source) {
 		}
 	case s.SSMParameter != "" && s.Stream == "" && !byName:
 		k.form(path+".ssmParameter", s.SSMParameter, parameter)
+		if arn := strings.Split(s.SSMParameter, ":"); len(arn) == 6 {
+			s.Region = cmp.Or(s.Region, arn[3])
+			if !strings.EqualFold(s.Region, arn[3]) {
+				k.fail(path+".region", "the parameter's ARN is in %s; remove this key", arn[3])
+			} else if partition := image.Partition(arn[3]); partition != arn[1] {
+				k.fail(path+".ssmParameter", "%s is in the partition %s; start the ARN with arn:%[2]s:", arn[3], partition)
+			}
+		}
 	default:
 		k.fail(path, "give exactly one of: stream; owner and name; ssmParameter")
 		return

@@ -26,6 +26,12 @@ const (
 	// The KMS key is missing, disabled, in another region, or not usable by the caller.
 	// Cure: Correct `copies.kmsKeys` or the key's policy, then run `amiferry copy`.
 	KeyUnusable Reason = "KeyUnusable"
+	// The organization's tag policy refuses a tag that amiferry sets. The message names the key.
+	// Cure: Correct the key's spelling or value in `copies.tags`, or have the policy allow it.
+	TagPolicyViolation Reason = "TagPolicyViolation"
+	// Someone disabled a copy, which recalls its release. It is not made again, and counts as denied.
+	// Cure: None if that was meant. Otherwise run `aws ec2 enable-image`.
+	CopyDisabled Reason = "CopyDisabled"
 	// The source and the destination are in different partitions, such as commercial and GovCloud.
 	// Cure: Use a source in the destination's partition.
 	OtherPartition Reason = "OtherPartition"

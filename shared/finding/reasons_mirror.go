@@ -17,12 +17,27 @@ const (
 	// The newest upstream image is deprecated. Copies are not harmed, but its owner may withdraw it.
 	// Cure: Point the mirror at a maintained release.
 	SourceDeprecated Reason = "SourceDeprecated"
+	// The parameter holds a copy from a source that the mirror no longer follows, and nothing is fit to replace it yet.
+	// Cure: Wait for the new source's copy to be made and to soak, or lower `soak`.
+	SourceChanged Reason = "SourceChanged"
+	// Upstream went back to an earlier image. The release that it took back is not published, and stays where it already was.
+	// Cure: If a parameter holds it, add the line that the finding gives to `deny`.
+	ReleaseRecalled Reason = "ReleaseRecalled"
+	// The newest match of a mirror's pattern has a lower version in its name than an earlier one, which is kept.
+	// Cure: Narrow `source.name` to one line of releases.
+	VersionWentDown Reason = "VersionWentDown"
+	// A copy's claim from an earlier release or source now names this stack and the mirror's source, or would.
+	// Cure: None.
+	ClaimTakenOver Reason = "ClaimTakenOver"
 	// An `Upstream Image Discovered` event names an image that the mirror's source does not. It was ignored.
 	// Cure: None if the source has just moved. Otherwise find out who sends the event.
 	NotInMirror Reason = "NotInMirror"
 	// The accounts and organizations that may use a copy were brought in line with `shareWith`.
 	// Cure: None.
 	Shared Reason = "Shared"
+	// EC2 encrypted a copy in spite of `encrypted: false`, because its source is encrypted or the account encrypts by default, and will not share it under that key.
+	// Cure: Remove `copies.encrypted: false`, and set `copies.kmsKeys` to a key of your own.
+	KeyNotShareable Reason = "KeyNotShareable"
 	// An SSM parameter names the newest copy that has soaked and is not denied.
 	// Cure: None.
 	Published Reason = "Published"

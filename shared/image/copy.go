@@ -2,9 +2,7 @@ package image
 
 import (
 	"cmp"
-	"slices"
 	"strconv"
-	"strings"
 	"time"
 )
 
@@ -37,29 +35,6 @@ const (
 	KeyNone    = "none"
 	KeyDefault = "default"
 )
-
-// Claim is the key of a tag that says who uses a copy.
-type Claim string
-
-// ClaimPrefix starts every claim.
-const ClaimPrefix = TagPrefix + "for:"
-
-// ManualClaim marks a copy that a person asked for. It is never pruned.
-const ManualClaim Claim = ClaimPrefix + "manual"
-
-// MirrorClaim is the claim of the named mirror.
-func MirrorClaim(name string) Claim { return Claim(ClaimPrefix + "mirror:" + name) }
-
-// ClusterClaim is the claim of the cluster with this infrastructure id.
-func ClusterClaim(infraID string) Claim { return Claim(ClaimPrefix + "cluster:" + infraID) }
-
-// Mirror returns the mirror's name, if c is a mirror's claim.
-func (c Claim) Mirror() (string, bool) { return strings.CutPrefix(string(c), string(MirrorClaim(""))) }
-
-// User names the claimant for people: "manual", "mirror scos".
-func (c Claim) User() string {
-	return strings.Replace(strings.TrimPrefix(string(c), ClaimPrefix), ":", " ", 1)
-}
 
 // Lineage says where a copy came from and how it was made.
 type Lineage struct {
@@ -129,39 +104,6 @@ func Copies(own []Image) (copies []Copy) {
 
 // Live reports whether the copy is usable or on its way.
 func (c Copy) Live() bool { return c.State == Available || c.State == Pending }
-
-// Claims lists the copy's users, sorted.
-func (c Copy) Claims() []Claim {
-	var claims []Claim
-	for key := range c.Tags {
-		if strings.HasPrefix(key, ClaimPrefix) {
-			claims = append(claims, Claim(key))
-		}
-	}
-	slices.Sort(claims)
-	return claims
-}
-
-// Claimed reports whether the copy carries this claim.
-func (c Copy) Claimed(claim Claim) bool {
-	_, ok := c.Tags[string(claim)]
-	return ok
-}
-
-// HasRoom reports whether the copy can take another tag. The last of EC2's 50
-// is left for ManualClaim, which keeps the copy for every further user.
-func (c Copy) HasRoom() bool {
-	const maxTags = 50
-	return len(c.Tags) < maxTags-1
-}
-
-// MissingClaim returns the tag to add so that the copy is kept for a user.
-func (c Copy) MissingClaim(claim Claim) (Claim, bool) {
-	if !c.Claimed(claim) && !c.HasRoom() {
-		claim = ManualClaim
-	}
-	return claim, !c.Claimed(claim)
-}
 
 // Choose picks the live copy of a source under a key. Should there be several,
 // every caller picks the same: an available one first, then the oldest.

@@ -18,6 +18,8 @@ const (
 	Available State = "available"
 	Pending   State = "pending"
 	Failed    State = "failed"
+	// Disabled is a person's recall of an image. Only its owner still sees it.
+	Disabled State = "disabled"
 )
 
 // Image is what amiferry needs to know of an AMI.
@@ -30,6 +32,7 @@ type Image struct {
 	Created     time.Time
 	Deprecates  time.Time // zero if no date is set
 	Protected   bool      // against deregistration
+	Encrypted   bool      // as EC2 has it, whatever was asked for
 	Tags        map[string]string
 	Snapshots   []string
 	// CopiedFrom is EC2's own record of the source id. Old copies lack it.

@@ -3,11 +3,14 @@
 package jobs
 
 import (
+	"cmp"
+
 	"github.com/amiferry/amiferry/shared/client/clock"
 	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/client/web"
 	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/job/bootcheck"
 	"github.com/amiferry/amiferry/shared/job/copies"
 	"github.com/amiferry/amiferry/shared/job/mirror"
@@ -28,10 +31,11 @@ type Set struct {
 // Wire sends nothing yet.
 func Wire(cfg config.Config, client *cloud.Client, store ledger.Store, c clock.Clock, streams *web.Streams) Set {
 	account := cloud.Account{Client: client, Key: cfg.Copies.Key}
+	stack := image.Stack{Name: cfg.StackName, Region: cmp.Or(cfg.Region, client.Home)}
 	return Set{
 		Account: account, Ledger: store, Clock: c,
 		Copies:  copies.New(account, store, c, cfg),
-		Mirrors: mirror.Service{Configured: cfg.Mirrors, Account: account, Streams: streams, Ledger: store, Clock: c},
+		Mirrors: mirror.Service{Stack: stack, Configured: cfg.Mirrors, Account: account, Streams: streams, Ledger: store, Clock: c},
 		Checker: bootcheck.Checker{Account: account, Clock: c, Regions: cfg.Regions(), Mirrors: cfg.Mirrors},
 	}
 }

@@ -52,7 +52,7 @@ func (p Pass) Run(ctx context.Context, mirrors []config.Mirror) (findings []find
 	for i, m := range mirrors {
 		var copied []finding.Finding
 		for _, r := range results {
-			if f := r.News(); r.For == image.MirrorClaim(m.Name) && f.State != finding.OK {
+			if f := r.News(); r.For.Plain() == image.MirrorClaim(m.Name) && f.State != finding.OK {
 				copied = append(copied, f)
 			}
 		}

@@ -18,6 +18,9 @@ import (
 
 // Client reaches any region with one set of credentials.
 type Client struct {
+	// Home is the region of the SDK's settings, if they have one.
+	Home string
+
 	ec2     *ec2.Client
 	ssm     *ssm.Client
 	scaling *autoscaling.Client
@@ -25,7 +28,7 @@ type Client struct {
 
 // New makes a client. It sends nothing yet.
 func New(cfg aws.Config) *Client {
-	return &Client{ec2: ec2.NewFromConfig(cfg), ssm: ssm.NewFromConfig(cfg), scaling: autoscaling.NewFromConfig(cfg)}
+	return &Client{Home: cfg.Region, ec2: ec2.NewFromConfig(cfg), ssm: ssm.NewFromConfig(cfg), scaling: autoscaling.NewFromConfig(cfg)}
 }
 
 func in(region string) func(*ec2.Options) { return func(o *ec2.Options) { o.Region = region } }
@@ -85,7 +88,7 @@ type Account struct {
 	Key func(region string) string
 }
 
-// Copies lists the copies that amiferry has made in a region.
+// Copies lists the copies that amiferry has made in a region, disabled ones too.
 func (a Account) Copies(ctx context.Context, region string) ([]image.Copy, error) {
 	own, err := a.OwnImages(ctx, region, image.TagSourceImage)
 	return image.Copies(own), err

@@ -61,28 +61,30 @@ func (c *Client) CopyImage(ctx context.Context, input CopyInput) (string, error)
 // explainCopy goes by the message where EC2 uses one code, InvalidRequest, for
 // refusals with different cures.
 func explainCopy(what string, err error) error {
-	explained := awsconfig.Explain(what, err)
-	because := func(reason finding.Reason, next string) error {
-		return &finding.Problem{Reason: reason, Next: next, Err: errors.Unwrap(explained)}
-	}
+	explained := explainTagging(what, err)
 	code, text := awsconfig.Code(err), strings.ToLower(explained.Error())
 	switch {
 	case code == "IdempotentParameterMismatch":
 		return ErrTokenInUse
 	case code == "ResourceLimitExceeded", code == "ConcurrentSnapshotLimitExceeded":
 		return finding.Transientf(finding.CopyDelayed, "%w", errors.Unwrap(explained))
-	case finding.IsTransient(explained):
+	case finding.IsTransient(explained), finding.Is(explained, finding.TagPolicyViolation):
 		return explained
 	case strings.Contains(text, "permission to access the storage"):
-		return because(finding.SnapshotPrivate, "Ask the image's owner to share its snapshot with this account.")
+		return because(explained, finding.SnapshotPrivate, "Ask the image's owner to share its snapshot with this account.")
 	case strings.Contains(text, "marketplace"), strings.Contains(text, "billingproduct"):
-		return because(finding.MarketplaceImage, "Subscribe to the product, and use the seller's own image in that region.")
+		return because(explained, finding.MarketplaceImage, "Subscribe to the product, and use the seller's own image in that region.")
 	case strings.Contains(text, "kms"):
-		return because(finding.KeyUnusable, KeyAdvice)
+		return because(explained, finding.KeyUnusable, KeyAdvice)
 	case strings.HasPrefix(code, "InvalidAMIID."):
-		return because(finding.SourceGone, "Check the id and its region, and that its owner still shares it.")
+		return because(explained, finding.SourceGone, "Check the id and its region, and that its owner still shares it.")
 	}
 	return explained
+}
+
+// because gives an explained error a more exact reason.
+func because(explained error, reason finding.Reason, next string) error {
+	return &finding.Problem{Reason: reason, Next: next, Err: errors.Unwrap(explained)}
 }
 
 // KeyAdvice is the next step after a KMS failure.

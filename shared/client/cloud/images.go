@@ -12,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/amiferry/amiferry/shared/client/awsconfig"
+	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
 )
 
@@ -25,27 +26,31 @@ type Query struct {
 	// HideDeprecated asks as most other tools do, which leaves out other
 	// accounts' deprecated images.
 	HideDeprecated bool
+	// Disabled adds the account's own disabled images.
+	Disabled bool
 }
 
 // Images lists what matches a query, over all pages.
 func (c *Client) Images(ctx context.Context, region string, q Query) ([]image.Image, error) {
 	pages := ec2.NewDescribeImagesPaginator(c.ec2, &ec2.DescribeImagesInput{
-		Owners: q.Owners, Filters: filters(q.Filters...), IncludeDeprecated: aws.Bool(!q.HideDeprecated),
+		Owners: q.Owners, Filters: filters(q.Filters...), IncludeDeprecated: aws.Bool(!q.HideDeprecated), IncludeDisabled: &q.Disabled,
 	})
 	return collect(ctx, "look up images in "+region, pages, in(region), func(page *ec2.DescribeImagesOutput) []image.Image {
 		return convert(page.Images, func(img types.Image) image.Image { return imageOf(region, img) })
 	})
 }
 
-// ImagesByID returns those of the ids that this account can see. It asks by
-// filter: an unknown id in ImageIds would fail the call, and that failure would
-// look like a failed launch.
+// ImagesByID returns those of the ids that this account can see. Like a launch, it finds no disabled image.
 func (c *Client) ImagesByID(ctx context.Context, region string, ids ...string) (map[string]image.Image, error) {
-	// In a filter, "ami-*" would match everything.
-	wellFormed := slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return !image.IsID(id) })
-	images, err := inChunks(wellFormed, maxFilterValues, func(chunk []string) ([]image.Image, error) {
-		return c.Images(ctx, region, Query{Filters: []Filter{{Name: "image-id", Values: chunk}}})
-	})
+	return indexed(c.withIDs(ctx, region, Query{}, ids))
+}
+
+// ImagesOrDisabled is ImagesByID with the account's own disabled images too.
+func (c *Client) ImagesOrDisabled(ctx context.Context, region string, ids ...string) (map[string]image.Image, error) {
+	return indexed(c.withIDs(ctx, region, Query{Disabled: true}, ids))
+}
+
+func indexed(images []image.Image, err error) (map[string]image.Image, error) {
 	byID := make(map[string]image.Image, len(images))
 	for _, img := range images {
 		byID[img.ID] = img
@@ -53,9 +58,25 @@ func (c *Client) ImagesByID(ctx context.Context, region string, ids ...string) (
 	return byID, err
 }
 
-// OwnImages lists the account's images that have any of the tag keys.
+// OwnImagesByID lists those of the ids that are the account's own.
+func (c *Client) OwnImagesByID(ctx context.Context, region string, ids ...string) ([]image.Image, error) {
+	return c.withIDs(ctx, region, Query{Owners: []string{Self}}, ids)
+}
+
+// withIDs asks by filter: an unknown id in ImageIds would fail the call, and that
+// failure would look like a failed launch.
+func (c *Client) withIDs(ctx context.Context, region string, q Query, ids []string) ([]image.Image, error) {
+	// In a filter, "ami-*" would match everything.
+	wellFormed := slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return !image.IsID(id) })
+	return inChunks(wellFormed, maxFilterValues, func(chunk []string) ([]image.Image, error) {
+		q.Filters = []Filter{{Name: "image-id", Values: chunk}}
+		return c.Images(ctx, region, q)
+	})
+}
+
+// OwnImages lists the account's images that have any of the tag keys, disabled ones too.
 func (c *Client) OwnImages(ctx context.Context, region string, tagKeys ...string) ([]image.Image, error) {
-	return c.Images(ctx, region, Query{Owners: []string{Self}, Filters: []Filter{{Name: "tag-key", Values: tagKeys}}})
+	return c.Images(ctx, region, Query{Owners: []string{Self}, Filters: []Filter{{Name: "tag-key", Values: tagKeys}}, Disabled: true})
 }
 
 // AllowedImages reports whether Allowed AMIs is enforced in a region, and lists
@@ -99,6 +120,7 @@ func imageOf(region string, in types.Image) image.Image {
 			continue
 		}
 		if id := aws.ToString(m.Ebs.SnapshotId); id != "" {
+			img.Encrypted = img.Encrypted || aws.ToBool(m.Ebs.Encrypted)
 			img.Snapshots = append(img.Snapshots, id)
 		}
 		if aws.ToString(m.DeviceName) == img.RootDeviceName {
@@ -182,7 +204,17 @@ func (c *Client) DeleteSnapshot(ctx context.Context, region, id string) error {
 // Tag sets tags on images or snapshots.
 func (c *Client) Tag(ctx context.Context, region string, tags map[string]string, ids ...string) error {
 	_, err := c.ec2.CreateTags(ctx, &ec2.CreateTagsInput{Resources: ids, Tags: tagList(tags)}, in(region))
-	return awsconfig.Explain("tag "+strings.Join(ids, ", ")+" in "+region, err)
+	return explainTagging("tag "+strings.Join(ids, ", ")+" in "+region, err)
+}
+
+// explainTagging is awsconfig.Explain for a call that sets tags.
+func explainTagging(what string, err error) error {
+	explained := awsconfig.Explain(what, err)
+	if awsconfig.HasCode(err, "TagPolicyViolation") {
+		return because(explained, finding.TagPolicyViolation,
+			"Give that key a spelling and value in copies.tags that the organization's tag policy allows. If it starts with amiferry:, have the policy allow it.")
+	}
+	return explained
 }
 
 // Untag removes one tag from an image.

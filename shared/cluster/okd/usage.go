@@ -1,6 +1,7 @@
 package okd
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -28,6 +29,10 @@ func (p Platform) Usage(ctx context.Context, req cluster.Request) (u prune.Usage
 	u.Claim = image.ClusterClaim(s.InfraID)
 	if !s.Paused {
 		u.Prune = req.Settings.Prune
+	}
+	u.OtherRegions = []string{s.Region}
+	for _, set := range s.allSets() {
+		u.OtherRegions = append(u.OtherRegions, s.regionOf(set))
 	}
 	if u.Named, err = p.named(ctx, s); err != nil {
 		return u, err
@@ -74,6 +79,11 @@ func imaginedSets(catalog stream.Catalog) (sets []MachineSet) {
 
 func (s MachineSet) imagined() bool { return s.Name == "" }
 
+// regionOf is where a set launches, which need not be where its cluster is.
+func (s Snapshot) regionOf(set MachineSet) string {
+	return cmp.Or(set.Spec.Placement.Region, s.Region)
+}
+
 // named says, for each id, which of the cluster's objects names it.
 func (p Platform) named(ctx context.Context, s Snapshot) (map[string]string, error) {
 	named, resolved := map[string]string{}, map[string]bool{}
@@ -87,13 +97,13 @@ func (p Platform) named(ctx context.Context, s Snapshot) (map[string]string, err
 		if set.Invalid != "" {
 			return nil, fmt.Errorf("%s: %s", set.Object(), set.Invalid)
 		}
-		ami := set.Spec.AMI
+		ami, region := set.Spec.AMI, s.regionOf(set)
 		named[ami.named()] = set.Object()
-		if ami.ID != "" || len(ami.Filters) == 0 || resolved[ami.String()] {
+		if ami.ID != "" || len(ami.Filters) == 0 || resolved[region+ami.String()] {
 			continue
 		}
-		resolved[ami.String()] = true
-		matches, err := p.Account.Images(ctx, s.Region, cloud.Query{Owners: []string{cloud.Self}, Filters: ami.Filters})
+		resolved[region+ami.String()] = true
+		matches, err := p.Account.Images(ctx, region, cloud.Query{Owners: []string{cloud.Self}, Filters: ami.Filters, Disabled: true})
 		if err != nil {
 			return nil, err
 		}

@@ -22,6 +22,9 @@ const (
 
 var source = image.Ref{Region: ft.Upstream, ID: "ami-0c4afb3332ab4602d"}
 
+// The digest of a source is stored, so a release that changed it would disown every copy.
+var mirrored, byHand = []image.Claim{"amiferry:for:mirror:scos", "amiferry:for:mirror:scos@amiferry:eu-west-1:4m4oipbr"}, []image.Claim{image.ManualClaim}
+
 func newWorld(t *testing.T, config string) ft.World {
 	w := ft.New(t, "%s", config)
 	w.Release("scos-1", func(img *ec2sim.Image) { img.Ref = source })
@@ -47,25 +50,25 @@ func states(r copier.Response) (list []string) {
 func TestPayloadsThatStartCopies(t *testing.T) {
 	for name, tc := range map[string]struct {
 		payload []byte
-		claim   image.Claim
+		claims  []image.Claim
 		want    []string
 	}{
-		"sample manual":        {sample(t, "copy-manual.json"), image.ManualClaim, []string{"eu-west-1 pending", "eu-central-1 pending"}},
-		"sample mirror":        {sample(t, "copy-mirror.json"), image.MirrorClaim("scos"), []string{"eu-west-1 pending"}},
-		"sample discovered":    {sample(t, "upstream-image-discovered.json"), image.MirrorClaim("scos"), []string{"eu-west-1 pending"}},
-		"version 1 manual":     {ft.Fixture(t, "manual.json"), image.ManualClaim, []string{"eu-west-1 pending"}},
-		"version 1 mirror":     {ft.Fixture(t, "mirror.json"), image.MirrorClaim("scos"), []string{"eu-west-1 pending"}},
-		"version 1 discovered": {ft.Fixture(t, "discovered.json"), image.MirrorClaim("scos"), []string{"eu-west-1 pending"}},
+		"sample manual":        {sample(t, "copy-manual.json"), byHand, []string{"eu-west-1 pending", "eu-central-1 pending"}},
+		"sample mirror":        {sample(t, "copy-mirror.json"), mirrored, []string{"eu-west-1 pending"}},
+		"sample discovered":    {sample(t, "upstream-image-discovered.json"), mirrored, []string{"eu-west-1 pending"}},
+		"version 1 manual":     {ft.Fixture(t, "manual.json"), byHand, []string{"eu-west-1 pending"}},
+		"version 1 mirror":     {ft.Fixture(t, "mirror.json"), mirrored, []string{"eu-west-1 pending"}},
+		"version 1 discovered": {ft.Fixture(t, "discovered.json"), mirrored, []string{"eu-west-1 pending"}},
 		"typed loosely": {
 			[]byte(`{"sourceImageId": " AMI-0c4afb3332ab4602d", "sourceRegion": "US-EAST-1", "regions": ["eu-west-1", "EU-WEST-1"]}`),
-			image.ManualClaim, []string{"eu-west-1 pending"},
+			byHand, []string{"eu-west-1 pending"},
 		},
 	} {
 		w := newWorld(t, scos)
 		ft.Equal(t, name, states(invoke(w, tc.payload)), tc.want)
 		ft.Equal(t, name+" again", states(invoke(w, tc.payload)), tc.want)
 		ft.Equal(t, name+": CopyImage calls", w.EC2.TakeCalls().Count("CopyImage", ""), len(tc.want))
-		ft.Equal(t, name+": claims", image.Copy{Image: w.CopyOf(source, ft.Home).Image}.Claims(), []image.Claim{tc.claim})
+		ft.Equal(t, name+": claims", image.Copy{Image: w.CopyOf(source, ft.Home).Image}.Claims(), tc.claims)
 	}
 }
 
@@ -210,5 +213,5 @@ func TestFailedRequestLeavesNoClaim(t *testing.T) {
 	ft.Equal(t, "state", invoke(w, manual).Copies[0].State, copies.Failed)
 	w.Configure(scos)
 	w.Settle()
-	ft.Equal(t, "claims", image.Copy{Image: w.CopyOf(source, ft.Home).Image}.Claims(), []image.Claim{image.MirrorClaim("scos")})
+	ft.Equal(t, "claims", image.Copy{Image: w.CopyOf(source, ft.Home).Image}.Claims(), mirrored)
 }

@@ -19,7 +19,7 @@ import (
 
 const (
 	// Grace is how long a new id may stay invisible before it counts as dead.
-	Grace       = 2 * time.Minute
+	Grace       = 5 * time.Minute
 	maxAttempts = 3
 )
 
@@ -37,23 +37,28 @@ func (a attempt) advance(ctx context.Context) Result {
 			"copy %s to %s: EC2 cannot copy from the partition %s to %s", a.route.Source, a.route.Region, from, to))
 	}
 	listing, err := a.list(ctx, a.route.Region, a.req.Listings)
-	if finding.IsTransient(err) {
-		return a.interrupted(ctx, err)
-	} else if err != nil {
-		// It proves nothing about a copy that others wait for, so the record stays as it is.
-		return a.result(Failed, "", err)
+	if err != nil {
+		return a.unread(ctx, err)
 	}
 	rec := a.records.Get(ctx, a.route.String())
 	if c, ok := image.Choose(listing.Copies, a.route.Source, a.route.Key); ok {
 		return a.reuse(ctx, c, rec)
 	}
 
-	failed := a.lastFailure(listing)
-	if rec.Attempt > failed.Attempt && listing.AsOf.Sub(rec.Started) < Grace {
-		a.record(ctx, func(*Record) {})
-		r := a.result(Pending, rec.ImageID, nil)
-		r.Reused = true
+	for _, c := range listing.Copies {
+		if c.Source == a.route.Source && c.State == image.Disabled {
+			return a.interrupted(ctx, disabled(c))
+		}
+	}
+	if r, answered := a.inPlace(ctx, rec); answered {
 		return r
+	}
+
+	failed := a.lastFailure(listing)
+	if rec.Attempt > failed.Attempt {
+		if r, alive := a.awaitUnlisted(ctx, rec, listing.AsOf); alive {
+			return r
+		}
 	}
 	last, spent := max(rec.Attempt, failed.Attempt), rec.Spent
 	failure := fmt.Sprintf("EC2 says of %s: %s", failed.ID, cmp.Or(failed.StateReason, string(failed.State)))
@@ -71,21 +76,62 @@ func (a attempt) advance(ctx context.Context) Result {
 	return a.start(ctx, last+1, spent, rec.Claims)
 }
 
+// unread answers after a look-up has failed.
+func (a attempt) unread(ctx context.Context, err error) Result {
+	if finding.IsTransient(err) {
+		return a.interrupted(ctx, err)
+	}
+	// It proves nothing about a copy that others wait for, so the record stays as it is.
+	return a.result(Failed, "", err)
+}
+
+// awaitUnlisted looks after an attempt that EC2 accepted, and that a search by tag does not show.
+func (a attempt) awaitUnlisted(ctx context.Context, rec Record, asOf time.Time) (r Result, alive bool) {
+	alive = asOf.Sub(rec.Started) < Grace
+	if !alive {
+		// An image can show by its id before it shows by its tags.
+		found, err := a.account.ImagesOrDisabled(ctx, a.route.Region, rec.ImageID)
+		switch c, isCopy := image.AsCopy(found[rec.ImageID]); {
+		case err != nil:
+			return a.unread(ctx, err), true
+		case isCopy && c.Live():
+			return a.reuse(ctx, c, rec), true
+		case isCopy && c.State == image.Disabled:
+			return a.interrupted(ctx, disabled(c)), true
+		}
+		alive = found[rec.ImageID].State == image.Pending
+	}
+	if alive {
+		a.record(ctx, func(*Record) {})
+		r = a.result(Pending, rec.ImageID, nil)
+		r.Reused = true
+	}
+	return r, alive
+}
+
+func disabled(c image.Copy) error {
+	return finding.Problemf(finding.CopyDisabled, EnableAdvice(c), "copy %s to %s: its copy there, %s, is disabled, so it is not made again", c.Source, c.Region, c.ID)
+}
+
+// EnableAdvice is the next step for a disabled copy.
+func EnableAdvice(c image.Copy) string {
+	return "To use the release again:\n" + finding.Command("aws", "ec2", "enable-image", "--image-id", c.ID, "--region", c.Region)
+}
+
 func (a attempt) reuse(ctx context.Context, c image.Copy, rec Record) Result {
 	r := a.result(State(c.State), c.ID, nil)
-	r.Reused, r.Snapshots = true, c.Snapshots
+	r.Reused, r.Snapshots, r.Encrypted = true, c.Snapshots, c.Encrypted
 	if a.req.DryRun {
 		return r
 	}
 	c.Tags = maps.Clone(c.Tags)
 	for _, claim := range with(rec.Claims, a.req.Claim) {
-		tag, _ := c.MissingClaim(claim)
 		added, err := a.Claim(ctx, c, claim)
 		if err != nil {
 			return a.interrupted(ctx, err)
 		}
-		c.Tags[string(tag)] = claimValue // the next claim has that much less room
-		r.Claimed = r.Claimed || added && claim == a.req.Claim
+		r.Claimed = r.Claimed || added && claim == a.req.Claim && !c.HasOldClaim(claim)
+		maps.Copy(c.Tags, c.ClaimTags(claim)) // the next claim has that much less room
 	}
 	if c.State == image.Available && !r.Claimed {
 		a.req.Announce = false // nothing happened that the caller does not know
@@ -128,7 +174,7 @@ func (a attempt) start(ctx context.Context, number, spent int, claims []image.Cl
 	maps.Copy(tags, a.settings.Tags)
 	// Only one claim goes in the call. reuse adds the others once the copy shows, within the limit on tags.
 	if claim := cmp.Or(append([]image.Claim{a.req.Claim}, claims...)...); claim != "" {
-		tags[string(claim)] = claimValue
+		maps.Copy(tags, image.Copy{}.ClaimTags(claim))
 	}
 	// Written first, so that the schedule finishes a copy whose caller dies in the call.
 	a.record(ctx, func(rec *Record) {

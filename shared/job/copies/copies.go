@@ -51,6 +51,8 @@ type Request struct {
 	// Retry grants new attempts to a copy that has run out of them.
 	Retry  bool
 	DryRun bool
+	// Separate asks for a copy even where the source could serve, since amiferry shares only its own copies.
+	Separate bool
 
 	// Image and Listings spare look-ups that the caller has already made.
 	Image    *image.Image
@@ -84,6 +86,8 @@ type Result struct {
 	// Claimed is set if this call added the caller's claim to an existing copy.
 	Claimed   bool     `json:"-"`
 	Snapshots []string `json:"-"`
+	// Encrypted is what EC2 made of the copy, whatever Key asked for.
+	Encrypted bool `json:"-"`
 }
 
 // Listing is the copies in a region at one moment.
@@ -128,11 +132,16 @@ func (r Result) Finding(fresh bool) finding.Finding {
 		f.Reason, f.State, f.Message = finding.CopyPlanned, finding.Planned, fmt.Sprintf("Would copy %s to %s.", r.Source, r.Region)
 	case r.State == Pending:
 		f.Reason, f.State, f.Message = finding.CopyPending, finding.Waiting, fmt.Sprintf("EC2 is copying %s to %s.", r.Source, r.Region)
+	case r.ImageID == r.Source.ID:
+		f.Reason, f.State, f.Message = finding.CopyReady, finding.OK, fmt.Sprintf("%s is this account's own, and is in %s already. It needs no copy.", r.ImageID, r.Region)
 	default:
 		f.Reason, f.State, f.Message = finding.CopyReady, finding.OK, fmt.Sprintf("The copy of %s is available in %s as %s.", r.Source, r.Region, r.ImageID)
-		if fresh {
-			f.State = finding.Changed
+		if r.Encrypted && r.Key == image.KeyNone {
+			f.Message += " EC2 encrypted it, since its source is encrypted or the account encrypts by default."
 		}
+	}
+	if fresh && f.State == finding.OK {
+		f.State = finding.Changed
 	}
 	if r.ImageID != "" {
 		f.From, f.To = r.Source.ID, r.ImageID
@@ -159,11 +168,11 @@ func (s *Service) Progress(ctx context.Context, r Result) float64 {
 
 // Claim marks a copy as used, unless it is so already.
 func (s *Service) Claim(ctx context.Context, c image.Copy, claim image.Claim) (added bool, err error) {
-	tag, missing := c.MissingClaim(claim)
-	if !missing {
+	tags := c.ClaimTags(claim)
+	if len(tags) == 0 {
 		return false, nil
 	}
-	err = s.account.Tag(ctx, c.Region, map[string]string{string(tag): claimValue}, c.ID)
+	err = s.account.Tag(ctx, c.Region, tags, c.ID)
 	switch {
 	case awsconfig.HasCode(err, "TagLimitExceeded"):
 		err = finding.Problemf(finding.CopyFailed, "Remove one of the image's other tags.", "the copy has no room for a claim: %w", err)
@@ -173,8 +182,6 @@ func (s *Service) Claim(ctx context.Context, c image.Copy, claim image.Claim) (a
 	}
 	return err == nil, err
 }
-
-const claimValue = "true"
 
 // Field is one value of a manual request, with the name that the person knows
 // it by: a flag, or a key of the payload.

@@ -34,6 +34,7 @@ type Plan struct {
 type step struct {
 	region  string
 	finding finding.Finding
+	claim   *claimChange
 	share   *shareChange
 	publish *publication
 }
@@ -51,8 +52,8 @@ func MakePlan(sn Snapshot) []Plan {
 		readable := slices.DeleteFunc(slices.Clone(v.Regions), sn.unread)
 		p := Plan{Mirror: v.Mirror, Complete: v.err == nil && len(readable) == len(v.Regions), Findings: v.findings, Disks: staged.Wanted(v.Mirror, v.vhds)}
 		for _, w := range v.wanted {
-			p.Copies = append(p.Copies, copies.Request{Source: w.Ref, Regions: readable, Claim: v.claim(), Image: w.Image, Listings: listings})
-			if slices.ContainsFunc(readable, func(name string) bool { return v.lacks(sn.regions[name], w) }) {
+			p.Copies = append(p.Copies, copies.Request{Source: w.Ref, Regions: readable, Claim: v.claim, Separate: len(v.ShareWith) > 0, Image: w.Image, Listings: listings})
+			if slices.ContainsFunc(readable, func(name string) bool { return v.lacks(v.withInPlace(sn.regions[name]), w) }) {
 				p.Missing = append(p.Missing, w.Ref)
 			}
 		}
@@ -66,8 +67,8 @@ func MakePlan(sn Snapshot) []Plan {
 
 func (v view) lacks(r *region, w upstream) bool {
 	c, found := image.Choose(r.copies, w.Ref, r.key)
-	_, unclaimed := c.MissingClaim(v.claim())
-	return !found || unclaimed
+	_, unclaimed := c.MissingClaim(v.claim)
+	return !found || unclaimed && !v.inherits(c)
 }
 
 // planRegion says nothing of a copy that is not there yet: whoever asks for it reports on it.
@@ -86,6 +87,8 @@ func (v view) planRegion(r *region, sharings []sharing) (steps []step) {
 			}})
 		}
 	}
+	claims := v.planClaims(r)
+	r = v.withInPlace(r)
 	for _, w := range v.wanted {
 		if c, ok := image.Choose(r.copies, w.Ref, r.key); ok && c.State == image.Available {
 			steps = append(steps, step{finding: finding.Finding{
@@ -93,7 +96,7 @@ func (v view) planRegion(r *region, sharings []sharing) (steps []step) {
 			}})
 		}
 	}
-	return append(steps, v.planPublishing(r)...)
+	return slices.Concat(steps, v.planPublishing(r), claims)
 }
 
 // Report gives a plan's findings: what it would do or, after Apply, what it did.
@@ -107,7 +110,7 @@ func (p Plan) Report() []finding.Finding {
 	return finding.InMirror(p.Name, findings)
 }
 
-// Apply shares and publishes, and puts the outcome of each write in its plan.
+// Apply updates claims, shares and publishes, and puts the outcome of each write in its plan.
 func (s Service) Apply(ctx context.Context, plans []Plan) {
 	byRegion := map[string][]*step{}
 	for _, p := range plans {
@@ -116,7 +119,12 @@ func (s Service) Apply(ctx context.Context, plans []Plan) {
 		}
 	}
 	parallel.Each(slices.Collect(maps.Values(byRegion)), func(steps []*step) {
-		// Sharing comes first, so that nobody reads an id that they cannot yet launch.
+		for _, st := range steps {
+			if st.claim != nil {
+				st.finding = s.writeClaim(ctx, *st.claim, st.finding)
+			}
+		}
+		// Sharing comes before publishing, so that nobody reads an id that they cannot yet launch.
 		for _, st := range steps {
 			if st.share != nil {
 				st.finding = s.share(ctx, *st.share, st.finding)

@@ -79,6 +79,35 @@ func (p publication) holding() finding.Finding {
 	return finding.Finding{Object: p.object, Reason: finding.Published, State: finding.OK, To: p.copy.ID, Message: fmt.Sprintf("It holds %s, %s.", p.copy.ID, p.copy.Name)}
 }
 
+// choosePublished picks the copy for a parameter that holds an id. It is the zero Copy if none is fit.
+func (v view) choosePublished(r *region, arch image.Arch, id string) (image.Copy, release.Choice) {
+	seen, o := r.copy(id), v.options(r, arch)
+	_, unclaimed := seen.MissingClaim(v.claim)
+	ours := !unclaimed || v.inherits(seen)
+	if !v.knowsSource(arch) {
+		// Upstream may have taken back any later release, and an old claim may yet prove to be this mirror's.
+		o.Candidates = slices.DeleteFunc(o.Candidates, func(c release.Candidate) bool {
+			return id == "" || seen.ID != "" && r.copy(c.ID).SourceCreated.After(seen.SourceCreated)
+		})
+		ours = ours || v.Source.Name == "" && seen.HasOldClaim(v.claim)
+	}
+	// A pending copy counts: another run, with a fresher list, may have published it.
+	if !ours || v.denies(seen) || !seen.Live() || seen.Arch != arch {
+		seen = image.Copy{}
+	}
+	current := r.candidate(seen)
+	if _, lower := v.outranked[seen.Source]; lower {
+		// A higher version replaces it, even though that was built earlier.
+		current = release.Candidate{}
+		o.Candidates = slices.DeleteFunc(o.Candidates, func(c release.Candidate) bool {
+			other := r.copy(c.ID)
+			return !seen.Version().Below(other.Version()) && other.SourceCreated.Before(seen.SourceCreated)
+		})
+	}
+	choice := v.policy.Choose(o, current, false)
+	return r.copy(cmp.Or(choice.Use.ID, seen.ID)), choice
+}
+
 // planPublishing depends on the present state alone, so no late event can move a parameter backwards.
 func (v view) planPublishing(r *region) (steps []step) {
 	read, wasRead := r.parameters[v.Name]
@@ -90,14 +119,10 @@ func (v view) planPublishing(r *region) (steps []step) {
 	for _, arch := range v.published() {
 		name := v.parameter(arch)
 		p := publication{object: "parameter/" + r.name + name, name: name, seen: read.values[name]}
-		present := r.copy(p.seen)
-		denied := present.ID != "" && v.denies(present)
-		// A pending copy counts: another run, with a fresher list, may have published it.
-		if _, unclaimed := present.MissingClaim(v.claim()); denied || unclaimed || !present.Live() || present.Arch != arch {
-			present = image.Copy{}
-		}
-		choice := v.policy.Choose(v.options(r, arch), r.candidate(present), false)
-		p.copy = r.copy(cmp.Or(choice.Use.ID, present.ID))
+		seen := r.copy(p.seen)
+		denied := v.policy.Denies(p.seen, release.Release{Source: seen.Source.ID})
+		var choice release.Choice
+		p.copy, choice = v.choosePublished(r, arch, p.seen)
 
 		f := finding.Finding{Object: p.object, Reason: finding.ImageDenied}
 		switch {
@@ -105,7 +130,15 @@ func (v view) planPublishing(r *region) (steps []step) {
 			f.State, f.Next = finding.Attention, "Write another id to it, or lower soak."
 			f.Message = fmt.Sprintf("It holds %s, which is denied, and no other copy is fit to publish.", p.seen)
 			steps = append(steps, step{finding: f})
+		case p.copy.ID == "" && seen.Claimed(v.claim.Plain()) && !v.holds(seen) && v.err == nil && !v.offers(seen.Source):
+			f.Reason, f.State, f.Next = finding.SourceChanged, finding.Warning, "Wait for the source's own image to be copied and to soak, or lower soak."
+			f.Message = fmt.Sprintf("It holds %s, %s, which is not from the mirror's present source. No other copy is fit to publish yet.", p.seen, seen.Name)
+			steps = append(steps, step{finding: f})
 		case p.copy.ID == "":
+		case p.copy.ID == p.seen && v.recalled[seen.Source]:
+			f.Reason, f.State, f.Next = finding.ReleaseRecalled, finding.Warning, "To go back as upstream did, "+v.denyAdvice(seen.Source)
+			f.Message = fmt.Sprintf("It holds %s, %s, which upstream has taken back.", p.seen, seen.Name)
+			steps = append(steps, step{finding: f})
 		case p.copy.ID == p.seen:
 			steps = append(steps, step{region: r.name, finding: p.holding(), publish: &p})
 		case v.unsure && !denied:

@@ -99,7 +99,7 @@ func TestNeverBackwards(t *testing.T) {
 		"a copy with no tag left for the claim": func(w world, _ image.Image, _ []mirror.Plan) {
 			newest := w.EC2.Copies(ft.Home)[1].Ref
 			w.EC2.EditImage(newest, func(img *ec2sim.Image) {
-				delete(img.Tags, string(image.MirrorClaim("os")))
+				unclaim(img)
 				img.Tags[string(image.ManualClaim)] = "true"
 			})
 			w.FillTags(newest, 50)

@@ -108,7 +108,7 @@ func TestCopyWithNoTagLeftIsShared(t *testing.T) {
 	ref := w.release(1).Ref
 	w.Tick()
 	c := w.CopyOf(ref, ft.Home).Ref
-	w.EC2.EditImage(c, func(img *ec2sim.Image) { delete(img.Tags, string(image.MirrorClaim("os"))) })
+	w.EC2.EditImage(c, unclaim)
 	w.FillTags(c, 49)
 	w.Settle()
 	ft.Equal(t, "findings", ft.Gist(w.Tick()), []string{"ok Mirrored"})

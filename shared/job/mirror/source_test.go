@@ -39,10 +39,15 @@ func (w world) set(format string, args ...any) {
 // release makes os-n the newest image in all three kinds of source.
 func (w world) release(n int) image.Image {
 	img := w.Release(fmt.Sprint("os-", n))
+	w.offer(img)
+	return img
+}
+
+// offer makes the parameter and the stream name an image.
+func (w world) offer(img image.Image) {
 	w.EC2.SetParameter(ft.Upstream, "/upstream/os", img.ID)
 	w.Web.Serve("/os.json", fmt.Appendf(nil,
-		`{"stream": "s", "architectures": {"x86_64": {"images": {"aws": {"regions": {"us-east-1": {"release": "%d", "image": %q}}}}}}}`, n, img.ID))
-	return img
+		`{"stream": "s", "architectures": {"x86_64": {"images": {"aws": {"regions": {"us-east-1": {"release": %q, "image": %q}}}}}}}`, img.Release(), img.ID))
 }
 
 func eachSource(t *testing.T, test func(t *testing.T, source string)) {

@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/image/release"
+	"github.com/amiferry/amiferry/shared/job/copies"
 	"github.com/amiferry/amiferry/shared/job/prune"
 )
 
@@ -17,19 +19,25 @@ import (
 type view struct {
 	config.Mirror
 	offer
+	claim image.Claim
 	// copies are those in all its regions, whoever holds them.
 	copies []image.Copy
 	policy release.Policy
 	// unsure is set if an id in deny may be a copy in a region that could not be
 	// read. Nobody can then tell which release is denied.
 	unsure bool
+	// partial is set if one of its regions could not be read.
+	partial bool
+	// recalled holds the sources that upstream took back. withdrawn lists those that it may have.
+	recalled  map[image.Ref]bool
+	withdrawn []image.Ref
+	// outranked gives, for a source, an earlier image with a higher version in its name.
+	outranked map[image.Ref]image.Image
 
 	// wanted is the image to keep copies of, for each architecture.
 	wanted   []upstream
 	findings []finding.Finding
 }
-
-func (v view) claim() image.Claim { return image.MirrorClaim(v.Name) }
 
 func (v view) denies(c image.Copy) bool { return v.policy.Denies(c.ID, release.Of(c)) }
 
@@ -49,11 +57,12 @@ func (sn Snapshot) choose(m config.Mirror, o offer) view {
 		return v
 	}
 	for i, w := range o.images {
+		o.images[i].like = v.likeness(w)
 		// A parameter does not state the architecture of an image that has gone.
-		if at := slices.IndexFunc(v.copies, func(c image.Copy) bool { return c.Source == w.Ref }); w.Arch == "" && at >= 0 {
-			o.images[i].Arch = v.copies[at].Arch
-		}
+		o.images[i].Arch = cmp.Or(w.Arch, o.images[i].like.Arch)
 	}
+	v.findRecalled()
+	v.findOutranked()
 	for _, arch := range architectures {
 		if m.Source.Wants(arch) {
 			v.chooseFor(arch, sn.now)
@@ -65,27 +74,57 @@ func (sn Snapshot) choose(m config.Mirror, o offer) view {
 	return v
 }
 
+func (v view) likeness(w upstream) image.Image {
+	if w.Image != nil {
+		return *w.Image
+	}
+	for _, c := range v.copies {
+		if c.Source == w.Ref && c.Name != "" {
+			return sourceOf(c)
+		}
+	}
+	return image.Image{}
+}
+
+// sourceOf is what a copy tells of its source.
+func sourceOf(c image.Copy) image.Image {
+	return image.Image{Ref: c.Source, Name: c.Name, Owner: c.SourceOwner, Created: c.SourceCreated, Boot: c.Boot}
+}
+
 func (v *view) chooseFor(arch image.Arch, now time.Time) {
 	object := "source/" + string(arch)
-	var newest, allowed upstream
+	var newest, undenied, allowed upstream
 	for _, w := range v.images {
-		if w.Arch == arch {
-			newest = w
-			if !v.policy.Denies(w.ID, release.Release{Source: w.ID}) {
+		if w.Arch != arch {
+			continue
+		}
+		newest = w
+		if !v.policy.Denies(w.ID, release.Release{Source: w.ID}) {
+			undenied = w
+			if _, lower := v.outranked[w.Ref]; !lower {
 				allowed = w
 			}
 		}
 	}
-	if newest.ID != allowed.ID {
+	if c, disabled := v.disabledCopy(newest.Ref); disabled {
+		v.say(object, finding.OK, finding.CopyDisabled, copies.EnableAdvice(c), "The newest image, %s, counts as denied, since its copy %s is disabled.", newest.ID, c.Ref)
+	} else if newest.ID != undenied.ID {
 		v.say(object, finding.OK, finding.ImageDenied, "", "The newest image, %s, is denied.", newest.ID)
+	}
+	if higher, lower := v.outranked[undenied.Ref]; lower {
+		v.say(object, finding.Warning, finding.VersionWentDown, "Narrow source.name to one line of releases. If the lower version is meant, add "+higher.ID+" to deny.",
+			"The newest match, %s, has a lower version than %s, so it is not copied or published.", undenied.like.Name, higher.Name)
 	}
 	// The newest release that the mirror holds stays wanted if upstream drops it.
 	if held := v.held(v.copies, arch); len(held) > 0 {
 		c := slices.MaxFunc(held, image.ByRelease)
 		dropped := v.Source.Name != "" && c.Source.Region == v.Source.Region && image.Match(v.Source.Name, c.Name) &&
-			!slices.ContainsFunc(v.images, func(w upstream) bool { return w.Ref == c.Source }) &&
+			!v.offers(c.Source) &&
 			(allowed.Image == nil || c.SourceCreated.After(allowed.Image.Created))
 		if dropped {
+			if allowed.ID != "" {
+				v.withdrawn = append(v.withdrawn, c.Source)
+			}
 			allowed = upstream{Ref: c.Source, Arch: arch}
 		} else if allowed.ID == "" && newest.ID != "" {
 			v.wanted = append(v.wanted, upstream{Ref: c.Source, Arch: arch})
@@ -104,7 +143,7 @@ func (v *view) chooseFor(arch image.Arch, now time.Time) {
 			"The source names %s, which this account cannot see, and there is no copy of it.", allowed.Ref)
 		return
 	case allowed.Image == nil:
-		v.say(object, finding.Warning, finding.SourceGone, "Find out why its owner withdrew it. If it is bad, add it to deny.",
+		v.say(object, finding.Warning, finding.SourceGone, "Find out why its owner withdrew it. If it is bad, "+v.denyAdvice(allowed.Ref),
 			"%s is no longer visible upstream. Its copies are not harmed, and serve any further region.", allowed.Ref)
 	case allowed.Image.Deprecated(now):
 		v.say(object, finding.Warning, finding.SourceDeprecated, "Point the mirror at a maintained release.",
@@ -113,17 +152,25 @@ func (v *view) chooseFor(arch image.Arch, now time.Time) {
 	v.wanted = append(v.wanted, allowed)
 }
 
-// held picks out the mirror's available copies that are not denied.
+// held picks out the mirror's available copies that nothing speaks against.
 func (v view) held(among []image.Copy, arch image.Arch) []image.Copy {
 	return slices.DeleteFunc(slices.Clone(among), func(c image.Copy) bool {
-		return c.Arch != arch || c.State != image.Available || !v.holds(c) || v.denies(c)
+		_, lower := v.outranked[c.Source]
+		return c.Arch != arch || c.State != image.Available || !v.holds(c) || v.denies(c) || v.recalled[c.Source] || lower
 	})
 }
 
-// holds also covers a wanted copy that had no tag left for the mirror's claim.
-func (v view) holds(c image.Copy) bool {
-	_, unclaimed := c.MissingClaim(v.claim())
-	return c.Claimed(v.claim()) || !unclaimed && slices.ContainsFunc(v.wanted, func(w upstream) bool { return w.Ref == c.Source })
+// withInPlace adds to a region the sources that serve it with no copy, each as a copy of itself.
+func (v view) withInPlace(r *region) *region {
+	with := *r
+	with.copies = slices.Clone(r.copies)
+	for _, img := range v.inPlace {
+		if _, twin := image.Choose(r.copies, img.Ref, r.key); img.Region == r.name && !twin {
+			img.Tags = image.Copy{}.ClaimTags(v.claim)
+			with.copies = append(with.copies, image.Copy{Image: img, Lineage: image.Lineage{Source: img.Ref, SourceOwner: img.Owner, SourceCreated: img.Created, Key: r.key}})
+		}
+	}
+	return &with
 }
 
 func (v *view) say(object string, state finding.State, reason finding.Reason, next, format string, args ...any) {
@@ -138,19 +185,25 @@ func (s Service) Usages(ctx context.Context) (usages []prune.Usage) {
 		u := prune.Usage{Mirror: v.Name, Prune: v.Prune, Deny: v.Deny, Parameters: v.parameterNames()}
 		// A source that names nothing usable does not say that the last good copy is unwanted.
 		if plan.Complete && !finding.Any(plan.Findings, finding.Attention) {
-			u.Claim = v.claim()
+			u.Claim = v.claim
 		}
 		for _, w := range v.wanted {
 			u.Wanted = append(u.Wanted, w.Ref)
 		}
+		for _, w := range v.images {
+			u.Offered = append(u.Offered, w.Ref)
+		}
 		for _, c := range v.copies {
-			if len(v.ShareWith) > 0 && v.holds(c) && shareable(c) && !v.denies(c) {
+			if len(v.ShareWith) > 0 && v.holds(c) && sn.regions[c.Region].shareable(c) && !v.denies(c) && !v.recalled[c.Source] {
 				u.Shared = append(u.Shared, c.ID)
+			}
+			if v.inherits(c) {
+				u.Inherited = append(u.Inherited, c.ID)
 			}
 		}
 		for _, name := range slices.DeleteFunc(slices.Clone(v.Regions), sn.unread) {
 			for _, arch := range v.published() {
-				u.Fallbacks = append(u.Fallbacks, v.policy.Keep(v.options(sn.regions[name], arch))...)
+				u.Fallbacks = append(u.Fallbacks, v.policy.Keep(v.options(v.withInPlace(sn.regions[name]), arch))...)
 			}
 		}
 		usages = append(usages, u)

@@ -124,12 +124,16 @@ type Usage struct {
 	// by Prune, and otherwise kept.
 	Claim image.Claim
 	Prune *config.Prune
-	// Err blocks pruning in Region, or everywhere if that is "".
-	Err    error
-	Region string
+	// Inherited are the ids whose plain claim it has yet to take over.
+	Inherited []string
+	// Err blocks pruning in Region, or everywhere if that is "", and in the
+	// OtherRegions that it is known to launch in.
+	Err          error
+	Region       string
+	OtherRegions []string
 
-	// Wanted are its sources, in use or not.
-	Wanted []image.Ref
+	// Wanted are its sources, in use or not. Offered are those that it could turn to, denied or not.
+	Wanted, Offered []image.Ref
 	// Named says, for an id, which of its objects names it.
 	Named map[string]string
 	// Deny is its deny list. Only a copy's tags say which release its id stands for.
@@ -152,14 +156,21 @@ func newInventory(region string, usages []Usage) (Inventory, error) {
 	inv := Inventory{
 		Users: map[image.Claim]*config.Prune{}, Wanted: map[image.Ref]string{},
 		Named: map[string]string{}, Shared: map[string]bool{}, Fallbacks: map[string]string{},
+		Heirs: map[string][]image.Claim{}, Choosable: map[image.Ref]string{},
 	}
 	var unread error
 	for _, u := range usages {
-		if u.Err != nil && unread == nil && cmp.Or(u.Region, region) == region {
+		if u.Err != nil && unread == nil && (cmp.Or(u.Region, region) == region || slices.Contains(u.OtherRegions, region)) {
 			unread = fmt.Errorf("%s: %w", u, u.Err)
 		}
 		if u.Claim != "" && u.Err == nil {
-			inv.Users[u.Claim] = u.Prune
+			inv.Users[u.Claim.Holder()] = u.Prune
+			for _, id := range u.Inherited {
+				inv.Heirs[id] = append(inv.Heirs[id], u.Claim.Holder())
+			}
+		}
+		for _, source := range slices.Concat(u.Wanted, u.Offered) {
+			inv.Choosable[source] = u.String() + " could still choose that"
 		}
 		for _, source := range u.Wanted {
 			inv.Wanted[source] = u.String()
@@ -181,9 +192,9 @@ func newInventory(region string, usages []Usage) (Inventory, error) {
 }
 
 // attribute labels findings with the copy's first configured user.
-func attribute(c image.Copy, usages []Usage, findings []finding.Finding) []finding.Finding {
-	for _, claim := range c.Claims() {
-		if i := slices.IndexFunc(usages, func(u Usage) bool { return u.Claim == claim }); i >= 0 {
+func attribute(users []image.Claim, usages []Usage, findings []finding.Finding) []finding.Finding {
+	for _, claim := range users {
+		if i := slices.IndexFunc(usages, func(u Usage) bool { return u.Claim.Holder() == claim }); i >= 0 {
 			return finding.InCluster(usages[i].Cluster, finding.InMirror(usages[i].Mirror, findings))
 		}
 	}

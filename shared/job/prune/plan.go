@@ -16,9 +16,13 @@ type Inventory struct {
 	Now time.Time
 	// Images are the account's own. Only copies among them are considered.
 	Images []image.Image
-	// Users holds the clusters and mirrors that this run read, with their
-	// settings for pruning, which may be nil.
+	// Users holds the clusters and mirrors that this run read, by Claim.Holder,
+	// with their settings for pruning, which may be nil.
 	Users map[image.Claim]*config.Prune
+	// Heirs lists, for an id, the users that have yet to take its old claims over.
+	Heirs map[string][]image.Claim
+	// Choosable says, for a source, how its release could be chosen if no disabled copy denied it.
+	Choosable map[image.Ref]string
 	// Wanted says, for a source, who wants it.
 	Wanted map[image.Ref]string
 	// Named says, for an id, what names it.
@@ -51,9 +55,11 @@ func Decide(inv Inventory) []Decision {
 			d.Why = "It failed, and its tags count the attempts at a source that is still wanted."
 		case c.State == image.Failed:
 			d.Delete, d.Why = true, "It failed."
+		case c.State == image.Disabled:
+			d.Delete, d.Why = inv.judgeDisabled(c, copies[:i])
 		case c.State != image.Available:
 			d.Why = fmt.Sprintf("It is %s.", c.State)
-		case chosen.ID != c.ID && len(slices.DeleteFunc(c.Claims(), chosen.Claimed)) == 0: // the chosen one has all its claims
+		case chosen.ID != c.ID && !slices.ContainsFunc(inv.users(c), func(user image.Claim) bool { return !slices.Contains(inv.users(chosen), user) }):
 			d.Delete, d.Why = true, "It duplicates "+chosen.ID+"."
 		default:
 			d.Why = inv.retained(c, copies[:i])
@@ -64,6 +70,26 @@ func Decide(inv Inventory) []Decision {
 		decisions[i] = d
 	}
 	return decisions
+}
+
+// users lists who has a claim on a copy.
+func (inv Inventory) users(c image.Copy) []image.Claim {
+	users := c.Holders()
+	for _, heir := range inv.Heirs[c.ID] {
+		users = append(slices.DeleteFunc(users, func(user image.Claim) bool { return user == heir.Plain() }), heir)
+	}
+	return users
+}
+
+// judgeDisabled keeps a disabled copy while it matters, since nothing else says that its release is recalled.
+func (inv Inventory) judgeDisabled(c image.Copy, newer []image.Copy) (goes bool, why string) {
+	if how := inv.Choosable[c.Source]; how != "" {
+		return false, "It is disabled, which denies its release, and " + how + "."
+	}
+	if why := inv.retained(c, newer); why != "" {
+		return false, "It is disabled. " + why
+	}
+	return true, "It is disabled, nothing can choose its release, and it is past keep and olderThan."
 }
 
 // inUse gives the reasons that hold for any copy, even a failed one.
@@ -78,12 +104,12 @@ func (inv Inventory) inUse(c image.Copy) string {
 	case inv.Shared[c.ID]:
 		return "It is shared, and other accounts' use of it cannot be seen."
 	}
-	for _, claim := range c.Claims() {
+	for _, claim := range inv.users(c) {
 		switch settings, read := inv.Users[claim]; {
 		case claim == image.ManualClaim:
 			return "It was copied by hand."
 		case !read:
-			return "It is claimed by " + claim.User() + ", which this run did not read."
+			return "It is claimed by " + claim.Whose() + ", which this run did not read."
 		case settings == nil:
 			return "It is claimed by " + claim.User() + ", which has no prune."
 		}
@@ -96,10 +122,13 @@ func (inv Inventory) retained(c image.Copy, newer []image.Copy) string {
 	if who := inv.Wanted[c.Source]; who != "" {
 		return "Its source is still wanted by " + who + "."
 	}
-	for _, claim := range c.Claims() {
+	for _, claim := range inv.users(c) {
 		releases := map[image.Ref]bool{}
 		for _, other := range newer {
-			if other.Claimed(claim) && other.Arch == c.Arch && other.State == image.Available && other.Source != c.Source {
+			if len(releases) >= inv.Users[claim].Keep {
+				break
+			}
+			if other.Arch == c.Arch && other.State == image.Available && other.Source != c.Source && slices.Contains(inv.users(other), claim) {
 				releases[other.Source] = true
 			}
 		}

@@ -38,7 +38,28 @@ func (p Pruner) Run(ctx context.Context, req Request) []finding.Finding {
 		return listing{region, images, err}
 	})
 	usages := slices.Concat(parallel.Map(p.Users, func(u User) []Usage { return u.Usages(ctx) })...)
-	return slices.Concat(parallel.Map(listings, func(l listing) []finding.Finding { return p.pruneRegion(ctx, req, l, usages) })...)
+	survivors := surviving(listings)
+	return slices.Concat(parallel.Map(listings, func(l listing) []finding.Finding { return p.pruneRegion(ctx, req, l, usages, survivors) })...)
+}
+
+// surviving says, for a source, where a copy of it may still be usable. A disabled copy must outlast those.
+func surviving(listings []listing) map[image.Ref]string {
+	where, unread := map[image.Ref]string{}, ""
+	for _, l := range listings {
+		if l.err != nil {
+			unread = l.region
+		}
+	}
+	for _, l := range listings {
+		for _, c := range image.Copies(l.images) {
+			if c.Live() {
+				where[c.Source] = c.String() + " holds that too"
+			} else if unread != "" && where[c.Source] == "" {
+				where[c.Source] = unread + ", which cannot be read, may hold that too"
+			}
+		}
+	}
+	return where
 }
 
 type listing struct {
@@ -47,10 +68,11 @@ type listing struct {
 	err    error
 }
 
-func (p Pruner) pruneRegion(ctx context.Context, req Request, l listing, usages []Usage) (findings []finding.Finding) {
+func (p Pruner) pruneRegion(ctx context.Context, req Request, l listing, usages []Usage, survivors map[image.Ref]string) (findings []finding.Finding) {
 	region, err := l.region, l.err
 	inv, unread := newInventory(region, usages)
 	inv.Now, inv.Images = p.Clock.Now(), l.images
+	maps.Copy(inv.Choosable, survivors)
 	if err == nil && req.Forget != "" {
 		findings, err = p.forget(ctx, req, region, inv)
 	}
@@ -72,7 +94,7 @@ func (p Pruner) pruneRegion(ctx context.Context, req Request, l listing, usages 
 		if d.Delete {
 			outcome = p.delete(ctx, d.Copy, f, req.DryRun)
 		}
-		findings = append(findings, attribute(d.Copy, usages, outcome)...)
+		findings = append(findings, attribute(inv.users(d.Copy), usages, outcome)...)
 	}
 	return findings
 }
@@ -84,7 +106,7 @@ func (p Pruner) delete(ctx context.Context, c image.Copy, f finding.Finding, dry
 		return []finding.Finding{f}
 	}
 	// Someone may have claimed it while the rest was being read.
-	again, err := p.Account.ImagesByID(ctx, c.Region, c.ID)
+	again, err := p.Account.ImagesOrDisabled(ctx, c.Region, c.ID)
 	if now := again[c.ID]; err == nil && (!maps.Equal(now.Tags, c.Tags) || now.State != c.State) {
 		f.Reason, f.State, f.Message = finding.Kept, finding.OK, "It changed during this run."
 		return []finding.Finding{f}

@@ -36,6 +36,9 @@ func (s *Sim) copyImage(r request) (any, error) {
 		if tags[kind] = r.tags(spec + ".Tag"); len(tags[kind]) > maxTags {
 			return nil, tooManyTags()
 		}
+		if err := s.checkTagPolicy(tags[kind]); err != nil {
+			return nil, err
+		}
 	}
 
 	now := s.clock.Now()
@@ -46,7 +49,10 @@ func (s *Sim) copyImage(r request) (any, error) {
 			Created: now, Tags: tags["image"], CopiedFrom: source.ID, Boot: source.Boot,
 		},
 		Encrypted: source.Encrypted || r.Get("Encrypted") == "true", KMSKey: r.Get("KmsKeyId"), CompleteWithin: time.Duration(minutes) * time.Minute,
-		visibleAt: now.Add(s.InvisibleFor), readyAt: now.Add(s.CopyTime),
+		visibleAt: now.Add(s.InvisibleFor), listedAt: now.Add(s.UnlistedFor), readyAt: now.Add(s.CopyTime),
+	}
+	if key, byDefault := s.DefaultKeys[r.Region]; byDefault {
+		img.Encrypted, img.KMSKey = true, cmp.Or(img.KMSKey, key)
 	}
 	if len(s.lateFails) > 0 {
 		img.failure, s.lateFails = s.lateFails[0], s.lateFails[1:]
@@ -126,7 +132,22 @@ func (s *Sim) Tags(region, id string) map[string]string {
 	return cloneTags(tags)
 }
 
+func (s *Sim) checkTagPolicy(tags map[string]string) error {
+	for _, key := range slices.Sorted(maps.Keys(tags)) {
+		if allowed, governed := s.TagPolicy[key]; governed && !slices.Contains(allowed, tags[key]) {
+			return refuse("TagPolicyViolation", "The tag policy does not allow the specified value for the following tag key: '%s'.", key)
+		}
+		if len(key) > 128 {
+			return refuse("InvalidParameterValue", "Tag key exceeds the maximum length of 128 characters")
+		}
+	}
+	return nil
+}
+
 func (s *Sim) createTags(r request) (any, error) {
+	if err := s.checkTagPolicy(r.tags("Tag")); err != nil {
+		return nil, err
+	}
 	for _, id := range r.list("ResourceId") {
 		tags, err := s.tagsOf(r, id)
 		if err != nil {

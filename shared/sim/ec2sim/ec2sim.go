@@ -36,7 +36,13 @@ const Account = "111122223333"
 type Sim struct {
 	CopyTime     time.Duration
 	InvisibleFor time.Duration
-	PageSize     int
+	// UnlistedFor is how long a new copy shows only to those who ask for its id.
+	UnlistedFor time.Duration
+	PageSize    int
+	// DefaultKeys turns on encryption by default in a region. An empty key is the AWS-managed one.
+	DefaultKeys map[string]string
+	// TagPolicy is an enforced tag policy: the values that each key may have.
+	TagPolicy map[string][]string
 	// MaxPending is the limit on copies under way in a region.
 	MaxPending int
 	// Types are offered in every region, in zones a to c unless Zones lists letters.

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/image"
 )
 
@@ -22,14 +23,14 @@ type Image struct {
 	// CompleteWithin is the duration of a time-based copy.
 	CompleteWithin time.Duration
 
-	visibleAt, readyAt time.Time
-	failure            string
-	deregistered       bool
+	visibleAt, listedAt, readyAt time.Time
+	failure                      string
+	deregistered                 bool
 }
 
-// States that the image package has no name for.
+// States of an image that has been put out of use.
 const (
-	Disabled     image.State = "disabled"
+	Disabled                 = image.Disabled
 	Deregistered image.State = "deregistered"
 )
 
@@ -74,6 +75,7 @@ func cloneTags(tags map[string]string) map[string]string {
 
 func (img *Image) clone() Image {
 	clone := *img
+	clone.Image.Encrypted = img.Encrypted
 	clone.Tags, clone.SharedWith = cloneTags(img.Tags), slices.Clone(img.SharedWith)
 	return clone
 }
@@ -88,6 +90,21 @@ func (s *Sim) EditImage(ref image.Ref, edit func(*Image)) {
 func (s *Sim) Deregister(ref image.Ref) {
 	defer s.lock()()
 	s.deregister(s.images[ref])
+}
+
+// Disable puts an image out of use, and takes its launch permissions away.
+func (s *Sim) Disable(ref image.Ref) {
+	defer s.lock()()
+	img := s.images[ref]
+	img.State, img.Public, img.SharedWith = Disabled, false, nil
+	s.changed(img)
+}
+
+// Enable undoes Disable, but for the permissions.
+func (s *Sim) Enable(ref image.Ref) {
+	defer s.lock()()
+	s.images[ref].State = image.Available
+	s.changed(s.images[ref])
 }
 
 func (s *Sim) deregister(img *Image) {
@@ -134,6 +151,10 @@ func (s *Sim) visible(img *Image, account string) bool {
 	return img.Owner == account || allowed && (img.Public || slices.Contains(img.SharedWith, account))
 }
 
+func (img *Image) disabledBy(account string) bool {
+	return img != nil && img.State == Disabled && img.Owner == account
+}
+
 func (s *Sim) getAllowedImages(r request) (any, error) {
 	out := struct {
 		State     string   `xml:"state"`
@@ -148,7 +169,7 @@ func (s *Sim) getAllowedImages(r request) (any, error) {
 // owned finds an image that the caller may change.
 func (s *Sim) owned(r request, id string) (*Image, error) {
 	switch img := s.images[image.Ref{Region: r.Region, ID: id}]; {
-	case !s.visible(img, r.Account):
+	case !s.visible(img, r.Account) && !img.disabledBy(r.Account):
 		return nil, notFound(id)
 	case img.Owner != r.Account:
 		return nil, refuse("AuthFailure", "Not authorized for image:%s", id)
@@ -174,16 +195,20 @@ func (s *Sim) describeImages(r request) (any, error) {
 			return nil, notFound(id)
 		}
 	}
+	byID := len(ids) > 0 || slices.ContainsFunc(sel, func(f cloud.Filter) bool { return f.Name == "image-id" })
 	var found []xmlImage
 	for _, img := range s.images {
 		own := img.Owner == r.Account
 		switch {
-		case img.Region != r.Region || !s.visible(img, r.Account):
+		case img.Region != r.Region:
+		case !s.visible(img, r.Account) && (!img.disabledBy(r.Account) || r.Get("IncludeDisabled") != "true"):
+		case !byID && s.clock.Now().Before(img.listedAt):
 		case len(ids) > 0 && !slices.Contains(ids, img.ID):
 		case len(owners) > 0 && !slices.Contains(owners, img.Owner) && (!own || !slices.Contains(owners, "self")):
 		case len(ids) == 0 && !own && img.Deprecated(s.clock.Now()) && r.Get("IncludeDeprecated") != "true":
 		default:
 			shown := img.Image
+			shown.Encrypted = img.Encrypted
 			if !own {
 				shown.Tags = nil
 			}
@@ -227,9 +252,10 @@ type xmlImage struct {
 }
 
 type xmlDevice struct {
-	Name     string `xml:"deviceName"`
-	Snapshot string `xml:"ebs>snapshotId,omitempty"`
-	Size     int    `xml:"ebs>volumeSize"`
+	Name      string `xml:"deviceName"`
+	Snapshot  string `xml:"ebs>snapshotId,omitempty"`
+	Size      int    `xml:"ebs>volumeSize"`
+	Encrypted bool   `xml:"ebs>encrypted"`
 }
 
 type xmlType struct {
@@ -243,7 +269,7 @@ func imageXML(img image.Image) xmlImage {
 		Created: img.Created.UTC().Format(layout), Protection: "disabled", Source: img.CopiedFrom,
 		Arch: img.Arch, ENA: img.ENA, BootMode: img.BootMode, Virtualization: img.Virtualization,
 		RootType: img.RootDeviceType, RootName: img.RootDeviceName, Tags: xmlTags(img.Tags),
-		Devices: []xmlDevice{{Name: img.RootDeviceName, Snapshot: img.Snapshots[0], Size: img.RootGiB}},
+		Devices: []xmlDevice{{Name: img.RootDeviceName, Snapshot: img.Snapshots[0], Size: img.RootGiB, Encrypted: img.Encrypted}},
 	}
 	for _, v := range img.DataVolumes {
 		out.Devices = append(out.Devices, xmlDevice{Name: v.Device, Snapshot: v.Snapshot, Size: v.GiB})

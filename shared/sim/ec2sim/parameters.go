@@ -2,6 +2,7 @@ package ec2sim
 
 import (
 	"encoding/json"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,7 +21,10 @@ type parameterVersion struct {
 
 type parameter struct{ Name, Value string }
 
-// SetParameter adds a version to an SSM parameter.
+var parameterARN = regexp.MustCompile(`^arn:[^:]+:ssm:[^:]+:\d*:parameter`)
+
+// SetParameter adds a version to an SSM parameter. One that another account
+// shares is named by its ARN, and is found only by that.
 func (s *Sim) SetParameter(region, name, value string) {
 	defer s.lock()()
 	key := regional[string]{region, name}
@@ -35,7 +39,11 @@ func (s *Sim) Parameter(region, name string) string {
 }
 
 func (s *Sim) readParameter(region, name string) (string, bool) {
-	name, selected, _ := strings.Cut(name, ":")
+	arn := parameterARN.FindString(name)
+	name, selected, _ := strings.Cut(name[len(arn):], ":")
+	if !strings.HasSuffix(arn, ":"+region+":"+Account+":parameter") {
+		name = arn + name
+	}
 	versions := slices.DeleteFunc(slices.Clone(s.parameters[regional[string]{region, name}]), func(v parameterVersion) bool {
 		return s.clock.Now().Before(v.from)
 	})

@@ -48,7 +48,7 @@ func mayShare(img *Image) error {
 	case img.State != image.Available:
 		return refuse("InvalidAMIID.Unavailable", "The image id '%s' is not available", img.ID)
 	case img.Encrypted && img.KMSKey == "":
-		return refuse("InvalidParameter", "Snapshots encrypted with the AWS Managed CMK can't be shared.")
+		return refuse("OperationNotPermitted", "Encrypted snapshots with EBS default key cannot be shared")
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -18,6 +19,7 @@ import (
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
+	"github.com/amiferry/amiferry/shared/job/prune"
 	"github.com/amiferry/amiferry/shared/sim/ec2sim"
 	"github.com/amiferry/amiferry/shared/sim/rig"
 )
@@ -188,4 +190,29 @@ func Keeps(t *testing.T, fixture string, value any) {
 	if diff := cmp.Diff(want, got, mayDiffer); diff != "" {
 		t.Errorf("%s (-want +got):\n%s\nall of it: %s", fixture, diff, data)
 	}
+}
+
+// Says reports an error unless a finding has this gist, and the text in its message or next step.
+func Says(t *testing.T, findings []finding.Finding, gist, text string) {
+	t.Helper()
+	for i, have := range Gist(findings) {
+		if have == gist && strings.Contains(findings[i].Message+"\n"+findings[i].Next, text) {
+			return
+		}
+	}
+	t.Errorf("nothing says %s with %q: %+v", gist, text, findings)
+}
+
+// Neighbour deploys another stack in the same account, with a ledger of its own.
+func (w World) Neighbour(format string, args ...any) World {
+	w.T.Helper()
+	other := New(w.T, format, args...)
+	other.Clock, other.EC2, other.Cloud, other.Events = w.Clock, w.EC2, w.Cloud, w.Events
+	other.Notifier.Clock = w.Clock
+	return other
+}
+
+// Prune runs the daily prune now.
+func (w World) Prune() []finding.Finding {
+	return w.Jobs().Pruner(w.Fleet()).Run(w.T.Context(), prune.Request{Regions: w.Config.Regions()})
 }

@@ -185,7 +185,10 @@ func TestVersion1StateIsWrittenAndResumed(t *testing.T) {
 			after: func(a *account) {
 				a.EC2.TakeCalls()
 				a.Tick()
-				ft.Equal(a.T, "writes", a.EC2.TakeCalls().Writes(), nil)
+				writes := a.EC2.TakeCalls().Writes()
+				ft.Equal(a.T, "all writes, and those that take a claim over", []int{len(writes), writes.Count("CreateTags", "")}, []int{2, 2})
+				a.Tick()
+				ft.Equal(a.T, "later writes", a.EC2.TakeCalls().Writes(), nil)
 			},
 		},
 		"prune-unfinished": {

@@ -1,0 +1,195 @@
+package image
+
+import (
+	"crypto/sha256"
+	"encoding/base32"
+	"slices"
+	"strings"
+)
+
+// Claim is the key of a tag that says who uses a copy.
+type Claim string
+
+// ClaimPrefix starts every claim.
+const ClaimPrefix = TagPrefix + "for:"
+
+// ManualClaim marks a copy that a person asked for. It is never pruned.
+const ManualClaim Claim = ClaimPrefix + "manual"
+
+// EC2's limits on tags.
+const (
+	maxTags      = 50
+	maxKeyLength = 128
+)
+
+// MirrorClaim is the plain claim of the named mirror, which every stack's mirror
+// of that name writes. Stack.Claim says whose mirror it is.
+func MirrorClaim(name string) Claim { return Claim(ClaimPrefix + "mirror:" + name) }
+
+// ClusterClaim is the claim of the cluster with this infrastructure id.
+func ClusterClaim(infraID string) Claim { return Claim(ClaimPrefix + "cluster:" + infraID) }
+
+// Stack is one deployment of amiferry, of which an account may have several.
+type Stack struct{ Name, Region string }
+
+// Claim is the claim of one of the stack's mirrors while it follows a source:
+// amiferry:for:mirror:NAME@STACK:REGION:DIGEST. If that is too long for a key,
+// a digest stands for the stack too.
+func (s Stack) Claim(mirror, source string) Claim {
+	const digestLength = 8
+	plain, stack, length := MirrorClaim(mirror), s.Name+":"+s.Region, digestLength
+	if room := maxKeyLength - len(plain) - len("@:"); len(stack)+length > room {
+		length = min(length, room/2)
+		stack = digest(stack, length)
+	}
+	return plain + Claim("@"+stack+":"+digest(source, length))
+}
+
+// Owns reports whether a claim is that of one of the stack's mirrors.
+func (s Stack) Owns(c Claim) bool {
+	name, _ := c.Mirror()
+	return c.Holder() == s.Claim(name, "").Holder()
+}
+
+// SharedTag takes the place of TagShared on a copy that another stack also uses.
+func (s Stack) SharedTag() string { return TagShared + ":" + digest(s.Name+":"+s.Region, 8) }
+
+func digest(text string, length int) string {
+	sum := sha256.Sum256([]byte(text))
+	return strings.ToLower(base32.StdEncoding.EncodeToString(sum[:]))[:max(1, length)]
+}
+
+// Plain is the claim without its stack and source.
+func (c Claim) Plain() Claim {
+	plain, _, _ := strings.Cut(string(c), "@")
+	return Claim(plain)
+}
+
+// Holder is the same for all claims of one mirror of one stack, whatever their source.
+func (c Claim) Holder() Claim {
+	if end := strings.LastIndex(string(c), ":"); end > len(c.Plain()) {
+		return c[:end+1]
+	}
+	return c
+}
+
+// Mirror returns the mirror's name, if c is a mirror's claim.
+func (c Claim) Mirror() (string, bool) {
+	return strings.CutPrefix(string(c.Plain()), string(MirrorClaim("")))
+}
+
+// User names the claimant for people: "manual", "mirror scos".
+func (c Claim) User() string {
+	return strings.Replace(strings.TrimPrefix(string(c.Plain()), ClaimPrefix), ":", " ", 1)
+}
+
+// Whose is User with the stack, if the claim names one: "mirror scos of stack amiferry in eu-west-1".
+func (c Claim) Whose() string {
+	_, scope, scoped := strings.Cut(string(c.Holder()), "@")
+	if !scoped {
+		return c.User()
+	}
+	return c.User() + " of stack " + strings.Replace(strings.TrimRight(scope, ":"), ":", " in ", 1)
+}
+
+// Notes is the value of a claim: what its mirror must remember of the copy.
+type Notes struct {
+	// Inherited says that the plain claim was there first, so it may also be another stack's.
+	Inherited bool
+	// Recalled says that upstream took the release back.
+	Recalled bool
+	// Disabled says that another copy of the release is disabled.
+	Disabled bool
+}
+
+func (n Notes) String() string {
+	var words []string
+	for word, set := range map[string]bool{"inherited": n.Inherited, "recalled": n.Recalled, "disabled": n.Disabled} {
+		if set {
+			words = append(words, word)
+		}
+	}
+	if len(words) == 0 {
+		return "true"
+	}
+	slices.Sort(words)
+	return strings.Join(words, " ")
+}
+
+// Notes reads the value of a claim.
+func (c Copy) Notes(claim Claim) Notes {
+	words := strings.Fields(c.Tags[string(claim)])
+	return Notes{Inherited: slices.Contains(words, "inherited"), Recalled: slices.Contains(words, "recalled"), Disabled: slices.Contains(words, "disabled")}
+}
+
+// Claims lists the copy's claims, sorted.
+func (c Copy) Claims() []Claim {
+	var claims []Claim
+	for key := range c.Tags {
+		if strings.HasPrefix(key, ClaimPrefix) {
+			claims = append(claims, Claim(key))
+		}
+	}
+	slices.Sort(claims)
+	return claims
+}
+
+// Holders lists the copy's users, sorted. A plain claim counts only while no stack has answered for it.
+func (c Copy) Holders() (holders []Claim) {
+	for _, claim := range c.Claims() {
+		if len(c.scoped(claim)) == 0 {
+			holders = append(holders, claim.Holder())
+		}
+	}
+	return slices.Compact(holders)
+}
+
+// scoped lists the claims that add a stack to a plain one.
+func (c Copy) scoped(plain Claim) []Claim {
+	return slices.DeleteFunc(c.Claims(), func(other Claim) bool { return other == plain || other.Plain() != plain })
+}
+
+// HasOldClaim reports whether the plain form of a mirror's claim was written on
+// its own, by a release that did not say whose it was.
+func (c Copy) HasOldClaim(claim Claim) bool {
+	if claim == claim.Plain() || !c.Claimed(claim.Plain()) {
+		return false
+	}
+	scoped := c.scoped(claim.Plain())
+	return len(scoped) == 0 || slices.ContainsFunc(scoped, func(other Claim) bool { return c.Notes(other).Inherited })
+}
+
+// Claimed reports whether the copy carries this claim.
+func (c Copy) Claimed(claim Claim) bool {
+	_, ok := c.Tags[string(claim)]
+	return ok
+}
+
+// HasRoom reports whether the copy can take another tag.
+func (c Copy) HasRoom() bool { return c.room() > 0 }
+
+// room leaves the last tag for ManualClaim, which keeps the copy for every further user.
+func (c Copy) room() int { return maxTags - 1 - len(c.Tags) }
+
+// MissingClaim returns the claim to add so that the copy is kept for a user.
+func (c Copy) MissingClaim(claim Claim) (Claim, bool) {
+	needed := 1
+	if claim != claim.Plain() && !c.Claimed(claim.Plain()) {
+		needed++
+	}
+	if !c.Claimed(claim) && c.room() < needed {
+		claim = ManualClaim
+	}
+	return claim, !c.Claimed(claim)
+}
+
+// ClaimTags returns the tags, if any, to add so that the copy is kept for a user.
+func (c Copy) ClaimTags(claim Claim) map[string]string {
+	claim, missing := c.MissingClaim(claim)
+	if !missing {
+		return nil
+	}
+	tags := map[string]string{string(claim.Plain()): Notes{}.String()}
+	tags[string(claim)] = Notes{Inherited: c.HasOldClaim(claim)}.String()
+	return tags
+}

@@ -1,0 +1,83 @@
+package mirror
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/amiferry/amiferry/shared/image"
+	"github.com/amiferry/amiferry/shared/image/release"
+)
+
+// knowsSource reports whether this pass can tell which releases upstream has taken back.
+func (v view) knowsSource(arch image.Arch) bool {
+	return v.err == nil && (v.Source.Name != "" || slices.ContainsFunc(v.images, func(w upstream) bool { return w.Arch == arch && w.like.Name != "" }))
+}
+
+// findRecalled adds to the recalls that claims remember. A stream or parameter
+// recalls every release that is later than the one it names. Naming a release ends its recall.
+func (v view) findRecalled() {
+	for _, w := range v.images {
+		delete(v.recalled, w.Ref)
+		if v.Source.Name != "" || w.like.Name == "" {
+			continue
+		}
+		for _, c := range v.copies {
+			if c.Arch == w.Arch && c.Source != w.Ref && c.SourceCreated.After(w.like.Created) && v.holds(c) {
+				v.recalled[c.Source] = true
+			}
+		}
+	}
+}
+
+// recallUnpublished covers a source by name, which can take a release back only by
+// withdrawing it. One that is already in use somewhere stays wanted.
+func (v view) recallUnpublished(sn Snapshot) {
+	for _, source := range v.withdrawn {
+		inUse := slices.ContainsFunc(v.copies, func(c image.Copy) bool {
+			return c.Source == source && sn.regions[c.Region].parameters[v.Name].values[v.parameter(c.Arch)] == c.ID
+		})
+		unread := slices.ContainsFunc(v.Regions, func(name string) bool { return sn.regions[name].parameters[v.Name].err != nil })
+		v.recalled[source] = v.Publish != "" && !inUse && !unread
+	}
+}
+
+// findOutranked notes each match of a pattern that an earlier one of a higher version should outlast.
+func (v *view) findOutranked() {
+	if v.Source.Name == "" {
+		return
+	}
+	var known []image.Image
+	for _, w := range v.images {
+		known = append(known, w.like)
+	}
+	for _, c := range v.copies {
+		if c.Live() && v.holds(c) && !v.recalled[c.Source] {
+			known = append(known, sourceOf(c))
+		}
+	}
+	slices.SortFunc(known, image.ByAge)
+	v.outranked = map[image.Ref]image.Image{}
+	highest := map[string]image.Image{}
+	for _, img := range known {
+		switch version := img.Version(); {
+		case version.Below(highest[version.Line].Version()):
+			v.outranked[img.Ref] = highest[version.Line]
+		case !v.policy.Denies(img.ID, release.Release{Source: img.ID}):
+			highest[version.Line] = img
+		}
+	}
+}
+
+func (v view) disabledCopy(source image.Ref) (image.Copy, bool) {
+	for _, c := range v.copies {
+		if c.Source == source && c.State == image.Disabled {
+			return c, true
+		}
+	}
+	return image.Copy{}, false
+}
+
+// denyAdvice ends a sentence with the line that denies a release.
+func (v view) denyAdvice(source image.Ref) string {
+	return "give mirror " + v.Name + " this line in amiferry.yaml:\ndeny: [" + strings.Join(append(slices.Clone(v.Deny), source.ID), ", ") + "]"
+}

@@ -1,0 +1,57 @@
+package prune_test
+
+import (
+	"testing"
+
+	"github.com/amiferry/amiferry/shared/client/cloud"
+	"github.com/amiferry/amiferry/shared/cluster/okd"
+	"github.com/amiferry/amiferry/shared/image"
+	"github.com/amiferry/amiferry/shared/sim/ec2sim"
+	"github.com/amiferry/amiferry/shared/sim/okdsim"
+	ft "github.com/amiferry/amiferry/shared/sim/rigtest"
+)
+
+func TestSetPlacedInAnotherRegionKeepsItsImage(t *testing.T) {
+	byFilter := okd.AMI{Filters: []cloud.Filter{{Name: "name", Values: []string{"os-1"}}}}
+	for name, tc := range map[string]struct {
+		byID, unread bool
+		gist, why    string
+	}{
+		"by id":     {byID: true, gist: "ok Kept", why: "machineset/worker"},
+		"by filter": {gist: "ok Kept", why: "the filter of machineset/worker"},
+		"in a cluster that cannot be read to the end": {unread: true, gist: "attention PruneBlocked", why: "cluster prod"},
+	} {
+		w := newWorld(t)
+		ami := byFilter
+		if tc.byID {
+			ami = okd.AMI{ID: w.EC2.Copies(ft.Other)[0].ID}
+		}
+		c := w.addSet(okdsim.Set{AMI: ami})
+		ft.Must(t, c.Client.Patch(t.Context(), okd.MachineSets, "worker",
+			okdsim.Object("spec: {template: {spec: {providerSpec: {value: {placement: {region: %s}}}}}}", ft.Other)))
+		if tc.unread {
+			ft.Must(t, c.AddSet(t.Context(), okdsim.Set{Name: "a-first", AMI: okd.AMI{Filters: []cloud.Filter{{Name: "no-such-filter", Values: []string{"x"}}}}}))
+		}
+		ft.Says(t, w.Prune(), tc.gist, tc.why)
+		ft.Equal(t, name, w.Names(ft.Other), []string{"os-1", "os-2"})
+	}
+}
+
+func TestDisabledCopyStaysWhileItsReleaseCouldBeChosen(t *testing.T) {
+	w := newWorld(t)
+	source, _ := image.AsCopy(w.old.Image)
+	w.EC2.Disable(w.old.Ref)
+	w.EC2.EditImage(w.EC2.Copies(ft.Other)[0].Ref, func(img *ec2sim.Image) { img.Protected = true })
+	ft.Says(t, w.Prune(), "ok Kept", "It is disabled, which denies its release, and eu-central-1/")
+
+	w.EC2.Fail("", ft.Other, -1, ec2sim.ErrDenied)
+	ft.Says(t, w.Prune(), "ok Kept", "this run did not read")
+	w.EC2.Heal()
+	w.EC2.Deregister(w.EC2.Copies(ft.Other)[0].Ref)
+	ft.Says(t, w.Prune(), "ok Kept", "mirror os could still choose")
+	ft.Equal(t, "while upstream offers it", w.Names(ft.Home), []string{"os-1", "os-2"})
+
+	w.EC2.Deregister(source.Source)
+	ft.Says(t, w.Prune(), "changed Pruned", "It is disabled")
+	ft.Equal(t, "afterwards", w.Names(ft.Home), []string{"os-2"})
+}

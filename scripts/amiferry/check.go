@@ -33,7 +33,10 @@ func (a *app) checkCommand() *cobra.Command {
 An EKS Anywhere bare metal cluster is compared with the live one, or with
 --current and --hardware-csv. That needs no AWS credentials.
 
-Exit status: 0 safe, perhaps with warnings; 1 bad input; 2 do not apply.`,
+An object that check does not understand is listed as skipped.
+
+Exit status: 0 safe, perhaps with warnings; 1 bad input; 2 do not apply, or
+nothing was checked.`,
 		Example: `  amiferry check --image ami-0123456789abcdef0 --instance-type c5.large,m5.large --region eu-west-1
   kops get -o yaml | amiferry check -f -
   amiferry check -f new.yaml --kubeconfig mgmt.kubeconfig
@@ -70,15 +73,25 @@ func (a *app) checkFiles(ctx context.Context, files []string, bareMetal eksaFlag
 		return result, err
 	}
 	manifests, err := a.readManifests(files)
-	if err == nil && slices.ContainsFunc(manifests, eksa.Knows) {
-		result.Groups, result.Findings, err = a.checkEKSA(ctx, manifests, bareMetal)
-	}
 	if err != nil {
 		return result, err
 	}
+	skipped := slices.DeleteFunc(slices.Clone(manifests), understood)
+	manifests = slices.DeleteFunc(manifests, func(m input.Manifest) bool { return !understood(m) })
+	if slices.ContainsFunc(manifests, eksa.Knows) {
+		if result.Groups, result.Findings, err = a.checkEKSA(ctx, manifests, bareMetal); err != nil {
+			return result, err
+		}
+	}
 	findings, err := a.checkAWSManifests(ctx, manifests, onAWS)
 	result.Findings = append(result.Findings, findings...)
+	// Skipped objects belong to no cluster, so they go above the first cluster's heading.
+	result.Findings = slices.Concat(fleet.Skipped(skipped), fleet.NothingChecked(result.Findings), result.Findings)
 	return result, err
+}
+
+func understood(m input.Manifest) bool {
+	return fleet.Knows(m) || eksa.Knows(m) && !m.Unrendered("metadata.name", "spec")
 }
 
 func stdinOnce(files []string) error {
@@ -111,12 +124,20 @@ func (a *app) readManifests(files []string) ([]input.Manifest, error) {
 		if err != nil {
 			return nil, err
 		}
-		if !slices.ContainsFunc(manifests, eksa.Knows) && !slices.ContainsFunc(manifests, fleet.Knows) {
-			return nil, fmt.Errorf("%s has no object that amiferry can check; it reads kops instance groups, MachineSets, and an EKS Anywhere Cluster with its Tinkerbell configs, by apiVersion and kind", name)
+		if !slices.ContainsFunc(manifests, understood) {
+			return nil, nothingIn(name, manifests)
 		}
 		all = append(all, manifests...)
 	}
 	return all, nil
+}
+
+func nothingIn(file string, manifests []input.Manifest) error {
+	hint := "it reads kops instance groups, MachineSets on AWS, and an EKS Anywhere Cluster with its Tinkerbell configs, by apiVersion and kind"
+	if i := slices.IndexFunc(manifests, func(m input.Manifest) bool { return m.Wrapper != nil }); i >= 0 {
+		hint += ". A " + manifests[i].Wrapper.Kind + " may leave some of that open. " + manifests[i].Wrapper.Render
+	}
+	return fmt.Errorf("%s has no object that amiferry can check; %s", file, hint)
 }
 
 func (a *app) reportCheck(groups []eksa.Row, findings []finding.Finding) error {

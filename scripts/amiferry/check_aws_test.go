@@ -125,7 +125,7 @@ kind: Cluster
 metadata: {name: demo.example.com}
 spec:
   cloudProvider: aws
-  subnets: [{name: private, zone: eu-west-1a}, {name: far, zone: eu-west-1d}]
+  subnets: [{name: private, zone: eu-west-1a}, {name: far, zone: eu-west-1d, type: Utility}]
 ---
 `
 
@@ -163,7 +163,7 @@ func TestKopsCheckManifests(t *testing.T) {
 		{"no Cluster, but a subnet named for its zone", kopsGroup(base, c5, "subnets: [utility-eu-west-1a]"), "", "ImageFits", nil},
 		{"no Cluster, but --region", kopsGroup(base, c5, "subnets: [private]"), "--region eu-west-1", "ImageFits", nil},
 		{"a small root volume", kopsCluster + kopsGroup(base, c5, "rootVolumeSize: 8"), "", "RootVolumeTooSmall", []string{"c.yaml:14: "}},
-		{"the role's default root volume", kopsCluster + kopsGroup("image: base-2", c5, "role: Master") + kopsGroup("image: base-2", c5, "role: Node"), "", "RootVolumeTooSmall ImageFits", []string{"has 64 GiB"}},
+		{"the role's default root volume", kopsCluster + kopsGroup("image: base-2", c5, "role: Master", "subnets: [private]") + kopsGroup("image: base-2", c5, "role: Node"), "", "RootVolumeTooSmall ImageFits", []string{"has 64 GiB"}},
 		{"no image", kopsCluster + kopsGroup(c5), "", "UpgradeReplacesImage", []string{"was not checked"}},
 		{"a name about to expire", kopsCluster + kopsGroup("image: "+kopsUbuntu+"/ubuntu/images/soon-1", c5), "", "ImageNameExpiring ImageFits", []string{"c.yaml:12: "}},
 		{"a MachineSet", kopsMachineSet("ami: {id: ami-0000000a}", "instanceType: c5.large", placed), "", "ENARequired", []string{"machineset/workers/c5.large", "c.yaml:10: "}},

@@ -52,6 +52,16 @@ const (
 	NVMeUncertain Reason = "NVMeUncertain"
 )
 
+// Files given to check
+const (
+	// `amiferry check` does not understand an object, or its wrapper has yet to fill in what it launches. Nothing in it was checked.
+	// Cure: None if it starts no machines. Otherwise render it, as `next` says, and check the result.
+	DocumentSkipped Reason = "DocumentSkipped"
+	// `amiferry check` read the files, but found no image to check in them.
+	// Cure: Go by the warnings beside it. For a kops group, set `spec.image`.
+	NothingChecked Reason = "NothingChecked"
+)
+
 // Failed launches
 const (
 	// An instance ended at launch, as it does when its launcher may not use the KMS key of the image or of a volume. The key itself may well be enabled.

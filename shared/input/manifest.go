@@ -3,6 +3,8 @@ package input
 import (
 	"fmt"
 	"strings"
+
+	"go.yaml.in/yaml/v3"
 )
 
 // MaxManifestSize bounds a file of manifests.
@@ -11,40 +13,96 @@ const MaxManifestSize = 32 * MiB
 // Manifest is one Kubernetes-style object in a file.
 type Manifest struct {
 	Document
-	Group, Kind, Namespace, Name string
+	Group, Version, Kind, Namespace, Name string
+	// Wrapper is the innermost one that holds the object, or the object's own
+	// kind if nothing could be read from inside it.
+	Wrapper *Wrapper
 }
 
 // Place is the file and line of a path in the object, as editors link it.
 func (m Manifest) Place(path string) string { return fmt.Sprintf("%s:%d", m.File, m.Line(path)) }
 
-// Manifests lists the objects in a file, those inside a List included.
+// Keys lists the keys of the mapping at a path.
+func (m Manifest) Keys(path string) (keys []string) {
+	for _, d := range m.at(path) {
+		for _, e := range entries(d.node) {
+			keys = append(keys, e.name())
+		}
+	}
+	return keys
+}
+
+// at finds the values at a path such as spec.items[0].name, in which [] stands for every item.
+func (d Document) at(path string) []Document {
+	nodes := []*yaml.Node{d.node}
+	for _, step := range strings.FieldsFunc(path, func(r rune) bool { return r == '.' || r == '[' }) {
+		var next []*yaml.Node
+		for _, node := range nodes {
+			if step == "]" {
+				next = append(next, elements(resolve(node))...)
+			} else if _, value := child(resolve(node), step); value != nil {
+				next = append(next, value)
+			}
+		}
+		nodes = next
+	}
+	var found []Document
+	for _, node := range nodes {
+		if node = resolve(node); !isNull(node) {
+			found = append(found, Document{File: d.File, node: node})
+		}
+	}
+	return found
+}
+
+// Manifests lists the objects in a file, those inside a List or a Wrapper included.
 func Manifests(file string, data []byte) ([]Manifest, error) {
 	docs, err := Documents(file, data)
 	if err != nil {
 		return nil, err
 	}
-	var manifests []Manifest
+	return unwrap(docs, nil)
+}
+
+func unwrap(docs []Document, outer *Wrapper) (manifests []Manifest, err error) {
 	for _, doc := range docs {
 		for _, object := range doc.objects() {
-			var head struct {
-				APIVersion string `json:"apiVersion"`
-				Kind       string `json:"kind"`
-				Metadata   struct {
-					Name      string `json:"name"`
-					Namespace string `json:"namespace"`
-				} `json:"metadata"`
-			}
-			if err := object.DecodeKnown(&head); err != nil {
+			m, err := object.manifest()
+			if err != nil {
 				return nil, err
 			}
-			m := Manifest{Document: object, Kind: head.Kind, Namespace: head.Metadata.Namespace, Name: head.Metadata.Name}
-			if group, _, ok := strings.Cut(head.APIVersion, "/"); ok {
-				m.Group = group
+			m.Wrapper = outer
+			var inside []Manifest
+			if w := wrapperOf(m); w != nil {
+				m.Wrapper = w
+				if inside, err = unwrap(w.objects(m), w); err != nil {
+					return nil, err
+				}
 			}
-			manifests = append(manifests, m)
+			if len(inside) == 0 {
+				inside = []Manifest{m}
+			}
+			manifests = append(manifests, inside...)
 		}
 	}
 	return manifests, nil
+}
+
+func (d Document) manifest() (Manifest, error) {
+	var head struct {
+		APIVersion string `json:"apiVersion"`
+		Kind       string `json:"kind"`
+		Metadata   struct {
+			Name      string `json:"name"`
+			Namespace string `json:"namespace"`
+		} `json:"metadata"`
+	}
+	err := d.DecodeKnown(&head)
+	m := Manifest{Document: d, Version: head.APIVersion, Kind: head.Kind, Namespace: head.Metadata.Namespace, Name: head.Metadata.Name}
+	if group, version, ok := strings.Cut(head.APIVersion, "/"); ok {
+		m.Group, m.Version = group, version
+	}
+	return m, err
 }
 
 // objects unwraps a List, as kubectl prints, or a bare array, as kops does.
@@ -55,11 +113,12 @@ func (d Document) objects() []Document {
 			list = resolve(items)
 		}
 	}
+	if list == d.node && list.Kind != yaml.SequenceNode {
+		return []Document{d}
+	}
 	var objects []Document
-	for _, item := range elements(list) {
-		if item = resolve(item); !isNull(item) {
-			objects = append(objects, Document{File: d.File, node: item})
-		}
+	for _, item := range (Document{File: d.File, node: list}).at("[]") {
+		objects = append(objects, item.objects()...)
 	}
 	return objects
 }

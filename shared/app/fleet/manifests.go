@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/finding"
@@ -36,4 +38,35 @@ func CheckManifests(ctx context.Context, checker bootcheck.Checker, manifests []
 	findings = append(findings, plain...)
 	slices.SortStableFunc(findings, func(a, b finding.Finding) int { return cmp.Compare(a.Cluster, b.Cluster) })
 	return findings, err
+}
+
+// Skipped lists objects that were not checked.
+func Skipped(manifests []input.Manifest) (findings []finding.Finding) {
+	for _, m := range manifests {
+		kind := cmp.Or(m.Kind, "document")
+		f := finding.Finding{
+			Object: strings.TrimSuffix(strings.ToLower(kind)+"/"+m.Name, "/"), Reason: finding.DocumentSkipped, State: finding.Warning,
+			Message: fmt.Sprintf("%s: Skipped: amiferry does not read this %s (apiVersion %q).", m.Place(""), kind, strings.TrimPrefix(m.Group+"/"+m.Version, "/")),
+		}
+		if w := m.Wrapper; w != nil {
+			f.Message += fmt.Sprintf(" If it starts machines, the %s leaves open what they launch.", w.Kind)
+			f.Next = w.Render
+		}
+		findings = append(findings, f)
+	}
+	return findings
+}
+
+// NothingChecked fails a check whose findings all come from the text alone.
+func NothingChecked(findings []finding.Finding) []finding.Finding {
+	if slices.ContainsFunc(findings, func(f finding.Finding) bool {
+		return f.Reason != finding.FieldDropped && f.Reason != finding.UpgradeReplacesImage
+	}) {
+		return nil
+	}
+	return []finding.Finding{{
+		Object: "manifests", Reason: finding.NothingChecked, State: finding.Attention,
+		Message: "No object that was read names an image, so none was checked.",
+		Next:    "Set spec.image in each instance group.",
+	}}
 }

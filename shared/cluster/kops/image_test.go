@@ -28,6 +28,23 @@ func TestParseImage(t *testing.T) {
 	}
 }
 
+func TestOwnerAliases(t *testing.T) {
+	for account, aliases := range map[string][]string{
+		"137112412989": {"amazon", "amazon.com"},
+		"136693071363": {"debian", "debian11"},
+		"075585003325": {"flatcar"},
+		"309956199498": {"redhat", "redhat.com"},
+		"099720109477": {"ubuntu"},
+		"792107900819": {"rocky", "rockylinux"},
+	} {
+		for _, alias := range aliases {
+			if got, err := ParseImage(alias + "/name"); got.Owner != account || got.Name != "name" {
+				t.Errorf("%s: got %+v, error %v, want the owner %s", alias, got, err, account)
+			}
+		}
+	}
+}
+
 func TestWhichImagesAnUpgradeReplaces(t *testing.T) {
 	for text, want := range map[string]bool{
 		"kope.io/k8s-1.8-debian-stretch-amd64-hvm-ebs-2017-12-02":                         true,

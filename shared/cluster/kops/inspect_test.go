@@ -2,6 +2,7 @@ package kops_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
+	"github.com/amiferry/amiferry/shared/image/compat"
 	"github.com/amiferry/amiferry/shared/sim/ec2sim"
 	"github.com/amiferry/amiferry/shared/sim/rig"
 )
@@ -204,4 +206,41 @@ func TestAFaultIsToldEvenIfNoWayOutCanBeRead(t *testing.T) {
 func inspect(t *testing.T, j jobs.Set) (findings []finding.Finding, partial bool, err error) {
 	out, err := kops.Platform{Account: j.Account, Checker: j.Checker}.Run(t.Context(), cluster.Request{Settings: demo})
 	return out.Findings, out.Partial, err
+}
+
+func TestGroupsAreKnownByTheirTagsWhateverTheirNames(t *testing.T) {
+	a := newAccount()
+	launches := []cloud.Launch{{Template: a.template(cloud.Latest, "c5.large", jessie)}}
+	for name, role := range map[string]string{"ig.": "node", "ig.masters.": "control-plane", "ig.apiservers.": "apiserver"} {
+		a.EC2.AddGroup(rig.Region, cloud.Group{Name: name + demo.Name, Launches: launches, Tags: map[string]string{
+			"KubernetesCluster": demo.Name, "kubernetes.io/cluster/" + demo.Name: "owned", "kops.k8s.io/instancegroup": "ig",
+			"k8s.io/role/" + role: "1", "Name": name + demo.Name, "k8s.io/cluster-autoscaler/node-template/label/a": "b",
+		}})
+	}
+	a.EC2.AddGroup(rig.Region, cloud.Group{Name: "eks." + demo.Name, Launches: launches, Tags: map[string]string{"kubernetes.io/cluster/" + demo.Name: "owned"}})
+	findings, err := a.Sweep(t.Context())
+	if len(findings) != 3 || err != nil {
+		t.Fatalf("got %v, error %v", findings, err)
+	}
+	for _, f := range findings {
+		if f.Reason != finding.ENARequired || !strings.Contains(f.Next, "kops edit instancegroup ig --name "+demo.Name) {
+			t.Errorf("got %+v", f)
+		}
+	}
+}
+
+func TestAZoneMayBeServedByAnotherTemplatesType(t *testing.T) {
+	a := newAccount()
+	a.EC2.Types = append(slices.Clone(a.EC2.Types), compat.InstanceType{Name: "c7i.large", Zones: []string{"b"}})
+	base := a.template(cloud.Latest, "", stretch)
+	a.group("mixed", cloud.Launch{Template: base, InstanceType: "c7i.large"}, cloud.Launch{Template: base, InstanceType: "c6g.large", ImageID: armed})
+	a.group("single", cloud.Launch{Template: base, InstanceType: "c7i.large"})
+	findings, err := a.Sweep(t.Context())
+	var got []finding.State
+	for _, f := range findings {
+		got = append(got, f.State)
+	}
+	if diff := cmp.Diff([]finding.State{finding.Warning, finding.OK, finding.Attention}, got); diff != "" || err != nil {
+		t.Errorf("error %v\n%s", err, diff)
+	}
 }

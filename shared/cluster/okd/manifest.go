@@ -17,38 +17,65 @@ type manifestMachine[Provider any] struct {
 	} `json:"providerSpec"`
 }
 
-// decodeProvider finds the provider spec of either kind of set, and the path to it.
-func decodeProvider[Provider any](m input.Manifest) (spec Provider, path string, err error) {
+const (
+	controlPlanePath   = "spec.template.machines_v1beta1_machine_openshift_io"
+	failureDomainsPath = controlPlanePath + ".failureDomains"
+)
+
+// manifestSet is what either kind of set launches, and the path to its provider spec.
+type manifestSet[Provider any] struct {
+	provider Provider
+	path     string
+	domains  []failureDomain
+}
+
+// failureDomain overrides the zone in the provider spec, if it names one.
+type failureDomain struct {
+	Placement struct {
+		Zone string `json:"availabilityZone"`
+	} `json:"placement"`
+}
+
+func decodeSet[Provider any](m input.Manifest) (manifestSet[Provider], error) {
 	var object struct {
 		Spec struct {
 			Template struct {
 				Spec         manifestMachine[Provider] `json:"spec"`
 				ControlPlane struct {
-					Spec manifestMachine[Provider] `json:"spec"`
+					Spec           manifestMachine[Provider] `json:"spec"`
+					FailureDomains struct {
+						AWS []failureDomain `json:"aws"`
+					} `json:"failureDomains"`
 				} `json:"machines_v1beta1_machine_openshift_io"`
 			} `json:"template"`
 		} `json:"spec"`
 	}
-	err = m.DecodeKnown(&object)
-	if isControlPlane(m) {
-		return object.Spec.Template.ControlPlane.Spec.ProviderSpec.Value, "spec.template.machines_v1beta1_machine_openshift_io.spec.providerSpec.value", err
+	err := m.DecodeKnown(&object)
+	template := object.Spec.Template
+	if cp := template.ControlPlane; isControlPlane(m) {
+		return manifestSet[Provider]{cp.Spec.ProviderSpec.Value, controlPlanePath + ".spec.providerSpec.value", cp.FailureDomains.AWS}, err
 	}
-	return object.Spec.Template.Spec.ProviderSpec.Value, "spec.template.spec.providerSpec.value", err
+	return manifestSet[Provider]{provider: template.Spec.ProviderSpec.Value, path: "spec.template.spec.providerSpec.value"}, err
 }
 
 func isControlPlane(m input.Manifest) bool { return m.Kind == "ControlPlaneMachineSet" }
 
 // Knows reports whether m is a MachineSet or ControlPlaneMachineSet, and not
-// one for another cloud.
+// one for another cloud, or one whose wrapper leaves open what it launches.
 func (Platform) Knows(m input.Manifest) bool {
 	if m.Group != "machine.openshift.io" || m.Kind != "MachineSet" && !isControlPlane(m) {
 		return false
 	}
 	// A set that cannot be read counts as known, so that Subjects says why.
-	provider, _, _ := decodeProvider[struct {
-		Kind string `json:"kind"`
-	}](m)
-	return provider.Kind == "" || provider.Kind == "AWSMachineProviderConfig"
+	set, _ := decodeSet[ProviderSpec](m)
+	spec, in := set.provider, set.path+"."
+	switch {
+	case m.Unrendered(in+"ami", in+"instanceType", in+"placement", in+"blockDevices", failureDomainsPath):
+		return false
+	case m.Wrapper != nil && m.Wrapper.Partial && (spec.InstanceType == "" || len(m.Keys(in+"ami")) == 0):
+		return false
+	}
+	return spec.Kind == "" || spec.Kind == "AWSMachineProviderConfig"
 }
 
 // Subjects reads the sets among manifests, and says what is plain from their
@@ -77,16 +104,29 @@ func (p Platform) Subjects(manifests []input.Manifest, region string) (subjects 
 }
 
 func readManifest(m input.Manifest, region string) (bootcheck.Subject, AMI, error) {
-	spec, path, err := decodeProvider[ProviderSpec](m)
+	set, err := decodeSet[ProviderSpec](m)
+	spec, path := set.provider, set.path
 	launch := spec.Launch()
 	s := bootcheck.Subject{
 		Object: MachineSet{Name: m.Name, ControlPlane: isControlPlane(m)}.Object(),
 		Image:  bootcheck.Source{ID: spec.AMI.ID}, ImagePlace: m.Place(path + ".ami.id"),
-		Zones: launch.Zones, RootGiB: launch.RootGiB, VolumeGiB: launch.VolumeGiB,
+		RootGiB: launch.RootGiB, VolumeGiB: launch.VolumeGiB,
 		RootPlace: m.Place(path + ".blockDevices"), VolumesPlace: m.Place(path + ".blockDevices"),
 	}
 	s.AddType(launch.InstanceType, m.Place(path+".instanceType"))
-	region = cmp.Or(spec.Placement.Region, image.RegionOfZone(spec.Placement.Zone), region)
+	if len(set.domains) == 0 {
+		set.domains = []failureDomain{{}}
+	}
+	stated := spec.Placement.Region
+	for _, domain := range set.domains {
+		zone := cmp.Or(domain.Placement.Zone, spec.Placement.Zone)
+		stated = cmp.Or(stated, image.RegionOfZone(zone))
+		if zone == "" {
+			s.Unchecked = "Where no availabilityZone is stated, the zone was not checked."
+		}
+		s.AddZone(zone)
+	}
+	region = cmp.Or(stated, region)
 	switch {
 	case err != nil:
 	case len(s.Types) == 0:

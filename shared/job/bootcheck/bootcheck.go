@@ -49,6 +49,11 @@ type Subject struct {
 	ImagePlace string
 	// Types is empty where AWS or the platform picks the type.
 	Types []Choice
+	// Default picks the type where Types is empty.
+	Default Default
+	// Unused are types that never launch, but which its platform refuses unless
+	// they exist and run the image's architecture.
+	Unused []Choice
 	// OtherTypes are those that its group launches from other images or templates.
 	OtherTypes []string
 	Zones      []string
@@ -62,6 +67,8 @@ type Subject struct {
 
 	// Tags are those of its group, or those that it gives to instances.
 	Tags map[string]string
+	// Unchecked says, in each "ok", what could not be checked.
+	Unchecked string
 	// Steps says how to apply an alternative.
 	Steps string
 	// ParameterPrefix is what it writes before an SSM parameter that is to
@@ -74,6 +81,13 @@ func (s *Subject) AddType(name, place string) {
 	name = strings.TrimSpace(name)
 	if name != "" && !slices.Contains(s.typeNames(), name) {
 		s.Types = append(s.Types, Choice{name, place})
+	}
+}
+
+// AddZone adds a zone, unless it is empty or already there.
+func (s *Subject) AddZone(zone string) {
+	if zone != "" && !slices.Contains(s.Zones, zone) {
+		s.Zones = append(s.Zones, zone)
 	}
 }
 
@@ -98,9 +112,13 @@ func (s Subject) launch(instanceType string) compat.Launch {
 		RootGiB:      s.RootGiB,
 		VolumeGiB:    s.VolumeGiB,
 		OtherTypes:   slices.DeleteFunc(slices.Concat(s.typeNames(), s.OtherTypes), func(name string) bool { return name == instanceType }),
-		// Local and Wavelength zones may be missing from the offerings.
-		Zones: slices.DeleteFunc(slices.Clone(s.Zones), func(zone string) bool { return len(zone) != len(s.Region)+1 }),
+		Zones:        s.standardZones(s.Zones),
 	}
+}
+
+// standardZones leaves out Local and Wavelength zones, which may be missing from the offerings.
+func (s Subject) standardZones(zones []string) []string {
+	return slices.DeleteFunc(slices.Clone(zones), func(zone string) bool { return len(zone) != len(s.Region)+1 })
 }
 
 // Checker checks launches in one account.
@@ -136,7 +154,7 @@ func (c Checker) Check(ctx context.Context, subjects []Subject) (findings []find
 	partial = len(failures) > 0
 	for _, s := range subjects {
 		if snap, read := snapshots[s.Region]; read {
-			findings = append(findings, finding.InCluster(s.Cluster, snap.plan(s))...)
+			findings = append(findings, finding.InCluster(s.Cluster, snap.plan(snap.withDefault(s)))...)
 			partial = partial || snap.images[s.Image].err != nil
 		}
 	}

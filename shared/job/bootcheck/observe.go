@@ -57,7 +57,10 @@ func (o observer) observe(ctx context.Context, subjects []Subject) (snap snapsho
 	snap = snapshot{region: o.region, mirrors: o.Mirrors, images: map[Source]resolved{}, families: map[string][]image.Image{}}
 	var names, ids []string
 	for _, s := range subjects {
-		names = append(names, s.typeNames()...)
+		names = append(append(names, s.typeNames()...), s.Default.Candidates...)
+		for _, t := range s.Unused {
+			names = append(names, t.Name)
+		}
 	}
 	if snap.types, err = o.Account.InstanceTypes(ctx, o.region, names...); err != nil {
 		return snap, err
@@ -145,7 +148,7 @@ var literal = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`)
 func (o observer) readAlternatives(ctx context.Context, subjects []Subject, snap *snapshot) {
 	failed := false
 	for _, s := range subjects {
-		if !slices.ContainsFunc(snap.verdicts(s), func(v verdict) bool { return v.issues.Fails() }) {
+		if !slices.ContainsFunc(snap.verdicts(snap.withDefault(s)), func(v verdict) bool { return v.issues.Fails() }) {
 			continue
 		}
 		failed = true

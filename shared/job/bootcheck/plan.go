@@ -25,8 +25,8 @@ func (snap snapshot) verdicts(s Subject) (list []verdict) {
 	img := r.image
 	img.Region = snap.region
 	check := func(name string) compat.Issues { return compat.Check(img, s.launch(name), snap.types) }
-	if r.found() && len(s.Types) == 0 {
-		return []verdict{{Choice{Place: s.ImagePlace}, check("").Only(finding.ImageNotAvailable, finding.RootVolumeTooSmall, finding.DataVolumeTooSmall)}}
+	if r.found() && len(s.Types) == 0 && !s.lacksDefault() {
+		list = append(list, verdict{Choice{Place: s.ImagePlace}, check("").Only(finding.ImageNotAvailable, finding.RootVolumeTooSmall, finding.DataVolumeTooSmall)})
 	}
 	for _, t := range s.Types {
 		issues := check(t.Name)
@@ -34,6 +34,12 @@ func (snap snapshot) verdicts(s Subject) (list []verdict) {
 			issues = issues.Only(finding.InstanceTypeNotOffered, finding.ZoneNotOffered)
 		}
 		if r.found() || len(issues) > 0 {
+			list = append(list, verdict{t, issues})
+		}
+	}
+	for _, t := range s.Unused {
+		if issues := check(t.Name).Only(finding.InstanceTypeNotOffered, finding.ArchitectureMismatch); len(issues) > 0 && !slices.Contains(s.typeNames(), t.Name) {
+			issues[0].Text += " It would never launch, but it is validated all the same."
 			list = append(list, verdict{t, issues})
 		}
 	}
@@ -59,6 +65,9 @@ func (snap snapshot) plan(s Subject) (findings []finding.Finding) {
 			Next:    "Name a newer image, or this one by its id, or a mirror's published copy.",
 		})
 	}
+	if s.lacksDefault() {
+		findings = append(findings, noDefault(s))
+	}
 	for _, v := range snap.verdicts(s) {
 		findings = append(findings, snap.state(s, r.image, v))
 	}
@@ -72,7 +81,7 @@ func (snap snapshot) state(s Subject, img image.Image, v verdict) finding.Findin
 		if v.Name == "" {
 			message = describe(img) + " is available. No instance type is named, so none was checked."
 		}
-		return finding.Finding{Object: object, Reason: finding.ImageFits, State: finding.OK, Message: at(v.Place, message)}
+		return finding.Finding{Object: object, Reason: finding.ImageFits, State: finding.OK, Message: strings.TrimSpace(at(v.Place, message) + " " + s.Unchecked)}
 	}
 	f := v.issues.Finding(object)
 	switch {

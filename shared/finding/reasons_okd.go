@@ -8,7 +8,7 @@ const (
 	// A MachineSet is left alone: it has `amiferry/ignore`, an owner, Windows or Cluster API authority.
 	// Cure: None.
 	Ignored Reason = "Ignored"
-	// Infrastructure `cluster` has the annotation `amiferry/ignore`, which pauses everything.
+	// Infrastructure `cluster` has the annotation `amiferry/ignore`, which pauses every write but a person's rollback.
 	// Cure: Remove the annotation to resume.
 	Paused Reason = "Paused"
 	// A MachineSet names an image that a person chose, and it launches.
@@ -50,22 +50,34 @@ const (
 	// The cluster has been upgraded since amiferry opted out of the MCO's boot image updates.
 	// Cure: Run `amiferry release`. If the MCO still reverts, amiferry opts out again.
 	OptOutObsolete Reason = "OptOutObsolete"
-	// A Machine failed on an earlier image and has no instance. Deleting it makes its set try again.
+	// A Machine failed or froze on an earlier image, and has no living instance. Deleting it makes its set try again.
 	// Cure: None.
 	FailedMachineDeleted Reason = "FailedMachineDeleted"
-	// A Machine failed because of an image, and amiferry will not delete it. It never retries, and still counts as a replica.
+	// A Machine failed or never joined because of an image, and amiferry will not delete it. It still counts as a replica.
 	// Cure: Delete it when you are sure.
 	FailedMachineKept Reason = "FailedMachineKept"
-	// A Machine on the image that amiferry wrote has become a node.
+	// A node of this cluster has booted a MachineSet's image, which clears it for good.
 	// Cure: None.
 	NodeJoined Reason = "NodeJoined"
-	// No Machine on the image that amiferry wrote has become a node after 20 minutes.
+	// Machines launched from an image, and none has become a node: 20 minutes have passed since the first, or three were replaced. From `apply --wait-for-nodes`, a changed set has no node.
 	// Cure: Look at the instance's console and at pending CSRs. If the image is at fault, run `amiferry rollback`.
 	NodeNotJoined Reason = "NodeNotJoined"
+	// A Machine failed on an image that has given no node in this cluster, and the cause can be the image or its key. As a warning, it says that sets are kept off that image.
+	// Cure: Remove the cause in the message, then try again with `amiferry adopt`. Or run `amiferry rollback`.
+	ImageFailed Reason = "ImageFailed"
+	// A MachineSet's Machines do not become nodes, and nothing shows that the image is at fault: quota, capacity, spot, a subnet, a person's termination.
+	// Cure: Remove the cause in the message. A Failed Machine never retries, so then delete it.
+	LaunchBlocked Reason = "LaunchBlocked"
+	// A MachineSet's image is behind the cluster's stream, and nothing will move it: the MCO's updates are off, or it is Fedora CoreOS in a SCOS cluster. Its nodes may never join.
+	// Cure: Run `amiferry adopt`, or give it the stream's image.
+	BootImageBehind Reason = "BootImageBehind"
+	// A command would write to a cluster whose mode is report or propose, so it did nothing.
+	// Cure: Change the cluster's `mode`.
+	ModeForbids Reason = "ModeForbids"
 	// The ControlPlaneMachineSet's image cannot launch or has no id, so the cluster cannot replace a master.
 	// Cure: The message says what an edit would do on this version. `controlPlane: true` lets amiferry make it where it is safe.
 	ControlPlaneAtRisk Reason = "ControlPlaneAtRisk"
-	// A MachineSet was returned to an earlier image, and stays there until the stream moves or it is adopted.
+	// A MachineSet was returned to an earlier image, by a person or because its new image gave no node. It stays there until the stream moves or it is adopted.
 	// Cure: None.
 	RolledBack Reason = "RolledBack"
 	// The image to roll back to cannot launch, is denied, or was never recorded.

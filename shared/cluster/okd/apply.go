@@ -1,11 +1,16 @@
 package okd
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/rs/zerolog"
+
+	"github.com/amiferry/amiferry/shared/client/event"
 	"github.com/amiferry/amiferry/shared/client/parallel"
 	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/finding"
@@ -37,10 +42,20 @@ func (r *run) apply(ctx context.Context, plan *Plan) (again bool) {
 	for i, step := range plan.Steps {
 		object := step.Finding.Object
 		switch err := errs[i]; {
+		case step.Done == "":
+			if err != nil {
+				zerolog.Ctx(ctx).Warn().Err(err).Msg("the verdict is left for the next run to record")
+			}
 		case err == nil:
 			r.record(step)
 			if step.Write != nil {
-				counted[object] = *step.Write
+				won := *step.Write
+				won.Losing = time.Time{}
+				counted[object] = won
+			}
+			if step.Contested && r.Patient {
+				// The patch may first wait for a pass to end, and then has its own.
+				r.mcoDone = r.Clock.Now().Add(2*mcoPace*time.Duration(len(r.s.Sets)) + settleTime)
 			}
 			again = again || step.Patch != nil
 		case apierrors.IsConflict(err), apierrors.IsNotFound(err):
@@ -90,6 +105,31 @@ func (r *run) count(ctx context.Context, counted Writes) {
 		}
 		*stored = kept
 	})
+}
+
+// giveUp turns the steps that a run could not make in all its rounds into findings.
+func (r *run) giveUp(ctx context.Context, plan *Plan) {
+	const patience = 2 * event.SweepInterval
+	losing := Writes{}
+	for _, step := range plan.Steps {
+		f := step.Finding
+		f.Reason, f.State, f.Next = finding.WriteConflict, finding.Waiting, "Nothing yet: the next run tries again."
+		f.Message = "Something else changes it each time before amiferry can. " + f.Message
+		if step.Write != nil {
+			w := *step.Write
+			w.Count, w.Losing = w.Count-1, cmp.Or(w.Losing, r.s.Now)
+			losing[f.Object] = w
+			if r.s.Now.Sub(w.Losing) >= patience {
+				f.State, f.Next = finding.Attention, "Find the other writer in the set's managedFields, and stop it or make the change there:\n"+
+					finding.Command("oc", "get", f.Object, "-n", Namespace, "-o", "yaml", "--show-managed-fields")
+			}
+		}
+		if step.Done != "" {
+			plan.Findings = append(plan.Findings, f)
+		}
+	}
+	plan.Steps = nil
+	r.count(ctx, losing)
 }
 
 // dropUndone forgets the image changes that are no longer there, and says so.

@@ -26,7 +26,7 @@ func (p *planner) policy(w want) release.Policy {
 func (p *planner) candidate(l lineage) release.Candidate {
 	listed, _ := p.Catalog.Find(l.source.ID)
 	arch := cmp.Or(l.Arch, listed.Arch, p.Upstream[l.source.ID].Arch)
-	return release.Candidate{Release: release.Versioned(l.source.ID, l.version, arch), ID: l.ID, Created: l.Created}
+	return release.Candidate{Release: release.Versioned(l.source.ID, l.version, arch), ID: l.ID, Created: l.Created, Failed: p.avoids(l.ID)}
 }
 
 // options is what the release policy may give a set.
@@ -38,15 +38,18 @@ func (p *planner) options(set MachineSet, w want) release.Options {
 	return o
 }
 
+// avoids reports whether an image has failed here. A person who adopts a set asks to try it again.
+func (p *planner) avoids(id string) bool { return p.Trials[id].failed() && !p.adopting }
+
 // target is the first available image of the wanted source: the stream's own,
-// amiferry's copy, or this cluster's installer copy.
-func (p *planner) target(w want) (lineage, bool) {
+// amiferry's copy, or this cluster's installer copy. One that has failed comes last.
+func (p *planner) target(w want) (target lineage, found bool) {
 	for _, id := range p.imagesOf(w) {
-		if l := p.trace(id, w, Marks{}); l.launches() {
-			return l, true
+		if l := p.trace(id, w, Marks{}); l.launches() && (!found || p.avoids(target.ID) && !p.avoids(id)) {
+			target, found = l, true
 		}
 	}
-	return lineage{}, false
+	return target, found
 }
 
 func (p *planner) imagesOf(w want) []string {

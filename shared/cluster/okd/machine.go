@@ -17,16 +17,25 @@ type Machine struct {
 	Created time.Time
 
 	Failed bool
+	// Error is the provider's word on a failure, or on a launch that it tries again.
+	Error string
+	// Frozen says that the webhook denies its controller's first write, for lack of an image id.
+	Frozen bool
 	// ImageFault says that it failed because of its image.
 	ImageFault bool
 	InstanceID string
 	HasNode    bool
 	// Launched is set by any sign that an instance exists.
 	Launched bool
+	// LaunchedAt is later than Created if it had to wait for capacity.
+	LaunchedAt time.Time
 	// Guarded is set for masters and Machines with lifecycle hooks.
 	Guarded  bool
 	Deleting bool
 }
+
+// starting reports whether it has an instance that may yet become a node.
+func (m Machine) starting() bool { return m.Launched && !m.HasNode && !m.Failed && !m.Deleting }
 
 // Object names the Machine in findings.
 func (m Machine) Object() string { return "machine/" + m.Name }
@@ -52,7 +61,8 @@ type machineObject struct {
 
 // The provider's "error describing AMI" also covers throttling, so it is not here.
 var imageFault = regexp.MustCompile(`InvalidAMIID\.|no image for given (AMI|filters)|The image id '.*' does not exist|` +
-	`AMI '.*' is \w+, and cannot be run|Not authorized for images|of the specified AMI|an AMI that is enabled for ENA`)
+	`AMI '.*' is \w+, and cannot be run|Not authorized for images|of the specified AMI|an AMI that is enabled for ENA|` +
+	`AWS Marketplace product|smaller than +snapshot|KMS key`)
 
 func (o machineObject) narrow() Machine {
 	meta, status := o.Metadata, o.Status
@@ -72,6 +82,10 @@ func (o machineObject) narrow() Machine {
 	}
 	var provider struct {
 		InstanceID string `json:"instanceId"`
+		Conditions []struct {
+			Type, Status, Message string
+			LastTransitionTime    time.Time
+		} `json:"conditions"`
 	}
 	unreadable := json.Unmarshal(o.Spec.ProviderSpec.Value, &spec) != nil ||
 		len(status.ProviderStatus) > 0 && json.Unmarshal(status.ProviderStatus, &provider) != nil
@@ -80,6 +94,17 @@ func (o machineObject) narrow() Machine {
 		m.InstanceID = cmp.Or(m.InstanceID, path.Base(o.Spec.ProviderID))
 	}
 	m.Launched = m.InstanceID != "" || m.HasNode || len(status.Addresses) > 0
+	m.Error, m.LaunchedAt = status.ErrorMessage, m.Created
+	for _, c := range provider.Conditions {
+		switch {
+		case c.Type != "MachineCreation":
+		case c.Status == "False" && !m.Launched: // an error that is retried shows nowhere else
+			m.Error = cmp.Or(m.Error, c.Message)
+		case c.Status == "True" && c.LastTransitionTime.After(m.Created):
+			m.LaunchedAt = c.LastTransitionTime
+		}
+	}
+	m.Frozen = !unreadable && m.AMI.ID == "" && status.Phase == "" && len(meta.Finalizers) == 0 && !m.Launched
 	m.Guarded = unreadable || len(o.Spec.Hooks.PreDrain)+len(o.Spec.Hooks.PreTerminate) > 0 ||
 		meta.Labels["machine.openshift.io/cluster-api-machine-role"] == "master" ||
 		meta.Labels["machine.openshift.io/cluster-api-machine-type"] == "master"

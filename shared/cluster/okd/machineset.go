@@ -15,11 +15,18 @@ import (
 // Marks are amiferry's annotations on a set.
 type Marks struct {
 	Applied, Source, Previous, Pinned, Adopted string
+	// Advanced is Applied, if the set worked before that write. Undone is the
+	// source of the last release that amiferry rolled back by itself.
+	Advanced, Undone string
+	// Joined and Failed hold verdicts on images, for the whole cluster.
+	Joined, Failed string
 }
 
 // MachineSet is a MachineSet, or the ControlPlaneMachineSet.
 type MachineSet struct {
 	Name, UID, ResourceVersion string
+	Generation                 int64
+	Replicas                   int
 	Labels                     map[string]string
 	Marks                      Marks
 	Spec                       ProviderSpec
@@ -58,6 +65,7 @@ type metadata struct {
 	Deleted         *time.Time              `json:"deletionTimestamp"`
 	Labels          map[string]string       `json:"labels"`
 	Annotations     map[string]string       `json:"annotations"`
+	Finalizers      []string                `json:"finalizers"`
 	Owners          []metav1.OwnerReference `json:"ownerReferences"`
 }
 
@@ -85,6 +93,7 @@ type machineSetObject struct {
 	} `json:"metadata"`
 	Spec struct {
 		Authority string `json:"authoritativeAPI"`
+		Replicas  int    `json:"replicas"`
 		State     string `json:"state"`
 		Template  struct {
 			machineTemplate
@@ -104,14 +113,15 @@ const (
 
 func (o machineSetObject) narrow() MachineSet {
 	meta, template := o.Metadata, o.Spec.Template.machineTemplate
-	set := MachineSet{Name: meta.Name, UID: meta.UID, ResourceVersion: meta.ResourceVersion, Labels: meta.Labels}
+	set := MachineSet{Name: meta.Name, UID: meta.UID, ResourceVersion: meta.ResourceVersion, Generation: meta.Generation, Replicas: o.Spec.Replicas, Labels: meta.Labels}
 	if cp := o.Spec.Template.ControlPlane; cp != nil {
 		template, set.ControlPlane, set.Inactive = *cp, true, o.Spec.State == "Inactive"
 	}
 	notes := meta.Annotations
 	set.Marks = Marks{
 		Applied: notes[AnnotationApplied], Source: notes[AnnotationSource], Previous: notes[AnnotationPrevious],
-		Pinned: notes[AnnotationPinned], Adopted: notes[AnnotationAdopted],
+		Pinned: notes[AnnotationPinned], Adopted: notes[AnnotationAdopted], Advanced: notes[AnnotationAdvanced], Undone: notes[AnnotationUndone],
+		Joined: notes[AnnotationJoined], Failed: notes[AnnotationFailed],
 	}
 	set.OSStream = cmp.Or(meta.Labels[labelOSStream], template.Metadata.Labels[labelOSStream])
 	set.Tracker, set.ByMCO = tracker(meta.metadata, meta.ManagedFields), writtenByMCO(meta.ManagedFields)

@@ -71,7 +71,7 @@ func (r *imageReader) read(ctx context.Context, s *Snapshot, cmd cluster.Command
 	ids := append([]string{cmd.To}, s.Settings.Deny...)
 	for _, set := range sets {
 		types, ids = append(types, set.Spec.InstanceType), append(ids, set.Spec.AMI.named())
-		if cmd.Verb == cluster.Rollback {
+		if cmd.Verb == cluster.Rollback || set.Marks.Advanced != "" {
 			ids = append(ids, set.previous().ID)
 		}
 		if doc, ok := s.Catalog.For(set.OSStream); ok {

@@ -39,10 +39,20 @@ type planner struct {
 
 	plan     Plan
 	reported map[string]bool
+	// patched holds the objects that have a step. A second would meet a conflict.
+	patched map[string]bool
+	// keptOff names, by image, the sets that would get it had it not failed.
+	keptOff map[string][]string
 }
 
 func newPlanner(s Snapshot) *planner {
-	p := &planner{Snapshot: s, plan: Plan{Broken: map[string]bool{}}, reported: map[string]bool{}, policies: map[want]release.Policy{}}
+	p := &planner{
+		Snapshot: s, policies: map[want]release.Policy{}, machines: map[string][]Machine{},
+		plan: Plan{Broken: map[string]bool{}}, reported: map[string]bool{}, patched: map[string]bool{}, keptOff: map[string][]string{},
+	}
+	for _, m := range s.Machines {
+		p.machines[m.SetUID] = append(p.machines[m.SetUID], m)
+	}
 	p.index()
 	return p
 }
@@ -50,12 +60,12 @@ func newPlanner(s Snapshot) *planner {
 // MakePlan decides what to do. It calls nothing, and changes nothing in s.
 func MakePlan(s Snapshot, cmd cluster.Command) Plan {
 	p := newPlanner(s)
-	p.machines = map[string][]Machine{}
-	for _, m := range s.Machines {
-		p.machines[m.SetUID] = append(p.machines[m.SetUID], m)
-	}
 	p.revertSeen = p.sawRevert()
 
+	if s.Paused && cmd.Verb != cluster.Rollback {
+		p.watchPaused(cmd)
+		return p.plan
+	}
 	sets := p.selected(cmd)
 	if cmd.Verb == cluster.Release {
 		p.release(sets)
@@ -76,7 +86,35 @@ func MakePlan(s Snapshot, cmd cluster.Command) Plan {
 		p.obsoleteOptOut()
 		p.checkRegion()
 	}
+	if cmd.Verb != cluster.Rollback {
+		p.holdRepaired()
+		p.warnOfFailedImages()
+	}
+	if cmd.Verb == "" {
+		p.recordVerdicts()
+	}
 	return p.plan
+}
+
+// watchPaused plans no write, and still tells of the sets whose Machines fail.
+func (p *planner) watchPaused(cmd cluster.Command) {
+	const paused = "Infrastructure has the annotation " + AnnotationIgnore + ", so nothing is changed."
+	if cmd.Verb != "" {
+		p.say("cluster", finding.Attention, finding.Paused, paused, finding.Command("oc", "annotate", "infrastructure", singleton, AnnotationIgnore+"-"))
+		return
+	}
+	p.say("cluster", finding.OK, finding.Paused, paused, "")
+	for _, set := range p.Sets {
+		v, own := p.judge(set), len(p.plan.Findings)
+		if v.action != skip && !v.broken() {
+			p.say(set.Object(), finding.OK, finding.ImageInOrder, set.Spec.AMI.ID+" is available.", "")
+			p.checkNodes(set, v, own, "")
+		}
+	}
+}
+
+func (p *planner) do(step Step) {
+	p.plan.Steps, p.patched[step.Finding.Object] = append(p.plan.Steps, step), true
 }
 
 func (p *planner) say(object string, state finding.State, reason finding.Reason, message, next string) {
@@ -110,6 +148,11 @@ func (p *planner) reconcile(set MachineSet) {
 		return
 	}
 	p.claim(v.current.ID)
+	undone, whyNot := p.undo(set, v)
+	if undone {
+		return
+	}
+	own := len(p.plan.Findings)
 	switch {
 	case v.err != nil:
 		f := finding.FromError(set.Object(), v.err)
@@ -124,10 +167,16 @@ func (p *planner) reconcile(set MachineSet) {
 	default:
 		p.move(set, v)
 	}
+	if !v.broken() && !set.ControlPlane {
+		p.checkNodes(set, v, own, whyNot)
+	}
 }
 
 func (p *planner) adviceFor(set MachineSet, v verdict) string {
 	byHand := finding.Command("oc", "edit", set.Object(), "-n", Namespace)
+	if (v.reason == finding.NoWantedSource || v.reason == finding.MachineSetInvalid) && set.Spec.AMI.ID == "" && !set.ControlPlane {
+		return "Give it an image id. The admission webhook refuses any other edit until it has one:\n" + byHand
+	}
 	if v.reason == finding.MachineSetInvalid || v.reason == finding.NoWantedSource || set.ControlPlane {
 		return "Correct it, or annotate it with " + AnnotationIgnore + "=true:\n" + byHand
 	}
@@ -145,12 +194,18 @@ func (p *planner) stay(set MachineSet, v verdict) {
 		return
 	}
 	p.checkSource(v)
-	if v.current.denied {
+	switch {
+	case v.current.denied:
 		p.say(set.Object(), finding.Warning, finding.ImageDenied, fmt.Sprintf("It boots %s, which is denied.", v.current.ID), p.command("rollback", set.Name))
-	} else if !p.watchJoin(set) && len(issues) == 0 && v.why != "" {
+	case v.reason == finding.BootImageBehind:
+		p.say(set.Object(), finding.Warning, v.reason, v.why, "To have amiferry keep it on the stream's release:\n"+p.command("adopt", set.Name))
+	case len(issues) == 0 && v.why != "":
 		p.say(set.Object(), finding.OK, v.reason, v.why, "")
 	}
-	p.clearFailedMachines(set, v.current.ID, true)
+	if v.reason == finding.RolledBack {
+		p.keepOff(set, set.previous().ID)
+	}
+	p.clearMachines(set, v.current.ID, true)
 }
 
 // misfit is what keeps an image from a set. A zone without the instance type

@@ -25,6 +25,13 @@ func (p *planner) selected(cmd cluster.Command) []MachineSet {
 			sets = append(sets, set)
 		}
 	}
+	sets = slices.DeleteFunc(sets, func(set MachineSet) bool {
+		refused := set.Skip != "" && cmd.Verb != cluster.Release
+		if refused {
+			p.say(set.Object(), finding.Attention, finding.Ignored, set.Skip+" So it was left as it is.", finding.Command("oc", "edit", set.Object(), "-n", Namespace))
+		}
+		return refused
+	})
 	for _, name := range cmd.Names {
 		if !slices.Contains(names, name) {
 			p.say("machineset/"+name, finding.Attention, finding.NoSuchMachineSet,
@@ -38,6 +45,11 @@ func (p *planner) selected(cmd cluster.Command) []MachineSet {
 // adopt marks a set's present image as a default that amiferry wrote, after
 // which the ordinary rules move it.
 func (p *planner) adopt(set MachineSet, at time.Time) {
+	if !p.Settings.Mode.Writes() {
+		p.say(set.Object(), finding.Attention, finding.ModeForbids, fmt.Sprintf("It was not adopted: the cluster is in %s mode.", p.Settings.Mode),
+			"Set the cluster's mode to follow or repair in amiferry.yaml.")
+		return
+	}
 	stamp := at.UTC().Format(time.RFC3339Nano)
 	done := set.Marks.Adopted == stamp
 	p.adopting, set.Marks.Adopted, set.Marks.Pinned = true, stamp, ""
@@ -47,12 +59,10 @@ func (p *planner) adopt(set MachineSet, at time.Time) {
 			set.Marks.Source = current.source.String()
 		}
 	}
-	before := len(p.plan.Steps)
 	p.reconcile(set)
-	patched := slices.ContainsFunc(p.plan.Steps[before:], func(s Step) bool { return s.Finding.Object == set.Object() })
 	// A set with no id takes no patch until it can be given one.
-	if !done && !patched && set.Skip == "" && set.Spec.AMI.ID != "" && p.proposes(set) == "" {
-		p.plan.Steps = append(p.plan.Steps, markStep(set, set.Marks,
+	if !done && !p.patched[set.Object()] && set.Skip == "" && set.Spec.AMI.ID != "" && p.proposes(set) == "" {
+		p.do(markStep(set, set.Marks,
 			planned(set.Object(), finding.Adopted, "amiferry will look after its image."), "amiferry now looks after its image."))
 	}
 }
@@ -92,8 +102,8 @@ func (p *planner) rollback(set MachineSet, id string) {
 		p.add(f)
 		return
 	}
-	set.Marks.Pinned = pin
-	p.plan.Steps = append(p.plan.Steps, imageStep(set, set.Marks, to, f, "It is pinned until the stream moves or it is adopted."))
+	set.Marks.Pinned, set.Marks.Advanced = pin, ""
+	p.do(imageStep(set, set.Marks, to, f, "It is pinned until the stream moves or it is adopted."))
 }
 
 func (p *planner) whyNoRollback(set MachineSet, id string, to lineage) string {
@@ -108,7 +118,7 @@ func (p *planner) whyNoRollback(set MachineSet, id string, to lineage) string {
 		return id + " is denied."
 	case issues.Fails():
 		return issues.String()
-	case to.kind == publishers && p.want(set).regional != "" && id != p.want(set).regional && !set.held():
+	case to.kind == publishers && p.want(set).regional != "" && id != p.want(set).regional && p.mcoManages(set):
 		return id + " is the publisher's image, and the MCO would replace it at once. A copy of it would stay."
 	}
 	return ""
@@ -117,8 +127,8 @@ func (p *planner) whyNoRollback(set MachineSet, id string, to lineage) string {
 func (p *planner) rollbackChoices(set MachineSet, v verdict) string {
 	var lines []string
 	for _, c := range p.policy(v.want).Rank(p.candidates(set, v.want)) {
-		if c.ID != set.Spec.AMI.ID {
-			lines = append(lines, p.command("rollback", set.Name, "--to", c.ID)+"  # "+describe(p.trace(c.ID, v.want, Marks{})))
+		if c.ID != set.Spec.AMI.ID && !c.Failed {
+			lines = append(lines, p.command("rollback", set.Name, "--to", c.ID)+"  # "+finding.Plain(describe(p.trace(c.ID, v.want, Marks{}))))
 		}
 	}
 	if len(lines) == 0 {
@@ -143,19 +153,19 @@ func (p *planner) release(sets []MachineSet) {
 				"The cluster has not been upgraded since the MCO broke this set. Once released, the MCO will break it again.", "Upgrade the cluster first.")
 		}
 		released[set.Name] = true
-		p.plan.Steps = append(p.plan.Steps, releaseStep(set))
+		p.do(releaseStep(set))
 	}
 	// The control plane's marks and the opt-out go with the last set's.
 	if slices.ContainsFunc(p.Sets, func(set MachineSet) bool { return set.held() && !released[set.Name] }) {
 		return
 	}
 	if cp := p.ControlPlane; cp != nil && len(sets) == len(p.Sets) && cp.Marks != (Marks{}) {
-		p.plan.Steps = append(p.plan.Steps, releaseStep(*cp))
+		p.do(releaseStep(*cp))
 	}
 	if e := p.Enrolment; unlessAbsent(e.Err) != nil {
 		p.add(finding.FromError(enrolmentObject, e.Err))
 	} else if e.Previous != "" && len(sets) > 0 {
-		p.plan.Steps = append(p.plan.Steps, p.enrolmentStep(e.restored(), "", "",
+		p.do(p.enrolmentStep(e.restored(), "", "",
 			planned(enrolmentObject, finding.Released, "amiferry's opt-out will be removed."), "amiferry's opt-out was removed."))
 	}
 }

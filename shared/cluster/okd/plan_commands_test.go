@@ -7,6 +7,7 @@ import (
 	"github.com/amiferry/amiferry/shared/app/fleet"
 	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/cluster/okd"
+	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/sim/okdsim"
 )
 
@@ -109,4 +110,30 @@ func TestReleaseRefusesABrokenSet(t *testing.T) {
 	w.add("now", annotated("amiferry/applied: ami-0123456789abcdef0"))
 	w.wantVisit(fleet.Visit{Command: cluster.Command{Verb: cluster.Release}}, "attention ReleaseUnsafe a")
 	w.wantWrites()
+}
+
+func TestCommandsWhereAmiferryWritesNothingUnasked(t *testing.T) {
+	for name, tc := range map[string]struct {
+		limit func(*world)
+		adopt string
+	}{
+		"report":  {func(w *world) { w.settings.Mode = config.Report }, "attention ModeForbids a"},
+		"propose": {func(w *world) { w.settings.Mode = config.Propose }, "attention ModeForbids a"},
+		"paused":  {func(w *world) { w.patch(okd.Infrastructures, "cluster", annotated(`amiferry/ignore: "true"`)) }, "attention Paused cluster"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := advancedWorld(t, okdsim.Joins)
+			tc.limit(w)
+			w.wantVisit(w.rollback(""), "changed RolledBack a >copy-old")
+			w.wantVisit(w.adopt(), tc.adopt)
+			w.wantImage("copy-old")
+		})
+	}
+}
+
+func TestCommandOnAnIgnoredSetIsRefused(t *testing.T) {
+	w := advancedWorld(t, okdsim.Joins)
+	w.patch(okd.MachineSets, "a", annotated(`amiferry/ignore: "true"`))
+	w.wantVisit(fleet.Visit{Command: cluster.Command{Verb: cluster.Rollback, Names: []string{"a"}}}, "attention Ignored a")
+	w.wantVisit(w.adopt(), "attention Ignored a")
 }

@@ -36,10 +36,11 @@ func (p *planner) controlPlane() {
 	message += ", so the cluster cannot replace a master. "
 	next := "Set controlPlane: true on the cluster in amiferry.yaml, to let amiferry repair it."
 	switch {
-	case set.Inactive:
-		message += "The set is Inactive, so an edit changes no machine."
 	case p.controlPlaneEditIsSafe():
 		message += fmt.Sprintf("On %s an edit of its image replaces no machine.", p.Version.Running)
+	case set.Inactive:
+		message += fmt.Sprintf("The set is Inactive, and on %s its generator would undo an edit of its image, so amiferry makes none.", p.Version.Running)
+		next = "Upgrade to 4.21 and set controlPlane: true."
 	default:
 		message += fmt.Sprintf("On %s an edit of its image replaces every control plane machine, so amiferry refuses to make it.", p.Version.Running)
 		next = "Upgrade to 4.21 and set controlPlane: true, or edit it by hand when a roll of the masters is acceptable."

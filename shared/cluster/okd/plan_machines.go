@@ -10,32 +10,25 @@ import (
 	"github.com/amiferry/amiferry/shared/finding"
 )
 
-// clearFailedMachines deletes the Machines that died of an earlier image: they
-// never retry, and still count as replicas. Until the set has been seen with its
-// working id (inPlace), the deletions are only foretold.
-func (p *planner) clearFailedMachines(set MachineSet, id string, inPlace bool) {
+// clearMachines deletes the Machines that an earlier image left dead: they still
+// count as replicas. Until the set has been seen with its working id (inPlace),
+// the deletions are only foretold, and id may not be known yet.
+func (p *planner) clearMachines(set MachineSet, id string, inPlace bool) {
 	for _, m := range p.machines[set.UID] {
-		if !m.ImageFault || m.Deleting || set.UID == "" {
+		why := p.whyDead(m, id)
+		if why == "" || m.Deleting || set.UID == "" {
 			continue
 		}
-		why := fmt.Sprintf("It failed on %s and never retries.", m.AMI)
-		keep := func(state finding.State, because string) {
-			p.say(m.Object(), state, finding.FailedMachineKept, why+" "+because, finding.Command("oc", "delete", m.Object(), "-n", Namespace))
-		}
+		p.reported[m.Object()] = true
 		f := planned(m.Object(), finding.FailedMachineDeleted, why+" It will be deleted, so that its set makes another.")
-		switch {
-		case m.Launched || m.Guarded:
-			keep(finding.Attention, "It has an instance or a lifecycle hook, or is a master.")
-		case m.AMI.ID == id:
-			keep(finding.Attention, "Its set names the same image, so a new Machine might fail too.")
-		case !p.Settings.DeletesFailedMachines():
-			keep(finding.Warning, "deleteFailedMachines is off.")
-		case p.proposes(set) != "":
-			keep(finding.Warning, "Its set is repaired, and amiferry only proposes changes to it.")
+		switch state, because := p.whyKept(set, m, id); {
+		case because != "" && id == "":
+		case because != "":
+			p.say(m.Object(), state, finding.FailedMachineKept, why+" "+because, finding.Command("oc", "delete", m.Object(), "-n", Namespace))
 		case !inPlace:
 			p.add(f)
 		default:
-			p.plan.Steps = append(p.plan.Steps, Step{
+			p.do(Step{
 				Finding: f, Done: why + " It was deleted, so that its set makes another.", Resource: Machines, Name: m.Name,
 				Delete: &metav1.Preconditions{UID: new(types.UID(m.UID)), ResourceVersion: &m.ResourceVersion},
 			})
@@ -43,32 +36,40 @@ func (p *planner) clearFailedMachines(set MachineSet, id string, inPlace bool) {
 	}
 }
 
-// joinTime is how long a Machine may take to become a node.
-const joinTime = 20 * time.Minute
+// whyDead says how an image has left a Machine useless to a set that names id, or is "".
+func (p *planner) whyDead(m Machine, id string) string {
+	same, imageFailed := id != "" && m.AMI.ID == id, p.Trials[m.AMI.ID].failed()
+	switch {
+	case same && imageFailed: // the set's own finding says so
+		return ""
+	case m.Frozen:
+		return "It has no image id, so the admission webhook has frozen it."
+	case m.ImageFault, !same && m.Failed && m.InstanceID != "" && !m.HasNode:
+		return fmt.Sprintf("It failed on %s and never retries.", m.AMI)
+	case !same && imageFailed && m.starting():
+		return fmt.Sprintf("It has not become a node, and %s has given none.", m.AMI)
+	}
+	return ""
+}
 
-// watchJoin says whether the image that amiferry wrote has given a node, since
-// an image can launch and still never join. It reports false if it is too early to say.
-func (p *planner) watchJoin(set MachineSet) bool {
-	id := set.Spec.AMI.ID
-	if set.Marks.Applied != id || set.UID == "" {
-		return false
+func (p *planner) whyKept(set MachineSet, m Machine, id string) (finding.State, string) {
+	// EC2 may not list an instance for a moment after its launch.
+	const visibleWithin = 5 * time.Minute
+	instance, listed := p.Instances[m.InstanceID]
+	ended := m.Failed && m.InstanceID != "" && (instance.Terminated || !listed && p.Now.Sub(m.LaunchedAt) >= visibleWithin)
+	switch {
+	case m.Guarded || m.HasNode:
+		return finding.Attention, "It has a node or a lifecycle hook, or is a master."
+	case m.Failed && m.InstanceID != "" && p.InstancesErr != nil:
+		return finding.Waiting, fmt.Sprintf("Whether its instance lives is not known: %v.", p.InstancesErr)
+	case m.Launched && !ended:
+		return finding.Attention, "It has an instance, which may be alive."
+	case m.AMI.ID == id && id != "":
+		return finding.Attention, "Its set names the same image, so a new Machine might fail too."
+	case !p.Settings.DeletesFailedMachines():
+		return finding.Warning, "deleteFailedMachines is off."
+	case p.proposes(set) != "":
+		return finding.Warning, "Its set is repaired, and amiferry only proposes changes to it."
 	}
-	var overdue *Machine
-	for _, m := range p.machines[set.UID] {
-		switch {
-		case m.AMI.ID != id:
-		case m.HasNode:
-			p.say(set.Object(), finding.OK, finding.NodeJoined, fmt.Sprintf("%s booted %s and is a node.", m.Name, id), "")
-			return true
-		case m.Deleting, m.Failed && !m.Launched: // the image never ran
-		case overdue == nil && p.Now.Sub(m.Created) >= joinTime:
-			overdue = &m
-		}
-	}
-	if overdue != nil {
-		p.say(set.Object(), finding.Attention, finding.NodeNotJoined,
-			fmt.Sprintf("%s was made from %s over %.0f minutes ago, and no Machine on that image has become a node.", overdue.Name, id, joinTime.Minutes()),
-			"Check the instance's console and pending CSRs. If the image is at fault:\n"+p.command("rollback", set.Name))
-	}
-	return overdue != nil
+	return "", ""
 }

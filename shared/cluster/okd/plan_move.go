@@ -2,6 +2,7 @@ package okd
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,7 +18,8 @@ func (p *planner) move(set MachineSet, v verdict) {
 	if p.adopting {
 		policy.Soak = 0 // a person has asked for the target now
 	}
-	choice := policy.Choose(p.options(set, v.want), p.candidate(v.current), urgent)
+	options := p.options(set, v.want)
+	choice := policy.Choose(options, p.candidate(v.current), urgent)
 	to, found := p.trace(choice.Use.ID, v.want, Marks{}), choice.Use.ID != ""
 	var delay finding.Finding
 	switch {
@@ -27,8 +29,20 @@ func (p *planner) move(set MachineSet, v verdict) {
 		until := policy.SoakEnds(choice.Soaking).UTC().Format(time.RFC3339)
 		delay = finding.Finding{Reason: finding.Soaking, State: finding.Waiting, Message: fmt.Sprintf("%s soaks until %s.", choice.Soaking.ID, until)}
 		p.claim(choice.Soaking.ID)
+	case choice.Hold == release.Failed:
+		delay = finding.Finding{Reason: finding.ImageFailed, State: finding.OK, Message: fmt.Sprintf("%s gave no node here.", options.Target.ID), Next: p.tryAgain(set.Name)}
+		if v.action == repair && !slices.ContainsFunc(policy.Rank(options.Candidates), func(c release.Candidate) bool { return !c.Failed }) {
+			// Nothing else launches, and the cause may yet be removed.
+			to, found = p.trace(options.Target.ID, v.want, Marks{}), true
+		} else if options.Target.ID != v.current.ID {
+			p.keepOff(set, options.Target.ID)
+		}
 	case choice.Hold == release.Missing, !found:
 		delay = p.needCopy(v.want)
+	case to.ID == set.Spec.AMI.ID: // the stream's own image has failed, and this is the next best
+		v.reason, v.why = finding.ImageInOrder, fmt.Sprintf("%s is %s.", to.ID, describe(to))
+		p.stay(set, v)
+		return
 	default:
 		p.write(set, v, to)
 		return
@@ -37,12 +51,16 @@ func (p *planner) move(set MachineSet, v verdict) {
 	if !found || p.adopting && !urgent {
 		to, found = v.current, v.needsID
 	}
+	copying := delay.Reason == finding.CopyPending || delay.Reason == finding.CopyPlanned
 	// A person would have to commit the fallback, and minutes later the target.
-	if found && (delay.Reason != finding.CopyPending && delay.Reason != finding.CopyPlanned || p.proposes(set) == "") {
+	if found && (!copying || p.proposes(set) == "") {
 		p.write(set, v, to)
 		return
 	}
 	delay.Object, delay.Message = set.Object(), v.why+" "+delay.Message
+	if copying {
+		p.foretell(set, v)
+	}
 	if v.broken() {
 		if delay.State == finding.OK {
 			delay.State = finding.Attention
@@ -56,6 +74,15 @@ func (p *planner) move(set MachineSet, v verdict) {
 	}
 	v.why = ""
 	p.stay(set, v)
+}
+
+// foretell lists what follows once the copy is available, for a dry run.
+func (p *planner) foretell(set MachineSet, v verdict) {
+	if why := p.proposes(set); why != "" {
+		p.add(planned(set.Object(), finding.EditProposed, why+" Once the copy is available, amiferry will propose the edit, and not make it."))
+	} else if v.broken() {
+		p.clearMachines(set, "", false)
+	}
 }
 
 // needCopy asks for a copy, reports on it once, and says what it means for a
@@ -121,12 +148,14 @@ func (p *planner) write(set MachineSet, v verdict, to lineage) {
 		p.add(f)
 	default:
 		marks := set.Marks
-		marks.Pinned = ""
+		marks.Pinned, marks.Advanced = "", ""
+		if !v.broken() {
+			marks.Advanced = to.ID
+		}
 		step := imageStep(set, marks, to, f, v.why)
-		writes.Count, writes.Held = writes.Count+1, set.held()
-		step.Write = &writes
-		p.plan.Steps = append(p.plan.Steps, step)
-		p.clearFailedMachines(set, to.ID, false)
+		step.Write, step.Contested = new(writes.next(set)), set.ByMCO && !set.held()
+		p.do(step)
+		p.clearMachines(set, to.ID, false)
 	}
 }
 

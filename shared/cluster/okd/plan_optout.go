@@ -65,14 +65,13 @@ func (p *planner) hold(set MachineSet, writes Write) (held bool) {
 	}
 
 	if covered && p.once(enrolmentObject) {
-		p.plan.Steps = append(p.plan.Steps, p.enrolmentStep(e.optedOut(p.Version), string(nest(nil, e.Spec)), p.Version.Running,
+		p.do(p.enrolmentStep(e.optedOut(p.Version), string(nest(nil, e.Spec)), p.Version.Running,
 			planned(enrolmentObject, finding.OptedOut, "Sets labelled "+LabelHeld+" will be excluded from the MCO's boot image updates."),
 			"Sets labelled "+LabelHeld+" are now excluded from the MCO's boot image updates. All others stay enrolled."))
 	}
 	if !set.held() {
-		step := markStep(set, set.Marks, planned(set.Object(), finding.OptedOut, why+" The set will be labelled "+LabelHeld+"."), why+" The set is now labelled "+LabelHeld+".")
-		step.Patch.Metadata.Labels = map[string]nullable{LabelHeld: "true"}
-		p.plan.Steps = append(p.plan.Steps, step)
+		p.do(holdStep(set, why))
+		p.clearMachines(set, "", false)
 	} else if !covered {
 		p.plan.Settling = true
 		p.say(set.Object(), finding.Waiting, finding.OptedOut, why+" It is repaired once the MCO has taken in the opt-out.", "")

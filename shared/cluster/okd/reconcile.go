@@ -18,6 +18,7 @@ const (
 	// settleTime lets the cluster's controllers react to a patch.
 	settleTime = 2 * time.Second
 	// maxRounds covers a patch, a revert, the opt-out, the patch again and the deletions.
+	// Rounds within a pass of the MCO do not count.
 	maxRounds = 8
 )
 
@@ -34,29 +35,40 @@ type run struct {
 	done    []finding.Finding
 	// failed holds the writes that were refused, which are not tried again.
 	failed map[string]finding.Finding
+	// remembers is set unless a person asked for a dry run. Report mode keeps its ledger.
+	remembers bool
+	// mcoDone is when the MCO will have had its say on the patches so far.
+	mcoDone time.Time
 }
 
 // Command observes, plans and applies until nothing is left that it can do now.
-// A fault of the cluster is a finding, never an error.
 func (p Platform) Command(ctx context.Context, req cluster.Request, cmd cluster.Command) (cluster.Outcome, error) {
 	r := &run{
 		Platform: p, Request: req, command: cmd, s: newSnapshot(), changes: map[string]finding.Finding{}, failed: map[string]finding.Finding{},
 		images: newImageReader(p.Account),
 		writes: ledger.Table[Writes]{Store: p.Ledger, Kind: "writes"},
 	}
-	r.DryRun = req.DryRun || req.Settings.Mode == config.Report
+	if cmd.Verb == cluster.Rollback {
+		r.Settings.Mode = config.Repair // the mode limits only what amiferry does unasked
+	}
+	r.remembers, r.DryRun = !req.DryRun, req.DryRun || r.Settings.Mode == config.Report
+	return r.outcome(ctx), nil
+}
+
+// outcome turns a fault of the cluster into a finding, under the cluster's own name.
+func (r *run) outcome(ctx context.Context) cluster.Outcome {
 	plan, err := r.converge(ctx)
 	r.addAlternatives(ctx, plan)
 	findings := r.findings(plan)
 	if err != nil {
 		findings = append(findings, finding.FromError("cluster", err))
-	} else if req.Settings.Mode == config.Report && !req.DryRun {
-		r.escalate(findings, plan)
+	} else if r.DryRun && r.remembers {
+		findings = r.escalate(findings, plan)
 	}
 	return cluster.Outcome{
 		Partial: err != nil || r.s.Paused, Pending: r.pending(), Images: r.statuses(), Applied: r.applied(),
-		Findings: finding.InCluster(cmp.Or(req.Settings.Name, r.s.InfraID), findings),
-	}, nil
+		Findings: finding.InCluster(cmp.Or(r.Settings.Name, r.s.InfraID), findings),
+	}
 }
 
 func (r *run) converge(ctx context.Context) (Plan, error) {
@@ -64,23 +76,27 @@ func (r *run) converge(ctx context.Context) (Plan, error) {
 		if err := r.observe(ctx); err != nil {
 			return Plan{}, err
 		}
-		if r.s.Paused {
-			return Plan{Findings: []finding.Finding{{
-				Object: "cluster", Reason: finding.Paused, State: finding.OK, Message: "Infrastructure has the annotation " + AnnotationIgnore + ", so nothing is done.",
-			}}}, nil
-		}
 		if undone := r.dropUndone(); r.command.Verb == cluster.Rollback && len(undone) > 0 {
 			// A person's one-off command does not fight whatever undid it.
 			return Plan{Findings: undone}, nil
 		}
 		plan := r.plan(ctx)
-		if r.DryRun || round == maxRounds {
+		if r.DryRun {
+			return plan, nil
+		} else if round == maxRounds {
+			r.giveUp(ctx, &plan)
 			return plan, nil
 		}
-		if again := r.apply(ctx, &plan); !again && !plan.Settling {
+		again, pause := r.apply(ctx, &plan) || plan.Settling, settleTime
+		if rest := r.mcoDone.Sub(r.Clock.Now()); rest > 0 && !again {
+			pause = rest
+		} else if !again {
 			return plan, nil
 		}
-		if err := r.Clock.Sleep(ctx, settleTime); err != nil {
+		if r.s.Now.Before(r.mcoDone) {
+			round--
+		}
+		if err := r.Clock.Sleep(ctx, pause); err != nil {
 			return Plan{}, finding.Transientf(finding.ClusterUnreachable, "stopped before the repair could be confirmed: %w", err)
 		}
 	}
@@ -89,7 +105,7 @@ func (r *run) converge(ctx context.Context) (Plan, error) {
 func (r *run) observe(ctx context.Context) (err error) {
 	s, first := &r.s, r.s.InfraID == ""
 	s.Now = r.Clock.Now()
-	if s.Identity, err = Identify(ctx, r.Client); err != nil || s.Paused {
+	if s.Identity, err = Identify(ctx, r.Client); err != nil {
 		return err
 	}
 	if err := readCluster(ctx, r.Client, s); err != nil {
@@ -102,17 +118,28 @@ func (r *run) observe(ctx context.Context) (err error) {
 		}
 		s.Writes = r.writes.Get(ctx, s.InfraID)
 	}
+	// Which sets need a target depends on it.
+	early := r.command.Verb == cluster.Release || s.listsRegion()
+	if early {
+		r.readEnrolment(ctx)
+	}
 	if err := r.images.read(ctx, s, r.command); err != nil {
 		return err
 	}
-	if r.command.Verb == cluster.Release || newPlanner(*s).sawRevert() {
-		refused := s.Enrolment.Err
-		s.Enrolment = readEnrolment(ctx, r.Client)
-		if r.failed[enrolmentObject].Object != "" {
-			s.Enrolment.Err = refused
-		}
+	if !early && newPlanner(*s).sawRevert() {
+		r.readEnrolment(ctx)
 	}
+	r.readTrials(ctx, s, r.remembers)
 	return nil
+}
+
+// readEnrolment keeps the error of an opt-out that was refused in this run.
+func (r *run) readEnrolment(ctx context.Context) {
+	refused := r.s.Enrolment.Err
+	r.s.Enrolment = readEnrolment(ctx, r.Client)
+	if r.failed[enrolmentObject].Object != "" {
+		r.s.Enrolment.Err = refused
+	}
 }
 
 // plan makes a plan, asks for the copies that it needs, and plans again with the answers.

@@ -37,7 +37,8 @@ func TestFallbackMovesOnWhenTheCopyIsReady(t *testing.T) {
 	w.finishCopies()
 	w.wantRun(followed...)
 	want := map[string]string{
-		okd.AnnotationApplied: w.ids["copy-now"], okd.AnnotationSource: w.source("now").String(), okd.AnnotationPrevious: `{"id":"` + w.ids["installer-old"] + `"}`,
+		okd.AnnotationAdvanced: w.ids["copy-now"],
+		okd.AnnotationApplied:  w.ids["copy-now"], okd.AnnotationSource: w.source("now").String(), okd.AnnotationPrevious: `{"id":"` + w.ids["installer-old"] + `"}`,
 	}
 	if diff := cmp.Diff(want, w.set().Annotations); diff != "" {
 		t.Errorf("annotations (-want +got):\n%s", diff)
@@ -94,9 +95,9 @@ func TestFailedMachines(t *testing.T) {
 		{name: "has an address", status: "addresses: [{address: 192.0.2.1}]", want: "attention " + kept},
 		{name: "has a hook", patch: "spec: {lifecycleHooks: {preDrain: [{name: h}]}}", want: "attention " + kept},
 		{name: "is a master", patch: labelled("machine.openshift.io/cluster-api-machine-role: master"), want: "attention " + kept},
-		{name: "has the template's image", patch: "spec: {providerSpec: {value: {ami: {id: %s}}}}", want: "attention " + kept},
+		{name: "has the template's image", patch: "spec: {providerSpec: {value: {ami: {id: %s}}}}", want: "attention ImageFailed a"},
 		{name: "deletion is off", settings: func(c *config.Cluster) { c.DeleteFailedMachines = new(false) }, want: "warning " + kept},
-		{name: "failed by throttling", status: `errorMessage: "error getting blockDeviceMappings: error describing AMI: RequestLimitExceeded"`},
+		{name: "failed by throttling", status: `errorMessage: "error getting blockDeviceMappings: error describing AMI: RequestLimitExceeded"`, want: "warning LaunchBlocked a"},
 		{name: "belongs to an earlier set of the name", patch: "metadata: {ownerReferences: [{kind: MachineSet, name: a, uid: other, controller: true}]}"},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
@@ -125,24 +126,6 @@ func TestPlanForetellsTheDeletion(t *testing.T) {
 	w.add("now")
 	w.scale(1)
 	w.wantVisit(fleet.Visit{DryRun: true}, "planned ImageMissing a >copy-now", "planned FailedMachineDeleted machine")
-}
-
-func TestNodeJoins(t *testing.T) {
-	w := newWorld(t, okdsim.Options{})
-	w.copied("old", "now")
-	w.add("copy-old")
-	w.scale(1)
-	w.wantRun(followed...)
-	w.cluster.NeverJoins = []string{w.ids["copy-now"]}
-	w.scale(2)
-	w.Clock.Advance(19 * time.Minute)
-	w.wantRun(inOrder...)
-	w.Clock.Advance(time.Minute)
-	w.wantRun("attention NodeNotJoined a")
-	w.wantText("amiferry rollback a")
-	w.cluster.NeverJoins = nil
-	w.scale(3)
-	w.wantRun("ok NodeJoined a")
 }
 
 func TestSomethingElseUndoesThePatch(t *testing.T) {
@@ -185,6 +168,36 @@ func TestAConcurrentEditWins(t *testing.T) {
 	}
 	w.wantRun(override...)
 	w.wantImage("mine")
+}
+
+func TestAWriterThatWinsEveryConflict(t *testing.T) {
+	w := newWorld(t, okdsim.Options{})
+	w.copied("now")
+	w.add("now")
+	edits := 0
+	w.cluster.API.Before = func(r kubesim.Request) error {
+		if r.Manager == kube.Manager && r.Writes() {
+			edits++
+			w.patch(okd.MachineSets, "a", annotated(`edits: "%d"`, edits))
+		}
+		return nil
+	}
+	for _, state := range []string{"waiting", "waiting", "attention"} {
+		w.wantRun(state + " WriteConflict a >copy-now")
+		w.Clock.Advance(sweep)
+	}
+	w.cluster.API.Before = nil
+	w.wantRun(repaired...)
+}
+
+func TestAdviceForASetWithNoIDIsNoAnnotation(t *testing.T) {
+	w := newWorld(t, okdsim.Options{})
+	w.moveStream("ancient")
+	w.addAMI(w.cluster.InstallerFilter(), labelled(osstream+"rhel-10"))
+	w.wantRun("attention NoWantedSource a")
+	if next := w.last[0].Next; strings.Contains(next, okd.AnnotationIgnore) || !strings.Contains(next, "Give it an image id") {
+		t.Errorf("the webhook would refuse this: %s", next)
+	}
 }
 
 func forbid(w *world, method, plural string) {

@@ -42,16 +42,21 @@ func (r *run) findings(plan Plan) []finding.Finding {
 		}
 	}
 	for _, step := range plan.Steps {
-		list = append(list, step.Finding)
+		if step.Done != "" {
+			list = append(list, step.Finding)
+		}
 	}
 	return finding.Merge(list, slices.DeleteFunc(plan.Findings, func(f finding.Finding) bool {
-		return f.Reason == finding.FailedMachineDeleted && !r.DryRun // foretold, and then the patch was refused
+		foretold := f.State == finding.Planned && (f.Reason == finding.FailedMachineDeleted || f.Reason == finding.EditProposed)
+		return foretold && !r.DryRun
 	}))
 }
 
 // escalate turns the plan of a cluster in report mode into something that is
 // notified: nothing will come of it unless a person acts.
-func (r *run) escalate(findings []finding.Finding, plan Plan) {
+func (r *run) escalate(findings []finding.Finding, plan Plan) []finding.Finding {
+	// A health check gives Failed Machines ever new names, and each would be news.
+	findings = slices.DeleteFunc(findings, func(f finding.Finding) bool { return f.Reason == finding.FailedMachineDeleted })
 	for i := range findings {
 		if f := &findings[i]; f.State == finding.Planned {
 			f.State, f.Message = finding.Warning, "Report mode, so only a plan: "+f.Message
@@ -61,6 +66,7 @@ func (r *run) escalate(findings []finding.Finding, plan Plan) {
 			f.Next = r.s.command("apply", "--mode", "follow", "--kubeconfig", "ADMIN_KUBECONFIG")
 		}
 	}
+	return findings
 }
 
 func (r *run) pending() (requests []copies.Request) {
@@ -77,7 +83,7 @@ func (r *run) statuses() (list []cluster.Image) {
 	p := newPlanner(r.s)
 	for _, set := range r.s.Sets {
 		l := p.trace(set.Spec.AMI.ID, p.want(set), set.Marks)
-		list = append(list, cluster.Image{Object: set.Object(), Image: set.Spec.AMI.String(), Release: cmp.Or(l.version, l.Release())})
+		list = append(list, cluster.Image{Object: set.Object(), Image: set.Spec.AMI.String(), Release: cmp.Or(l.version, l.Release()), Nodes: p.nodes(set)})
 	}
 	return list
 }
@@ -85,8 +91,8 @@ func (r *run) statuses() (list []cluster.Image) {
 func (r *run) applied() map[string]string {
 	ids := map[string]string{}
 	for _, set := range r.s.allSets() {
-		// A pin comes of a person's own rollback, which is no news to them.
-		if id := set.Spec.AMI.ID; id != "" && id == set.Marks.Applied && set.Marks.Pinned == "" {
+		// A person's own rollback is no news to them.
+		if id := set.Spec.AMI.ID; id != "" && id == set.Marks.Applied && (set.Marks.Pinned == "" || set.Marks.Pinned == set.Marks.Undone) {
 			ids[set.Object()] = id
 		}
 	}

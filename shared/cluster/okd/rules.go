@@ -114,13 +114,17 @@ func (p *planner) judgeID(set MachineSet, id string, v verdict) verdict {
 		return v.so(repair, finding.ImageMissing, "It names %s, which %s.", id, p.whyNoLaunch(current))
 	case !current.launches(): // 4
 		return v.so(help, finding.OverrideBroken, "It names %s, which %s. That is no image of the cluster's stream, so someone chose it.", id, p.whyNoLaunch(current))
+	case !current.isDefault() && current.Family() == "fedora-coreos-" && w.family == "scos-": // 5
+		return v.so(leave, finding.BootImageBehind, "%s is %s, and the cluster's stream is at SCOS %s. A Machine may launch from it and never join.", id, current.Name, w.source.Release)
 	case !current.isDefault(): // 5
 		return v.so(leave, finding.Override, "%s is a person's choice.", id)
 	case w.exists() && set.Marks.Pinned == w.source.String(): // 5
 		return v.so(leave, finding.RolledBack, "It stays on %s until the stream moves or it is adopted.", id)
-	case current.kind == publishers && w.regional != "": // 6, and 5 would also leave it
-		return v.so(leave, finding.ImageInOrder, "%s is the publisher's image for this region, which the MCO looks after.", id)
-	case set.Marks.Applied != "" && set.Marks.Applied != id: // 5
+	case current.kind == publishers && w.regional != "" && !p.takesOver(set): // 6
+		return p.leaveToMCO(set, id, v)
+	case id == w.regional && !current.denied: // 9
+		return v.so(leave, finding.ImageInOrder, "%s is %s.", id, describe(current))
+	case set.Marks.Applied != "" && set.Marks.Applied != id && !set.ByMCO: // 5
 		return v.so(leave, finding.Override, "Someone put %s in place of %s.", id, set.Marks.Applied)
 	}
 

@@ -339,7 +339,8 @@ func TestControlPlane(t *testing.T) {
 	runRules(t, []ruleCase{
 		{name: "not asked", setup: with("4.21.0", "Active", false), want: warned},
 		{name: "an edit would replace every master", setup: with("4.20.9", "Active", true), want: warned},
-		{name: "inactive", setup: with("4.19.0", "Inactive", true), want: fixed},
+		{name: "inactive", setup: with("4.19.0", "Inactive", true), want: warned},
+		{name: "inactive on 4.21", setup: with("4.21.0", "Inactive", true), want: fixed},
 		{name: "4.21", setup: with("4.21.0-okd-scos.1", "Active", true), want: fixed},
 		{name: "5.0", setup: with("5.0.0", "Active", true), want: fixed},
 		{name: "an older image that launches is left", setup: func(w *world) {

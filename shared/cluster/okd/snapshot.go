@@ -2,9 +2,11 @@ package okd
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
+	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/image/compat"
@@ -25,7 +27,7 @@ type Snapshot struct {
 	Sets         []MachineSet
 	Machines     []Machine
 	ControlPlane *MachineSet
-	// Enrolment is read only once a set is held or was reverted.
+	// Enrolment is read only where the stream lists the cluster's region, or once a set is held or was reverted.
 	Enrolment Enrolment
 
 	Account string
@@ -41,6 +43,11 @@ type Snapshot struct {
 	// Copies holds the state of the copies that an earlier plan asked for.
 	Copies map[image.Ref]copies.Result
 	Writes Writes
+
+	// Instances holds those of Machines that failed or have gone. With InstancesErr, absence proves nothing.
+	Instances    map[string]cloud.Instance
+	InstancesErr error
+	Trials       Trials
 }
 
 // Identity is what Infrastructure says of the cluster.
@@ -82,6 +89,14 @@ type Write struct {
 	Count   int    `json:"count"`
 	// Held says that the last patch was made under the opt-out.
 	Held bool `json:"held,omitempty"`
+	// Losing is when the patch first lost every conflict of a run.
+	Losing time.Time `json:"losing,omitzero"`
+}
+
+// next is the count once another patch is made.
+func (w Write) next(set MachineSet) Write {
+	w.Count, w.Held = w.Count+1, set.held()
+	return w
 }
 
 // of returns the count so far for giving a set an image.
@@ -106,7 +121,13 @@ func (s Snapshot) repairsControlPlane() bool {
 	return s.ControlPlane != nil && s.Settings.ControlPlane && s.controlPlaneEditIsSafe()
 }
 
-// Before 4.21 the operator replaces every master whose image differs from the template's.
-func (s Snapshot) controlPlaneEditIsSafe() bool {
-	return s.ControlPlane.Inactive || s.Version.atLeast(4, 21)
+// Before 4.21 the operator replaces every master whose image differs from the
+// template's, and makes an Inactive set afresh, with the masters' image.
+func (s Snapshot) controlPlaneEditIsSafe() bool { return s.Version.atLeast(4, 21) }
+
+// listsRegion reports whether any of the cluster's streams has an image in its region.
+func (s Snapshot) listsRegion() bool {
+	return slices.ContainsFunc(append(slices.Collect(maps.Values(s.Catalog.Named)), s.Catalog.Default), func(doc stream.Document) bool {
+		return doc.AMIs[image.X86][s.Region].ID != "" || doc.AMIs[image.Arm][s.Region].ID != ""
+	})
 }

@@ -15,6 +15,7 @@ import (
 // Step is one guarded write to the cluster: a patch, or else a deletion.
 type Step struct {
 	// Finding describes the step while it is planned, and Done once it is made.
+	// A step with no Done only keeps a record: it is not reported, and not tried twice.
 	Finding finding.Finding
 	Done    string
 
@@ -24,6 +25,8 @@ type Step struct {
 	Delete   *metav1.Preconditions
 	// Write is what to count in the ledger once the patch is made.
 	Write *Write
+	// Contested says that the MCO wrote what the patch replaces, and may write it again.
+	Contested bool
 }
 
 // Patch is a JSON merge patch, in which null removes a key.
@@ -63,7 +66,8 @@ func markStep(set MachineSet, marks Marks, f finding.Finding, done string) Step 
 		ResourceVersion: set.ResourceVersion,
 		Annotations: map[string]nullable{
 			AnnotationApplied: nullable(marks.Applied), AnnotationSource: nullable(marks.Source), AnnotationPrevious: nullable(marks.Previous),
-			AnnotationPinned: nullable(marks.Pinned), AnnotationAdopted: nullable(marks.Adopted),
+			AnnotationPinned: nullable(marks.Pinned), AnnotationAdopted: nullable(marks.Adopted), AnnotationAdvanced: nullable(marks.Advanced),
+			AnnotationUndone: nullable(marks.Undone), AnnotationJoined: nullable(marks.Joined), AnnotationFailed: nullable(marks.Failed),
 		},
 	}}}
 }

@@ -42,6 +42,7 @@ func (p Platform) Usage(ctx context.Context, req cluster.Request) (u prune.Usage
 	if err := newImageReader(p.Account).readAll(ctx, &s); err != nil {
 		return u, err
 	}
+	p.readTrials(ctx, &s, false)
 	planner := newPlanner(s)
 	for _, set := range s.allSets() {
 		if w := planner.want(set); w.exists() {

@@ -3,6 +3,8 @@ package ec2sim
 import (
 	"cmp"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/amiferry/amiferry/shared/image/compat"
 )
@@ -11,6 +13,9 @@ import (
 type Instance struct {
 	ID, Region, Account, ImageID, State string
 	Tags                                map[string]string
+
+	reason string
+	ended  time.Time
 }
 
 // AddInstance starts an instance, by default a running one of Account, and returns its id.
@@ -27,21 +32,43 @@ func (s *Sim) SetInstanceState(id, state string) {
 	s.instances[slices.IndexFunc(s.instances, func(i Instance) bool { return i.ID == id })].State = state
 }
 
+// Terminate ends an instance, unless it has ended. A state reason is a code, a colon and a text.
+func (s *Sim) Terminate(id, reason string) {
+	defer s.lock()()
+	if i := &s.instances[slices.IndexFunc(s.instances, func(i Instance) bool { return i.ID == id })]; i.State != "terminated" {
+		i.State, i.reason, i.ended = "terminated", reason, s.clock.Now()
+	}
+}
+
+// Lives reports whether an instance exists and is not terminated.
+func (s *Sim) Lives(id string) bool {
+	defer s.lock()()
+	return slices.ContainsFunc(s.instances, func(i Instance) bool { return i.ID == id && i.State != "terminated" })
+}
+
+// Now is the simulator's time.
+func (s *Sim) Now() time.Time { return s.clock.Now() }
+
 func (s *Sim) describeInstances(r request) (any, error) {
 	sel, err := r.filters("instance-id", "image-id", "instance-state-name")
 	if err != nil {
 		return nil, err
 	}
 	type reservation struct {
-		Owner string `xml:"ownerId"`
-		ID    string `xml:"instancesSet>item>instanceId"`
-		Image string `xml:"instancesSet>item>imageId"`
+		Owner  string `xml:"ownerId"`
+		ID     string `xml:"instancesSet>item>instanceId"`
+		Image  string `xml:"instancesSet>item>imageId"`
+		State  string `xml:"instancesSet>item>instanceState>name"`
+		Code   string `xml:"instancesSet>item>stateReason>code,omitempty"`
+		Reason string `xml:"instancesSet>item>stateReason>message,omitempty"`
 	}
 	var found []reservation
 	for _, i := range s.instances {
-		if i.Region == r.Region && i.Account == r.Account &&
+		forgotten := !i.ended.IsZero() && s.clock.Now().Sub(i.ended) > time.Hour
+		if !forgotten && i.Region == r.Region && i.Account == r.Account &&
 			sel.matches(map[string]string{"instance-id": i.ID, "image-id": i.ImageID, "instance-state-name": i.State}, i.Tags) {
-			found = append(found, reservation{i.Account, i.ID, i.ImageID})
+			code, _, _ := strings.Cut(i.reason, ":")
+			found = append(found, reservation{i.Account, i.ID, i.ImageID, i.State, code, i.reason})
 		}
 	}
 	var out struct {

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
@@ -35,6 +36,8 @@ type Options struct {
 	// Fallback gives the MCO of early 4.19, which writes the us-east-1 id into
 	// every enrolled set whose region the stream lacks.
 	Fallback bool
+	// SlowMCO has it take MCOPace for each set.
+	SlowMCO bool
 }
 
 // Cluster is a running simulation.
@@ -44,19 +47,27 @@ type Cluster struct {
 	Client *kube.Client
 	// Reverts counts the MCO's overwrites of each set.
 	Reverts map[string]int
-	// NeverJoins lists images that launch and never give a node.
-	NeverJoins []string
+	// Fate, if set, decides each launch. A node joins JoinTime after it.
+	Fate     func(image.Image) Fate
+	JoinTime time.Duration
+	// HealthCheck replaces Machines that fail or get no node. Autoscaler removes
+	// those that get no node, and lowers their set's replicas.
+	HealthCheck, Autoscaler bool
+	// Nodes counts the nodes that have ever joined from each image.
+	Nodes map[string]int
 
-	ec2    *ec2sim.Sim
-	mco    *kube.Client
-	serial int
+	ec2      *ec2sim.Sim
+	mco      *kube.Client
+	serial   int
+	launches map[string]*launch
+	pass     mcoPass
 }
 
 // Install creates the cluster's objects and one master.
 func Install(ctx context.Context, api *rest.Config, ec2 *ec2sim.Sim, opts Options) (*Cluster, error) {
 	opts.InfraID, opts.Region = cmp.Or(opts.InfraID, "demo-x7k2p"), cmp.Or(opts.Region, "eu-west-1")
 	opts.Version = cmp.Or(opts.Version, "4.19.0-okd-scos.6")
-	c := &Cluster{Options: opts, Reverts: map[string]int{}, ec2: ec2}
+	c := &Cluster{Options: opts, Reverts: map[string]int{}, Nodes: map[string]int{}, ec2: ec2, launches: map[string]*launch{}, pass: mcoPass{at: ec2.Now()}}
 	as := func(manager string) (*kube.Client, error) {
 		cfg := rest.CopyConfig(api)
 		cfg.UserAgent = manager

@@ -1,0 +1,49 @@
+package main
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/amiferry/amiferry/infra/e2e/programs"
+	"github.com/amiferry/amiferry/shared/image"
+	"github.com/amiferry/amiferry/shared/sim/okdsim"
+)
+
+func TestWaitForNodes(t *testing.T) {
+	for name, tc := range map[string]struct {
+		fate   okdsim.Fate
+		status int
+		says   string
+	}{
+		"a node joins":       {okdsim.Joins, 0, "FailedMachineDeleted"},
+		"the image is bad":   {okdsim.KeyUnusable, 2, "Client.InvalidKMSKey.InvalidState"},
+		"a quota is reached": {okdsim.OverQuota, 2, "it got no node"},
+		"time runs out":      {okdsim.NoCapacity, 2, "Stopped waiting"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			l := newLaptop(t)
+			l.cluster.JoinTime, l.cluster.Fate = 4*time.Minute, func(image.Image) okdsim.Fate { return tc.fate }
+			l.Clock.OnAdvance(func() { programs.Must(t, l.Launch(t.Context(), l.cluster)) })
+			l.run(tc.status, "apply --wait-for-nodes --timeout 10m", "ImageMissing", tc.says)
+			if got := len(l.cluster.Nodes) > 0; got != (tc.status == 0) {
+				t.Errorf("status %d with the nodes %v", tc.status, l.cluster.Nodes)
+			}
+		})
+	}
+}
+
+func TestWaitForNodesFailsIfTheAdvanceIsUndone(t *testing.T) {
+	l := newLaptop(t)
+	l.run(0, "apply")
+	next, err := okdsim.Publish(l.EC2, okdsim.Stream("9.0.20250910-0"))
+	programs.Must(t, errors.Join(err, l.cluster.SetStream(t.Context(), next.JSON)))
+	l.cluster.Fate = func(img image.Image) okdsim.Fate {
+		return map[bool]okdsim.Fate{true: okdsim.KeyUnusable}[img.CopiedFrom == next.Source(image.X86).ID]
+	}
+	l.run(0, "apply", "NewRelease")
+	l.run(0, "plan", "No node has booted it yet")
+	programs.Must(t, l.Launch(t.Context(), l.cluster))
+	l.run(2, "plan", "RolledBack")
+	l.run(2, "apply --wait-for-nodes", "was rolled back", "amiferry adopt worker")
+}

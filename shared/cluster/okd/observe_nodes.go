@@ -1,0 +1,20 @@
+package okd
+
+import (
+	"context"
+	"reflect"
+
+	"github.com/amiferry/amiferry/shared/client/ledger"
+)
+
+// readTrials works out what has come of each image. With remember, it also
+// brings the ledger up to date, which holds the Machines that have since gone.
+func (p Platform) readTrials(ctx context.Context, s *Snapshot, remember bool) {
+	table := ledger.Table[Trials]{Store: p.Ledger, Kind: "trials"}
+	stored := table.Get(ctx, s.InfraID)
+	s.Instances, s.InstancesErr = p.Account.InstancesByID(ctx, s.Region, s.instancesToAsk(stored)...)
+	s.Trials = assess(*s, stored)
+	if remember && len(stored)+len(s.Trials) > 0 && !reflect.DeepEqual(stored, s.Trials) {
+		table.Update(ctx, s.InfraID, func(latest *Trials) { *latest = assess(*s, *latest) })
+	}
+}

@@ -1,0 +1,111 @@
+package okd
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/amiferry/amiferry/shared/cluster"
+	"github.com/amiferry/amiferry/shared/finding"
+)
+
+// checkNodes says what has come of the image of a set that can launch. own is
+// where the set's findings start: an ok among them gets the evidence, or goes.
+func (p *planner) checkNodes(set MachineSet, v verdict, own int, whyNotUndone string) {
+	id, t := set.Spec.AMI.ID, p.Trials[set.Spec.AMI.ID]
+	isOK := func(f finding.Finding) bool { return f.Object == set.Object() && f.State == finding.OK }
+	trouble := finding.Finding{Object: set.Object()}
+	switch m, blocked := p.blocked(set); {
+	case t.failed():
+		p.plan.Broken[set.Object()] = true
+		trouble.State, trouble.Reason, trouble.Next = finding.Attention, t.Failure.Reason, p.afterFailure(set, v, t.Failure)
+		trouble.Message = strings.TrimSpace(fmt.Sprintf("%s has given no node. %s %s", id, t.Failure.Cause, whyNotUndone))
+	case blocked && m.starting():
+		trouble.State, trouble.Reason, trouble.Next = finding.Warning, finding.LaunchBlocked, checkConsole
+		trouble.Message = fmt.Sprintf("%s launched over %.0f minutes ago, and has not become a node.", m.Name, joinTime.Minutes())
+	case blocked:
+		trouble.State, trouble.Reason, trouble.Message, trouble.Next = finding.Warning, finding.LaunchBlocked, p.whatFailed(m), "Remove the cause."
+		if m.Failed {
+			trouble.Next += " A Failed Machine never retries, so then delete it:\n" + finding.Command("oc", "delete", m.Object(), "-n", Namespace)
+		}
+	default:
+		if i := slices.IndexFunc(p.plan.Findings[own:], isOK); i >= 0 {
+			f := &p.plan.Findings[own+i]
+			f.Message += " " + p.evidence(set, t)
+			if t.Joined && (f.Reason == finding.ImageInOrder || set.Marks.Applied == id && v.action == leave) {
+				f.Reason = finding.NodeJoined
+			}
+		}
+		return
+	}
+	p.plan.Findings = append(p.plan.Findings[:own], slices.DeleteFunc(p.plan.Findings[own:], isOK)...)
+	p.add(trouble)
+}
+
+const checkConsole = "Check the instance's console and pending CSRs."
+
+// evidence says what an ok rests on.
+func (p *planner) evidence(set MachineSet, t Trial) string {
+	if t.Joined {
+		return "A node has booted it."
+	}
+	young := slices.DeleteFunc(p.machinesOn(set), func(m Machine) bool { return m.Failed })
+	if len(young) == 0 {
+		return "No node has booted it yet."
+	}
+	first := slices.MinFunc(young, func(a, b Machine) int { return a.Created.Compare(b.Created) })
+	return fmt.Sprintf("No node has booted it yet. Machines starting: %d, since %s.", len(young), first.Created.UTC().Format(time.RFC3339))
+}
+
+// machinesOn lists a set's Machines that have its present image.
+func (p *planner) machinesOn(set MachineSet) []Machine {
+	return slices.DeleteFunc(slices.Clone(p.machines[set.UID]), func(m Machine) bool { return m.AMI.ID != set.Spec.AMI.ID || m.Deleting })
+}
+
+// blocked finds a set's newest Machine that is not becoming a node, unless a
+// later one has. It passes over those that have a finding of their own.
+func (p *planner) blocked(set MachineSet) (newest Machine, found bool) {
+	var lastNode time.Time
+	for _, m := range p.machines[set.UID] {
+		if m.HasNode && !m.Failed && m.Created.After(lastNode) {
+			lastNode = m.Created
+		}
+	}
+	for _, m := range p.machines[set.UID] {
+		stuck := m.Failed && (!m.HasNode || lastNode.IsZero()) || m.Error != "" && !m.Launched || m.starting() && p.Now.Sub(m.LaunchedAt) >= joinTime
+		if stuck && !m.Deleting && !p.reported[m.Object()] && !m.Created.Before(lastNode) && (!found || m.Created.After(newest.Created)) {
+			newest, found = m, true
+		}
+	}
+	return newest, found
+}
+
+func (p *planner) afterFailure(set MachineSet, v verdict, failure Failure) string {
+	advice := "If the cause is the image's key, let the machine API's role use that key."
+	if failure.Reason == finding.NodeNotJoined {
+		advice = checkConsole
+	}
+	advice += " Then delete the set's Machines that have no node: one that joins clears the image."
+	if previous := set.previous().ID; set.Marks.Pinned == "" && !p.Trials[previous].failed() && p.whyNoRollback(set, previous, p.trace(previous, v.want, Marks{})) == "" {
+		return advice + " Or go back:\n" + p.command("rollback", set.Name)
+	}
+	return advice + " Or see what else launches here:\n" + p.command("rollback", set.Name, "--dry-run")
+}
+
+// nodes says whether a set is still to get a node from its image.
+func (p *planner) nodes(set MachineSet) cluster.Nodes {
+	own, working := p.machinesOn(set), 0
+	for _, m := range p.machines[set.UID] {
+		if m.HasNode && !m.Deleting {
+			working++
+		}
+	}
+	switch {
+	case working >= set.Replicas, slices.ContainsFunc(own, func(m Machine) bool { return m.HasNode }):
+		return 0
+	case p.Trials[set.Spec.AMI.ID].failed(), len(own) > 0 && !slices.ContainsFunc(own, func(m Machine) bool { return !m.Failed }):
+		return cluster.NodesFailed
+	}
+	return cluster.NodesExpected
+}

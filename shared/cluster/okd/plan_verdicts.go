@@ -1,0 +1,118 @@
+package okd
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/image"
+)
+
+// maxVerdicts is how many images each annotation remembers.
+const maxVerdicts = 5
+
+func (m Marks) joined() []string { return strings.Fields(m.Joined) }
+
+func (m Marks) failures() (byImage map[string]Failure) {
+	_ = json.Unmarshal([]byte(m.Failed), &byImage) // a damaged annotation is as good as none
+	return byImage
+}
+
+// with returns the marks with an image's verdict in them, in place of the oldest if need be.
+func (m Marks) with(id string, t Trial) Marks {
+	failures := map[string]Failure{}
+	maps.Copy(failures, m.failures())
+	if t.Joined {
+		joined := append(slices.DeleteFunc(m.joined(), func(other string) bool { return other == id }), id)
+		m.Joined = strings.Join(joined[max(0, len(joined)-maxVerdicts):], " ")
+		delete(failures, id)
+	} else {
+		failures[id] = t.Failure
+	}
+	if len(failures) > maxVerdicts {
+		delete(failures, slices.MinFunc(slices.Sorted(maps.Keys(failures)), func(a, b string) int { return failures[a].At.Compare(failures[b].At) }))
+	}
+	m.Failed = ""
+	if len(failures) > 0 {
+		m.Failed = string(nest(nil, failures))
+	}
+	return m
+}
+
+// recordVerdicts writes each verdict on one set that names its image, unless
+// some set has it. Machines come and go, and the ledger may be lost.
+func (p *planner) recordVerdicts() {
+	recorded := p.recorded(nil)
+	for _, set := range p.Sets {
+		id := set.Spec.AMI.ID
+		t := p.Trials[id]
+		news := t.Joined && !recorded[id].Joined || t.failed() && !recorded[id].failed()
+		if news && p.Local[id].State == image.Available && p.mayWrite(set) && !p.patched[set.Object()] && p.once("verdict "+id) {
+			p.do(markStep(set, set.Marks.with(id, t), finding.Finding{Object: set.Object()}, ""))
+		}
+	}
+}
+
+func (p *planner) mayWrite(set MachineSet) bool {
+	return p.Settings.Mode.Writes() && set.Skip == "" && set.Invalid == "" && p.proposes(set) == ""
+}
+
+// undo returns a set that amiferry advanced to an image which has since failed.
+// It reports whether it does, and otherwise why not, if that needs saying.
+func (p *planner) undo(set MachineSet, v verdict) (undone bool, whyNot string) {
+	id, t := set.Spec.AMI.ID, p.Trials[set.Spec.AMI.ID]
+	if !t.failed() || set.Marks.Advanced != id || set.Marks.Applied != id || p.proposes(set) != "" || v.broken() {
+		return false, ""
+	}
+	source := v.current.source.String()
+	if v.want.exists() && v.current.version == v.want.source.Release {
+		source = v.want.source.String()
+	}
+	previous := set.previous().ID
+	to := p.trace(previous, v.want, Marks{})
+	switch why := p.whyNoRollback(set, previous, to); {
+	case !p.Settings.RollsBack():
+		return false, "rollbackOnFailure is off."
+	case set.Marks.Undone == source:
+		return false, "amiferry has rolled this release back once, and does not do so again."
+	case why != "":
+		return false, "It cannot go back: " + why
+	case p.Trials[previous].failed():
+		return false, "It cannot go back: " + previous + " has failed too."
+	case p.Writes.of(set, previous).Count >= maxUndone:
+		return false, "Something undoes amiferry's rollback."
+	}
+	marks := set.Marks.with(id, t)
+	marks.Pinned, marks.Undone, marks.Advanced = source, source, ""
+	p.claim(to.ID)
+	f := finding.Finding{Object: set.Object(), Reason: finding.RolledBack, From: id, To: previous, Next: p.tryAgain(set.Name)}
+	step := imageStep(set, marks, to, f, fmt.Sprintf("%s gave no node. %s", id, t.Failure.Cause))
+	writes := p.Writes.of(set, previous).next(set)
+	step.Write = &writes
+	p.do(step)
+	p.plan.Broken[set.Object()] = true
+	p.clearMachines(set, previous, false)
+	return true, ""
+}
+
+func (p *planner) tryAgain(sets ...string) string {
+	return "Once the cause is removed, try again:\n" + p.command(append([]string{"adopt"}, sets...)...)
+}
+
+// keepOff notes that a set does not get an image because that has failed.
+func (p *planner) keepOff(set MachineSet, id string) {
+	if p.Trials[id].failed() {
+		p.keptOff[id] = append(p.keptOff[id], set.Name)
+	}
+}
+
+// warnOfFailedImages says once for each image what keeps sets behind the stream.
+func (p *planner) warnOfFailedImages() {
+	for _, id := range slices.Sorted(maps.Keys(p.keptOff)) {
+		p.say("image/"+p.Region+"/"+id, finding.Warning, finding.ImageFailed,
+			"It gave no node, so sets are kept off it until the stream moves. "+p.Trials[id].Failure.Cause, p.tryAgain(p.keptOff[id]...))
+	}
+}

@@ -1,0 +1,219 @@
+package okd
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/amiferry/amiferry/shared/client/cloud"
+	"github.com/amiferry/amiferry/shared/client/event"
+	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/image"
+)
+
+const (
+	// joinTime is how long an image may take to give a node, from its first launch.
+	joinTime = 20 * time.Minute
+	// maxLost is how many Machines may be removed without a node before that.
+	maxLost = 3
+	// maxSightings keeps the ledger's item small while a large cluster starts.
+	maxSightings = 20
+)
+
+// Trials says, by image id, what has come of each image in one cluster.
+type Trials map[string]Trial
+
+// Trial is the evidence on one image. Joined outweighs all else, for good.
+type Trial struct {
+	Joined  bool    `json:"joined,omitempty"`
+	Failure Failure `json:"failure,omitzero"`
+	// Since is when a person last asked to try it again. Nothing earlier counts against it.
+	Since time.Time `json:"since,omitzero"`
+	// Starting holds, by UID, the Machines that were last seen launched and without a node.
+	Starting map[string]Sighting `json:"starting,omitempty"`
+	// Lost counts those that were then removed, and FirstLost is the earliest launch among them.
+	Lost      int       `json:"lost,omitempty"`
+	FirstLost time.Time `json:"firstLost,omitzero"`
+}
+
+// Failure says why an image counts as failed. The zero Failure is none.
+type Failure struct {
+	At     time.Time      `json:"at"`
+	Reason finding.Reason `json:"reason"`
+	Cause  string         `json:"cause"`
+}
+
+// Sighting is a Machine that was starting, and its set at that time.
+type Sighting struct {
+	Name       string    `json:"name"`
+	InstanceID string    `json:"instanceId"`
+	Launched   time.Time `json:"launched"`
+	Seen       time.Time `json:"seen"`
+	SetUID     string    `json:"setUid"`
+	Generation int64     `json:"generation"`
+	Replicas   int       `json:"replicas"`
+}
+
+func (t Trial) failed() bool { return !t.Joined && t.Failure.Reason != "" }
+
+// fail keeps the first cause, so that the finding stays the same.
+func (t *Trial) fail(at time.Time, reason finding.Reason, format string, args ...any) {
+	const maxCause = 600
+	if t.Failure.Reason == "" {
+		t.Failure = Failure{At: at.UTC(), Reason: reason, Cause: fmt.Sprintf("%.*s", maxCause, fmt.Sprintf(format, args...))}
+	}
+}
+
+// assess adds what a snapshot shows to the ledger's trials. It calls nothing.
+func assess(s Snapshot, stored Trials) Trials {
+	trials, sets := s.recorded(stored), map[string]MachineSet{}
+	for _, set := range s.Sets {
+		sets[set.UID] = set
+	}
+	byImage := map[string][]Machine{}
+	for _, m := range s.Machines {
+		if id := cmp.Or(m.AMI.ID, s.Filtered[m.AMI.String()].ID); id != "" {
+			byImage[id], trials[id] = append(byImage[id], m), trials[id]
+		}
+	}
+	for id, t := range trials {
+		t.Joined = t.Joined || slices.ContainsFunc(byImage[id], func(m Machine) bool { return m.HasNode })
+		if s.Local[id].State != image.Available {
+			// That it cannot launch is known without a trial, and may pass.
+			t = Trial{Joined: t.Joined, Failure: t.Failure, Since: t.Since}
+		} else if !t.Joined && !t.failed() {
+			s.weigh(&t, byImage[id], sets)
+		}
+		switch {
+		case t.Joined:
+			trials[id] = Trial{Joined: true}
+		case t.failed():
+			trials[id] = Trial{Failure: t.Failure, Since: t.Since}
+		case len(t.Starting) > 0 || t.Lost > 0 || !t.Since.IsZero():
+			trials[id] = t
+		default:
+			delete(trials, id)
+		}
+	}
+	return trials
+}
+
+// recorded joins the ledger's trials with the verdicts on the sets.
+func (s Snapshot) recorded(stored Trials) Trials {
+	trials := Trials{}
+	maps.Copy(trials, stored)
+	for _, set := range s.Sets {
+		adopted, _ := time.Parse(time.RFC3339Nano, set.Marks.Adopted)
+		if t := trials[set.Marks.Applied]; set.Marks.Applied != "" && adopted.After(t.Since) {
+			trials[set.Marks.Applied] = Trial{Joined: t.Joined, Since: adopted}
+		}
+	}
+	for _, set := range s.Sets {
+		for _, id := range set.Marks.joined() {
+			trials[id] = Trial{Joined: true}
+		}
+		for id, failure := range set.Marks.failures() {
+			if t := trials[id]; !t.failed() && !failure.At.Before(t.Since) {
+				t.Failure = failure
+				trials[id] = t
+			}
+		}
+	}
+	return trials
+}
+
+// weigh looks for a failure among an image's Machines, those that have gone included.
+func (s Snapshot) weigh(t *Trial, machines []Machine, sets map[string]MachineSet) {
+	gone, starting := maps.Clone(t.Starting), map[string]Sighting{}
+	for _, m := range machines {
+		set, inSet := sets[m.SetUID]
+		if !m.Deleting {
+			delete(gone, m.UID)
+		}
+		switch {
+		case !inSet || m.Created.Before(t.Since.Truncate(time.Second)):
+		case m.ImageFault, m.Failed && endedAtLaunch(s.Instances[m.InstanceID]):
+			t.fail(s.Now, finding.ImageFailed, "%s", s.whatFailed(m))
+		case !m.starting():
+		case s.Now.Sub(m.LaunchedAt) >= joinTime:
+			t.fail(s.Now, finding.NodeNotJoined, "%s launched over %.0f minutes ago, and has not become a node.", m.Name, joinTime.Minutes())
+		case len(starting) < maxSightings:
+			starting[m.UID] = Sighting{m.Name, m.InstanceID, m.LaunchedAt, s.Now, set.UID, set.Generation, set.Replicas}
+		}
+	}
+	for _, uid := range slices.Sorted(maps.Keys(gone)) {
+		switch m, instance := gone[uid], s.Instances[gone[uid].InstanceID]; {
+		case s.InstancesErr != nil: // judged on a later run
+			starting[uid] = m
+		case endedAtLaunch(instance):
+			t.fail(s.Now, finding.ImageFailed, "%s was removed after it failed. EC2 says of %s: %s.", m.Name, instance.ID, instance.Reason)
+		case !strings.HasPrefix(instance.ReasonCode, "Server.") && m.gaveUpOn(sets[m.SetUID], s.Now):
+			if t.Lost == 0 || m.Launched.Before(t.FirstLost) {
+				t.FirstLost = m.Launched
+			}
+			t.Lost++
+		}
+	}
+	t.Starting = starting
+	if t.Lost >= maxLost || t.Lost > 0 && s.Now.Sub(t.FirstLost) >= joinTime {
+		t.fail(s.Now, finding.NodeNotJoined, "Machines have launched since %s, and none has become a node. Removed meanwhile, as a health check or an autoscaler does: %d.",
+			t.FirstLost.UTC().Format(time.RFC3339), t.Lost)
+	}
+}
+
+// gaveUpOn reports whether a Machine that has gone was removed for lack of a node.
+func (m Sighting) gaveUpOn(set MachineSet, now time.Time) bool {
+	const (
+		// After a longer gap, it may well have joined in between.
+		maxGap = 3 * event.SweepInterval
+		// A health check waits this long by default, and is seldom set to under half of it.
+		patience = 10 * time.Minute
+	)
+	// A set's generation shows a scaling, even one that was taken back.
+	replaced := set.UID == m.SetUID && (set.Generation == m.Generation || set.Replicas > m.Replicas)
+	return now.Sub(m.Seen) <= maxGap && (m.Seen.Sub(m.Launched) >= patience || replaced && now.Sub(m.Launched) >= patience/2)
+}
+
+// endedAtLaunch picks out the client errors that are neither a person's doing nor a quota.
+func endedAtLaunch(i cloud.Instance) bool {
+	return strings.HasPrefix(i.ReasonCode, "Client.") && !strings.Contains(i.ReasonCode, "Initiated") && !strings.Contains(i.ReasonCode, "LimitExceeded")
+}
+
+// whatFailed gives a Machine's own error, and EC2's state reason if it has one.
+func (s Snapshot) whatFailed(m Machine) string {
+	words := fmt.Sprintf("%s failed: %s.", m.Name, strings.TrimSuffix(cmp.Or(m.Error, "it gives no error"), "."))
+	if !m.Failed {
+		words = fmt.Sprintf("%s cannot launch, and is tried again: %s.", m.Name, strings.TrimSuffix(m.Error, "."))
+	}
+	switch instance, listed := s.Instances[m.InstanceID]; {
+	case instance.Reason != "":
+		words += fmt.Sprintf(" EC2 says of %s: %s.", instance.ID, instance.Reason)
+	case m.InstanceID != "" && s.InstancesErr != nil:
+		words += " EC2 could not be asked why."
+	case m.InstanceID != "" && !listed:
+		words += " EC2 does not list its instance, so the cause is not known."
+	}
+	return words
+}
+
+// instancesToAsk lists the instances whose end says something of an image or a Machine.
+func (s Snapshot) instancesToAsk(stored Trials) (ids []string) {
+	starting := map[string]bool{}
+	for _, m := range s.Machines {
+		starting[m.UID] = m.starting() || m.HasNode
+		if m.Failed && !m.HasNode && m.InstanceID != "" {
+			ids = append(ids, m.InstanceID)
+		}
+	}
+	for _, t := range stored {
+		for uid, m := range t.Starting {
+			if !starting[uid] && m.InstanceID != "" {
+				ids = append(ids, m.InstanceID)
+			}
+		}
+	}
+	return ids
+}

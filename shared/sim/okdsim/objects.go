@@ -1,0 +1,58 @@
+package okdsim
+
+import (
+	"context"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/amiferry/amiferry/shared/client/kube"
+	"github.com/amiferry/amiferry/shared/cluster/okd"
+)
+
+// MachineSpec is the spec of a Machine or of a set's template.
+type MachineSpec struct {
+	ProviderID   string `json:"providerID"`
+	ProviderSpec struct {
+		Value okd.ProviderSpec `json:"value"`
+	} `json:"providerSpec"`
+}
+
+// MachineSet is a MachineSet as the API has it.
+type MachineSet struct {
+	metav1.ObjectMeta `json:"metadata"`
+	Spec              struct {
+		Replicas int `json:"replicas"`
+		Template struct {
+			Spec MachineSpec `json:"spec"`
+		} `json:"template"`
+	} `json:"spec"`
+}
+
+// AMI is the template's image.
+func (s MachineSet) AMI() okd.AMI { return s.Spec.Template.Spec.ProviderSpec.Value.AMI }
+
+// Machine is a Machine as the API has it.
+type Machine struct {
+	metav1.ObjectMeta `json:"metadata"`
+	Spec              MachineSpec `json:"spec"`
+	Status            struct {
+		Phase        string    `json:"phase"`
+		ErrorMessage string    `json:"errorMessage"`
+		NodeRef      *struct{} `json:"nodeRef"`
+	} `json:"status"`
+}
+
+// Sets lists the MachineSets.
+func (c *Cluster) Sets(ctx context.Context) ([]MachineSet, error) {
+	return kube.List[MachineSet](ctx, c.Client, okd.MachineSets)
+}
+
+// Set reads one MachineSet.
+func (c *Cluster) Set(ctx context.Context, name string) (MachineSet, error) {
+	return kube.Get[MachineSet](ctx, c.Client, okd.MachineSets, name)
+}
+
+// Machines lists the Machines.
+func (c *Cluster) Machines(ctx context.Context) ([]Machine, error) {
+	return kube.List[Machine](ctx, c.Client, okd.Machines)
+}

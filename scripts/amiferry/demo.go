@@ -11,7 +11,7 @@ import (
 func (a *app) demoCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "demo",
-		Short: "Watch a broken cluster being repaired, on the built-in simulator",
+		Short: "Watch a broken cluster being repaired and a bad release undone, on the built-in simulator",
 		Long: `Run the real handlers and the real AWS SDK against a simulated EC2 and an in-memory
 cluster. It needs no account, no cluster and no network.`,
 		Example: "  amiferry demo",

@@ -3,6 +3,7 @@ package demo
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,9 +11,9 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/amiferry/amiferry/shared/app/fleet"
+	"github.com/amiferry/amiferry/shared/client/event"
 	"github.com/amiferry/amiferry/shared/cluster/okd"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
@@ -33,7 +34,7 @@ type Screen struct {
 // Run plays every scene.
 func Run(ctx context.Context, screen Screen) error {
 	d := &demo{Screen: screen}
-	for _, scene := range []func(context.Context) error{d.broken, d.plan, d.failedLaunch, d.copyReady, d.newMachines, d.quiet} {
+	for _, scene := range []func(context.Context) error{d.broken, d.plan, d.failedLaunch, d.copyReady, d.newMachines, d.firstNodes, d.badRelease, d.undone, d.recovered, d.quiet} {
 		if err := scene(ctx); err != nil {
 			return err
 		}
@@ -105,13 +106,17 @@ func (d *demo) copyReady(ctx context.Context) error {
 	if err := d.deliver(ctx); err != nil {
 		return err
 	}
+	d.showMessages("The notification")
+	return nil
+}
+
+func (d *demo) showMessages(heading string) {
 	for _, m := range d.rig.TakeMessages() {
-		d.heading("The notification")
+		d.heading(heading)
 		for line := range strings.Lines("Subject: " + m.Subject + "\n\n" + m.Text) {
 			fmt.Fprintln(d.Out, strings.TrimRight("| "+line, " \n"))
 		}
 	}
-	return nil
 }
 
 func (d *demo) newMachines(ctx context.Context) error {
@@ -120,12 +125,9 @@ func (d *demo) newMachines(ctx context.Context) error {
 }
 
 func (d *demo) quiet(ctx context.Context) error {
-	d.rig.Clock.Advance(5 * time.Minute)
-	d.heading("The next sweep")
 	d.rig.EC2.TakeCalls()
 	d.cluster.API.TakeRequests()
-	d.rig.Emit(d.rig.Events.Schedule(rig.Region))
-	err := d.deliver(ctx)
+	err := d.sweep(ctx, "The next sweep")
 	calls, requests := d.rig.EC2.TakeCalls(), d.cluster.API.TakeRequests()
 	writes := len(calls.Writes())
 	for _, r := range requests {
@@ -135,6 +137,13 @@ func (d *demo) quiet(ctx context.Context) error {
 	}
 	fmt.Fprintf(d.Out, "\n%d EC2 calls, %d Kubernetes requests, %d writes, %d notifications.\n", len(calls), len(requests), writes, len(d.rig.TakeMessages()))
 	return err
+}
+
+func (d *demo) sweep(ctx context.Context, heading string) error {
+	d.rig.Clock.Advance(event.SweepInterval)
+	d.heading(heading)
+	d.rig.Emit(d.rig.Events.Schedule(rig.Region))
+	return d.deliver(ctx)
 }
 
 func (d *demo) deliver(ctx context.Context) error {
@@ -148,7 +157,7 @@ func (d *demo) showMachines(ctx context.Context) error {
 	for _, m := range machines {
 		_, cause, _ := strings.Cut(m.Status.ErrorMessage, "AMI: ")
 		cause, _, _ = strings.Cut(cause, ":")
-		rows = append(rows, []string{m.Name, m.Spec.ProviderSpec.Value.AMI.ID, m.Status.Phase, cause})
+		rows = append(rows, []string{m.Name, m.Spec.ProviderSpec.Value.AMI.ID, m.Status.Phase, cmp.Or(cause, m.Status.ErrorMessage)})
 	}
 	d.Table([]string{"MACHINE", "IMAGE", "PHASE", "ERROR"}, rows)
 	return err

@@ -38,6 +38,7 @@ func (w *world) draw() {
 		w.drawImages(region)
 	}
 	for _, c := range w.clusters {
+		w.drawTrials(c)
 		for range 1 + w.rng.IntN(3) {
 			w.drawSet(c)
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/amiferry/amiferry/shared/cluster/okd"
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/job/copies"
+	"github.com/amiferry/amiferry/shared/sim/ec2sim"
 	"github.com/amiferry/amiferry/shared/sim/okdsim"
 )
 
@@ -28,22 +29,28 @@ func (w *world) stir(c *cluster) {
 	}
 	w.after(delay, func() {
 		c.stirred = false
-		if c.Fallback {
-			clear(c.Reverts)
-			w.must(c.RunMCO(context.Background()))
-			for _, s := range c.sets {
-				if c.Reverts[s.name] > 0 {
-					w.note("reverted", "the MCO overwrites %s", s.name)
-					s.patchedBy = nil
-				}
+		c.WakeMCO()
+		w.runControllers(c)
+	})
+}
+
+func (w *world) runControllers(c *cluster) {
+	if c.Fallback {
+		clear(c.Reverts)
+		w.must(c.RunMCO(context.Background()))
+		for _, s := range c.sets {
+			if c.Reverts[s.name] > 0 {
+				w.note("reverted", "the MCO overwrites %s", s.name)
+				s.patchedBy = nil
 			}
 		}
-		notFound, err := c.RunMachineAPI(context.Background())
-		w.must(err)
-		for _, id := range notFound {
-			w.failLaunch(image.Ref{Region: c.Region, ID: id})
-		}
-	})
+	}
+	notFound, err := c.RunMachineAPI(context.Background())
+	w.must(err)
+	for _, id := range notFound {
+		w.failLaunch(image.Ref{Region: c.Region, ID: id})
+	}
+	w.tick(c)
 }
 
 func (w *world) failLaunch(ref image.Ref) {
@@ -55,7 +62,7 @@ func (w *world) failLaunch(ref image.Ref) {
 // happen does one of the things that go on around amiferry.
 func (w *world) happen() {
 	c := pick(&w.engine, w.clusters...)
-	switch w.rng.IntN(14) {
+	switch w.rng.IntN(17) {
 	case 0, 1:
 		w.edit(c, pick(&w.engine, c.sets...))
 	case 2, 3:
@@ -81,6 +88,10 @@ func (w *world) happen() {
 		w.editRack()
 	case 13:
 		w.shareByHand()
+	case 14:
+		w.drawFate(c, c.release) // perhaps after it has given a node
+	case 15, 16:
+		w.scaleUp(c, pick(&w.engine, c.sets...))
 	}
 	// The daily prune would seldom meet a change by chance.
 	if w.chance(0.2) {
@@ -120,10 +131,17 @@ func (w *world) edit(c *cluster, s *set) {
 	case kind == 3 || stored.AMI().ID == "":
 		give(w.source(c.release, s.arch).ID, "")
 	default:
-		w.tell("a person scales %s", s.name)
-		w.must(c.Scale(context.Background(), s.name, stored.Spec.Replicas+1))
+		w.scaleUp(c, s)
 	}
 	w.stir(c)
+}
+
+func (w *world) scaleUp(c *cluster, s *set) {
+	if stored := w.stored(c, s.name); stored.AMI().ID != "" {
+		w.tell("a person scales %s", s.name)
+		w.must(c.Scale(context.Background(), s.name, stored.Spec.Replicas+1))
+		w.stir(c)
+	}
 }
 
 // meddle changes an object between amiferry's read and its write.
@@ -132,9 +150,10 @@ func (w *world) meddle(write *call) {
 	case "PATCH machinesets":
 		w.edit(c, c.set(write.object))
 	case "DELETE machines":
-		if slices.ContainsFunc(w.machines(c), func(m okdsim.Machine) bool { return m.Name == write.object }) {
+		if slices.ContainsFunc(w.machines(c), func(m okdsim.Machine) bool { return m.Name == write.object && m.Spec.ProviderID == "" }) {
+			id := w.ec2.AddInstance(ec2sim.Instance{Region: c.Region})
 			w.note("late instance", "%s turns out to have an instance", write.object)
-			w.must(c.Client.Patch(context.Background(), okd.Machines, write.object, okdsim.Object(`spec: {providerID: "aws:///%sa/i-0late"}`, c.Region)))
+			w.must(c.Client.Patch(context.Background(), okd.Machines, write.object, okdsim.Object(`spec: {providerID: "aws:///%sa/%s"}`, c.Region, id)))
 		}
 	}
 }

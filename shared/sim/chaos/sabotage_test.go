@@ -116,6 +116,8 @@ func TestSabotageIsCaught(t *testing.T) {
 		"a stranger gets access":         {rewriteRequest("ModifyImageAttribute", `UserId=\d+`, "UserId="+outsider), rightlyShared},
 		"access is never taken away":     {stripRequest("ModifyImageAttribute", `LaunchPermission\.Remove[^&]*&`), converges},
 		"a page is damaged":              {damagingPages, wholeDisk},
+		"failures go unseen":             {rewriteReplies(`"phase":"Failed"`, `"phase":"Provisioned"`), okMeansOK},
+		"nodes go unseen":                {rewriteReplies(`"nodeRef":`, `"other":`), nodeKept},
 		"no type needs ENA":              {rewriteReplies(`<enaSupport>required`, `<enaSupport>supported`), trueNews},
 		"no all-clear is sent":           {sabotage{withhold: func(f finding.Finding) bool { return f.Reason == finding.Cleared }}, trueNews},
 	} {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -23,7 +24,9 @@ const (
 	sameChoice    invariant = "all callers choose the same copy"
 	fitImage      invariant = "only an available, compatible and trusted image is used"
 	overrideKept  invariant = "no override is changed"
-	machineKept   invariant = "no Machine with an instance is deleted"
+	machineKept   invariant = "no Machine with a living instance is deleted"
+	okMeansOK     invariant = "no set whose Machines all fail is ok"
+	nodeKept      invariant = "only a failed advance is rolled back, and no image with a node"
 	usedImageKept invariant = "no image in use is pruned"
 	ownObjects    invariant = "nothing else in a cluster is written"
 	modeKept      invariant = "a cluster's kind and mode limit what is written"
@@ -57,6 +60,8 @@ func (w *world) watch(c *call) func() {
 	switch c.action {
 	case "DescribeImages":
 		check = func() { noteShown(c) }
+	case "LIST machines":
+		check = func() { w.noteMachines(c) }
 	case "CopyImage":
 		check = w.watchCopy(c)
 	case "DeregisterImage":
@@ -158,8 +163,13 @@ func (w *world) watchPatch(patch *call) (check func()) {
 			w.checkImage(patch.by, c.Region, id, s.arch, c)
 			settings, _ := patch.by.config.Cluster(c.name)
 			w.checkDeny(patch.by, settings.Lifecycle, id)
-			// Soak delays no repair, and no retreat from a denied release.
-			if patch.by.saw[image.Ref{Region: c.Region, ID: before}] == image.Available && !w.denies(settings.Lifecycle, before) {
+			worked, undoes := patch.by.saw[image.Ref{Region: c.Region, ID: before}] == image.Available, stored.Annotations[okd.AnnotationPinned] != ""
+			if undoes {
+				w.checkRollback(patch.by, c, s, before)
+			}
+			c.advanced[s.name] = worked && !undoes
+			// Soak delays no repair, no rollback, and no retreat from a denied release.
+			if c.advanced[s.name] && !w.denies(settings.Lifecycle, before) {
 				w.checkSoak(patch.by, settings.Lifecycle, c.Region, id)
 			}
 		}
@@ -197,7 +207,7 @@ func (w *world) checkDeleted(c *call) {
 	var m okdsim.Machine
 	w.must(json.Unmarshal(c.reply, &m))
 	w.count["machine deleted"]++
-	if m.Spec.ProviderID != "" || m.Status.Phase != "Failed" {
+	if w.ec2.Lives(path.Base(m.Spec.ProviderID)) || m.Status.Phase != "Failed" {
 		w.violate(machineKept, "%s deletes %s, which is %s with the instance %q", c.by, m.Name, m.Status.Phase, m.Spec.ProviderID)
 	}
 	w.stir(w.cluster(c.place))

@@ -118,6 +118,7 @@ func checkReach(t *testing.T, counts map[string]int) {
 		"dropped", "repeated", "delayed", "overlap", "wiped", "failed late", "edited", "reverted", "upgraded", "forged", "late instance",
 		"copied", "token reused", "duplicated", "copied by hand", "patched", "opted out", "machine deleted", "published", "pruned", "notified",
 		"redeployed", "soaked", "stayed off a denied release", "shared", "unshared", "shared by hand", "staged", "broken group", "broken rack",
+		"all Machines failed", "rolled back",
 	} {
 		if t.Logf("%-26s %d", kind, counts[kind]); counts[kind] == 0 {
 			t.Errorf("no seed got as far as %q", kind)

@@ -14,6 +14,7 @@ import (
 const (
 	maxAttempts = 3
 	maxUndone   = 3
+	joinTime    = 20 * time.Minute
 )
 
 // settle ends the faults, and checks that the schedule alone puts all right.
@@ -25,12 +26,11 @@ func (w *world) settle() {
 	w.runFor(max(0, time.Until(w.lastFailure)))
 	w.tell("the faults are over")
 
-	allowed := 3*sweepInterval + w.ec2.CopyTime + copies.Grace + w.longestSoak()
-	for at := w.between(0, sweepInterval); at < allowed; at += sweepInterval {
-		w.after(at, w.sweep)
+	w.sweepFor(3*sweepInterval + w.ec2.CopyTime + copies.Grace + w.longestSoak())
+	// A verdict takes time of its own, and the image that follows it may need one too.
+	for i := 0; i < 2 && slices.ContainsFunc(w.clusters, w.onTrial); i++ {
+		w.sweepFor(joinTime + 3*sweepInterval)
 	}
-	w.runFor(allowed)
-	w.drain()
 	w.tell("the time to converge is over")
 	for _, c := range w.clusters {
 		w.checkCluster(c)
@@ -44,6 +44,14 @@ func (w *world) settle() {
 	w.pruneDue()
 	w.drain()
 	w.checkQuiet()
+}
+
+func (w *world) sweepFor(d time.Duration) {
+	for at := w.between(0, sweepInterval); at < d; at += sweepInterval {
+		w.after(at, w.sweep)
+	}
+	w.runFor(d)
+	w.drain()
 }
 
 // gaveUp reports whether a route has rightly been left to a person.
@@ -76,11 +84,11 @@ func (w *world) checkCluster(c *cluster) {
 		case !settings.Mode.Writes():
 		case w.denies(settings.Lifecycle, id):
 			w.checkStuckOnDenied(c, s, id)
-		case settings.Mode == config.Follow && p.release != c.release && !denied:
+		case settings.Mode == config.Follow && p.release != c.release && !denied && !w.heldBack(c, s):
 			w.violate(converges, "%s names %s of release %d, and its stream is at %d", s.name, id, p.release, c.release)
 		default:
 			for _, m := range machines {
-				if m.Labels["set"] == s.name && m.Status.Phase == "Failed" && m.Spec.ProviderID == "" {
+				if m.Labels["set"] == s.name && m.Status.Phase == "Failed" && m.Spec.ProviderID == "" && !c.HealthCheck && (!w.toldOfFailure(s) || !w.available(c.Region, m.Spec.ProviderSpec.Value.AMI.ID)) {
 					w.violate(converges, "%s has failed, and still counts as a replica", m.Name)
 				}
 			}

@@ -70,6 +70,8 @@ type invocation struct {
 	// saw holds the state in which EC2 last showed each image to this run.
 	saw map[image.Ref]image.State
 
+	view view
+
 	started, ended   time.Time
 	killed, timedOut bool
 	ledgerFailed     atomic.Bool
@@ -128,6 +130,9 @@ func (w *world) finish(inv *invocation) {
 		if f.State != finding.OK {
 			w.tell("%s finds: %s %s %s %s", inv, f.Object, f.State, f.Reason, f.To)
 		}
+	}
+	if !inv.prunes() {
+		w.checkNotOK(inv)
 	}
 	inv.then(inv)
 }

@@ -70,6 +70,7 @@ type world struct {
 
 type cluster struct {
 	*okdsim.Cluster
+	trials
 	name    string
 	api     *kubesim.Server
 	release int
@@ -184,6 +185,7 @@ func (w *world) newAPI(name string) *kubesim.Server {
 func (w *world) install(settings config.Cluster, release int, reverting bool) *cluster {
 	w.tell("cluster %s is at release %d; its MCO reverts: %t", settings.Name, release, reverting)
 	c := &cluster{name: settings.Name, api: w.newAPI(settings.Name), release: release}
+	c.trials = trials{fates: map[int]okdsim.Fate{}, advanced: map[string]bool{}, everBad: map[int]bool{}}
 	var err error
 	c.Cluster, err = okdsim.Install(context.Background(), c.api.Config(), w.ec2, okdsim.Options{
 		InfraID: c.name + "-x7k2p", Region: settings.Region, Stream: w.releases[release].JSON, Fallback: reverting,

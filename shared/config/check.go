@@ -2,19 +2,15 @@ package config
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"net/mail"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 	"unicode/utf8"
 
 	"github.com/amiferry/amiferry/shared/config/kind"
 	"github.com/amiferry/amiferry/shared/image"
-	"github.com/amiferry/amiferry/shared/input"
 )
 
 var (
@@ -52,6 +48,7 @@ func (k *checker) config(c *Config) {
 		k.name(index("clusters", i), c.Clusters[i].Name, clusters)
 		k.cluster(index("clusters", i), &c.Clusters[i], c.Region)
 	}
+	k.ownSecrets(c.Clusters)
 	for i := range c.Mirrors {
 		k.name(index("mirrors", i), c.Mirrors[i].Name, mirrors)
 		k.mirror(index("mirrors", i), &c.Mirrors[i], *c)
@@ -64,6 +61,29 @@ func (k *checker) name(path, name string, seen map[string]bool) {
 		k.fail(path+".name", "%q is used twice; give each its own name", name)
 	}
 	seen[name] = true
+}
+
+// ownSecrets keeps one entry from getting round the mode and deny of another.
+func (k *checker) ownSecrets(clusters []Cluster) {
+	users := map[string]string{}
+	for i, c := range clusters {
+		if other, taken := users[c.KubeconfigSecret]; taken && c.KubeconfigSecret != "" && other != c.Name {
+			k.fail(index("clusters", i)+".kubeconfigSecret", "%s has this secret too, so both would act on one cluster; give each its own, or remove one entry", other)
+		}
+		users[c.KubeconfigSecret] = c.Name
+	}
+}
+
+// limits refuses a blank for keys that hold amiferry back. Their defaults do
+// not, so an unset template variable would lift the limit.
+func (k *checker) limits(path string, keys ...string) (blank bool) {
+	for _, key := range keys {
+		if k.doc.Blank(path + "." + key) {
+			blank = true
+			k.fail(path+"."+key, "is blank, as an unset variable leaves it; give it a value, or remove the key to get the default")
+		}
+	}
+	return blank
 }
 
 func (k *checker) notify(n *Notify, region string) {
@@ -149,6 +169,7 @@ func parseKind(s string) (Kind, error) {
 }
 
 func (k *checker) cluster(path string, c *Cluster, home string) {
+	k.limits(path, "mode", "optOutOnRevert", "deleteFailedMachines", "rollbackOnFailure")
 	c.Kind, c.Mode = cmp.Or(c.Kind, OKD), cmp.Or(c.Mode, Follow)
 	parse(k, path+".kind", &c.Kind, parseKind)
 	parse(k, path+".mode", &c.Mode, ParseMode)
@@ -181,97 +202,8 @@ func (k *checker) samePartition(path, region, other string) {
 
 func (k *checker) lifecycle(path string, l *Lifecycle) {
 	parseAll(k, path+".deny", &l.Deny, image.ParseID)
-	if p := l.Prune; p != nil && (p.Keep < 0 || p.Keep == 0 && p.OlderThan == 0) {
+	blank := k.limits(path, "soak", "prune.keep", "prune.olderThan")
+	if p := l.Prune; p != nil && !blank && (p.Keep < 0 || p.Keep == 0 && p.OlderThan == 0) {
 		k.fail(path+".prune", "say what stays, such as {keep: 3, olderThan: 30d}")
 	}
-}
-
-// form is the shape that a string must have, and how to say so.
-type form struct {
-	// pattern compiles at first use, as a cold start needs few of the forms.
-	pattern func() *regexp.Regexp
-	expect  string
-}
-
-func newForm(pattern, expect string) form {
-	return form{sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(?:` + pattern + `)$`) }), expect}
-}
-
-// checker normalises a decoded config in place and collects its faults.
-type checker struct {
-	doc  input.Document
-	errs []error
-}
-
-func (k *checker) fail(path, format string, args ...any) {
-	k.errs = append(k.errs, k.doc.Errorf(path, format, args...))
-}
-
-func (k *checker) form(path, value string, f form) {
-	if value == "" {
-		k.fail(path, "missing; write %s", f.expect)
-	} else if !f.pattern().MatchString(value) {
-		k.fail(path, "%q will not do; write %s", value, f.expect)
-	}
-}
-
-// secret does not echo a wrong value, which is likely the credential itself.
-func (k *checker) secret(path, value string) {
-	if value == "" {
-		k.form(path, value, secretID)
-	} else if !secretID.pattern().MatchString(value) {
-		k.fail(path, "write %s, not what is in it", secretID.expect)
-	}
-}
-
-var consoleAccount = regexp.MustCompile(`^(\d{4})[- ](\d{4})[- ](\d{4})$`)
-
-// accountID also reads the form that the AWS console shows: 1111-2222-3333.
-func accountID(s string) string { return consoleAccount.ReplaceAllString(s, "$1$2$3") }
-
-func (k *checker) accounts(path string, values []string, f form) {
-	for i, value := range values {
-		values[i] = accountID(value)
-	}
-	k.forms(path, values, f)
-}
-
-func (k *checker) forms(path string, values []string, f form) {
-	for i, value := range values {
-		k.form(index(path, i), value, f)
-	}
-}
-
-func parse[T ~string](k *checker, path string, value *T, read func(string) (T, error)) {
-	parsed, err := read(string(*value))
-	if err != nil {
-		k.fail(path, "%v", err)
-		return
-	}
-	*value = parsed
-}
-
-// parseAll also drops repeats.
-func parseAll[T ~string](k *checker, path string, values *[]T, read func(string) (T, error)) {
-	var distinct []T
-	for i, value := range *values {
-		parse(k, index(path, i), &value, read)
-		if !slices.Contains(distinct, value) {
-			distinct = append(distinct, value)
-		}
-	}
-	*values = distinct
-}
-
-func index(path string, i int) string { return fmt.Sprintf("%s[%d]", path, i) }
-
-func oneOf[T ~string](what, s string, choices ...T) (T, error) {
-	var names []string
-	for _, choice := range choices {
-		if strings.EqualFold(strings.TrimSpace(s), string(choice)) {
-			return choice, nil
-		}
-		names = append(names, string(choice))
-	}
-	return "", fmt.Errorf("%q is not a %s; %s", s, what, input.Suggest(s, names))
 }

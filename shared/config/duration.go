@@ -22,6 +22,10 @@ var leadingDays = regexp.MustCompile(`^(\d{1,5})d`)
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (d *Duration) UnmarshalText(text []byte) error {
 	rest := strings.ToLower(strings.ReplaceAll(string(text), " ", ""))
+	// Beside hours or seconds, M can only be minutes.
+	if strings.Contains(string(text), "M") && strings.HasSuffix(rest, "m") && !strings.ContainsAny(rest, "hs") {
+		return fmt.Errorf("%q could be months or minutes; write months in days, such as 180d, and minutes with a small m", text)
+	}
 	var days int
 	if m := leadingDays.FindStringSubmatch(rest); m != nil {
 		days, _ = strconv.Atoi(m[1])

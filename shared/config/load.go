@@ -24,34 +24,48 @@ const maxSize = 1 * input.MiB
 // Load reads the file at path. With no path it reads DefaultPath, and if that
 // does not exist it returns the defaults.
 func Load(path string) (Config, error) {
+	c, _, err := LoadWithWarnings(path)
+	return c, err
+}
+
+// LoadWithWarnings is Load, and also lists with their lines the values that are
+// valid but probably not meant.
+func LoadWithWarnings(path string) (Config, []error, error) {
 	file := cmp.Or(path, DefaultPath)
 	data, err := input.ReadFile(file, maxSize)
 	if err != nil && (path != "" || !errors.Is(err, fs.ErrNotExist)) {
-		return Config{}, fmt.Errorf("config: %w", err)
+		return Config{}, nil, fmt.Errorf("config: %w", err)
 	}
-	return Parse(file, data)
+	c, doc, err := read(file, data)
+	if err != nil {
+		return Config{}, nil, err
+	}
+	return c, warnings(doc, c), nil
 }
 
 // Parse reads a config, fills in defaults and checks it. The error names every
 // fault with its line in the named file.
 func Parse(name string, data []byte) (Config, error) {
-	if err := input.CheckSize(name, data, maxSize); err != nil {
-		return Config{}, err
-	}
-	doc, err := input.Single(name, data)
+	c, _, err := read(name, data)
 	if err != nil {
 		return Config{}, err
 	}
-	var c Config
+	return c, nil
+}
+
+func read(name string, data []byte) (c Config, doc input.Document, err error) {
+	if err := input.CheckSize(name, data, maxSize); err != nil {
+		return c, doc, err
+	}
+	if doc, err = input.Single(name, data); err != nil {
+		return c, doc, err
+	}
 	if err := doc.Decode(&c); err != nil {
-		return Config{}, err
+		return c, doc, err
 	}
 	check := checker{doc: doc}
 	check.config(&c)
-	if err := errors.Join(check.errs...); err != nil {
-		return Config{}, err
-	}
-	return c, nil
+	return c, doc, errors.Join(check.errs...)
 }
 
 // YAML is the config in the form that Parse reads.

@@ -53,7 +53,7 @@ clusters:
     kubeconfigSecret: s
     mode: repair
   - name: b
-    kubeconfigSecret: s
+    kubeconfigSecret: t
     mode: repair
 `
 
@@ -73,10 +73,10 @@ func TestSavedFormsMeanTheSame(t *testing.T) {
 		"CRLF":                    edit("\n", "\r\n"),
 		"comments":                "# top\n" + edit("\n", " # why\n"),
 		"document markers":        "---\n" + clean + "---\n",
-		"merge key":               head + "clusters:\n- &a {name: a, kubeconfigSecret: s, mode: repair}\n- {<<: *a, name: b}\n",
-		"anchor under x-":         head + "x-all: &all {kubeconfigSecret: s, mode: repair}\nclusters: [{name: a, <<: *all}, {name: b, <<: [*all]}]\n",
+		"merge key":               head + "clusters:\n- &a {name: a, kubeconfigSecret: s, mode: repair}\n- {<<: *a, name: b, kubeconfigSecret: t}\n",
+		"anchor under x-":         head + "x-all: &all {kubeconfigSecret: s, mode: repair}\nclusters: [{name: a, <<: *all}, {name: b, kubeconfigSecret: t, <<: [*all]}]\n",
 		"JSON with tabs": "{\n\t\"region\": \"eu-west-1\",\n\t\"allowedOwners\": [\"012345670123\"],\n\t\"clusters\": " +
-			`[{"name":"a","kubeconfigSecret":"s","mode":"repair"},{"name":"b","kubeconfigSecret":"s","mode":"repair"}]}`,
+			`[{"name":"a","kubeconfigSecret":"s","mode":"repair"},{"name":"b","kubeconfigSecret":"t","mode":"repair"}]}`,
 		"stray spaces":          edit("eu-west-1", `" eu-west-1 "  `, "mode:", "mode :"),
 		"no-break spaces":       edit(" ", "\u00a0"),
 		"upper case":            edit("eu-west-1", "EU-West-1", "repair", "REPAIR"),
@@ -164,4 +164,36 @@ func FuzzParse(f *testing.F) {
 			t.Error(diff)
 		}
 	})
+}
+
+func TestDurationsThatCanMeanOnlyOneThing(t *testing.T) {
+	for text, want := range map[string]string{"6m": "6m", "72H": "3d", "30D": "30d", "1H30M": "90m", "1M30S": "1m30s"} {
+		var d Duration
+		if err := d.UnmarshalText([]byte(text)); err != nil || d.String() != want {
+			t.Errorf("%s: got %s and %v, want %s", text, d, err, want)
+		}
+	}
+}
+
+func TestWarningsNameThePlace(t *testing.T) {
+	t.Chdir(t.TempDir())
+	const mirror = "mirrors:\n- name: m\n  source: {ssmParameter: /a, region: us-east-1}\n  regions: [eu-west-1]\n"
+	for text, want := range map[string]string{
+		clean + "    deny: []\n":                           "",
+		strings.Replace(clean, "eu-west", "eu-wset", 1):    `1: region: eu-wset-1 is not a region that this amiferry knows; unless it is new, did you mean "eu-west-1"?`,
+		clean + "    region: eu-west-9\n":                  "10: clusters[1].region: eu-west-9 is not",
+		clean + "    deny:\n":                              "10: clusters[1].deny: is blank, so nothing is denied",
+		"allowedOwners:":                                   "1: allowedOwners: is blank",
+		"copies: {kmsKeys: {us-east-7: alias/a}}":          "1: copies.kmsKeys.us-east-7: us-east-7 is not",
+		strings.Replace(mirror, "-1]", "-1, eu-est-1]", 1): "4: mirrors[0].regions[1]: eu-est-1 is not",
+		mirror + "  prune: {olderThan: 6m}":                "5: mirrors[0].prune.olderThan: 6m is under an hour",
+	} {
+		if err := os.WriteFile("f", []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		_, got, err := LoadWithWarnings("f")
+		if err != nil || len(got) != min(1, len(want)) || want != "" && !strings.HasPrefix(got[0].Error(), "f:"+want) {
+			t.Errorf("got %v and error %v, want %q, for:\n%s", got, err, want, text)
+		}
+	}
 }

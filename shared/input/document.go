@@ -18,10 +18,6 @@ import (
 	"github.com/amiferry/amiferry/shared/finding"
 )
 
-// maxNodes bounds a file once its aliases are expanded. A thousand MachineSets
-// have about 200,000 nodes.
-const maxNodes = 2_000_000
-
 // Error is a fault at a place in a file.
 type Error struct {
 	File    string
@@ -50,8 +46,10 @@ type Document struct {
 // Documents parses a YAML or JSON file, leaving out empty documents.
 func Documents(file string, data []byte) ([]Document, error) {
 	var docs []Document
-	sizes, total := map[*yaml.Node]int{}, 0
-	text := YAML(data)
+	text, size := YAML(data), newExpansion(file, MaxValues)
+	if err := CheckCount(file, text, MaxValues); err != nil {
+		return nil, err
+	}
 	for dec := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var root yaml.Node
 		if err := dec.Decode(&root); errors.Is(err, io.EOF) {
@@ -59,8 +57,8 @@ func Documents(file string, data []byte) ([]Document, error) {
 		} else if err != nil {
 			return nil, cmp.Or(CheckText(file, text), syntaxError(file, text, err))
 		}
-		if total += expandedSize(&root, sizes); total > maxNodes {
-			return nil, &Error{File: file, Line: root.Line, Message: fmt.Sprintf("expands to more than %d values; remove nested or circular aliases", maxNodes)}
+		if err := size.add(&root); err != nil {
+			return nil, err
 		}
 		if err := checkKeys(file, &root); err != nil {
 			return nil, err
@@ -89,7 +87,7 @@ func Single(file string, data []byte) (Document, error) {
 // or of the nearest ancestor that is there.
 func (d Document) Line(path string) int {
 	node, line := d.node, d.node.Line
-	steps := strings.FieldsFunc(path, func(r rune) bool { return r == '.' || r == '[' })
+	steps := steps(path)
 	for i, step := range steps {
 		// The last key may have dots of its own, as tags and labels do.
 		if key, _ := child(node, strings.Join(steps[i:], ".")); key != nil {
@@ -102,6 +100,27 @@ func (d Document) Line(path string) int {
 		node, line = resolve(next), key.Line
 	}
 	return line
+}
+
+// Blank reports whether the key at a path is written with no value, as an unset
+// template variable leaves it. An empty list is a value.
+func (d Document) Blank(path string) bool {
+	node := d.node
+	for _, step := range steps(path) {
+		if step == "0]" && node.Kind != yaml.SequenceNode {
+			continue // a lone value is a list of one
+		}
+		_, next := child(node, step)
+		if next == nil {
+			return false
+		}
+		node = resolve(next)
+	}
+	return isNull(node) || node.Kind == yaml.ScalarNode && strings.TrimSpace(node.Value) == ""
+}
+
+func steps(path string) []string {
+	return strings.FieldsFunc(path, func(r rune) bool { return r == '.' || r == '[' })
 }
 
 // Errorf makes an Error at a path in the document.
@@ -171,25 +190,6 @@ func isMerge(key *yaml.Node) bool { return key.ShortTag() == "!!merge" }
 
 func isNull(node *yaml.Node) bool { return node.ShortTag() == "!!null" }
 
-// expandedSize counts nodes as if every alias were written out, without doing so.
-func expandedSize(node *yaml.Node, sizes map[*yaml.Node]int) int {
-	node = resolve(node)
-	if size, ok := sizes[node]; ok {
-		return size
-	}
-	if node.Anchor != "" {
-		sizes[node] = maxNodes + 1 // what an alias to its own ancestor finds
-	}
-	size := 1
-	for _, c := range node.Content {
-		size = min(size+expandedSize(c, sizes), maxNodes+1)
-	}
-	if node.Anchor != "" {
-		sizes[node] = size
-	}
-	return size
-}
-
 // checkKeys refuses what would otherwise drop a value in silence.
 func checkKeys(file string, node *yaml.Node) error {
 	lines := map[string]int{}
@@ -241,7 +241,7 @@ func YAML(data []byte) []byte {
 // fromJSON rewrites, line for line, what JSON allows and the YAML parser does
 // not: tabs as indentation, an escaped slash, and a surrogate pair.
 func fromJSON(text []byte) []byte {
-	if !json.Valid(text) {
+	if !bytes.ContainsAny(text, "\t\\") || !json.Valid(text) {
 		return text
 	}
 	return jsonEscape.ReplaceAllFunc(bytes.ReplaceAll(text, []byte("\t"), []byte(" ")), func(escape []byte) []byte {
@@ -274,9 +274,19 @@ func syntaxError(file string, text []byte, err error) error {
 		before, _, _ := bytes.Cut(text, []byte("*"+m[1]))
 		e.Line, fix = LineAt(text, len(before)), "define it further up"
 	}
-	if lines := bytes.Split(text, []byte("\n")); e.Line <= len(lines) && startsWithStar.Match(lines[e.Line-1]) {
+	if startsWithStar.Match(lineOf(text, e.Line)) {
 		fix += ", or put a value that starts with * in quotes"
 	}
 	e.Message = "not valid YAML or JSON (" + e.Message + "); " + fix
 	return e
+}
+
+// lineOf does not split the text, which takes 24 bytes for each of its lines.
+func lineOf(text []byte, number int) []byte {
+	for line := range bytes.Lines(text) {
+		if number--; number == 0 {
+			return line
+		}
+	}
+	return nil
 }

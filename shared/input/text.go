@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -48,6 +49,9 @@ func CheckSize(name string, data []byte, limit int) error {
 // Text returns data as UTF-8 with no byte order mark and LF line ends. A byte
 // that is not UTF-8 becomes U+FFFD, which only matters to CheckValues.
 func Text(data []byte) []byte {
+	if utf8.Valid(data) && !bytes.HasPrefix(data, []byte("\ufeff")) && bytes.IndexByte(data, '\r') < 0 {
+		return data // spares a large file three copies
+	}
 	// BOMOverride does not check what follows a UTF-8 mark, hence the chain. Neither step can fail.
 	text, _, _ := transform.Bytes(transform.Chain(unicode.BOMOverride(transform.Nop), unicode.UTF8BOM.NewDecoder()), data)
 	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))

@@ -78,6 +78,9 @@ func load(value []byte) (*api.Config, error) {
 	if err := input.CheckText("the value", text); err != nil {
 		return nil, err
 	}
+	if err := input.CheckLimit("the value", text, maxValues); err != nil {
+		return nil, err
+	}
 	if _, err := input.Single("", text); err != nil {
 		if at, ok := errors.AsType[*input.Error](err); ok && bytes.Contains(bytes.TrimSpace(text), []byte("\n")) {
 			return nil, fmt.Errorf("not a kubeconfig: the YAML is wrong at line %d", at.Line)

@@ -24,7 +24,11 @@ import (
 type File struct {
 	// Path is asked at each use, and not before.
 	Path func() (string, error)
+	// Warn, if set, is told when a damaged file is set aside.
+	Warn func(error)
 }
+
+var errDamaged = errors.New("is damaged")
 
 type fileContent struct {
 	Schema int        `json:"schema"`
@@ -48,8 +52,11 @@ func (f File) Get(ctx context.Context, kind, name string) (Item, error) {
 }
 
 // List implements Store.
-func (f File) List(_ context.Context, kind string) ([]Item, error) {
+func (f File) List(ctx context.Context, kind string) ([]Item, error) {
 	stored, err := f.read()
+	if errors.Is(err, errDamaged) {
+		err = f.locked(ctx, func(_ string, items []fileItem) error { stored = items; return nil })
+	}
 	var items []Item
 	for _, item := range stored {
 		if item.Kind == kind {
@@ -61,6 +68,12 @@ func (f File) List(_ context.Context, kind string) ([]Item, error) {
 
 // Put implements Store.
 func (f File) Put(ctx context.Context, item Item) error {
+	return f.locked(ctx, func(path string, items []fileItem) error { return put(path, items, item) })
+}
+
+// locked reads the file and keeps other writers out while use runs. Only here is a
+// damaged file set aside: without the lock, another process may have replaced it.
+func (f File) locked(ctx context.Context, use func(path string, items []fileItem) error) error {
 	path, err := f.Path()
 	if err == nil {
 		err = os.MkdirAll(filepath.Dir(path), 0o700)
@@ -77,9 +90,21 @@ func (f File) Put(ctx context.Context, item Item) error {
 	defer lock.Close()
 
 	items, err := f.read()
-	if err != nil {
+	if errors.Is(err, errDamaged) {
+		aside := path + ".damaged"
+		if err := os.Rename(path, aside); err != nil {
+			return fmt.Errorf("set the damaged ledger aside: %w", err)
+		}
+		if f.Warn != nil {
+			f.Warn(fmt.Errorf("%w, and was moved to %s; only this machine's history and counts of attempts are lost", err, filepath.Base(aside)))
+		}
+	} else if err != nil {
 		return err
 	}
+	return use(path, items)
+}
+
+func put(path string, items []fileItem, item Item) error {
 	i, found := slices.BinarySearchFunc(items, item, func(a fileItem, b Item) int { return byKey(a.Item, b) })
 	if !found {
 		items = slices.Insert(items, i, fileItem{})
@@ -107,8 +132,11 @@ func (f File) read() ([]fileItem, error) {
 		return nil, err
 	}
 	var content fileContent
-	if json.Unmarshal(data, &content) != nil || content.Schema != 1 {
-		return nil, fmt.Errorf("%s is damaged or from a newer amiferry; it is safe to delete", path)
+	switch err := json.Unmarshal(data, &content); {
+	case content.Schema > 1:
+		return nil, fmt.Errorf("%s is from a newer amiferry; it is safe to delete", path)
+	case err != nil || content.Schema != 1:
+		return nil, fmt.Errorf("%s %w", path, errDamaged)
 	}
 	return slices.DeleteFunc(content.Items, func(item fileItem) bool { return time.Now().After(item.Expires) }), nil
 }

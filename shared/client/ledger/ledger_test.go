@@ -61,7 +61,7 @@ func TestAFailingStoreIsLoggedAndStopsNothing(t *testing.T) {
 		}
 		return fileAt(path)
 	}
-	for want, store := range map[string]Store{"disk full": &readOnly{}, "safe to delete": file(`{"schema":1,"ite`), "newer amiferry": file(`{"schema":2}`)} {
+	for want, store := range map[string]Store{"disk full": &readOnly{}, "newer amiferry": file(`{"schema":2}`)} {
 		ctx, log := logged(t)
 		counts := Table[int]{Store: store, Kind: "count"}
 		if got := counts.Update(ctx, "a", increment); got != 1 || counts.Get(ctx, "a") != 0 || len(counts.List(ctx)) != 0 {
@@ -69,6 +69,25 @@ func TestAFailingStoreIsLoggedAndStopsNothing(t *testing.T) {
 		}
 		if !strings.Contains(log.String(), want) || !strings.Contains(log.String(), `"level":"error"`) {
 			t.Errorf("the log lacks an error with %q: %s", want, log)
+		}
+	}
+}
+
+func TestADamagedFileIsSetAsideWithOneWarning(t *testing.T) {
+	for _, content := range []string{"", `{"schema":1,"ite`, "\x00\x00", "null", `{"schema":1,"items":7}`} {
+		path, warnings := filepath.Join(t.TempDir(), "ledger.json"), 0
+		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		store := fileAt(path)
+		store.Warn = func(error) { warnings++ }
+		ctx, log := logged(t)
+		counts := Table[int]{Store: store, Kind: "count"}
+		counts.Update(ctx, "a", increment)
+		counts.Update(ctx, "a", increment)
+		kept, err := os.ReadFile(path + ".damaged")
+		if got := counts.Get(ctx, "a"); got != 2 || warnings != 1 || log.Len() > 0 || err != nil || string(kept) != content {
+			t.Errorf("%q: counted %d with %d warnings, kept %q (%v), logged %s", content, got, warnings, kept, err, log)
 		}
 	}
 }

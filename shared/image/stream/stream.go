@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/input"
 )
@@ -86,7 +87,7 @@ func Parse(name string, data []byte) (Document, error) {
 	if err := input.CheckValues(raw.Stream); err != nil {
 		return Document{}, errorAt(name, data, "stream", err)
 	}
-	doc := Document{Name: raw.Stream, AMIs: map[image.Arch]map[string]AMI{}, VHDs: map[image.Arch]VHD{}}
+	doc := Document{Name: oneLine(raw.Stream), AMIs: map[image.Arch]map[string]AMI{}, VHDs: map[image.Arch]VHD{}}
 	for _, spelled := range slices.Sorted(maps.Keys(raw.Architectures)) {
 		a := raw.Architectures[spelled]
 		vhd := a.vhd()
@@ -117,8 +118,11 @@ func (a rawArchitecture) ami(key string) (AMI, error) {
 	entry := a.Images.AWS.Regions[key]
 	region, regionErr := image.ParseRegion(key)
 	id, idErr := image.ParseID(entry.Image)
-	return AMI{Ref: image.Ref{Region: region, ID: id}, Release: strings.TrimSpace(entry.Release)}, cmp.Or(input.CheckValues(key, entry.Image, entry.Release), regionErr, idErr)
+	return AMI{Ref: image.Ref{Region: region, ID: id}, Release: oneLine(entry.Release)}, cmp.Or(input.CheckValues(key, entry.Image, entry.Release), regionErr, idErr)
 }
+
+// oneLine is for names, which end up beside commands that people paste.
+func oneLine(name string) string { return strings.TrimSpace(finding.Plain(name)) }
 
 // errorAt parses again for the line, which encoding/json does not keep.
 func errorAt(name string, data []byte, path string, cause error) error {
@@ -133,10 +137,10 @@ func (a rawArchitecture) vhd() VHD {
 	azure, direct := a.Artifacts.Azure, a.Extensions.AzureDisk
 	for _, format := range []string{"vhd.gz", "vhd.xz", "vhd"} { // gzip unpacks fastest
 		if disk := azure.Formats[format].Disk; disk.Location != "" {
-			return VHD{Release: azure.Release, URL: disk.Location, SHA256: disk.SHA256, UncompressedSHA256: disk.UncompressedSHA256}
+			return VHD{Release: oneLine(azure.Release), URL: disk.Location, SHA256: disk.SHA256, UncompressedSHA256: disk.UncompressedSHA256}
 		}
 	}
-	return VHD{Release: direct.Release, URL: direct.URL}
+	return VHD{Release: oneLine(direct.Release), URL: direct.URL}
 }
 
 func unmarshal(name string, data []byte, target any) error {
@@ -145,6 +149,9 @@ func unmarshal(name string, data []byte, target any) error {
 	}
 	text := input.Text(data)
 	if err := input.CheckText(name, text); err != nil {
+		return err
+	}
+	if err := input.CheckCount(name, text, input.MaxValues); err != nil {
 		return err
 	}
 	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("<")) {

@@ -10,6 +10,7 @@ import (
 	"github.com/amiferry/amiferry/shared/app/fleet"
 	"github.com/amiferry/amiferry/shared/app/jobs"
 	"github.com/amiferry/amiferry/shared/client/cloud"
+	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/client/notify"
 	"github.com/amiferry/amiferry/shared/client/secret"
@@ -21,11 +22,12 @@ import (
 // account is the parts that the functions are also wired from.
 type account struct {
 	jobs.Set
-	config  config.Config
-	aws     aws.Config
-	secrets secret.Manager
-	fleet   fleet.Fleet
-	wire    func(ledger.Store) (jobs.Set, fleet.Fleet)
+	config    config.Config
+	aws       aws.Config
+	secrets   secret.Manager
+	fleet     fleet.Fleet
+	directory *fleet.Directory
+	wire      func(ledger.Store) (jobs.Set, fleet.Fleet)
 }
 
 // account reads the config and the AWS settings. It sends nothing yet.
@@ -37,11 +39,15 @@ func (a *app) account(ctx context.Context) (acct account, err error) {
 		return acct, err
 	}
 	acct.secrets = secret.New(acct.aws, acct.config.Region)
+	stored := kube.FromSecrets(acct.secrets, a.clock)
+	acct.directory = fleet.NewDirectory(ctx, acct.config.Clusters, stored)
 	acct.wire = func(store ledger.Store) (jobs.Set, fleet.Fleet) {
 		j := jobs.Wire(acct.config, cloud.New(acct.aws), store, a.clock, &web.Streams{})
-		return j, fleet.New(acct.config.Clusters, j, a.connector(acct.secrets), nil)
+		return j, fleet.New(acct.config.Clusters, j, a.connector(stored), nil).With(acct.directory)
 	}
-	acct.Set, acct.fleet = acct.wire(ledger.Local(ctx, acct.aws))
+	local := ledger.Local(ctx, acct.aws)
+	local.Warn = a.warn
+	acct.Set, acct.fleet = acct.wire(local)
 	return acct, nil
 }
 

@@ -15,7 +15,8 @@ func (a *app) planCommand() *cobra.Command {
 		Use:   "plan",
 		Short: "Show what is wrong with a cluster, and what apply would change",
 		Long: `Show what is wrong with each configured cluster, and what apply would change.
-With no config, or with --kubeconfig or --context, look at the cluster that kubectl would.`,
+With no config, or with --kubeconfig or --context, look at the cluster that kubectl would,
+under the settings of its entry in the config if it has one.`,
 		Example: `  amiferry plan
   amiferry plan --cluster prod -o json
   amiferry plan --kubeconfig auth/kubeconfig --mode repair`,
@@ -36,16 +37,18 @@ the Machines that failed. Ctrl-C loses nothing.`,
 
 func (a *app) visitCommand(dryRun bool, cmd *cobra.Command) *cobra.Command {
 	var mode string
+	var yes bool
 	wait := waitFlags{noWait: true}
 	cmd.Args = noArguments
 	cmd.Flags().StringVar(&mode, "mode", "", "report, propose, repair or follow, in place of the configured `mode`")
 	if !dryRun {
 		wait.register(cmd)
+		cmd.Flags().BoolVar(&yes, "yes", false, "do not ask")
 		cmd.Flags().BoolVar(&wait.forNodes, "wait-for-nodes", false, "also wait until each changed set with replicas has a node")
 		cmd.MarkFlagsMutuallyExclusive("no-wait", "wait-for-nodes")
 	}
 	cmd.RunE = a.inAccount(func(ctx context.Context, acct account, _ []string) error {
-		clusters, err := a.targets(acct.config)
+		clusters, err := a.targets(ctx, acct, dryRun)
 		if err != nil {
 			return err
 		}
@@ -53,6 +56,11 @@ func (a *app) visitCommand(dryRun bool, cmd *cobra.Command) *cobra.Command {
 		for i := 0; i < len(visits) && mode != ""; i++ {
 			if visits[i].Cluster.Mode, err = config.ParseMode(mode); err != nil {
 				return fmt.Errorf("--mode: %w", err)
+			}
+		}
+		if !dryRun {
+			if err := a.announce(ctx, acct, clusters, yes); err != nil {
+				return err
 			}
 		}
 		return a.reportVisits(ctx, acct, wait, visits...)
@@ -63,5 +71,9 @@ func (a *app) visitCommand(dryRun bool, cmd *cobra.Command) *cobra.Command {
 func (a *app) reportVisits(ctx context.Context, acct account, wait waitFlags, visits ...fleet.Visit) error {
 	findings := a.waiter(wait).Visits(ctx, acct.fleet, acct.Copies, visits)
 	acct.remember(ctx, findings)
+	findings = append(findings, fleet.Unmet(visits, findings)...)
+	if len(findings) == 0 {
+		fmt.Fprintln(a.stderr, "There was nothing to do.")
+	}
 	return a.report(findings)
 }

@@ -35,6 +35,8 @@ type laptop struct {
 	source  string
 	stdin   string
 	account string
+	// terminal says that a person is there to answer.
+	terminal bool
 	// services, if set, answers in place of the simulator.
 	services http.Handler
 }
@@ -68,7 +70,7 @@ func (l *laptop) run(status int, line string, phrases ...string) string {
 func (l *laptop) runIn(ctx context.Context, status int, line string, phrases ...string) string {
 	l.t.Helper()
 	var stdout, stderr strings.Builder
-	a := &app{stdin: strings.NewReader(l.stdin), stdout: &stdout, stderr: &stderr, clock: l.Clock}
+	a := &app{stdin: strings.NewReader(l.stdin), stdout: &stdout, stderr: &stderr, clock: l.Clock, interactive: l.terminal}
 	a.loadAWS = func(context.Context) (aws.Config, error) {
 		cfg := l.EC2.Config(l.account, rig.Region)
 		if l.services != nil {

@@ -1,16 +1,13 @@
 package main
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
+	"os"
 
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/amiferry/amiferry/shared/client/kube"
-	"github.com/amiferry/amiferry/shared/client/secret"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 )
@@ -19,22 +16,13 @@ import (
 // over a stored one.
 func (a *app) ownKubeconfig() bool { return a.kubeconfig != "" || a.kubeContext != "" }
 
-// kubectlConfig finds the cluster as kubectl would.
-func (a *app) kubectlConfig() (*rest.Config, error) {
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath = a.kubeconfig
-	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: a.kubeContext})
-	cfg, err := loader.ClientConfig()
-	if err == nil {
-		return cfg, nil
+// kubectlConfig finds the cluster as kubectl would. It reads the file once, so
+// that a change of context in another terminal cannot move a run.
+func (a *app) kubectlConfig() (_ *rest.Config, err error) {
+	if a.own == nil {
+		a.own, err = kube.Own(a.kubeconfig, a.kubeContext)
 	}
-	if file, rawErr := loader.RawConfig(); rawErr == nil && len(file.Contexts) > 0 && file.Contexts[cmp.Or(a.kubeContext, file.CurrentContext)] == nil {
-		file.CurrentContext = "-"
-		_, err = kube.ChooseContext(&file)
-	} else if clientcmd.IsEmptyConfig(err) {
-		err = errors.New("none was found")
-	}
-	return nil, finding.Problemf(finding.KubeconfigInvalid, "Choose the cluster with --kubeconfig, KUBECONFIG or --context.", "kubeconfig: %w", err)
+	return a.own, err
 }
 
 // kubectl connects to the cluster that kubectl would.
@@ -59,24 +47,89 @@ func (a *app) configuredClusters(cfg config.Config) ([]config.Cluster, error) {
 }
 
 // targets lists the clusters that a command acts on. A kubeconfig given by flag
-// means one cluster, and so does having none in the config. Unless --cluster
-// says which it is, that one gets the default settings.
-func (a *app) targets(cfg config.Config) ([]config.Cluster, error) {
-	clusters, err := a.configuredClusters(cfg)
-	if err != nil || a.clusterName != "" || len(clusters) > 0 && !a.ownKubeconfig() {
-		return clusters, err
+// means one cluster, and so does having none in the config. That one gets its
+// entry's settings, or the defaults if it has none. A command that only looks
+// may also use the defaults when in doubt.
+func (a *app) targets(ctx context.Context, acct account, onlyLooks bool) ([]config.Cluster, error) {
+	clusters, err := a.configuredClusters(acct.config)
+	if err != nil {
+		return nil, err
 	}
-	if len(clusters) > 0 {
-		fmt.Fprintln(a.stderr, "Using default settings. To use a configured cluster's with this kubeconfig, add --cluster NAME.")
+	if len(clusters) > 0 && !a.ownKubeconfig() {
+		if os.Getenv("KUBECONFIG") != "" {
+			fmt.Fprintln(a.stderr, "KUBECONFIG is not used: the config's clusters are reached as the stack reaches them. To use it, give --kubeconfig or --context.")
+		}
+		return clusters, nil
 	}
-	_, err = a.kubectlConfig()
-	return []config.Cluster{{Mode: config.Follow}}, err
+	defaults := []config.Cluster{{Mode: config.Follow}}
+	own, err := a.kubectl()
+	if err != nil || len(clusters) == 0 {
+		return defaults, err
+	}
+	defer own.Close()
+	if a.clusterName != "" {
+		if clusters[0].KubeconfigSecret == "" {
+			return clusters, nil
+		}
+		return clusters, a.refuse(acct.directory.Confirm(ctx, clusters[0], own))
+	}
+	switch entry, found, err := acct.directory.Recognize(ctx, own); {
+	case found:
+		a.clusterName = entry.Name
+		fmt.Fprintf(a.stderr, "This kubeconfig reaches the configured cluster %s, so its settings apply.\n", entry.Name)
+		return []config.Cluster{entry}, nil
+	case err == nil:
+		fmt.Fprintln(a.stderr, "This kubeconfig reaches none of the configured clusters, so the default settings apply.")
+	case onlyLooks:
+		a.warn(fmt.Errorf("showing the default settings; name the entry with --cluster: %w", err))
+	default:
+		return nil, a.refuse(err)
+	}
+	return defaults, nil
+}
+
+// refuse ends a command with a finding about the cluster, unless err is nil.
+func (a *app) refuse(err error) error {
+	if err == nil {
+		return nil
+	}
+	return a.report([]finding.Finding{finding.FromError("cluster", err)})
+}
+
+// announce says which clusters are about to be changed. It asks a person at a
+// terminal, who may well be thinking of kubectl's, if they are any others.
+func (a *app) announce(ctx context.Context, acct account, clusters []config.Cluster, yes bool) error {
+	var stored []config.Cluster
+	for _, c := range clusters {
+		switch {
+		case c.KubeconfigSecret != "" && !a.ownKubeconfig():
+			stored = append(stored, c)
+			fmt.Fprintf(a.stderr, "Acting on cluster %s, through secret %s.\n", c.Name, c.KubeconfigSecret)
+		case c.Name == "":
+			fmt.Fprintf(a.stderr, "Acting on the cluster at %s.\n", finding.Plain(a.own.Host))
+		case c.KubeconfigSecret != "":
+			fmt.Fprintf(a.stderr, "Acting on cluster %s, at %s.\n", c.Name, finding.Plain(a.own.Host))
+		default:
+			fmt.Fprintf(a.stderr, "Acting on cluster %s, through AWS.\n", c.Name)
+		}
+	}
+	if yes || !a.interactive || len(stored) == 0 {
+		return nil
+	}
+	own, err := a.kubectl()
+	if pointsNowhere := err != nil; pointsNowhere {
+		return nil
+	}
+	defer own.Close()
+	if len(stored) == 1 && acct.directory.Reaches(ctx, stored[0], own) {
+		return nil
+	}
+	return a.confirm("kubectl points at " + own.Host() + ", and this acts on the above. Go on?")
 }
 
 // connector uses a person's own kubeconfig where the flags or the lack of a
 // secret call for it, and otherwise the stored one.
-func (a *app) connector(secrets secret.Reader) kube.Connector {
-	stored := kube.FromSecrets(secrets, a.clock)
+func (a *app) connector(stored kube.Connector) kube.Connector {
 	return func(ctx context.Context, c config.Cluster) (*kube.Client, []finding.Finding, error) {
 		if c.KubeconfigSecret != "" && (!a.ownKubeconfig() || c.Name != a.clusterName) {
 			return stored(ctx, c)

@@ -54,7 +54,6 @@ image that a person chose, and overrules Argo CD or Flux.`,
 }
 
 func (a *app) releaseCommand() *cobra.Command {
-	var yes bool
 	cmd := &cobra.Command{
 		Use:   "release MACHINESET...|--all",
 		Short: "Remove amiferry's marks and opt-out, and leave a working image",
@@ -63,7 +62,6 @@ MachineConfiguration. It asks first if the MCO would then break a set again.
 A running stack goes on looking after the cluster until you take it out of the config.`,
 		Example: `  amiferry release --all --cluster prod`,
 	}
-	cmd.Flags().BoolVar(&yes, "yes", false, "do not ask")
 	return a.clusterCommand(cmd, cluster.Release, &waitFlags{noWait: true}, func(ctx context.Context, acct account, v *fleet.Visit) error {
 		if v.DryRun {
 			return nil
@@ -76,7 +74,7 @@ A running stack goes on looking after the cluster until you take it out of the c
 				fmt.Fprintln(a.stderr, finding.Plain(f.Object+": "+f.Message))
 			}
 		}
-		if risky && !yes {
+		if yes, _ := cmd.Flags().GetBool("yes"); risky && !yes {
 			return a.confirm("Release anyway?")
 		}
 		return nil
@@ -85,14 +83,15 @@ A running stack goes on looking after the cluster until you take it out of the c
 
 // clusterCommand completes a command that acts on named sets of one OKD cluster.
 func (a *app) clusterCommand(cmd *cobra.Command, verb cluster.Verb, wait *waitFlags, prepare func(context.Context, account, *fleet.Visit) error) *cobra.Command {
-	var all, dryRun bool
+	var all, dryRun, yes bool
+	cmd.Flags().BoolVar(&yes, "yes", false, "do not ask")
 	cmd.Flags().BoolVar(&all, "all", false, "every MachineSet of the cluster")
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "say what would be done")
 	cmd.RunE = a.inAccount(func(ctx context.Context, acct account, args []string) error {
 		if all == (len(args) > 0) {
 			return errors.New("name the MachineSets, or give --all")
 		}
-		clusters, err := a.targets(acct.config)
+		clusters, err := a.targets(ctx, acct, dryRun)
 		switch {
 		case err != nil:
 			return err
@@ -110,6 +109,11 @@ func (a *app) clusterCommand(cmd *cobra.Command, verb cluster.Verb, wait *waitFl
 		v.Command.Verb, v.DryRun, wait.noWait = verb, dryRun, wait.noWait || dryRun
 		for _, arg := range args {
 			v.Command.Names = append(v.Command.Names, strings.TrimPrefix(arg, "machineset/"))
+		}
+		if !dryRun {
+			if err := a.announce(ctx, acct, clusters, yes); err != nil {
+				return err
+			}
 		}
 		if err := prepare(ctx, acct, v); err != nil {
 			return err

@@ -32,7 +32,7 @@ func starter(c config.Cluster) string {
 		cluster += fmt.Sprintf("    kubeconfigSecret: %q  # filled by: amiferry connect\n", "amiferry/"+c.Name)
 	}
 	if kind.Of(c.Kind).Copies {
-		cluster += "    mode: follow  # or, with more care: repair, propose, report\n"
+		cluster += "    mode: " + string(c.Mode) + "  # from the most careful: report, propose, repair, follow\n"
 	}
 	return fmt.Sprintf(`# All keys are in docs/configuration.md. Check this file with: amiferry config
 version: 1
@@ -47,15 +47,21 @@ clusters:
 }
 
 func (a *app) initCommand() *cobra.Command {
-	return &cobra.Command{
+	var mode string
+	cmd := &cobra.Command{
 		Use:   "init",
 		Short: "Write an amiferry.yaml for the current cluster",
 		Long:  "Read the name, platform and region of the cluster that kubectl would use, and write a short config. An existing file is never overwritten.",
 		Example: `  amiferry init
+  amiferry init --mode report
   amiferry init --context staging --config staging.yaml`,
 		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			path := cmp.Or(a.configPath, config.DefaultPath)
+			chosen, err := config.ParseMode(mode)
+			if err != nil {
+				return fmt.Errorf("--mode: %w", err)
+			}
 			client, err := a.kubectl()
 			if err != nil {
 				return err
@@ -64,7 +70,7 @@ func (a *app) initCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			cluster.Name = cmp.Or(a.clusterName, cluster.Name)
+			cluster.Name, cluster.Mode = cmp.Or(a.clusterName, cluster.Name), chosen
 			text := starter(cluster)
 			cfg, err := config.Parse(path, []byte(text))
 			if err != nil {
@@ -80,10 +86,12 @@ func (a *app) initCommand() *cobra.Command {
 			if !kind.Of(cluster.Kind).Kubeconfig {
 				next = "cdk deploy"
 			}
-			fmt.Fprintf(a.stdout, "Wrote %s for the %s cluster %s.\nAdd an address to notify.emails, then run: %s\n", finding.Plain(path), cluster.Kind, cluster.Name, next)
+			fmt.Fprintf(a.stdout, "Wrote %s for the %s cluster %s.\nAdd an address to notify.emails, then run: %s\n", finding.Plain(path), cluster.Kind, cluster.Name, a.invocation("").Complete(next))
 			return nil
 		},
 	}
+	cmd.Flags().StringVar(&mode, "mode", string(config.Follow), "report, propose, repair or follow: the `mode` to write for an OKD cluster")
+	return cmd
 }
 
 func writeNew(path, text string) error {

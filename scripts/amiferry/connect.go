@@ -1,8 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net/url"
 	"slices"
 
@@ -16,8 +18,8 @@ import (
 
 func (a *app) connectCommand() *cobra.Command {
 	var (
-		rotate, remove, printOnly bool
-		server                    string
+		rotate, remove, replace, printOnly bool
+		server                             string
 	)
 	cmd := &cobra.Command{
 		Use:   "connect",
@@ -48,26 +50,32 @@ Secrets Manager. It is safe to repeat, and must be after a change of mode.`,
 			if err != nil {
 				return err
 			}
-			c, err := connect.Open(ctx, cluster, own, server, acct.secrets, a.clock)
+			a.clusterName = cluster.Name // for the commands that are suggested
+			fmt.Fprintf(a.stderr, "Acting on cluster %s, at %s.\n", cluster.Name, finding.Plain(own.Host))
+			c, err := connect.Open(ctx, connect.Request{
+				Cluster: cluster, Own: own, Server: server, Replace: replace, Directory: acct.directory, Secrets: acct.secrets, Clock: a.clock,
+			})
 			if err != nil {
 				return err
 			}
-			f := finding.Finding{Cluster: cluster.Name, Object: "secret/" + cluster.KubeconfigSecret}
+			var findings []finding.Finding
 			if remove {
-				err = c.Remove(ctx, &f)
+				findings, err = c.Remove(ctx)
 			} else {
-				err = c.Connect(ctx, &f, rotate)
+				findings, err = c.Connect(ctx, rotate)
 			}
-			if err != nil {
+			if len(findings) == 0 {
 				return err
 			}
-			return a.report([]finding.Finding{f})
+			return cmp.Or(err, a.report(findings))
 		}),
 	}
 	cmd.Flags().BoolVar(&rotate, "rotate", false, "store a new token, then revoke the earlier ones")
 	cmd.Flags().BoolVar(&remove, "remove", false, "delete the tokens, the ServiceAccount, its RBAC and the secret")
 	cmd.Flags().BoolVar(&printOnly, "print", false, "print the manifests, for GitOps, and change nothing")
 	cmd.Flags().StringVar(&server, "server", "", "the API server's `URL` for the stack, if it differs from yours")
+	cmd.Flags().BoolVar(&replace, "replace", false, "store this cluster even if the secret, or the name, seems to be another's")
+	cmd.MarkFlagsMutuallyExclusive("replace", "remove", "print")
 	cmd.MarkFlagsMutuallyExclusive("rotate", "remove", "print")
 	return cmd
 }

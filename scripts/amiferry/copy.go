@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/job/copies"
 )
@@ -33,6 +34,11 @@ It is safe to repeat, and to run beside the stack. A copy made by hand is never 
 			if err != nil {
 				return err
 			}
+			for _, region := range append([]string{from}, to...) {
+				if err := config.DoubtRegion(region); err != nil {
+					a.warn(err)
+				}
+			}
 			req.DryRun, wait.noWait = dryRun, wait.noWait || dryRun
 			results := a.waiter(wait).Copies(ctx, acct.Copies, req)
 			var findings []finding.Finding
@@ -44,7 +50,7 @@ It is safe to repeat, and to run beside the stack. A copy made by hand is never 
 				err = a.printJSON(struct {
 					finding.Document
 					Copies []copies.Result `json:"copies"`
-				}{finding.NewDocument(findings), results})
+				}{finding.NewDocument(a.complete(findings)), results})
 			} else {
 				err = a.printFindings(findings)
 			}

@@ -13,6 +13,8 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/rs/zerolog"
+	"golang.org/x/term"
+	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
 	"github.com/amiferry/amiferry/shared/client/awsconfig"
@@ -41,6 +43,10 @@ type app struct {
 	stdout, stderr io.Writer
 	clock          clock.Clock
 	loadAWS        func(context.Context) (aws.Config, error)
+	// interactive is set if a person can answer a question.
+	interactive bool
+	// own is kubectl's kubeconfig, once it has been read.
+	own *rest.Config
 
 	configPath  string
 	clusterName string
@@ -53,6 +59,7 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the process at once
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, clock: clock.Real{}, loadAWS: awsconfig.Load}
+	a.interactive = term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stderr.Fd()))
 	status := a.run(ctx, os.Args[1:])
 	stop()
 	os.Exit(status)
@@ -70,6 +77,10 @@ func (a *app) run(ctx context.Context, args []string) int {
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
 	switch err := root.ExecuteContext(log.WithContext(ctx)); {
+	case ctx.Err() != nil && (err == nil || errors.Is(err, errRemains)):
+		// A step that was cut short may have left no finding.
+		fmt.Fprintln(a.stderr, "Interrupted. Run the same command again to finish.")
+		return exitRemains
 	case err == nil:
 		return exitDone
 	case errors.Is(err, errRemains):
@@ -89,8 +100,17 @@ func (a *app) printError(err error) {
 		}
 	}
 	if p, ok := errors.AsType[*finding.Problem](err); ok && p.Next != "" {
-		fmt.Fprintln(a.stderr, "next:", finding.Plain(p.Next))
+		next := finding.Finding{Next: a.invocation(a.clusterName).Complete(p.Next)}.Plain().Next
+		fmt.Fprintln(a.stderr, "next:", strings.ReplaceAll(next, "\n", "\n      "))
 	}
 }
 
-func (a *app) config() (config.Config, error) { return config.Load(a.configPath) }
+func (a *app) warn(err error) { fmt.Fprintln(a.stderr, "warning:", finding.Plain(err.Error())) }
+
+func (a *app) config() (config.Config, error) {
+	cfg, warnings, err := config.LoadWithWarnings(a.configPath)
+	for _, w := range warnings {
+		a.warn(w)
+	}
+	return cfg, err
+}

@@ -44,6 +44,23 @@ func (a *app) report(findings []finding.Finding) error {
 	return outcome(findings)
 }
 
+// invocation is this run's flags, for the commands that it suggests about a cluster.
+func (a *app) invocation(cluster string) finding.Invocation {
+	v := finding.Invocation{Config: a.configPath, Cluster: a.clusterName, Kubeconfig: a.kubeconfig, Context: a.kubeContext}
+	if a.clusterName != "" && cluster != "" && cluster != a.clusterName { // the kubeconfig is not that cluster's
+		return finding.Invocation{Config: a.configPath, Cluster: cluster}
+	}
+	return v
+}
+
+// complete gives the commands in findings this run's flags, in place.
+func (a *app) complete(findings []finding.Finding) []finding.Finding {
+	for i, f := range findings {
+		findings[i].Next = a.invocation(f.Cluster).Complete(f.Next)
+	}
+	return findings
+}
+
 func outcome(findings []finding.Finding) error {
 	if finding.Any(findings, finding.Planned, finding.Waiting, finding.Attention) {
 		return errRemains
@@ -61,6 +78,7 @@ func (a *app) printJSON(value any) error {
 // printFindings prints a row for each finding. One that is not ok also gets its
 // message and next step, on lines of their own so that commands can be copied.
 func (a *app) printFindings(findings []finding.Finding) error {
+	a.complete(findings)
 	if a.output == formatJSON {
 		return a.printJSON(finding.NewDocument(findings))
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -32,6 +33,12 @@ with prune give up copies. If anything in a region cannot be read, nothing there
 			if a.ownKubeconfig() != (a.clusterName != "") {
 				return errors.New("prune always covers the whole config; give --cluster and --kubeconfig together to read one cluster with your own kubeconfig, or neither")
 			}
+			if a.ownKubeconfig() {
+				// The wrong cluster's images would be kept in place of this one's.
+				if _, err := a.targets(ctx, acct, !yes); err != nil {
+					return err
+				}
+			}
 			req := prune.Request{Regions: acct.config.Regions(), DryRun: !yes, Forget: forget}
 			if len(req.Regions) == 0 && acct.aws.Region != "" {
 				req.Regions = []string{acct.aws.Region}
@@ -40,10 +47,15 @@ with prune give up copies. If anything in a region cannot be read, nothing there
 			}
 			findings := acct.Pruner(acct.fleet).Run(ctx, req)
 			acct.remember(ctx, findings)
+			if forget != "" && !slices.ContainsFunc(findings, func(f finding.Finding) bool {
+				return f.Reason == finding.ClaimDropped || f.Reason == finding.PruneBlocked
+			}) {
+				fmt.Fprintf(a.stderr, "No copy has a claim of %s, so there was nothing to forget.\n", finding.Plain(forget))
+			}
 			err := a.report(findings)
 			if finding.Any(findings, finding.Planned) {
 				fmt.Fprintln(a.stderr, "Nothing was changed. Add --yes to go ahead.")
-			} else if len(findings) == 0 {
+			} else if len(findings) == 0 && ctx.Err() == nil {
 				fmt.Fprintln(a.stderr, "There are no copies.")
 			}
 			return err

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"runtime/debug"
+	"strings"
 
 	"github.com/spf13/cobra"
 )
@@ -21,9 +22,10 @@ Exit status: 0 done; 1 error or bad input; 2 work remains or a person is needed.
 		Example: `  amiferry demo     # the whole story, on a simulator
   amiferry plan     # what is wrong with the current cluster
   amiferry apply    # repair it`,
-		Version:       buildVersion(),
-		SilenceUsage:  true,
-		SilenceErrors: true,
+		Version:           buildVersion(),
+		SilenceUsage:      true,
+		SilenceErrors:     true,
+		PersistentPreRunE: noBlanks,
 	}
 	a.output = formatText
 	flags := root.PersistentFlags()
@@ -43,6 +45,17 @@ func (a *app) commands() []*cobra.Command {
 		a.checkCommand(), a.setImageCommand(), a.stageCommand(),
 		a.initCommand(), a.configCommand(), a.connectCommand(), a.doctorCommand(), a.statusCommand(),
 	}
+}
+
+// noBlanks refuses what an unset shell variable leaves of the flags that narrow a
+// command. Taken as absent, they would widen it.
+func noBlanks(cmd *cobra.Command, _ []string) error {
+	for _, name := range []string{"cluster", "mode", "to"} {
+		if f := cmd.Flags().Lookup(name); f != nil && f.Changed && strings.TrimSpace(f.Value.String()) == "" {
+			return fmt.Errorf("--%s is blank, as an unset variable leaves it; give it a value, or leave it out", name)
+		}
+	}
+	return nil
 }
 
 func buildVersion() string {

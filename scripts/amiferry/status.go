@@ -27,14 +27,16 @@ func (a *app) statusCommand() *cobra.Command {
 		RunE: a.inAccount(func(ctx context.Context, acct account, _ []string) error {
 			var clusters []config.Cluster
 			var err error
+			only := a.clusterName
 			// A config with mirrors alone is no reason to look at kubectl's cluster.
 			if len(acct.config.Clusters) > 0 || len(acct.config.Mirrors) == 0 || a.ownKubeconfig() {
-				clusters, err = a.targets(acct.config)
+				clusters, err = a.targets(ctx, acct, true)
 			}
 			if err != nil {
 				return err
 			}
-			s := status.Reader{Config: acct.config, AWS: acct.aws, Local: acct.Ledger, Wire: acct.wire}.Read(ctx, clusters, a.clusterName)
+			s := status.Reader{Config: acct.config, AWS: acct.aws, Local: acct.Ledger, Wire: acct.wire}.Read(ctx, clusters, only)
+			a.complete(s.Findings)
 			if a.output == formatJSON {
 				err = a.printJSON(s)
 			} else {

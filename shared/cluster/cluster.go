@@ -70,6 +70,12 @@ const (
 	NodesFailed
 )
 
+// Identifier is a platform whose clusters have an id that no other shares. The
+// clusters of any other are told apart by their address.
+type Identifier interface {
+	ID(context.Context, *kube.Client) (string, error)
+}
+
 // Commander is a platform that takes a person's commands.
 type Commander interface {
 	Command(context.Context, Request, Command) (Outcome, error)

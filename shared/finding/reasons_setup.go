@@ -8,6 +8,21 @@ const (
 	// amiferry's ServiceAccount and RBAC are in place, and its kubeconfig is stored.
 	// Cure: None.
 	Connected Reason = "Connected"
+	// `amiferry connect` changed a role or a binding. The message lists what was added and removed.
+	// Cure: None.
+	RightsChanged Reason = "RightsChanged"
+	// `amiferry connect` stored an address that it could not show to work for the stack.
+	// Cure: Give the stack's address with `--server`. After the first sweep, `amiferry doctor` says whether the function gets in.
+	ServerUnproven Reason = "ServerUnproven"
+	// Your own kubeconfig reaches another cluster than `--cluster` names, or it cannot be told whether the config has an entry for it. Nothing was changed.
+	// Cure: Name the entry with `--cluster`, or choose another `--context`.
+	ClusterUnrecognized Reason = "ClusterUnrecognized"
+	// The secrets of two entries reach one cluster, so neither entry changes it.
+	// Cure: Remove one entry, or store the right cluster with `amiferry connect --replace`.
+	ClusterListedTwice Reason = "ClusterListedTwice"
+	// A command did not do what you asked, because of a pause, the mode or an ignored object.
+	// Cure: Remove the cause that the message names, and run it again.
+	NotDone Reason = "NotDone"
 	// amiferry's ServiceAccount, RBAC, tokens and stored kubeconfig were removed.
 	// Cure: None.
 	Disconnected Reason = "Disconnected"

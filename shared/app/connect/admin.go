@@ -10,7 +10,6 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
 
@@ -31,17 +30,6 @@ type Token struct {
 	} `json:"data"`
 }
 
-// grant creates or updates the ServiceAccount and its RBAC. Rights that are no
-// longer listed go.
-func (c *Connection) grant(ctx context.Context) error {
-	for _, o := range identity(c.rights) {
-		if err := c.admin.Apply(ctx, o.resource, o.Metadata.Name, o); err != nil {
-			return asAdmin(err)
-		}
-	}
-	return nil
-}
-
 // asAdmin corrects the advice for a refusal, which is to run this very command.
 func asAdmin(err error) error {
 	if p, ok := errors.AsType[*finding.Problem](err); ok && p.Reason == finding.ClusterForbidden {
@@ -55,7 +43,9 @@ func (c *Connection) tokens(ctx context.Context) (tokens []Token, storedAt int, 
 	tokens, err = kube.List[Token](ctx, c.admin, secrets)
 	tokens = slices.DeleteFunc(tokens, func(t Token) bool { return t.Type != tokenType || !strings.HasPrefix(t.Metadata.Name, tokenName) })
 	slices.SortStableFunc(tokens, func(x, y Token) int { return y.Metadata.Created.Compare(x.Metadata.Created) })
-	storedAt = slices.IndexFunc(tokens, func(t Token) bool { return c.storedToken != "" && string(t.Data.Token) == c.storedToken })
+	storedAt = slices.IndexFunc(tokens, func(t Token) bool {
+		return c.storedCfg != nil && len(t.Data.Token) > 0 && string(t.Data.Token) == c.storedCfg.BearerToken
+	})
 	return tokens, storedAt, asAdmin(err)
 }
 
@@ -109,34 +99,23 @@ func (c *Connection) removeIdentity(ctx context.Context, tokens []Token) error {
 	return nil
 }
 
-// kubeconfig is a self-contained kubeconfig for a token. It trusts what the
-// administrator's own trusts, since the token's ca.crt may not cover a custom
-// API certificate, and it never skips verification.
-func (c *Connection) kubeconfig(server string, token Token) ([]byte, error) {
-	admin := rest.CopyConfig(c.adminCfg)
-	if err := rest.LoadTLSFiles(admin); err != nil {
-		return nil, err
-	}
-	cluster := &api.Cluster{Server: server, CertificateAuthorityData: admin.CAData, TLSServerName: admin.ServerName}
-	if admin.Insecure {
-		cluster.CertificateAuthorityData = token.Data.CA
-	}
+// kubeconfig is a self-contained kubeconfig for a token. It never skips verification.
+func kubeconfig(endpoint api.Cluster, token Token) ([]byte, error) {
 	return clientcmd.Write(api.Config{
 		CurrentContext: name,
 		Contexts:       map[string]*api.Context{name: {Cluster: name, AuthInfo: name}},
-		Clusters:       map[string]*api.Cluster{name: cluster},
+		Clusters:       map[string]*api.Cluster{name: &endpoint},
 		AuthInfos:      map[string]*api.AuthInfo{name: {Token: string(token.Data.Token)}},
 	})
 }
 
-// prove connects with a token exactly as the stack will, and checks its rights.
-// It uses the person's own address, as the stack's may not be reachable from here.
-func (c *Connection) prove(ctx context.Context, token Token) error {
-	kubeconfig, err := c.kubeconfig(c.adminCfg.Host, token)
+// try connects with a token exactly as the stack will, and runs a check.
+func (c *Connection) try(endpoint api.Cluster, token Token, check func(*kube.Client) error) error {
+	text, err := kubeconfig(endpoint, token)
 	if err != nil {
 		return err
 	}
-	stored, err := kube.ParseStored(c.KubeconfigSecret, kubeconfig)
+	stored, err := kube.ParseStored(c.KubeconfigSecret, text)
 	if err != nil {
 		return err
 	}
@@ -145,7 +124,7 @@ func (c *Connection) prove(ctx context.Context, token Token) error {
 		return err
 	}
 	defer client.Close()
-	return c.soon(ctx, func() error { return Check(ctx, client, c.rights) })
+	return check(client)
 }
 
 // Check asks the cluster whether a client has the rights, and names those that it lacks.

@@ -21,23 +21,46 @@ type Connection struct {
 	config.Cluster
 	rights []kube.Right
 	// admin has a person's own credentials, from adminCfg.
-	admin    *kube.Client
-	adminCfg *rest.Config
-	secrets  secret.Manager
-	clock    clock.Clock
-	server   string
-	// stored is the secret's value, and storedServer where it points. They are
-	// empty if there is no usable one.
-	stored       []byte
-	storedServer string
-	storedToken  string
+	admin     *kube.Client
+	adminCfg  *rest.Config
+	secrets   secret.Manager
+	clock     clock.Clock
+	directory *fleet.Directory
+	server    string
+	replace   bool
+	// seen is the server's certificate, as the person's own kubeconfig got it.
+	seen handshake
+	// found is what the cluster says of itself.
+	found config.Cluster
+	// stored is the secret's value. storedCfg is nil unless that is a usable kubeconfig.
+	stored    []byte
+	storedCfg *rest.Config
+}
+
+// Request says which entry to connect, and with what.
+type Request struct {
+	Cluster config.Cluster
+	// Own is a person's own kubeconfig.
+	Own *rest.Config
+	// Server, if set, is the API server's address for the stack.
+	Server string
+	// Replace allows a secret that seems to be another cluster's to be overwritten.
+	Replace bool
+
+	Directory *fleet.Directory
+	Secrets   secret.Manager
+	Clock     clock.Clock
 }
 
 // Open reads the stored access to a cluster, once a person's own kubeconfig is
-// seen to point at it. server, if set, is the API server's address for the stack.
-func Open(ctx context.Context, cluster config.Cluster, own *rest.Config, server string, secrets secret.Manager, clk clock.Clock) (c *Connection, err error) {
-	c = &Connection{Cluster: cluster, rights: fleet.Rights(cluster), clock: clk, adminCfg: own, secrets: secrets, server: server}
-	if c.admin, err = kube.New(c.adminCfg); err != nil {
+// seen to point at one of its kind and region.
+func Open(ctx context.Context, req Request) (c *Connection, err error) {
+	cluster := req.Cluster
+	c = &Connection{
+		Cluster: cluster, rights: fleet.Rights(cluster), adminCfg: req.Own, server: req.Server, replace: req.Replace,
+		directory: req.Directory, secrets: req.Secrets, clock: req.Clock,
+	}
+	if c.admin, err = kube.New(c.seen.watch(c.adminCfg)); err != nil {
 		return nil, err
 	}
 	// The current context is easily another cluster than the one that is meant.
@@ -53,68 +76,125 @@ func Open(ctx context.Context, cluster config.Cluster, own *rest.Config, server 
 		return nil, err
 	}
 	if stored, err := kube.ParseStored(cluster.KubeconfigSecret, c.stored); err == nil {
-		c.storedServer, c.storedToken = stored.Config.Host, stored.Config.BearerToken
+		c.storedCfg = stored.Config
 	}
+	c.found = found
 	return c, nil
 }
 
 // elsewhere refuses to touch a secret that seems to be another cluster's.
-func (c *Connection) elsewhere(storedAt int, override string) error {
-	if storedAt >= 0 || c.storedServer == "" || c.storedServer == cmp.Or(c.server, c.adminCfg.Host) {
+func (c *Connection) elsewhere(ctx context.Context, storedAt int, override string) error {
+	if storedAt >= 0 || c.storedCfg == nil {
 		return nil
 	}
-	return fmt.Errorf("secret %s points at %s, and your kubeconfig at %s; choose the right cluster with --context, or %s",
-		c.KubeconfigSecret, c.storedServer, c.adminCfg.Host, override)
+	own, stored := fleet.Identify(ctx, c.Cluster, c.admin), c.directory.Of(c.Cluster)
+	stored.Server = c.storedCfg.Host // which is known even if its credential has expired
+	if stored.Is(own) {
+		return nil
+	}
+	return fmt.Errorf("secret %s points at %s, and your kubeconfig at %s; choose the right cluster with --context, or %s", c.KubeconfigSecret, stored, own, override)
 }
 
-// Connect grants the rights, stores a kubeconfig that works, and says so in f.
-func (c *Connection) Connect(ctx context.Context, f *finding.Finding, rotate bool) error {
+// misplaced refuses to store a cluster that seems to be another entry's.
+func (c *Connection) misplaced(ctx context.Context, storedAt int) error {
+	if storedAt >= 0 || c.replace {
+		return nil
+	}
+	const override = "store it all the same with --replace"
+	other, named := c.directory.Entry(c.found.Name)
+	if same, _ := c.directory.Others(c.Cluster, fleet.Identify(ctx, c.Cluster, c.admin)); len(same) > 0 {
+		other = same[0]
+	} else if !named || other.Name == c.Name || other.Kind != c.Kind || other.Region != c.Region || c.directory.Of(other).Err == nil {
+		return c.elsewhere(ctx, storedAt, override)
+	}
+	return fmt.Errorf("your kubeconfig points at cluster %s, and not at %s; choose the right cluster with --context, or %s", other.Name, c.Name, override)
+}
+
+// Connect grants the rights and stores a kubeconfig that works. The findings say
+// what it changed, even if it then failed.
+func (c *Connection) Connect(ctx context.Context, rotate bool) (findings []finding.Finding, err error) {
+	defer func() { finding.InCluster(c.Name, findings) }()
 	tokens, storedAt, err := c.tokens(ctx)
-	if err == nil && c.server == "" {
-		err = c.elsewhere(storedAt, "replace the secret by naming the new address with --server")
+	if err == nil {
+		err = c.misplaced(ctx, storedAt)
 	}
 	if err == nil {
-		err = c.grant(ctx)
+		findings, err = c.grant(ctx)
 	}
 	if err != nil {
-		return err
+		return findings, err
 	}
 	if storedAt >= 0 { // an earlier --server still holds
-		c.server = cmp.Or(c.server, c.storedServer)
+		c.server = cmp.Or(c.server, c.storedCfg.Host)
 	}
 
 	var token Token
 	if at := max(storedAt, 0); !rotate && len(tokens) > 0 && len(tokens[at].Data.Token) > 0 {
 		token = tokens[at]
 	} else if token, err = c.newToken(ctx); err != nil {
-		return err
+		return findings, err
 	}
-	kubeconfig, err := c.kubeconfig(cmp.Or(c.server, c.adminCfg.Host), token)
-	if err == nil {
-		err = c.prove(ctx, token)
-	}
+	text, doubt, err := c.proven(ctx, token)
 	if err != nil {
-		return err
+		return findings, err
 	}
 
-	f.Reason, f.State, f.Message = finding.Connected, finding.OK, "The stored kubeconfig works, and its rights match the config."
-	if !bytes.Equal(kubeconfig, c.stored) {
-		f.State, f.Message, f.Next = finding.Changed, "Stored a kubeconfig for "+User+", which has every right that it needs.", "cdk deploy --all"
-		err = c.secrets.Write(ctx, c.KubeconfigSecret, kubeconfig, "amiferry's kubeconfig for cluster "+c.Name)
+	f := finding.Finding{Object: c.object(), Reason: finding.Connected, State: finding.OK, Message: "The stored kubeconfig works, and its rights match the config."}
+	if !bytes.Equal(text, c.stored) {
+		f.State, f.Next = finding.Changed, "cdk deploy --all"
+		f.Message = "Stored a kubeconfig for " + User + " in " + c.found.Name + ", which has every right that it needs."
+		if err := c.secrets.Write(ctx, c.KubeconfigSecret, text, "amiferry's kubeconfig for cluster "+c.Name); err != nil {
+			return findings, err
+		}
 	}
 	// Only now, so that a failure above leaves the stack with a token that works.
-	if err == nil && rotate {
+	if rotate {
+		if err := c.revoke(ctx, tokens); err != nil {
+			return append(findings, f), err
+		}
 		f.Message, f.Next = "Stored a new token, and revoked the earlier ones.", ""
-		err = c.revoke(ctx, tokens)
 	}
-	return err
+	findings = append(findings, f)
+	if doubt != "" {
+		findings = append(findings, finding.Finding{
+			Object: c.object(), Reason: finding.ServerUnproven, State: finding.Warning, Message: doubt,
+			Next: "If the stack needs another address, give it with --server. After the first sweep, run: amiferry doctor",
+		})
+	}
+	return findings, nil
 }
 
-// Remove undoes Connect, and says so in f.
-func (c *Connection) Remove(ctx context.Context, f *finding.Finding) error {
+func (c *Connection) object() string { return "secret/" + c.KubeconfigSecret }
+
+// proven returns the kubeconfig to store. It checks the rights at the person's own
+// address, as the stack's may not be reachable from here.
+func (c *Connection) proven(ctx context.Context, token Token) (text []byte, doubt string, err error) {
+	endpoint, err := c.ownEndpoint(token)
+	if err == nil {
+		err = c.try(endpoint, token, func(client *kube.Client) error {
+			return c.soon(ctx, func() error { return Check(ctx, client, c.rights) })
+		})
+	}
+	if err == nil {
+		endpoint, doubt, err = c.stackEndpoint(ctx, endpoint, token)
+	}
+	if err != nil {
+		return nil, "", err
+	}
+	text, err = kubeconfig(endpoint, token)
+	return text, doubt, err
+}
+
+// Remove undoes Connect.
+func (c *Connection) Remove(ctx context.Context) ([]finding.Finding, error) {
 	tokens, storedAt, err := c.tokens(ctx)
 	if err == nil {
-		err = c.elsewhere(storedAt, "delete the secret by hand")
+		err = c.elsewhere(ctx, storedAt, "delete the secret by hand")
+	}
+	if err == nil {
+		if same, _ := c.directory.Others(c.Cluster, fleet.Identify(ctx, c.Cluster, c.admin)); len(same) > 0 {
+			err = fmt.Errorf("cluster %s uses the access that this would remove; choose the right cluster with --context, or delete the secret by hand", same[0].Name)
+		}
 	}
 	if err == nil {
 		err = c.removeIdentity(ctx, tokens)
@@ -122,6 +202,11 @@ func (c *Connection) Remove(ctx context.Context, f *finding.Finding) error {
 	if err == nil {
 		err = c.secrets.Delete(ctx, c.KubeconfigSecret)
 	}
-	f.Reason, f.State, f.Message = finding.Disconnected, finding.Changed, "The tokens are revoked, and the ServiceAccount, its RBAC and the secret are deleted."
-	return err
+	if err != nil {
+		return nil, err
+	}
+	return []finding.Finding{{
+		Cluster: c.Name, Object: c.object(), Reason: finding.Disconnected, State: finding.Changed,
+		Message: "The tokens are revoked, and the ServiceAccount, its RBAC and the secret are deleted.",
+	}}, nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/amiferry/amiferry/shared/app/jobs"
 	"github.com/amiferry/amiferry/shared/client/kube"
+	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/client/parallel"
 	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/config"
@@ -23,11 +24,19 @@ type Fleet struct {
 	platforms []cluster.Platform
 	clusters  []config.Cluster
 	connect   kube.Connector
+	reached   ledger.Table[reach]
+	directory *Directory
 }
 
 // New wires the platforms. web, if set, carries the requests to image servers.
 func New(clusters []config.Cluster, j jobs.Set, connect kube.Connector, web *http.Client) Fleet {
-	return Fleet{platforms: platforms(j, web), clusters: clusters, connect: connect}
+	return Fleet{platforms: platforms(j, web), clusters: clusters, connect: connect, reached: ledger.Table[reach]{Store: j.Ledger, Kind: "reached"}}
+}
+
+// With returns a Fleet that asks d, and not the ledger, whether two entries are one cluster.
+func (f Fleet) With(d *Directory) Fleet {
+	f.directory = d
+	return f
 }
 
 // Visit is one run on one cluster. A cluster with no kind is asked for it.
@@ -56,6 +65,9 @@ func (f Fleet) Run(ctx context.Context, v Visit) cluster.Outcome {
 	if v.Cluster.Name != "" {
 		finding.InCluster(v.Cluster.Name, out.Findings)
 	}
+	if v.Cluster.KubeconfigSecret != "" {
+		finding.Invocation{Cluster: v.Cluster.Name}.CompleteAll(out.Findings)
+	}
 	return out
 }
 
@@ -72,6 +84,11 @@ func (f Fleet) run(ctx context.Context, v Visit) (out cluster.Outcome, err error
 			return out, err
 		}
 		defer req.Client.Close()
+		twice, err := f.duplicate(ctx, v.Cluster, req.Client)
+		if err != nil {
+			return cluster.Outcome{Findings: warnings}, err
+		}
+		warnings, req.DryRun = append(warnings, twice...), req.DryRun || len(twice) > 0
 	}
 	if v.Cluster.Kind == "" && v.Command.Verb == "" {
 		// A failure here comes up again below, with the same advice.

@@ -77,6 +77,12 @@ func (Platform) Detect(ctx context.Context, c *kube.Client) (config.Cluster, boo
 	return config.Cluster{Name: infraSuffix.ReplaceAllString(identity.InfraID, ""), Region: identity.Region}, found, unlessAbsent(err)
 }
 
+// ID implements cluster.Identifier.
+func (Platform) ID(ctx context.Context, c *kube.Client) (string, error) {
+	identity, err := Identify(ctx, c)
+	return identity.InfraID, err
+}
+
 // Run implements cluster.Platform.
 func (p Platform) Run(ctx context.Context, req cluster.Request) (cluster.Outcome, error) {
 	return p.Command(ctx, req, cluster.Command{})

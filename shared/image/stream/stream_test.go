@@ -170,3 +170,13 @@ func TestOnlyValuesInUseMustBeUTF8(t *testing.T) {
 		}
 	}
 }
+
+func TestNamesStayOnOneLine(t *testing.T) {
+	doc, err := Parse("f", []byte(`{"stream": "a\nb", "architectures": {"x86_64": {
+		"images": {"aws": {"regions": {"us-east-1": {"release": "9.0\necho hi\n", "image": "ami-0123456789abcdef0"}}}},
+		"rhel-coreos-extensions": {"azure-disk": {"release": "9.0\r\u2028x", "url": "https://example.com/a.vhd"}}}}}`))
+	got := []string{doc.Name, doc.AMIs[image.X86]["us-east-1"].Release, doc.VHDs[image.X86].Release}
+	if diff := cmp.Diff([]string{"a b", "9.0 echo hi", "9.0  x"}, got); err != nil || diff != "" {
+		t.Errorf("error %v\n%s", err, diff)
+	}
+}

@@ -1,0 +1,103 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/amiferry/amiferry/infra/e2e/programs"
+	"github.com/amiferry/amiferry/shared/cluster/okd"
+	"github.com/amiferry/amiferry/shared/sim/okdsim"
+)
+
+func TestAnEntrysLimitsHoldUnderYourOwnKubeconfig(t *testing.T) {
+	e := newEstate(t, "mode: report")
+	e.run(2, "apply --kubeconfig prod.kc", "the configured cluster prod")
+	e.configure("deny: " + e.source)
+	e.run(2, "apply --kubeconfig prod.kc", "denied")
+	e.run(2, "apply --kubeconfig prod.kc --cluster staging", "ClusterUnrecognized", "reaches prod-abcde")
+	e.run(2, "prune --yes --kubeconfig prod.kc --cluster staging", "ClusterUnrecognized")
+	e.run(0, "apply --kubeconfig "+os.Getenv("KUBECONFIG"), "none of the configured clusters", "changed")
+
+	delete(e.secrets, "staging")
+	e.run(2, "apply --kubeconfig prod.kc --cluster staging", "which is cluster prod")
+	for _, command := range []string{"apply", "adopt --all", "rollback --all", "release --all"} {
+		e.run(2, command+" --kubeconfig staging.kc", "ClusterUnrecognized", "--cluster NAME")
+	}
+	e.run(2, "plan --kubeconfig staging.kc", "warning: showing the default settings", "machineset/worker")
+	e.untouched(e.prod, e.staging)
+	e.run(0, "apply --kubeconfig staging.kc --cluster staging", "changed")
+}
+
+func TestAWriteNamesItsClustersAndAsksIfKubectlPointsElsewhere(t *testing.T) {
+	e := newEstate(t, "")
+	e.terminal = true
+	t.Setenv("KUBECONFIG", "staging.kc")
+	for _, command := range []string{"apply", "apply --cluster prod", "adopt --all --cluster prod", "rollback --all --cluster prod", "release --all --cluster prod"} {
+		e.run(2, command, "KUBECONFIG is not used", "Acting on cluster prod", "[y/N]", "Nothing was changed")
+	}
+	e.untouched(e.prod, e.staging)
+	e.run(0, "apply --cluster staging", "Acting on cluster staging", "changed")
+	e.run(0, "apply --cluster prod --yes", "changed")
+	e.stdin = "y\n"
+	e.run(0, "apply", "[y/N]")
+	e.terminal, e.stdin = false, ""
+	e.run(0, "apply", "Acting on cluster prod")
+}
+
+func TestTwoSecretsForOneClusterChangeNothing(t *testing.T) {
+	e := newEstate(t, "mode: report")
+	e.secrets["staging"] = string(programs.Kubeconfig(t, e.serve(e.prod)))
+	for _, command := range []string{"apply", "apply --cluster staging", "apply --kubeconfig prod.kc", "adopt --all --cluster staging"} {
+		e.run(2, command, "ClusterListedTwice")
+	}
+	e.untouched(e.prod)
+}
+
+func TestBlankAndUnknownFlagValues(t *testing.T) {
+	e := newEstate(t, "region: eu-wset-1")
+	for _, line := range []string{"apply --mode=", "apply --cluster=", "rollback --all --cluster prod --to=", "init --mode="} {
+		e.run(1, line, "is blank")
+	}
+	e.untouched(e.prod, e.staging)
+	e.run(0, "config", `warning: amiferry.yaml:4: clusters[1].region: eu-wset-1 is not a region`)
+	e.run(2, "copy "+e.source+" --from us-east-1 --to eu-centrl-1 --dry-run", `did you mean "eu-central-1"?`)
+	e.run(1, "init --config new.yaml --mode reprot", `did you mean "report"?`)
+	e.run(0, "init --config new.yaml --mode Report", "run: amiferry connect --config new.yaml")
+	e.run(0, "config --config new.yaml", "mode: report")
+}
+
+func TestSuggestedCommandsActOnWhatTheRunDid(t *testing.T) {
+	e := newEstate(t, "")
+	programs.Must(t, os.Rename("amiferry.yaml", "other.yaml"))
+	programs.Must(t, e.prod.AddSet(t.Context(), okdsim.Set{Name: "mine", AMI: okd.AMI{ID: "ami-0123456789abcdef0"}}))
+	for _, output := range []string{"text", "json"} {
+		e.run(2, "plan --config other.yaml --kubeconfig prod.kc -o "+output, "amiferry adopt mine --cluster prod --config other.yaml --kubeconfig prod.kc")
+		e.EC2.FailLate("one", "two", "three")
+		e.run(2, "copy "+e.source+" --from us-east-1 --to sa-east-1 --config other.yaml -o "+output, "--to sa-east-1 --config other.yaml")
+	}
+	delete(e.secrets, "prod")
+	e.run(2, "plan --config other.yaml", "run: amiferry connect --cluster prod --config other.yaml")
+}
+
+func TestADamagedLedgerStopsNothing(t *testing.T) {
+	l := newLaptop(t)
+	l.run(2, "apply --no-wait")
+	files, _ := filepath.Glob(filepath.Join(os.Getenv("XDG_STATE_HOME"), "amiferry", "*.json"))
+	l.write(files[0], `{"schema":1,"ite`)
+	l.run(0, "apply", "warning: "+files[0]+" is damaged, and was moved to")
+	l.run(0, "status", "CHANGED")
+}
+
+func TestAHugeKubeconfigIsRefusedBeforeItIsParsed(t *testing.T) {
+	l := newLaptop(t)
+	l.write("wide", "x: ["+strings.Repeat("a,", 1<<20)+"]")
+	l.write("long", strings.Repeat(" ", 9<<20))
+	l.write("aliased", "a: &a "+strings.Repeat("a", 1<<20)+"\nb: ["+strings.Repeat("*a,", 20)+"]")
+	for file, want := range map[string]string{"wide": "wide:1: passes the limit", "long": "limit of 8 MiB", "aliased": "aliases"} {
+		l.run(1, "plan --kubeconfig "+file, want)
+	}
+	t.Setenv("KUBECONFIG", os.Getenv("KUBECONFIG")+string(os.PathListSeparator)+"wide")
+	l.run(1, "plan", "wide:1: passes the limit")
+}

@@ -1,0 +1,118 @@
+package main
+
+import (
+	"crypto/tls"
+	"encoding/base64"
+	"encoding/json"
+	"encoding/pem"
+	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"path"
+	"strings"
+	"sync"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/rest"
+
+	"github.com/amiferry/amiferry/infra/e2e/programs"
+	"github.com/amiferry/amiferry/shared/cluster/okd"
+	"github.com/amiferry/amiferry/shared/sim/okdsim"
+	"github.com/amiferry/amiferry/shared/sim/rig"
+)
+
+// estate is a laptop with two broken clusters, prod and staging, whose
+// kubeconfigs are stored under those names. The files prod.kc and staging.kc
+// reach them at other addresses. kubectl points at neither.
+type estate struct {
+	*laptop
+	prod, staging *rig.Cluster
+
+	mu      sync.Mutex
+	secrets map[string]string
+}
+
+func newEstate(t *testing.T, prodSettings string) *estate {
+	e := &estate{laptop: newLaptop(t), secrets: map[string]string{}}
+	e.services = e
+	install := func(name string) *rig.Cluster {
+		c, err := e.Install(t.Context(), name, okdsim.Options{InfraID: name + "-abcde", Stream: e.release.JSON})
+		programs.Must(t, err)
+		programs.Must(t, c.AddSet(t.Context(), okdsim.Set{Name: "worker", AMI: okd.AMI{ID: e.source}, Replicas: 1}))
+		c.API.Admit = func(object *unstructured.Unstructured) error {
+			if object.GetKind() == "Secret" {
+				object.Object["data"] = map[string]any{"token": base64.StdEncoding.EncodeToString([]byte("made-up-" + name))}
+			}
+			return nil
+		}
+		e.secrets[name] = string(programs.Kubeconfig(t, e.serve(c)))
+		e.write(name+".kc", string(programs.Kubeconfig(t, e.serve(c))))
+		return c
+	}
+	e.prod, e.staging = install("prod"), install("staging")
+	e.configure(prodSettings)
+	return e
+}
+
+func (e *estate) configure(prodSettings string) {
+	e.write("amiferry.yaml", "region: eu-west-1\nclusters:\n- {name: staging, kubeconfigSecret: staging}\n- {name: prod, kubeconfigSecret: prod, "+prodSettings+"}\n")
+}
+
+// serve gives a cluster one more address. It adds the server-side apply and the
+// access reviews that kubesim lacks.
+func (e *estate) serve(c *rig.Cluster, certificates ...tls.Certificate) *rest.Config {
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasSuffix(r.URL.Path, "/selfsubjectaccessreviews") {
+			w.Header().Set("Content-Type", "application/json")
+			fmt.Fprint(w, `{"status": {"allowed": true}}`)
+			return
+		}
+		if strings.Contains(r.Header.Get("Content-Type"), "apply-patch") {
+			c.API.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodDelete, r.URL.Path, strings.NewReader("{}")))
+			r.Method, r.URL.Path = http.MethodPost, path.Dir(r.URL.Path)
+		}
+		c.API.ServeHTTP(w, r)
+	}))
+	server.TLS, server.Config.ErrorLog = &tls.Config{Certificates: certificates}, log.New(io.Discard, "", 0)
+	server.StartTLS()
+	e.t.Cleanup(server.Close)
+	ca := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
+	return &rest.Config{Host: server.URL, BearerToken: "made-up", TLSClientConfig: rest.TLSClientConfig{CAData: ca}}
+}
+
+// ServeHTTP adds Secrets Manager to the simulator.
+func (e *estate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	action, ok := strings.CutPrefix(r.Header.Get("X-Amz-Target"), "secretsmanager.")
+	if !ok {
+		e.EC2.ServeHTTP(w, r)
+		return
+	}
+	var in struct{ SecretID, Name, SecretString string }
+	_ = json.NewDecoder(r.Body).Decode(&in)
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	value, exists := e.secrets[in.SecretID]
+	switch {
+	case action == "CreateSecret", action == "PutSecretValue" && exists:
+		e.secrets[in.SecretID+in.Name] = in.SecretString
+	case !exists:
+		http.Error(w, `{"__type": "ResourceNotFoundException"}`, http.StatusBadRequest)
+		return
+	case action == "DeleteSecret":
+		delete(e.secrets, in.SecretID)
+	}
+	_ = json.NewEncoder(w).Encode(map[string]string{"SecretString": value})
+}
+
+// untouched fails if amiferry wrote to any of the clusters since the last look.
+func (e *estate) untouched(clusters ...*rig.Cluster) {
+	e.t.Helper()
+	for _, c := range clusters {
+		if writes := eksaWrites(c.API); len(writes) > 0 {
+			e.t.Errorf("%s was written to: %v", c.InfraID, writes)
+		}
+	}
+}

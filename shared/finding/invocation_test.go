@@ -1,0 +1,24 @@
+package finding
+
+import "testing"
+
+func TestSuggestedCommandsGetTheRunsFlags(t *testing.T) {
+	v := Invocation{Config: "my dir/a.yaml", Cluster: "prod", Context: "admin"}
+	const all = " --cluster prod --config 'my dir/a.yaml' --context admin"
+	hostile := Command("az", "storage", "x: amiferry apply")
+	for next, want := range map[string]string{
+		"Repair it first: amiferry apply":             "Repair it first: amiferry apply" + all,
+		"amiferry rollback a --to ami-1  # release 9": "amiferry rollback a --to ami-1" + all + "  # release 9",
+		Command("amiferry", "adopt", "it's  # x"):     Command("amiferry", "adopt", "it's  # x") + all,
+		"amiferry adopt a --cluster prod":             "amiferry adopt a" + all,
+		"Try again:\namiferry copy ami-1 --to b":      "Try again:\namiferry copy ami-1 --to b --config 'my dir/a.yaml'",
+		"oc delete machine/a":                         "oc delete machine/a --context admin",
+		"cdk deploy --all":                            "cdk deploy --all -c 'config=my dir/a.yaml'",
+		"amiferry has no earlier image.":              "amiferry has no earlier image.",
+		hostile:                                       hostile,
+	} {
+		if got := v.Complete(next); got != want || v.Complete(got) != want {
+			t.Errorf("got %q, then %q; want %q", got, v.Complete(got), want)
+		}
+	}
+}

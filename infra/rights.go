@@ -102,9 +102,7 @@ func (b *builder) grantCopying(f *function) {
 
 func (b *builder) parameter(region, name string) string {
 	if strings.HasPrefix(name, "arn:") { // another account shares it
-		// A version or a label may follow the name, and is no part of the resource.
-		parts := strings.Split(name, ":")
-		return strings.Join(parts[:min(len(parts), 6)], ":")
+		return name
 	}
 	account, path := *b.stack.Account(), "parameter/"+strings.TrimPrefix(name, "/")
 	if strings.HasPrefix(path, "parameter/aws/service/") {

@@ -24,9 +24,9 @@ type awsCall struct {
 	key, region, service, action string
 	form                         url.Values
 	json                         struct {
-		TableName, QueueURL, SecretID, Name string
-		Names                               []string
-		Entries                             []struct{ Source, DetailType, Detail string }
+		TableName, QueueURL, SecretID, Name, TargetArn string
+		Names                                          []string
+		Entries                                        []struct{ Source, DetailType, Detail string }
 		// Key and Item are DynamoDB's, of which only the partition key matters.
 		Key, Item struct{ Kind struct{ S string } }
 	}
@@ -64,15 +64,16 @@ func (s *stack) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	switch call.service {
 	case "ec2", "autoscaling", "ssm":
+		if call.action == "DescribeImages" && call.form.Has("ImageId.1") {
+			s.serveLookUp(w, r, call)
+			return
+		}
 		s.ec2.ServeHTTP(w, r)
 		if call.action == "PutParameter" {
 			s.clock.Advance(time.Second) // SSM validates meanwhile
 		}
 	case "events":
-		for _, e := range call.json.Entries {
-			s.emit(s.events.Envelope(call.region, e.Source, e.DetailType, []byte(e.Detail)))
-		}
-		fmt.Fprint(w, `{"FailedEntryCount": 0}`)
+		s.serveEventBridge(w, call)
 	default:
 		s.moto.proxy.ServeHTTP(w, r)
 	}
@@ -108,11 +109,12 @@ func (s *stack) accesses(c awsCall) (list []cfn.Access) {
 		}
 	case "ssm":
 		for _, name := range append(c.json.Names, c.json.Name) {
-			if strings.HasPrefix(name, "arn:") {
+			switch {
+			case strings.HasPrefix(name, "arn:"):
 				need(name, nil)
-			} else if strings.HasPrefix(name, "/aws/service/") {
+			case strings.HasPrefix(name, "/aws/service/"):
 				need(arn("", "parameter"+name), nil)
-			} else if name != "" {
+			case name != "":
 				need(arn(ec2sim.Account, "parameter/"+strings.TrimPrefix(name, "/")), nil)
 			}
 		}

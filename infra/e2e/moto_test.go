@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"os/exec"
 	"path"
+	"strconv"
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -42,7 +43,8 @@ func startMoto(t testing.TB) *moto {
 	return m
 }
 
-// createState makes the template's table, topics and queues, as a stack of their own.
+// createState makes the template's table, topics and queues, as a stack of their
+// own, with the outputs by which the CLI finds them.
 func (m *moto) createState(t testing.TB, name string, tp cfn.Template) {
 	state := map[string]cfn.Resource{}
 	for _, kind := range []string{"AWS::DynamoDB::Table", "AWS::SNS::Topic", "AWS::SQS::Queue"} {
@@ -50,7 +52,20 @@ func (m *moto) createState(t testing.TB, name string, tp cfn.Template) {
 			state[id] = tp.Resources[id]
 		}
 	}
-	body, err := json.Marshal(map[string]map[string]cfn.Resource{"Resources": state})
+	type output struct{ Value json.RawMessage }
+	outputs := map[string]output{}
+	for key, o := range tp.Outputs {
+		// moto names the resources that it makes. All else is known beforehand.
+		value := tp.Output(t, key)
+		if _, made := state[value]; !made {
+			o.Value = json.RawMessage(strconv.Quote(value))
+		}
+		outputs[key] = o
+	}
+	body, err := json.Marshal(struct {
+		Resources map[string]cfn.Resource
+		Outputs   map[string]output
+	}{state, outputs})
 	programs.Must(t, err)
 	client := cloudformation.NewFromConfig(m.aws)
 	_, err = client.CreateStack(t.Context(), &cloudformation.CreateStackInput{StackName: &name, TemplateBody: new(string(body))})

@@ -81,6 +81,8 @@ func TestRights(t *testing.T) {
 			keys{"lambda:SourceFunctionArn": {"arn:aws:lambda:eu-west-1:111122223333:function:reconcile"}}, "", ""},
 		{"ssm:PutParameter", parameter + "images/base/x86_64", nil, "discover", ""},
 		{"ssm:PutParameter", parameter + "images/other", nil, "", ""},
+		{"ssm:GetParameter", "arn:aws:ssm:us-west-2:444455556666:parameter/golden", nil, "copy discover reconcile", "reconcile"},
+		{"ssm:GetParameter", "arn:aws:ssm:us-west-2:444455556666:parameter/other", nil, "reconcile", "reconcile"},
 
 		{"events:PutEvents", bus, keys{"events:source": {"amiferry"}}, "discover", ""},
 		{"events:PutEvents", bus, keys{"events:source": {"amiferry", "billing"}}, "", ""},

@@ -47,7 +47,13 @@ const (
 	// The stack has not finished a sweep of a cluster in the last 30 minutes.
 	// Cure: Wait 5 minutes after a deployment. Otherwise read the logs of triage and reconcile.
 	SweepOverdue Reason = "SweepOverdue"
-	// `amiferry doctor --notify` sent this message.
+	// `amiferry doctor --drill` found a broken link between a failed call and the topic. The object names the link.
+	// Cure: Follow the finding's next step, then run the drill again. Until it passes, failed launches may go unnoticed.
+	DrillFailed Reason = "DrillFailed"
+	// A region encrypts by default, which overrides `copies.encrypted: false`.
+	// Cure: Remove `copies.encrypted: false`. To share, set `copies.kmsKeys` to a key of your own.
+	DefaultEncryption Reason = "DefaultEncryption"
+	// `amiferry doctor --notify` or `--drill` sent this message.
 	// Cure: None.
 	TestMessage Reason = "TestMessage"
 )

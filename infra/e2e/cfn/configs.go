@@ -17,6 +17,7 @@ clusters:
   - {name: far, region: ap-south-1, kubeconfigSecret: amiferry/far}
 mirrors:
   - {name: own, source: {owner: self, name: base-*, region: us-west-2}, regions: [eu-west-1], publish: /images/base}
+  - {name: shared, source: {ssmParameter: "arn:aws:ssm:us-west-2:444455556666:parameter/golden"}, regions: [eu-west-1]}
   - {name: scos, source: {stream: "https://example.com/scos.json"}, azure: {container: "https://a.blob.core.windows.net/vhd", credentialsSecret: amiferry/azure}}
 `
 

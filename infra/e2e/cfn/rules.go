@@ -15,10 +15,13 @@ import (
 type Rule struct {
 	State, ScheduleExpression string
 	EventPattern              json.RawMessage
-	Targets                   []struct {
-		Arn, Input, RoleArn string
-		DeadLetterConfig    struct{ Arn string }
-	}
+	Targets                   []Target
+}
+
+// Target is where a rule sends its events.
+type Target struct {
+	Arn, Input, RoleArn string
+	DeadLetterConfig    struct{ Arn string }
 }
 
 // Delivery is an event on its way to a target.
@@ -30,7 +33,8 @@ type Delivery struct {
 
 // Router applies a template's rules, with a matcher that is not amiferry's own.
 type Router struct {
-	rules     map[string]Rule
+	// Rules are by logical id. A test may change their states.
+	Rules     map[string]Rule
 	matcher   *quamina.Quamina
 	functions map[string]string
 	permitted map[[2]string]bool
@@ -41,14 +45,14 @@ func (tp Template) Router(t testing.TB) Router {
 	t.Helper()
 	matcher, err := quamina.New()
 	programs.Must(t, err)
-	r := Router{rules: Properties[Rule](t, tp, "AWS::Events::Rule"), matcher: matcher, functions: map[string]string{}, permitted: map[[2]string]bool{}}
-	for id, rule := range r.rules {
+	r := Router{Rules: Properties[Rule](t, tp, "AWS::Events::Rule"), matcher: matcher, functions: map[string]string{}, permitted: map[[2]string]bool{}}
+	for id, rule := range r.Rules {
 		if rule.EventPattern != nil {
 			programs.Must(t, matcher.AddPattern(id, string(rule.EventPattern)))
 		}
 	}
 	for name, f := range tp.Functions(t) {
-		r.functions[f.LogicalID] = name
+		r.functions[tp.ARN(f.LogicalID)] = name
 	}
 	for _, p := range Properties[struct{ FunctionName, SourceArn string }](t, tp, "AWS::Lambda::Permission") {
 		r.permitted[[2]string{p.SourceArn, p.FunctionName}] = true
@@ -63,8 +67,8 @@ func (r Router) Route(t testing.TB, event json.RawMessage) (deliveries []Deliver
 	programs.Must(t, json.Unmarshal(event, &call))
 	matches, err := r.matcher.MatchesForEvent(event)
 	programs.Must(t, err)
-	for _, id := range slices.Sorted(maps.Keys(r.rules)) {
-		state := r.rules[id].State
+	for _, id := range slices.Sorted(maps.Keys(r.Rules)) {
+		state := r.Rules[id].State
 		enabled := state == "ENABLED_WITH_ALL_CLOUDTRAIL_MANAGEMENT_EVENTS" || state == "ENABLED" && !call.Detail.ReadOnly
 		if enabled && slices.Contains(matches, quamina.X(id)) {
 			deliveries = append(deliveries, r.deliver(id, event)...)
@@ -75,7 +79,7 @@ func (r Router) Route(t testing.TB, event json.RawMessage) (deliveries []Deliver
 
 // Tick says where a tick of the rules with a schedule goes.
 func (r Router) Tick(schedule string, event json.RawMessage) (deliveries []Delivery) {
-	for id, rule := range r.rules {
+	for id, rule := range r.Rules {
 		if rule.ScheduleExpression == schedule && rule.State == "ENABLED" {
 			deliveries = append(deliveries, r.deliver(id, event)...)
 		}
@@ -84,7 +88,7 @@ func (r Router) Tick(schedule string, event json.RawMessage) (deliveries []Deliv
 }
 
 func (r Router) deliver(id string, event json.RawMessage) (deliveries []Delivery) {
-	for _, target := range r.rules[id].Targets {
+	for _, target := range r.Rules[id].Targets {
 		d := Delivery{Target: target.Arn, Payload: event}
 		if target.Input != "" {
 			d.Payload = json.RawMessage(target.Input)

@@ -177,6 +177,8 @@ func (tp Template) ARN(id string) string {
 	switch place := ":" + tp.Region + ":" + ec2sim.Account + ":"; tp.Resources[id].Type {
 	case "AWS::SQS::Queue":
 		return "arn:aws:sqs" + place + filepath.Base(tp.Ref(id))
+	case "AWS::Lambda::Function":
+		return "arn:aws:lambda" + place + "function:" + tp.Ref(id)
 	case "AWS::DynamoDB::Table":
 		return "arn:aws:dynamodb" + place + "table/" + tp.Ref(id)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/cloudtrail"
 	trailtypes "github.com/aws/aws-sdk-go-v2/service/cloudtrail/types"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/kms"
 	kmstypes "github.com/aws/aws-sdk-go-v2/service/kms/types"
 
@@ -30,6 +31,12 @@ type keyAPI interface {
 	DescribeKey(context.Context, *kms.DescribeKeyInput, ...func(*kms.Options)) (*kms.DescribeKeyOutput, error)
 }
 
+type ec2API interface {
+	ec2.DescribeImagesAPIClient
+	GetEbsEncryptionByDefault(context.Context, *ec2.GetEbsEncryptionByDefaultInput, ...func(*ec2.Options)) (*ec2.GetEbsEncryptionByDefaultOutput, error)
+	GetEbsDefaultKmsKeyId(context.Context, *ec2.GetEbsDefaultKmsKeyIdInput, ...func(*ec2.Options)) (*ec2.GetEbsDefaultKmsKeyIdOutput, error)
+}
+
 func forEach(regions []string, run func(ctx context.Context, region string) []finding.Finding) (checks []check) {
 	for _, region := range slices.Compact(slices.Sorted(slices.Values(regions))) {
 		if region != "" {
@@ -49,17 +56,32 @@ func (d Doctor) launchRegions() (regions []string) {
 	return regions
 }
 
+const trailAdvice = "Set trail: true in amiferry.yaml and deploy again, or have an existing trail log read and write management events."
+
 func (d Doctor) trail(ctx context.Context, region string) []finding.Finding {
 	object := "trail/" + region
+	switch logged, err := d.loggedEvents(ctx, region); {
+	case logged.reads && logged.writes:
+		return passed(object, "Read and write events are logged.")
+	case err != nil:
+		return failed(object, err)
+	case logged.writes:
+		return problem(object, finding.Warning, finding.TrailMissing, trailAdvice, "No trail logs read events. OKD fails at DescribeImages, so only the sweep would notice.")
+	}
+	return problem(object, finding.Warning, finding.TrailMissing, trailAdvice, "No trail logs write events, so only the sweep would notice a failed launch.")
+}
+
+type eventKinds struct{ reads, writes bool }
+
+// loggedEvents returns what the readable trails log, even if another cannot be read.
+func (d Doctor) loggedEvents(ctx context.Context, region string) (logged eventKinds, unreadable error) {
 	in := func(region string) func(*cloudtrail.Options) {
 		return func(o *cloudtrail.Options) { o.Region = region }
 	}
 	trails, err := d.Trails.DescribeTrails(ctx, &cloudtrail.DescribeTrailsInput{IncludeShadowTrails: new(true)}, in(region))
 	if err != nil {
-		return failed(object, awsconfig.Explain("list trails in "+region, err))
+		return logged, awsconfig.Explain("list trails in "+region, err)
 	}
-	var reads, writes bool
-	var unreadable error
 	for _, t := range trails.TrailList {
 		home := in(cmp.Or(aws.ToString(t.HomeRegion), region))
 		status, statusErr := d.Trails.GetTrailStatus(ctx, &cloudtrail.GetTrailStatusInput{Name: t.TrailARN}, home)
@@ -67,19 +89,10 @@ func (d Doctor) trail(ctx context.Context, region string) []finding.Finding {
 		if err := cmp.Or(statusErr, selectorsErr); err != nil {
 			unreadable = awsconfig.Explain("read trail "+aws.ToString(t.Name), err)
 		} else if aws.ToBool(status.IsLogging) {
-			reads, writes = reads || logs(selectors, true), writes || logs(selectors, false)
+			logged.reads, logged.writes = logged.reads || logs(selectors, true), logged.writes || logs(selectors, false)
 		}
 	}
-	const next = "Set trail: true in amiferry.yaml and deploy again, or have an existing trail log read and write management events."
-	switch {
-	case reads && writes:
-		return passed(object, "Read and write events are logged.")
-	case unreadable != nil:
-		return failed(object, unreadable)
-	case writes:
-		return problem(object, finding.Warning, finding.TrailMissing, next, "No trail logs read events. OKD fails at DescribeImages, so only the sweep would notice.")
-	}
-	return problem(object, finding.Warning, finding.TrailMissing, next, "No trail logs write events, so only the sweep would notice a failed launch.")
+	return logged, unreadable
 }
 
 // logs reports whether a trail takes read-only management events, or the others.

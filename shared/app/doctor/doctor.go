@@ -1,5 +1,5 @@
 // Package doctor checks the parts of a set-up that would otherwise fail in
-// silence. It changes nothing, and every failure comes with its fix.
+// silence. It changes nothing that clusters use, and every failure comes with its fix.
 package doctor
 
 import (
@@ -7,9 +7,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/cloudtrail"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/eventbridge"
 	"github.com/aws/aws-sdk-go-v2/service/kms"
 	"github.com/aws/aws-sdk-go-v2/service/sns"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
@@ -43,6 +46,15 @@ type Doctor struct {
 	Topics  topicAPI
 	Queues  queueAPI
 	Keys    keyAPI
+	EC2     ec2API
+	Rules   ruleAPI
+}
+
+// Extras are the checks that send a message, and so must be asked for.
+type Extras struct {
+	Notify bool
+	// Drill, if not zero, is how long a drill may take.
+	Drill time.Duration
 }
 
 type check func(context.Context) []finding.Finding
@@ -54,7 +66,8 @@ func (d Doctor) Run(ctx context.Context) []finding.Finding {
 		checks = append(checks, d.subscriptions, d.chat, d.deadLetters)
 	}
 	keyRegions := slices.Collect(maps.Keys(d.Config.Copies.KMSKeys))
-	checks = slices.Concat(checks, forEach(d.launchRegions(), d.trail), forEach(d.imageRegions(), d.region), forEach(keyRegions, d.key))
+	checks = slices.Concat(checks, forEach(d.launchRegions(), d.trail), forEach(d.imageRegions(), d.region), forEach(keyRegions, d.key),
+		forEach(d.unencryptedRegions(), d.encryption))
 	for _, c := range d.Config.Clusters {
 		if d.Only != "" && d.Only != c.Name {
 			continue
@@ -79,19 +92,24 @@ func failed(object string, err error) []finding.Finding {
 }
 
 // Examine finds the stack, gives d the services in its region, and runs it.
-func Examine(ctx context.Context, d Doctor, base aws.Config, sendTest bool) (findings []finding.Finding, err error) {
+func Examine(ctx context.Context, d Doctor, base aws.Config, extras Extras) (findings []finding.Finding, err error) {
 	home := stack.Home(base, d.Config)
 	topics := sns.NewFromConfig(home)
 	d.Trails, d.Topics, d.Queues, d.Keys = cloudtrail.NewFromConfig(home), topics, sqs.NewFromConfig(home), kms.NewFromConfig(home)
+	d.EC2, d.Rules = ec2.NewFromConfig(home), eventbridge.NewFromConfig(home)
 	d.Stack, d.StackErr = stack.Find(ctx, base, d.Config)
 	// Every other check would only repeat that there are no credentials.
 	if finding.Is(d.StackErr, finding.AWSAccessDenied) && awsconfig.Code(d.StackErr) == "" {
 		return nil, d.StackErr
 	}
-	if sendTest && d.StackErr == nil {
+	if extras.Notify && d.StackErr == nil {
 		findings = append(findings, testMessage(ctx, topics, d.Stack))
 	}
-	return append(findings, d.Run(ctx)...), nil
+	findings = append(findings, d.Run(ctx)...)
+	if extras.Drill > 0 {
+		findings = append(findings, d.Drill(ctx, extras.Drill)...)
+	}
+	return findings, nil
 }
 
 func testMessage(ctx context.Context, client *sns.Client, deployed stack.Stack) finding.Finding {

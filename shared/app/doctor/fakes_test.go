@@ -11,6 +11,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/cloudtrail"
 	trailtypes "github.com/aws/aws-sdk-go-v2/service/cloudtrail/types"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/kms"
 	kmstypes "github.com/aws/aws-sdk-go-v2/service/kms/types"
 	"github.com/aws/aws-sdk-go-v2/service/sns"
@@ -48,6 +49,8 @@ type account struct {
 	kmsKey      kmstypes.KeyMetadata
 	user        string
 	allowed     bool
+	// defaultEBSKey is set if encryption by default is on.
+	defaultEBSKey string
 }
 
 func newAccount(t *testing.T) *account {
@@ -74,7 +77,7 @@ func newAccount(t *testing.T) *account {
 	t.Cleanup(a.server.Close)
 	a.Doctor = Doctor{
 		Config: cfg, Clock: clock.Real{}, Connect: kube.FromSecrets(a, clock.Real{}), Cloud: cloud.New(a.ec2.Config(ec2sim.Account, cfg.Region)),
-		Trails: a, Topics: a, Queues: a, Keys: a,
+		Trails: a, Topics: a, Queues: a, Keys: a, EC2: a,
 		Stack: stack.Stack{Status: "CREATE_COMPLETE", Ledger: &ledger.Memory{}, Outputs: map[string]string{
 			env.OutputConfigDigest: digest, env.OutputTopic: topic, env.OutputChatTopic: chatTopic,
 			env.OutputEventDeadLetters: "q/events", env.OutputWakeupDeadLetters: "q/wakeups",
@@ -118,4 +121,19 @@ func (a *account) GetQueueAttributes(_ context.Context, in *sqs.GetQueueAttribut
 
 func (a *account) DescribeKey(context.Context, *kms.DescribeKeyInput, ...func(*kms.Options)) (*kms.DescribeKeyOutput, error) {
 	return &kms.DescribeKeyOutput{KeyMetadata: &a.kmsKey}, a.errs["kms"]
+}
+
+func (a *account) DescribeImages(ctx context.Context, in *ec2.DescribeImagesInput, options ...func(*ec2.Options)) (*ec2.DescribeImagesOutput, error) {
+	if err := a.errs["images"]; err != nil {
+		return nil, err
+	}
+	return ec2.NewFromConfig(a.ec2.Config(ec2sim.Account, a.Config.Region)).DescribeImages(ctx, in, options...)
+}
+
+func (a *account) GetEbsEncryptionByDefault(context.Context, *ec2.GetEbsEncryptionByDefaultInput, ...func(*ec2.Options)) (*ec2.GetEbsEncryptionByDefaultOutput, error) {
+	return &ec2.GetEbsEncryptionByDefaultOutput{EbsEncryptionByDefault: new(a.defaultEBSKey != "")}, a.errs["ebs"]
+}
+
+func (a *account) GetEbsDefaultKmsKeyId(context.Context, *ec2.GetEbsDefaultKmsKeyIdInput, ...func(*ec2.Options)) (*ec2.GetEbsDefaultKmsKeyIdOutput, error) { //nolint:revive,staticcheck // the SDK's name
+	return &ec2.GetEbsDefaultKmsKeyIdOutput{KmsKeyId: &a.defaultEBSKey}, nil
 }

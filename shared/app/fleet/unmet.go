@@ -22,39 +22,26 @@ func Unmet(visits []Visit, findings []finding.Finding) (unmet []finding.Finding)
 	return unmet
 }
 
-func (v Visit) unmet(findings []finding.Finding) (unmet []finding.Finding) {
-	notDone := func(object, why, next string) []finding.Finding {
-		return []finding.Finding{{Object: object, Reason: finding.NotDone, State: finding.Attention, Message: why, Next: next}}
-	}
-	verb := string(v.Command.Verb)
+func (v Visit) unmet(findings []finding.Finding) []finding.Finding {
+	f := finding.Finding{Object: "cluster", Reason: finding.NotDone, State: finding.Attention}
 	paused := slices.ContainsFunc(findings, func(f finding.Finding) bool { return f.Reason == finding.Paused })
-	switch {
-	case paused && !slices.ContainsFunc(findings, answers) && (verb != "" || !v.DryRun):
-		return notDone("cluster", "The cluster is paused, so nothing was looked at or changed.", "Remove the annotation, and run the command again.")
-	case verb == "":
+	switch verb := v.Command.Verb; {
+	case verb == cluster.Adopt && !v.Cluster.Mode.Writes():
+		f.Message, f.Next = "Nothing was adopted: mode "+string(v.Cluster.Mode)+" never writes to the cluster.", "Set its mode to repair or follow."
+	case slices.ContainsFunc(findings, answers):
 		return nil
-	case v.Command.Verb == cluster.Adopt && !v.Cluster.Mode.Writes():
-		return notDone("cluster", "Nothing was adopted: mode "+string(v.Cluster.Mode)+" never writes to the cluster.", "Set its mode to repair or follow.")
-	case slices.ContainsFunc(findings, stopsAll):
+	case verb == "" && paused && !v.DryRun:
+		f.Message, f.Next = "The cluster is paused, so nothing was applied.", "Remove the annotation, and run the command again."
+	case verb != "" && len(findings) > 0:
+		f.Message = string(verb) + " applies to none of these MachineSets."
+	default:
 		return nil
-	case len(v.Command.Names) == 0 && len(findings) > 0 && !slices.ContainsFunc(findings, answers):
-		return notDone("cluster", verb+" applies to none of its MachineSets.", "")
 	}
-	for _, name := range v.Command.Names {
-		object := "machineset/" + name
-		if !slices.ContainsFunc(findings, func(f finding.Finding) bool { return f.Object == object && answers(f) }) {
-			unmet = append(unmet, notDone(object, verb+" left it as it is.", "Remove the cause that its other finding gives, and run the command again.")...)
-		}
-	}
-	return unmet
+	return []finding.Finding{f}
 }
 
 // answers reports whether a finding says that a command was carried out, now or
 // earlier, or already says that it was not.
 func answers(f finding.Finding) bool {
 	return f.State != finding.OK && f.State != finding.Warning || f.Reason == finding.RolledBack || f.Reason == finding.Released
-}
-
-func stopsAll(f finding.Finding) bool {
-	return f.Object == "cluster" && answers(f) || f.Reason == finding.NoSuchMachineSet
 }

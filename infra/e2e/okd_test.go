@@ -37,6 +37,7 @@ func TestOKD(t *testing.T) {
 	t.Run("install with no workers", w.unfinishedInstall)
 	t.Run("MCO reverts", w.mcoReverts)
 	t.Run("new release", w.newRelease)
+	t.Run("a bad release is undone", w.badRelease)
 	t.Run("bad clusters do not stop a good one", w.badClusters)
 	t.Run("life of an image", w.lifeOfAnImage)
 	t.Run("filter only", w.filterOnly) // last, as its admission policy stays

@@ -54,7 +54,9 @@ func TestStormBudgets(t *testing.T) {
 				for _, s := range w.cluster("red").sets {
 					w.expect(s.patches[copies[0]] == 1, "%s was given the copy %d times: the storm must not swallow its event", s.name, s.patches[copies[0]])
 				}
-				w.expect(w.sent("PATCH machinesets") == tc.rounds*sets, "%d patches, want %d", w.sent("PATCH machinesets"), tc.rounds*sets)
+				// The older release gives nodes meanwhile, and that verdict is recorded once.
+				want := tc.rounds*sets + tc.rounds - 1
+				w.expect(w.sent("PATCH machinesets") == want, "%d patches, want %d", w.sent("PATCH machinesets"), want)
 				w.expect(len(w.inbox) == tc.rounds, "%d notifications, want %d", len(w.inbox), tc.rounds)
 				runs := slices.DeleteFunc(slices.Clone(w.invocations), func(inv *invocation) bool { return inv.function != reconcileFunction })
 				w.expect(len(runs) == 3, "reconcile ran %d times, want once for each half minute and once for the copy", len(runs))

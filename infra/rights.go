@@ -150,7 +150,7 @@ func (b *builder) grantDiscover(f *function) {
 
 func (b *builder) grantReconcile(f *function) {
 	f.allow([]string{
-		"ec2:DescribeImages", "ec2:DescribeInstances", "ec2:DescribeInstanceTypes", "ec2:DescribeInstanceTypeOfferings",
+		"ec2:DescribeImages", "ec2:DescribeSnapshots", "ec2:DescribeInstances", "ec2:DescribeInstanceTypes", "ec2:DescribeInstanceTypeOfferings",
 		"ec2:DescribeLaunchTemplateVersions", "autoscaling:DescribeAutoScalingGroups", "autoscaling:DescribeLaunchConfigurations",
 	}, everything, nil)
 	// A launch template may name any parameter. None that is encrypted can be read.
@@ -168,7 +168,7 @@ func (b *builder) grantReconcile(f *function) {
 		b.grantCopying(f)
 	}
 	if b.cfg.Prunes() {
-		f.allow([]string{"ec2:DescribeSnapshots", "ec2:DescribeImageReferences"}, everything, nil)
+		f.allow([]string{"ec2:DescribeImageReferences"}, everything, nil)
 		// EC2 looks for the references with the caller's rights.
 		f.allow([]string{
 			"ec2:DescribeLaunchTemplates", "ssm:DescribeParameters", "ssm:GetParameters",

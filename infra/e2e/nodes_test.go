@@ -36,7 +36,7 @@ func (w world) badRelease(t *testing.T) {
 
 	s.sweep()
 	c.wantImage("worker", good)
-	n := s.wantNotified([]string{"changed RolledBack machineset/worker", "changed FailedMachineDeleted machine", "warning ImageFailed image"})[0]
+	n := s.wantNotified([]string{"changed RolledBack machineset/worker", "changed FailedMachineDeleted machine", "warning ImageFailed image/eu-west-1"})[0]
 	for _, want := range []string{"Client.InvalidKMSKey.InvalidState", "amiferry adopt worker --cluster prod"} {
 		if !strings.Contains(fmt.Sprint(n), want) {
 			t.Errorf("%q is not in %v", want, n)

@@ -120,6 +120,11 @@ func (w world) wrongRegion(t *testing.T, failedCall string) {
 		t.Errorf("machines: %+v, want one that runs", machines)
 	}
 
+	s.sweep()
+	if got := c.set("worker").Annotations[okd.AnnotationJoined]; got != copied.ID {
+		t.Errorf("the node is recorded for %q, want %s", got, copied.ID)
+	}
+
 	c.takeRequests()
 	calls, requests := wantSettled(s, c), c.takeRequests()
 	if len(calls) > 5 || len(requests) == 0 || len(requests) > 8 || slices.ContainsFunc(requests, func(m string) bool { return m != http.MethodGet }) {

@@ -15,11 +15,21 @@ import (
 func (p *planner) policy(w want) release.Policy {
 	policy, known := p.policies[w]
 	if !known {
-		policy = release.Policy{Deny: p.Settings.Deny, Soak: time.Duration(p.Settings.Soak), Now: p.Now}.
+		policy = release.Policy{Deny: slices.Concat(p.Settings.Deny, p.disabled()), Soak: time.Duration(p.Settings.Soak), Now: p.Now}.
 			Resolved(func(id string) release.Release { return p.candidate(p.identify(id, w, Marks{})).Release })
 		p.policies[w] = policy
 	}
 	return policy
+}
+
+// disabled lists the copies that a person has recalled, which denies their releases.
+func (p *planner) disabled() (ids []string) {
+	for _, c := range p.copies {
+		if c.State == image.Disabled {
+			ids = append(ids, c.ID)
+		}
+	}
+	return ids
 }
 
 // candidate is an image as the release policy knows it.

@@ -220,7 +220,7 @@ func (p *planner) misfitFinding(set MachineSet, l lineage, issues compat.Issues)
 	if launch := set.Spec.Launch(); issues.Fails() {
 		p.plan.Misfits = append(p.plan.Misfits, bootcheck.Subject{
 			Object: f.Object, Region: p.Region, Image: bootcheck.Source{ID: l.ID}, Steps: f.Next,
-			Types: []bootcheck.Choice{{Name: launch.InstanceType}}, Zones: launch.Zones, RootGiB: launch.RootGiB,
+			Types: []bootcheck.Choice{{Name: launch.InstanceType}}, Zones: launch.Zones, RootGiB: launch.RootGiB, VolumeGiB: launch.VolumeGiB,
 		})
 	}
 	return f

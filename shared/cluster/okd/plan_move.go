@@ -24,7 +24,7 @@ func (p *planner) move(set MachineSet, v verdict) {
 	var delay finding.Finding
 	switch {
 	case choice.Hold == release.Denied:
-		delay = finding.Finding{Reason: finding.ImageDenied, State: finding.OK, Message: fmt.Sprintf("Release %s is denied.", v.want.source.Release), Next: "Take it out of deny, or give the set an image by hand."}
+		delay = finding.Finding{Reason: finding.ImageDenied, State: finding.OK, Message: fmt.Sprintf("Release %s is denied.", v.want.source.Release), Next: "Take it out of deny, or enable its copy if that is disabled. Or give the set an image by hand."}
 	case choice.Hold == release.Soaking:
 		until := policy.SoakEnds(choice.Soaking).UTC().Format(time.RFC3339)
 		delay = finding.Finding{Reason: finding.Soaking, State: finding.Waiting, Message: fmt.Sprintf("%s soaks until %s.", choice.Soaking.ID, until)}

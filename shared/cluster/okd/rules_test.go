@@ -304,6 +304,11 @@ func TestSoakAndDeny(t *testing.T) {
 		{name: "nor by the id of its copy", setup: func(w *world) { w.copied("old", "now"); deny(w, "copy-now"); w.add("copy-old") }, want: []string{"ok ImageDenied a"}},
 		{name: "a broken set gets an undenied one", setup: func(w *world) { w.copied("old", "now"); deny(w, "now"); w.add("now") },
 			want: []string{"changed ImageMissing a >copy-old"}},
+		{name: "a disabled copy denies its release, and is not made again", setup: func(w *world) {
+			w.copied("old", "now")
+			w.add("copy-now", annotated("amiferry/applied: %s, amiferry/source: %s", w.ids["copy-now"], w.source("now")))
+			w.EC2.EditImage(w.local("copy-now"), func(img *ec2sim.Image) { img.State = image.Disabled })
+		}, want: []string{"changed ImageMissing a >copy-old"}},
 		{name: "or needs a person", setup: func(w *world) { w.copied("now"); deny(w, "now"); w.add("now") }, want: []string{"attention ImageDenied a"}},
 		{name: "a set leaves an image that is denied later", setup: func(w *world) { w.copied("old", "now"); deny(w, "now"); w.add("copy-now") },
 			want: []string{"changed ImageDenied a >copy-old"}},

@@ -38,6 +38,9 @@ const (
 	// The gzip or xz data fails its own checks.
 	// Cure: Get the file again from its publisher.
 	DownloadCorrupt Reason = "DownloadCorrupt"
+	// The xz file may be valid, but uses a filter or a kind of check that amiferry cannot decode, such as the ARM64 or RISC-V filter.
+	// Cure: Unpack it with `xz -d`, and stage the `.vhd`.
+	CompressionUnsupported Reason = "CompressionUnsupported"
 	// The SHA-256 of the file, or of the disk in it, is not the expected one. The blob is not marked complete.
 	// Cure: Check that the hash belongs to this file, and that the two hashes are not swapped.
 	HashMismatch Reason = "HashMismatch"
@@ -45,9 +48,9 @@ const (
 	// Cure: Use the release's Azure artifact: a `.vhd`, `.vhd.gz` or `.vhd.xz`.
 	NotAVHD Reason = "NotAVHD"
 	// The VHD is dynamic or differencing. Azure boots only fixed ones.
-	// Cure: Convert it with `qemu-img convert -O vpc -o subformat=fixed,force_size`.
+	// Cure: Convert it to raw, pad that to whole MiB, and convert it back. The finding has the commands.
 	VHDNotFixed Reason = "VHDNotFixed"
 	// The VHD's footer has a wrong checksum or size, or the disk is not a whole number of MiB.
-	// Cure: Get the file again. For your own image, resize the raw disk to whole MiB and convert it with `force_size`.
+	// Cure: Get the file again. For a disk that is not whole MiB, run the finding's commands.
 	VHDInvalid Reason = "VHDInvalid"
 )

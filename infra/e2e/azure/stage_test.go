@@ -122,6 +122,15 @@ func TestStage(t *testing.T) {
 		r.holds(t, "releases/new one.vhd", disk)
 	})
 
+	t.Run("what gzip and xz accept", func(t *testing.T) {
+		padded := append(bytes.Clone(packed["vhd.gz"]), make([]byte, 512)...)
+		pipe(t, padded, "gzip", "-t")
+		expect(t, r.command(t, save(t, padded), "padded.vhd", "--sha256", vhdsim.SHA256(padded)), 0, "now holds")
+		r.holds(t, "padded.vhd", disk)
+		filtered := pipe(t, vhdsim.Fixed(1, 1), "xz", "--arm64", "--lzma2=preset=0")
+		expect(t, r.command(t, save(t, filtered), "filtered.vhd"), 1, "unsupported xz filter")
+	})
+
 	t.Run("wrong SAS", func(t *testing.T) {
 		forged := strings.Replace(r.SAS(t), "sig=", "sig=AAAA", 1)
 		expect(t, r.command(t, save(t, disk), "denied.vhd?"+forged), 1, "403")

@@ -73,7 +73,9 @@ func (c Credentials) refuse(why string) error {
 
 // connect makes no call: the first request signs in.
 func (c Credentials) connect(t Target, client *http.Client) (*service.Client, error) {
-	options := &service.ClientOptions{ClientOptions: clientOptions(t, client)}
+	common := clientOptions(t, client)
+	options := &service.ClientOptions{ClientOptions: common}
+	options.PerCallPolicies = []policy.Policy{PinVersion{}}
 	if sas := cmp.Or(t.sas, c.sas); sas != "" {
 		return service.NewClientWithNoCredential(t.service+"/?"+sas, options)
 	}
@@ -92,7 +94,7 @@ func (c Credentials) connect(t Target, client *http.Client) (*service.Client, er
 	if !strings.HasPrefix(t.service, "https:") {
 		return nil, finding.Problemf(finding.AzureAccessDenied, "Add a SAS to the URL, or set AZURE_STORAGE_CONNECTION_STRING.", "%s has no TLS, so no sign-in token is sent to it", t.service)
 	}
-	token, err := c.token(options.ClientOptions)
+	token, err := c.token(common)
 	if err != nil {
 		return nil, c.refuse(fmt.Sprintf("cannot be used: %v", err))
 	}

@@ -19,7 +19,11 @@ import (
 // Container is the URL of the only container that exists.
 const Container = "https://store.blob.core.windows.net/vhd"
 
-const pageSize = 512
+const (
+	pageSize = 512
+	// newestVersion is that of an account which the latest rollouts have not reached.
+	newestVersion = "2025-11-05"
+)
 
 // Blob is a stored blob.
 type Blob struct {
@@ -115,6 +119,11 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	// With no socket between, the SDK's header names arrive in lower case.
 	r = r.Clone(r.Context())
+	versions := slices.Concat(r.Header["x-ms-version"], r.Header["X-Ms-Version"]) //nolint:staticcheck // both spellings would be sent
+	if len(versions) != 1 || versions[0] > newestVersion {
+		Refuse(w, http.StatusBadRequest, "InvalidHeaderValue")
+		return
+	}
 	for key, values := range maps.Clone(r.Header) {
 		r.Header[http.CanonicalHeaderKey(key)] = values
 	}

@@ -16,10 +16,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/sas"
 
 	"github.com/amiferry/amiferry/infra/e2e/programs"
+	"github.com/amiferry/amiferry/shared/job/azure"
 )
 
 const (
@@ -82,7 +84,7 @@ func StartDirect(t testing.TB) *Server {
 	t.Helper()
 	address := programs.Address(t)
 	cmd := exec.Command(programs.Path(t, "azurite-blob"), "--blobHost", "127.0.0.1", "--blobPort", programs.Port(address),
-		"--inMemoryPersistence", "--disableTelemetry", "--skipApiVersionCheck", "--silent")
+		"--inMemoryPersistence", "--disableTelemetry", "--silent")
 	cmd.Dir, cmd.Env = t.TempDir(), programs.Env(t, "AZURITE_ACCOUNTS="+account+":"+Key)
 	programs.Start(t, cmd)
 	programs.AwaitPort(t, address)
@@ -90,11 +92,16 @@ func StartDirect(t testing.TB) *Server {
 	s := &Server{}
 	s.locate(address)
 	var err error
-	s.Client, err = container.NewClientFromConnectionString(s.ConnectionString, "vhd", nil)
+	s.Client, err = container.NewClientFromConnectionString(s.ConnectionString, "vhd", clientOptions())
 	programs.Must(t, err)
 	_, err = s.Client.Create(t.Context(), nil)
 	programs.Must(t, err)
 	return s
+}
+
+// clientOptions let a test's own client speak to Azurite, which is older than the SDK.
+func clientOptions() *container.ClientOptions {
+	return &container.ClientOptions{ClientOptions: policy.ClientOptions{PerCallPolicies: []policy.Policy{azure.PinVersion{}}}}
 }
 
 func (s *Server) locate(address string) {

@@ -7,7 +7,6 @@ import (
 	"io"
 	"regexp"
 
-	"github.com/klauspost/compress/gzip"
 	"github.com/therootcompany/xz"
 
 	"github.com/amiferry/amiferry/shared/client/web"
@@ -31,14 +30,15 @@ const (
 	xzMagic   = "\xfd7zXZ\x00"
 
 	useArtifact = "Use the release's Azure artifact: a .vhd, .vhd.gz or .vhd.xz."
+	unpack      = "Unpack it with xz -d, and stage the .vhd."
 	getAgain    = "Get the file again from its publisher."
 )
 
 // mistakes are the formats that people reach for in place of a VHD.
 var mistakes = []struct{ magic, what, next string }{
-	{"QFI\xfb", "a QCOW2 image", vhd.Convert},
-	{"vhdxfile", "a VHDX image", vhd.Convert},
-	{"KDMV", "a VMDK image", vhd.Convert},
+	{"QFI\xfb", "a QCOW2 image", vhd.Convert("qcow2")},
+	{"vhdxfile", "a VHDX image", vhd.Convert("vhdx")},
+	{"KDMV", "a VMDK image", vhd.Convert("vmdk")},
 	{"PK\x03\x04", "a zip archive", useArtifact},
 	{"BZh", "compressed with bzip2", useArtifact},
 	{"\x28\xb5\x2f\xfd", "compressed with zstd", useArtifact},
@@ -60,7 +60,7 @@ func (s *Source) identify() error {
 	switch {
 	case bytes.HasPrefix(head, []byte(gzipMagic)):
 		s.Packing = Gzip
-		unpacked, err = gzip.NewReader(stored)
+		unpacked, err = newGzipReader(stored)
 	case bytes.HasPrefix(head, []byte(xzMagic)):
 		s.Packing = XZ
 		// The default limit is the dictionary of xz -9, and it bounds memory.
@@ -116,8 +116,10 @@ func (s *Source) explain(err error) error {
 		return finding.Problemf(finding.DownloadFailed, "Give the path of a file that can be read.", "%w", cause)
 	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF), errors.Is(err, xz.ErrBuf):
 		return finding.Problemf(finding.DownloadTruncated, getAgain, "%s is truncated: its %s data ends early, after %d bytes", s.Name, s.Packing, count)
+	case errors.Is(err, xz.ErrOptions), errors.Is(err, xz.ErrUnsupportedCheck):
+		return finding.Problemf(finding.CompressionUnsupported, unpack, "%s uses an unsupported xz filter or check, such as the ARM64 or RISC-V filter", s.Name)
 	case errors.Is(err, xz.ErrMemlimit):
-		return finding.Problemf(finding.DownloadFailed, "Unpack it with xz -d, and stage the .vhd.", "%s needs an xz dictionary of more than 64 MiB", s.Name)
+		return finding.Problemf(finding.DownloadFailed, unpack, "%s needs an xz dictionary of more than 64 MiB", s.Name)
 	}
 	return finding.Problemf(finding.DownloadCorrupt, getAgain, "%s is corrupt: %w", s.Name, err)
 }

@@ -45,15 +45,23 @@ type Footer struct {
 	Size uint64
 }
 
-// Convert is the command that makes a fixed VHD of another image.
-const Convert = "qemu-img convert -O vpc -o subformat=fixed,force_size IMAGE fixed.vhd"
+// Convert is the advice that makes a fixed VHD of an image in one of qemu-img's formats.
+func Convert(format string) string { return "Convert it, and stage fixed.vhd:\n" + steps(format) }
+
+// steps go through a raw disk, as force_size keeps a size that is not whole
+// MiB. Without -f, qemu-img would take a fixed VHD for raw, footer and all.
+func steps(format string) string {
+	return "qemu-img convert -f " + format + ` -O raw IMAGE padded.raw
+truncate -s %1M padded.raw
+qemu-img convert -f raw -O vpc -o subformat=fixed,force_size padded.raw fixed.vhd`
+}
 
 const getAgain = "Get the file again from its publisher."
 
 // Parse reads a footer. Errors start with name.
 func Parse(name string, data []byte) (Footer, error) {
 	if len(data) != FooterSize || !bytes.HasPrefix(data, []byte(cookie)) {
-		return Footer{}, finding.Problemf(finding.NotAVHD, "Get the whole file again. To convert a raw disk, run: "+Convert,
+		return Footer{}, finding.Problemf(finding.NotAVHD, "Get the whole file again. If it is a raw disk, convert it, and stage fixed.vhd:\n"+steps("raw"),
 			"%s does not end with a VHD footer: it is truncated, or it is not a VHD", name)
 	}
 	var sum uint32
@@ -79,8 +87,7 @@ func Check(name string, footer []byte, length int64) error {
 	case f.Size > MaxSize || int64(f.Size) != length-FooterSize:
 		return finding.Problemf(finding.VHDInvalid, getAgain, "%s: the VHD footer describes a disk of %d bytes, but %d bytes come before it", name, f.Size, length-FooterSize)
 	case f.Size == 0 || f.Size%input.MiB != 0:
-		return finding.Problemf(finding.VHDInvalid,
-			fmt.Sprintf("Resize the raw disk to %d MiB, then run: %s", f.Size/input.MiB+1, Convert),
+		return finding.Problemf(finding.VHDInvalid, Convert("vpc"),
 			"%s: the disk has %d bytes, and Azure takes only a whole number of MiB", name, f.Size)
 	}
 	return nil
@@ -96,5 +103,5 @@ func CheckStart(name string, head []byte) error {
 }
 
 func notFixed(name string, t Type) error {
-	return finding.Problemf(finding.VHDNotFixed, Convert, "%s is a %s VHD, and Azure boots only fixed ones", name, t)
+	return finding.Problemf(finding.VHDNotFixed, Convert("vpc"), "%s is a %s VHD, and Azure boots only fixed ones", name, t)
 }

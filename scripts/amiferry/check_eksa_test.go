@@ -100,6 +100,14 @@ func TestEKSACheckFromFiles(t *testing.T) {
 	c.run("check -f url.yaml --offline"+eksaOffline, exitDone, "!ImageURLMoved", "image server not checked")
 }
 
+func TestEKSACheckSaysWhatItLeftOut(t *testing.T) {
+	c := eksaWithFiles(t)
+	c.write("new.yaml", eksatest.Edit(t, c.manifest, "  datacenterRef", "  licenseToken: made-up\n  datacenterRef"))
+	c.run("check -f new.yaml"+eksaOffline, exitDone, "FieldNotExamined", "spec.licenseToken", "apart from 1 changed field not examined")
+	c.write("hardware.csv", eksatest.Hardware+"spare,,,,,,,,,type=worker,\n")
+	c.run("check -f count.yaml"+eksaOffline, exitError, "hardware.csv:8: mac is empty")
+}
+
 func TestEKSACheckAgainstACluster(t *testing.T) {
 	c, _, _ := eksaWithCluster(t)
 	c.write("url.yaml", eksatest.Edit(t, c.manifest, "/old/", "/new/"))

@@ -29,7 +29,8 @@ func (a *app) setImageCommand() *cobra.Command {
 controller. A new URL re-images every node that it covers. It needs the
 management cluster's kubeconfig, with the right to patch the config.
 
-Exit status: 0 done; 1 error or bad input; 2 refused, only planned, or not finished.`,
+Exit status: 0 done, or with --no-wait written; 1 error or bad input; 2 refused,
+only planned, or not finished.`,
 		Example: `  amiferry set-image --url https://images.example.com/ubuntu-1-31-b.gz --dry-run
   amiferry set-image --url https://images.example.com/ubuntu-1-31-b.gz
   amiferry set-image --name edge --machine-config edge-workers --url https://images.example.com/ubuntu-1-31-b.gz --yes`,
@@ -113,7 +114,9 @@ func (a *app) applyImageChange(ctx context.Context, plan *reimage.Plan, wait wai
 	case err != nil:
 		return err
 	}
-	if !wait.noWait {
+	if wait.noWait {
+		fmt.Fprintln(a.stderr, "The URL is set, and the roll is still to come. Run the same command without --no-wait to watch it.")
+	} else {
 		fmt.Fprintln(a.stderr, "The URL is set. Watching the controller; Ctrl-C stops only the watching.")
 		result = append(result, plan.Watch(ctx, a.waiter(wait))...)
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"io"
 	"net/http/httptest"
 	"slices"
@@ -100,6 +101,32 @@ func TestSetImagePatchesOnceAndWatches(t *testing.T) {
 	}
 	if got := site.Get(eksatest.Datacenters, "prod").Metadata.Annotations["amiferry/previous"]; got != c.images+"/old/ubuntu-1-31.gz" {
 		t.Errorf("recorded %q", got)
+	}
+}
+
+// Ctrl-C comes before each request in turn, while the roll never ends.
+func TestAnInterruptedSetImageNeverSucceeds(t *testing.T) {
+	for last, watched := int32(1), false; !watched; last++ {
+		c, site, server := eksaWithCluster(t)
+		site.AddHost("cp-4", "cp", false)
+		ctx, interrupt := context.WithCancel(t.Context())
+		var seen atomic.Int32
+		server.Before = func(kubesim.Request) error {
+			if seen.Add(1) == last {
+				interrupt()
+			}
+			return nil
+		}
+		c.play(func() { watched = true; interrupt() })
+		var out strings.Builder
+		a := &app{stdin: c.stdin, stdout: &out, stderr: &out, clock: c.clock}
+		if a.run(ctx, strings.Fields(c.setImage()+" --yes")) == exitDone {
+			t.Errorf("exit status 0 after Ctrl-C at request %d:\n%s", last, out.String())
+		}
+		interrupt()
+		if last > 100 {
+			t.Fatalf("the command never came to wait:\n%s", out.String())
+		}
 	}
 }
 

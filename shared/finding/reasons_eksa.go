@@ -35,6 +35,21 @@ const (
 	// The cluster's objects break one of EKS Anywhere's rules, or refer to an object that does not exist.
 	// Cure: Correct the field that the message names.
 	BareMetalSpecInvalid Reason = "BareMetalSpecInvalid"
+	// The edit changes a field that EKS Anywhere holds immutable, or lets only `eksctl anywhere` change.
+	// Cure: Put the old value back. For a worker group's labels, taints or users, add a new group and remove the old one.
+	FieldImmutable Reason = "FieldImmutable"
+	// The edit changes a field that amiferry has no rule for, or that it has only one side of. It may be refused, or replace machines.
+	// Cure: Check the field's spelling, and look it up in EKS Anywhere's manual.
+	FieldNotExamined Reason = "FieldNotExamined"
+	// The files have a new or changed config that no cluster refers to, so it was not examined.
+	// Cure: If a cluster should use it, correct its name or namespace.
+	ConfigUnused Reason = "ConfigUnused"
+	// A Kubernetes or EKS Anywhere version falls, skips a minor version, or is too far from another.
+	// Cure: Go up one minor version at a time: the management cluster first, and a control plane before its workers.
+	BareMetalVersionSkew Reason = "BareMetalVersionSkew"
+	// A row of hardware.csv has a BMC address and no credentials. `eksctl anywhere` takes that only with an RPC provider.
+	// Cure: Add `bmc_username` and `bmc_password`, unless an RPC provider is in use.
+	BMCCredentialsMissing Reason = "BMCCredentialsMissing"
 	// `osImageURL` is on both the datacenter config and a machine config, is on neither, or is not an HTTP URL.
 	// Cure: Set it on the datacenter config, or on every machine config.
 	ImageURLInvalid Reason = "ImageURLInvalid"
@@ -62,10 +77,13 @@ const (
 	// A machine config has a `templateRef`, so the template picks the image and `osImageURL` does not.
 	// Cure: Change `IMG_URL` in the TinkerbellTemplateConfig as well, or remove the `templateRef`.
 	TemplateOverridesURL Reason = "TemplateOverridesURL"
+	// The Kubernetes version changes and a template's `IMG_URL` does not follow. EKS Anywhere accepts that, and installs the old image.
+	// Cure: Point `IMG_URL` at the new version's image, in the same edit.
+	TemplateImageStale Reason = "TemplateImageStale"
 	// An InPlace upgrade swaps Kubernetes binaries and never installs the new image.
 	// Cure: Use `RollingUpdate` to change the image.
 	InPlaceKeepsImage Reason = "InPlaceKeepsImage"
-	// The cluster has external etcd, which the bare metal provider does not roll or scale.
+	// The cluster has external etcd, which the bare metal provider refuses.
 	// Cure: Leave the cluster as it is, or build a new one with stacked etcd.
 	ExternalEtcdUnsupported Reason = "ExternalEtcdUnsupported"
 	// The edit changes a config that another cluster also uses, and would re-image that cluster too.

@@ -53,11 +53,12 @@ func (s State) wedged(l layout) finding.Finding {
 	f := attention(finding.ClusterWedged, l.id(), "", "the controller refuses the spec and retries without end. It says: %s", said)
 	remedies := []string{"Correct what the controller names; it then carries on by itself."}
 
-	var short selector
-	if m := hardwareRefusal.FindStringSubmatch(said); m != nil && json.Unmarshal([]byte(m[1]), &short) == nil {
+	var pairs map[string]string
+	if m := hardwareRefusal.FindStringSubmatch(said); m != nil && json.Unmarshal([]byte(m[1]), &pairs) == nil {
+		short := anyOf(termOf(pairs))
 		need, _ := strconv.Atoi(m[2])
 		free, forScale := s.hosts.free(short), strings.Contains(said, "for scale up")
-		groups := filter(l.groups, func(g group) bool { return g.selects(short) })
+		groups := filter(l.groups, func(g group) bool { return slices.ContainsFunc(g.counted(), short.equal) })
 		task := "replace machines, as it does after any change of osImageURL"
 		if forScale {
 			task = "add machines"
@@ -106,23 +107,23 @@ func (s State) hardwareRemedies(short selector, lacking int, groups []group, for
 // shortfall is how many machines the group's selector lacks for all that are
 // asked of it. Free hardware would mislead: a machine is owned while it installs.
 func (s State) shortfall(g group) int {
-	selectors := g.config.selectors()
-	if len(selectors) != 1 {
+	pick := g.pick()
+	if len(pick.terms) == 0 {
 		return 0
 	}
 	wanted := 0
 	for _, other := range s.groups() {
-		if m, ok := s.machinesOf(other); ok && other.selects(selectors[0]) {
+		if m, ok := s.machinesOf(other); ok && other.pick().equal(pick) {
 			wanted += m.Spec.Replicas
 		}
 	}
-	return max(wanted-len(filter(s.hosts, selectors[0].matches)), 0)
+	return max(wanted-len(filter(s.hosts, pick.matches)), 0)
 }
 
 func (s State) stuckScaling(g group, m machines, short int) finding.Finding {
 	cause, finish := "", lines("To let it finish, find the machine that does not install:", s.Kubectl.command("get", "workflows.tinkerbell.org", "-n", systemNamespace))
 	if short > 0 {
-		sel := g.config.selectors()[0]
+		sel := g.pick()
 		cause = fmt.Sprintf(", because %s is %s short", sel, counted(short, "machine"))
 		finish = fmt.Sprintf("To let it finish, register %s with the labels %s.", counted(short, "machine"), sel)
 	}
@@ -150,6 +151,7 @@ type machines struct {
 		Replicas int `json:"replicas"`
 	} `json:"spec"`
 	Status struct {
+		Observed int64  `json:"observedGeneration"`
 		Phase    string `json:"phase"`
 		Replicas *int   `json:"replicas"`
 		Ready    *int   `json:"readyReplicas"`
@@ -205,6 +207,8 @@ func (s State) unsettled(l layout) []string {
 		m, ok := s.machinesOf(g)
 		switch want := s.size(g); {
 		case !ok: // the Ready condition covers a group that has no machines yet
+		case m.Status.Observed != 0 && m.Status.Observed < m.Meta.Generation:
+			why = append(why, fmt.Sprintf("Cluster API has not yet acted on the last change to %s", g))
 		case m.rolling():
 			why = append(why, fmt.Sprintf("%s is rolling, with %d of %d machines replaced", g, m.updated(), want))
 		case m.Spec.Replicas != want || m.existing() != want || m.ready() != want:
@@ -225,7 +229,7 @@ func (s State) childrenPending(l layout) bool {
 	}
 	exact := true
 	for _, want := range l.otherChildren() {
-		child, ok := find(s.otherChildren, want)
+		child, ok := find(s.others, want)
 		sum, exact = sum+max(child.Meta.Generation, 1), exact && ok
 	}
 	done := l.Status.ChildrenReconciled

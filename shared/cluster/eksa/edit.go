@@ -3,9 +3,9 @@ package eksa
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
+	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/input"
 )
 
@@ -15,6 +15,8 @@ type Edit struct {
 	clusters []clusterEdit
 	// direct is set when amiferry itself would write the change.
 	direct bool
+	// unused are the findings on configs that the edit has, and no cluster refers to.
+	unused []finding.Finding
 }
 
 type clusterEdit struct {
@@ -22,6 +24,8 @@ type clusterEdit struct {
 	// named is false for a cluster that only shares a config with one that is meant.
 	named  bool
 	groups []groupEdit
+	// pairs has each group of the new spec whose machine config exists.
+	pairs []pair
 }
 
 // groupEdit is what becomes of one group. A new group has from 0, a removed one to 0.
@@ -30,7 +34,11 @@ type groupEdit struct {
 	was      group
 	from, to int
 	// causes lists the changes that make it roll.
-	causes []string
+	causes []rollRule
+	// upgradesInPlace marks the one roll for which no spare is wanted.
+	upgradesInPlace bool
+	// stranded counts its machines that a new selector rules out. They are no use as spares once replaced.
+	stranded int
 }
 
 // Propose works out what applying the objects would do to the state.
@@ -55,10 +63,10 @@ func (s State) unknownCluster(name string) error {
 }
 
 func propose(s State, proposed Objects, named []id) (Edit, error) {
-	e := Edit{state: s}
+	e := Edit{state: s, unused: s.unused(proposed)}
 	for _, after := range s.with(proposed).layouts() {
 		isNamed := slices.Contains(named, after.id())
-		if !isNamed && !slices.ContainsFunc(after.children, func(o object) bool { return has(proposed.configs, o.id()) }) {
+		if !isNamed && !slices.ContainsFunc(after.uses(), func(used id) bool { return has(proposed.children(), used) }) {
 			continue
 		}
 		was, _ := find(s.clusters, after.id())
@@ -81,49 +89,38 @@ func propose(s State, proposed Objects, named []id) (Edit, error) {
 func (c *clusterEdit) compare(s State) {
 	for _, g := range c.after.groups {
 		change := groupEdit{group: g, to: g.count}
-		if was, ok := c.before.counterpart(g); ok {
+		was, existed := c.before.counterpart(g)
+		if existed {
 			change.was, change.from = was, s.size(was)
 			if a := g.Autoscaling; a != nil && g.count == was.count {
 				change.to = max(min(change.from, a.Max), a.Min)
 			}
-			if change.from > 0 && change.to > 0 && g.config.Kind != "" {
-				change.causes = c.causes(was, g)
+			change.stranded = s.hosts.stranded(was.pick(), g.pick(), change.from)
+		} else {
+			// A new group may take configs that exist.
+			was.config, _ = find(s.configs, g.config.id())
+			was.template, _ = find(s.configs, g.template.id())
+		}
+		if g.config.Kind != "" {
+			p := newPair(c.before, c.after, was, g)
+			c.pairs = append(c.pairs, p)
+			if change.from > 0 && change.to > 0 {
+				change.causes = filter(rollRules, func(r rollRule) bool { return r.on.hit(p) })
 			}
 		}
 		c.groups = append(c.groups, change)
+	}
+	// The controller counts no spares for InPlace while any group's Kubernetes
+	// version changes. At the same version it does, if the machine template changes.
+	upgrade := slices.ContainsFunc(c.groups, groupEdit.changesVersion)
+	for i, g := range c.groups {
+		c.groups[i].upgradesInPlace = g.inPlace() && (upgrade || slices.Contains(g.causeNames(), newRelease) && !g.guardedBy(controller))
 	}
 	for _, was := range c.before.groups {
 		if _, kept := c.after.counterpart(was); !kept {
 			c.groups = append(c.groups, groupEdit{group: was, was: was, from: s.size(was)})
 		}
 	}
-}
-
-// causes lists the differences that give a group a new machine or bootstrap template.
-func (c clusterEdit) causes(was, g group) []string {
-	// EKS Anywhere fills these in, so a file that omits one does not change it.
-	bothSet := func(a, b string) bool { return a != "" && b != "" && a != b }
-	before, after := c.before.Spec, c.after.Spec
-	var causes []string
-	for _, field := range []struct {
-		name    string
-		differs bool
-	}{
-		{"image URL", was.image != g.image},
-		{"Kubernetes version", was.version != g.version},
-		{"EKS Anywhere version", bothSet(before.EksaVersion, after.EksaVersion) || bothSet(before.Bundles.Name, after.Bundles.Name)},
-		{"hardware selector", !slices.EqualFunc(was.config.selectors(), g.config.selectors(), selector.equal)},
-		{"template", was.config.Spec.Template.Name != g.config.Spec.Template.Name},
-		{"OS family", bothSet(was.config.Spec.OSFamily, g.config.Spec.OSFamily)},
-		{"SSH keys", bothSet(was.config.logins(), g.config.logins())},
-		{"node labels", !maps.Equal(was.Labels, g.Labels)},
-		{"taints", !slices.Equal(was.Taints, g.Taints)},
-	} {
-		if field.differs {
-			causes = append(causes, field.name)
-		}
-	}
-	return causes
 }
 
 func (c clusterEdit) rolls() bool { return slices.ContainsFunc(c.groups, groupEdit.rolls) }
@@ -140,8 +137,18 @@ func (g groupEdit) isNew() bool { return g.was.path == "" }
 
 func (g groupEdit) changesURL() bool { return !g.isNew() && g.was.url != g.url }
 
-// upgradesInPlace reports the one roll for which the controller wants no spare.
-func (g groupEdit) upgradesInPlace() bool { return g.inPlace() && g.was.version != g.version }
+func (g groupEdit) changesVersion() bool { return !g.isNew() && g.was.version != g.version }
+
+func (g groupEdit) causeNames() []string {
+	return appendNew([]string{}, collect(g.causes, func(r rollRule) string { return r.name })...)
+}
+
+func (g groupEdit) guardedBy(who guard) bool {
+	return slices.ContainsFunc(g.causes, func(r rollRule) bool { return r.guard == who })
+}
+
+// guarded reports whether EKS Anywhere counts spares for the group's roll.
+func (g groupEdit) guarded() bool { return g.guardedBy(cli) || g.guardedBy(controller) }
 
 // installs reports whether some machine of the group would download the image.
 func (g groupEdit) installs() bool { return g.rolls() || g.to > g.from }

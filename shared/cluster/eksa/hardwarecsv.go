@@ -21,6 +21,8 @@ const MaxHardwareSize = 8 * input.MiB
 // requiredColumns are those that eksctl anywhere insists on.
 var requiredColumns = []string{"hostname", "mac", "ip_address", "netmask", "gateway", "nameservers", "labels", "disk"}
 
+var knownColumns = slices.Concat(requiredColumns, []string{"bmc_ip", "bmc_username", "bmc_password", "vlan_id"})
+
 // ParseHardware reads hardware.csv, as typed by hand or saved from a spreadsheet.
 //
 // Its errors quote no cell but a host's name: one stray separator is enough to
@@ -58,8 +60,8 @@ type table struct {
 	headerLine int
 	separator  rune
 	columns    []string
-	// hostLines and macLines say where each value was first seen.
-	hostLines, macLines map[string]int
+	// seen has the line on which each unique value first was.
+	seen map[cell]int
 }
 
 func (t table) errorf(line int, format string, args ...any) error {
@@ -80,7 +82,7 @@ func newReader(text string, separator rune) *csv.Reader {
 // that a title which mentions some of them is passed over.
 func findHeader(file string, text []string) (table, error) {
 	const maxLinesAbove = 100
-	t := table{file: file, hostLines: map[string]int{}, macLines: map[string]int{}}
+	t := table{file: file, seen: map[cell]int{}}
 	missing := requiredColumns
 	for i, line := range text[:min(len(text), maxLinesAbove)] {
 		for _, separator := range ",;\t" {
@@ -98,7 +100,7 @@ func findHeader(file string, text []string) (table, error) {
 		return t, t.errorf(t.headerLine, "missing column: add %s to the header and to each row", listed(missing))
 	}
 	for i, name := range t.columns {
-		if slices.Contains(requiredColumns, name) && slices.Index(t.columns, name) < i {
+		if slices.Contains(knownColumns, name) && slices.Index(t.columns, name) < i {
 			return t, t.errorf(t.headerLine, "the column %s is there twice; keep one", name)
 		}
 	}
@@ -121,36 +123,24 @@ func (t table) host(line int, cells []string) (Host, error) {
 		return Host{}, t.errorf(line, "more cells than the header's %d; put quotes around a cell that contains %q", len(t.columns), t.separator)
 	}
 	row := map[string]string{}
-	for _, name := range requiredColumns {
-		i := slices.Index(t.columns, name)
-		if i >= len(cells) {
+	for _, name := range knownColumns {
+		if i := slices.Index(t.columns, name); i >= 0 && i < len(cells) {
+			row[name] = strings.TrimSpace(cells[i])
+		} else if slices.Contains(requiredColumns, name) {
 			return Host{}, t.errorf(line, "missing column: the row ends before %s; complete it or remove it", name)
 		}
-		row[name] = strings.TrimSpace(cells[i])
 	}
-	for _, name := range []string{"hostname", "mac", "labels"} { // no other value is used
+	for _, name := range []string{"hostname", "mac", "labels"} {
 		if err := input.CheckValues(row[name]); err != nil {
 			return Host{}, t.errorf(line, "%s %v", name, err)
 		}
 	}
 
-	name := strings.ToLower(row["hostname"])
-	if len(validation.IsDNS1123Subdomain(name)) > 0 {
-		return Host{}, t.errorf(line, "hostname is empty or not a DNS name; use letters, digits, dots and hyphens")
+	if fault := cmp.Or(t.duplicate(line, row), rowFault(row)); fault != "" {
+		return Host{}, t.errorf(line, "%s", fault)
 	}
-	labels, ok := parseLabels(row["labels"])
-	if !ok {
-		return Host{}, t.errorf(line, "labels are not key=value pairs with one value for each key; write them like type=cp|rack=1")
-	}
-	if first, ok := t.hostLines[name]; ok {
-		return Host{}, t.errorf(line, "duplicate host: %s is already on line %d; keep one row", name, first)
-	}
-	mac := strings.NewReplacer(":", "", "-", "", ".", "").Replace(strings.ToLower(row["mac"]))
-	if first, ok := t.macLines[mac]; ok && mac != "" {
-		return Host{}, t.errorf(line, "duplicate host: its mac is already on line %d; keep one row, or correct the address", first)
-	}
-	t.hostLines[name], t.macLines[mac] = line, line
-	return Host{Name: name, Labels: labels}, nil
+	labels, _ := parseLabels(row["labels"])
+	return Host{Name: row["hostname"], Labels: labels, bareBMC: row["bmc_ip"] != "" && row["bmc_username"] == ""}, nil
 }
 
 func parseLabels(cell string) (map[string]string, bool) {

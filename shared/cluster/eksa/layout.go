@@ -23,6 +23,10 @@ type layout struct {
 	children []object
 	// missing are those that it names and that do not exist.
 	missing []id
+	// others are those of its identity and GitOps configs that are known.
+	others []object
+	// managerRelease is the eksaVersion of its management cluster, if that is known.
+	managerRelease string
 }
 
 // group is a set of like machines.
@@ -31,10 +35,11 @@ type group struct {
 	role    role
 	cluster id
 	// path is the group's JSON pointer in the Cluster.
-	path    string
-	count   int
-	version string
-	config  tinkerbellConfig
+	path     string
+	count    int
+	version  string
+	config   tinkerbellConfig
+	template tinkerbellConfig
 	// url is the osImageURL that covers the group, and holder the object it is on.
 	url    string
 	holder tinkerbellConfig
@@ -51,7 +56,10 @@ func (o Objects) groups() []group {
 }
 
 func (o Objects) layout(c cluster) layout {
-	l := layout{cluster: c}
+	l := layout{cluster: c, others: filter(o.others, func(o object) bool { return slices.Contains(c.otherChildren(), o.id()) })}
+	if manager, ok := first(o.clusters, func(m cluster) bool { return m.Meta.Name == c.managedBy() }); ok {
+		l.managerRelease = manager.Spec.EksaVersion
+	}
 	l.datacenter = l.follow(o, c.child(kindDatacenter, c.Spec.Datacenter.Name))
 	l.addGroup(o, controlPlane, "/spec/controlPlaneConfiguration", c.Spec.ControlPlane)
 	if c.Spec.Etcd != nil {
@@ -97,7 +105,8 @@ func (l *layout) addGroup(o Objects, r role, path string, spec groupSpec) {
 	g.image, g.imageHolder = g.url, g.holder.id()
 	if name := g.config.Spec.Template.Name; name != "" {
 		g.imageHolder = l.child(kindTemplate, name)
-		g.image = l.follow(o, g.imageHolder).workflowURL()
+		g.template = l.follow(o, g.imageHolder)
+		g.image = g.template.workflowURL()
 	}
 	l.groups = append(l.groups, g)
 }
@@ -115,12 +124,19 @@ func (l layout) missingConfig() (id, bool) {
 	return first(l.missing, func(m id) bool { return m.kind != kindTemplate })
 }
 
-// selectorsOf lists the distinct selectors of groups, or of edits to them.
-func selectorsOf[G interface{ selectors() []selector }](groups []G) []selector {
-	return distinct(gather(groups, G.selectors))
+// uses names every config that the cluster refers to and that may exist.
+func (l layout) uses() []id { return append(collect(l.children, object.id), l.otherChildren()...) }
+
+// other is the cluster's identity or GitOps config of a kind, or else zero.
+func (l layout) other(kind string) object {
+	o, _ := first(l.others, func(o object) bool { return o.Kind == kind })
+	return o
 }
 
-func (g group) selectors() []selector { return g.config.selectors() }
+// controllerRelease is the version whose webhooks judge the cluster, or "" if the specs do not say.
+func (l layout) controllerRelease() string { return cmp.Or(l.managerRelease, l.Spec.EksaVersion) }
+
+func (l layout) predatesAffinity() bool { return older(l.controllerRelease(), "v0.25.0") }
 
 func (l layout) singleNode() bool { return len(l.groups) == 1 && l.groups[0].count == 1 }
 
@@ -155,4 +171,4 @@ func (g group) mayDropSurge() bool {
 	return !g.inPlace() && (g.role == worker || g.role == controlPlane && g.count >= 3)
 }
 
-func (g group) selects(s selector) bool { return slices.ContainsFunc(g.config.selectors(), s.equal) }
+func (g group) bottlerocket() bool { return g.config.osFamily() == bottlerocket }

@@ -101,6 +101,10 @@ func TestInspect(t *testing.T) {
 		{name: "a scale-up from yesterday", arrange: func(r rig) { r.StartScaling(3); r.Ready("False", time.Now().AddDate(0, 0, -1)) }, want: "attention ScaleUpStuck"},
 		{name: "a scale-up beyond the hardware", arrange: func(r rig) { r.StartScaling(5) }, want: "attention ScaleUpStuck", says: []string{"type=worker is 2 machines short"}},
 		{name: "rolling", arrange: func(r rig) { r.StartRoll() }, want: "waiting ClusterUnsettled", says: []string{"1 of 3 machines replaced"}},
+		{name: "a status from before the last change", arrange: func(r rig) {
+			r.Patch(eksatest.ControlPlanes, "prod", `{"spec":{"version":"v1.31.2"}}`)
+			r.Status(eksatest.ControlPlanes, "prod", `{"observedGeneration":1}`)
+		}, want: "waiting ClusterUnsettled", says: []string{"not yet acted on the last change to the control plane"}},
 		{name: "a config not yet applied", arrange: func(r rig) { r.setURL(eksatest.NewURL) }, want: "waiting ClusterUnsettled", says: []string{"last change to its configs"}},
 		{name: "observed but not reconciled", arrange: func(r rig) {
 			r.Patch(eksatest.Clusters, "prod", `{"spec":{"eksaVersion":"v0.22.6"}}`)

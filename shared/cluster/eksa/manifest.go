@@ -13,8 +13,10 @@ import (
 
 // Knows reports whether Parse reads this object.
 func Knows(m input.Manifest) bool {
-	return m.Group == apiGroup && slices.Contains([]string{kindCluster, kindDatacenter, kindMachineConfig, kindTemplate}, m.Kind)
+	return m.Group == apiGroup && (slices.Contains([]string{kindCluster, kindDatacenter, kindMachineConfig, kindTemplate}, m.Kind) || slices.Contains(otherKinds, m.Kind))
 }
+
+var otherKinds = []string{kindOIDC, kindIAM, "FluxConfig", "GitOpsConfig"}
 
 // Parse reads the EKS Anywhere objects among manifests, and passes over the rest.
 func Parse(manifests []input.Manifest) (Objects, error) {
@@ -44,9 +46,9 @@ func Parse(manifests []input.Manifest) (Objects, error) {
 func checkDisguised(m input.Manifest) error {
 	var o struct {
 		Spec struct {
-			Datacenter   ref      `json:"datacenterRef"`
-			TinkerbellIP string   `json:"tinkerbellIP"`
-			Selector     selector `json:"hardwareSelector"`
+			Datacenter   ref               `json:"datacenterRef"`
+			TinkerbellIP string            `json:"tinkerbellIP"`
+			Selector     map[string]string `json:"hardwareSelector"`
 		} `json:"spec"`
 	}
 	_ = m.DecodeKnown(&o) // another project's object may have any shape
@@ -67,13 +69,19 @@ func checkDisguised(m input.Manifest) error {
 }
 
 func (o *Objects) add(m input.Manifest) error {
+	base := object{values: specValues(m.Fields())}
+	if slices.Contains(otherKinds, m.Kind) {
+		err := m.DecodeKnown(&base)
+		o.others = append(o.others, base)
+		return err
+	}
 	if m.Kind != kindCluster {
-		var c tinkerbellConfig
+		c := tinkerbellConfig{object: base}
 		err := m.DecodeKnown(&c)
 		o.addConfig(c)
 		return err
 	}
-	var c cluster
+	c := cluster{object: base}
 	err := m.DecodeKnown(&c)
 	o.clusters = append(o.clusters, c)
 	return cmp.Or(err, checkShape(m, c))

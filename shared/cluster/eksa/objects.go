@@ -8,6 +8,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/amiferry/amiferry/shared/input"
 )
 
 const (
@@ -17,6 +19,10 @@ const (
 	kindDatacenter    = "TinkerbellDatacenterConfig"
 	kindMachineConfig = "TinkerbellMachineConfig"
 	kindTemplate      = "TinkerbellTemplateConfig"
+	kindOIDC          = "OIDCConfig"
+	kindIAM           = "AWSIamConfig"
+
+	bottlerocket = "bottlerocket"
 
 	defaultNamespace = "default"
 	systemNamespace  = "eksa-system"
@@ -34,10 +40,12 @@ type meta struct {
 	Annotations       map[string]string `json:"annotations"`
 }
 
-// object is what the four EKS Anywhere kinds share.
+// object is what the EKS Anywhere kinds share.
 type object struct {
 	Kind string `json:"kind"`
 	Meta meta   `json:"metadata"`
+	// values are the whole spec, of which the structs hold only a part.
+	values input.Fields
 }
 
 // id names an object.
@@ -98,6 +106,15 @@ type cluster struct {
 		ControlPlane      groupSpec   `json:"controlPlaneConfiguration"`
 		Etcd              *groupSpec  `json:"externalEtcdConfiguration"`
 		Workers           []groupSpec `json:"workerNodeGroupConfigurations"`
+		Proxy             *struct{}   `json:"proxyConfiguration"`
+		Encryption        []struct{}  `json:"etcdEncryption"`
+		Network           struct {
+			CNI    string `json:"cni"`
+			Config struct {
+				Cilium   *struct{} `json:"cilium"`
+				Kindnetd *struct{} `json:"kindnetd"`
+			} `json:"cniConfig"`
+		} `json:"clusterNetwork"`
 	} `json:"spec"`
 	Status struct {
 		FailureReason      string     `json:"failureReason"`
@@ -112,6 +129,26 @@ func (c cluster) bareMetal() bool { return c.Spec.Datacenter.Kind == kindDatacen
 
 func (c cluster) failure() string { return cmp.Or(c.Status.FailureMessage, c.Status.FailureReason) }
 
+func (c cluster) managedBy() string { return cmp.Or(c.Spec.Management.Name, c.Meta.Name) }
+
+func (c cluster) selfManaged() bool { return c.managedBy() == c.Meta.Name }
+
+func (c cluster) iamName() string {
+	r, _ := first(c.Spec.IdentityProviders, func(r ref) bool { return r.Kind == kindIAM })
+	return r.Name
+}
+
+func (c cluster) cni() string {
+	switch n := c.Spec.Network; {
+	case n.Config.Kindnetd != nil:
+		return "kindnetd"
+	case n.Config.Cilium != nil || n.CNI == "cilium-enterprise":
+		return "cilium"
+	default:
+		return n.CNI
+	}
+}
+
 // child names an object that the cluster refers to.
 func (c cluster) child(kind, name string) id { return id{kind, c.id().namespace, name} }
 
@@ -122,22 +159,22 @@ func (c cluster) otherChildren() []id {
 }
 
 type groupSpec struct {
-	Name              string            `json:"name"`
-	Count             *int              `json:"count"`
-	KubernetesVersion string            `json:"kubernetesVersion"`
-	MachineConfig     ref               `json:"machineGroupRef"`
-	Labels            map[string]string `json:"labels"`
-	Taints            []taint           `json:"taints"`
-	Strategy          *strategy         `json:"upgradeRolloutStrategy"`
-	Autoscaling       *struct {
+	Name              string `json:"name"`
+	Count             *int   `json:"count"`
+	KubernetesVersion string `json:"kubernetesVersion"`
+	MachineConfig     ref    `json:"machineGroupRef"`
+	Endpoint          struct {
+		Host string `json:"host"`
+	} `json:"endpoint"`
+	Taints      []taint   `json:"taints"`
+	Strategy    *strategy `json:"upgradeRolloutStrategy"`
+	Autoscaling *struct {
 		Min int `json:"minCount"`
 		Max int `json:"maxCount"`
 	} `json:"autoscalingConfiguration"`
 }
 
 type taint struct {
-	Key    string `json:"key"`
-	Value  string `json:"value"`
 	Effect string `json:"effect"`
 }
 
@@ -154,26 +191,26 @@ type strategy struct {
 	} `json:"rollingUpdate"`
 }
 
-// tinkerbellConfig is a datacenter, machine or template config. A datacenter
-// has only URL, and a template only Workflow.
+// tinkerbellConfig is a datacenter, machine or template config.
 type tinkerbellConfig struct {
 	object
 	Spec struct {
-		URL      string   `json:"osImageURL"`
-		OSFamily string   `json:"osFamily"`
-		Template ref      `json:"templateRef"`
-		Selector selector `json:"hardwareSelector"`
-		Affinity struct {
-			Required []struct {
-				LabelSelector struct {
-					MatchLabels selector `json:"matchLabels"`
-				} `json:"labelSelector"`
-			} `json:"required"`
-		} `json:"hardwareAffinity"`
-		Users []struct {
+		URL string `json:"osImageURL"`
+
+		IP         string `json:"tinkerbellIP"`
+		ISOBoot    bool   `json:"isoBoot"`
+		HookISO    string `json:"hookIsoURL"`
+		HookImages string `json:"hookImagesURLPath"`
+
+		OSFamily string            `json:"osFamily"`
+		Template ref               `json:"templateRef"`
+		Selector map[string]string `json:"hardwareSelector"`
+		Affinity *affinity         `json:"hardwareAffinity"`
+		Users    []struct {
 			Name string   `json:"name"`
 			Keys []string `json:"sshAuthorizedKeys"`
 		} `json:"users"`
+
 		Workflow struct {
 			Tasks []struct {
 				Actions []struct {
@@ -186,30 +223,8 @@ type tinkerbellConfig struct {
 	} `json:"spec"`
 }
 
-// selectors has one entry for each required affinity term.
-func (m tinkerbellConfig) selectors() []selector {
-	var all []selector
-	for _, term := range m.Spec.Affinity.Required {
-		all = append(all, term.LabelSelector.MatchLabels)
-	}
-	if len(all) == 0 && len(m.Spec.Selector) > 0 {
-		return []selector{m.Spec.Selector}
-	}
-	return distinct(all)
-}
-
-// logins lists users with their keys. eksctl fills in a key that is left empty.
-func (m tinkerbellConfig) logins() string {
-	var logins []string
-	for _, user := range m.Spec.Users {
-		for _, key := range user.Keys {
-			if key != "" {
-				logins = append(logins, user.Name+" "+oneLine(key))
-			}
-		}
-	}
-	return lines(logins...)
-}
+// osFamily applies EKS Anywhere's default.
+func (m tinkerbellConfig) osFamily() string { return cmp.Or(m.Spec.OSFamily, bottlerocket) }
 
 // workflowURL is the image that a template installs.
 func (m tinkerbellConfig) workflowURL() string {
@@ -227,13 +242,20 @@ func (m tinkerbellConfig) workflowURL() string {
 type Objects struct {
 	clusters []cluster
 	configs  []tinkerbellConfig
+	// others are those identity and GitOps configs that were given, or could be read.
+	others []object
+}
+
+// children are all but the clusters.
+func (o Objects) children() []object {
+	return append(collect(o.configs, func(c tinkerbellConfig) object { return c.object }), o.others...)
 }
 
 func (o *Objects) addConfig(c tinkerbellConfig) { o.configs = append(o.configs, c) }
 
 // with returns the objects as they would be once an edit is applied.
 func (o Objects) with(edit Objects) Objects {
-	return Objects{clusters: overlay(o.clusters, edit.clusters), configs: overlay(o.configs, edit.configs)}
+	return Objects{clusters: overlay(o.clusters, edit.clusters), configs: overlay(o.configs, edit.configs), others: overlay(o.others, edit.others)}
 }
 
 func overlay[T identified](base, edit []T) []T {

@@ -40,8 +40,6 @@ type State struct {
 	silentBMCs    []string
 	controlPlanes []machines
 	deployments   []machines
-	// otherChildren are those identity and GitOps configs that could be read.
-	otherChildren []object
 	notes         []finding.Finding
 }
 
@@ -54,6 +52,12 @@ func Observe(ctx context.Context, c *kube.Client, kubectl Kubectl) (State, error
 	s.Kubectl = kubectl
 	if err := s.readHardware(ctx, c); err != nil {
 		return s, err
+	}
+	// An edit may name a template that no machine config uses yet.
+	if !s.usesTemplates() {
+		if err := s.readTemplates(ctx, c); err != nil {
+			return s, err
+		}
 	}
 	return s, s.readOtherChildren(ctx, c)
 }
@@ -73,8 +77,8 @@ func observeClusters(ctx context.Context, c *kube.Client) (s State, err error) {
 			return s, err
 		}
 	}
-	if slices.ContainsFunc(s.configs, func(m tinkerbellConfig) bool { return m.Spec.Template.Name != "" }) {
-		if err := kube.Each(ctx, c, resourceOf(kindTemplate), s.addConfig); err != nil && !apierrors.IsNotFound(err) {
+	if s.usesTemplates() {
+		if err := s.readTemplates(ctx, c); err != nil {
 			return s, err
 		}
 	}
@@ -82,6 +86,16 @@ func observeClusters(ctx context.Context, c *kube.Client) (s State, err error) {
 		return s, err
 	}
 	return s, s.readBMCs(ctx, c)
+}
+
+func (s State) usesTemplates() bool {
+	return slices.ContainsFunc(s.configs, func(m tinkerbellConfig) bool { return m.Spec.Template.Name != "" })
+}
+
+func (s *State) readTemplates(ctx context.Context, c *kube.Client) error {
+	templates, err := listIfServed[tinkerbellConfig](ctx, c, resourceOf(kindTemplate))
+	s.configs = append(s.configs, templates...)
+	return err
 }
 
 func listIfServed[T any](ctx context.Context, c *kube.Client, r kube.Resource) ([]T, error) {
@@ -130,9 +144,9 @@ func (s *State) readHardware(ctx context.Context, c *kube.Client) error {
 // readOtherChildren skips those that it may not read: Rights does not ask for them.
 func (s *State) readOtherChildren(ctx context.Context, c *kube.Client) error {
 	for _, child := range gather(s.layouts(), layout.otherChildren) {
-		o, err := kube.Get[object](ctx, c, resourceOf(child.kind).In(child.namespace), child.name)
+		o, err := kube.Get[otherConfig](ctx, c, resourceOf(child.kind).In(child.namespace), child.name)
 		if err == nil {
-			s.otherChildren = append(s.otherChildren, o)
+			s.others = append(s.others, o.object)
 		} else if !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err) {
 			return err
 		}

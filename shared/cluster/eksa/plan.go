@@ -18,8 +18,9 @@ func (e Edit) Judge(answers Answers, now time.Time) []finding.Finding {
 
 	found := appendNew(nil, collect(e.state.hosts.shortPools(e.groups()), e.shortage)...)
 	for _, c := range e.clusters {
-		found = appendNew(found, c.rules()...)
-		if c.rolls() && c.scales() {
+		found = appendNew(found, c.rules(e.state.live)...)
+		found = appendNew(found, notExamined(c.unexamined())...)
+		if c.scalesAndRolls() {
 			found = append(found, scaleWithRoll(c, obstacle))
 		}
 		if !c.named && (c.rolls() || c.changesURL()) {
@@ -28,7 +29,7 @@ func (e Edit) Judge(answers Answers, now time.Time) []finding.Finding {
 		found = appendNew(found, c.images(answers, c.scales() && obstacle == "")...)
 		found = append(found, c.reimaged()...)
 	}
-	found = slices.Concat(existingFaults, found, e.state.notes)
+	found = slices.Concat(existingFaults, found, e.unused, e.state.notes)
 	slices.SortStableFunc(found, func(a, b finding.Finding) int { return cmp.Compare(b.State.Urgency(), a.State.Urgency()) })
 	if !finding.Any(found, finding.Attention) {
 		for _, c := range e.clusters {
@@ -68,7 +69,7 @@ func (e Edit) scaleObstacle(existingFaults []finding.Finding, answers Answers) s
 			return "the old URL has stopped answering, and must be brought back first"
 		}
 		if !g.isNew() {
-			groups[i].config, groups[i].causes = g.was.config, nil
+			groups[i].config, groups[i].causes, groups[i].stranded = g.was.config, nil, 0
 		}
 	}
 	if short := e.state.hosts.shortPools(groups); len(short) > 0 {
@@ -85,17 +86,33 @@ func (e Edit) scaleObstacle(existingFaults []finding.Finding, answers Answers) s
 	return ""
 }
 
-func (c clusterEdit) causesOfRoll() string {
-	causes := gather(c.groups, func(g groupEdit) []string { return g.causes })
-	return listed(appendNew(nil, causes...))
+func (c clusterEdit) causes() []string {
+	return appendNew(nil, gather(c.groups, groupEdit.causeNames)...)
 }
 
+func (c clusterEdit) causesOfRoll() string { return listed(c.causes()) }
+
+// scalesAndRolls reports an edit that should be two. A new kubernetesVersion
+// allows no other groups or counts in the spec, even if no machine comes or goes.
+func (c clusterEdit) scalesAndRolls() bool {
+	regroups := len(c.before.groups) != len(c.after.groups) || slices.ContainsFunc(c.groups, func(g groupEdit) bool { return g.isNew() || g.count != g.was.count })
+	if regroups && slices.ContainsFunc(c.pairs, pair.upgrades) {
+		return true
+	}
+	return c.scales() && slices.ContainsFunc(c.causes(), func(name string) bool { return name != firstOrLast })
+}
+
+// scaleWithRoll only warns where no check of EKS Anywhere's could stop the edit half way.
 func scaleWithRoll(c clusterEdit, obstacle string) finding.Finding {
 	verdict, next := "Scaling alone is safe", "Apply the new counts now, with the old "+c.causesOfRoll()+". Once the cluster is Ready, check the rest as an edit of its own."
 	if obstacle != "" {
 		verdict, next = "Scaling alone would not work yet either: "+obstacle, "Split the edit in two, counts first, and check each."
 	}
-	return attention(finding.ScaleWithRoll, c.after.id(), next,
+	state := finding.Warning
+	if slices.ContainsFunc(c.groups, groupEdit.guarded) {
+		state = finding.Attention
+	}
+	return note(state, finding.ScaleWithRoll, c.after.id(), next,
 		"this edit scales the cluster and also rolls it, for the new %s. If that stops half way, undoing the edit does not help. %s", c.causesOfRoll(), verdict)
 }
 
@@ -137,6 +154,17 @@ func (c clusterEdit) reimaged() []finding.Finding {
 		"%s: %s would roll, for the new %s", extent, listed(names), c.causesOfRoll())}
 }
 
+// unknownVersions lists the rules that want an eksaVersion which the specs do not give.
+func (c clusterEdit) unknownVersions() (rules []string) {
+	if c.after.managerRelease == "" && slices.ContainsFunc(c.pairs, changesRelease) && !c.after.selfManaged() {
+		rules = append(rules, "the management cluster's eksaVersion")
+	}
+	if c.after.controllerRelease() == "" && slices.ContainsFunc(c.groups, func(g groupEdit) bool { return !g.isNew() && !g.was.pick().equal(g.pick()) }) {
+		rules = append(rules, "the v0.25.0 that a new selector needs")
+	}
+	return rules
+}
+
 func (e Edit) passed(c clusterEdit, answers Answers) finding.Finding {
 	parts := []string{"no group rolls or scales"}
 	if c.rolls() {
@@ -144,7 +172,16 @@ func (e Edit) passed(c clusterEdit, answers Answers) finding.Finding {
 	} else if c.scales() {
 		parts[0] = "scaling is safe, and no node is re-imaged"
 	}
-	var unchecked []string
+	if n := len(c.unexamined()); n > 0 {
+		parts[0] = fmt.Sprintf("apart from %s not examined, %s", counted(n, "changed field"), parts[0])
+	}
+	unchecked := c.unknownVersions()
+	if len(e.unused) > 0 {
+		unchecked = append(unchecked, counted(len(e.unused), "unused config"))
+	}
+	for _, missing := range c.after.missing {
+		unchecked = append(unchecked, missing.String())
+	}
 	if !e.state.live {
 		unchecked = append(unchecked, "live status")
 	}

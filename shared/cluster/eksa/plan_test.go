@@ -129,21 +129,41 @@ func judge(t *testing.T, e Edit) []finding.Finding {
 	return e.Judge(Prober{Web: serve(eksatest.Images)}.Probe(t.Context(), urls), time.Now())
 }
 
+const (
+	passes   = "ok PreflightPassed"
+	reimaged = "warning NodesReimaged"
+	rolls    = reimaged + ", " + passes
+)
+
+var (
+	and       = slices.Concat[[]string]
+	spare     = []string{"type=cp"}
+	noWorkers = []string{"  workerNodeGroupConfigurations:\n" + onlyWorkers, ""}
+)
+
+const onlyWorkers = "    - name: md-0\n      count: 1\n      machineGroupRef: {kind: TinkerbellMachineConfig, name: prod-workers}\n"
+
+// verdict is an edit of the example, with more hosts, and the findings that it should get.
+type verdict struct {
+	name              string
+	base, edit, hosts []string
+	want              string
+	says              []string
+}
+
+func checkVerdicts(t *testing.T, verdicts []verdict) {
+	for _, tc := range verdicts {
+		t.Run(tc.name, func(t *testing.T) {
+			e, err := offline(t, tc.base, tc.edit, tc.hosts)
+			must(t, err)
+			expect(t, judge(t, e), tc.want, tc.says...)
+		})
+	}
+}
+
 func TestJudge(t *testing.T) {
-	const (
-		passes   = "ok PreflightPassed"
-		reimaged = "warning NodesReimaged"
-		rolls    = reimaged + ", " + passes
-	)
-	and, spare := slices.Concat[[]string], []string{"type=cp"}
 	oneCP := []string{"count: 3", "count:  1"}
-	noWorkers := []string{"  workerNodeGroupConfigurations:", "  unused:"}
-	for _, tc := range []struct {
-		name              string
-		base, edit, hosts []string
-		want              string
-		says              []string
-	}{
+	checkVerdicts(t, []verdict{
 		{name: "no change", want: passes, says: []string{"no group rolls or scales"}},
 		{name: "count and URL together", edit: and(scale, move),
 			want: "attention SpareMissing, attention SpareMissing, attention ScaleWithRoll, warning ImageURLMoved, " + reimaged,
@@ -168,7 +188,6 @@ func TestJudge(t *testing.T) {
 			want: "attention SpareMissing, " + reimaged, says: []string{"type=big has 1 spare and needs 3"}},
 		{name: "each affinity term", edit: scale, want: "attention SpareMissing", says: []string{"rack=b has 0 spares"},
 			base: []string{"hardwareSelector: {type: worker}", "hardwareAffinity: {required: [{labelSelector: {matchLabels: {type: worker}}}, {labelSelector: {matchLabels: {rack: b}}}]}"}},
-		{name: "node labels roll one group", edit: []string{"- name: md-0", "- name: md-0\n      labels: {a: b}"}, want: rolls, says: []string{"1 of 4 nodes"}},
 
 		{name: "one machine config's URL", base: perGroup, edit: []string{"worker}\n  osImageURL: " + eksatest.ImageHost + "/old", "worker}\n  osImageURL: " + eksatest.ImageHost + "/other"}, want: rolls},
 		{name: "the same URL on other objects", edit: perGroup, want: passes},
@@ -176,11 +195,11 @@ func TestJudge(t *testing.T) {
 		{name: "URL in neither", edit: perGroup[:4], want: "attention ImageURLInvalid, " + reimaged},
 		{name: "not a URL", edit: []string{"https://", "me:SECRET@"}, hosts: spare, want: "attention ImageURLInvalid, " + reimaged},
 		{name: "Bottlerocket needs no URL", base: and(perGroup[:2], []string{"y: ubuntu", "y: bottlerocket", "y: ubuntu", "y: bottlerocket", "1.31", "1.28"}), want: passes},
-		{name: "Bottlerocket above 1.28", base: []string{"y: ubuntu", "y: bottlerocket"}, want: "attention BareMetalSpecInvalid"},
+		{name: "Bottlerocket above 1.28", base: []string{"y: ubuntu", "y: bottlerocket", "y: ubuntu", "y: bottlerocket"}, want: invalid + ", " + invalid},
 		{name: "version upgrade", edit: upgrade, hosts: spare, want: rolls},
 		{name: "unquoted 1.30", base: []string{`"1.31"`, "1.30", "1-31", "1-30"}, want: passes},
 		{name: "version not in the URL", edit: upgrade[:2], hosts: spare, want: "attention ImageURLVersionMissing, " + reimaged},
-		{name: "a worker's own version", edit: []string{"- name: md-0", "- name: md-0\n      kubernetesVersion: '1.30'"}, want: "attention ImageURLVersionMissing, " + reimaged},
+		{name: "a worker's own version", edit: []string{"- name: md-0", "- name: md-0\n      kubernetesVersion: '1.30'"}, want: skew + ", attention ImageURLVersionMissing, " + reimaged},
 		{name: "a date passes for the version", edit: []string{"old/ubuntu-1-31", "other/kube-1-30-20250131"}, hosts: spare, want: "warning ImageURLVersionUnclear, " + rolls},
 		{name: "no such file", edit: []string{"/old/", "/typo/"}, hosts: spare, want: "attention ImageURLGone, " + reimaged},
 		{name: "signed URL", edit: and(newImage, []string{".gz", ".gz?X-Amz-Expires=60&X-Amz-Signature=SECRET"}), hosts: spare, want: "attention ImageURLExpires, " + reimaged},
@@ -209,13 +228,7 @@ func TestJudge(t *testing.T) {
 			want: "attention SpareMissing, attention ConfigShared, " + reimaged + ", " + reimaged, says: []string{"needs 2", "the control plane of edge"}},
 		{name: "both clusters named", base: neighbour, edit: newImage, hosts: []string{"type=cp", "type=cp", "type=cp"}, want: reimaged + ", " + rolls + ", " + passes},
 		{name: "a neighbour that is not touched", base: neighbour, edit: []string{edgeCluster, "", "count: 1", "count: 2"}, hosts: spare, want: passes},
-	} {
-		t.Run(tc.name, func(t *testing.T) {
-			e, err := offline(t, tc.base, tc.edit, tc.hosts)
-			must(t, err)
-			expect(t, judge(t, e), tc.want, tc.says...)
-		})
-	}
+	})
 }
 
 func TestRows(t *testing.T) {

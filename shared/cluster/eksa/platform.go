@@ -1,7 +1,6 @@
 package eksa
 
 import (
-	"cmp"
 	"context"
 	"net/http"
 	"slices"
@@ -46,7 +45,7 @@ func (Platform) Detect(ctx context.Context, c *kube.Client) (config.Cluster, boo
 		}
 	}
 	for _, cl := range clusters {
-		if cmp.Or(cl.Spec.Management.Name, cl.Meta.Name) == cl.Meta.Name {
+		if cl.selfManaged() {
 			return config.Cluster{Name: cl.Meta.Name}, true, nil
 		}
 	}

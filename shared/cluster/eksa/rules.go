@@ -5,14 +5,12 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/util/version"
-
 	"github.com/amiferry/amiferry/shared/client/web"
 	"github.com/amiferry/amiferry/shared/finding"
 )
 
-// rules are the checks on a cluster's proposed objects alone.
-func (c clusterEdit) rules() []finding.Finding {
+// rules applies EKS Anywhere's rules to a cluster's proposed objects.
+func (c clusterEdit) rules(live bool) []finding.Finding {
 	l := c.after
 	var found []finding.Finding
 	for _, missing := range l.missing {
@@ -20,23 +18,26 @@ func (c clusterEdit) rules() []finding.Finding {
 		if missing.kind != kindTemplate {
 			return []finding.Finding{f} // every other rule would only repeat this
 		}
-		f.State = finding.Warning
+		if !live && slices.Contains(c.before.missing, missing) {
+			f.State = finding.Warning // the cluster may well have it
+		}
 		found = append(found, f)
 	}
+	found = appendNew(found, gather(c.pairs, pair.refusals)...)
 	for _, g := range c.groups {
 		if _, kept := l.counterpart(g.group); !kept {
 			found = append(found, warning(finding.NodeGroupRemoved, l.id(), "If that is not meant, check the group's name and indentation.",
 				"%s is not in the new spec, so it would be removed, with its %s", g, counted(g.from, "machine")))
 			continue
 		}
-		found = appendNew(found, slices.Concat(urlRules(l, g), machineRules(l, g.group), reachRules(g))...)
+		found = appendNew(found, slices.Concat(urlRules(l, g), invalidSpec(l, g.group), templateRules(g), inPlaceRules(g))...)
 		if fault := strategyFault(l, g); fault != "" {
 			found = append(found, attention(finding.SurgeInvalid, l.id(), "Correct its upgradeRolloutStrategy.", "%s %s", g, fault))
 		}
 	}
-	if l.Spec.Etcd != nil && (c.rolls() || c.scales()) {
+	if l.Spec.Etcd != nil {
 		found = append(found, attention(finding.ExternalEtcdUnsupported, l.id(), "Leave this cluster as it is, or build a new one with stacked etcd.",
-			"it has external etcd, and the bare metal provider refuses to roll or scale such a cluster"))
+			"it has external etcd, and the bare metal provider refuses"))
 	}
 	return found
 }
@@ -67,42 +68,51 @@ func urlRules(l layout, g groupEdit) []finding.Finding {
 	return []finding.Finding{f}
 }
 
-func (g group) bottlerocket() bool { return strings.EqualFold(g.config.Spec.OSFamily, "bottlerocket") }
-
-func machineRules(l layout, g group) []finding.Finding {
-	var found []finding.Finding
-	if len(g.config.selectors()) == 0 {
-		found = append(found, attention(finding.BareMetalSpecInvalid, g.config.id(), "Add one, such as hardwareSelector: {type: worker}.",
-			"it has no hardwareSelector and no required hardwareAffinity"))
-	}
-	if v, err := version.ParseGeneric(g.version); err == nil && g.bottlerocket() && v.AtLeast(version.MajorMinor(1, 29)) {
-		found = append(found, attention(finding.BareMetalSpecInvalid, g.config.id(), "Use Ubuntu or RHEL.", "bare metal has no Bottlerocket for Kubernetes above 1.28"))
-	}
-	if g.role == controlPlane && g.count%2 == 0 && l.Spec.Etcd == nil {
-		found = append(found, attention(finding.BareMetalSpecInvalid, l.id(), "Use 1, 3 or 5.", "the control plane has a count of %d, and stacked etcd needs an odd one", g.count))
-	}
-	return found
-}
-
-// reachRules catch a new URL that would never get onto the group's disks.
-func reachRules(g groupEdit) []finding.Finding {
-	if !g.changesURL() {
+// templateRules catch a template whose IMG_URL does not follow the edit. EKS
+// Anywhere never reads it, and validates osImageURL in its place.
+func templateRules(g groupEdit) []finding.Finding {
+	if g.imageHolder.kind != kindTemplate {
 		return nil
 	}
-	var found []finding.Finding
-	if g.imageHolder.kind == kindTemplate && g.image != g.url {
-		found = append(found, attention(finding.TemplateOverridesURL, g.config.id(), "Change IMG_URL in the template in the same edit, or remove the templateRef.",
-			"its templateRef names %s, which picks the image, so the new osImageURL would not be installed", g.imageHolder))
+	kept, shown := g.image == g.was.image, web.Redact(g.image)
+	next := fmt.Sprintf("Point IMG_URL at the image built for %s, in the same edit.", g.version)
+	var f finding.Finding
+	switch named := namesVersion(g.image, g.version); {
+	case g.changesVersion() && !named && g.image != "" && (kept || namesVersion(g.image, g.was.version)):
+		f = attention(finding.TemplateImageStale, g.imageHolder, next,
+			"Kubernetes goes to %s, but IMG_URL is %s, so new machines would get the image for %s", g.version, shown, g.was.version)
+		if g.changesURL() {
+			f.Reason = finding.TemplateOverridesURL
+		}
+		if g.upgradesInPlace {
+			f.State = finding.Warning // only machines that are added later get it
+		}
+	case g.changesURL() && g.image != g.url && g.url != "":
+		f = attention(finding.TemplateOverridesURL, g.config.id(), "Change IMG_URL in the template in the same edit, or remove the templateRef.",
+			"its templateRef names %s, which picks the image, so the new osImageURL would not be installed", g.imageHolder)
+		if !kept {
+			f.State = finding.Warning // the template has a new image of its own
+		}
+	case !named && g.template.Kind != "" && (g.changesVersion() || namesVersion(g.was.image, g.version)):
+		f = warning(finding.ImageURLVersionUnclear, g.imageHolder, "Make sure that the image was built for "+g.version+".",
+			"the template picks the image, and has no IMG_URL whose file name names %s", g.version)
+	default:
+		return nil
 	}
+	return []finding.Finding{f}
+}
+
+// inPlaceRules catch a new URL that would never get onto the group's disks.
+func inPlaceRules(g groupEdit) []finding.Finding {
 	switch {
-	case g.upgradesInPlace():
-		found = append(found, warning(finding.InPlaceKeepsImage, g.cluster, "Use RollingUpdate if the running machines need the new image.",
-			"an InPlace upgrade swaps the Kubernetes binaries only; just machines added later get the new image"))
-	case g.inPlace():
-		found = append(found, attention(finding.InPlaceKeepsImage, g.cluster, "Change the strategy to RollingUpdate first, or keep the old URL.",
-			"the InPlace strategy never installs a new image, yet the controller demands a spare for a URL change at the same version"))
+	case !g.changesURL() || !g.inPlace():
+		return nil
+	case g.upgradesInPlace:
+		return []finding.Finding{warning(finding.InPlaceKeepsImage, g.cluster, "Use RollingUpdate if the running machines need the new image.",
+			"an InPlace upgrade swaps the Kubernetes binaries only; just machines added later get the new image")}
 	}
-	return found
+	return []finding.Finding{attention(finding.InPlaceKeepsImage, g.cluster, "Change the strategy to RollingUpdate first, or keep the old URL.",
+		"the InPlace strategy never installs a new image, yet the controller demands a spare for a URL change at the same version")}
 }
 
 func strategyFault(l layout, g groupEdit) string {
@@ -110,6 +120,8 @@ func strategyFault(l layout, g groupEdit) string {
 	switch {
 	case g.role == worker && g.inPlace() != l.groups[0].inPlace():
 		return "must have the same type of strategy as the control plane"
+	case g.inPlace() && s.Rolling != nil:
+		return "has the type InPlace, which takes no rollingUpdate settings"
 	case s == nil || s.Type == inPlace:
 		return ""
 	case s.Type != rollingUpdate:

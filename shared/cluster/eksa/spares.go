@@ -1,13 +1,9 @@
 package eksa
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
-
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/amiferry/amiferry/shared/finding"
 )
@@ -27,57 +23,96 @@ type Row struct {
 	Free  int `json:"free"`
 }
 
-// need is how many spares with a selector the group takes. Machines that a
-// scale-down would free are not counted on: the controller checks beforehand.
-func (g groupEdit) need(s selector) int {
-	added := max(g.to-g.from, 0)
+func (g groupEdit) added() int { return max(g.to-g.from, 0) }
+
+// replaces reports a roll that takes spares.
+func (g groupEdit) replaces() bool { return g.rolls() && !g.upgradesInPlace }
+
+// need is how many spares the group takes. Machines that a scale-down would
+// free are not counted on: the controller checks beforehand.
+func (g groupEdit) need() int {
 	switch {
-	case !g.rolls() || g.upgradesInPlace():
-		return added
-	case !g.was.selects(s):
+	case !g.replaces():
+		return g.added()
+	case g.stranded == g.from:
 		return g.to // every machine moves to other hardware
 	}
-	return added + g.surge()
+	return g.added() + g.stranded + g.surge()
 }
 
-// pool is all groups' demand on one selector. EKS Anywhere counts only the last
-// group's, and so starts rolls that cannot finish.
+// pool is the demand on the spares of one selector.
 type pool struct {
 	selector   selector
 	need, free int
 	groups     []groupEdit
+	// perTerm marks a demand that is only EKS Anywhere's way of counting.
+	perTerm bool
 }
 
 func (e Edit) groups() []groupEdit {
 	return gather(e.clusters, func(c clusterEdit) []groupEdit { return c.groups })
 }
 
+// pool adds up what all groups may take of a selector's spares. EKS Anywhere
+// counts only the last group's need, and so starts rolls that cannot finish.
 func (hosts inventory) pool(s selector, groups []groupEdit) pool {
-	p := pool{selector: s, free: hosts.free(s)}
+	spares := inventory(filter(hosts, s.matches))
+	p := pool{selector: s, free: spares.free(s)}
 	for _, g := range groups {
-		if g.selects(s) && g.need(s) > 0 {
-			p.need, p.groups = p.need+g.need(s), append(p.groups, g)
+		takes := g.need()
+		if !g.pick().equal(s) {
+			takes = min(takes, spares.free(g.pick()))
+		}
+		if takes > 0 {
+			p.need, p.groups = p.need+takes, append(p.groups, g)
 		}
 	}
 	return p
 }
 
-func (hosts inventory) shortPools(groups []groupEdit) []pool {
-	pools := collect(selectorsOf(groups), func(s selector) pool { return hosts.pool(s, groups) })
-	return filter(pools, func(p pool) bool { return p.need > p.free })
+// pools are those that a group draws on. Where it has several required terms,
+// any of them will do for a machine, but EKS Anywhere wants the full number for each.
+func (hosts inventory) pools(g groupEdit, groups []groupEdit) []pool {
+	pick := g.pick()
+	if len(pick.terms) == 0 {
+		return nil
+	}
+	pools := []pool{hosts.pool(pick, groups)}
+	if len(pick.terms) == 1 {
+		return pools
+	}
+	need := g.added()
+	if g.replaces() && g.guarded() {
+		need = max(need, g.surge())
+	}
+	for _, s := range g.counted() {
+		pools = append(pools, pool{selector: s, need: need, free: hosts.free(s), groups: []groupEdit{g}, perTerm: true})
+	}
+	return pools
 }
+
+func (hosts inventory) shortPools(groups []groupEdit) []pool {
+	pools := gather(groups, func(g groupEdit) []pool { return hosts.pools(g, groups) })
+	return filter(pools, func(p pool) bool { return p.need > p.free && slices.ContainsFunc(p.groups, p.sustains) })
+}
+
+// sustains tells a group that depends on the pool from one that may only dip into it.
+func (p pool) sustains(g groupEdit) bool { return p.perTerm || g.pick().equal(p.selector) }
 
 // Rows is the table of node groups.
 func (e Edit) Rows() []Row {
 	var rows []Row
 	groups := e.groups()
 	for _, g := range groups {
-		for _, s := range g.config.selectors() {
-			p := e.state.hosts.pool(s, groups)
-			rows = append(rows, Row{
-				Cluster: g.cluster.short(), Group: g.label(), Rolls: append([]string{}, g.causes...), From: g.from, To: g.to,
-				Selector: s.String(), Needed: g.need(s), Total: p.need, Free: p.free,
-			})
+		for _, p := range e.state.hosts.pools(g, groups) {
+			row := Row{
+				Cluster: g.cluster.short(), Group: g.label(), Rolls: g.causeNames(), From: g.from, To: g.to,
+				Selector: p.selector.String(), Needed: g.need(), Total: p.need, Free: p.free,
+			}
+			if p.perTerm {
+				row.Needed = p.need
+			}
+			rows = append(rows, row)
 		}
 	}
 	return rows
@@ -85,6 +120,11 @@ func (e Edit) Rows() []Row {
 
 func (e Edit) shortage(p pool) finding.Finding {
 	why := collect(p.groups, func(g groupEdit) string { return e.describe(g) + " would " + g.action() })
+	if p.perTerm {
+		why = append(why, "EKS Anywhere wants the full number for each required term")
+	} else if slices.ContainsFunc(p.groups, func(g groupEdit) bool { return g.replaces() && !g.guarded() }) {
+		why = append(why, "EKS Anywhere counts no spares for this roll, so a new machine would wait for hardware")
+	}
 	return attention(finding.SpareMissing, hardwareID(p.selector.String()), e.shortageRemedies(p),
 		"%s has %s and needs %d: %s", p.selector, counted(p.free, "spare"), p.need, strings.Join(why, "; "))
 }
@@ -105,7 +145,7 @@ func (e Edit) shortageRemedies(p pool) string {
 	remedies := []string{fmt.Sprintf("Register %d more with the labels %s.", p.need-p.free, p.selector)}
 	saved := 0
 	for _, g := range p.groups {
-		if g.rolls() && g.was.selects(p.selector) && g.mayDropSurge() && g.surge() > 0 {
+		if g.replaces() && g.stranded < g.from && p.sustains(g) && g.mayDropSurge() && g.surge() > 0 {
 			saved += g.surge()
 			settings := "maxSurge: 0"
 			if g.role == worker {
@@ -118,100 +158,4 @@ func (e Edit) shortageRemedies(p pool) string {
 		return remedies[0]
 	}
 	return lines(slices.Insert(remedies, 1, "Or roll with no spare, one machine short at a time"+untried+":")...)
-}
-
-// Host is one physical machine.
-type Host struct {
-	Name   string
-	Labels map[string]string
-	inUse  bool
-}
-
-// selector is the labels that a group wants on its hardware.
-type selector map[string]string
-
-func (s selector) String() string { return cmp.Or(labels.Set(s).String(), "any hardware") }
-
-func (s selector) equal(other selector) bool { return maps.Equal(s, other) }
-
-func (s selector) matches(h Host) bool {
-	return labels.ValidatedSetSelector(s).Matches(labels.Set(h.Labels))
-}
-
-func distinct(all []selector) []selector {
-	var kept []selector
-	for _, s := range all {
-		if !slices.ContainsFunc(kept, s.equal) {
-			kept = append(kept, s)
-		}
-	}
-	return kept
-}
-
-// hardwareID is how a finding names a host, or all those of a selector.
-func hardwareID(name string) id { return id{"Hardware", defaultNamespace, name} }
-
-type inventory []Host
-
-func (hosts inventory) free(s selector) int {
-	return len(filter(hosts, func(h Host) bool { return !h.inUse && s.matches(h) }))
-}
-
-func matching(selectors []selector, h Host) []selector {
-	return filter(selectors, func(s selector) bool { return s.matches(h) })
-}
-
-// Offline builds the state of a cluster from its files. The spares are the
-// hosts that the current counts leave over.
-func Offline(current Objects, hosts []Host) State {
-	s := State{Objects: current, hosts: slices.Clone(hosts)}
-	groups := current.groups()
-	// The file does not say which hosts run. Handing out first those that fit
-	// one selector only makes the result the same for any order of rows.
-	selectors := selectorsOf(groups)
-	slices.SortFunc(s.hosts, func(a, b Host) int {
-		return cmp.Or(cmp.Compare(len(matching(selectors, a)), len(matching(selectors, b))), cmp.Compare(a.Name, b.Name))
-	})
-	for _, g := range groups {
-		own := g.config.selectors()
-		if got := s.hosts.claim(own, g.count); got < g.count && len(own) > 0 {
-			s.notes = append(s.notes, warning(finding.InventoryShort, g.cluster,
-				"List every machine in the file, those in use too, or check against the live cluster.",
-				"%s runs %s, but the hardware file leaves it %s with %s, so none of those counts as a spare",
-				g, counted(g.count, "machine"), counted(got, "row"), own[0]))
-		}
-	}
-	return s
-}
-
-func (hosts inventory) claim(selectors []selector, want int) (got int) {
-	for i, h := range hosts {
-		if got < want && !h.inUse && len(matching(selectors, h)) > 0 {
-			hosts[i].inUse = true
-			got++
-		}
-	}
-	return got
-}
-
-// AddHosts counts as spares the hosts that the cluster does not know yet, as
-// eksctl anywhere upgrade does with its --hardware-csv.
-func (s *State) AddHosts(hosts []Host) {
-	for _, h := range hosts {
-		if !slices.ContainsFunc(s.hosts, func(known Host) bool { return known.Name == h.Name }) {
-			s.hosts = append(s.hosts, h)
-		}
-	}
-}
-
-func (hosts inventory) ambiguous(l layout) []finding.Finding {
-	var found []finding.Finding
-	selectors := selectorsOf(l.groups)
-	for _, h := range hosts {
-		if matched := matching(selectors, h); !h.inUse && len(matched) > 1 {
-			found = append(found, attention(finding.SpareAmbiguous, hardwareID(h.Name), "Change its labels so that it matches one selector.",
-				"this spare matches %s, and the controller refuses hardware that satisfies more than one selector of a cluster", listed(collect(matched, selector.String))))
-		}
-	}
-	return found
 }

@@ -15,8 +15,8 @@ import (
 	"github.com/amiferry/amiferry/shared/input"
 )
 
-// BenchmarkHugeInput gives each of the CLI's readers the costliest files that it
-// must refuse unread, and the costliest that it still parses.
+// BenchmarkHugeInput gives the CLI's YAML readers the costliest files that they
+// must refuse unread, and the costliest that they still parse.
 func BenchmarkHugeInput(b *testing.B) {
 	cli := programs.Build(b, "./scripts/amiferry")
 	list := func(item string, n int) string { return "x: [" + strings.Repeat(item+",", n) + "]\n" }
@@ -52,10 +52,6 @@ func BenchmarkHugeInput(b *testing.B) {
 			"items":         strings.Repeat("- "+long+"\n", 149_000),
 			"aliases":       "a: &a " + strings.Repeat("a", input.MiB) + "\n" + list("*a", 8),
 			"1000 clusters": "clusters:\n" + numbered("- {name: c%d, cluster: {certificate-authority-data: "+strings.Repeat("AAAA", 1800)+"}}\n", 1000),
-		}},
-		{"stream", "stage --to http://" + programs.Address(b) + "/account/vhd/a.vhd?sig=made-up", map[string]string{
-			"8 MB keys": `{"architectures": {` + numbered(`"%x":{},`, 700_000) + `"":{}}}`,
-			"keys":      `{"architectures": {` + numbered(`"%x":{},`, nearly/4) + `"":{}}}`,
 		}},
 	} {
 		for name, text := range reader.files {

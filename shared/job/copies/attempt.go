@@ -29,6 +29,9 @@ type attempt struct {
 	req    Request
 	route  Route
 	origin func() (origin, error)
+	// resumed is the record that the attempt carries on. It stands in if the ledger
+	// then fails, since a copy with no claim is any stack's to prune.
+	resumed Record
 }
 
 func (a attempt) advance(ctx context.Context) Result {
@@ -41,6 +44,9 @@ func (a attempt) advance(ctx context.Context) Result {
 		return a.unread(ctx, err)
 	}
 	rec := a.records.Get(ctx, a.route.String())
+	if rec.Region == "" {
+		rec = a.resumed
+	}
 	if c, ok := image.Choose(listing.Copies, a.route.Source, a.route.Key); ok {
 		return a.reuse(ctx, c, rec)
 	}
@@ -235,6 +241,9 @@ func (a attempt) record(ctx context.Context, change func(*Record)) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 	defer cancel()
 	a.records.Update(ctx, a.route.String(), func(rec *Record) {
+		if rec.Region == "" {
+			rec.Claims = a.resumed.Claims
+		}
 		rec.Route, rec.Claims = a.route, with(rec.Claims, a.req.Claim)
 		if a.req.Announce {
 			rec.Announce = with(rec.Announce, a.req.Claim)

@@ -211,3 +211,15 @@ func TestVanishedSourceIsServedFromACopy(t *testing.T) {
 		}
 	}
 }
+
+func TestRetryKeepsItsClaimWithoutTheLedger(t *testing.T) {
+	w := newWorld(t, "{}")
+	w.EC2.FailLate("a")
+	w.ask(prod)
+	w.Clock.Advance(time.Hour)
+	open := w.Jobs().Copies.Open(t.Context())
+	w.Ledger.Wipe()
+	w.Jobs().Copies.Resume(t.Context(), open)
+	ft.Equal(t, "copies", w.attempts(), []string{"1 failed", "2 pending"})
+	ft.Equal(t, "claims", w.claims(), []image.Claim{prod})
+}

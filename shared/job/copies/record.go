@@ -103,7 +103,7 @@ func (s *Service) Resume(ctx context.Context, records []Record) []Result {
 		listing, err := s.list(ctx, region, nil)
 		for _, i := range byRegion[region] {
 			req := Request{Source: records[i].Source, Listings: map[string]Listing{region: listing}}
-			a := attempt{Service: s, req: req, route: records[i].Route, origin: func() (origin, error) { return s.findOrigin(ctx, req) }}
+			a := attempt{Service: s, req: req, route: records[i].Route, resumed: records[i], origin: func() (origin, error) { return s.findOrigin(ctx, req) }}
 			if err != nil {
 				// A look-up that fails proves nothing: EC2 may well finish the copy.
 				results[i] = a.result(Pending, records[i].ImageID, err)

@@ -87,7 +87,7 @@ func (v view) choosePublished(r *region, arch image.Arch, id string) (image.Copy
 	if !v.knowsSource(arch) {
 		// Upstream may have taken back any later release, and an old claim may yet prove to be this mirror's.
 		o.Candidates = slices.DeleteFunc(o.Candidates, func(c release.Candidate) bool {
-			return id == "" || seen.ID != "" && r.copy(c.ID).SourceCreated.After(seen.SourceCreated)
+			return !ours || r.copy(c.ID).SourceCreated.After(seen.SourceCreated)
 		})
 		ours = ours || v.Source.Name == "" && seen.HasOldClaim(v.claim)
 	}

@@ -143,3 +143,18 @@ func TestDisabledCopyWithNoFallbackNeedsAttention(t *testing.T) {
 	w.EC2.Disable(w.CopyOf(ref, ft.Home).Ref)
 	ft.Says(t, w.Settle(), "attention ImageDenied", "no other copy")
 }
+
+func TestTwoReleasesRecalledAtOnce(t *testing.T) {
+	eachSource(t, func(t *testing.T, source string) {
+		w := newWorld(t, source, publishes+", soak: 1h")
+		var releases []image.Image
+		for n := range 3 {
+			releases = append(releases, w.release(n))
+			w.Settle()
+		}
+		w.recall(releases[1], releases[0])
+		w.recall(releases[2], releases[0])
+		w.Pass(time.Hour)
+		ft.Equal(t, "published", w.published(ft.Home), "os-0")
+	})
+}

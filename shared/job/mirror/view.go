@@ -122,8 +122,10 @@ func (v *view) chooseFor(arch image.Arch, now time.Time) {
 			!v.offers(c.Source) &&
 			(allowed.Image == nil || c.SourceCreated.After(allowed.Image.Created))
 		if dropped {
-			if allowed.ID != "" {
-				v.withdrawn = append(v.withdrawn, c.Source)
+			for _, c := range held {
+				if allowed.Image != nil && !v.offers(c.Source) && c.SourceCreated.After(allowed.Image.Created) {
+					v.withdrawn = append(v.withdrawn, c.Source)
+				}
 			}
 			allowed = upstream{Ref: c.Source, Arch: arch}
 		} else if allowed.ID == "" && newest.ID != "" {

@@ -1,0 +1,105 @@
+package chaos
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"time"
+
+	"github.com/amiferry/amiferry/shared/app/jobs"
+	"github.com/amiferry/amiferry/shared/client/clock"
+	"github.com/amiferry/amiferry/shared/client/cloud"
+	"github.com/amiferry/amiferry/shared/client/event"
+	"github.com/amiferry/amiferry/shared/client/ledger"
+	"github.com/amiferry/amiferry/shared/client/notify"
+	"github.com/amiferry/amiferry/shared/client/web"
+	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/handler/discover"
+	"github.com/amiferry/amiferry/shared/sim/ec2sim"
+)
+
+// neighbour is a second stack in the world's account. It has a ledger, a topic
+// and rules of its own, and meets the same faults.
+type neighbour struct {
+	w        *world
+	config   config.Config
+	handlers handlers
+}
+
+func (w *world) deployNeighbour(yaml string) *neighbour {
+	w.tell("the neighbour's config is\n%s", yaml)
+	n := &neighbour{w: w, config: w.parse([]byte(yaml)), handlers: w.handlers}
+	sdk := w.ec2.Config(ec2sim.Account, home)
+	sdk.HTTPClient = &http.Client{Timeout: attemptTimeout, Transport: wire{w, awsService, "", w.ec2}}
+	j := jobs.Wire(n.config, cloud.New(sdk), secondTable{table{services{w}}}, clock.Real{}, &web.Streams{})
+	notifier, h := notify.Notifier{Publisher: n, Ledger: j.Ledger, Clock: j.Clock}, &n.handlers
+	h.copier.Config, h.copier.Copies, h.copier.Mirrors, h.copier.Notifier = n.config, j.Copies, j.Mirrors, notifier
+	h.discover = discover.Handler{Mirrors: j.Mirrors, Copies: j.Copies, Ledger: j.Ledger, Clock: j.Clock, Bus: n, Notifier: notifier}
+	h.reconcile.Config, h.reconcile.Pruner, h.reconcile.Notifier = n.config, j.Pruner(h.reconcile.Fleet), notifier
+	return n
+}
+
+func (n *neighbour) emit(what string, e json.RawMessage, targets ...function) {
+	w := n.w
+	for _, fn := range targets {
+		for _, delay := range w.deliveries(what, fn) {
+			w.inThisEra(delay, func() {
+				cfg, own := w.config, w.handlers
+				w.config, w.handlers = n.config, n.handlers
+				w.invoke(fn, what, e, func(*invocation) {})
+				w.config, w.handlers = cfg, own
+			})
+		}
+	}
+}
+
+func (n *neighbour) sweep() {
+	n.emit("the neighbour's schedule", n.w.events.Schedule(home), copyFunction, discoverFunction)
+}
+
+func (n *neighbour) pruneDue() {
+	type record struct {
+		Body string `json:"body"`
+	}
+	n.emit(pruneGroup, asJSON(map[string][]record{"Records": {{string(asJSON(event.Wakeup{Prune: true}))}}}), reconcileFunction)
+}
+
+func (n *neighbour) Put(ctx context.Context, events []discover.Announcement) error {
+	if len(events) == 0 {
+		return nil
+	}
+	return services{n.w}.send(ctx, &call{service: busService, action: "put"}, func() error {
+		for _, e := range events {
+			n.emit("the neighbour's "+e.Type, n.w.events.Envelope(home, event.Source, e.Type, asJSON(e.Detail)), copyFunction)
+		}
+		return nil
+	})
+}
+
+func (n *neighbour) Publish(ctx context.Context, _ notify.Message) error {
+	return services{n.w}.send(ctx, &call{service: snsService, action: "publish", writes: true}, func() error { return nil })
+}
+
+// secondTable keeps the neighbour's records apart, under other kinds.
+type secondTable struct{ table }
+
+const secondKind = "second "
+
+func (t secondTable) Get(ctx context.Context, kind, name string) (ledger.Item, error) {
+	return t.table.Get(ctx, secondKind+kind, name)
+}
+
+func (t secondTable) List(ctx context.Context, kind string) ([]ledger.Item, error) {
+	return t.table.List(ctx, secondKind+kind)
+}
+
+func (t secondTable) Put(ctx context.Context, item ledger.Item) error {
+	c := &call{service: ledgerService, action: "put " + item.Kind, object: item.Name, writes: item.Kind != ledger.Sweeps(nil).Kind}
+	item.Kind = secondKind + item.Kind
+	return t.send(ctx, c, func() error { return t.ledger.Put(ctx, item) })
+}
+
+// before reports whether something had happened by the time that a run began.
+func before(happened time.Time, inv *invocation) bool {
+	return !happened.IsZero() && happened.Before(inv.started)
+}

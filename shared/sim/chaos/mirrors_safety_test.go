@@ -5,7 +5,6 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
@@ -107,12 +106,7 @@ func (a *sharedAccount) published(m config.Mirror, region string) string {
 }
 
 func (a *sharedAccount) settle() {
-	a.weather, a.scheduleOnly = weather{}, true
-	clear(a.outages)
-	a.purge()
-	a.drain()
-	a.runFor(max(0, time.Until(a.lastFailure)))
-	a.tell("the faults are over")
+	a.endFaults()
 	// A withdrawn release is given up one sweep after its copy is ready, and only then is the earlier one copied.
 	allowed := 5*sweepInterval + 2*a.ec2.CopyTime + copies.Grace + 2*soakTime
 	a.schedule(allowed)

@@ -95,11 +95,7 @@ var (
 
 func TestSabotageIsCaught(t *testing.T) {
 	t.Parallel()
-	const patience = 400
-	for name, tc := range map[string]struct {
-		sabotage
-		want invariant
-	}{
+	catchSabotage(t, troubledDay, map[string]plot{
 		"no client token":                {stripRequest("CopyImage", `ClientToken=\w+&`), oneCopy},
 		"no resourceVersion in a patch":  {stripRequest("PATCH machinesets", `"resourceVersion":"\d+",`), overrideKept},
 		"no resourceVersion in a delete": {stripRequest("DELETE machines", `,"resourceVersion":"\d+"`), machineKept},
@@ -120,20 +116,5 @@ func TestSabotageIsCaught(t *testing.T) {
 		"nodes go unseen":                {rewriteReplies(`"nodeRef":`, `"other":`), nodeKept},
 		"no type needs ENA":              {rewriteReplies(`<enaSupport>required`, `<enaSupport>supported`), trueNews},
 		"no all-clear is sent":           {sabotage{withhold: func(f finding.Finding) bool { return f.Reason == finding.Cleared }}, trueNews},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			for seed := uint64(1); seed <= patience; seed++ {
-				w := simulate(t, seed, func(w *world) {
-					w.sabotage = tc.sabotage
-					troubledDay(w)
-				})
-				if i := slices.IndexFunc(w.violations, func(v violation) bool { return v.invariant == tc.want }); i >= 0 {
-					t.Logf("seed %d: %s", seed, w.violations[i].detail)
-					return
-				}
-			}
-			t.Errorf("%d seeds all kept to %q", patience, tc.want)
-		})
-	}
+	})
 }

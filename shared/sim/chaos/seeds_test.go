@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"os"
 	"runtime/debug"
-	"strconv"
-	"sync"
 	"testing"
 	"time"
 
@@ -78,59 +76,22 @@ func troubledDay(w *world) {
 }
 
 func TestSeeds(t *testing.T) {
-	first, last := *from, *from+*seeds-1
-	if *only != 0 {
-		first, last = *only, *only
-	}
-	var mu sync.Mutex
-	counts, ran := map[string]int{}, 0
-	for seed := first; seed <= last; seed++ {
-		t.Run(strconv.FormatUint(seed, 10), func(t *testing.T) {
-			t.Parallel()
-			w := simulate(t, seed, troubledDay)
-			if len(w.violations) > 0 {
-				v := w.violations[0]
-				// Printed at once: the testing package holds the story back until the last seed has run.
-				fmt.Printf("seed %d breaks %q: %s\n", seed, v.invariant, v.detail)
-				t.Errorf("\n%s\nReplay it with: go test ./shared/sim/chaos -run Seeds -seed %d -v", w.told(), seed)
-			} else if *only != 0 {
-				t.Log("\n" + w.told())
-			}
-			mu.Lock()
-			defer mu.Unlock()
-			ran++
-			for kind, n := range w.count {
-				counts[kind] += n
-			}
-		})
-	}
-	t.Cleanup(func() {
-		if ran >= defaultSeeds {
-			checkReach(t, counts)
-		}
-	})
-}
-
-// checkReach fails if the seeds pass only because something never happens in them.
-func checkReach(t *testing.T, counts map[string]int) {
-	for _, kind := range []string{
+	runSeeds(t, troubledDay, []string{
 		string(refused), string(conflicted), string(lost), string(hung), string(garbled), string(killedBefore), string(killedAfter),
 		"dropped", "repeated", "delayed", "overlap", "wiped", "failed late", "edited", "reverted", "upgraded", "forged", "late instance",
 		"copied", "token reused", "duplicated", "copied by hand", "patched", "opted out", "machine deleted", "published", "pruned", "notified",
 		"redeployed", "soaked", "stayed off a denied release", "shared", "unshared", "shared by hand", "staged", "broken group", "broken rack",
 		"all Machines failed", "rolled back",
-	} {
-		if t.Logf("%-26s %d", kind, counts[kind]); counts[kind] == 0 {
-			t.Errorf("no seed got as far as %q", kind)
-		}
-	}
+	})
 }
 
 func TestReplayIsExact(t *testing.T) {
 	t.Parallel()
 	for seed := uint64(1); seed <= max(10, *seeds/50); seed++ {
-		if diff := cmp.Diff(simulate(t, seed, troubledDay).told(), simulate(t, seed, troubledDay).told()); diff != "" {
-			t.Fatalf("seed %d told two stories:\n%s", seed, diff)
+		for _, story := range []func(*world){troubledDay, twoStacksDay} {
+			if diff := cmp.Diff(simulate(t, seed, story).told(), simulate(t, seed, story).told()); diff != "" {
+				t.Fatalf("seed %d told two stories:\n%s", seed, diff)
+			}
 		}
 	}
 }

@@ -17,14 +17,18 @@ const (
 	joinTime    = 20 * time.Minute
 )
 
-// settle ends the faults, and checks that the schedule alone puts all right.
-func (w *world) settle() {
+func (w *world) endFaults() {
 	w.weather, w.scheduleOnly = weather{}, true
 	clear(w.outages)
 	w.purge()
 	w.drain()
 	w.runFor(max(0, time.Until(w.lastFailure)))
 	w.tell("the faults are over")
+}
+
+// settle ends the faults, and checks that the schedule alone puts all right.
+func (w *world) settle() {
+	w.endFaults()
 
 	w.sweepFor(3*sweepInterval + w.ec2.CopyTime + copies.Grace + w.longestSoak())
 	// A verdict takes time of its own, and the image that follows it may need one too.

@@ -75,6 +75,15 @@ func New(scope constructs.Construct, id string, props Props) (*Amiferry, error) 
 		return nil, err
 	}
 	b := &builder{scope: constructs.NewConstruct(scope, &id), stack: awscdk.Stack_Of(scope), cfg: cfg, functions: map[string]*function{}}
+	if name := *b.stack.StackName(); name != cfg.StackName && !*awscdk.Token_IsUnresolved(name) && len(cfg.Mirrors) > 0 {
+		// Claims name the stack, and two apps that both left stackName out would pass for one.
+		cfg.StackName = name
+		if _, text, err = checked(cfg); err != nil {
+			return nil, err
+		}
+		awscdk.Annotations_Of(b.scope).AddWarningV2(new("amiferry:stackName"),
+			new("Set stackName to "+name+" in the config. Until then, the CLI takes this stack's copies for another's."), nil)
+	}
 	names := []string{fnCopy, fnDiscover, fnTriage, fnReconcile}
 	if slices.ContainsFunc(cfg.Mirrors, func(m config.Mirror) bool { return m.Azure != nil }) {
 		names = append(names, fnStage)

@@ -92,12 +92,20 @@ func (b *builder) grantCopying(f *function) {
 	f.allow([]string{"ec2:CopyImage"}, both, nil)
 	f.allow([]string{"ec2:CreateTags"}, both, conditions{"StringEquals": {"ec2:CreateAction": {"CopyImage"}}})
 	f.allow([]string{"ec2:CreateTags"}, b.images(), ours(image.ClaimPrefix+"*"))
+	b.grantReadingKeys(f)
 
 	// A copy also uses keys that the config cannot name: the source's, and the
 	// account's default EBS key. Each key's own policy still has the last word.
 	viaEC2 := map[string][]string{"kms:ViaService": {"ec2.*"}}
 	f.allow([]string{"kms:Decrypt", "kms:DescribeKey", "kms:GenerateDataKey*", "kms:ReEncrypt*"}, b.keys(), conditions{"StringLike": viaEC2})
 	f.allow([]string{"kms:CreateGrant"}, b.keys(), conditions{"StringLike": viaEC2, "Bool": {"kms:GrantIsForAWSResource": {"true"}}})
+}
+
+// grantReadingKeys lets a function see that an own image has the configured key already, and needs no copy.
+func (b *builder) grantReadingKeys(f *function) {
+	if len(b.cfg.Copies.KMSKeys) > 0 {
+		f.allow([]string{"ec2:DescribeSnapshots"}, everything, nil)
+	}
 }
 
 func (b *builder) parameter(region, name string) string {
@@ -143,7 +151,10 @@ func (b *builder) grantDiscover(f *function) {
 	f.allow([]string{"ssm:GetParameters", "ssm:PutParameter"}, b.published(), nil)
 	// Granted even with no shareWith, since removing that key must end the sharing.
 	f.allow([]string{"ec2:DescribeImageAttribute", "ec2:DescribeSnapshotAttribute", "ec2:ModifyImageAttribute", "ec2:ModifySnapshotAttribute"}, both, ours())
-	f.allow([]string{"ec2:CreateTags", "ec2:DeleteTags"}, b.images(), ours(image.TagShared))
+	f.allow([]string{"ec2:CreateTags", "ec2:DeleteTags"}, b.images(), ours(image.TagShared, image.TagShared+":*"))
+	// It takes old claims over, and notes recalls on them.
+	f.allow([]string{"ec2:CreateTags"}, b.images(), ours(string(image.MirrorClaim("*"))))
+	b.grantReadingKeys(f)
 	// Images have no such condition key. Their guard is the account's block public access.
 	f.deny([]string{"ec2:ModifySnapshotAttribute"}, conditions{"StringEquals": {"ec2:Add/group": {"all"}}})
 }

@@ -29,15 +29,28 @@ func (v view) findRecalled() {
 	}
 }
 
-// recallUnpublished covers a source by name, which can take a release back only by
-// withdrawing it. One that is already in use somewhere stays wanted.
+// recallUnpublished covers a source by name, which takes a release back by withdrawing
+// it while an earlier one remains. One that is already in use somewhere stays wanted.
 func (v view) recallUnpublished(sn Snapshot) {
-	for _, source := range v.withdrawn {
-		inUse := slices.ContainsFunc(v.copies, func(c image.Copy) bool {
-			return c.Source == source && sn.regions[c.Region].parameters[v.Name].values[v.parameter(c.Arch)] == c.ID
-		})
-		unread := slices.ContainsFunc(v.Regions, func(name string) bool { return sn.regions[name].parameters[v.Name].err != nil })
-		v.recalled[source] = v.Publish != "" && !inUse && !unread
+	if v.Source.Name == "" {
+		return
+	}
+	unread := v.partial || slices.ContainsFunc(v.Regions, func(name string) bool { return sn.regions[name].parameters[v.Name].err != nil })
+	for _, arch := range v.published() {
+		first := slices.IndexFunc(v.images, func(w upstream) bool { return w.Arch == arch })
+		due, inUse := map[image.Ref]bool{}, map[image.Ref]bool{}
+		for _, c := range v.held(v.copies, arch) {
+			r := sn.regions[c.Region]
+			published := r.copy(r.parameters[v.Name].values[v.parameter(arch)])
+			inUse[published.Source] = true
+			ahead := c.SourceCreated.After(published.SourceCreated) || v.denies(published) || !v.holds(published)
+			if ahead && first >= 0 && c.SourceCreated.After(v.images[first].like.Created) && !v.offers(c.Source) {
+				due[c.Source] = true
+			}
+		}
+		for source := range due {
+			v.recalled[source], v.doubted[source] = !inUse[source] && !unread, !inUse[source] && unread
+		}
 	}
 }
 

@@ -158,3 +158,30 @@ func TestTwoReleasesRecalledAtOnce(t *testing.T) {
 		ft.Equal(t, "published", w.published(ft.Home), "os-0")
 	})
 }
+
+func TestWithdrawnMatchIsRecalledOnlyIfAnEarlierOneRemains(t *testing.T) {
+	for withdrawn, want := range map[int]string{0: "os-1", 1: "os-0"} {
+		w := newWorld(t, byName, publishes+", soak: 1h")
+		var releases []image.Image
+		for n := range 3 {
+			releases = append(releases, w.release(n))
+			w.Settle()
+		}
+		w.EC2.Deregister(releases[1].Ref)
+		if withdrawn == 0 { // the publisher keeps only its latest
+			w.EC2.Deregister(releases[0].Ref)
+		}
+		w.Pass(45 * time.Minute)
+		ft.Equal(t, "published while the latest soaks", w.published(ft.Home), want)
+	}
+}
+
+func TestWithdrawnMatchWaitsForAParameterThatCannotBeRead(t *testing.T) {
+	w := newWorld(t, byName, bothPublish+", soak: 1h")
+	first, second := w.release(1), w.release(2)
+	w.Settle()
+	w.recall(second, first)
+	w.EC2.Fail("GetParameters", ft.Other, -1, ec2sim.ErrThrottled)
+	w.Pass(time.Hour)
+	ft.Equal(t, "published", w.published(ft.Home), "")
+}

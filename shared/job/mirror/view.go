@@ -28,9 +28,9 @@ type view struct {
 	unsure bool
 	// partial is set if one of its regions could not be read.
 	partial bool
-	// recalled holds the sources that upstream took back. withdrawn lists those that it may have.
-	recalled  map[image.Ref]bool
-	withdrawn []image.Ref
+	// recalled holds the sources that upstream took back, and doubted those that it
+	// did unless a parameter that could not be read holds them.
+	recalled, doubted map[image.Ref]bool
 	// outranked gives, for a source, an earlier image with a higher version in its name.
 	outranked map[image.Ref]image.Image
 
@@ -122,11 +122,6 @@ func (v *view) chooseFor(arch image.Arch, now time.Time) {
 			!v.offers(c.Source) &&
 			(allowed.Image == nil || c.SourceCreated.After(allowed.Image.Created))
 		if dropped {
-			for _, c := range held {
-				if allowed.Image != nil && !v.offers(c.Source) && c.SourceCreated.After(allowed.Image.Created) {
-					v.withdrawn = append(v.withdrawn, c.Source)
-				}
-			}
 			allowed = upstream{Ref: c.Source, Arch: arch}
 		} else if allowed.ID == "" && newest.ID != "" {
 			v.wanted = append(v.wanted, upstream{Ref: c.Source, Arch: arch})
@@ -158,7 +153,7 @@ func (v *view) chooseFor(arch image.Arch, now time.Time) {
 func (v view) held(among []image.Copy, arch image.Arch) []image.Copy {
 	return slices.DeleteFunc(slices.Clone(among), func(c image.Copy) bool {
 		_, lower := v.outranked[c.Source]
-		return c.Arch != arch || c.State != image.Available || !v.holds(c) || v.denies(c) || v.recalled[c.Source] || lower
+		return c.Arch != arch || c.State != image.Available || !v.holds(c) || v.denies(c) || v.recalled[c.Source] || v.doubted[c.Source] || lower
 	})
 }
 

@@ -35,14 +35,59 @@ func (b *builder) addAlarms(names []string) {
 				b.countLogs(name, title(name)+"Sweeps", "$.message", env.SweepFinished), true)
 		}
 	}
+	if b.pagingTopic != nil && len(b.cfg.Clusters) > 0 {
+		b.addNodeAlarms()
+	}
+}
+
+// addNodeAlarms pages for each cluster by itself, so that one which stays broken
+// does not hide the next.
+func (b *builder) addNodeAlarms() {
+	// A stack holds 500 resources. A larger fleet shares one alarm.
+	const mostAlarms = 100
+	props := &awslogs.MetricFilterProps{
+		LogGroup: b.functions[fnReconcile].logs, FilterPattern: awslogs.FilterPattern_StringValue(new("$.message"), new("="), new(env.CannotAddNodes)),
+		MetricNamespace: new(b.metricNamespace()), MetricName: new("CannotAddNodes"),
+	}
+	shared := len(b.cfg.Clusters) > mostAlarms
+	if !shared {
+		props.Dimensions = &map[string]*string{"Cluster": new("$.cluster")}
+	}
+	metric := awslogs.NewMetricFilter(b.scope, new("CannotAddNodes"), props).Metric(perSweep())
+	if shared {
+		b.page("CannotAddNodes", "A cluster has been unable to add nodes for two sweeps. Run amiferry status.", metric)
+		return
+	}
+	for _, c := range b.cfg.Clusters {
+		b.page("CannotAddNodes-"+c.Name, "Cluster "+c.Name+" has been unable to add nodes for two sweeps. Run amiferry status --cluster "+c.Name,
+			metric.With(&awscloudwatch.MetricOptions{DimensionsMap: &map[string]*string{"Cluster": &c.Name}}))
+	}
+}
+
+// page opens on one data point. It resolves after three periods with none, since
+// a sweep that runs late can leave one period empty.
+func (b *builder) page(id, description string, metric awscloudwatch.IMetric) {
+	alarm := awscloudwatch.NewAlarm(b.scope, new(id+"Alarm"), &awscloudwatch.AlarmProps{
+		AlarmDescription: &description, Metric: metric, Threshold: new(1.0), EvaluationPeriods: new(3.0), DatapointsToAlarm: new(1.0),
+		TreatMissingData: awscloudwatch.TreatMissingData_NOT_BREACHING,
+	})
+	pager := awscloudwatchactions.NewSnsAction(b.pagingTopic)
+	alarm.AddAlarmAction(pager)
+	alarm.AddOkAction(pager)
+}
+
+func (b *builder) metricNamespace() string { return "amiferry/" + *b.stack.StackName() }
+
+func perSweep() *awscloudwatch.MetricOptions {
+	return &awscloudwatch.MetricOptions{Statistic: new("Sum"), Period: awscdk.Duration_Minutes(new(event.SweepInterval.Minutes()))}
 }
 
 // countLogs is a metric of a function's log lines in which a field has a value.
 func (b *builder) countLogs(name, metric, field, value string) awscloudwatch.Metric {
 	return awslogs.NewMetricFilter(b.scope, new(title(name)+strings.TrimPrefix(metric, title(name))), &awslogs.MetricFilterProps{
 		LogGroup: b.functions[name].logs, FilterPattern: awslogs.FilterPattern_StringValue(&field, new("="), &value),
-		MetricNamespace: new("amiferry/" + *b.stack.StackName()), MetricName: &metric,
-	}).Metric(&awscloudwatch.MetricOptions{Statistic: new("Sum"), Period: awscdk.Duration_Minutes(new(event.SweepInterval.Minutes()))})
+		MetricNamespace: new(b.metricNamespace()), MetricName: &metric,
+	}).Metric(perSweep())
 }
 
 func sum(metrics map[string]awscloudwatch.IMetric, terms []string) awscloudwatch.IMetric {
@@ -66,6 +111,10 @@ func (b *builder) alarm(id, description string, metric awscloudwatch.IMetric, on
 	actions := []awscloudwatch.IAlarmAction{awscloudwatchactions.NewSnsAction(b.topic)}
 	if b.chatTopic != nil {
 		actions = append(actions, awscloudwatchactions.NewSnsAction(b.chatTopic))
+	}
+	// An error may be a person's typo, and the sweep makes up for a dead letter. Neither pages.
+	if onSilence && b.pagingTopic != nil {
+		actions = append(actions, awscloudwatchactions.NewSnsAction(b.pagingTopic))
 	}
 	alarm.AddAlarmAction(actions...)
 	if onSilence {

@@ -54,6 +54,9 @@ func (b *builder) addFunction(name, assets string) {
 		role: awsiam.NewRole(b.scope, new(id+"Role"), &awsiam.RoleProps{AssumedBy: awsiam.NewServicePrincipal(new("lambda.amazonaws.com"), nil)}),
 		logs: awslogs.NewLogGroup(b.scope, new(id+"Logs"), &awslogs.LogGroupProps{Retention: awslogs.RetentionDays_ONE_MONTH, RemovalPolicy: awscdk.RemovalPolicy_DESTROY}),
 	}
+	if days := b.cfg.Notify.LogRetentionDays; days != 0 {
+		f.logs.Node().DefaultChild().(awslogs.CfnLogGroup).SetRetentionInDays(new(float64(days)))
+	}
 	// GOGC puts the first collection off until 16 MB. At the default, the SDK's own
 	// tables set off two before main starts. bootstrap then returns to the default.
 	environment := map[string]*string{env.Config: new(configFile), env.Table: b.table.TableName(), "GOGC": new("400")}

@@ -16,6 +16,7 @@ import (
 type plumbing struct {
 	table                   awsdynamodb.Table
 	topic, chatTopic        awssns.ITopic
+	pagingTopic             awssns.ITopic
 	wakeups                 awssqs.Queue
 	deadEvents, deadWakeups awssqs.Queue
 }
@@ -51,6 +52,10 @@ func (b *builder) addPlumbing() {
 	}
 	if b.cfg.Notify.Slack {
 		b.chatTopic = b.newTopic("ChatTopic")
+	}
+	if b.cfg.Notify.Paging {
+		b.pagingTopic = b.newTopic("PagingTopic")
+		awscdk.NewCfnOutput(b.scope, new("PagingTopicArn"), &awscdk.CfnOutputProps{Key: new("PagingTopicArn"), Value: b.pagingTopic.TopicArn()})
 	}
 }
 

@@ -45,6 +45,11 @@ type Outcome struct {
 	Findings []finding.Finding
 	// Partial says that the run did not get to see the whole cluster.
 	Partial bool
+	// Unchecked lists the reasons that a failed look-up may have kept out of Findings.
+	Unchecked []finding.Reason
+	// Broken holds the objects that cannot add a node. If it is nil, as for a
+	// platform that only watches, those are the objects that need attention.
+	Broken map[string]bool
 	// Pending lists the copies that a later run can use.
 	Pending []copies.Request
 	Images  []Image

@@ -27,9 +27,11 @@ type Config struct {
 
 // Notify says where notifications go.
 type Notify struct {
-	Emails   []string `json:"emails,omitempty" doc:"Addresses to subscribe. Each must confirm once."`
-	TopicArn string   `json:"topicArn,omitempty" doc:"An existing SNS topic to use, in the stack's region."`
-	Slack    bool     `json:"slack,omitempty" doc:"Adds a second topic, in the format that Amazon Q Developer in chat applications shows."`
+	Emails           []string      `json:"emails,omitempty" doc:"Addresses to subscribe. Each must confirm once."`
+	TopicArn         string        `json:"topicArn,omitempty" doc:"An existing SNS topic to use, in the stack's region."`
+	Slack            bool          `json:"slack,omitempty" doc:"Adds a second topic, in the format that Amazon Q Developer in chat applications shows."`
+	Paging           bool          `json:"paging,omitempty" doc:"Adds a topic for a pager, with alarms for a cluster that cannot add nodes and for amiferry's own silence."`
+	LogRetentionDays RetentionDays `json:"logRetentionDays,omitempty" doc:"How many days the functions' logs are kept: a period that CloudWatch Logs offers, such as 7, 90 or 365. Default: 30."`
 }
 
 // Copies says how copies are made.

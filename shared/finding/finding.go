@@ -44,6 +44,8 @@ type Finding struct {
 	Next string `json:"next,omitempty"`
 	From string `json:"from,omitempty"`
 	To   string `json:"to,omitempty"`
+	// Owner is the object that replaces this one under ever new names, as a set does its Machines.
+	Owner string `json:"owner,omitempty"`
 }
 
 // Schema is the version of Document.
@@ -100,7 +102,7 @@ func InMirror(name string, findings []Finding) []Finding {
 // Plain returns f with nothing in it that a terminal or mail reader would
 // obey. Names and messages come from clusters, images and events.
 func (f Finding) Plain() Finding {
-	for _, field := range []*string{&f.Cluster, &f.Mirror, &f.Object, &f.Message, &f.From, &f.To} {
+	for _, field := range []*string{&f.Cluster, &f.Mirror, &f.Object, &f.Owner, &f.Message, &f.From, &f.To} {
 		*field = Plain(*field)
 	}
 	lines := strings.Split(f.Next, "\n")

@@ -65,7 +65,7 @@ func (r *run) apply(ctx context.Context, plan *Plan) (again bool) {
 			r.s.Enrolment.Err, r.failed[object], again = err, finding.Finding{Object: object}, true
 		default:
 			f := finding.FromError(object, err)
-			f.From, f.To = step.Finding.From, step.Finding.To
+			f.From, f.To, f.Owner = step.Finding.From, step.Finding.To, step.Finding.Owner
 			r.failed[object] = f
 		}
 	}

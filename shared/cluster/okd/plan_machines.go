@@ -21,10 +21,13 @@ func (p *planner) clearMachines(set MachineSet, id string, inPlace bool) {
 		}
 		p.reported[m.Object()] = true
 		f := planned(m.Object(), finding.FailedMachineDeleted, why+" It will be deleted, so that its set makes another.")
+		f.Owner = set.Object()
 		switch state, because := p.whyKept(set, m, id); {
 		case because != "" && id == "":
 		case because != "":
-			p.say(m.Object(), state, finding.FailedMachineKept, why+" "+because, finding.Command("oc", "delete", m.Object(), "-n", Namespace))
+			f.State, f.Reason, f.Message = state, finding.FailedMachineKept, why+" "+because
+			f.Next = finding.Command("oc", "delete", m.Object(), "-n", Namespace)
+			p.add(f)
 		case !inPlace:
 			p.add(f)
 		default:

@@ -67,6 +67,7 @@ func (r *run) outcome(ctx context.Context) cluster.Outcome {
 	}
 	return cluster.Outcome{
 		Partial: err != nil || r.s.Paused, Pending: r.pending(), Images: r.statuses(), Applied: r.applied(),
+		Unchecked: r.s.unchecked(), Broken: plan.Broken,
 		Findings: finding.InCluster(cmp.Or(r.Settings.Name, r.s.InfraID), findings),
 	}
 }

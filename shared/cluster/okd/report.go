@@ -98,3 +98,17 @@ func (r *run) applied() map[string]string {
 	}
 	return ids
 }
+
+// unchecked lists the reasons that rest on a look-up which failed without ending the run.
+func (s Snapshot) unchecked() (reasons []finding.Reason) {
+	if s.UpstreamErr != nil {
+		reasons = append(reasons, finding.SourceGone, finding.SourceDeprecated, finding.BootImageBehind, finding.ImageDenied)
+	}
+	if s.InstancesErr != nil {
+		reasons = append(reasons, finding.ImageFailed)
+	}
+	if unlessAbsent(s.Enrolment.Err) != nil {
+		reasons = append(reasons, finding.OptOutObsolete)
+	}
+	return reasons
+}

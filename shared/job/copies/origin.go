@@ -34,10 +34,10 @@ func (s *Service) locate(ctx context.Context, req Request) (origin, error) {
 		}
 		source = new(found[req.Source.ID]) // the zero Image if it is gone
 	}
-	switch {
-	case source.State == image.Available:
+	switch source.State {
+	case image.Available:
 		return origin{name: source.Name, Lineage: image.Lineage{Source: req.Source, SourceOwner: source.Owner, SourceCreated: source.Created}}, nil
-	case source.State == image.Pending:
+	case image.Pending:
 		return origin{}, finding.Transientf(finding.ImageNotAvailable, "copy %s: the source is still pending", req.Source)
 	}
 	return s.findCopy(ctx, req)

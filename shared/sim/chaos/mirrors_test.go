@@ -202,11 +202,12 @@ func (a *sharedAccount) recall(ch *channel) {
 func (a *sharedAccount) correct() {
 	a.redeploy(func(cfg *config.Config) {
 		source := &cfg.Mirrors[0].Source
-		if source.Name == "os-*" {
+		switch {
+		case source.Name == "os-*":
 			source.Name = "os-server-*"
-		} else if source.SSMParameter == a.daily.parameter {
+		case source.SSMParameter == a.daily.parameter:
 			source.SSMParameter = a.server.parameter
-		} else {
+		default:
 			return
 		}
 		a.note("corrected", "the source is now %+v", *source)

@@ -121,7 +121,7 @@ func (w world) wrongRegion(t *testing.T, failedCall string) {
 	}
 
 	s.sweep()
-	if got := c.set("worker").Annotations[okd.AnnotationJoined]; got != copied.ID {
+	if got := c.set("worker").Annotations[okd.AnnotationJoined]; got != copied.ID+"="+scos9+"/x86_64" {
 		t.Errorf("the node is recorded for %q, want %s", got, copied.ID)
 	}
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -37,7 +38,7 @@ the Machines that failed. Ctrl-C loses nothing.`,
 
 func (a *app) visitCommand(dryRun bool, cmd *cobra.Command) *cobra.Command {
 	var mode string
-	var yes bool
+	var yes, skipGates bool
 	wait := waitFlags{noWait: true}
 	cmd.Args = noArguments
 	cmd.Flags().StringVar(&mode, "mode", "", "report, propose, repair or follow, in place of the configured `mode`")
@@ -45,6 +46,7 @@ func (a *app) visitCommand(dryRun bool, cmd *cobra.Command) *cobra.Command {
 		wait.register(cmd)
 		cmd.Flags().BoolVar(&yes, "yes", false, "do not ask")
 		cmd.Flags().BoolVar(&wait.forNodes, "wait-for-nodes", false, "also wait until each changed set with replicas has a node")
+		cmd.Flags().BoolVar(&skipGates, "skip-gates", false, "move working sets now, whatever canary, after and window say")
 		cmd.MarkFlagsMutuallyExclusive("no-wait", "wait-for-nodes")
 	}
 	cmd.RunE = a.inAccount(func(ctx context.Context, acct account, _ []string) error {
@@ -53,7 +55,14 @@ func (a *app) visitCommand(dryRun bool, cmd *cobra.Command) *cobra.Command {
 			return err
 		}
 		visits := fleet.Visits(clusters, dryRun)
-		for i := 0; i < len(visits) && mode != ""; i++ {
+		if skipGates && len(visits) > 1 {
+			return errors.New("--skip-gates is for one cluster at a time; choose it with --cluster")
+		}
+		for i := range visits {
+			visits[i].SkipGates = skipGates
+			if mode == "" {
+				continue
+			}
 			if visits[i].Cluster.Mode, err = config.ParseMode(mode); err != nil {
 				return fmt.Errorf("--mode: %w", err)
 			}

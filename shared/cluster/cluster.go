@@ -38,6 +38,7 @@ type Request struct {
 	// Patient lets the run wait out a slow controller that may undo its writes.
 	// No function does that: its next wake-up finishes the job.
 	Patient bool
+	Gates   Gates
 }
 
 // Outcome is what a run found and did.
@@ -55,6 +56,10 @@ type Outcome struct {
 	Images  []Image
 	// Applied gives, by object, the id that amiferry wrote and that it still names.
 	Applied map[string]string
+	// Releases says where each release stands. It is nil if the cluster was not read.
+	Releases []Progress
+	// Canary says that a canary is running, which a later run must delete.
+	Canary bool
 }
 
 // Image says what one of a cluster's objects boots.

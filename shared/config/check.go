@@ -49,6 +49,7 @@ func (k *checker) config(c *Config) {
 		k.cluster(index("clusters", i), &c.Clusters[i], c.Region)
 	}
 	k.ownSecrets(c.Clusters)
+	k.gates(c.Clusters)
 	for i := range c.Mirrors {
 		k.name(index("mirrors", i), c.Mirrors[i].Name, mirrors)
 		k.mirror(index("mirrors", i), &c.Mirrors[i], *c)
@@ -169,7 +170,7 @@ func parseKind(s string) (Kind, error) {
 }
 
 func (k *checker) cluster(path string, c *Cluster, home string) {
-	k.limits(path, "mode", "optOutOnRevert", "deleteFailedMachines", "rollbackOnFailure")
+	k.limits(path, "mode", "optOutOnRevert", "deleteFailedMachines", "rollbackOnFailure", "canary", "after", "window")
 	c.Kind, c.Mode = cmp.Or(c.Kind, OKD), cmp.Or(c.Mode, Follow)
 	parse(k, path+".kind", &c.Kind, parseKind)
 	parse(k, path+".mode", &c.Mode, ParseMode)

@@ -82,15 +82,18 @@ func (m Mode) Writes() bool { return m != Report && m != Propose }
 
 // Cluster is one cluster to look after.
 type Cluster struct {
-	Name                 string `json:"name" required:"true" doc:"The name in findings and in --cluster. For kops, the cluster's own name."`
-	Kind                 Kind   `json:"kind,omitempty" enum:"okd,kops,eks-anywhere" doc:"The platform. Default: okd."`
-	Region               string `json:"region,omitempty" doc:"The cluster's AWS region. Default: the top-level region. EKS Anywhere has none."`
-	KubeconfigSecret     string `json:"kubeconfigSecret,omitempty" doc:"The name or ARN of the secret with the kubeconfig. The stack reads it and never owns it. kops needs none."`
-	Mode                 Mode   `json:"mode,omitempty" enum:"report,propose,repair,follow" doc:"report only tells; propose also copies; repair also patches broken sets; follow, the default, also moves sets to new releases."`
-	OptOutOnRevert       *bool  `json:"optOutOnRevert,omitempty" doc:"Take a set out of the MCO's boot image updates once the MCO undoes a repair. Default: true."`
-	DeleteFailedMachines *bool  `json:"deleteFailedMachines,omitempty" doc:"Delete Machines that failed or froze on an earlier image and have no living instance. Default: true."`
-	RollbackOnFailure    *bool  `json:"rollbackOnFailure,omitempty" doc:"Return the sets that amiferry moved to a new image if that image gives no node. Default: true."`
-	ControlPlane         bool   `json:"controlPlane,omitempty" doc:"Also repair the ControlPlaneMachineSet, where that replaces no machine."`
+	Name                 string   `json:"name" required:"true" doc:"The name in findings and in --cluster. For kops, the cluster's own name."`
+	Kind                 Kind     `json:"kind,omitempty" enum:"okd,kops,eks-anywhere" doc:"The platform. Default: okd."`
+	Region               string   `json:"region,omitempty" doc:"The cluster's AWS region. Default: the top-level region. EKS Anywhere has none."`
+	KubeconfigSecret     string   `json:"kubeconfigSecret,omitempty" doc:"The name or ARN of the secret with the kubeconfig. The stack reads it and never owns it. kops needs none."`
+	Mode                 Mode     `json:"mode,omitempty" enum:"report,propose,repair,follow" doc:"report only tells; propose also copies; repair also patches broken sets; follow, the default, also moves sets to new releases."`
+	OptOutOnRevert       *bool    `json:"optOutOnRevert,omitempty" doc:"Take a set out of the MCO's boot image updates once the MCO undoes a repair. Default: true."`
+	DeleteFailedMachines *bool    `json:"deleteFailedMachines,omitempty" doc:"Delete Machines that failed or froze on an earlier image and have no living instance. Default: true."`
+	RollbackOnFailure    *bool    `json:"rollbackOnFailure,omitempty" doc:"Return the sets that amiferry moved to a new image if that image gives no node. Default: true."`
+	Canary               bool     `json:"canary,omitempty" doc:"Before sets move to an image, boot one Machine from it, wait for a Ready node, and delete it."`
+	After                []string `json:"after,omitempty" doc:"Move to a release only once each of these clusters has had a node from it."`
+	Window               *Window  `json:"window,omitempty" doc:"Move working sets only at these times. Repairs are made at any time."`
+	ControlPlane         bool     `json:"controlPlane,omitempty" doc:"Also repair the ControlPlaneMachineSet, where that replaces no machine."`
 	Lifecycle
 }
 
@@ -102,6 +105,9 @@ func (c Cluster) DeletesFailedMachines() bool { return orTrue(c.DeleteFailedMach
 
 // RollsBack applies the default to RollbackOnFailure.
 func (c Cluster) RollsBack() bool { return orTrue(c.RollbackOnFailure) }
+
+// Gated reports whether any gate may hold an advance.
+func (c Cluster) Gated() bool { return c.Canary || len(c.After) > 0 || c.Window != nil }
 
 // Lifecycle holds the keys that clusters and mirrors share.
 type Lifecycle struct {

@@ -25,12 +25,16 @@ type Fleet struct {
 	clusters  []config.Cluster
 	connect   kube.Connector
 	reached   ledger.Table[reach]
+	rollouts  ledger.Table[cluster.Rollout]
 	directory *Directory
 }
 
 // New wires the platforms. web, if set, carries the requests to image servers.
 func New(clusters []config.Cluster, j jobs.Set, connect kube.Connector, web *http.Client) Fleet {
-	return Fleet{platforms: platforms(j, web), clusters: clusters, connect: connect, reached: ledger.Table[reach]{Store: j.Ledger, Kind: "reached"}}
+	return Fleet{
+		platforms: platforms(j, web), clusters: clusters, connect: connect,
+		reached: ledger.Table[reach]{Store: j.Ledger, Kind: "reached"}, rollouts: ledger.Table[cluster.Rollout]{Store: j.Ledger, Kind: "rollout"},
+	}
 }
 
 // With returns a Fleet that asks d, and not the ledger, whether two entries are one cluster.
@@ -46,6 +50,8 @@ type Visit struct {
 	DryRun  bool
 	// Patient is as in cluster.Request.
 	Patient bool
+	// SkipGates lets advances through.
+	SkipGates bool
 }
 
 // Visits makes an ordinary visit of each cluster.
@@ -62,6 +68,7 @@ func (f Fleet) Run(ctx context.Context, v Visit) cluster.Outcome {
 	if err != nil {
 		out.Findings, out.Partial = append(out.Findings, finding.FromError("cluster", err)), true
 	}
+	f.tellLater(ctx, v, out)
 	if v.Cluster.Name != "" {
 		finding.InCluster(v.Cluster.Name, out.Findings)
 	}
@@ -77,7 +84,7 @@ func (f Fleet) RunAll(ctx context.Context, visits []Visit) []cluster.Outcome {
 }
 
 func (f Fleet) run(ctx context.Context, v Visit) (out cluster.Outcome, err error) {
-	req := cluster.Request{Settings: v.Cluster, DryRun: v.DryRun, Patient: v.Patient}
+	req := cluster.Request{Settings: v.Cluster, DryRun: v.DryRun, Patient: v.Patient, Gates: f.gates(v)}
 	var warnings []finding.Finding
 	if kind.Of(v.Cluster.Kind).Kubeconfig {
 		if req.Client, warnings, err = f.connect(ctx, v.Cluster); err != nil {

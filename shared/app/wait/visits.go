@@ -38,8 +38,19 @@ func (w Waiter) Visits(ctx context.Context, f fleet.Fleet, service copier, visit
 		w.Copies(ctx, service, pending...)
 		revisit(func(out cluster.Outcome) bool { return len(out.Pending) > 0 })
 	}
+	deadline := started.Add(w.Timeout)
+	// With no stack, nothing else would delete a canary. Its verdict may let a later cluster start one.
+	for !w.NoWait && slices.ContainsFunc(outcomes, hasCanary) && ctx.Err() == nil && w.Clock.Now().Before(deadline) {
+		w.Timeout = deadline.Sub(w.Clock.Now())
+		w.every(ctx, nodeInterval, func() bool {
+			w.Show("waiting for a canary", -1)
+			revisit(hasCanary)
+			return !slices.ContainsFunc(outcomes, hasCanary)
+		})
+		revisit(awaitsCluster)
+	}
 	if w.ForNodes {
-		w.Timeout -= w.Clock.Now().Sub(started)
+		w.Timeout = deadline.Sub(w.Clock.Now())
 		w.every(ctx, nodeInterval, func() bool {
 			revisit(awaitsNodes)
 			waiting := slices.ContainsFunc(outcomes, awaitsNodes)
@@ -56,6 +67,12 @@ func (w Waiter) Visits(ctx context.Context, f fleet.Fleet, service copier, visit
 		}
 	}
 	return findings
+}
+
+func hasCanary(out cluster.Outcome) bool { return out.Canary }
+
+func awaitsCluster(out cluster.Outcome) bool {
+	return slices.ContainsFunc(out.Releases, func(p cluster.Progress) bool { return p.Stage == cluster.After })
 }
 
 // changed lists the objects that amiferry has given an image. An earlier run counts

@@ -35,19 +35,30 @@ func (r *run) apply(ctx context.Context, plan *Plan) (again bool) {
 		if step.Patch != nil {
 			return r.Client.Patch(ctx, step.Resource, step.Name, step.Patch)
 		}
+		if step.Create != nil {
+			return r.Client.Create(ctx, step.Resource, step.Create, nil)
+		}
 		return r.Client.Delete(ctx, step.Resource, step.Name, step.Delete)
 	})
 
 	counted := Writes{}
 	for i, step := range plan.Steps {
 		object := step.Finding.Object
+		if step.Create != nil {
+			delete(r.s.Reserved, step.Name) // the call may have landed even if it failed
+		}
 		switch err := errs[i]; {
-		case step.Done == "":
+		case step.Finding.Reason == "":
 			if err != nil {
 				zerolog.Ctx(ctx).Warn().Err(err).Msg("the verdict is left for the next run to record")
 			}
 		case err == nil:
-			r.record(step)
+			if step.Done != "" {
+				r.record(step)
+			}
+			if step.Reserves != "" {
+				r.s.Reserved[step.Reserves] = true
+			}
 			if step.Write != nil {
 				won := *step.Write
 				won.Losing = time.Time{}
@@ -57,7 +68,7 @@ func (r *run) apply(ctx context.Context, plan *Plan) (again bool) {
 				// The patch may first wait for a pass to end, and then has its own.
 				r.mcoDone = r.Clock.Now().Add(2*mcoPace*time.Duration(len(r.s.Sets)) + settleTime)
 			}
-			again = again || step.Patch != nil
+			again = again || step.Delete == nil
 		case apierrors.IsConflict(err), apierrors.IsNotFound(err):
 			again = true
 		case object == enrolmentObject && r.command.Verb != cluster.Release:
@@ -124,7 +135,7 @@ func (r *run) giveUp(ctx context.Context, plan *Plan) {
 					finding.Command("oc", "get", f.Object, "-n", Namespace, "-o", "yaml", "--show-managed-fields")
 			}
 		}
-		if step.Done != "" {
+		if step.Finding.Reason != "" {
 			plan.Findings = append(plan.Findings, f)
 		}
 	}

@@ -24,7 +24,9 @@ type Machine struct {
 	// ImageFault says that it failed because of its image.
 	ImageFault bool
 	InstanceID string
-	HasNode    bool
+	// HasNode is set for a canary only once its node is Ready.
+	NodeName string
+	HasNode  bool
 	// Launched is set by any sign that an instance exists.
 	Launched bool
 	// LaunchedAt is later than Created if it had to wait for capacity.
@@ -32,6 +34,10 @@ type Machine struct {
 	// Guarded is set for masters and Machines with lifecycle hooks.
 	Guarded  bool
 	Deleting bool
+	// Canary is set only if amiferry can prove that it made the Machine.
+	Canary bool
+	// NodeErr says why a canary's node could not be read.
+	NodeErr error
 }
 
 // starting reports whether it has an instance that may yet become a node.
@@ -51,11 +57,11 @@ type machineObject struct {
 		} `json:"lifecycleHooks"`
 	} `json:"spec"`
 	Status struct {
-		Phase          string          `json:"phase"`
-		ErrorMessage   string          `json:"errorMessage"`
-		NodeRef        *struct{}       `json:"nodeRef"`
-		Addresses      []struct{}      `json:"addresses"`
-		ProviderStatus json.RawMessage `json:"providerStatus"`
+		Phase          string                 `json:"phase"`
+		ErrorMessage   string                 `json:"errorMessage"`
+		NodeRef        *struct{ Name string } `json:"nodeRef"`
+		Addresses      []struct{}             `json:"addresses"`
+		ProviderStatus json.RawMessage        `json:"providerStatus"`
 	} `json:"status"`
 }
 
@@ -104,6 +110,10 @@ func (o machineObject) narrow() Machine {
 			m.LaunchedAt = c.LastTransitionTime
 		}
 	}
+	if m.HasNode {
+		m.NodeName = status.NodeRef.Name
+	}
+	m.Canary = isCanary(meta, m.AMI.ID)
 	m.Frozen = !unreadable && m.AMI.ID == "" && status.Phase == "" && len(meta.Finalizers) == 0 && !m.Launched
 	m.Guarded = unreadable || len(o.Spec.Hooks.PreDrain)+len(o.Spec.Hooks.PreTerminate) > 0 ||
 		meta.Labels["machine.openshift.io/cluster-api-machine-role"] == "master" ||

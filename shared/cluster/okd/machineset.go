@@ -20,6 +20,10 @@ type Marks struct {
 	Advanced, Undone string
 	// Joined and Failed hold verdicts on images, for the whole cluster.
 	Joined, Failed string
+	// Retried is the failed image that the last adoption asked to try again.
+	Retried string
+	// Canary holds the last attempt at a canary for each image.
+	Canary string
 }
 
 // MachineSet is a MachineSet, or the ControlPlaneMachineSet.
@@ -32,6 +36,9 @@ type MachineSet struct {
 	Spec                       ProviderSpec
 	// RawAMI is the ami object as stored, unknown fields too.
 	RawAMI json.RawMessage
+	// RawSpec is all of the provider spec, from which a canary is made.
+	RawSpec  json.RawMessage
+	Selector metav1.LabelSelector
 	// Invalid says why the provider spec cannot be read.
 	Invalid string
 	// Skip says why amiferry must leave the set alone.
@@ -92,9 +99,10 @@ type machineSetObject struct {
 		ManagedFields []managedFields `json:"managedFields"`
 	} `json:"metadata"`
 	Spec struct {
-		Authority string `json:"authoritativeAPI"`
-		Replicas  int    `json:"replicas"`
-		State     string `json:"state"`
+		Authority string               `json:"authoritativeAPI"`
+		Replicas  int                  `json:"replicas"`
+		Selector  metav1.LabelSelector `json:"selector"`
+		State     string               `json:"state"`
 		Template  struct {
 			machineTemplate
 			ControlPlane *machineTemplate `json:"machines_v1beta1_machine_openshift_io"`
@@ -121,7 +129,7 @@ func (o machineSetObject) narrow() MachineSet {
 	set.Marks = Marks{
 		Applied: notes[AnnotationApplied], Source: notes[AnnotationSource], Previous: notes[AnnotationPrevious],
 		Pinned: notes[AnnotationPinned], Adopted: notes[AnnotationAdopted], Advanced: notes[AnnotationAdvanced], Undone: notes[AnnotationUndone],
-		Joined: notes[AnnotationJoined], Failed: notes[AnnotationFailed],
+		Joined: notes[AnnotationJoined], Failed: notes[AnnotationFailed], Retried: notes[AnnotationRetried], Canary: notes[AnnotationCanary],
 	}
 	set.OSStream = cmp.Or(meta.Labels[labelOSStream], template.Metadata.Labels[labelOSStream])
 	set.Tracker, set.ByMCO = tracker(meta.metadata, meta.ManagedFields), writtenByMCO(meta.ManagedFields)
@@ -138,7 +146,7 @@ func (o machineSetObject) narrow() MachineSet {
 	if err := cmp.Or(json.Unmarshal(value, &raw), json.Unmarshal(value, &set.Spec)); err != nil {
 		set.Invalid = fmt.Sprintf("Its provider spec cannot be read: %v.", err)
 	}
-	set.RawAMI = raw.AMI
+	set.RawAMI, set.RawSpec, set.Selector = raw.AMI, value, o.Spec.Selector
 
 	switch {
 	case meta.ignored():

@@ -69,6 +69,11 @@ func (r *imageReader) read(ctx context.Context, s *Snapshot, cmd cluster.Command
 
 	var types []string
 	ids := append([]string{cmd.To}, s.Settings.Deny...)
+	for _, m := range s.Machines {
+		if m.Canary {
+			ids = append(ids, m.AMI.ID)
+		}
+	}
 	for _, set := range sets {
 		types, ids = append(types, set.Spec.InstanceType), append(ids, set.Spec.AMI.named())
 		if cmd.Verb == cluster.Rollback || set.Marks.Advanced != "" {
@@ -177,6 +182,6 @@ func (r *imageReader) listOwn(ctx context.Context, s *Snapshot) error {
 func newSnapshot() Snapshot {
 	return Snapshot{
 		Local: map[string]image.Image{}, Upstream: map[string]image.Image{}, Filtered: map[string]FilterMatch{},
-		Types: compat.Types{}, Copies: map[image.Ref]copies.Result{},
+		Reserved: map[string]bool{}, Types: compat.Types{}, Copies: map[image.Ref]copies.Result{},
 	}
 }

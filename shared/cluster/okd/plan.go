@@ -2,6 +2,7 @@ package okd
 
 import (
 	"fmt"
+	"sync"
 
 	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/finding"
@@ -25,6 +26,9 @@ type Plan struct {
 	Misfits []bootcheck.Subject
 	// Settling says that one of the cluster's controllers is expected to act within seconds.
 	Settling bool
+	Releases []cluster.Progress
+	// Canary says that one is running, or about to.
+	Canary bool
 }
 
 type planner struct {
@@ -43,12 +47,21 @@ type planner struct {
 	patched map[string]bool
 	// keptOff names, by image, the sets that would get it had it not failed.
 	keptOff map[string][]string
+	// onSets holds the verdicts that the sets record.
+	onSets Trials
+	// needCanary lists, by image, the sets that wait for a canary of it.
+	needCanary map[string][]MachineSet
+	// stages holds how far the sets that are to move have got, by release.
+	stages map[string]cluster.Progress
+	window func() cluster.Hold
 }
 
 func newPlanner(s Snapshot) *planner {
 	p := &planner{
 		Snapshot: s, policies: map[want]release.Policy{}, machines: map[string][]Machine{},
 		plan: Plan{Broken: map[string]bool{}}, reported: map[string]bool{}, patched: map[string]bool{}, keptOff: map[string][]string{},
+		needCanary: map[string][]MachineSet{}, stages: map[string]cluster.Progress{},
+		window: sync.OnceValue(func() cluster.Hold { return cluster.WindowHold(s.Settings.Window, s.Now) }),
 	}
 	for _, m := range s.Machines {
 		p.machines[m.SetUID] = append(p.machines[m.SetUID], m)
@@ -64,11 +77,14 @@ func MakePlan(s Snapshot, cmd cluster.Command) Plan {
 
 	if s.Paused && cmd.Verb != cluster.Rollback {
 		p.watchPaused(cmd)
+		p.clearCanaries()
+		p.plan.Releases = p.releases()
 		return p.plan
 	}
 	sets := p.selected(cmd)
 	if cmd.Verb == cluster.Release {
 		p.release(sets)
+		p.clearCanaries()
 		return p.plan
 	}
 	for _, set := range sets {
@@ -91,7 +107,15 @@ func MakePlan(s Snapshot, cmd cluster.Command) Plan {
 		p.warnOfFailedImages()
 	}
 	if cmd.Verb == "" {
+		p.warnOfUngatedSets()
+		p.proveForLater()
+	}
+	if cmd.Verb != cluster.Rollback {
+		p.runCanaries(cmd.Verb == "")
+	}
+	if cmd.Verb == "" {
 		p.recordVerdicts()
+		p.plan.Releases = p.releases()
 	}
 	return p.plan
 }

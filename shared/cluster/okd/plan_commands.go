@@ -53,6 +53,12 @@ func (p *planner) adopt(set MachineSet, at time.Time) {
 	stamp := at.UTC().Format(time.RFC3339Nano)
 	done := set.Marks.Adopted == stamp
 	p.adopting, set.Marks.Adopted, set.Marks.Pinned = true, stamp, ""
+	if !done {
+		set.Marks.Retried = ""
+		if target, ok := p.target(p.want(set)); ok && p.Settings.Gated() && !p.Trials[target.ID].Joined {
+			set.Marks.Retried = target.ID // a gate may keep it from becoming Applied
+		}
+	}
 	if id := set.Spec.AMI.ID; id != "" {
 		set.Marks.Applied, set.Marks.Source = id, image.Ref{Region: p.Region, ID: id}.String()
 		if current := p.trace(id, p.want(set), Marks{}); current.isDefault() {

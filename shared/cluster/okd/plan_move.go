@@ -22,6 +22,7 @@ func (p *planner) move(set MachineSet, v verdict) {
 	choice := policy.Choose(options, p.candidate(v.current), urgent)
 	to, found := p.trace(choice.Use.ID, v.want, Marks{}), choice.Use.ID != ""
 	var delay finding.Finding
+	p.noteHold(v.want, choice, policy)
 	switch {
 	case choice.Hold == release.Denied:
 		delay = finding.Finding{Reason: finding.ImageDenied, State: finding.OK, Message: fmt.Sprintf("Release %s is denied.", v.want.source.Release), Next: "Take it out of deny, or enable its copy if that is disabled. Or give the set an image by hand."}
@@ -44,7 +45,7 @@ func (p *planner) move(set MachineSet, v verdict) {
 		p.stay(set, v)
 		return
 	default:
-		p.write(set, v, to)
+		p.writeThroughGates(set, v, to)
 		return
 	}
 
@@ -54,7 +55,7 @@ func (p *planner) move(set MachineSet, v verdict) {
 	copying := delay.Reason == finding.CopyPending || delay.Reason == finding.CopyPlanned
 	// A person would have to commit the fallback, and minutes later the target.
 	if found && (!copying || p.proposes(set) == "") {
-		p.write(set, v, to)
+		p.writeThroughGates(set, v, to)
 		return
 	}
 	delay.Object, delay.Message = set.Object(), v.why+" "+delay.Message
@@ -151,6 +152,9 @@ func (p *planner) write(set MachineSet, v verdict, to lineage) {
 		marks.Pinned, marks.Advanced = "", ""
 		if !v.broken() {
 			marks.Advanced = to.ID
+		}
+		if t := p.Trials[to.ID]; t.Joined && p.unrecorded(to.ID) && p.once("verdict "+to.ID) {
+			marks = marks.with(to.ID, t)
 		}
 		step := imageStep(set, marks, to, f, v.why)
 		step.Write, step.Contested = new(writes.next(set)), set.ByMCO && !set.held()

@@ -14,6 +14,7 @@ import (
 // maxVerdicts is how many images each annotation remembers.
 const maxVerdicts = 5
 
+// joined lists ids, each with "=" and its release if that is known.
 func (m Marks) joined() []string { return strings.Fields(m.Joined) }
 
 func (m Marks) failures() (byImage map[string]Failure) {
@@ -26,7 +27,7 @@ func (m Marks) with(id string, t Trial) Marks {
 	failures := map[string]Failure{}
 	maps.Copy(failures, m.failures())
 	if t.Joined {
-		joined := append(slices.DeleteFunc(m.joined(), func(other string) bool { return other == id }), id)
+		joined := append(slices.DeleteFunc(m.joined(), func(entry string) bool { return strings.HasPrefix(entry+"=", id+"=") }), strings.TrimSuffix(id+"="+t.Release, "="))
 		m.Joined = strings.Join(joined[max(0, len(joined)-maxVerdicts):], " ")
 		delete(failures, id)
 	} else {
@@ -45,15 +46,21 @@ func (m Marks) with(id string, t Trial) Marks {
 // recordVerdicts writes each verdict on one set that names its image, unless
 // some set has it. Machines come and go, and the ledger may be lost.
 func (p *planner) recordVerdicts() {
-	recorded := p.recorded(nil)
 	for _, set := range p.Sets {
 		id := set.Spec.AMI.ID
-		t := p.Trials[id]
-		news := t.Joined && !recorded[id].Joined || t.failed() && !recorded[id].failed()
-		if news && p.Local[id].State == image.Available && p.mayWrite(set) && !p.patched[set.Object()] && p.once("verdict "+id) {
-			p.do(markStep(set, set.Marks.with(id, t), finding.Finding{Object: set.Object()}, ""))
+		if p.unrecorded(id) && p.Local[id].State == image.Available && p.mayWrite(set) && !p.patched[set.Object()] && p.once("verdict "+id) {
+			p.do(markStep(set, set.Marks.with(id, p.Trials[id]), finding.Finding{Object: set.Object()}, ""))
 		}
 	}
+}
+
+// unrecorded reports whether an image has a verdict that no set holds.
+func (p *planner) unrecorded(id string) bool {
+	if p.onSets == nil {
+		p.onSets = p.recorded(nil)
+	}
+	t := p.Trials[id]
+	return t.Joined && !p.onSets[id].Joined || t.failed() && !p.onSets[id].failed()
 }
 
 func (p *planner) mayWrite(set MachineSet) bool {
@@ -112,7 +119,9 @@ func (p *planner) keepOff(set MachineSet, id string) {
 // warnOfFailedImages says once for each image what keeps sets behind the stream.
 func (p *planner) warnOfFailedImages() {
 	for _, id := range slices.Sorted(maps.Keys(p.keptOff)) {
-		p.say("image/"+p.Region+"/"+id, finding.Warning, finding.ImageFailed,
-			"It gave no node, so sets are kept off it until the stream moves. "+p.Trials[id].Failure.Cause, p.tryAgain(p.keptOff[id]...))
+		// A rollback has been told as a change. After a canary, this is all that is said.
+		state := map[bool]finding.State{false: finding.Warning, true: finding.Attention}[p.Trials[id].Failure.ByCanary]
+		p.say("image/"+p.Region+"/"+id, state, finding.ImageFailed,
+			"It gave no node, so sets are kept off it until the stream moves. "+p.Trials[id].Failure.Cause, p.tryAgain(p.keptOff[id]...)+"\nOr give it up, by adding "+id+" to deny.")
 	}
 }

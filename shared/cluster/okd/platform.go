@@ -27,6 +27,7 @@ var (
 	MachineSets           = kube.Resource{Group: "machine.openshift.io", Version: "v1beta1", Plural: "machinesets", Namespace: Namespace}
 	Machines              = kube.Resource{Group: "machine.openshift.io", Version: "v1beta1", Plural: "machines", Namespace: Namespace}
 	ControlPlaneSets      = kube.Resource{Group: "machine.openshift.io", Version: "v1", Plural: "controlplanemachinesets", Namespace: Namespace}
+	Nodes                 = kube.Resource{Version: "v1", Plural: "nodes"}
 	ConfigMaps            = kube.Resource{Version: "v1", Plural: "configmaps", Namespace: "openshift-machine-config-operator"}
 	Infrastructures       = kube.Resource{Group: "config.openshift.io", Version: "v1", Plural: "infrastructures"}
 	ClusterVersions       = kube.Resource{Group: "config.openshift.io", Version: "v1", Plural: "clusterversions"}
@@ -50,6 +51,9 @@ const (
 	AnnotationUndone      = "amiferry/undone"
 	AnnotationJoined      = "amiferry/joined"
 	AnnotationFailed      = "amiferry/failed"
+	AnnotationRetried     = "amiferry/retried"
+	AnnotationCanary      = "amiferry/canary"
+	LabelCanary           = "amiferry/canary"
 	AnnotationIgnore      = "amiferry/ignore"
 	AnnotationHeldVersion = "amiferry/held-version"
 	LabelHeld             = "amiferry/held"
@@ -96,13 +100,17 @@ func (Platform) Rights(c config.Cluster) []kube.Right {
 		}
 		return read
 	}
-	return []kube.Right{
+	rights := []kube.Right{
 		{Resource: MachineSets, Verbs: also([]string{"list"}, "patch", true)},
-		{Resource: Machines, Verbs: also([]string{"list"}, "delete", c.DeletesFailedMachines())},
+		{Resource: Machines, Verbs: also(also([]string{"list"}, "delete", c.DeletesFailedMachines() || c.Canary), "create", c.Canary)},
 		{Resource: ControlPlaneSets, Name: singleton, Verbs: also([]string{"get"}, "patch", c.ControlPlane)},
 		{Resource: ConfigMaps, Name: bootImages, Verbs: []string{"get"}},
 		{Resource: Infrastructures, Name: singleton, Verbs: []string{"get"}},
 		{Resource: ClusterVersions, Name: versionName, Verbs: []string{"get"}},
 		{Resource: MachineConfigurations, Name: singleton, Verbs: also([]string{"get"}, "patch", c.OptsOut())},
 	}
+	if c.Canary && c.Mode.Writes() {
+		rights = append(rights, kube.Right{Resource: Nodes, Verbs: []string{"get"}})
+	}
+	return rights
 }

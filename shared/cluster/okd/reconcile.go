@@ -67,7 +67,7 @@ func (r *run) outcome(ctx context.Context) cluster.Outcome {
 	}
 	return cluster.Outcome{
 		Partial: err != nil || r.s.Paused, Pending: r.pending(), Images: r.statuses(), Applied: r.applied(),
-		Unchecked: r.s.unchecked(), Broken: plan.Broken,
+		Unchecked: r.s.unchecked(), Broken: plan.Broken, Releases: plan.Releases, Canary: plan.Canary && !r.DryRun,
 		Findings: finding.InCluster(cmp.Or(r.Settings.Name, r.s.InfraID), findings),
 	}
 }
@@ -117,6 +117,7 @@ func (r *run) observe(ctx context.Context) (err error) {
 		if err := r.images.confirmAccount(ctx, s); err != nil {
 			return err
 		}
+		s.Gates = r.Gates
 		s.Writes = r.writes.Get(ctx, s.InfraID)
 	}
 	// Which sets need a target depends on it.
@@ -130,7 +131,11 @@ func (r *run) observe(ctx context.Context) (err error) {
 	if !early && newPlanner(*s).sawRevert() {
 		r.readEnrolment(ctx)
 	}
+	readCanaryNodes(ctx, r.Client, s.Machines)
 	r.readTrials(ctx, s, r.remembers)
+	if len(s.Settings.After) > 0 && s.Earlier == nil && r.images.listing != nil {
+		s.Earlier = r.Gates.Earlier(ctx)
+	}
 	return nil
 }
 

@@ -91,7 +91,7 @@ func TestFailedMachines(t *testing.T) {
 		{name: "dead of the earlier image", want: deleted},
 		{name: "has a provider id", patch: "spec: {providerID: aws:///z/i-1}", want: "attention " + kept},
 		{name: "has an instance id", status: "providerStatus: {instanceId: i-1}", want: "attention " + kept},
-		{name: "has a node", status: "nodeRef: {name: n}", want: "attention " + kept},
+		{name: "has a node", status: "nodeRef: {name: node-1}", want: "attention " + kept},
 		{name: "has an address", status: "addresses: [{address: 192.0.2.1}]", want: "attention " + kept},
 		{name: "has a hook", patch: "spec: {lifecycleHooks: {preDrain: [{name: h}]}}", want: "attention " + kept},
 		{name: "is a master", patch: labelled("machine.openshift.io/cluster-api-machine-role: master"), want: "attention " + kept},

@@ -42,7 +42,7 @@ func (r *run) findings(plan Plan) []finding.Finding {
 		}
 	}
 	for _, step := range plan.Steps {
-		if step.Done != "" {
+		if step.Finding.Reason != "" {
 			list = append(list, step.Finding)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/amiferry/amiferry/shared/client/cloud"
+	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/image/compat"
@@ -48,6 +49,12 @@ type Snapshot struct {
 	Instances    map[string]cloud.Instance
 	InstancesErr error
 	Trials       Trials
+
+	Gates cluster.Gates
+	// Earlier is read only if a set may be given an image.
+	Earlier []cluster.Rollout
+	// Reserved holds the names of the canaries that this run has recorded, and not yet tried to create.
+	Reserved map[string]bool
 }
 
 // Identity is what Infrastructure says of the cluster.

@@ -12,21 +12,25 @@ import (
 	"github.com/amiferry/amiferry/shared/finding"
 )
 
-// Step is one guarded write to the cluster: a patch, or else a deletion.
+// Step is one guarded write to the cluster: a patch, a creation or a deletion.
 type Step struct {
 	// Finding describes the step while it is planned, and Done once it is made.
-	// A step with no Done only keeps a record: it is not reported, and not tried twice.
+	// With no Done, success is no news. With no reason either, the step only
+	// keeps a record: it is never reported, and not tried twice.
 	Finding finding.Finding
 	Done    string
 
 	Resource kube.Resource
 	Name     string
 	Patch    *Patch
+	Create   json.RawMessage
 	Delete   *metav1.Preconditions
 	// Write is what to count in the ledger once the patch is made.
 	Write *Write
 	// Contested says that the MCO wrote what the patch replaces, and may write it again.
 	Contested bool
+	// Reserves is the name of the canary that this run may create once the patch is made.
+	Reserves string
 }
 
 // Patch is a JSON merge patch, in which null removes a key.
@@ -68,6 +72,7 @@ func markStep(set MachineSet, marks Marks, f finding.Finding, done string) Step 
 			AnnotationApplied: nullable(marks.Applied), AnnotationSource: nullable(marks.Source), AnnotationPrevious: nullable(marks.Previous),
 			AnnotationPinned: nullable(marks.Pinned), AnnotationAdopted: nullable(marks.Adopted), AnnotationAdvanced: nullable(marks.Advanced),
 			AnnotationUndone: nullable(marks.Undone), AnnotationJoined: nullable(marks.Joined), AnnotationFailed: nullable(marks.Failed),
+			AnnotationRetried: nullable(marks.Retried), AnnotationCanary: nullable(marks.Canary),
 		},
 	}}}
 }

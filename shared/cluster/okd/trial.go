@@ -28,6 +28,8 @@ type Trials map[string]Trial
 
 // Trial is the evidence on one image. Joined outweighs all else, for good.
 type Trial struct {
+	// Release is the version and architecture of a default image, kept for when the image has gone.
+	Release string  `json:"release,omitempty"`
 	Joined  bool    `json:"joined,omitempty"`
 	Failure Failure `json:"failure,omitzero"`
 	// Since is when a person last asked to try it again. Nothing earlier counts against it.
@@ -41,9 +43,12 @@ type Trial struct {
 
 // Failure says why an image counts as failed. The zero Failure is none.
 type Failure struct {
-	At     time.Time      `json:"at"`
-	Reason finding.Reason `json:"reason"`
-	Cause  string         `json:"cause"`
+	At      time.Time      `json:"at"`
+	Reason  finding.Reason `json:"reason"`
+	Cause   string         `json:"cause"`
+	Release string         `json:"release,omitempty"`
+	// ByCanary says that no set had moved to the image.
+	ByCanary bool `json:"byCanary,omitempty"`
 }
 
 // Sighting is a Machine that was starting, and its set at that time.
@@ -73,7 +78,7 @@ func assess(s Snapshot, stored Trials) Trials {
 	for _, set := range s.Sets {
 		sets[set.UID] = set
 	}
-	byImage := map[string][]Machine{}
+	p, byImage := newPlanner(s), map[string][]Machine{}
 	for _, m := range s.Machines {
 		if id := cmp.Or(m.AMI.ID, s.Filtered[m.AMI.String()].ID); id != "" {
 			byImage[id], trials[id] = append(byImage[id], m), trials[id]
@@ -83,15 +88,17 @@ func assess(s Snapshot, stored Trials) Trials {
 		t.Joined = t.Joined || slices.ContainsFunc(byImage[id], func(m Machine) bool { return m.HasNode })
 		if s.Local[id].State != image.Available {
 			// That it cannot launch is known without a trial, and may pass.
-			t = Trial{Joined: t.Joined, Failure: t.Failure, Since: t.Since}
+			t = Trial{Release: t.Release, Joined: t.Joined, Failure: t.Failure, Since: t.Since}
 		} else if !t.Joined && !t.failed() {
 			s.weigh(&t, byImage[id], sets)
 		}
+		t.Release = cmp.Or(t.Release, t.Failure.Release, p.releaseOf(id))
 		switch {
 		case t.Joined:
-			trials[id] = Trial{Joined: true}
+			trials[id] = Trial{Release: t.Release, Joined: true}
 		case t.failed():
-			trials[id] = Trial{Failure: t.Failure, Since: t.Since}
+			t.Failure.Release = t.Release
+			trials[id] = Trial{Release: t.Release, Failure: t.Failure, Since: t.Since}
 		case len(t.Starting) > 0 || t.Lost > 0 || !t.Since.IsZero():
 			trials[id] = t
 		default:
@@ -107,13 +114,16 @@ func (s Snapshot) recorded(stored Trials) Trials {
 	maps.Copy(trials, stored)
 	for _, set := range s.Sets {
 		adopted, _ := time.Parse(time.RFC3339Nano, set.Marks.Adopted)
-		if t := trials[set.Marks.Applied]; set.Marks.Applied != "" && adopted.After(t.Since) {
-			trials[set.Marks.Applied] = Trial{Joined: t.Joined, Since: adopted}
+		for _, id := range []string{set.Marks.Applied, set.Marks.Retried} {
+			if t := trials[id]; id != "" && adopted.After(t.Since) {
+				trials[id] = Trial{Release: t.Release, Joined: t.Joined, Since: adopted}
+			}
 		}
 	}
 	for _, set := range s.Sets {
-		for _, id := range set.Marks.joined() {
-			trials[id] = Trial{Joined: true}
+		for _, entry := range set.Marks.joined() {
+			id, version, _ := strings.Cut(entry, "=")
+			trials[id] = Trial{Release: cmp.Or(version, trials[id].Release), Joined: true}
 		}
 		for id, failure := range set.Marks.failures() {
 			if t := trials[id]; !t.failed() && !failure.At.Before(t.Since) {
@@ -134,14 +144,18 @@ func (s Snapshot) weigh(t *Trial, machines []Machine, sets map[string]MachineSet
 			delete(gone, m.UID)
 		}
 		switch {
-		case !inSet || m.Created.Before(t.Since.Truncate(time.Second)):
+		case !inSet && !m.Canary, m.NodeErr != nil, m.Created.Before(t.Since.Truncate(time.Second)):
 		case m.ImageFault, m.Failed && endedAtLaunch(s.Instances[m.InstanceID]):
 			t.fail(s.Now, finding.ImageFailed, "%s", s.whatFailed(m))
 		case !m.starting():
 		case s.Now.Sub(m.LaunchedAt) >= joinTime:
-			t.fail(s.Now, finding.NodeNotJoined, "%s launched over %.0f minutes ago, and has not become a node.", m.Name, joinTime.Minutes())
-		case len(starting) < maxSightings:
+			t.fail(s.Now, finding.NodeNotJoined, "%s launched over %.0f minutes ago, and has not become a working node.", m.Name, joinTime.Minutes())
+		case inSet && len(starting) < maxSightings:
 			starting[m.UID] = Sighting{m.Name, m.InstanceID, m.LaunchedAt, s.Now, set.UID, set.Generation, set.Replicas}
+		}
+		if t.failed() {
+			t.Failure.ByCanary = m.Canary
+			return
 		}
 	}
 	for _, uid := range slices.Sorted(maps.Keys(gone)) {

@@ -42,6 +42,7 @@ func (p Platform) Usage(ctx context.Context, req cluster.Request) (u prune.Usage
 	if err := newImageReader(p.Account).readAll(ctx, &s); err != nil {
 		return u, err
 	}
+	readCanaryNodes(ctx, req.Client, s.Machines)
 	p.readTrials(ctx, &s, false)
 	planner := newPlanner(s)
 	for _, set := range s.allSets() {
@@ -49,6 +50,9 @@ func (p Platform) Usage(ctx context.Context, req cluster.Request) (u prune.Usage
 			u.Wanted = append(u.Wanted, w.source.Ref)
 			for _, w := range planner.possiblePublishers(w) {
 				u.Fallbacks = append(u.Fallbacks, planner.policy(w).Keep(planner.options(set, w))...)
+				if proven, ok := planner.proven(set, w); ok && s.Settings.Gated() {
+					u.Fallbacks = append(u.Fallbacks, proven.ID)
+				}
 			}
 		}
 	}

@@ -34,6 +34,11 @@ func Versioned(source, version string, arch image.Arch) Release {
 // IsVersion reports whether s looks like the version of a CoreOS release.
 func IsVersion(s string) bool { return buildDate.MatchString(s) }
 
+// Newer reports whether one CoreOS version was built after another.
+func Newer(version, than string) bool {
+	return buildDate.FindString(version) > buildDate.FindString(than)
+}
+
 // Of is the release of a copy, ordered by the date of its source.
 func Of(c image.Copy) Release {
 	return Release{Source: c.Source.ID, Arch: c.Arch, order: c.SourceCreated.UTC().Format(time.RFC3339) + c.Source.ID}

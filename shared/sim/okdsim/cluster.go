@@ -55,6 +55,9 @@ type Cluster struct {
 	HealthCheck, Autoscaler bool
 	// Nodes counts the nodes that have ever joined from each image.
 	Nodes map[string]int
+	// Standalone names every Machine that no set made, and Adoptions counts those that a set took.
+	Standalone []string
+	Adoptions  int
 
 	ec2      *ec2sim.Sim
 	mco      *kube.Client

@@ -23,6 +23,8 @@ const (
 	Joins Fate = iota
 	// NeverJoins launches, and stays Provisioned with no error.
 	NeverJoins
+	// NeverReady registers a node that does not become Ready.
+	NeverReady
 	// KeyUnusable ends at launch, as an image under a key that the cluster may not use does.
 	KeyUnusable
 	// SpotReclaimed ends soon after launch, through no fault of the image.
@@ -46,6 +48,8 @@ type launch struct {
 	fate            Fate
 	// settled is set once its status will not change again.
 	settled bool
+	// standalone is set for a Machine that no set made. Only those get a Node object.
+	standalone bool
 }
 
 // RunMachineAPI lets the MachineSet controller, the provider, the health check and
@@ -54,6 +58,9 @@ func (c *Cluster) RunMachineAPI(ctx context.Context) (notFound []string, err err
 	sets, setsErr := c.Sets(ctx)
 	machines, machinesErr := c.Machines(ctx)
 	if err := errors.Join(setsErr, machinesErr); err != nil {
+		return nil, err
+	}
+	if err := c.takeUp(ctx, sets, machines); err != nil {
 		return nil, err
 	}
 	bySet, present := map[string][]Machine{}, map[string]bool{}
@@ -155,8 +162,11 @@ func (c *Cluster) provide(ctx context.Context, name string) error {
 			}
 		}
 	}
-	if l.instance != "" && l.fate == Joins && c.ec2.Now().Sub(l.at) >= c.JoinTime {
-		l.settled, c.Nodes[l.image] = true, c.Nodes[l.image]+1
+	if l.instance != "" && (l.fate == Joins || l.fate == NeverReady) && c.ec2.Now().Sub(l.at) >= c.JoinTime {
+		l.settled = true
+		if err := c.register(ctx, name, l); err != nil {
+			return err
+		}
 		status = fmt.Sprintf(`phase: Running, nodeRef: {kind: Node, name: %s}, %s`, name, l.providerStatus())
 	}
 	if status == "" {

@@ -21,7 +21,8 @@ type MachineSpec struct {
 type MachineSet struct {
 	metav1.ObjectMeta `json:"metadata"`
 	Spec              struct {
-		Replicas int `json:"replicas"`
+		Replicas int                  `json:"replicas"`
+		Selector metav1.LabelSelector `json:"selector"`
 		Template struct {
 			Spec MachineSpec `json:"spec"`
 		} `json:"template"`

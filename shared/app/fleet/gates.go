@@ -1,0 +1,49 @@
+package fleet
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/amiferry/amiferry/shared/client/parallel"
+	"github.com/amiferry/amiferry/shared/cluster"
+	"github.com/amiferry/amiferry/shared/config"
+)
+
+func (f Fleet) gates(v Visit) cluster.Gates {
+	earlier := config.Config{Clusters: f.clusters}.Earlier(v.Cluster)
+	return cluster.Gates{Skip: v.SkipGates, Followed: f.followed(v.Cluster), Earlier: func(ctx context.Context) []cluster.Rollout {
+		return parallel.Map(earlier, func(c config.Cluster) cluster.Rollout { return f.rolloutOf(ctx, c) })
+	}}
+}
+
+func (f Fleet) followed(c config.Cluster) bool {
+	return slices.ContainsFunc(f.clusters, func(later config.Cluster) bool { return slices.Contains(later.After, c.Name) })
+}
+
+// rolloutOf asks the cluster itself from a laptop. The stack goes by what the
+// cluster's own sweep left in the ledger, so that one that hangs holds up no other.
+func (f Fleet) rolloutOf(ctx context.Context, c config.Cluster) (r cluster.Rollout) {
+	if f.directory == nil {
+		r = f.rollouts.Get(ctx, c.Name)
+		if r.Cluster == "" {
+			r = cluster.Rollout{Cluster: c.Name, Unknown: "no sweep of it is on record"}
+		}
+		return r
+	}
+	c.After = nil // its own gates do not change what it has booted
+	out := f.Run(ctx, Visit{Cluster: c, DryRun: true})
+	r = cluster.Rollout{Cluster: c.Name, Releases: out.Releases}
+	if out.Releases == nil && len(out.Findings) > 0 {
+		r.Unknown = strings.TrimSuffix(out.Findings[0].Message, ".")
+	}
+	return r
+}
+
+// tellLater leaves word for the clusters that come after this one. What it has
+// booted stays true when it cannot be read, so a failed sweep leaves the record alone.
+func (f Fleet) tellLater(ctx context.Context, v Visit, out cluster.Outcome) {
+	if f.directory == nil && !v.DryRun && out.Releases != nil && f.followed(v.Cluster) {
+		f.rollouts.Update(ctx, v.Cluster.Name, func(r *cluster.Rollout) { *r = cluster.Rollout{Cluster: v.Cluster.Name, Releases: out.Releases} })
+	}
+}

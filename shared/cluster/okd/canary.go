@@ -1,0 +1,85 @@
+package okd
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+const labelCluster = "machine.openshift.io/cluster-api-cluster"
+
+// attempt is one try at a canary. It is recorded on a set before the Machine
+// is made, so that no lost ledger and no second run makes another.
+type attempt struct {
+	Number int       `json:"attempt"`
+	At     time.Time `json:"at"`
+	// Blocked says why it gave no verdict.
+	Blocked string `json:"blocked,omitempty"`
+}
+
+func (m Marks) attempts() (byImage map[string]attempt) {
+	_ = json.Unmarshal([]byte(m.Canary), &byImage) // a damaged annotation is as good as none
+	return byImage
+}
+
+// ticket is what a canary was made for. Its name is a digest of that, and so was never used before.
+func (a attempt) ticket(id string) string {
+	return fmt.Sprintf("%s %d %s", id, a.Number, a.At.UTC().Format(time.RFC3339Nano))
+}
+
+func canaryName(ticket string) string {
+	return fmt.Sprintf("amiferry-canary-%x", sha256.Sum256([]byte(ticket)))[:32]
+}
+
+// isCanary is the proof that amiferry made a Machine. Anyone may set the label,
+// and a copy has the annotation too, but only the original has the name that goes with it.
+func isCanary(meta metadata, imageID string) bool {
+	ticket := meta.Annotations[AnnotationCanary]
+	return meta.Labels[LabelCanary] != "" && strings.HasPrefix(ticket, imageID+" ") && meta.Name == canaryName(ticket)
+}
+
+// canaryLabels has the one label that the webhook would add anyway, and none of a set's others.
+func (s Snapshot) canaryLabels() labels.Set {
+	return labels.Set{LabelCanary: "true", labelCluster: s.InfraID}
+}
+
+// wouldAdopt names a set whose selector matches a canary. It would take the
+// canary for one of its replicas, and delete a real worker.
+func (s Snapshot) wouldAdopt() string {
+	for _, set := range s.allSets() {
+		if selector, err := metav1.LabelSelectorAsSelector(&set.Selector); err != nil || selector.Matches(s.canaryLabels()) {
+			return set.Object()
+		}
+	}
+	return ""
+}
+
+// canaryMachine takes only the provider spec from the set's template: its
+// labels would get it adopted, and its lifecycle hooks would block its deletion.
+func (s Snapshot) canaryMachine(set MachineSet, id string, a attempt) json.RawMessage {
+	var provider, placement map[string]json.RawMessage
+	_ = json.Unmarshal(set.RawSpec, &provider) // it was read before
+	provider["ami"] = nest([]string{"id"}, id)
+	// It must get no traffic, use up nothing that the set has reserved, and not be
+	// interrupted as a spot instance.
+	for _, key := range []string{"loadBalancers", "spotMarketOptions", "marketType", "capacityReservationId"} {
+		delete(provider, key)
+	}
+	if json.Unmarshal(provider["placement"], &placement) == nil && (placement["host"] != nil || string(placement["tenancy"]) == `"host"`) {
+		delete(placement, "host")
+		placement["tenancy"] = json.RawMessage(`"dedicated"`)
+		provider["placement"] = nest(nil, placement)
+	}
+	// The taint evicts a pod that lands before it is applied, so no drain is needed,
+	// and no disruption budget can keep the canary alive.
+	return fmt.Appendf(nil, `{"apiVersion": "machine.openshift.io/v1beta1", "kind": "Machine",
+"metadata": {"name": %q, "labels": %s, "annotations": {%q: %q, "machine.openshift.io/exclude-node-draining": ""}},
+"spec": {"metadata": {"labels": {%[5]q: "true", "node.kubernetes.io/exclude-from-external-load-balancers": ""}},
+"taints": [{"key": %[5]q, "effect": "NoExecute"}], "providerSpec": {"value": %s}}}`,
+		canaryName(a.ticket(id)), nest(nil, s.canaryLabels()), AnnotationCanary, a.ticket(id), LabelCanary, nest(nil, provider))
+}

@@ -1,0 +1,95 @@
+package okd
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/amiferry/amiferry/shared/cluster"
+	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/image/release"
+)
+
+// writeThroughGates is write for an image that the release policy has chosen.
+// Gates hold an advance. A repair is never held, but may take another image.
+func (p *planner) writeThroughGates(set MachineSet, v verdict, to lineage) {
+	var hold cluster.Hold
+	if !v.current.denied && to.ID != v.current.ID && !p.misfit(set, to).Fails() {
+		hold = p.gate(set, to)
+	}
+	switch {
+	case !hold.Holds():
+		if p.Settings.Canary && !v.broken() && !v.current.denied && !p.Trials[to.ID].Joined {
+			v.why += " No canary is made where amiferry writes nothing, so no node has booted the new image."
+		}
+		p.noteStage(to, cluster.Progress{Stage: cluster.Moving})
+	case p.Gates.Skip && !v.broken():
+		v.reason, v.why = finding.GatesSkipped, fmt.Sprintf("%s A person skipped the gate %q.", v.why, hold.Stage)
+	case v.needsID:
+		to = v.current
+	case v.broken():
+		if proven, ok := p.proven(set, v.want); ok && !p.Trials[to.ID].Joined {
+			to = proven
+		}
+	default:
+		p.holdAtGate(set, v, to, hold)
+		return
+	}
+	p.write(set, v, to)
+}
+
+// gate gives the first gate that holds an advance, in the order after, canary, window.
+func (p *planner) gate(set MachineSet, to lineage) cluster.Hold {
+	if hold := cluster.AfterHold(p.Settings.After, p.Earlier, to.version, to.Arch); hold.Holds() {
+		return hold
+	}
+	if p.makesCanaries() && !p.Trials[to.ID].Joined {
+		return cluster.Hold{Progress: cluster.Progress{Stage: cluster.Canary}, Finding: finding.Finding{
+			Reason: finding.CanaryStarting, State: finding.Waiting, Message: "A canary must boot " + to.ID + " first.",
+		}}
+	}
+	if p.proposes(set) != "" {
+		return cluster.Hold{} // a person chooses when to commit
+	}
+	return p.window()
+}
+
+func (p *planner) holdAtGate(set MachineSet, v verdict, to lineage, hold cluster.Hold) {
+	if hold.Stage == cluster.Canary {
+		p.needCanary[to.ID] = append(p.needCanary[to.ID], set)
+	}
+	p.claim(to.ID)
+	p.noteStage(to, hold.Progress)
+	f := hold.Finding
+	f.Object, f.Message = set.Object(), v.why+" "+f.Message
+	if hold.WayOut {
+		f.Next = "To move this cluster all the same:\n" + p.command("apply", "--skip-gates")
+	}
+	p.add(f)
+	v.why = ""
+	p.stay(set, v)
+}
+
+// proven is the newest image that has given a node here, and that a set may still be given.
+func (p *planner) proven(set MachineSet, w want) (lineage, bool) {
+	for _, c := range p.policy(w).Rank(p.candidates(set, w)) {
+		if p.Trials[c.ID].Joined && !release.Newer(c.Version, w.source.Release) {
+			return p.trace(c.ID, w, Marks{}), true
+		}
+	}
+	return lineage{}, false
+}
+
+// warnOfUngatedSets says where gates are of no use.
+func (p *planner) warnOfUngatedSets() {
+	var names []string
+	for _, set := range p.Sets {
+		if w := p.want(set); p.Settings.Gated() && set.Skip == "" && w.regional != "" && p.mcoManages(set) && p.identify(set.Spec.AMI.ID, w, set.Marks).kind == publishers {
+			names = append(names, set.Name)
+		}
+	}
+	if len(names) > 0 {
+		p.say(enrolmentObject, finding.Warning, finding.GatesBypassed, fmt.Sprintf("The MCO manages %s, and moves them whatever the gates say.", strings.Join(names, ", ")),
+			"Give machinesets the selection mode None in spec.managedBootImages, then hand the sets to amiferry:\n"+
+				finding.Command("oc", "edit", enrolmentObject)+"\n"+p.command(append([]string{"adopt"}, names...)...))
+	}
+}

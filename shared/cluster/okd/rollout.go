@@ -1,0 +1,88 @@
+package okd
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/amiferry/amiferry/shared/cluster"
+	"github.com/amiferry/amiferry/shared/image"
+	"github.com/amiferry/amiferry/shared/image/release"
+)
+
+// releaseKey names a release for one architecture. Unlike an id, it means the same in every cluster.
+func releaseKey(version string, arch image.Arch) string { return version + "/" + string(arch) }
+
+// releaseOf is the releaseKey of a default image, and "" for any other.
+func (p *planner) releaseOf(id string) string {
+	for _, set := range p.Sets {
+		if l := p.identify(id, p.want(set), Marks{}); l.version != "" && l.Arch != "" && !strings.ContainsFunc(l.version, unicode.IsSpace) {
+			return releaseKey(l.version, l.Arch)
+		}
+	}
+	return ""
+}
+
+func (p *planner) noteStage(l lineage, progress cluster.Progress) {
+	p.stages[releaseKey(l.version, l.Arch)] = progress
+}
+
+// noteHold notes what keeps the wanted release back before any gate.
+func (p *planner) noteHold(w want, choice release.Choice, policy release.Policy) {
+	key := releaseKey(w.source.Release, w.arch)
+	switch choice.Hold {
+	case release.Missing:
+		p.stages[key] = cluster.Progress{Stage: cluster.Copying}
+	case release.Soaking:
+		p.stages[key] = cluster.Progress{Stage: cluster.Soaking, Until: policy.SoakEnds(choice.Soaking).UTC()}
+	case release.Denied:
+		p.stages[key] = cluster.Progress{Stage: cluster.Denied}
+	}
+}
+
+// releases says where each release stands that the cluster wants, boots, or has a verdict on.
+func (p *planner) releases() []cluster.Progress {
+	byKey := map[string]cluster.Progress{}
+	order := []cluster.Stage{"", cluster.Behind, cluster.Untried, cluster.Starting, cluster.Failed, cluster.Joined}
+	raise := func(key string, stage cluster.Stage, cause string) {
+		if r := byKey[key]; slices.Index(order, stage) > slices.Index(order, r.Stage) {
+			r.Stage, r.Cause, r.Joined = stage, cause, stage == cluster.Joined
+			byKey[key] = r
+		}
+	}
+	for _, set := range p.Sets {
+		w := p.want(set)
+		if set.Skip != "" || !w.exists() {
+			continue
+		}
+		key := releaseKey(w.source.Release, w.arch)
+		byKey[key] = cluster.Progress{Wanted: true, Stage: cmp.Or(byKey[key].Stage, cluster.Behind)}
+		if l := p.identify(set.Spec.AMI.ID, w, set.Marks); l.version != "" && l.launches() {
+			raise(releaseKey(l.version, l.Arch), map[bool]cluster.Stage{false: cluster.Untried, true: cluster.Starting}[len(p.machinesOn(set)) > 0], "")
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(p.Trials)) {
+		if t := p.Trials[id]; t.Release != "" && t.Joined {
+			raise(t.Release, cluster.Joined, "")
+		} else if t.Release != "" && t.failed() {
+			raise(t.Release, cluster.Failed, t.Failure.Cause)
+		}
+	}
+	for key, held := range p.stages {
+		if r := byKey[key]; r.Stage != cluster.Failed {
+			held.Wanted, held.Joined = r.Wanted, r.Joined
+			byKey[key] = held
+		}
+	}
+	list := []cluster.Progress{}
+	for _, key := range slices.Sorted(maps.Keys(byKey)) {
+		r, at := byKey[key], strings.LastIndex(key, "/")
+		r.Release, r.Arch = key[:max(at, 0)], image.Arch(key[at+1:])
+		if r.Release != "" {
+			list = append(list, r)
+		}
+	}
+	return list
+}

@@ -1,0 +1,153 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/image"
+	"github.com/amiferry/amiferry/shared/image/release"
+)
+
+// Stage is how far a release has got in a cluster.
+type Stage string
+
+// The stages, in order.
+const (
+	// Behind means that the stream names it, and nothing moves a set to it.
+	Behind   Stage = "behind"
+	Copying  Stage = "copying"
+	Soaking  Stage = "soaking"
+	After    Stage = "after"
+	Canary   Stage = "canary"
+	Window   Stage = "window"
+	Moving   Stage = "moving"
+	Untried  Stage = "untried"
+	Starting Stage = "starting"
+	Joined   Stage = "joined"
+	Denied   Stage = "denied"
+	Failed   Stage = "failed"
+)
+
+// Progress is where one release stands in one cluster.
+type Progress struct {
+	Release string     `json:"release"`
+	Arch    image.Arch `json:"architecture"`
+	Stage   Stage      `json:"stage"`
+	// Joined says that a node has booted it, even if a gate still holds the sets.
+	Joined bool `json:"joined"`
+	// Wanted says that the cluster's stream names it now.
+	Wanted bool `json:"wanted"`
+	// Until is when a soak ends or a window opens.
+	Until time.Time `json:"until,omitzero"`
+	// After names the clusters that it waits for.
+	After []string `json:"after,omitempty"`
+	// Cause says why it failed.
+	Cause string `json:"cause,omitempty"`
+}
+
+// Rollout is what a cluster tells those that come after it.
+type Rollout struct {
+	Cluster  string     `json:"cluster"`
+	Releases []Progress `json:"releases"`
+	// Unknown says why nothing could be learnt of the cluster.
+	Unknown string `json:"-"`
+}
+
+// Gates is what a run needs from outside its cluster to work the gates.
+type Gates struct {
+	// Earlier reads the clusters that this one comes after, directly or through others.
+	Earlier func(context.Context) []Rollout
+	// Followed says that some cluster comes after this one, and so waits for its nodes.
+	Followed bool
+	// Skip lets advances through.
+	Skip bool
+}
+
+// Hold is a gate's word on an advance. The zero Hold lets it through.
+type Hold struct {
+	Progress
+	// Finding lacks its object. Its Next is for the platform to complete if WayOut is set.
+	Finding finding.Finding
+	WayOut  bool
+}
+
+// Holds reports whether the advance must wait.
+func (h Hold) Holds() bool { return h.Stage != "" }
+
+// WindowHold is the hold of a window that is closed.
+func WindowHold(w *config.Window, now time.Time) Hold {
+	if w == nil {
+		return Hold{}
+	}
+	opens := w.Opens(now)
+	if opens.Equal(now) {
+		return Hold{}
+	}
+	return Hold{Progress: Progress{Stage: Window, Until: opens}, Finding: finding.Finding{
+		Reason: finding.WindowClosed, State: finding.Waiting, Message: "The window opens on " + opens.Format("Monday 2006-01-02 at 15:04 MST") + ".",
+	}}
+}
+
+// AfterHold is the hold of a release that the clusters in after have not all booted.
+// A failure in any earlier cluster holds it too.
+func AfterHold(after []string, earlier []Rollout, version string, arch image.Arch) Hold {
+	hold := Hold{Progress: Progress{Stage: After}, Finding: finding.Finding{Reason: finding.AwaitingCluster, State: finding.Waiting}}
+	var stuck []string
+	for _, r := range earlier {
+		p := r.find(func(p Progress) bool { return p.Release == version && p.Arch == arch })
+		switch {
+		case p.Joined:
+		case p.Stage == Failed:
+			hold.After, hold.WayOut = []string{r.Cluster}, true
+			hold.Finding = finding.Finding{Reason: finding.FailedEarlier, State: finding.Warning, Message: fmt.Sprintf("Release %s gave no node in %s. %s", version, r.Cluster, p.Cause)}
+			return hold
+		case slices.Contains(after, r.Cluster):
+			hold.After = append(hold.After, r.Cluster)
+			if why := r.whyNever(p, version, arch); why != "" {
+				stuck = append(stuck, r.Cluster+" "+why+".")
+			}
+		}
+	}
+	if len(hold.After) == 0 {
+		return Hold{}
+	}
+	hold.Finding.Message = strings.Join(append([]string{fmt.Sprintf("Release %s waits for a node in %s.", version, strings.Join(hold.After, " and "))}, stuck...), " ")
+	if len(stuck) > 0 {
+		hold.Finding.Reason, hold.WayOut = finding.GateStuck, true
+	}
+	return hold
+}
+
+func (r Rollout) find(match func(Progress) bool) (p Progress) {
+	if i := slices.IndexFunc(r.Releases, match); i >= 0 {
+		p = r.Releases[i]
+	}
+	return p
+}
+
+// whyNever says why a cluster will not boot a release as things stand, or is "".
+func (r Rollout) whyNever(p Progress, version string, arch image.Arch) string {
+	switch wanted := r.find(func(p Progress) bool { return p.Wanted && p.Arch == arch }); {
+	case r.Unknown != "":
+		return "cannot be heard from: " + r.Unknown
+	case p.Stage == Untried:
+		return "is idle and has no canary: scale a set up there, or give it canary: true"
+	case p.Stage == Denied:
+		return "denies that release"
+	case p.Stage == Behind:
+		return "has no set that follows its stream"
+	case p.Stage != "":
+		return ""
+	case wanted.Release == "":
+		return fmt.Sprintf("has no %s set", arch)
+	case release.Newer(wanted.Release, version):
+		return "will never boot it, since its stream has moved on to " + wanted.Release
+	default:
+		return "must be upgraded first, since its stream is still at " + wanted.Release
+	}
+}

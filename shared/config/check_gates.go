@@ -1,0 +1,73 @@
+package config
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/amiferry/amiferry/shared/config/kind"
+)
+
+func (k *checker) gates(clusters []Cluster) {
+	all := Config{Clusters: clusters}
+	for i := range clusters {
+		c, path := &clusters[i], index("clusters", i)
+		if c.Gated() && !kind.Of(c.Kind).Copies {
+			k.fail(path, "canary, after and window apply to OKD clusters only; remove them")
+		}
+		if c.Window != nil {
+			k.window(path+".window", c.Window)
+		}
+		parseAll(k, path+".after", &c.After, func(name string) (string, error) {
+			earlier, err := all.FindCluster(name)
+			if err == nil && !kind.Of(earlier.Kind).Copies {
+				err = fmt.Errorf("%s is a %s cluster, which boots no release of OKD's; take it out", name, earlier.Kind)
+			}
+			return name, err
+		})
+		if slices.ContainsFunc(all.Earlier(*c), func(earlier Cluster) bool { return earlier.Name == c.Name }) {
+			k.fail(path+".after", "this leads back to %s, which would wait for itself; break the circle", c.Name)
+		}
+	}
+}
+
+// Earlier lists the clusters that a cluster comes after, directly or through others.
+func (c Config) Earlier(cluster Cluster) (earlier []Cluster) {
+	for names := slices.Clone(cluster.After); len(names) > 0; names = names[1:] {
+		next, configured := c.Cluster(names[0])
+		if configured && !slices.ContainsFunc(earlier, func(seen Cluster) bool { return seen.Name == next.Name }) {
+			earlier, names = append(earlier, next), append(names, next.After...)
+		}
+	}
+	return earlier
+}
+
+func (k *checker) window(path string, w *Window) {
+	k.limits(path, "days", "timeZone")
+	if w.Days != nil && len(w.Days) == 0 {
+		k.fail(path+".days", "with no day it would never open; list some, or remove this key for all")
+	}
+	parseAll(k, path+".days", &w.Days, func(s string) (string, error) {
+		for day := range time.Weekday(7) {
+			if strings.EqualFold(s, day.String()) {
+				s = s[:3]
+			}
+		}
+		return oneOf("day", s, "mon", "tue", "wed", "thu", "fri", "sat", "sun")
+	})
+	from, fromErr := minuteOfDay(w.From)
+	to, toErr := minuteOfDay(w.To)
+	switch {
+	case fromErr != nil:
+		k.fail(path+".from", "%v", fromErr)
+	case toErr != nil:
+		k.fail(path+".to", "%v", toErr)
+	case from == to || from == minutesInDay:
+		k.fail(path, `from %s to %s could mean never or always; for whole days, write from: "00:00" and to: "24:00"`, w.From, w.To)
+	}
+	// "Local" would mean one thing on a laptop and another in Lambda.
+	if _, err := time.LoadLocation(w.TimeZone); err != nil || w.TimeZone == "Local" {
+		k.fail(path+".timeZone", "%q is not a time zone; write an IANA name such as Europe/Berlin, or UTC", w.TimeZone)
+	}
+}

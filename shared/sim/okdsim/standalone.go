@@ -1,0 +1,57 @@
+package okdsim
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/amiferry/amiferry/shared/cluster/okd"
+)
+
+// takeUp launches the Machines that someone else made. A set adopts one that has
+// no owner and matches its selector, and then has a replica too many.
+func (c *Cluster) takeUp(ctx context.Context, sets []MachineSet, machines []Machine) error {
+	for _, m := range machines {
+		id := m.Spec.ProviderSpec.Value.AMI.ID
+		if len(m.OwnerReferences) > 0 || id == "" || c.launches[m.Name] == nil && m.Status.Phase != "" {
+			continue
+		}
+		if c.launches[m.Name] == nil {
+			if slices.Contains(c.Standalone, m.Name) {
+				return fmt.Errorf("the name %s was used before, so the provider would find the old instance", m.Name)
+			}
+			c.launches[m.Name], c.Standalone = &launch{image: id, created: c.ec2.Now(), standalone: true}, append(c.Standalone, m.Name)
+		}
+		if err := c.provide(ctx, m.Name); err != nil {
+			return err
+		}
+		for _, set := range sets {
+			if selector, err := metav1.LabelSelectorAsSelector(&set.Spec.Selector); err == nil && selector.Matches(labels.Set(m.Labels)) {
+				m.Labels["set"], c.Adoptions = set.Name, c.Adoptions+1
+				return c.Client.Patch(ctx, okd.Machines, m.Name, Object(`metadata: {labels: {set: %q},
+  ownerReferences: [{apiVersion: machine.openshift.io/v1beta1, kind: MachineSet, name: %[1]q, uid: %q, controller: true}]}`, set.Name, set.UID))
+			}
+		}
+	}
+	return nil
+}
+
+// register is a kubelet's first contact.
+func (c *Cluster) register(ctx context.Context, name string, l *launch) error {
+	ready := "False"
+	if l.fate == Joins {
+		ready = "True"
+		c.Nodes[l.image]++
+	}
+	if !l.standalone {
+		return nil
+	}
+	return errors.Join(
+		c.create(ctx, okd.Nodes, "Node", "{name: "+name+"}", "spec: {}"),
+		c.Client.PatchStatus(ctx, okd.Nodes, name, Object(`status: {conditions: [{type: Ready, status: %q}]}`, ready)),
+	)
+}

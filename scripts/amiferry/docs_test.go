@@ -91,8 +91,10 @@ func TestLinksResolve(t *testing.T) {
 // A marked block may leave out lines of the demo, and may show a gap as "...".
 func TestQuotedOutputIsWhatTheDemoPrints(t *testing.T) {
 	var stdout, stderr strings.Builder
-	if status := (&app{stdout: &stdout, stderr: &stderr}).run(t.Context(), []string{"demo"}); status != exitDone {
-		t.Fatalf("the demo ended with status %d: %s", status, &stderr)
+	for _, story := range [][]string{{"demo"}, {"demo", "rollout"}} {
+		if status := (&app{stdout: &stdout, stderr: &stderr}).run(t.Context(), story); status != exitDone {
+			t.Fatalf("%v ended with status %d: %s", story, status, &stderr)
+		}
 	}
 	// The demo puts a bar before each line of a notification.
 	printed := regexp.MustCompile(`(?m)^\| ?`).ReplaceAllString(stdout.String(), "")

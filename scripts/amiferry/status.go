@@ -19,7 +19,7 @@ import (
 func (a *app) statusCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "status",
-		Short: "Show each cluster's images, copies in flight, mirrors, and recent changes",
+		Short: "Show each cluster's images, rollouts, copies in flight, mirrors, and recent changes",
 		Long:  "Read the present state, and the history of the stack and of this machine. It changes nothing.",
 		Example: `  amiferry status
   amiferry status --cluster prod -o json`,
@@ -73,11 +73,13 @@ func (a *app) printStatus(s status.Status) error {
 	for _, c := range s.Changes {
 		changes = append(changes, []string{ago(c.At), cmp.Or(c.Cluster, c.Mirror, "-"), c.Object, string(c.Reason), change(c.Finding)})
 	}
+	clusters, releases := s.Rollouts.Table()
 	for _, table := range []struct {
 		header []string
 		rows   [][]string
 	}{
 		{[]string{"CLUSTER", "SET", "IMAGE", "RELEASE", "STATE", "REASON"}, sets},
+		{clusters, releases},
 		{[]string{"COPY IN FLIGHT", "TO", "IMAGE", "STARTED", "PROGRESS"}, copies},
 		{[]string{"SWEEP", "FINISHED"}, sweeps},
 		{[]string{"CHANGED", "IN", "OBJECT", "REASON", "IMAGE"}, changes},

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -55,7 +56,19 @@ type Rollout struct {
 	Cluster  string     `json:"cluster"`
 	Releases []Progress `json:"releases"`
 	// Unknown says why nothing could be learnt of the cluster.
-	Unknown string `json:"-"`
+	Unknown string `json:"unknown,omitempty"`
+}
+
+// Rollout is what a visit learnt of a cluster's releases. A cluster with no name in the config goes by its own.
+func (o Outcome) Rollout(name string) Rollout {
+	r := Rollout{Cluster: name, Releases: append([]Progress{}, o.Releases...)}
+	if len(o.Findings) > 0 {
+		r.Cluster = cmp.Or(name, o.Findings[0].Cluster)
+		if o.Releases == nil {
+			r.Unknown = strings.TrimSuffix(o.Findings[0].Message, ".")
+		}
+	}
+	return r
 }
 
 // Gates is what a run needs from outside its cluster to work the gates.

@@ -3,7 +3,6 @@ package fleet
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/amiferry/amiferry/shared/client/parallel"
 	"github.com/amiferry/amiferry/shared/cluster"
@@ -32,18 +31,13 @@ func (f Fleet) rolloutOf(ctx context.Context, c config.Cluster) (r cluster.Rollo
 		return r
 	}
 	c.After = nil // its own gates do not change what it has booted
-	out := f.Run(ctx, Visit{Cluster: c, DryRun: true})
-	r = cluster.Rollout{Cluster: c.Name, Releases: out.Releases}
-	if out.Releases == nil && len(out.Findings) > 0 {
-		r.Unknown = strings.TrimSuffix(out.Findings[0].Message, ".")
-	}
-	return r
+	return f.Run(ctx, Visit{Cluster: c, DryRun: true}).Rollout(c.Name)
 }
 
 // tellLater leaves word for the clusters that come after this one. What it has
 // booted stays true when it cannot be read, so a failed sweep leaves the record alone.
 func (f Fleet) tellLater(ctx context.Context, v Visit, out cluster.Outcome) {
 	if f.directory == nil && !v.DryRun && out.Releases != nil && f.followed(v.Cluster) {
-		f.rollouts.Update(ctx, v.Cluster.Name, func(r *cluster.Rollout) { *r = cluster.Rollout{Cluster: v.Cluster.Name, Releases: out.Releases} })
+		f.rollouts.Update(ctx, v.Cluster.Name, func(r *cluster.Rollout) { *r = out.Rollout(v.Cluster.Name) })
 	}
 }

@@ -27,10 +27,11 @@ import (
 // Status is the JSON form of amiferry status.
 type Status struct {
 	finding.Document
-	Sets    []Set           `json:"sets"`
-	Copies  []Copy          `json:"copies"`
-	Sweeps  []ledger.Sweep  `json:"sweeps"`
-	Changes []notify.Change `json:"changes"`
+	Sets     []Set           `json:"sets"`
+	Rollouts Rollouts        `json:"rollouts"`
+	Copies   []Copy          `json:"copies"`
+	Sweeps   []ledger.Sweep  `json:"sweeps"`
+	Changes  []notify.Change `json:"changes"`
 }
 
 // Set is what one of a cluster's objects boots, and its most urgent finding.
@@ -75,7 +76,9 @@ func (r Reader) Read(ctx context.Context, clusters []config.Cluster, only string
 	}
 	// Plans are made with what the stack remembers, if there is one. A dry run writes nothing to it.
 	j, visitor := r.Wire(stores[len(stores)-1])
-	for _, out := range visitor.RunAll(ctx, fleet.Visits(clusters, true)) {
+	outcomes := visitor.RunAll(ctx, fleet.Visits(clusters, true))
+	s.Rollouts = RolloutsOf(clusters, outcomes)
+	for _, out := range outcomes {
 		findings, s.Sets = append(findings, out.Findings...), append(s.Sets, setStatuses(out)...)
 	}
 	if only == "" {

@@ -42,6 +42,8 @@ func Run(ctx context.Context, screen Screen) error {
 	return nil
 }
 
+const whatIsReal = "The handlers and the AWS SDK are real. EC2, Kubernetes and the clock are simulated."
+
 type demo struct {
 	Screen
 	rig     *rig.Rig
@@ -74,7 +76,7 @@ func (d *demo) broken(ctx context.Context) error {
 	for _, name := range []string{"prod-infra", "prod-worker"} {
 		err = errors.Join(err, d.cluster.AddSet(ctx, okdsim.Set{Name: name, AMI: okd.AMI{ID: okd419}, Replicas: 1}))
 	}
-	fmt.Fprintln(d.Out, "The handlers and the AWS SDK are real. EC2, the cluster and the clock are simulated.")
+	fmt.Fprintln(d.Out, whatIsReal)
 	d.heading("An OKD cluster in eu-west-1 names an image that exists only in us-east-1")
 	return errors.Join(err, d.rig.Launch(ctx, d.cluster), d.showMachines(ctx))
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/client/event"
+	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/client/notify"
 	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/config"
@@ -20,6 +21,7 @@ import (
 type Diagnoser struct {
 	Account   cloud.Account
 	Checker   bootcheck.Checker
+	Ledger    ledger.Store
 	Clusters  []config.Cluster
 	Platforms []cluster.GroupMaker
 }
@@ -48,7 +50,7 @@ func (d Diagnoser) group(ctx context.Context, f failure) notify.Report {
 	case f.checkable():
 		seen = d.checkGroup(ctx, f, g)
 	}
-	if f.quoteIn(seen.Findings) || !f.toldUnconfirmed() {
+	if f.quoteIn(seen.Findings) || !d.worthTelling(ctx, f, seen) {
 		return seen
 	}
 	subjects, _ := bootcheck.FromGroups(ctx, d.Account.Client, f.region, []cloud.Group{g})
@@ -126,7 +128,7 @@ func (d Diagnoser) call(ctx context.Context, f failure) notify.Report {
 		scope += "/" + string(findings[0].Reason)
 	}
 	seen := report(region, scope, findings, true, err)
-	if f.quoteIn(seen.Findings) || !f.toldUnconfirmed() {
+	if f.quoteIn(seen.Findings) || !d.worthTelling(ctx, f, seen) {
 		return seen
 	}
 	return d.unconfirmed(ctx, f, subjects, seen)

@@ -28,17 +28,6 @@ func (f failure) checkable() bool {
 	return !slices.Contains([]event.Fault{event.FaultKey, event.FaultSubscription, event.FaultOther}, f.Fault())
 }
 
-// toldUnconfirmed reports whether AWS's word alone is worth a message.
-func (f failure) toldUnconfirmed() bool {
-	switch fault := f.Fault(); {
-	case fault == event.FaultMisfit:
-		return false // the check would have shown it, so it has been cured since
-	case fault == event.FaultImage, fault == event.FaultOther, fault.OfPlacement() && f.Group == "":
-		return f.watched
-	}
-	return true
-}
-
 // confirms reports whether a finding is the cause that AWS gave.
 func (f failure) confirms(seen finding.Finding) bool {
 	if f.Group != "" && !strings.HasPrefix(seen.Object+"/", bootcheck.GroupObject(f.Group)+"/") {
@@ -104,7 +93,7 @@ func (d Diagnoser) unconfirmed(ctx context.Context, f failure, subjects []bootch
 		told.Next = "Nothing, if it passes. Otherwise go by AWS's words: raise the quota, add types or zones, or mend the setting that it names." + f.activities()
 		// A warning is sent once in a scope, and nothing ever clears this one.
 		year, week := d.Checker.Clock.Now().ISOWeek()
-		scope += fmt.Sprintf("/%d-W%02d", year, week)
+		scope += fmt.Sprintf("/%s/%d-W%02d", f.gist(), year, week)
 	default:
 		told.Message += " amiferry could not confirm the cause."
 		if i := slices.IndexFunc(seen.Findings, unread); i >= 0 {
@@ -119,6 +108,7 @@ var waysOut = map[event.Fault]string{
 	event.FaultVolume:      "Raise each volume that starts from a snapshot to the size that AWS expects, or leave its size unset.",
 	event.FaultZone:        "Leave out that zone's subnet, or use an instance type that the zone offers.",
 	event.FaultUnsupported: "See that the region and zones offer the type, with this tenancy, purchase option and EBS optimization, and that it runs the image's architecture.",
+	event.FaultMisfit:      "See that the image is available, and that each instance type has the architecture and the network features that the launch asks for.",
 	event.FaultImage:       "Use another image, or mend what AWS names.",
 }
 

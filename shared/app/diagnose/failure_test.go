@@ -3,6 +3,7 @@ package diagnose_test
 import (
 	"encoding/json"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -113,6 +114,66 @@ func TestAWatchedGroupsOtherFailuresAreTold(t *testing.T) {
 		r.Clock.Advance(7 * 24 * time.Hour)
 	}
 	wantOne(t, deliver(t, r, groupFailed(r, nodes, "The AMI needs NitroTPM.")), "LaunchRefused", "NitroTPM")
+}
+
+func TestOneWarningDoesNotHideAnotherFault(t *testing.T) {
+	const noGroup = "The security group '%s' does not exist in VPC 'vpc-1'. Launching EC2 instance failed."
+	r := arrange(configured, nil)
+	for _, step := range []struct {
+		said string
+		news bool
+	}{
+		{noCapacity + " Choose eu-west-1a.", true},
+		{strings.Replace(noCapacity, "c5.large", "m5.xlarge", 1) + " Choose eu-west-1b, eu-west-1c.", false},
+		{fmt.Sprintf(noGroup, "sg-1"), true},
+		{fmt.Sprintf(noGroup, "sg-2"), false},
+		{noCapacity + " Choose eu-west-1a.", false},
+	} {
+		if texts := deliver(t, r, groupFailed(r, nodes, step.said)); step.news {
+			wantOne(t, texts, "GroupLaunchBlocked", step.said)
+		} else {
+			wantOne(t, texts)
+		}
+		r.Clock.Advance(time.Hour)
+	}
+}
+
+func TestAnUnconfirmedMisfitIsToldOnceItPersists(t *testing.T) {
+	for _, said := range []string{
+		"The architecture 'arm64' of the specified instance type does not match the architecture 'x86_64' of the specified AMI.",
+		"ENA Express is not supported on the instance type c5.large. Launching EC2 instance failed.",
+		"The image id '[ami-0000000a]' does not exist. Launching EC2 instance failed.",
+	} {
+		r := arrange(configured, nil)
+		wantOne(t, deliver(t, r, groupFailed(r, nodes, said)))
+		r.Clock.Advance(24 * time.Hour) // that one was cured, and does not count
+		for failures := range 6 {
+			if texts := deliver(t, r, groupFailed(r, nodes, said), r.Events.Schedule(rig.Region)); failures == 2 {
+				wantOne(t, texts, "LaunchRefused", said, "could not confirm", "network features")
+			} else {
+				wantOne(t, texts)
+			}
+			r.Clock.Advance(event.SweepInterval)
+		}
+	}
+}
+
+func TestAThrottledLookRaisesNoAlarmThatNothingClears(t *testing.T) {
+	r := arrange(configured, func(s *setup) { s.image.Arch = image.Arm })
+	throttle := func(call ec2sim.Call, run func() error) error {
+		if call.Action == "DescribeImages" {
+			return ec2sim.ErrThrottled
+		}
+		return run()
+	}
+	r.EC2.Around = throttle
+	wantOne(t, deliver(t, r, groupFailed(r, nodes, unsupported)))
+	r.EC2.Around = nil
+	wantOne(t, deliver(t, r, r.Events.Schedule(rig.Region)), "ArchitectureMismatch")
+
+	r.EC2.Around = throttle
+	r.Clock.Advance(2 * event.SweepInterval)
+	wantOne(t, deliver(t, r, groupFailed(r, nodes, unsupported)), "LaunchRefused", "A look-up failed")
 }
 
 func TestFailedCalls(t *testing.T) {

@@ -40,7 +40,7 @@ func New(cfg config.Config, j jobs.Set, connect kube.Connector, web *http.Client
 	f := fleet.New(cfg.Clusters, j, connect, web)
 	return Handler{
 		Config: cfg, Fleet: f, Pruner: j.Pruner(f), Notifier: n,
-		Diagnoser: diagnose.Diagnoser{Account: j.Account, Checker: j.Checker, Clusters: cfg.Clusters, Platforms: f.GroupMakers()},
+		Diagnoser: diagnose.Diagnoser{Account: j.Account, Checker: j.Checker, Ledger: j.Ledger, Clusters: cfg.Clusters, Platforms: f.GroupMakers()},
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/amiferry/amiferry/shared/cluster"
+	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 )
 
@@ -16,7 +17,7 @@ func (p *planner) checkNodes(set MachineSet, v verdict, own int, whyNotUndone st
 	id, t := set.Spec.AMI.ID, p.Trials[set.Spec.AMI.ID]
 	isOK := func(f finding.Finding) bool { return f.Object == set.Object() && f.State == finding.OK }
 	trouble := finding.Finding{Object: set.Object()}
-	switch m, blocked := p.blocked(set); {
+	switch m, blocked := p.blocked(set, p.plan.Findings[own:]); {
 	case t.failed():
 		p.plan.Broken[set.Object()] = true
 		trouble.State, trouble.Reason, trouble.Next = finding.Attention, t.Failure.Reason, p.afterFailure(set, v, t.Failure)
@@ -63,22 +64,44 @@ func (p *planner) machinesOn(set MachineSet) []Machine {
 	return slices.DeleteFunc(slices.Clone(p.machines[set.UID]), func(m Machine) bool { return m.AMI.ID != set.Spec.AMI.ID || m.Deleting })
 }
 
-// blocked finds a set's newest Machine that is not becoming a node, unless a
-// later one has. It passes over those that have a finding of their own.
-func (p *planner) blocked(set MachineSet) (newest Machine, found bool) {
+// blocked finds a set's newest Machine that is not becoming a node. A later node makes
+// up for it only if the set is not short. It passes over those that said tells of.
+func (p *planner) blocked(set MachineSet, said []finding.Finding) (newest Machine, found bool) {
 	var lastNode time.Time
 	for _, m := range p.machines[set.UID] {
-		if m.HasNode && !m.Failed && m.Created.After(lastNode) {
+		if m.working() && m.Created.After(lastNode) {
 			lastNode = m.Created
 		}
 	}
+	short := p.short(set)
 	for _, m := range p.machines[set.UID] {
-		stuck := m.Failed && (!m.HasNode || lastNode.IsZero()) || m.Error != "" && !m.Launched || m.starting() && p.Now.Sub(m.LaunchedAt) >= joinTime
-		if stuck && !m.Deleting && !p.reported[m.Object()] && !m.Created.Before(lastNode) && (!found || m.Created.After(newest.Created)) {
+		stuck := m.Failed || m.Error != "" && !m.Launched || m.starting() && p.Now.Sub(m.LaunchedAt) >= joinTime
+		madeUpFor := !short && (m.HasNode || m.Created.Before(lastNode))
+		if stuck && !madeUpFor && !m.Deleting && (!found || m.Created.After(newest.Created)) && !p.toldOf(m, said) {
 			newest, found = m, true
 		}
 	}
 	return newest, found
+}
+
+// toldOf reports whether a Machine has a finding of its own. Report mode sends no
+// planned deletion, and makes none, so there the set must speak for it.
+func (p *planner) toldOf(m Machine, said []finding.Finding) bool {
+	kept := func(f finding.Finding) bool { return f.Object == m.Object() && f.Reason == finding.FailedMachineKept }
+	return p.reported[m.Object()] && (p.Settings.Mode != config.Report || slices.ContainsFunc(said, kept))
+}
+
+func (m Machine) working() bool { return m.HasNode && !m.Failed && !m.Deleting }
+
+// short reports whether a set has fewer nodes than replicas.
+func (p *planner) short(set MachineSet) bool {
+	working := 0
+	for _, m := range p.machines[set.UID] {
+		if m.working() {
+			working++
+		}
+	}
+	return working < set.Replicas
 }
 
 func (p *planner) afterFailure(set MachineSet, v verdict, failure Failure) string {

@@ -207,7 +207,7 @@ func (s Snapshot) whatFailed(m Machine) string {
 		words += fmt.Sprintf(" EC2 says of %s: %s.", instance.ID, instance.Reason)
 	case m.InstanceID != "" && s.InstancesErr != nil:
 		words += " EC2 could not be asked why."
-	case m.InstanceID != "" && !listed:
+	case m.InstanceID != "" && !listed && !m.HasNode:
 		words += " EC2 does not list its instance, so the cause is not known."
 	}
 	return words

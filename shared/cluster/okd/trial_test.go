@@ -260,6 +260,8 @@ func TestTryingAgainOnceTheCauseIsRemoved(t *testing.T) {
 	w.cluster.Fate = nil
 	w.wantVisit(w.adopt(), followed[0], "warning LaunchBlocked a")
 	w.scale(2)
+	w.wantRun("warning LaunchBlocked a") // the Machine that never joined still takes a replica
+	w.scale(1)
 	w.wantRun(joined...)
 }
 

@@ -32,11 +32,12 @@ type Set struct {
 func Wire(cfg config.Config, client *cloud.Client, store ledger.Store, c clock.Clock, streams *web.Streams) Set {
 	account := cloud.Account{Client: client, Key: cfg.Copies.Key}
 	stack := image.Stack{Name: cfg.StackName, Region: cmp.Or(cfg.Region, client.Home)}
+	claimOf := func(m config.Mirror) image.Claim { return mirror.Claim(stack, m) }
 	return Set{
 		Account: account, Ledger: store, Clock: c,
 		Copies:  copies.New(account, store, c, cfg),
 		Mirrors: mirror.Service{Stack: stack, Configured: cfg.Mirrors, Account: account, Streams: streams, Ledger: store, Clock: c},
-		Checker: bootcheck.Checker{Account: account, Clock: c, Regions: cfg.Regions(), Mirrors: cfg.Mirrors},
+		Checker: bootcheck.Checker{Account: account, Clock: c, Regions: cfg.Regions(), Mirrors: cfg.Mirrors, ClaimOf: claimOf},
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/image/compat"
 )
 
@@ -128,6 +129,8 @@ type Checker struct {
 	// Regions and Mirrors say where else an image that is missing may be.
 	Regions []string
 	Mirrors []config.Mirror
+	// ClaimOf gives the claim that one of Mirrors puts on its own copies.
+	ClaimOf func(config.Mirror) image.Claim
 }
 
 // Check gives a finding for each instance type of each subject, in order.

@@ -19,10 +19,9 @@ const deprecationNotice = 30 * 24 * time.Hour
 
 // snapshot is all that the plan knows of a region.
 type snapshot struct {
-	region  string
-	mirrors []config.Mirror
-	images  map[Source]resolved
-	types   compat.Types
+	region string
+	images map[Source]resolved
+	types  compat.Types
 
 	// The rest is read only after a failure. families is by image id.
 	allTypes        compat.Types
@@ -54,7 +53,7 @@ type observer struct {
 }
 
 func (o observer) observe(ctx context.Context, subjects []Subject) (snap snapshot, err error) {
-	snap = snapshot{region: o.region, mirrors: o.Mirrors, images: map[Source]resolved{}, families: map[string][]image.Image{}}
+	snap = snapshot{region: o.region, images: map[Source]resolved{}, families: map[string][]image.Image{}}
 	var names, ids []string
 	for _, s := range subjects {
 		names = append(append(names, s.typeNames()...), s.Default.Candidates...)
@@ -171,6 +170,8 @@ type trace struct {
 	home string
 	// copy is amiferry's copy of the same image in this region.
 	copy image.Copy
+	// publisher is the mirror that holds that copy and publishes here, if there is one.
+	publisher config.Mirror
 	// deprecated is what the name would match, were it not deprecated.
 	deprecated image.Image
 	// meant is what Source.MeantName matches.
@@ -206,6 +207,12 @@ func (o observer) traceID(ctx context.Context, id string) (t trace) {
 		if t.copy.State != image.Available && c.Source == source && c.State == image.Available {
 			t.copy = c
 		}
+	}
+	publishes := func(m config.Mirror) bool {
+		return m.Publish != "" && slices.Contains(m.Regions, o.region) && t.copy.Claimed(o.ClaimOf(m))
+	}
+	if at := slices.IndexFunc(o.Mirrors, publishes); at >= 0 {
+		t.publisher = o.Mirrors[at]
 	}
 	return t
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/image/compat"
@@ -212,7 +213,7 @@ func (snap snapshot) newestImage(s Subject, img image.Image, instanceType string
 func (snap snapshot) otherImage(s Subject, r resolved) string {
 	switch {
 	case r.copy.ID != "":
-		return snap.useCopy(s, r.copy)
+		return snap.useCopy(s, r.copy, r.publisher)
 	case r.home != "":
 		return lines("Copy it here, and use the copy's id:", finding.Command("amiferry", "copy", r.id, "--from", r.home, "--to", snap.region))
 	case r.deprecated.ID != "":
@@ -223,15 +224,13 @@ func (snap snapshot) otherImage(s Subject, r resolved) string {
 	return "Name an image that this account can see in " + snap.region + "."
 }
 
-func (snap snapshot) useCopy(s Subject, c image.Copy) string {
+func (snap snapshot) useCopy(s Subject, c image.Copy, m config.Mirror) string {
 	advice := fmt.Sprintf("Use its copy in %s: %s.", snap.region, c.ID)
 	if c.State != image.Available {
 		advice += " EC2 is still making it."
 	}
-	for _, m := range snap.mirrors {
-		if m.Publish != "" && s.ParameterPrefix != "" && c.Claimed(image.MirrorClaim(m.Name)) {
-			return fmt.Sprintf("%s\nTo follow mirror %s in every region, name the image %s%s/%s.", advice, m.Name, s.ParameterPrefix, m.Publish, c.Arch)
-		}
+	if m.Publish != "" && s.ParameterPrefix != "" {
+		advice += fmt.Sprintf("\nTo follow mirror %s in every region, name the image %s%s/%s.", m.Name, s.ParameterPrefix, m.Publish, c.Arch)
 	}
 	return advice
 }

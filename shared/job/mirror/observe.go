@@ -106,7 +106,7 @@ func (sn Snapshot) unread(name string) bool {
 
 // view starts a mirror's view with what its regions show.
 func (sn Snapshot) view(m config.Mirror) view {
-	v := view{Mirror: m, claim: sn.stack.Claim(m.Name, identity(m.Source)), recalled: map[image.Ref]bool{}, doubted: map[image.Ref]bool{}}
+	v := view{Mirror: m, claim: Claim(sn.stack, m), recalled: map[image.Ref]bool{}, doubted: map[image.Ref]bool{}}
 	for _, name := range m.Regions {
 		if !sn.unread(name) {
 			v.copies = append(v.copies, sn.regions[name].copies...)

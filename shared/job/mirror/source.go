@@ -70,6 +70,11 @@ func checkForLoop(m config.Mirror, offered []upstream) error {
 	return nil
 }
 
+// Claim is the claim of a stack's mirror while it follows its present source.
+func Claim(stack image.Stack, m config.Mirror) image.Claim {
+	return stack.Claim(m.Name, identity(m.Source))
+}
+
 // identity is what a claim records of a source. It is stored as a digest, so it must never change.
 func identity(s config.Source) string {
 	return strings.Join([]string{s.Stream, s.Owner, s.Name, s.SSMParameter, s.Region}, "\n")

@@ -77,7 +77,8 @@ func (a *app) checkFiles(ctx context.Context, files []string, bareMetal eksaFlag
 		return result, err
 	}
 	skipped := slices.DeleteFunc(slices.Clone(manifests), understood)
-	manifests = slices.DeleteFunc(manifests, func(m input.Manifest) bool { return !understood(m) })
+	// Other objects stay, so that one with a slip in its kind is refused.
+	manifests = slices.DeleteFunc(manifests, func(m input.Manifest) bool { return eksa.Knows(m) && !understood(m) })
 	if slices.ContainsFunc(manifests, eksa.Knows) {
 		if result.Groups, result.Findings, err = a.checkEKSA(ctx, manifests, bareMetal); err != nil {
 			return result, err
@@ -145,7 +146,7 @@ func (a *app) reportCheck(groups []eksa.Row, findings []finding.Finding) error {
 		a.printNodeGroups(groups)
 		return a.report(findings)
 	}
-	if err := a.printJSON(checkResult{finding.NewDocument(findings), groups}); err != nil {
+	if err := a.printJSON(checkResult{finding.NewDocument(a.complete(findings)), groups}); err != nil {
 		return err
 	}
 	return outcome(findings)

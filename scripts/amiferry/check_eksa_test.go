@@ -108,6 +108,12 @@ func TestEKSACheckSaysWhatItLeftOut(t *testing.T) {
 	c.run("check -f count.yaml"+eksaOffline, exitError, "hardware.csv:8: mac is empty")
 }
 
+func TestEKSACheckRefusesHalfAnEdit(t *testing.T) {
+	c := eksaWithFiles(t)
+	c.write("new.yaml", eksatest.Edit(t, c.manifest, "\nkind: TinkerbellDatacenter", "\nkind: TinkerbellDataCenter", "/old/", "/new/"))
+	c.run("check -f new.yaml"+eksaOffline, exitError, "new.yaml:19: kind: this looks like an EKS Anywhere object", "!PreflightPassed")
+}
+
 func TestEKSACheckAgainstACluster(t *testing.T) {
 	c, _, _ := eksaWithCluster(t)
 	c.write("url.yaml", eksatest.Edit(t, c.manifest, "/old/", "/new/"))

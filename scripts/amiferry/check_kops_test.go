@@ -1,10 +1,13 @@
 package main
 
 import (
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/amiferry/amiferry/infra/e2e/programs"
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/image/compat"
 	"github.com/amiferry/amiferry/shared/sim/ec2sim"
@@ -98,5 +101,30 @@ func TestCheckJudgesWhatKopsWouldLaunch(t *testing.T) {
 			findings, err := kopsCheck(t, zonedApp(t), tc.text, "")
 			kopsWant(t, findings, err, tc.reasons, tc.phrase)
 		})
+	}
+}
+
+func TestCheckReadsACopyOfTheStateStore(t *testing.T) {
+	t.Chdir(t.TempDir())
+	cluster := clusterWith("{name: c, zone: eu-west-1c}")
+	for name, text := range map[string]string{
+		"config": cluster, "cluster-completed.spec": cluster,
+		"instancegroup/nodes":                   kopsGroup("image: good", "machineType: m6i.xlarge"),
+		"igconfig/node/nodes/nodeupconfig.yaml": "ClusterName: k\nKubernetesVersion: 1.36.0\n",
+		"pki/private/ca/keyset.yaml":            "{apiVersion: kops.k8s.io/v1alpha2, kind: Keyset, spec: {keys: [{privateMaterial: hunter2}]}}",
+		"secrets/admin":                         `{"Data": "hunter2"}`,
+	} {
+		programs.Must(t, os.MkdirAll(filepath.Dir(name), 0o700))
+		programs.Must(t, os.WriteFile(name, []byte(text), 0o600))
+	}
+	for _, tc := range []struct{ file, reasons, phrase string }{
+		{"config", "ZoneNotOffered", "instancegroup/nodes:6: m6i.xlarge is not offered in eu-west-1c"},
+		{"cluster-completed.spec", "ZoneNotOffered", "eu-west-1c"},
+		{"igconfig/node/nodes/nodeupconfig.yaml", "error", "nodeupconfig.yaml has no object"},
+		{"pki/private/ca/keyset.yaml", "error", "keyset.yaml has no object"},
+		{"secrets/admin", "error", "admin has no object"},
+	} {
+		result, err := zonedApp(t).checkFiles(t.Context(), []string{tc.file, "instancegroup/nodes"}, eksaFlags{}, awsCheckFlags{})
+		kopsWant(t, result.Findings, err, tc.reasons, tc.phrase)
 	}
 }

@@ -1,8 +1,11 @@
 package main
 
 import (
+	"errors"
 	"strings"
 	"testing"
+
+	"github.com/amiferry/amiferry/shared/finding"
 )
 
 func TestCheckTakesFilesInEveryForm(t *testing.T) {
@@ -15,6 +18,17 @@ func TestCheckTakesFilesInEveryForm(t *testing.T) {
 		c.run("check "+files+eksaOffline, exitRemains, "ScaleWithRoll")
 	}
 	c.run("check -f b.yaml"+eksaOffline, exitRemains, "SpareMissing", "!ScaleWithRoll")
+}
+
+func TestCheckCompletesItsCommandsInEitherFormat(t *testing.T) {
+	for _, output := range []format{formatText, formatJSON} {
+		var out strings.Builder
+		a := &app{stdout: &out, output: output, configPath: "other.yaml"}
+		err := a.reportCheck(nil, []finding.Finding{{State: finding.Attention, Next: "amiferry copy ami-0000000a"}})
+		if want := "amiferry copy ami-0000000a --config other.yaml"; !errors.Is(err, errRemains) || !strings.Contains(out.String(), want) {
+			t.Errorf("got %v, want %q in:\n%s", err, want, &out)
+		}
+	}
 }
 
 func TestCheckRefusesBadInput(t *testing.T) {

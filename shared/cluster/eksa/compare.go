@@ -141,7 +141,7 @@ func (s State) unused(proposed Objects) []finding.Finding {
 	for _, o := range proposed.children() {
 		if was, ok := find(s.children(), o.id()); !slices.Contains(used, o.id()) && (!ok || !maps.Equal(was.values, o.values)) {
 			found = append(found, warning(finding.ConfigUnused, o.id(), "If a cluster should use it, check its name and namespace.",
-				"no cluster refers to this config, so it was not examined"))
+				"no cluster refers to %s, so it was not examined", o.id()))
 		}
 	}
 	return found

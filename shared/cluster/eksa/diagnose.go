@@ -194,7 +194,7 @@ func (s State) unsettled(l layout) []string {
 	}
 	var why []string
 	if ready := l.Status.Conditions.get("Ready"); ready.Status != "True" {
-		why = append(why, fmt.Sprintf("it is not Ready (%s)", cmp.Or(scrub(ready.Message), "no cause given")))
+		why = append(why, fmt.Sprintf("the Cluster is not Ready (%s)", cmp.Or(scrub(ready.Message), "no cause given")))
 	}
 	// observedGeneration is no use here: it keeps up while the controller refuses the spec.
 	if done := l.Status.Reconciled; done != 0 && done != l.Meta.Generation {
@@ -243,17 +243,17 @@ func (s State) holds(l layout) []finding.Finding {
 		remove := func(annotation string) string { return s.Kubectl.on("annotate", o.id(), annotation+"-") }
 		if o.Meta.DeletionTimestamp != "" {
 			found = append(found, attention(finding.BareMetalDeleting, o.id(), "Make no change to this cluster.",
-				"it has been marked for deletion since %s", o.Meta.DeletionTimestamp))
+				"%s has been marked for deletion since %s", o.id(), o.Meta.DeletionTimestamp))
 		}
 		if o.Meta.Annotations[pausedAnnotation] == "true" {
 			found = append(found, attention(finding.ReconcilePaused, o.id(),
 				lines("If nobody is at work on the cluster, resume it. Edits made meanwhile then take effect"+untried+":", remove(pausedAnnotation)),
-				"it is paused, by a person or by an interrupted eksctl anywhere, and a paused cluster takes no edit"))
+				"%s is paused, by a person or by an interrupted eksctl anywhere, and a paused cluster takes no edit", o.id()))
 		}
 		if _, held := o.Meta.Annotations[cliAnnotation]; held {
 			found = append(found, attention(finding.HeldByCLI, o.id(),
 				lines("If no eksctl anywhere command is running, remove the mark"+untried+":", remove(cliAnnotation)),
-				"it is marked managed-by-cli: eksctl anywhere is running, or was interrupted and left the mark behind"))
+				"%s is marked managed-by-cli: eksctl anywhere is running, or was interrupted and left the mark behind", o.id()))
 		}
 	}
 	return found
@@ -274,6 +274,6 @@ func (s State) bmcFindings(state finding.State) []finding.Finding {
 		return note(state, finding.BMCUnreachable, hardwareID(name),
 			lines("Repair the BMC or its credentials, or have the controller pass over it:",
 				s.Kubectl.command("label", bmcResource.Plural+"."+bmcResource.Group, name, "-n", systemNamespace, skipBMCLabel+"=true")),
-			"Tinkerbell cannot contact this BMC, and the controller applies no change until it can")
+			"Tinkerbell cannot contact the BMC %s, and the controller applies no change until it can", name)
 	})
 }

@@ -82,7 +82,7 @@ func propose(s State, proposed Objects, named []id) (Edit, error) {
 	} else if len(e.clusters) == 1 {
 		e.clusters[0].named = true
 	}
-	e.clusters = slices.DeleteFunc(e.clusters, func(c clusterEdit) bool { return len(named) > 0 && !c.named && !c.rolls() && !c.changesURL() })
+	e.clusters = slices.DeleteFunc(e.clusters, func(c clusterEdit) bool { return len(named) > 0 && !c.named && !c.differs() && !c.changesURL() })
 	return e, nil
 }
 
@@ -121,6 +121,10 @@ func (c *clusterEdit) compare(s State) {
 			c.groups = append(c.groups, groupEdit{group: was, was: was, from: s.size(was)})
 		}
 	}
+}
+
+func (c clusterEdit) differs() bool {
+	return slices.ContainsFunc(c.pairs, func(p pair) bool { return len(p.changes) > 0 })
 }
 
 func (c clusterEdit) rolls() bool { return slices.ContainsFunc(c.groups, groupEdit.rolls) }

@@ -30,19 +30,24 @@ const (
 type fields struct {
 	part  part
 	paths []string
-	// noWorkers marks fields that only the control plane has.
-	noWorkers bool
+	// noWorkers marks fields that only the control plane has, and onlyWorkers the reverse.
+	noWorkers, onlyWorkers bool
 }
 
 func (p part) at(paths ...string) fields { return fields{part: p, paths: paths} }
 
-func inControlPlane(path string) fields { return fields{inGroup, []string{path}, true} }
+func inControlPlane(path string) fields {
+	return fields{part: inGroup, paths: []string{path}, noWorkers: true}
+}
+
+func inWorkers(paths ...string) fields { return fields{part: inGroup, paths: paths, onlyWorkers: true} }
 
 var listIndex = regexp.MustCompile(`\[\d+\]`)
 
 func (f fields) cover(c change) bool {
 	path := listIndex.ReplaceAllString(c.path, "") + "."
-	return f.part == c.part && (!f.noWorkers || !c.ofWorker) && slices.ContainsFunc(f.paths, func(p string) bool { return strings.HasPrefix(path, p+".") })
+	otherRole := f.noWorkers && c.ofWorker || f.onlyWorkers && !c.ofWorker
+	return f.part == c.part && !otherRole && slices.ContainsFunc(f.paths, func(p string) bool { return strings.HasPrefix(path, p+".") })
 }
 
 // change is one value that differs between the old and the new spec.

@@ -22,6 +22,10 @@ var specRules = []struct {
 		own, want := g.config.osFamily(), l.groups[0].config.osFamily()
 		return faultIf(own != want, "%s has the osFamily %s and the control plane %s, but all groups must have the same", g, own, want)
 	}},
+	{inCluster, "Write kind: " + kindMachineConfig + ".", func(_ layout, g group) string {
+		kind := g.MachineConfig.Kind
+		return faultIf(kind != "" && kind != kindMachineConfig, "the machineGroupRef of %s names a %s", g, kind)
+	}},
 	{inMachineConfig, "Write ubuntu, redhat or bottlerocket.", func(_ layout, g group) string {
 		return faultIf(!slices.Contains([]string{"ubuntu", "redhat", bottlerocket}, g.config.osFamily()), "the osFamily %q is not known", g.config.osFamily())
 	}},
@@ -39,10 +43,10 @@ var specRules = []struct {
 		return faultIf(len(g.config.Spec.Selector) > 1, "hardwareSelector has more than one pair")
 	}},
 	{inMachineConfig, "Keep one of them.", func(_ layout, g group) string {
-		return faultIf(len(g.config.Spec.Selector) > 0 && g.config.Spec.Affinity != nil, "it has both a hardwareSelector and a hardwareAffinity")
+		return faultIf(len(g.config.Spec.Selector) > 0 && g.config.Spec.Affinity != nil, "%s has both a hardwareSelector and a hardwareAffinity", g.config.id())
 	}},
 	{inMachineConfig, "Add one, such as hardwareSelector: {type: worker}.", func(_ layout, g group) string {
-		return faultIf(len(g.config.required()) == 0, "it has no hardwareSelector and no required hardwareAffinity")
+		return faultIf(len(g.config.required()) == 0, "%s has no hardwareSelector and no required hardwareAffinity", g.config.id())
 	}},
 	{inMachineConfig, "Use a weight from 1 to 100.", func(_ layout, g group) string {
 		bad, ok := first(g.config.preferred(), func(t preferredTerm) bool { return t.Weight < 1 || t.Weight > 100 })

@@ -100,7 +100,7 @@ func (hosts inventory) ambiguous(l layout) []finding.Finding {
 	for _, h := range hosts {
 		if matched := matching(selectors, h); !h.inUse && len(matched) > 1 {
 			found = append(found, attention(finding.SpareAmbiguous, hardwareID(h.Name), "Change its labels so that it matches one selector.",
-				"this spare matches %s, and the controller refuses hardware that satisfies more than one selector of a cluster", listed(collect(matched, selector.String))))
+				"the spare %s matches %s, and the controller refuses hardware that satisfies more than one selector of a cluster", h.Name, listed(collect(matched, selector.String))))
 		}
 	}
 	return found

@@ -89,6 +89,9 @@ func (l *layout) follow(o Objects, want id) tinkerbellConfig {
 }
 
 func (l *layout) addGroup(o Objects, r role, path string, spec groupSpec) {
+	if r != worker { // it has no such fields, so they are reported as not examined
+		spec.Name, spec.KubernetesVersion, spec.Autoscaling = "", "", nil
+	}
 	g := group{groupSpec: spec, role: r, cluster: l.id(), path: path, count: 1, version: cmp.Or(spec.KubernetesVersion, l.Spec.KubernetesVersion)}
 	if spec.Count != nil {
 		g.count = *spec.Count

@@ -13,8 +13,10 @@ import (
 
 // Knows reports whether Parse reads this object.
 func Knows(m input.Manifest) bool {
-	return m.Group == apiGroup && (slices.Contains([]string{kindCluster, kindDatacenter, kindMachineConfig, kindTemplate}, m.Kind) || slices.Contains(otherKinds, m.Kind))
+	return m.Group == apiGroup && m.Version == apiVersion && (slices.Contains([]string{kindCluster, kindDatacenter, kindMachineConfig, kindTemplate}, m.Kind) || slices.Contains(otherKinds, m.Kind))
 }
+
+const apiVersion = "v1alpha1"
 
 var otherKinds = []string{kindOIDC, kindIAM, "FluxConfig", "GitOpsConfig"}
 
@@ -41,7 +43,7 @@ func Parse(manifests []input.Manifest) (Objects, error) {
 	return o, errors.Join(errs...)
 }
 
-// checkDisguised refuses one of the four kinds with a slip in its apiVersion or
+// checkDisguised refuses a kind that Parse reads, with a slip in its apiVersion or
 // kind. Passing over it would judge half of the edit and call that safe.
 func checkDisguised(m input.Manifest) error {
 	var o struct {
@@ -52,6 +54,7 @@ func checkDisguised(m input.Manifest) error {
 		} `json:"spec"`
 	}
 	_ = m.DecodeKnown(&o) // another project's object may have any shape
+	other, isOther := first(otherKinds, func(kind string) bool { return strings.EqualFold(m.Kind, kind) })
 	var kind string
 	switch {
 	case o.Spec.Datacenter.Kind == kindDatacenter:
@@ -62,10 +65,12 @@ func checkDisguised(m input.Manifest) error {
 		kind = kindMachineConfig
 	case strings.EqualFold(m.Kind, kindTemplate):
 		kind = kindTemplate
+	case isOther && m.Group == apiGroup:
+		kind = other
 	default:
 		return nil
 	}
-	return m.Errorf("kind", "this looks like an EKS Anywhere object; write apiVersion: %s/v1alpha1 and kind: %s", apiGroup, kind)
+	return m.Errorf("kind", "this looks like an EKS Anywhere object; write apiVersion: %s/%s and kind: %s", apiGroup, apiVersion, kind)
 }
 
 func (o *Objects) add(m input.Manifest) error {

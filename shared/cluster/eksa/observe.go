@@ -25,7 +25,7 @@ var (
 )
 
 func resourceOf(kind string) kube.Resource {
-	return kube.Resource{Group: apiGroup, Version: "v1alpha1", Plural: strings.ToLower(kind) + "s"}
+	return kube.Resource{Group: apiGroup, Version: apiVersion, Plural: strings.ToLower(kind) + "s"}
 }
 
 // State is what an edit is judged against.

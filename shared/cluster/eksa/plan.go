@@ -122,7 +122,7 @@ func (e Edit) shared(c clusterEdit) finding.Finding {
 		how = "name every such cluster with --name"
 	}
 	return attention(finding.ConfigShared, c.after.id(), "Give each cluster its own configs. To change them together, "+how+".",
-		"this cluster shares a config that the edit changes, so it would be changed too")
+		"%s uses a config that the edit changes, so it would be changed too", c.after.id())
 }
 
 func (c clusterEdit) images(answers Answers, scaleNow bool) []finding.Finding {
@@ -165,6 +165,13 @@ func (c clusterEdit) unknownVersions() (rules []string) {
 	return rules
 }
 
+// unseenConfigs lists the identity and GitOps configs that the edit newly refers to, and does not bring.
+func (c clusterEdit) unseenConfigs() []id {
+	return filter(c.after.otherChildren(), func(want id) bool {
+		return !slices.Contains(c.before.otherChildren(), want) && !has(c.after.others, want)
+	})
+}
+
 func (e Edit) passed(c clusterEdit, answers Answers) finding.Finding {
 	parts := []string{"no group rolls or scales"}
 	if c.rolls() {
@@ -179,7 +186,7 @@ func (e Edit) passed(c clusterEdit, answers Answers) finding.Finding {
 	if len(e.unused) > 0 {
 		unchecked = append(unchecked, counted(len(e.unused), "unused config"))
 	}
-	for _, missing := range c.after.missing {
+	for _, missing := range slices.Concat(c.after.missing, c.unseenConfigs()) {
 		unchecked = append(unchecked, missing.String())
 	}
 	if !e.state.live {

@@ -256,6 +256,8 @@ func TestBadManifests(t *testing.T) {
 		{edit: []string{"  name: prod-workers", "  name: prod-cp"}, want: "TinkerbellMachineConfig/prod-cp is already at f.yaml:29"},
 		{edit: []string{"kind: Cluster", "kind: cluster"}, want: "f.yaml:2: kind: this looks like an EKS Anywhere object"},
 		{edit: []string{"---\napiVersion: anywhere.eks", "---\napiVersion: eks"}, want: "and kind: TinkerbellDatacenterConfig"},
+		{edit: []string{"v1alpha1", "v1beta1"}, want: "write apiVersion: anywhere.eks.amazonaws.com/v1alpha1 and kind: Cluster"},
+		{base: oidc, edit: []string{"kind: OIDCConfig\n", "kind: OidcConfig\n"}, want: "and kind: OIDCConfig"},
 		{base: secondGroup, edit: []string{"md-1", "md-0"}, want: "also called md-0"},
 		{edit: []string{"  name: prod\n", "  name: prd\n"}, want: `did you mean "prod"?`},
 		{edit: []string{"kind: TinkerbellDatacenterConfig,", "kind: VSphereDatacenterConfig,"}, want: "bare metal clusters only"},

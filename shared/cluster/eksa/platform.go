@@ -40,7 +40,7 @@ func (Platform) Detect(ctx context.Context, c *kube.Client) (config.Cluster, boo
 	if apierrors.IsForbidden(err) {
 		// RBAC answers before routing, so a narrow token for some other kind of
 		// cluster lands here.
-		if err := c.Discover(ctx, kube.Resource{Group: apiGroup, Version: "v1alpha1"}); apierrors.IsNotFound(err) {
+		if err := c.Discover(ctx, kube.Resource{Group: apiGroup, Version: apiVersion}); apierrors.IsNotFound(err) {
 			return config.Cluster{}, false, nil
 		}
 	}

@@ -55,7 +55,7 @@ func (f fixedField) by(key func(layout, group) string) fixedField {
 var fixedFields = []fixedField{
 	fixed(inCluster, "spec.managementCluster", always).by(func(l layout, _ group) string { return l.managedBy() }),
 	fixed(inCluster, "spec.datacenterRef", always),
-	fixed(inGroup, "endpoint", always),
+	{"endpoint", always, changeOf(inControlPlane("endpoint"))},
 	fixed(inCluster, "spec.clusterNetwork.pods", always),
 	fixed(inCluster, "spec.clusterNetwork.services", always),
 	fixed(inCluster, "spec.clusterNetwork.dns", always),

@@ -1,6 +1,7 @@
 package eksa
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/amiferry/amiferry/shared/sim/eksatest"
@@ -57,7 +58,7 @@ func TestImmutableFields(t *testing.T) {
 		{name: "a selector since", base: v25, edit: []string{"{type: worker}", "{type: big}"}, hosts: []string{"type=big"}, want: rolls, says: []string{"!v0.25.0"}},
 		{name: "a selector at an unknown release", edit: []string{"{type: worker}", "{type: big}"}, hosts: []string{"type=big"}, want: rolls, says: []string{"v0.25.0"}},
 
-		{name: "a first gitOpsRef", edit: flux, want: passes},
+		{name: "a first gitOpsRef", edit: flux, want: passes, says: []string{"FluxConfig/flux and live status not checked"}},
 		{name: "labels on a new group", edit: and(secondGroup, []string{"md-1,", "md-1, labels: {a: b},"}), want: passes},
 		{name: "a list in another order", base: and(hook, proxy), edit: []string{"[a, b]", "[b, a]"}, want: passes},
 		{name: "the CNI in its new spelling", base: network("{cni: cilium}"), edit: []string{"{cni: cilium}", "{cniConfig: {cilium: {}}}"}, want: passes},
@@ -111,7 +112,8 @@ func TestInvalidSpecs(t *testing.T) {
 		{name: "a control plane with none", edit: cpStrategy("{type: RollingUpdate}"), want: "attention SurgeInvalid"},
 		{name: "two pairs", base: []string{"{type: worker}", "{type: big, rack: a}"}, hosts: []string{"type=big|rack=a"}, want: invalid, says: []string{"more than one pair"}},
 		bad("both a hardwareSelector and", onWorkerConfig("hardwareAffinity: {required: ["+anyWorker+"]}")),
-		bad("no hardwareSelector", []string{"  hardwareSelector: {type: worker}\n", ""}),
+		bad("names a VSphereMachineConfig", []string{"TinkerbellMachineConfig, name: prod-workers", "VSphereMachineConfig, name: prod-workers"}),
+		bad("TinkerbellMachineConfig/prod-workers has no hardwareSelector", []string{"  hardwareSelector: {type: worker}\n", ""}),
 		bad("no required hardwareAffinity", workerAffinity("{required: []}")),
 		bad("weight 0", preferring("0", "")),
 		bad("weight 101", preferring("101", "")),
@@ -144,6 +146,10 @@ func TestFieldsThatAreNotExamined(t *testing.T) {
 		named("cilium.routingMode", nil, onCluster("clusterNetwork: {cniConfig: {cilium: {routingMode: direct}}}")),
 		named("spec.loadBalancerInterface", nil, onDatacenter("loadBalancerInterface: eth1")),
 		named("[md-0].certSans[0]", nil, onWorkers("certSans: [a]")),
+		named("controlPlaneConfiguration.kubernetesVersion", nil, onCP("kubernetesVersion: '1.30'")),
+		named("controlPlaneConfiguration.autoscalingConfiguration.maxCount", nil, onCP("autoscalingConfiguration: {maxCount: 5}")),
+		named("controlPlaneConfiguration.name", nil, onCP("name: masters")),
+		named("[md-0].endpoint.host", nil, onWorkers("endpoint: {host: a}")),
 		named("[md-1].cuont", nil, and(secondGroup, []string{"md-1, count", "md-1, cuont"})),
 		named("hostOSConfiguration.ntp.servers[0]", nil, onWorkerConfig("hostOSConfiguration: {ntp: {servers: [a]}}")),
 		named("changes isoBoot", nil, []string{"spec:\n  tink", "isoBoot: true\nspec:\n  tink"}),
@@ -153,6 +159,19 @@ func TestFieldsThatAreNotExamined(t *testing.T) {
 		{name: "each field is named", edit: onCluster("a: 1\n  b: {c: 2}"), want: unknown + ", " + passes, says: []string{"spec.a and spec.b.c", "2 changed fields"}},
 		{name: "one that stays", base: onCluster("licenseToken: SECRET"), edit: scale, want: passes, says: []string{"!apart"}},
 		{name: "a config under another name", edit: []string{"  name: prod-workers", "  name: prod-worker"}, want: "warning ConfigUnused, " + passes, says: []string{"1 unused config"}},
+	})
+}
+
+// The file has the Cluster prod, and a machine config that only edge uses.
+func TestAnotherClustersConfigIsJudgedToo(t *testing.T) {
+	edge := strings.Replace(edgeCluster, "prod-cp", "edge-cp", 1)
+	base := and([]string{"---\n", "---\n" + edge + "---\n"}, document(kindMachineConfig, "edge-cp", "{osFamily: ubuntu, hardwareSelector: {type: edge}}"))
+	change := func(to string) []string { return []string{edge, "", "{osFamily: ubuntu,", to} }
+	hosts := []string{"type=edge"}
+	checkVerdicts(t, []verdict{
+		{name: "immutable", base: base, edit: change("{osFamily: redhat,"), hosts: hosts, want: immutable},
+		{name: "not modelled", base: base, edit: change("{osFamily: ubuntu, a: b,"), hosts: hosts, want: unknown + ", " + passes + ", " + passes},
+		{name: "the same", base: base, edit: change("{osFamily: ubuntu,"), hosts: hosts, want: passes},
 	})
 }
 

@@ -71,8 +71,8 @@ var rollRules = []rollRule{
 // or only through a row above, as a group's own version or URL does.
 var rollsNothing = []fields{
 	inCluster.at("spec.etcdEncryption"),
-	inGroup.at("name", "count", "kubernetesVersion", "autoscalingConfiguration.minCount", "autoscalingConfiguration.maxCount",
-		"upgradeRolloutStrategy.type", "upgradeRolloutStrategy.rollingUpdate.maxSurge", "upgradeRolloutStrategy.rollingUpdate.maxUnavailable"),
+	inGroup.at("count", "upgradeRolloutStrategy.type", "upgradeRolloutStrategy.rollingUpdate.maxSurge", "upgradeRolloutStrategy.rollingUpdate.maxUnavailable"),
+	inWorkers("name", "kubernetesVersion", "autoscalingConfiguration.minCount", "autoscalingConfiguration.maxCount"),
 	inDatacenter.at("spec.hookIsoURL"),
 	inMachineConfig.at("spec.osImageURL"),
 }

@@ -14,7 +14,7 @@ func (c clusterEdit) rules(live bool) []finding.Finding {
 	l := c.after
 	var found []finding.Finding
 	for _, missing := range l.missing {
-		f := attention(finding.BareMetalSpecInvalid, l.id(), "Correct the reference, or add the object to the file.", "it refers to %s, which was not found", missing)
+		f := attention(finding.BareMetalSpecInvalid, l.id(), "Correct the reference, or add the object to the file.", "%s refers to %s, which was not found", l.id(), missing)
 		if missing.kind != kindTemplate {
 			return []finding.Finding{f} // every other rule would only repeat this
 		}
@@ -37,7 +37,7 @@ func (c clusterEdit) rules(live bool) []finding.Finding {
 	}
 	if l.Spec.Etcd != nil {
 		found = append(found, attention(finding.ExternalEtcdUnsupported, l.id(), "Leave this cluster as it is, or build a new one with stacked etcd.",
-			"it has external etcd, and the bare metal provider refuses"))
+			"%s has external etcd, which the bare metal provider refuses", l.id()))
 	}
 	return found
 }
@@ -89,7 +89,7 @@ func templateRules(g groupEdit) []finding.Finding {
 		}
 	case g.changesURL() && g.image != g.url && g.url != "":
 		f = attention(finding.TemplateOverridesURL, g.config.id(), "Change IMG_URL in the template in the same edit, or remove the templateRef.",
-			"its templateRef names %s, which picks the image, so the new osImageURL would not be installed", g.imageHolder)
+			"the templateRef of %s names %s, which picks the image, so the new osImageURL would not be installed", g.config.id(), g.imageHolder)
 		if !kept {
 			f.State = finding.Warning // the template has a new image of its own
 		}

@@ -93,7 +93,7 @@ func (g instanceGroup) addZones(s *bootcheck.Subject, m input.Manifest, c topolo
 		case g.isControlPlane():
 			return m.Errorf("spec.subnets", "missing; kops gives a control plane group no default, so name its subnets")
 		case len(c.subnets) == 0:
-			s.Unchecked = "It gets its Cluster's subnets, which were not given, so no zone was checked."
+			s.Unchecked = "The group gets its Cluster's subnets, which were not given, so no zone was checked."
 		case len(subnets) == 0:
 			return m.Errorf("spec.subnets", "missing, and cluster %s has only Utility subnets, which kops never picks; name its subnets", c.name)
 		}
@@ -169,7 +169,7 @@ func (g instanceGroup) upgradeWarning(s bootcheck.Subject) []finding.Finding {
 	var message string
 	switch {
 	case g.Spec.Image == "":
-		message = "It names no image, so kops takes one from its channel, and kops upgrade cluster may change it. That image was not checked."
+		message = s.Object + " names no image, so kops takes one from its channel, and kops upgrade cluster may change it. That image was not checked."
 	case channelImage.MatchString(g.Spec.Image):
 		message = "kops upgrade cluster takes this image for one of its own, and replaces it with the channel's, which may not fit."
 	default:

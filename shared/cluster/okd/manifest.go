@@ -95,7 +95,7 @@ func (p Platform) Subjects(manifests []input.Manifest, region string) (subjects 
 		if ami.ID == "" {
 			findings = append(findings, finding.Finding{
 				Object: s.Object, Reason: finding.ImageIDRequired, State: finding.Attention,
-				Message: fmt.Sprintf("%s: It has no ami.id (it names %s), so the admission webhook refuses its Machines.", s.ImagePlace, ami),
+				Message: fmt.Sprintf("%s: %s has no ami.id (it names %s), so the admission webhook refuses its Machines.", s.ImagePlace, s.Object, ami),
 				Next:    "Set ami.id, and remove ami.filters and ami.arn.",
 			})
 		}

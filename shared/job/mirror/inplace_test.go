@@ -3,6 +3,7 @@ package mirror_test
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/image"
@@ -30,6 +31,28 @@ func TestOwnImageServesItsOwnRegion(t *testing.T) {
 	w.set("%s, deny: [%s]", bothPublish, second.ID)
 	w.Tick()
 	ft.Equal(t, "after a deny", w.EC2.Parameter(ft.Home, "/os/x86_64"), first.ID)
+}
+
+func TestOwnStreamServesItsOwnRegion(t *testing.T) {
+	w := newWorld(t, byStream, "regions: [us-east-1], publish: /os")
+	own := w.Release("os-1", func(img *ec2sim.Image) { img.Owner = ec2sim.Account })
+	w.offer(own)
+	w.Settle()
+	ft.Equal(t, "copies", w.Names(ft.Upstream), nil)
+	ft.Equal(t, "published", w.EC2.Parameter(ft.Upstream, "/os/x86_64"), own.ID)
+}
+
+// The parameter moves on each day, and its owner deletes what it named before.
+func TestOwnParameterSoaksThroughACopy(t *testing.T) {
+	w := newWorld(t, `{ssmParameter: /built, region: eu-west-1}`, bothPublish+", soak: 36h")
+	for _, name := range []string{"os-1", "os-2", "os-3"} {
+		built := w.build(name)
+		w.EC2.SetParameter(ft.Home, "/built", built.ID)
+		w.Settle()
+		w.Pass(24 * time.Hour)
+		w.EC2.Deregister(built.Ref)
+	}
+	ft.Equal(t, "published", []string{w.published(ft.Home), w.published(ft.Other)}, []string{"os-2", "os-2"})
 }
 
 func TestOwnImageIsSharedThroughACopy(t *testing.T) {

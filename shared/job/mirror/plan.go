@@ -52,7 +52,7 @@ func MakePlan(sn Snapshot) []Plan {
 		readable := slices.DeleteFunc(slices.Clone(v.Regions), sn.unread)
 		p := Plan{Mirror: v.Mirror, Complete: v.err == nil && len(readable) == len(v.Regions), Findings: v.findings, Disks: staged.Wanted(v.Mirror, v.vhds)}
 		for _, w := range v.wanted {
-			p.Copies = append(p.Copies, copies.Request{Source: w.Ref, Regions: readable, Claim: v.claim, Separate: len(v.ShareWith) > 0, Image: w.Image, Listings: listings})
+			p.Copies = append(p.Copies, copies.Request{Source: w.Ref, Regions: readable, Claim: v.claim, Separate: alwaysCopies(v.Mirror), Image: w.Image, Listings: listings})
 			if slices.ContainsFunc(readable, func(name string) bool { return v.lacks(v.withInPlace(sn.regions[name]), w) }) {
 				p.Missing = append(p.Missing, w.Ref)
 			}

@@ -49,14 +49,39 @@ func (s Service) readSource(ctx context.Context, m config.Mirror) (o offer) {
 	if o.err == nil {
 		o.err = checkForLoop(m, o.images)
 	}
-	if region := m.Source.Region; o.err == nil && len(m.ShareWith) == 0 && slices.Contains(m.Regions, region) {
-		var ids []string
-		for _, w := range o.images {
-			ids = append(ids, w.ID)
-		}
-		o.inPlace, o.err = copies.InPlace(ctx, s.Account, region, s.Account.Key(region), ids...)
+	if o.err == nil && !alwaysCopies(m) {
+		o.inPlace, o.err = s.readInPlace(ctx, m, o.images)
 	}
 	return o
+}
+
+// alwaysCopies reports whether even the account's own image needs a copy in its
+// region. Only copies are shared. And a stream or parameter names only its latest,
+// so nothing but a copy tells when a release came, or lets an earlier one finish its soak.
+func alwaysCopies(m config.Mirror) bool {
+	return len(m.ShareWith) > 0 || m.Source.Name == "" && m.Publish != "" && m.Soak > 0
+}
+
+func (s Service) readInPlace(ctx context.Context, m config.Mirror, offered []upstream) (fit []image.Image, err error) {
+	for region, ids := range idsByRegion(offered) {
+		if !slices.Contains(m.Regions, region) {
+			continue
+		}
+		own, err := copies.InPlace(ctx, s.Account, region, s.Account.Key(region), ids...)
+		if err != nil {
+			return nil, err
+		}
+		fit = append(fit, own...)
+	}
+	return fit, nil
+}
+
+func idsByRegion(offered []upstream) map[string][]string {
+	ids := map[string][]string{}
+	for _, w := range offered {
+		ids[w.Region] = append(ids[w.Region], w.ID)
+	}
+	return ids
 }
 
 // checkForLoop finds what the config check cannot: an ARN that names the mirror's own parameter.
@@ -111,12 +136,8 @@ func (s Service) listParameter(ctx context.Context, source config.Source) ([]ups
 
 // describe fills in the images that EC2 shows, with one call for each region.
 func (s Service) describe(ctx context.Context, offered []upstream) error {
-	ids := map[string][]string{}
-	for _, w := range offered {
-		ids[w.Region] = append(ids[w.Region], w.ID)
-	}
-	for region := range ids {
-		found, err := s.Account.ImagesByID(ctx, region, ids[region]...)
+	for region, ids := range idsByRegion(offered) {
+		found, err := s.Account.ImagesByID(ctx, region, ids...)
 		if err != nil {
 			return err
 		}

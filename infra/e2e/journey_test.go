@@ -112,7 +112,7 @@ func TestNewUser(t *testing.T) {
 	}
 	s.run("amiferry", template)
 	s.moto.unplugQueue(t, s.template.Functions(t)["triage"].Environment.Variables["AMIFERRY_QUEUE_URL"])
-	wantText(t, s.cli(2, "doctor"), "It has not swept this cluster yet")
+	wantText(t, s.cli(2, "doctor"), "has not swept this cluster yet")
 
 	s.sweep()
 	s.clock.Advance(s.ec2.CopyTime / 2)

@@ -140,7 +140,7 @@ func (d Doctor) region(ctx context.Context, region string) []finding.Finding {
 		return problem(object, finding.Warning, finding.AllowedAMIs, "Make sure that the criteria include the account that publishes your images.",
 			"Allowed AMIs is enforced, and hides the images of all providers but: %s.", cmp.Or(strings.Join(providers, ", "), "none"))
 	}
-	return passed(object, "It is enabled, and Allowed AMIs hides nothing.")
+	return passed(object, "The region is enabled, and Allowed AMIs hides nothing.")
 }
 
 // key matters because EC2 accepts a bad one, and fails the copy minutes later.
@@ -154,9 +154,9 @@ func (d Doctor) key(ctx context.Context, region string) []finding.Finding {
 	case err != nil:
 		return failed(object, awsconfig.Explain("describe key "+id, err))
 	case out.KeyMetadata.KeyState != kmstypes.KeyStateEnabled:
-		return problem(object, finding.Attention, finding.KeyUnusable, cloud.KeyAdvice, "It is %s.", out.KeyMetadata.KeyState)
+		return problem(object, finding.Attention, finding.KeyUnusable, cloud.KeyAdvice, "The key is %s.", out.KeyMetadata.KeyState)
 	case out.KeyMetadata.KeySpec != kmstypes.KeySpecSymmetricDefault:
-		return problem(object, finding.Attention, finding.KeyUnusable, cloud.KeyAdvice, "It is not a symmetric encryption key.")
+		return problem(object, finding.Attention, finding.KeyUnusable, cloud.KeyAdvice, "The key is not a symmetric encryption key.")
 	}
-	return passed(object, "It is enabled and symmetric.")
+	return passed(object, "The key is enabled and symmetric.")
 }

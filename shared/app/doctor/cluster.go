@@ -26,7 +26,7 @@ func (d Doctor) credential(ctx context.Context, c config.Cluster) []finding.Find
 	if err := connect.Check(ctx, client, fleet.Rights(c)); err != nil {
 		return append(warnings, failed(object, err)...)
 	}
-	return finding.Merge(warnings, passed(object, "It works from here, with every right that it needs."))
+	return finding.Merge(warnings, passed(object, "The stored kubeconfig works from here, with every right that it needs."))
 }
 
 // sweeps goes by what the function itself last found, since this machine may
@@ -45,20 +45,20 @@ func (d Doctor) sweeps(ctx context.Context, c config.Cluster) []finding.Finding 
 	last := sweeps.Get(ctx, scope).At
 	switch age := d.Clock.Now().Sub(last); {
 	case last.IsZero():
-		return problem(object, finding.Waiting, finding.SweepOverdue, "Run amiferry doctor again in 5 minutes.", "It has not swept this cluster yet.")
+		return problem(object, finding.Waiting, finding.SweepOverdue, "Run amiferry doctor again in 5 minutes.", "The function has not swept this cluster yet.")
 	case age > overdue:
-		return problem(object, finding.Attention, finding.SweepOverdue, "Read the logs of triage and reconcile.", "Its last sweep was %s ago.", age.Round(time.Minute))
+		return problem(object, finding.Attention, finding.SweepOverdue, "Read the logs of triage and reconcile.", "The function's last sweep was %s ago.", age.Round(time.Minute))
 	}
 	var findings []finding.Finding
 	for _, s := range notify.Records(d.Stack.Ledger).Get(ctx, scope).Open {
 		if s.Object != "cluster" || s.State == finding.Warning {
 			continue
 		}
-		next := "Its notification and log have the details."
+		next := "The function's notification and log have the details."
 		if s.Reason == finding.ClusterUnreachable {
 			next = "A private API server needs `network` in amiferry.yaml, with subnets that are routed to it and let in by its security group."
 		}
-		findings = append(findings, problem(object, s.State, s.Reason, next, "It has not got into the cluster since %s.", s.Since.UTC().Format(time.RFC3339))...)
+		findings = append(findings, problem(object, s.State, s.Reason, next, "The function has not got into the cluster since %s.", s.Since.UTC().Format(time.RFC3339))...)
 	}
-	return finding.Merge(findings, passed(object, "It reached the cluster at %s.", last.UTC().Format(time.RFC3339)))
+	return finding.Merge(findings, passed(object, "The function reached the cluster at %s.", last.UTC().Format(time.RFC3339)))
 }

@@ -31,7 +31,7 @@ const noSuchImage = "ami-00000000"
 func (d Doctor) Drill(ctx context.Context, timeout time.Duration) []finding.Finding {
 	triage, err := arn.Parse(d.Stack.Outputs[env.OutputTriageFunction])
 	if err != nil {
-		return broken("drill", "cdk deploy --all", "It was not run: it needs a deployed stack of this release.")
+		return broken("drill", "cdk deploy --all", "The drill was not run: it needs a deployed stack of this release.")
 	}
 	home := d.homeRules(ctx, triage)
 	if home.blocked {

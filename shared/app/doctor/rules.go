@@ -75,10 +75,10 @@ func checkRules(region string, rules []rule) ruleCheck {
 		case r.carriesDrill() && c.blocked:
 			// enable-rule has no way to ask for this state.
 			next := finding.Command("aws", "events", "put-rule", "--name", r.name, "--state", string(withReads), "--event-pattern", r.pattern, "--region", region)
-			c.findings = append(c.findings, broken(object, next, "It is %s, so no failed DescribeImages call passes it."+untried, r.state)...)
+			c.findings = append(c.findings, broken(object, next, "The rule is %s, so no failed DescribeImages call passes it."+untried, r.state)...)
 		case r.state == types.RuleStateDisabled:
 			next := finding.Command("aws", "events", "enable-rule", "--name", r.name, "--region", region)
-			c.findings = append(c.findings, broken(object, next, "It is %s, so its events never reach triage.", r.state)...)
+			c.findings = append(c.findings, broken(object, next, "The rule is %s, so its events never reach triage.", r.state)...)
 		}
 	}
 	switch {

@@ -32,11 +32,11 @@ func (d Doctor) stack(context.Context) []finding.Finding {
 	case err != nil:
 		return failed(object, err)
 	case strings.Contains(d.Stack.Status, "FAILED"):
-		return problem(object, finding.Attention, finding.StackMissing, "Read the stack's events in CloudFormation, and deploy again.", "It is %s.", d.Stack.Status)
+		return problem(object, finding.Attention, finding.StackMissing, "Read the stack's events in CloudFormation, and deploy again.", "The stack is %s.", d.Stack.Status)
 	case digest != d.Stack.Outputs[env.OutputConfigDigest]:
-		return problem(object, finding.Attention, finding.ConfigDiffers, "cdk deploy --all", "It was deployed with another config than the local one.")
+		return problem(object, finding.Attention, finding.ConfigDiffers, "cdk deploy --all", "The stack was deployed with another config than the local one.")
 	}
-	return passed(object, "It is deployed with this config.")
+	return passed(object, "The stack is deployed with this config.")
 }
 
 // awsCommand names the stack's region, which may not be the AWS CLI's default.
@@ -75,14 +75,14 @@ func (d Doctor) subscriptions(ctx context.Context) (findings []finding.Finding) 
 		if !slices.Contains(endpoints, strings.ToLower(email)) {
 			again := d.awsCommand("sns", "subscribe", "--topic-arn", topic, "--protocol", "email", "--notification-endpoint", email)
 			findings = append(findings, problem("subscription/"+email, finding.Attention, finding.NobodyListens,
-				"Follow the link in the mail from AWS Notifications. To have it sent again:\n"+again, "It is not confirmed, so it gets nothing.")...)
+				"Follow the link in the mail from AWS Notifications. To have it sent again:\n"+again, "The subscription is not confirmed, so it gets nothing.")...)
 		}
 	}
 	switch {
 	case len(findings) > 0:
 		return findings
 	case len(endpoints) == 0:
-		return problem("topic", finding.Warning, finding.NobodyListens, "Add notify.emails to amiferry.yaml, and deploy again.", "It has no confirmed subscription.")
+		return problem("topic", finding.Warning, finding.NobodyListens, "Add notify.emails to amiferry.yaml, and deploy again.", "The topic has no confirmed subscription.")
 	}
 	return passed("topic", "Confirmed subscriptions: %d.", len(endpoints))
 }

@@ -177,7 +177,7 @@ func (f Fleet) duplicate(ctx context.Context, c config.Cluster, client *kube.Cli
 	}
 	return []finding.Finding{{
 		Object: "secret/" + c.KubeconfigSecret, Reason: finding.ClusterListedTwice, State: finding.Attention,
-		Message: fmt.Sprintf("It reaches %s, as the secret of cluster %s does. Nothing is changed there while two entries claim it.", who, other.Name),
+		Message: fmt.Sprintf("This cluster's secret reaches %s, as the secret of cluster %s does. Nothing is changed there while two entries claim it.", who, other.Name),
 		Next:    "Remove one of the entries. Or, for the one that is wrong, store the right cluster with connect --replace.",
 	}}, nil
 }

@@ -275,7 +275,7 @@ func TestAfter(t *testing.T) {
 		arrange  func(*world, *rig.Cluster)
 		want     string
 	}{
-		"It now names":           {"now", config.Cluster{Canary: true}, nil, followed[0]},
+		"changed the set":        {"now", config.Cluster{Canary: true}, nil, followed[0]},
 		"is at release":          {"now", config.Cluster{}, func(w *world, s *rig.Cluster) { s.AddInstallerCopy(w.source("now")); w.sweepAndScale(s) }, followed[0]},
 		"waits for a node":       {"now", config.Cluster{Lifecycle: config.Lifecycle{Soak: config.Duration(time.Hour)}}, nil, "waiting AwaitingCluster a"},
 		"idle and has no canary": {"now", config.Cluster{}, nil, stuck},

@@ -144,21 +144,21 @@ func (o machineSetObject) narrow() MachineSet {
 	}
 	value := template.Spec.ProviderSpec.Value
 	if err := cmp.Or(json.Unmarshal(value, &raw), json.Unmarshal(value, &set.Spec)); err != nil {
-		set.Invalid = fmt.Sprintf("Its provider spec cannot be read: %v.", err)
+		set.Invalid = fmt.Sprintf("The provider spec of %s cannot be read: %v.", set.Name, err)
 	}
 	set.RawAMI, set.RawSpec, set.Selector = raw.AMI, value, o.Spec.Selector
 
 	switch {
 	case meta.ignored():
-		set.Skip = "It has the annotation " + AnnotationIgnore + "."
+		set.Skip = set.Name + " has the annotation " + AnnotationIgnore + "."
 	case meta.Deleted != nil:
-		set.Skip = "It is being deleted."
+		set.Skip = set.Name + " is being deleted."
 	case len(meta.Owners) > 0:
-		set.Skip = fmt.Sprintf("It belongs to %s %s.", meta.Owners[0].Kind, meta.Owners[0].Name)
+		set.Skip = fmt.Sprintf("%s belongs to %s %s.", set.Name, meta.Owners[0].Kind, meta.Owners[0].Name)
 	case strings.EqualFold(cmp.Or(template.Metadata.Labels[labelOS], meta.Labels[labelOS]), "Windows"):
-		set.Skip = "It runs Windows."
+		set.Skip = set.Name + " runs Windows."
 	case cmp.Or(o.Status.Authority, "MachineAPI") != "MachineAPI" || o.Spec.Authority == "ClusterAPI":
-		set.Skip = "Cluster API has authority over it."
+		set.Skip = "Cluster API has authority over " + set.Name + "."
 	}
 	return set
 }

@@ -47,7 +47,7 @@ func TestRollbackToWhatCannotLaunchListsWhatCan(t *testing.T) {
 	w.takeWrites()
 	for _, to := range []string{"", "old", "copy-old-arm"} {
 		w.wantVisit(w.rollback(to), "attention RollbackRefused a")
-		if got, want := w.last[0].Next, "amiferry rollback a --to "+w.ids["copy-old"]+"  # amiferry's copy of release 10.0.20251103-0"; got != want {
+		if got, want := w.last[0].Next, "amiferry rollback a --to "+w.ids["copy-old"]+"  # a copy of release 10.0.20251103-0"; got != want {
 			t.Errorf("next: %q, want %q", got, want)
 		}
 	}

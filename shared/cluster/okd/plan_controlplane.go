@@ -29,9 +29,9 @@ func (p *planner) controlPlane() {
 		return
 	}
 
-	message := fmt.Sprintf("It has no image id, only %s", ami)
+	message := fmt.Sprintf("The ControlPlaneMachineSet has no image id, only %s", ami)
 	if ami.ID != "" {
-		message = fmt.Sprintf("It names %s, which %s", ami.ID, p.whyNoLaunch(current))
+		message = fmt.Sprintf("The ControlPlaneMachineSet names %s, which %s", ami.ID, p.whyNoLaunch(current))
 	}
 	message += ", so the cluster cannot replace a master. "
 	next := "Set controlPlane: true on the cluster in amiferry.yaml, to let amiferry repair it."

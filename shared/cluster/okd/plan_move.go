@@ -101,13 +101,13 @@ func (p *planner) needCopy(w want) finding.Finding {
 		}
 	}
 	if result.State == copies.Failed {
-		return finding.Finding{Reason: f.Reason, State: finding.OK, Message: "The copy that it needs has failed.", Next: f.Next}
+		return finding.Finding{Reason: f.Reason, State: finding.OK, Message: "The copy that the set needs has failed.", Next: f.Next}
 	}
 	reason := finding.CopyPending
 	if result.State == copies.Planned {
 		reason = finding.CopyPlanned
 	}
-	return finding.Finding{Reason: reason, State: f.State, Message: fmt.Sprintf("It gets a copy of release %s as soon as that is available.", w.source.Release)}
+	return finding.Finding{Reason: reason, State: f.State, Message: fmt.Sprintf("The set will get a copy of release %s as soon as that is available.", w.source.Release)}
 }
 
 // proposes says why a set's changes go to a person, or "" if amiferry makes them.
@@ -128,7 +128,7 @@ const maxUndone = 3
 func (p *planner) write(set MachineSet, v verdict, to lineage) {
 	if issues := p.misfit(set, to); issues.Fails() {
 		f := p.misfitFinding(set, to, issues)
-		f.Message = fmt.Sprintf("%s It cannot be given %s: %s", v.why, to.ID, f.Message)
+		f.Message = fmt.Sprintf("%s The set cannot be given %s: %s", v.why, to.ID, f.Message)
 		p.add(f)
 		return
 	}
@@ -137,7 +137,7 @@ func (p *planner) write(set MachineSet, v verdict, to lineage) {
 	writes := p.Writes.of(set, to.ID)
 	switch why := p.proposes(set); {
 	case why != "":
-		f.Reason, f.Message, f.Next = finding.EditProposed, fmt.Sprintf("%s %s It should name %s.", v.why, why, describe(to)), editFor(set, to.ID)
+		f.Reason, f.Message, f.Next = finding.EditProposed, fmt.Sprintf("%s %s The set should name %s, %s.", v.why, why, to.ID, describe(to)), editFor(set, to.ID)
 		if !v.broken() {
 			f.State = finding.Warning
 		}

@@ -53,7 +53,7 @@ func (p *planner) hold(set MachineSet, writes Write) (held bool) {
 	case e.Err != nil:
 		return stop(fmt.Sprintf("The opt-out failed: %v.", e.Err))
 	case set.ByMCO && writes.Held && !covered && p.Version.Running == e.HeldVersion:
-		return stop("It did so to a held set, so amiferry tries again only after: " + p.command("adopt", set.Name))
+		return stop("The set was held already, so amiferry tries again only after: " + p.command("adopt", set.Name))
 	case e.spares(set.Labels, p.Version):
 		return true
 	case !p.Settings.OptsOut():
@@ -74,7 +74,7 @@ func (p *planner) hold(set MachineSet, writes Write) (held bool) {
 		p.clearMachines(set, "", false)
 	} else if !covered {
 		p.plan.Settling = true
-		p.say(set.Object(), finding.Waiting, finding.OptedOut, why+" It is repaired once the MCO has taken in the opt-out.", "")
+		p.say(set.Object(), finding.Waiting, finding.OptedOut, why+" The set will be repaired once the MCO has taken in the opt-out.", "")
 	}
 	return false
 }

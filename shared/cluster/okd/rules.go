@@ -3,6 +3,7 @@ package okd
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/config"
@@ -50,7 +51,7 @@ func (p *planner) judge(set MachineSet) verdict {
 	case set.Invalid != "":
 		return v.so(help, finding.MachineSetInvalid, "%s", set.Invalid)
 	case region != "" && region != p.Region:
-		return v.so(help, finding.MachineSetInvalid, "It launches in %s, and the cluster is in %s.", region, p.Region)
+		return v.so(help, finding.MachineSetInvalid, "%s launches in %s, and the cluster is in %s.", set.Name, region, p.Region)
 	case set.Spec.AMI.ID == "": // 2
 		v = p.judgeReference(set, v)
 	default:
@@ -67,7 +68,10 @@ func (p *planner) judge(set MachineSet) verdict {
 	return v
 }
 
-const refusedByWebhook = "It has no image id, only %s, so the admission webhook refuses its Machines."
+const refusedByWebhook = "%s has no image id, only %s, so the admission webhook refuses its Machines."
+
+// pastTense is for a fault in the verdicts below once a patch has ended it.
+var pastTense = strings.NewReplacer(" names ami-", " named ami-", " has no image id", " had no image id", "webhook refuses its", "webhook refused its")
 
 func (p *planner) judgeReference(set MachineSet, v verdict) verdict {
 	ami := set.Spec.AMI
@@ -80,24 +84,24 @@ func (p *planner) judgeReference(set MachineSet, v verdict) verdict {
 	switch {
 	case match.Err != nil:
 		v.err = match.Err
-		return v.so(help, finding.FilterUnresolved, refusedByWebhook, ami)
+		return v.so(help, finding.FilterUnresolved, refusedByWebhook, set.Name, ami)
 	case v.current.ID == "" && len(ami.Filters) == 1 && ami.Filters[0].Name == installers.Name && slices.Equal(ami.Filters[0].Values, installers.Values):
-		return v.so(repair, finding.ImageIDRequired, refusedByWebhook+" The installer's copy is gone.", ami)
+		return v.so(repair, finding.ImageIDRequired, refusedByWebhook+" The installer's copy is gone.", set.Name, ami)
 	case v.current.ID == "":
-		return v.so(help, finding.FilterUnresolved, refusedByWebhook+" That matches no image.", ami)
+		return v.so(help, finding.FilterUnresolved, refusedByWebhook+" That matches no image.", set.Name, ami)
 	case v.current.Owner != p.Account && v.current.kind != publishers:
 		v.err = p.UpstreamErr
-		return v.so(help, finding.FilterUnresolved, refusedByWebhook+" That matches %s of account %s, which is neither yours nor the publisher's.", ami, v.current.ID, v.current.Owner)
+		return v.so(help, finding.FilterUnresolved, refusedByWebhook+" That matches %s of account %s, which is neither yours nor the publisher's.", set.Name, ami, v.current.ID, v.current.Owner)
 	case v.current.denied && v.current.isDefault():
-		return v.so(repair, finding.ImageIDRequired, refusedByWebhook, ami)
+		return v.so(repair, finding.ImageIDRequired, refusedByWebhook, set.Name, ami)
 	case v.current.denied:
-		return v.so(help, finding.ImageDenied, refusedByWebhook+" That matches %s, which is denied.", ami, v.current.ID)
+		return v.so(help, finding.ImageDenied, refusedByWebhook+" That matches %s, which is denied.", set.Name, ami, v.current.ID)
 	}
 	set.Marks.Applied = "" // a filter is nobody's choice of an id
 	v = p.judgeID(set, match.ID, v)
 	if v.action == leave || v.action == advance {
 		v.needsID = true
-		return v.so(v.action, finding.ImageIDRequired, refusedByWebhook, ami)
+		return v.so(v.action, finding.ImageIDRequired, refusedByWebhook, set.Name, ami)
 	}
 	return v
 }
@@ -111,15 +115,15 @@ func (p *planner) judgeID(set MachineSet, id string, v verdict) verdict {
 	}
 	switch {
 	case !current.launches() && current.isDefault(): // 3
-		return v.so(repair, finding.ImageMissing, "It names %s, which %s.", id, p.whyNoLaunch(current))
+		return v.so(repair, finding.ImageMissing, "%s names %s, which %s.", set.Name, id, p.whyNoLaunch(current))
 	case !current.launches(): // 4
-		return v.so(help, finding.OverrideBroken, "It names %s, which %s. That is no image of the cluster's stream, so someone chose it.", id, p.whyNoLaunch(current))
+		return v.so(help, finding.OverrideBroken, "%s names %s, which %s. That is no image of the cluster's stream, so someone chose it.", set.Name, id, p.whyNoLaunch(current))
 	case !current.isDefault() && current.Family() == "fedora-coreos-" && w.family == "scos-": // 5
 		return v.so(leave, finding.BootImageBehind, "%s is %s, and the cluster's stream is at SCOS %s. A Machine may launch from it and never join.", id, current.Name, w.source.Release)
 	case !current.isDefault(): // 5
 		return v.so(leave, finding.Override, "%s is a person's choice.", id)
 	case w.exists() && set.Marks.Pinned == w.source.String(): // 5
-		return v.so(leave, finding.RolledBack, "It stays on %s until the stream moves or it is adopted.", id)
+		return v.so(leave, finding.RolledBack, "%s stays on %s until the stream moves or the set is adopted.", set.Name, id)
 	case current.kind == publishers && w.regional != "" && !p.takesOver(set): // 6
 		return p.leaveToMCO(set, id, v)
 	case id == w.regional && !current.denied: // 9
@@ -138,7 +142,7 @@ func (p *planner) judgeID(set MachineSet, id string, v verdict) verdict {
 	case p.Version.Upgrading: // 7
 		return v.so(leave, finding.ImageInOrder, "%s launches, and the cluster is upgrading.", id)
 	case current.denied:
-		return v.so(advance, finding.ImageDenied, "Its image, %s, is denied.", id)
+		return v.so(advance, finding.ImageDenied, "%s names %s, which is denied.", set.Name, id)
 	case outdated: // 8
 		return v.so(advance, finding.NewRelease, "The cluster's stream is at release %s.", w.source.Release)
 	default: // 8
@@ -165,7 +169,7 @@ func describe(l lineage) string {
 	case publishers:
 		return "the publisher's image of " + of
 	case ourCopy:
-		return "amiferry's copy of " + of
+		return "a copy of " + of
 	case installers:
 		return "the installer's copy of " + of
 	case remembered:

@@ -84,8 +84,8 @@ func imageStep(set MachineSet, marks Marks, to lineage, f finding.Finding, why s
 	if to.isDefault() {
 		marks.Source = to.source.String()
 	}
-	f.State, f.Message = finding.Planned, fmt.Sprintf("%s It will name %s.", why, describe(to))
-	step := markStep(set, marks, f, fmt.Sprintf("%s It now names %s.", why, describe(to)))
+	f.State, f.Message = finding.Planned, fmt.Sprintf("%s amiferry will change the set to %s, %s.", why, to.ID, describe(to))
+	step := markStep(set, marks, f, fmt.Sprintf("%s amiferry changed the set to %s, %s.", pastTense.Replace(why), to.ID, describe(to)))
 	step.Patch.Spec = nest(amiPath(set), map[string]nullable{"id": nullable(to.ID), "filters": "", "arn": ""})
 	return step
 }

@@ -4,6 +4,7 @@ package kube
 const (
 	Flux   = "Flux"
 	ArgoCD = "Argo CD"
+	Helm   = "Helm"
 )
 
 // Tracker names the GitOps tool whose own marks an object has, or "".
@@ -15,4 +16,9 @@ func Tracker(labels, annotations map[string]string) string {
 		return ArgoCD
 	}
 	return ""
+}
+
+// FromChart reports whether an object comes from a Helm chart, whatever installed that.
+func FromChart(labels, annotations map[string]string) bool {
+	return annotations["meta.helm.sh/release-name"] != "" || labels["app.kubernetes.io/managed-by"] == Helm
 }

@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 )
 
@@ -22,7 +23,7 @@ func (p *planner) clearMachines(set MachineSet, id string, inPlace bool) {
 		p.reported[m.Object()] = true
 		f := planned(m.Object(), finding.FailedMachineDeleted, why+" It will be deleted, so that its set makes another.")
 		f.Owner = set.Object()
-		switch state, because := p.whyKept(set, m, id); {
+		switch state, because := p.whyKept(m, id); {
 		case because != "" && id == "":
 		case because != "":
 			f.State, f.Reason, f.Message = state, finding.FailedMachineKept, why+" "+because
@@ -55,7 +56,7 @@ func (p *planner) whyDead(m Machine, id string) string {
 	return ""
 }
 
-func (p *planner) whyKept(set MachineSet, m Machine, id string) (finding.State, string) {
+func (p *planner) whyKept(m Machine, id string) (finding.State, string) {
 	// EC2 may not list an instance for a moment after its launch.
 	const visibleWithin = 5 * time.Minute
 	instance, listed := p.Instances[m.InstanceID]
@@ -71,8 +72,8 @@ func (p *planner) whyKept(set MachineSet, m Machine, id string) (finding.State, 
 		return finding.Attention, "Its set names the same image, so a new Machine might fail too."
 	case !p.Settings.DeletesFailedMachines():
 		return finding.Warning, "deleteFailedMachines is off."
-	case p.proposes(set) != "":
-		return finding.Warning, "Its set is repaired, and amiferry only proposes changes to it."
+	case p.Settings.Mode == config.Propose: // a tracker is no reason: the set is in Git, and its Machines are not
+		return finding.Warning, "Its set is repaired, and in propose mode amiferry deletes nothing."
 	}
 	return "", ""
 }

@@ -277,7 +277,7 @@ func TestModes(t *testing.T) {
 		{name: "repair", setup: inMode(config.Repair, "now"), want: repaired},
 		{name: "Argo CD", setup: tracked(annotated("argocd.argoproj.io/tracking-id: x")), want: proposed},
 		{name: "Flux", setup: tracked(labelled("kustomize.toolkit.fluxcd.io/name: x")), want: proposed},
-		{name: "Helm alone", setup: tracked(labelled("app.kubernetes.io/instance: x, app.kubernetes.io/managed-by: Helm")), want: repaired},
+		{name: "Helm alone", setup: tracked(labelled("app.kubernetes.io/instance: x, app.kubernetes.io/managed-by: Helm")), want: proposed},
 	})
 }
 

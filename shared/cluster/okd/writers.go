@@ -44,14 +44,16 @@ func ownedDepth(fields json.RawMessage, path ...string) int {
 	return len(path)
 }
 
-// tracker names the GitOps tool that tracks a set, or "".
+// tracker names the tool that would undo a patch of a set, or "".
 func tracker(meta metadata, entries []managedFields) string {
-	if tool := kube.Tracker(meta.Labels, meta.Annotations); tool != "" {
+	switch tool := kube.Tracker(meta.Labels, meta.Annotations); {
+	case tool != "":
 		return tool
-	}
-	// Argo CD's older way to track. Helm charts set this label for their own ends.
-	byLabel := meta.Labels["app.kubernetes.io/instance"] != "" && meta.Labels["app.kubernetes.io/managed-by"] != "Helm"
-	if byLabel || slices.ContainsFunc(entries, func(e managedFields) bool { return strings.HasPrefix(e.Manager, "argocd") }) {
+	case slices.ContainsFunc(entries, func(e managedFields) bool { return strings.HasPrefix(e.Manager, "argocd") }):
+		return kube.ArgoCD
+	case kube.FromChart(meta.Labels, meta.Annotations):
+		return kube.Helm
+	case meta.Labels["app.kubernetes.io/instance"] != "": // Argo CD's older way to track, which charts set for their own ends
 		return kube.ArgoCD
 	}
 	return ""

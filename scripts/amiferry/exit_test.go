@@ -113,6 +113,7 @@ func TestExitStatusOfEveryCommandThatWrites(t *testing.T) {
 		apply, adopt      = "apply --cluster prod", "adopt worker --cluster prod"
 		rollback, release = "rollback worker --cluster prod", "release worker --cluster prod"
 		connect, setImage = "connect --cluster prod --kubeconfig prod.kc", "set-image --yes --no-wait"
+		edit              = "edit . --cluster prod"
 	)
 	type given = []circumstance
 	paused, skipped := ignored(okd.Infrastructures, "cluster"), ignored(okd.MachineSets, "worker")
@@ -160,6 +161,13 @@ func TestExitStatusOfEveryCommandThatWrites(t *testing.T) {
 		{release, "paused", given{after(apply), paused}, 2, "Paused"},
 		{release, "refused", given{after(apply), readOnly}, 2, "ClusterForbidden"},
 		{release, "stopped writing", given{after(apply), stoppedWriting}, 2, "Interrupted"},
+
+		{edit, "done", given{inGit, readOnly}, 0, "amiferry changed it"},
+		{edit, "nothing to do", given{inGit, after(edit)}, 0, "already names"},
+		{edit, "not in the folder", nil, 2, "EditByHand"},
+		{edit, "paused", given{inGit, paused}, 2, "NotDone"},
+		{edit, "refused", given{inGit, awsDenies("CopyImage")}, 2, "attention"},
+		{edit, "stopped waiting", given{inGit, stoppedWaiting}, 2, "Interrupted"},
 
 		{"copy", "done", given{anImage}, 0, "changed"},
 		{"copy", "nothing to do", given{anImage, after("copy")}, 0, "CopyReady"},

@@ -40,7 +40,7 @@ Exit status: 0 done; 1 error or bad input; 2 work remains or a person is needed.
 
 func (a *app) commands() []*cobra.Command {
 	return []*cobra.Command{
-		a.demoCommand(), a.planCommand(), a.applyCommand(), a.copyCommand(), a.mirrorCommand(),
+		a.demoCommand(), a.planCommand(), a.applyCommand(), a.editCommand(), a.copyCommand(), a.mirrorCommand(),
 		a.rollbackCommand(), a.adoptCommand(), a.releaseCommand(), a.pruneCommand(),
 		a.checkCommand(), a.setImageCommand(), a.stageCommand(),
 		a.initCommand(), a.configCommand(), a.connectCommand(), a.doctorCommand(), a.statusCommand(),

@@ -35,8 +35,8 @@ const (
 	// A MachineSet's provider spec cannot be read, or is for another region than the cluster's.
 	// Cure: Correct it, or annotate the set with `amiferry/ignore: "true"`.
 	MachineSetInvalid Reason = "MachineSetInvalid"
-	// amiferry found the right image and may not write it: the mode is propose, or Argo CD or Flux tracks the set.
-	// Cure: Commit the edit in `next`, or run `amiferry adopt`.
+	// amiferry found the right image and may not write it: the mode is propose, or Argo CD, Flux or Helm tracks the set.
+	// Cure: Commit the edit in `next`, which `amiferry edit` can make, or run `amiferry adopt`.
 	EditProposed Reason = "EditProposed"
 	// Something other than the MCO undid amiferry's patch, three times for a repair.
 	// Cure: Make the edit in `next` where the MachineSet is defined. `amiferry adopt` makes amiferry try again.

@@ -1,0 +1,125 @@
+package gitops
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// imagePaths leads to the ami object, for each kind that has one.
+var imagePaths = map[string][]string{
+	"machineset":             {"spec", "template", "spec", "providerSpec", "value", "ami"},
+	"controlplanemachineset": {"spec", "template", "machines_v1beta1_machine_openshift_io", "spec", "providerSpec", "value", "ami"},
+}
+
+// site is where a file gives a set its image.
+type site struct {
+	file *file
+	// value is the id. If key is set, it is the filters or ARN that stand in place of one.
+	key, value *yaml.Node
+	// obstacle says why the site cannot be edited.
+	obstacle string
+}
+
+func (s site) exists() bool { return s.value != nil }
+
+func (s site) String() string { return fmt.Sprintf("%s:%d", s.file.path, s.value.Line) }
+
+// siteIn finds the image in an ami object. An id wins over the others, as in the Machine API.
+func siteIn(f *file, ami *yaml.Node) site {
+	if id := get(ami, "id"); id != nil && id.Kind == yaml.ScalarNode && id.Value != "" {
+		return site{file: f, value: id}
+	}
+	for _, name := range []string{"filters", "arn"} {
+		if key, value := entry(ami, name); key != nil {
+			return site{file: f, key: key, value: value}
+		}
+	}
+	return site{}
+}
+
+// image spells the site's value as a finding's From does.
+func (s site) image() string {
+	if s.value.Kind == yaml.ScalarNode {
+		return s.value.Value
+	}
+	var filters []string
+	for _, filter := range items(s.value) {
+		var values []string
+		for _, v := range items(get(filter, "values")) {
+			values = append(values, scalar(v))
+		}
+		filters = append(filters, scalar(filter, "name")+"="+strings.Join(values, ","))
+	}
+	return strings.Join(filters, " ")
+}
+
+// set is one definition of a set, as far as it has been built.
+type set struct {
+	kind string
+	// names holds every name that a patch may know it by. The last is the cluster's.
+	names []string
+	site  site
+	// source is the place of its manifest. If unread is set, it is a base that may hold it.
+	source string
+	unread bool
+	// root is the kustomization or plain file that yields it.
+	root string
+}
+
+func (s set) name() string { return s.names[len(s.names)-1] }
+
+func (s set) object() string { return s.kind + "/" + s.name() }
+
+// kindOf is an object's kind as findings spell it, or "" if it is no set of the Machine API.
+func kindOf(object *yaml.Node) string {
+	kind := strings.ToLower(scalar(object, "kind"))
+	if imagePaths[kind] == nil || !strings.HasPrefix(scalar(object, "apiVersion"), "machine.openshift.io/") {
+		return ""
+	}
+	return kind
+}
+
+func (f *file) sets() (sets []set) {
+	for _, object := range objects(f.docs) {
+		if kind := kindOf(object); kind != "" {
+			sets = append(sets, set{
+				kind: kind, names: []string{scalar(object, "metadata", "name")}, source: fmt.Sprintf("%s:%d", f.path, object.Line),
+				site: siteIn(f, get(object, imagePaths[kind]...)),
+			})
+		}
+	}
+	return sets
+}
+
+// patched is the site that decides a set's image after a merge patch or a JSON patch.
+func (s set) patched(f *file, patch *yaml.Node) site {
+	ami, now := imagePaths[s.kind], s.site
+	if patch.Kind != yaml.SequenceNode {
+		if next := siteIn(f, get(patch, ami...)); next.exists() {
+			return next
+		}
+		return now
+	}
+	id := append(slices.Clone(ami), "id")
+	for _, operation := range patch.Content {
+		path, value := strings.Split(strings.TrimPrefix(scalar(operation, "path"), "/"), "/"), get(operation, "value")
+		sets := slices.Contains([]string{"add", "replace"}, scalar(operation, "op")) && value != nil
+		blocked := site{file: f, value: operation, obstacle: "this operation of a patch depends on the image"}
+		switch {
+		case sets && slices.Equal(path, id) && value.Value != "":
+			now = site{file: f, value: value}
+		case sets && hasPrefix(ami, path):
+			now = siteIn(f, get(value, ami[len(path):]...))
+		case hasPrefix(id, path), hasPrefix(path, ami) && now.key != nil:
+			now = blocked
+		}
+	}
+	return now
+}
+
+func hasPrefix(path, prefix []string) bool {
+	return len(prefix) <= len(path) && slices.Equal(path[:len(prefix)], prefix)
+}

@@ -14,7 +14,6 @@ import (
 	kmstypes "github.com/aws/aws-sdk-go-v2/service/kms/types"
 
 	"github.com/amiferry/amiferry/shared/client/awsconfig"
-	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/config/kind"
 	"github.com/amiferry/amiferry/shared/finding"
@@ -147,16 +146,20 @@ func (d Doctor) region(ctx context.Context, region string) []finding.Finding {
 func (d Doctor) key(ctx context.Context, region string) []finding.Finding {
 	id := d.Config.Copies.KMSKeys[region]
 	object := "key/" + region + "/" + id
+	next := "Set copies.kmsKeys." + region + " to a symmetric key in that region, and see that it is enabled."
 	out, err := d.Keys.DescribeKey(ctx, &kms.DescribeKeyInput{KeyId: &id}, func(o *kms.Options) { o.Region = region })
 	switch {
 	case awsconfig.HasCode(err, "NotFoundException"):
-		return problem(object, finding.Attention, finding.KeyUnusable, cloud.KeyAdvice, "There is no such key in %s.", region)
+		return problem(object, finding.Attention, finding.KeyUnusable, next, "There is no such key in %s.", region)
 	case err != nil:
 		return failed(object, awsconfig.Explain("describe key "+id, err))
 	case out.KeyMetadata.KeyState != kmstypes.KeyStateEnabled:
-		return problem(object, finding.Attention, finding.KeyUnusable, cloud.KeyAdvice, "The key is %s.", out.KeyMetadata.KeyState)
+		return problem(object, finding.Attention, finding.KeyUnusable, next, "The key is %s.", out.KeyMetadata.KeyState)
 	case out.KeyMetadata.KeySpec != kmstypes.KeySpecSymmetricDefault:
-		return problem(object, finding.Attention, finding.KeyUnusable, cloud.KeyAdvice, "The key is not a symmetric encryption key.")
+		return problem(object, finding.Attention, finding.KeyUnusable, next, "The key is not a symmetric encryption key.")
+	case out.KeyMetadata.KeyManager == kmstypes.KeyManagerTypeAws && d.sharesIn(region):
+		return problem(object, finding.Attention, finding.KeyNotShareable, "Set copies.kmsKeys."+region+" to a key of your own that the accounts in shareWith may use.",
+			"The key is AWS-managed, so shareWith will fail.")
 	}
 	return passed(object, "The key is enabled and symmetric.")
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/amiferry/amiferry/shared/finding"
 )
 
-func (d Doctor) credential(ctx context.Context, c config.Cluster) []finding.Finding {
+func (d Doctor) credential(ctx context.Context, c config.Cluster, entries *fleet.Directory) []finding.Finding {
 	if c.KubeconfigSecret == "" {
 		return nil
 	}
@@ -26,7 +26,11 @@ func (d Doctor) credential(ctx context.Context, c config.Cluster) []finding.Find
 	if err := connect.Check(ctx, client, fleet.Rights(c)); err != nil {
 		return append(warnings, failed(object, err)...)
 	}
-	return finding.Merge(warnings, passed(object, "The stored kubeconfig works from here, with every right that it needs."))
+	twice, err := entries.Duplicate(c)
+	if err != nil {
+		return append(warnings, failed(object, err)...)
+	}
+	return finding.Merge(append(warnings, twice...), passed(object, "The stored kubeconfig works from here, with every right that it needs."))
 }
 
 // sweeps goes by what the function itself last found, since this machine may

@@ -17,6 +17,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sns"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
+	"github.com/amiferry/amiferry/shared/app/fleet"
 	"github.com/amiferry/amiferry/shared/client/awsconfig"
 	"github.com/amiferry/amiferry/shared/client/clock"
 	"github.com/amiferry/amiferry/shared/client/cloud"
@@ -57,6 +58,9 @@ type Extras struct {
 	Drill time.Duration
 }
 
+// parallelChecks keeps a large fleet from being throttled, which would look like a fault.
+const parallelChecks = 16
+
 type check func(context.Context) []finding.Finding
 
 // Run makes every check. One that cannot be made is a finding too.
@@ -68,15 +72,16 @@ func (d Doctor) Run(ctx context.Context) []finding.Finding {
 	keyRegions := slices.Collect(maps.Keys(d.Config.Copies.KMSKeys))
 	checks = slices.Concat(checks, forEach(d.launchRegions(), d.trail), forEach(d.imageRegions(), d.region), forEach(keyRegions, d.key),
 		forEach(d.unencryptedRegions(), d.encryption))
+	entries := fleet.NewDirectory(ctx, d.Config.Clusters, d.Connect)
 	for _, c := range d.Config.Clusters {
 		if d.Only != "" && d.Only != c.Name {
 			continue
 		}
 		checks = append(checks, func(ctx context.Context) []finding.Finding {
-			return finding.InCluster(c.Name, append(d.credential(ctx, c), d.sweeps(ctx, c)...))
+			return finding.InCluster(c.Name, append(d.credential(ctx, c, entries), d.sweeps(ctx, c)...))
 		})
 	}
-	return slices.Concat(parallel.Map(checks, func(run check) []finding.Finding { return run(ctx) })...)
+	return slices.Concat(parallel.MapLimit(parallelChecks, checks, func(run check) []finding.Finding { return run(ctx) })...)
 }
 
 func passed(object, format string, args ...any) []finding.Finding {

@@ -45,3 +45,14 @@ func TestEncryptionByDefaultIsForeseen(t *testing.T) {
 		})
 	}
 }
+
+func TestTheManagedKeyByItsARNCannotBeShared(t *testing.T) {
+	for want, shareWith := range map[string][]string{"ok CheckPassed": nil, "attention KeyNotShareable": {"444455556666"}} {
+		a := newAccount(t)
+		a.Config.Copies.KMSKeys["eu-west-1"], a.kmsKey.KeyManager = "arn:aws:kms:eu-west-1:111122223333:key/1", kmstypes.KeyManagerTypeAws
+		a.Config.Mirrors = []config.Mirror{{Name: "m", Regions: []string{"eu-west-1"}, ShareWith: shareWith}}
+		if f := a.key(t.Context(), "eu-west-1")[0]; fmt.Sprint(f.State, " ", f.Reason) != want {
+			t.Errorf("got %+v, want %s", f, want)
+		}
+	}
+}

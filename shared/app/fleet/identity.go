@@ -175,11 +175,30 @@ func (f Fleet) duplicate(ctx context.Context, c config.Cluster, client *kube.Cli
 	if !found {
 		return nil, nil
 	}
+	return listedTwice(c, other, who), nil
+}
+
+// Duplicate returns a finding if another entry reaches an entry's cluster too.
+func (d *Directory) Duplicate(c config.Cluster) ([]finding.Finding, error) {
+	if len(peers(d.clusters, c)) == 0 {
+		return nil, nil
+	}
+	who := d.Of(c)
+	if who.Err != nil {
+		return nil, who.Err
+	}
+	if same, _ := d.Others(c, who); len(same) > 0 {
+		return listedTwice(c, same[0], who), nil
+	}
+	return nil, nil
+}
+
+func listedTwice(c, other config.Cluster, who Identity) []finding.Finding {
 	return []finding.Finding{{
 		Object: "secret/" + c.KubeconfigSecret, Reason: finding.ClusterListedTwice, State: finding.Attention,
 		Message: fmt.Sprintf("This cluster's secret reaches %s, as the secret of cluster %s does. Nothing is changed there while two entries claim it.", who, other.Name),
 		Next:    "Remove one of the entries. Or, for the one that is wrong, store the right cluster with connect --replace.",
-	}}, nil
+	}}
 }
 
 // otherEntry asks every peer if there is a directory. A function cannot afford

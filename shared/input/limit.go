@@ -21,7 +21,7 @@ const (
 // counts the punctuation that a value needs. That errs on the high side, as it
 // counts inside strings too.
 func CheckCount(file string, text []byte, limit int) error {
-	count, keyed := 0, false
+	count, keyed, perTag := 0, false, longestTagDirective(text)/valueBytes
 	for i, c := range text {
 		switch c {
 		case ':', '?': // a key and its value
@@ -33,6 +33,8 @@ func CheckCount(file string, text []byte, limit int) error {
 			keyed = false
 		case '#', '&': // the parser keeps comments and anchors too
 			count += 2
+		case '!': // each tag gets a copy of its prefix
+			count += perTag
 		case '[', '{':
 			count++
 		case '-':
@@ -45,6 +47,19 @@ func CheckCount(file string, text []byte, limit int) error {
 		}
 	}
 	return nil
+}
+
+// longestTagDirective bounds the length of a prefix that %TAG defines.
+func longestTagDirective(text []byte) (longest int) {
+	for {
+		_, after, found := bytes.Cut(text, []byte("%TAG"))
+		if !found {
+			return longest
+		}
+		var line []byte
+		line, text, _ = bytes.Cut(after, []byte("\n"))
+		longest = max(longest, len(line))
+	}
 }
 
 // CheckLimit refuses a file that is too big to hand to another YAML parser, as

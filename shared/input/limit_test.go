@@ -39,6 +39,18 @@ func TestAliasesCannotMultiplyALongText(t *testing.T) {
 	}
 }
 
+func TestTagsCannotMultiplyALongPrefix(t *testing.T) {
+	tagged := func(prefix string) []byte {
+		return []byte("%TAG !e! " + prefix + "\n---\n" + strings.Repeat("- !e!a b\n", 100))
+	}
+	if _, err := Documents("f", tagged("tag:example.com,2000:")); err != nil {
+		t.Error(err)
+	}
+	if _, err := Documents("f", tagged(strings.Repeat("a", MiB))); err == nil || !strings.Contains(err.Error(), "passes the limit") {
+		t.Errorf("got %v, want the limit", err)
+	}
+}
+
 func TestAThousandLargeManifestsFit(t *testing.T) {
 	one := "---\napiVersion: v1\nkind: A\nspec:\n" + strings.Repeat("- name: value\n  values: [a]\n", 35)
 	if manifests, err := Manifests("f", []byte(strings.Repeat(one, 1000))); err != nil || len(manifests) != 1000 {

@@ -23,8 +23,8 @@ const (
 	// EC2 does not copy AWS Marketplace images.
 	// Cure: Subscribe, and use the seller's image in each region.
 	MarketplaceImage Reason = "MarketplaceImage"
-	// The KMS key is missing, disabled, in another region, or not usable by the caller.
-	// Cure: Correct `copies.kmsKeys` or the key's policy, then run `amiferry copy`.
+	// A KMS key is missing, disabled, in another region, or not usable by the caller. It may be the one in `copies.kmsKeys`, the source's, or the default EBS key.
+	// Cure: Correct `copies.kmsKeys` or [the key's policy](security.md#kms-keys), then run `amiferry copy`.
 	KeyUnusable Reason = "KeyUnusable"
 	// The organization's tag policy refuses a tag that amiferry sets. The message names the key.
 	// Cure: Correct the key's spelling or value in `copies.tags`, or have the policy allow it.

@@ -35,7 +35,7 @@ const (
 	// The accounts and organizations that may use a copy were brought in line with `shareWith`.
 	// Cure: None.
 	Shared Reason = "Shared"
-	// EC2 encrypted a copy in spite of `encrypted: false`, because its source is encrypted or the account encrypts by default, and will not share it under that key.
+	// EC2 encrypted a copy in spite of `encrypted: false`, because its source is encrypted or the account encrypts by default, and will not share it under that key. `doctor` also reports an AWS-managed key in `copies.kmsKeys`.
 	// Cure: Remove `copies.encrypted: false`, and set `copies.kmsKeys` to a key of your own.
 	KeyNotShareable Reason = "KeyNotShareable"
 	// An SSM parameter names the newest copy that has soaked and is not denied.

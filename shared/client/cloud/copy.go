@@ -87,5 +87,6 @@ func because(explained error, reason finding.Reason, next string) error {
 	return &finding.Problem{Reason: reason, Next: next, Err: errors.Unwrap(explained)}
 }
 
-// KeyAdvice is the next step after a KMS failure.
-const KeyAdvice = "Check copies.kmsKeys: the key must be symmetric, enabled, in the destination region, and usable by the caller."
+// KeyAdvice is the next step after a KMS failure. EC2 does not say which key it could not use.
+const KeyAdvice = "Check the source's key, the destination's default EBS key, and the one in copies.kmsKeys, which must be symmetric and in the destination. " +
+	"Each must be enabled, and its policy must admit the caller: for the stack, its outputs CopyRoleArn and ReconcileRoleArn."

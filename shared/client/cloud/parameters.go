@@ -4,10 +4,12 @@ import (
 	"context"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
 	"github.com/aws/aws-sdk-go-v2/service/ssm/types"
 
 	"github.com/amiferry/amiferry/shared/client/awsconfig"
+	"github.com/amiferry/amiferry/shared/finding"
 )
 
 func ssmIn(region string) func(*ssm.Options) { return func(o *ssm.Options) { o.Region = region } }
@@ -18,8 +20,13 @@ func (c *Client) Parameter(ctx context.Context, region, name string) (value stri
 	out, err := c.ssm.GetParameter(ctx, &ssm.GetParameterInput{Name: &name}, ssmIn(region))
 	if awsconfig.HasCode(err, "ParameterNotFound", "ParameterVersionNotFound") {
 		return "", false, nil
+	}
+	explained := awsconfig.Explain("read parameter "+name+" in "+region, err)
+	if awsconfig.HasCode(err, "AccessDeniedException") && arn.IsARN(name) {
+		return "", false, because(explained, finding.AWSAccessDenied,
+			"If the parameter is another account's, have its owner share it through AWS RAM, and accept the invitation. The caller also needs ssm:GetParameter.")
 	} else if err != nil {
-		return "", false, awsconfig.Explain("read parameter "+name+" in "+region, err)
+		return "", false, explained
 	}
 	return aws.ToString(out.Parameter.Value), true, nil
 }

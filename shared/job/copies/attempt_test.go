@@ -212,6 +212,24 @@ func TestVanishedSourceIsServedFromACopy(t *testing.T) {
 	}
 }
 
+func TestVanishedSourceIsServedFromACopyThatIsReallyUnencrypted(t *testing.T) {
+	const encrypts = "af-south-1" // it is searched first
+	w := newWorld(t, "{copies: {encrypted: false}, mirrors: [{name: m, source: {stream: 'https://example.com/s'}, regions: ["+encrypts+", "+ft.Home+"]}]}")
+	w.EC2.DefaultKeys = map[string]string{encrypts: ""}
+	w.ask(prod, func(r *copies.Request) { r.Regions = []string{encrypts, ft.Home} })
+	w.after(time.Hour)
+	w.EC2.Deregister(w.source.Ref)
+	w.ask(prod, func(r *copies.Request) { r.Regions = []string{ft.Other} })
+	ft.Equal(t, "encrypted", w.CopyOf(w.source.Ref, ft.Other).Encrypted, false)
+}
+
+func TestAKeyThatTheConfigDoesNotNameIsInTheCure(t *testing.T) {
+	f := newWorld(t, "{}").exhaust("Given key ID is not accessible").Finding(false)
+	for _, cure := range []string{"source's key", "default EBS key", "CopyRoleArn"} {
+		ft.Says(t, []finding.Finding{f}, "attention KeyUnusable", cure)
+	}
+}
+
 func TestRetryKeepsItsClaimWithoutTheLedger(t *testing.T) {
 	w := newWorld(t, "{}")
 	w.EC2.FailLate("a")

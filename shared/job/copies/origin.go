@@ -12,7 +12,9 @@ import (
 // an earlier copy of it.
 type origin struct {
 	image.Lineage
-	name      string
+	name string
+	// encrypted is set for a copy that was asked to be. One that EC2 encrypted
+	// unasked is as good as the config ever got, and may serve it again.
 	encrypted bool
 }
 
@@ -45,7 +47,7 @@ func (s *Service) locate(ctx context.Context, req Request) (origin, error) {
 
 // findCopy prefers an unencrypted copy, which can serve any key.
 func (s *Service) findCopy(ctx context.Context, req Request) (origin, error) {
-	var best origin
+	var best image.Copy
 	var failure error = finding.Problemf(finding.SourceGone,
 		"Check the id and its region. Its owner may have withdrawn it, or Allowed AMIs may hide it.",
 		"copy %s: this account sees no available image of that id in %s, and has no copy to use in its place", req.Source.ID, req.Source.Region)
@@ -58,14 +60,16 @@ func (s *Service) findCopy(ctx context.Context, req Request) (origin, error) {
 			failure = err
 		}
 		for _, c := range slices.SortedFunc(slices.Values(listing.Copies), image.ByRelease) {
-			if c.Source == req.Source && c.State == image.Available && (best.Via.IsZero() || best.encrypted && c.Key == image.KeyNone) {
-				best = origin{Lineage: c.Lineage, name: c.Name, encrypted: c.Key != image.KeyNone}
-				best.Via = c.Ref
+			unencrypted := best.Encrypted && !c.Encrypted || best.Key != image.KeyNone && c.Key == image.KeyNone
+			if c.Source == req.Source && c.State == image.Available && (best.ID == "" || unencrypted) {
+				best = c
 			}
 		}
 	}
-	if best.Via.IsZero() {
+	if best.ID == "" {
 		return origin{}, failure
 	}
-	return best, nil
+	from := origin{Lineage: best.Lineage, name: best.Name, encrypted: best.Key != image.KeyNone}
+	from.Via = best.Ref
+	return from, nil
 }

@@ -85,6 +85,10 @@ func TestSharedParameter(t *testing.T) {
 	w.Settle()
 	ft.Equal(t, "published", w.published(ft.Home), "os-1")
 
+	w.EC2.Fail("GetParameter", ft.Upstream, -1, &ec2sim.Error{Status: 400, Code: "AccessDeniedException", Message: "no resource-based policy allows the ssm:GetParameter action"})
+	ft.Says(t, w.Settle(), "attention AWSAccessDenied", "AWS RAM")
+	w.EC2.Heal()
+
 	w.source = `{ssmParameter: "arn:aws:ssm:eu-west-1:111122223333:parameter/os/x86_64"}`
 	w.set("%s, publish: /os", shares(alice))
 	ft.Says(t, w.Settle(), "attention SourceEmpty", "would copy for ever")

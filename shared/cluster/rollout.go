@@ -107,10 +107,15 @@ func WindowHold(w *config.Window, now time.Time) Hold {
 }
 
 // AfterHold is the hold of a release that the clusters in after have not all booted.
-// A failure in any earlier cluster holds it too.
+// A failure in any earlier cluster holds it too, and so does silence, which may hide one.
 func AfterHold(after []string, earlier []Rollout, version string, arch image.Arch) Hold {
 	hold := Hold{Progress: Progress{Stage: After}, Finding: finding.Finding{Reason: finding.AwaitingCluster, State: finding.Waiting}}
 	var stuck []string
+	for _, name := range after {
+		if !slices.ContainsFunc(earlier, func(r Rollout) bool { return r.Cluster == name }) {
+			earlier = append(slices.Clip(earlier), Rollout{Cluster: name, Unknown: "it was not read"})
+		}
+	}
 	for _, r := range earlier {
 		p := r.find(func(p Progress) bool { return p.Release == version && p.Arch == arch })
 		switch {
@@ -119,7 +124,7 @@ func AfterHold(after []string, earlier []Rollout, version string, arch image.Arc
 			hold.After, hold.WayOut = []string{r.Cluster}, true
 			hold.Finding = finding.Finding{Reason: finding.FailedEarlier, State: finding.Warning, Message: fmt.Sprintf("Release %s gave no node in %s. %s", version, r.Cluster, p.Cause)}
 			return hold
-		case slices.Contains(after, r.Cluster):
+		case slices.Contains(after, r.Cluster), r.Unknown != "":
 			hold.After = append(hold.After, r.Cluster)
 			if why := r.whyNever(p, version, arch); why != "" {
 				stuck = append(stuck, r.Cluster+" "+why+".")
@@ -153,7 +158,7 @@ func (r Rollout) whyNever(p Progress, version string, arch image.Arch) string {
 	case p.Stage == Denied:
 		return "denies that release"
 	case p.Stage == Behind:
-		return "has no set that follows its stream"
+		return "has no set that follows its stream: see its mode, and whether it is paused"
 	case p.Stage != "":
 		return ""
 	case wanted.Release == "":

@@ -43,6 +43,9 @@ func (c Config) Earlier(cluster Cluster) (earlier []Cluster) {
 	return earlier
 }
 
+// shortestWindow, in minutes, holds two of the stack's sweeps.
+const shortestWindow = 10
+
 func (k *checker) window(path string, w *Window) {
 	k.limits(path, "days", "timeZone")
 	if w.Days != nil && len(w.Days) == 0 {
@@ -65,6 +68,8 @@ func (k *checker) window(path string, w *Window) {
 		k.fail(path+".to", "%v", toErr)
 	case from == to || from == minutesInDay:
 		k.fail(path, `from %s to %s could mean never or always; for whole days, write from: "00:00" and to: "24:00"`, w.From, w.To)
+	case (to-from+minutesInDay-1)%minutesInDay+1 < shortestWindow:
+		k.fail(path, "from %s to %s could fall between two sweeps; make it at least %d minutes long", w.From, w.To, shortestWindow)
 	}
 	// "Local" would mean one thing on a laptop and another in Lambda.
 	if _, err := time.LoadLocation(w.TimeZone); err != nil || w.TimeZone == "Local" {

@@ -46,14 +46,15 @@ func TestWindowOpens(t *testing.T) {
 
 func TestGatesThatAreRefused(t *testing.T) {
 	for keys, want := range map[string]string{
-		`after: stagng`:                     `did you mean "staging"`,
-		`after: k`:                          "k is a kops cluster",
-		`after: prod`:                       "break the circle",
-		`after: [staging, last]`:            "c.yaml:5: clusters[2].after: this leads back to prod",
-		`after: `:                           "clusters[2].after",
-		`window: {from: 9am, to: "16:00"}`:  `window.from: "9am" is not a time of day`,
-		`window: {from: "09:00"}`:           "window.to",
-		`window: {from: "9:00", to: 09:00}`: "never or always",
+		`after: stagng`:                                         `did you mean "staging"`,
+		`after: k`:                                              "k is a kops cluster",
+		`after: prod`:                                           "break the circle",
+		`after: [staging, last]`:                                "c.yaml:5: clusters[2].after: this leads back to prod",
+		`after: `:                                               "clusters[2].after",
+		`window: {from: 9am, to: "16:00"}`:                      `window.from: "9am" is not a time of day`,
+		`window: {from: "23:58", to: "00:02"}`:                  "between two sweeps",
+		`window: {from: "09:00"}`:                               "window.to",
+		`window: {from: "9:00", to: 09:00}`:                     "never or always",
 		`window: {from: "09:00", to: "16:00", days: []}`:        "never open",
 		`window: {from: "09:00", to: "16:00", days: mon-fri}`:   "is not a day",
 		`window: {from: "09:00", to: "16:00", timeZone: Local}`: "IANA",

@@ -27,6 +27,6 @@ const (
 	// Cure: Remove the cause in the message, then run `amiferry adopt`.
 	CanaryBlocked Reason = "CanaryBlocked"
 	// A canary is no longer needed, and is deleted.
-	// Cure: None. In report and propose mode, delete it yourself.
+	// Cure: None. In report and propose mode, delete it yourself. If it is still there after half an hour, find what holds it.
 	CanaryDeleted Reason = "CanaryDeleted"
 )

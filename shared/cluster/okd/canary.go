@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -48,11 +49,22 @@ func (s Snapshot) canaryLabels() labels.Set {
 	return labels.Set{LabelCanary: "true", labelCluster: s.InfraID}
 }
 
-// wouldAdopt names a set whose selector matches a canary. It would take the
+// providerLabels are put on a Machine once it has an instance, so no selector can keep a canary out by them.
+var providerLabels = []string{"machine.openshift.io/region", "machine.openshift.io/zone", "machine.openshift.io/instance-type"}
+
+// wouldAdopt names a set whose selector may match a canary. It would take the
 // canary for one of its replicas, and delete a real worker.
 func (s Snapshot) wouldAdopt() string {
 	for _, set := range s.allSets() {
-		if selector, err := metav1.LabelSelectorAsSelector(&set.Selector); err != nil || selector.Matches(s.canaryLabels()) {
+		selector, err := metav1.LabelSelectorAsSelector(&set.Selector)
+		if err != nil {
+			return set.Object()
+		}
+		requirements, _ := selector.Requirements()
+		rulesOut := func(r labels.Requirement) bool {
+			return !slices.Contains(providerLabels, r.Key()) && !r.Matches(s.canaryLabels())
+		}
+		if !slices.ContainsFunc(requirements, rulesOut) {
 			return set.Object()
 		}
 	}

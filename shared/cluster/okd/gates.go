@@ -9,24 +9,27 @@ import (
 	"github.com/amiferry/amiferry/shared/image/release"
 )
 
-// writeThroughGates is write for an image that the release policy has chosen.
-// Gates hold an advance. A repair is never held, but may take another image.
+// writeThroughGates is write for an image that the release policy has chosen. Gates hold
+// an advance. A repair, or the move off a denied image, is never held, but may take another image.
 func (p *planner) writeThroughGates(set MachineSet, v verdict, to lineage) {
 	var hold cluster.Hold
-	if !v.current.denied && to.ID != v.current.ID && !p.misfit(set, to).Fails() {
+	fits, urgent := !p.misfit(set, to).Fails(), v.broken() || v.current.denied
+	if fits && to.ID != v.current.ID {
 		hold = p.gate(set, to)
 	}
 	switch {
 	case !hold.Holds():
-		if p.Settings.Canary && !v.broken() && !v.current.denied && !p.Trials[to.ID].Joined {
+		if p.Settings.Canary && !p.makesCanaries() && fits && !urgent && !p.Trials[to.ID].Joined {
 			v.why += " No canary is made where amiferry writes nothing, so no node has booted the new image."
 		}
-		p.noteStage(to, cluster.Progress{Stage: cluster.Moving})
-	case p.Gates.Skip && !v.broken():
+		if fits && p.mayWrite(set) {
+			p.noteStage(to, cluster.Progress{Stage: cluster.Moving})
+		}
+	case p.Gates.Skip && !urgent:
 		v.reason, v.why = finding.GatesSkipped, fmt.Sprintf("%s A person skipped the gate %q.", v.why, hold.Stage)
 	case v.needsID:
 		to = v.current
-	case v.broken():
+	case urgent:
 		if proven, ok := p.proven(set, v.want); ok && !p.Trials[to.ID].Joined {
 			to = proven
 		}
@@ -54,9 +57,12 @@ func (p *planner) gate(set MachineSet, to lineage) cluster.Hold {
 }
 
 func (p *planner) holdAtGate(set MachineSet, v verdict, to lineage, hold cluster.Hold) {
-	if hold.Stage == cluster.Canary {
+	// A lost ledger closes `after` again for a while, which must not cost a canary that is booting.
+	booting := hold.Stage == cluster.After && hold.Finding.Reason != finding.FailedEarlier && p.makesCanaries() && !p.Trials[to.ID].Joined && p.liveCanary(to.ID) >= 0
+	if hold.Stage == cluster.Canary || booting {
 		p.needCanary[to.ID] = append(p.needCanary[to.ID], set)
 	}
+	p.reported[heldKey(to.ID)] = true
 	p.claim(to.ID)
 	p.noteStage(to, hold.Progress)
 	f := hold.Finding

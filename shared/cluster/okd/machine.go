@@ -34,6 +34,8 @@ type Machine struct {
 	// Guarded is set for masters and Machines with lifecycle hooks.
 	Guarded  bool
 	Deleting bool
+	// Deleted is when its deletion was asked for.
+	Deleted time.Time
 	// Canary is set only if amiferry can prove that it made the Machine.
 	Canary bool
 	// NodeErr says why a canary's node could not be read.
@@ -75,6 +77,9 @@ func (o machineObject) narrow() Machine {
 	m := Machine{
 		Name: meta.Name, UID: meta.UID, ResourceVersion: meta.ResourceVersion, Created: meta.Created,
 		Failed: status.Phase == "Failed", HasNode: status.NodeRef != nil, Deleting: meta.Deleted != nil,
+	}
+	if m.Deleting {
+		m.Deleted = *meta.Deleted
 	}
 	m.ImageFault = m.Failed && imageFault.MatchString(status.ErrorMessage)
 	for _, owner := range meta.Owners {

@@ -20,6 +20,10 @@ const (
 	// canaryPause is the time between two attempts, and launchTime how long one may wait for capacity.
 	canaryPause = 30 * time.Minute
 	launchTime  = 10 * time.Minute
+	// longestLife is under the hour after which the cluster alerts on a Machine with no node.
+	longestLife = launchTime + 2*joinTime
+	// deleteTime is ample for an instance to end.
+	deleteTime = 30 * time.Minute
 )
 
 // keeper is the set that holds the cluster's records of canaries.
@@ -42,10 +46,10 @@ func (p *planner) proveForLater() {
 		return
 	}
 	for _, set := range p.Sets {
-		id, w := set.Spec.AMI.ID, p.want(set)
-		l, t := p.trace(id, w, set.Marks), p.Trials[id]
+		id, v := set.Spec.AMI.ID, p.judge(set)
+		l, t := v.current, p.Trials[id]
 		idle := p.nodes(set) == 0
-		if set.Skip == "" && idle && l.launches() && l.version == w.source.Release && !l.denied && !t.Joined && !t.failed() && !p.misfit(set, l).Fails() {
+		if v.action != skip && !v.broken() && idle && l.isDefault() && l.version == v.want.source.Release && !l.denied && !t.Joined && !t.failed() && !p.misfit(set, l).Fails() {
 			p.needCanary[id] = append(p.needCanary[id], set)
 			p.noteStage(l, cluster.Progress{Stage: cluster.Canary})
 		}
@@ -62,33 +66,59 @@ func (p *planner) runCanaries(sawAll bool) {
 	}
 	for _, m := range p.Machines {
 		t := p.Trials[m.AMI.ID]
-		if !m.Canary || m.Deleting || p.reported[m.Object()] || !sawAll && !t.Joined && !t.failed() && p.needCanary[m.AMI.ID] == nil {
+		if !m.Canary || p.reported[m.Object()] || !sawAll && !t.Joined && !t.failed() && p.needCanary[m.AMI.ID] == nil {
 			continue
 		}
-		// The verdict goes on a set first: it would be lost with the Machine.
-		keeper, ok := p.keeper()
-		if !ok || !p.unrecorded(m.AMI.ID) || p.Now.Sub(m.Created) > launchTime+2*joinTime {
+		// The verdict goes on a set first: it would be lost with the Machine. But a
+		// set that takes no patch must not keep the canary running.
+		if p.recordOnKeeper(m.AMI.ID) && !m.Deleting && p.Now.Sub(m.Created) <= longestLife {
+			p.plan.Canary = true
+		} else {
 			p.deleteCanary(m)
-			continue
-		}
-		p.plan.Canary = true
-		if !p.patched[keeper.Object()] && p.once("verdict "+m.AMI.ID) {
-			marks := keeper.Marks.with(m.AMI.ID, t)
-			p.do(markStep(keeper, marks, planned(keeper.Object(), finding.CanaryDeleted, "The verdict of "+m.Name+" will be recorded here, and that canary deleted."), ""))
 		}
 	}
+	// A canary that went in a pause has left its verdict in the ledger alone.
+	for _, set := range p.Sets {
+		for _, id := range slices.Sorted(maps.Keys(set.Marks.attempts())) {
+			if p.reported[heldKey(id)] || p.keptOff[id] != nil {
+				p.recordOnKeeper(id)
+			}
+		}
+	}
+}
+
+// heldKey notes in p.reported that a gate holds an image.
+func heldKey(id string) string { return "held " + id }
+
+// recordOnKeeper reports whether an image's verdict is still to be written on a set, and plans that if it can.
+func (p *planner) recordOnKeeper(id string) (pending bool) {
+	keeper, ok := p.keeper()
+	if !ok || !p.unrecorded(id) {
+		return false
+	}
+	if !p.patched[keeper.Object()] && p.once("verdict "+id) {
+		p.do(markStep(keeper, keeper.Marks.with(id, p.Trials[id]), planned(keeper.Object(), finding.CanaryDeleted, "The verdict of the canary of "+id+" will be recorded here."), ""))
+	}
+	return true
 }
 
 // clearCanaries is for a run that needs none.
 func (p *planner) clearCanaries() {
 	for _, m := range p.Machines {
-		if m.Canary && !m.Deleting {
+		if m.Canary {
 			p.deleteCanary(m)
 		}
 	}
 }
 
 func (p *planner) deleteCanary(m Machine) {
+	if m.Deleting {
+		if p.Now.Sub(m.Deleted) > deleteTime {
+			p.say(m.Object(), finding.Attention, finding.CanaryDeleted, fmt.Sprintf("This canary was deleted at %s, and is still there. Its instance may be running.", m.Deleted.UTC().Format(time.RFC3339)),
+				"Find the hook or the error that holds it:\n"+finding.Command("oc", "describe", m.Object(), "-n", Namespace))
+		}
+		return
+	}
 	if !p.Settings.Mode.Writes() {
 		p.say(m.Object(), finding.Attention, finding.CanaryDeleted, fmt.Sprintf("This canary still runs, and in %s mode amiferry deletes nothing.", p.Settings.Mode),
 			finding.Command("oc", "delete", m.Object(), "-n", Namespace))
@@ -110,15 +140,19 @@ func (p *planner) lastAttempt(id string) (last attempt) {
 	return last
 }
 
+// liveCanary is the index in p.Machines of the canary whose verdict on an image would count, or -1.
+func (p *planner) liveCanary(id string) int {
+	since := p.Trials[id].Since.Truncate(time.Second)
+	return slices.IndexFunc(p.Machines, func(m Machine) bool { return m.Canary && m.AMI.ID == id && !m.Deleting && !m.Created.Before(since) })
+}
+
 func (p *planner) runCanary(id string) {
 	object, last := "canary/"+id, p.lastAttempt(id)
 	var names []string
 	for _, set := range p.needCanary[id] {
 		names = append(names, set.Name)
 	}
-	since := p.Trials[id].Since.Truncate(time.Second)
-	live := slices.IndexFunc(p.Machines, func(m Machine) bool { return m.Canary && m.AMI.ID == id && !m.Deleting && !m.Created.Before(since) })
-	name := canaryName(last.ticket(id))
+	live, name := p.liveCanary(id), canaryName(last.ticket(id))
 	switch adopter := p.wouldAdopt(); {
 	case adopter != "":
 		p.say(object, finding.Attention, finding.CanaryBlocked, "No canary is made: the selector of "+adopter+" would match it, and that set would then delete a worker.",
@@ -129,7 +163,7 @@ func (p *planner) runCanary(id string) {
 		p.plan.Canary = true
 		p.do(Step{
 			Finding:  planned(object, finding.CanaryStarting, "A canary will boot "+id+"."),
-			Resource: Machines, Name: name, Create: p.canaryMachine(p.cheapest(p.needCanary[id]), id, last),
+			Resource: Machines, Name: name, Create: p.canaryMachine(p.template(id, last), id, last),
 		})
 	case last.Number >= maxCanaries:
 		p.say(object, finding.Attention, finding.CanaryBlocked, fmt.Sprintf("%d canaries gave no verdict. %s", last.Number, last.why()), p.tryAgain(names...))
@@ -138,7 +172,7 @@ func (p *planner) runCanary(id string) {
 	default:
 		next := attempt{Number: last.Number + 1, At: p.Now}
 		p.plan.Canary = true
-		p.recordAttempt(id, next, fmt.Sprintf("A canary will boot %s, from the template of %s.", id, p.cheapest(p.needCanary[id]).Name))
+		p.recordAttempt(id, next, fmt.Sprintf("A canary will boot %s, from the template of %s.", id, p.template(id, next).Name))
 	}
 }
 
@@ -158,7 +192,7 @@ func (p *planner) watchCanary(m Machine, last attempt) {
 	case age > launchTime+joinTime+event.SweepInterval:
 		blocked = fmt.Sprintf("What came of %s could not be read: %v.", m.Name, cmp.Or(m.NodeErr, p.InstancesErr))
 	}
-	if blocked != "" && (last.Blocked != "" || age > launchTime+2*joinTime) {
+	if blocked != "" && (last.Blocked != "" || age > longestLife) {
 		p.say("canary/"+id, finding.Waiting, finding.CanaryBlocked, blocked, "")
 		return // it is deleted with the others that are not needed
 	}
@@ -194,11 +228,14 @@ func (p *planner) recordAttempt(id string, a attempt, message string) {
 	p.patched[keeper.Object()] = true
 }
 
-// cheapest spares a set with accelerators, or a large type, where another needs the same image.
-func (p *planner) cheapest(sets []MachineSet) MachineSet {
+// template is the set that an attempt's canary is made from. It spares one with
+// accelerators, or a large type. Equals take turns, since one zone may lack capacity.
+func (p *planner) template(id string, a attempt) MachineSet {
 	cost := func(set MachineSet) int {
 		t := p.Types[set.Spec.InstanceType]
 		return t.VCPUs + map[bool]int{true: 1 << 20}[t.Accelerated]
 	}
-	return slices.MinFunc(sets, func(a, b MachineSet) int { return cmp.Compare(cost(a), cost(b)) })
+	least := cost(slices.MinFunc(p.needCanary[id], func(a, b MachineSet) int { return cmp.Compare(cost(a), cost(b)) }))
+	cheapest := slices.DeleteFunc(slices.Clone(p.needCanary[id]), func(set MachineSet) bool { return cost(set) > least })
+	return cheapest[max(a.Number-1, 0)%len(cheapest)]
 }

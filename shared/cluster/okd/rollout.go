@@ -8,6 +8,7 @@ import (
 	"unicode"
 
 	"github.com/amiferry/amiferry/shared/cluster"
+	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/image/release"
 )
@@ -34,7 +35,9 @@ func (p *planner) noteHold(w want, choice release.Choice, policy release.Policy)
 	key := releaseKey(w.source.Release, w.arch)
 	switch choice.Hold {
 	case release.Missing:
-		p.stages[key] = cluster.Progress{Stage: cluster.Copying}
+		if p.Settings.Mode != config.Report { // which makes no copy
+			p.stages[key] = cluster.Progress{Stage: cluster.Copying}
+		}
 	case release.Soaking:
 		p.stages[key] = cluster.Progress{Stage: cluster.Soaking, Until: policy.SoakEnds(choice.Soaking).UTC()}
 	case release.Denied:

@@ -12,10 +12,12 @@ import (
 	"github.com/amiferry/amiferry/shared/cluster/okd"
 )
 
+const labelZone = "machine.openshift.io/zone"
+
 // takeUp launches the Machines that someone else made. A set adopts one that has
 // no owner and matches its selector, and then has a replica too many.
 func (c *Cluster) takeUp(ctx context.Context, sets []MachineSet, machines []Machine) error {
-	for _, m := range machines {
+	for i, m := range machines {
 		id := m.Spec.ProviderSpec.Value.AMI.ID
 		if len(m.OwnerReferences) > 0 || id == "" || c.launches[m.Name] == nil && m.Status.Phase != "" {
 			continue
@@ -29,9 +31,18 @@ func (c *Cluster) takeUp(ctx context.Context, sets []MachineSet, machines []Mach
 		if err := c.provide(ctx, m.Name); err != nil {
 			return err
 		}
+		if c.launches[m.Name].instance != "" && m.Labels[labelZone] == "" {
+			// The provider labels a Machine once it has an instance.
+			m.Labels = labels.Merge(m.Labels, labels.Set{
+				labelZone: c.Region + "a", "machine.openshift.io/region": c.Region, "machine.openshift.io/instance-type": m.Spec.ProviderSpec.Value.InstanceType,
+			})
+			if err := c.Client.Patch(ctx, okd.Machines, m.Name, Object(`metadata: {labels: %s}`, asJSON(m.Labels))); err != nil {
+				return err
+			}
+		}
 		for _, set := range sets {
 			if selector, err := metav1.LabelSelectorAsSelector(&set.Spec.Selector); err == nil && selector.Matches(labels.Set(m.Labels)) {
-				m.Labels["set"], c.Adoptions = set.Name, c.Adoptions+1
+				machines[i].Labels, c.Adoptions = labels.Merge(m.Labels, labels.Set{"set": set.Name}), c.Adoptions+1
 				return c.Client.Patch(ctx, okd.Machines, m.Name, Object(`metadata: {labels: {set: %q},
   ownerReferences: [{apiVersion: machine.openshift.io/v1beta1, kind: MachineSet, name: %[1]q, uid: %q, controller: true}]}`, set.Name, set.UID))
 			}

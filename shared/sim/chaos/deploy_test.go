@@ -6,11 +6,13 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/amiferry/amiferry/shared/app/fleet"
 	"github.com/amiferry/amiferry/shared/app/jobs"
 	"github.com/amiferry/amiferry/shared/client/clock"
 	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/client/notify"
 	"github.com/amiferry/amiferry/shared/client/web"
+	platform "github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/handler/copier"
@@ -69,6 +71,9 @@ func (h handlers) handle(ctx context.Context, fn function, payload json.RawMessa
 		doc, err = h.reconcile.Handle(ctx, payload)
 	case stageFunction:
 		doc, err = h.stage.Handle(ctx, payload)
+	case releaseCommand:
+		settings, _ := h.reconcile.Config.Cluster(string(payload))
+		doc.Findings = h.reconcile.Fleet.Run(ctx, fleet.Visit{Cluster: settings, Command: platform.Command{Verb: platform.Release}}).Findings
 	}
 	return doc.Findings, response.Copies, err
 }

@@ -15,7 +15,9 @@ import (
 )
 
 // draw makes up the account that a seed starts from.
-func (w *world) draw() {
+func (w *world) draw() { w.drawAccount(w.drawConfig) }
+
+func (w *world) drawAccount(drawConfig func() string) {
 	w.ec2.CopyTime, w.ec2.InvisibleFor = w.between(time.Minute, 6*time.Minute), w.between(0, copies.Grace-20*time.Second)
 	if w.chance(0.15) {
 		w.ec2.InvisibleFor = w.between(copies.Grace, 2*copies.Grace)
@@ -23,7 +25,7 @@ func (w *world) draw() {
 	w.ec2.CopyTime = max(w.ec2.CopyTime, w.ec2.InvisibleFor)
 	w.tell("a copy takes %s and is invisible for %s", w.ec2.CopyTime, w.ec2.InvisibleFor)
 	w.publish(pick(&w.engine, nil, nil, []string{home})...)
-	w.configure(w.drawConfig())
+	w.configure(drawConfig())
 	w.mirror(pick(&w.engine, 1, 2))
 
 	for _, settings := range w.config.Clusters {

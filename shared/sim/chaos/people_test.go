@@ -47,6 +47,7 @@ func (w *world) runControllers(c *cluster) {
 	}
 	notFound, err := c.RunMachineAPI(context.Background())
 	w.must(err)
+	w.checkAdoptions(c)
 	for _, id := range notFound {
 		w.failLaunch(image.Ref{Region: c.Region, ID: id})
 	}

@@ -80,6 +80,8 @@ func (w *world) watch(c *call) func() {
 		check = func() { w.checkBlob(c) }
 	case "PATCH machinesets":
 		check = w.watchPatch(c)
+	case "POST machines":
+		check = func() { w.checkCreated(c) }
 	case "DELETE machines":
 		check = func() { w.checkDeleted(c) }
 	case "PATCH machineconfigurations":
@@ -156,6 +158,9 @@ func (w *world) watchPatch(patch *call) (check func()) {
 		if s.ignored || s.chosen != "" && before == s.chosen && id != before {
 			w.violate(overrideKept, "%s patches %s from %s to %s", patch.by, s.name, before, id)
 		}
+		if _, isDefault := w.trusted[s.chosen]; isDefault && patch.by.function == releaseCommand {
+			s.chosen = "" // only the marks told it from a default
+		}
 		if id != before {
 			w.note("patched", "%s now names %s", s.name, id)
 			s.patches[id]++
@@ -168,9 +173,10 @@ func (w *world) watchPatch(patch *call) (check func()) {
 				w.checkRollback(patch.by, c, s, before)
 			}
 			c.advanced[s.name] = worked && !undoes
-			// Soak delays no repair, no rollback, and no retreat from a denied release.
+			// Soak and gates delay no repair, no rollback, and no retreat from a denied release.
 			if c.advanced[s.name] && !w.denies(settings.Lifecycle, before) {
 				w.checkSoak(patch.by, settings.Lifecycle, c.Region, id)
+				w.checkGates(patch.by, c, settings, id)
 			}
 		}
 	}
@@ -206,9 +212,15 @@ func (w *world) checkChoice(by *invocation, region, id string) {
 func (w *world) checkDeleted(c *call) {
 	var m okdsim.Machine
 	w.must(json.Unmarshal(c.reply, &m))
-	w.count["machine deleted"]++
-	if w.ec2.Lives(path.Base(m.Spec.ProviderID)) || m.Status.Phase != "Failed" {
+	switch {
+	case w.cluster(c.place).madeCanary(m.Name):
+		w.count["canary deleted"]++
+	case m.Labels[okd.LabelCanary] != "":
+		w.violate(lookalikeKept, "%s deletes %s, which it did not make", c.by, m.Name)
+	case w.ec2.Lives(path.Base(m.Spec.ProviderID)) || m.Status.Phase != "Failed":
 		w.violate(machineKept, "%s deletes %s, which is %s with the instance %q", c.by, m.Name, m.Status.Phase, m.Spec.ProviderID)
+	default:
+		w.count["machine deleted"]++
 	}
 	w.stir(w.cluster(c.place))
 }

@@ -35,8 +35,10 @@ func (w *world) settle() {
 	for i := 0; i < 2 && slices.ContainsFunc(w.clusters, w.onTrial); i++ {
 		w.sweepFor(joinTime + 3*sweepInterval)
 	}
+	w.sweepThroughGates()
 	w.tell("the time to converge is over")
 	for _, c := range w.clusters {
+		w.checkNoCanary(c, time.Now(), "at the end")
 		w.checkCluster(c)
 	}
 	w.checkMirror()
@@ -88,7 +90,7 @@ func (w *world) checkCluster(c *cluster) {
 		case !settings.Mode.Writes():
 		case w.denies(settings.Lifecycle, id):
 			w.checkStuckOnDenied(c, s, id)
-		case settings.Mode == config.Follow && p.release != c.release && !denied && !w.heldBack(c, s):
+		case settings.Mode == config.Follow && p.release != c.release && !denied && !w.heldBack(c, s) && !w.heldAtGate(c, s):
 			w.violate(converges, "%s names %s of release %d, and its stream is at %d", s.name, id, p.release, c.release)
 		default:
 			for _, m := range machines {

@@ -25,6 +25,8 @@ const (
 	triageFunction    function = "triage"
 	reconcileFunction function = "reconcile"
 	stageFunction     function = "stage"
+	// releaseCommand is run by a person. Its payload is a cluster's name.
+	releaseCommand function = "release"
 )
 
 // The stack's settings.
@@ -52,7 +54,7 @@ func newStack() stack {
 	return stack{
 		timeouts: map[function]time.Duration{
 			triageFunction: 30 * time.Second, copyFunction: 2 * time.Minute, discoverFunction: 3 * time.Minute,
-			reconcileFunction: 3 * time.Minute, stageFunction: 15 * time.Minute,
+			reconcileFunction: 3 * time.Minute, stageFunction: 15 * time.Minute, releaseCommand: 3 * time.Minute,
 		},
 		groups: map[string][]triage.Message{}, queued: map[string]time.Time{},
 	}
@@ -131,7 +133,7 @@ func (w *world) finish(inv *invocation) {
 			w.tell("%s finds: %s %s %s %s", inv, f.Object, f.State, f.Reason, f.To)
 		}
 	}
-	if !inv.prunes() {
+	if !inv.prunes() && inv.function != releaseCommand {
 		w.checkNotOK(inv)
 	}
 	inv.then(inv)

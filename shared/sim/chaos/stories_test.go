@@ -10,8 +10,11 @@ import (
 
 // runSeeds plays a story for each seed. It also fails if the seeds pass only
 // because one of the things in reach never happens in them.
-func runSeeds(t *testing.T, story func(*world), reach []string) {
-	first, last, name := *from, *from+*seeds-1, t.Name()
+func runSeeds(t *testing.T, story func(*world), reach []string) { runSomeSeeds(t, 1, story, reach) }
+
+// runSomeSeeds is runSeeds for a story that is some times dearer, and so gets fewer seeds.
+func runSomeSeeds(t *testing.T, dearer uint64, story func(*world), reach []string) {
+	first, last, name := *from, *from+max(1, *seeds/dearer)-1, t.Name()
 	if *only != 0 {
 		first, last = *only, *only
 	}
@@ -38,7 +41,7 @@ func runSeeds(t *testing.T, story func(*world), reach []string) {
 		})
 	}
 	t.Cleanup(func() {
-		if ran < defaultSeeds {
+		if ran < defaultSeeds/int(dearer) {
 			return
 		}
 		for _, kind := range reach {

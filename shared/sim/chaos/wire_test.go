@@ -40,6 +40,8 @@ func (t wire) RoundTrip(req *http.Request) (*http.Response, error) {
 		parts := strings.Split(req.URL.Path, "/")
 		if last := len(parts) - 1; c.action == http.MethodGet && req.URL.Query().Has("limit") {
 			c.action = "LIST " + parts[last]
+		} else if c.action == http.MethodPost {
+			c.action = "POST " + parts[last]
 		} else {
 			c.action, c.object = c.action+" "+parts[last-1], parts[last]
 		}

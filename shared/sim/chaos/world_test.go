@@ -54,6 +54,8 @@ type world struct {
 	group *group
 	rack  *rack
 	azure storage
+	// windows holds when each cluster that has one may advance.
+	windows map[string]span
 
 	weather      weather
 	outages      map[string]outage
@@ -71,6 +73,7 @@ type world struct {
 type cluster struct {
 	*okdsim.Cluster
 	trials
+	rollout
 	name    string
 	api     *kubesim.Server
 	release int

@@ -1,0 +1,186 @@
+package chaos
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/sim/okdsim"
+)
+
+const (
+	gateKept      invariant = "no advance passes a closed gate"
+	workerKept    invariant = "no set adopts a canary, and so no worker is lost to one"
+	fewCanaries   invariant = "an image gets one canary at a time, three at most, and only with canary: true"
+	canaryEnds    invariant = "no canary outlives the faults"
+	lookalikeKept invariant = "no Machine is deleted for having a canary's label"
+)
+
+// The design's limits on canaries.
+const (
+	maxCanaries = 3
+	// canaryTime covers one attempt, and the pause before the next.
+	canaryTime = time.Hour
+)
+
+// rollout is the test's own account of a cluster's gates.
+type rollout struct {
+	// canaries holds the Machines that amiferry has created.
+	canaries []canary
+	// adopter says that a set's selector would match any canary.
+	adopter          bool
+	paused, released bool
+}
+
+type canary struct {
+	name, image string
+	made        time.Time
+}
+
+// span is when a window is open.
+type span struct{ from, to time.Time }
+
+func (s span) overlaps(from, to time.Time) bool { return !to.Before(s.from) && from.Before(s.to) }
+
+// booted reports whether a node has ever joined a cluster from any image of a release.
+func (w *world) booted(c *cluster, p pedigree) bool {
+	for id := range c.Nodes {
+		if q, known := w.trusted[id]; known && q.release == p.release && q.arch == p.arch {
+			return true
+		}
+	}
+	return false
+}
+
+// checkGates judges an advance. A run may have read the clock at any time since it began.
+func (w *world) checkGates(by *invocation, c *cluster, settings config.Cluster, id string) {
+	judge := func(gate string, open bool) {
+		w.count["passed "+gate]++
+		if !open {
+			w.violate(gateKept, "%s advances a set of %s to %s, in spite of %s", by, c.name, id, gate)
+		}
+	}
+	if window, has := w.windows[c.name]; has {
+		judge("a window", window.overlaps(by.started, time.Now()))
+	}
+	if settings.Canary {
+		judge("a canary", c.Nodes[id] > 0)
+	}
+	for _, earlier := range settings.After {
+		judge("an earlier cluster", w.booted(w.cluster(earlier), w.trusted[id]))
+	}
+}
+
+func (w *world) checkCreated(create *call) {
+	var m okdsim.Machine
+	w.must(json.Unmarshal(create.reply, &m))
+	c, id := w.cluster(create.place), m.Spec.ProviderSpec.Value.AMI.ID
+	settings, _ := create.by.config.Cluster(c.name)
+	w.note("canary made", "%s boots %s", m.Name, id)
+	ofImage := func(list []canary) int {
+		return len(slices.DeleteFunc(slices.Clone(list), func(k canary) bool { return k.image != id }))
+	}
+	// `release` takes the record of the attempts away.
+	if live, ever := ofImage(w.liveCanaries(c)), ofImage(c.canaries); !settings.Canary || !c.released && (live > 0 || ever >= maxCanaries) {
+		w.violate(fewCanaries, "%s makes %s with canary: %t, after %d of which %d live", create.by, m.Name, settings.Canary, ever, live)
+	}
+	if p, trusted := w.trusted[id]; !trusted || p.release > c.release {
+		w.violate(fitImage, "%s boots %s, which is not of this stream", create.by, id)
+	}
+	c.canaries = append(c.canaries, canary{m.Name, id, time.Now()})
+	w.stir(c)
+	w.disturbCanary(c)
+}
+
+func (c *cluster) madeCanary(name string) bool {
+	return slices.ContainsFunc(c.canaries, func(k canary) bool { return k.name == name })
+}
+
+func (w *world) liveCanaries(c *cluster) []canary {
+	machines := w.machines(c)
+	return slices.DeleteFunc(slices.Clone(c.canaries), func(k canary) bool {
+		return !slices.ContainsFunc(machines, func(m okdsim.Machine) bool { return m.Name == k.name })
+	})
+}
+
+func (w *world) checkNoCanary(c *cluster, madeBefore time.Time, when string) {
+	for _, k := range w.liveCanaries(c) {
+		if k.made.Before(madeBefore) {
+			w.violate(canaryEnds, "%s still runs in %s %s", k.name, c.name, when)
+		}
+	}
+}
+
+// checkAdoptions follows each run of the controllers. An adopted Machine is a replica too many.
+func (w *world) checkAdoptions(c *cluster) {
+	if c.Adoptions > 0 {
+		w.violate(workerKept, "a set of %s has adopted one of %v", c.name, c.Standalone)
+		c.Adoptions = 0
+	}
+}
+
+// sweepThroughGates gives gated clusters the time that they use, up to that of
+// all their canaries in a row. It decides only how long to wait, not what is right.
+func (w *world) sweepThroughGates() {
+	limit, lastWrite := time.Now().Add(time.Duration(len(w.clusters))*maxCanaries*canaryTime), time.Time{}
+	if !slices.ContainsFunc(w.config.Clusters, config.Cluster.Gated) {
+		return
+	}
+	var latest []finding.Finding
+	waits := func(object string) bool {
+		return slices.ContainsFunc(latest, func(f finding.Finding) bool { return f.State == finding.Waiting && strings.HasPrefix(f.Object, object) })
+	}
+	for busy := true; busy && time.Now().Before(limit); {
+		w.writes = nil
+		first, start := len(w.invocations), time.Now()
+		w.sweepFor(2 * sweepInterval)
+		if slices.ContainsFunc(w.writes, func(c *call) bool { return c.service == kubeService }) {
+			lastWrite = time.Now()
+		}
+		busy = len(w.writes) > 0 || time.Since(lastWrite) < joinTime+sweepInterval && slices.ContainsFunc(w.clusters, w.onTrial)
+		for _, window := range w.windows {
+			busy = busy || window.from.After(start) || window.to.After(start) && time.Until(window.to) < time.Hour
+		}
+		latest = nil
+		for _, inv := range w.invocations[first:] {
+			latest = append(latest, inv.findings...)
+		}
+		busy = busy || waits("canary/")
+	}
+	if waits("machineset/") { // a gate that is stuck is announced after an hour
+		w.runFor(time.Hour)
+		w.sweepFor(sweepInterval)
+	}
+}
+
+// heldAtGate reports whether a settled set is rightly behind its stream, for a gate that is truly closed.
+func (w *world) heldAtGate(c *cluster, s *set) bool {
+	settings, _ := w.config.Cluster(c.name)
+	wanted := pedigree{release: c.release, arch: s.arch}
+	held := func(gate string) bool {
+		w.count["held by "+gate]++
+		return true
+	}
+	for _, earlier := range w.config.Earlier(settings) {
+		e := w.cluster(earlier.Name)
+		failed := e.everBad[c.release] && w.believes(s.object(), finding.Warning, finding.FailedEarlier)
+		if !w.booted(e, wanted) && (failed || slices.Contains(settings.After, e.name)) {
+			return held("an earlier cluster")
+		}
+	}
+	for id, p := range w.trusted {
+		if p.release != c.release || p.arch != s.arch {
+			continue
+		}
+		// Faults can use the attempts up too. A person must have been told.
+		failed := c.everBad[c.release] && w.heard("image/"+c.Region+"/"+id, finding.ImageFailed)
+		if failed || settings.Canary && w.heard("canary/"+id, finding.CanaryBlocked) {
+			return held("a canary")
+		}
+	}
+	window, has := w.windows[c.name]
+	return has && !window.overlaps(time.Now(), time.Now()) && held("a window")
+}

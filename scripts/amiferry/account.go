@@ -12,11 +12,9 @@ import (
 	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/client/ledger"
-	"github.com/amiferry/amiferry/shared/client/notify"
 	"github.com/amiferry/amiferry/shared/client/secret"
 	"github.com/amiferry/amiferry/shared/client/web"
 	"github.com/amiferry/amiferry/shared/config"
-	"github.com/amiferry/amiferry/shared/finding"
 )
 
 // account is the parts that the functions are also wired from.
@@ -28,6 +26,7 @@ type account struct {
 	fleet     fleet.Fleet
 	directory *fleet.Directory
 	wire      func(ledger.Store) (jobs.Set, fleet.Fleet)
+	warn      func(error)
 }
 
 // account reads the config and the AWS settings. It sends nothing yet.
@@ -46,7 +45,7 @@ func (a *app) account(ctx context.Context) (acct account, err error) {
 		return j, fleet.New(acct.config.Clusters, j, a.connector(stored), nil).With(acct.directory)
 	}
 	local := ledger.Local(ctx, acct.aws)
-	local.Warn = a.warn
+	local.Warn, acct.warn = a.warn, a.warn
 	acct.Set, acct.fleet = acct.wire(local)
 	return acct, nil
 }
@@ -60,14 +59,4 @@ func (a *app) inAccount(run func(ctx context.Context, acct account, args []strin
 		}
 		return run(cmd.Context(), acct, args)
 	}
-}
-
-// remember adds this command's changes to the history that status shows.
-func (acct account) remember(ctx context.Context, findings []finding.Finding) {
-	if !finding.Any(findings, finding.Changed) {
-		return
-	}
-	notify.Records(acct.Ledger).Update(context.WithoutCancel(ctx), "cli", func(r *notify.Record) {
-		r.Remember(acct.Clock.Now(), findings)
-	})
 }

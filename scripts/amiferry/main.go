@@ -54,6 +54,7 @@ type app struct {
 	kubeconfig  string
 	kubeContext string
 	output      format
+	verbose     bool
 }
 
 // memoryTarget has the collector work harder near the budget of 256 MB. By

@@ -53,10 +53,11 @@ func (a *app) invocation(cluster string) finding.Invocation {
 	return v
 }
 
-// complete gives the commands in findings this run's flags, in place.
+// complete gives findings their keys, and the commands in them this run's flags, in place.
 func (a *app) complete(findings []finding.Finding) []finding.Finding {
 	for i, f := range findings {
-		findings[i].Next = a.invocation(f.Cluster).Complete(f.Next)
+		f.Next = a.invocation(f.Cluster).Complete(f.Next)
+		findings[i] = f.Keyed()
 	}
 	return findings
 }
@@ -75,21 +76,25 @@ func (a *app) printJSON(value any) error {
 	return enc.Encode(value)
 }
 
-// printFindings prints a row for each finding. One that is not ok also gets its
+// printFindings prints a row for each cause. One that is not ok also gets its
 // message and next step, on lines of their own so that commands can be copied.
 func (a *app) printFindings(findings []finding.Finding) error {
 	a.complete(findings)
 	if a.output == formatJSON {
 		return a.printJSON(finding.NewDocument(findings))
 	}
-	rows := make([][]string, len(findings))
-	for i, f := range findings {
-		rows[i] = []string{string(f.State), f.Object, string(f.Reason), change(f)}
+	groups, width := finding.Grouped(findings), a.width()
+	if a.verbose {
+		groups = finding.Singly(findings)
+	}
+	rows := make([][]string, len(groups))
+	for i, g := range groups {
+		rows[i] = []string{string(g.State), g.Object, string(g.Reason), change(g.Finding)}
 	}
 	var b strings.Builder
 	heading := ""
 	for i, line := range align(rows) {
-		f := findings[i].Plain()
+		f := groups[i].Plain()
 		if h := headingOf(f); h != heading {
 			heading = h
 			if i > 0 {
@@ -99,13 +104,27 @@ func (a *app) printFindings(findings []finding.Finding) error {
 				b.WriteString(a.paint(bold, h) + "\n")
 			}
 		}
+		inRow := change(f) == f.Message
+		if inRow && width > 0 && utf8.RuneCountInString(line) > width {
+			line, inRow = strings.TrimRight(strings.TrimSuffix(line, strings.TrimRight(f.Message, " ")), " "), false
+		}
 		b.WriteString(a.paint(stateColours[f.State], string(f.State)) + line[len(f.State):] + "\n")
-		if change(f) != f.Message {
-			b.WriteString("    " + f.Message + "\n")
+		if !inRow {
+			b.WriteString(finding.Wrap("    ", f.Message, width))
 		}
 		if f.Next != "" {
-			b.WriteString("    next: " + strings.ReplaceAll(f.Next, "\n", "\n          ") + "\n")
+			b.WriteString(finding.WrapSteps("    next: ", f.Next, width))
 		}
+		if len(groups[i].Others) > 0 {
+			b.WriteString(finding.Wrap("    ", groups[i].Likewise(), width))
+		}
+	}
+	if len(findings) > 1 {
+		summary := finding.Summary(findings)
+		if len(groups) < len(findings) {
+			summary += " --verbose lists each."
+		}
+		b.WriteString("\n" + summary + "\n")
 	}
 	_, err := io.WriteString(a.stdout, b.String())
 	return err
@@ -173,6 +192,19 @@ func (a *app) paint(colour, text string) string {
 		return text
 	}
 	return "\x1b[" + colour + "m" + text + "\x1b[0m"
+}
+
+// width is the terminal's. It is 0 for a pipe, where a line should stay whole for grep.
+func (a *app) width() int {
+	f, ok := a.stdout.(*os.File)
+	if !ok {
+		return 0
+	}
+	columns, _, err := term.GetSize(int(f.Fd()))
+	if err != nil {
+		return 0
+	}
+	return columns
 }
 
 func isTerminal(w io.Writer) bool {

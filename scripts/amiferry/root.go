@@ -34,6 +34,7 @@ Exit status: 0 done; 1 error or bad input; 2 work remains or a person is needed.
 	flags.StringVar(&a.kubeconfig, "kubeconfig", "", "use this kubeconfig `file` in place of a stored one")
 	flags.StringVar(&a.kubeContext, "context", "", "the kubeconfig context, by `name`")
 	flags.VarP(&a.output, "output", "o", "text or json")
+	flags.BoolVar(&a.verbose, "verbose", false, "list each finding, even those that share a cause")
 	root.AddCommand(a.commands()...)
 	return root
 }
@@ -50,7 +51,7 @@ func (a *app) commands() []*cobra.Command {
 // noBlanks refuses what an unset shell variable leaves of the flags that narrow a
 // command. Taken as absent, they would widen it.
 func noBlanks(cmd *cobra.Command, _ []string) error {
-	for _, name := range []string{"cluster", "mode", "to"} {
+	for _, name := range []string{"cluster", "mode", "to", "since"} {
 		if f := cmd.Flags().Lookup(name); f != nil && f.Changed && strings.TrimSpace(f.Value.String()) == "" {
 			return fmt.Errorf("--%s is blank, as an unset variable leaves it; give it a value, or leave it out", name)
 		}

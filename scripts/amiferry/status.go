@@ -17,14 +17,22 @@ import (
 )
 
 func (a *app) statusCommand() *cobra.Command {
-	return &cobra.Command{
+	var since string
+	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show each cluster's images, rollouts, copies in flight, mirrors, and recent changes",
 		Long:  "Read the present state, and the history of the stack and of this machine. It changes nothing.",
 		Example: `  amiferry status
+  amiferry status --since 7d
   amiferry status --cluster prod -o json`,
 		Args: noArguments,
 		RunE: a.inAccount(func(ctx context.Context, acct account, _ []string) error {
+			var age config.Duration
+			if since != "" {
+				if err := age.UnmarshalText([]byte(since)); err != nil || age <= 0 {
+					return fmt.Errorf("--since: %q is not an age; write one such as 12h or 7d", since)
+				}
+			}
 			var clusters []config.Cluster
 			var err error
 			only := a.clusterName
@@ -35,7 +43,7 @@ func (a *app) statusCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			s := status.Reader{Config: acct.config, AWS: acct.aws, Local: acct.Ledger, Wire: acct.wire}.Read(ctx, clusters, only)
+			s := status.Reader{Config: acct.config, AWS: acct.aws, Local: acct.Ledger, Wire: acct.wire, Since: time.Duration(age)}.Read(ctx, clusters, only)
 			a.complete(s.Findings)
 			if a.output == formatJSON {
 				err = a.printJSON(s)
@@ -45,6 +53,8 @@ func (a *app) statusCommand() *cobra.Command {
 			return cmp.Or(err, outcome(s.Findings))
 		}),
 	}
+	cmd.Flags().StringVar(&since, "since", "", "show every change up to this `age`, such as 7d, and not the last 10")
+	return cmd
 }
 
 func (a *app) printStatus(s status.Status) error {
@@ -71,7 +81,7 @@ func (a *app) printStatus(s status.Status) error {
 		sweeps = append(sweeps, []string{sweep.Scope, ago(sweep.At)})
 	}
 	for _, c := range s.Changes {
-		changes = append(changes, []string{ago(c.At), cmp.Or(c.Cluster, c.Mirror, "-"), c.Object, string(c.Reason), change(c.Finding)})
+		changes = append(changes, []string{ago(c.At), cmp.Or(c.Cluster, c.Mirror, "-"), c.Object, string(c.Reason), change(c.Finding), cmp.Or(c.Actor, "-")})
 	}
 	clusters, releases := s.Rollouts.Table()
 	for _, table := range []struct {
@@ -82,7 +92,7 @@ func (a *app) printStatus(s status.Status) error {
 		{clusters, releases},
 		{[]string{"COPY IN FLIGHT", "TO", "IMAGE", "STARTED", "PROGRESS"}, copies},
 		{[]string{"SWEEP", "FINISHED"}, sweeps},
-		{[]string{"CHANGED", "IN", "OBJECT", "REASON", "IMAGE"}, changes},
+		{[]string{"CHANGED", "IN", "OBJECT", "REASON", "IMAGE", "BY"}, changes},
 	} {
 		if len(table.rows) > 0 {
 			a.printTable(table.header, table.rows)

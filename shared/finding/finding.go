@@ -46,6 +46,10 @@ type Finding struct {
 	To   string `json:"to,omitempty"`
 	// Owner is the object that replaces this one under ever new names, as a set does its Machines.
 	Owner string `json:"owner,omitempty"`
+	// Key is the same for an alert, its reminders and its all-clear.
+	Key string `json:"key,omitempty"`
+	// Flapping marks, in a notification, an alert that came back soon after its all-clear.
+	Flapping bool `json:"flapping,omitempty"`
 }
 
 // Schema is the version of Document.
@@ -102,7 +106,7 @@ func InMirror(name string, findings []Finding) []Finding {
 // Plain returns f with nothing in it that a terminal or mail reader would
 // obey. Names and messages come from clusters, images and events.
 func (f Finding) Plain() Finding {
-	for _, field := range []*string{&f.Cluster, &f.Mirror, &f.Object, &f.Owner, &f.Message, &f.From, &f.To} {
+	for _, field := range []*string{&f.Cluster, &f.Mirror, &f.Object, &f.Owner, &f.Key, &f.Message, &f.From, &f.To} {
 		*field = Plain(*field)
 	}
 	lines := strings.Split(f.Next, "\n")

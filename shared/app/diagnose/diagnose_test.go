@@ -70,7 +70,12 @@ func deliver(t *testing.T, r *rig.Rig, events ...json.RawMessage) (texts []strin
 	_, err := r.Deliver(t.Context())
 	programs.Must(t, err)
 	for _, m := range r.TakeMessages() {
-		texts = append(texts, m.Text)
+		// Mail is wrapped, so a phrase may be whole only in its finding.
+		text := m.Text
+		for _, f := range m.Findings {
+			text += f.Message + "\n" + f.Next + "\n"
+		}
+		texts = append(texts, text)
 	}
 	return texts
 }

@@ -5,6 +5,7 @@ package status
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -59,6 +60,8 @@ type Reader struct {
 	// Local is this machine's ledger. Wire gives the account's parts over it, or over the stack's.
 	Local ledger.Store
 	Wire  func(ledger.Store) (jobs.Set, fleet.Fleet)
+	// Since, if set, asks for every change of that age or less, and not the last few.
+	Since time.Duration
 }
 
 // Read visits the clusters in a dry run. only, if set, is the one cluster that was asked for.
@@ -70,9 +73,7 @@ func (r Reader) Read(ctx context.Context, clusters []config.Cluster, only string
 		stores = append(stores, deployed.Ledger)
 		s.Sweeps = append(s.Sweeps, ledger.Sweeps(deployed.Ledger).List(ctx)...)
 	} else {
-		f := finding.FromError("stack/"+r.Config.StackName, err)
-		f.State = finding.Warning
-		findings = append(findings, f)
+		findings = append(findings, noStack(r.Config.StackName, err))
 	}
 	// Plans are made with what the stack remembers, if there is one. A dry run writes nothing to it.
 	j, visitor := r.Wire(stores[len(stores)-1])
@@ -87,16 +88,39 @@ func (r Reader) Read(ctx context.Context, clusters []config.Cluster, only string
 	}
 	s.Document, s.Copies = finding.NewDocument(findings), append(s.Copies, r.inFlight(ctx, stores)...)
 
+	s.Changes = append(s.Changes, r.history(ctx, stores, only, j.Clock.Now())...)
+	return s
+}
+
+// noStack is a warning only if there may be a stack that was not read. Working without one is normal.
+func noStack(name string, err error) finding.Finding {
+	f := finding.FromError("stack/"+name, err)
+	f.State = finding.Warning
+	if f.Reason == finding.StackMissing && !strings.HasPrefix(f.Message, "stack "+name+" is ") {
+		f.State, f.Message, f.Next = finding.OK, "The history is this machine's alone: "+f.Message+".", ""
+	}
+	return f
+}
+
+// history lists changes, the newest first.
+func (r Reader) history(ctx context.Context, stores []ledger.Store, only string, now time.Time) (changes []notify.Change) {
+	const recent = 10
+	seen := map[notify.Change]bool{} // the CLI's are in both ledgers
 	for _, store := range stores {
 		for _, record := range notify.Records(store).List(ctx) {
-			s.Changes = append(s.Changes, record.History...)
+			for _, c := range record.History {
+				c.At = c.At.UTC()
+				if !seen[c] && (only == "" || c.Cluster == only) && (r.Since == 0 || now.Sub(c.At) <= r.Since) {
+					seen[c], changes = true, append(changes, c)
+				}
+			}
 		}
 	}
-	const recent = 10
-	s.Changes = slices.DeleteFunc(s.Changes, func(c notify.Change) bool { return only != "" && c.Cluster != only })
-	slices.SortStableFunc(s.Changes, func(x, y notify.Change) int { return y.At.Compare(x.At) })
-	s.Changes = s.Changes[:min(recent, len(s.Changes))]
-	return s
+	slices.SortStableFunc(changes, func(x, y notify.Change) int { return y.At.Compare(x.At) })
+	if r.Since == 0 {
+		return changes[:min(recent, len(changes))]
+	}
+	return changes
 }
 
 func setStatuses(out cluster.Outcome) (sets []Set) {

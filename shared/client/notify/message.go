@@ -2,9 +2,11 @@ package notify
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/amiferry/amiferry/shared/finding"
 )
@@ -18,6 +20,8 @@ const (
 	maxSubject = 99
 )
 
+const mailWidth = 80
+
 // Message is one notification.
 type Message struct {
 	Subject string
@@ -27,21 +31,33 @@ type Message struct {
 	// that did not fit.
 	Findings []finding.Finding
 	Omitted  int
+	// Time and Origin are set by Stamped.
+	Time   time.Time
+	Origin Origin
 }
 
 // Compose words a message about findings of one cluster or mirror.
 func Compose(findings []finding.Finding) Message {
+	return compose(findings, func(finding.Finding) bool { return false })
+}
+
+// compose takes the subject from the news, and not from the alerts that are only repeated.
+func compose(findings []finding.Finding, repeated func(finding.Finding) bool) Message {
 	findings = slices.Clone(findings)
 	slices.SortStableFunc(findings, func(a, b finding.Finding) int { return cmp.Compare(b.State.Urgency(), a.State.Urgency()) })
-	m := Message{Subject: subject(findings)}
+	news := slices.DeleteFunc(slices.Clone(findings), repeated)
+	if len(news) == 0 {
+		news = findings
+	}
+	m := Message{Subject: subject(news, len(findings)-len(news))}
 	size := 0
 	for _, f := range findings {
-		f = f.Plain()
-		for _, field := range []*string{&f.Object, &f.Message, &f.Next, &f.From, &f.To} {
+		f = f.Keyed().Plain()
+		for _, field := range []*string{&f.Object, &f.Owner, &f.Key, &f.Message, &f.Next, &f.From, &f.To} {
 			*field = truncate(*field, maxField)
 		}
 		// As sent, where escaping can make a field many times longer.
-		size += len(encode(encode(f))) + len(encode(entry(f)))
+		size += len(encode(encode(f))) + len(encode(entry(finding.Group{Finding: f})))
 		if size > maxBytes || len(m.Findings) == maxListed {
 			break
 		}
@@ -49,31 +65,21 @@ func Compose(findings []finding.Finding) Message {
 	}
 	m.Omitted = len(findings) - len(m.Findings)
 	m.Text = text(m)
+	if len(findings) > 1 {
+		m.Text += "\n" + finding.Summary(findings) + "\n"
+	}
 	return m
 }
 
-func subject(findings []finding.Finding) string {
-	if len(findings) == 0 {
-		return "amiferry"
+// Stamped adds when the message was sent, from where and by whom.
+func (m Message) Stamped(ctx context.Context, now time.Time) Message {
+	m.Time, m.Origin = now.UTC().Truncate(time.Second), originOf(ctx)
+	head := m.Time.Format("2006-01-02 15:04 UTC")
+	if o := m.Origin; o.Account != "" {
+		head += fmt.Sprintf(", account %s, %s\nBy %s", o.Account, o.Region, finding.Plain(o.Actor))
 	}
-	first := findings[0]
-	line := "amiferry: "
-	if name := cmp.Or(first.Cluster, first.Mirror); name != "" {
-		line += name + ": "
-	}
-	if first.State == finding.Attention {
-		line += "needs you: "
-	}
-	line += fmt.Sprintf("%s %s", first.Reason, first.Object)
-	if len(findings) > 1 {
-		line += fmt.Sprintf(" (+%d)", len(findings)-1)
-	}
-	return truncate(strings.Map(func(r rune) rune {
-		if r < ' ' || r > '~' {
-			return '?'
-		}
-		return r
-	}, line), maxSubject)
+	m.Text = head + "\n" + m.Text
+	return m
 }
 
 var headings = map[finding.State]string{
@@ -84,7 +90,7 @@ var headings = map[finding.State]string{
 func text(m Message) string {
 	var b strings.Builder
 	var state finding.State
-	for i, f := range m.Findings {
+	for i, f := range finding.Grouped(m.Findings) {
 		if i == 0 && f.Cluster != "" {
 			fmt.Fprintf(&b, "Cluster %s\n\n", f.Cluster)
 		} else if i == 0 && f.Mirror != "" {
@@ -102,13 +108,19 @@ func text(m Message) string {
 	return strings.TrimRight(b.String(), "\n") + "\n"
 }
 
-func entry(f finding.Finding) string {
-	s := fmt.Sprintf("* %s (%s)\n  %s\n", f.Object, f.Reason, f.Message)
-	if f.From != "" && f.To != "" {
-		s += fmt.Sprintf("  %s -> %s\n", f.From, f.To)
+func entry(g finding.Group) string {
+	s := fmt.Sprintf("* %s (%s)\n", g.Object, g.Reason) + finding.Wrap("  ", g.Message, mailWidth)
+	if g.Flapping {
+		s += finding.Wrap("  ", "Flapping: this came back soon after its all-clear. It now stays open until it has been quiet for "+span(calm)+".", mailWidth)
 	}
-	if f.Next != "" {
-		s += fmt.Sprintf("  Next: %s\n", strings.ReplaceAll(f.Next, "\n", "\n        "))
+	if g.From != "" && g.To != "" {
+		s += fmt.Sprintf("  %s -> %s\n", g.From, g.To)
+	}
+	if g.Next != "" {
+		s += finding.WrapSteps("  Next: ", g.Next, mailWidth)
+	}
+	if len(g.Others) > 0 {
+		s += finding.Wrap("  ", g.Likewise(), mailWidth)
 	}
 	return s
 }

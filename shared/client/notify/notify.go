@@ -5,6 +5,7 @@ package notify
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/amiferry/amiferry/shared/client/clock"
+	"github.com/amiferry/amiferry/shared/client/event"
 	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/finding"
 )
@@ -20,10 +22,19 @@ import (
 const (
 	waitingNotice = time.Hour
 	reminder      = 24 * time.Hour
+	// calm is how long an alert must stay away before its return is a new incident.
+	calm = time.Hour
 	// forget is how long an alert stays open once partial reports stop mentioning it.
 	forget     = 7 * 24 * time.Hour
 	maxHistory = 50
 )
+
+// NextSweep is the least age at which a fault has lasted into another sweep. Sweeps
+// run early and late, and an event may start a run seconds after one.
+const NextSweep = event.SweepInterval / 2
+
+// CLIScope holds the CLI's changes that are about no cluster or mirror.
+const CLIScope = "cli"
 
 // Report is what one run found about one cluster or mirror.
 type Report struct {
@@ -34,6 +45,8 @@ type Report struct {
 	// Partial says that the run did not see everything, so an earlier finding
 	// clears only if its object is in this report.
 	Partial bool
+	// Unchecked lists the reasons that a failed look-up may have kept out of Findings.
+	Unchecked []finding.Reason
 	// Force sends the report even if it repeats the last one.
 	Force bool
 	// Applied gives, by object, the image id that amiferry last wrote there. It
@@ -73,33 +86,64 @@ type Notifier struct {
 // Send logs a report's findings, and publishes them if they are news.
 func (n Notifier) Send(ctx context.Context, report Report) error {
 	log(ctx, report.Findings)
-	now, records := n.Clock.Now(), Records(n.Ledger)
+	return n.send(ctx, report, n.Clock.Now())
+}
+
+// Relay records and publishes the changes that the CLI made at a time. They go
+// in the scopes of the stack's own sweeps, which then do not tell of them again.
+func (n Notifier) Relay(ctx context.Context, at time.Time, findings []finding.Finding) error {
+	byScope := map[string][]finding.Finding{}
+	for _, f := range findings {
+		if scope := cmp.Or(ScopeOf(f), CLIScope); f.State == finding.Changed {
+			byScope[scope] = append(byScope[scope], f)
+		}
+	}
+	var errs []error
+	for _, scope := range slices.Sorted(maps.Keys(byScope)) {
+		errs = append(errs, n.send(ctx, Report{Scope: scope, Findings: byScope[scope], Partial: true}, at))
+	}
+	return errors.Join(errs...)
+}
+
+func (n Notifier) send(ctx context.Context, report Report, now time.Time) error {
+	report.Findings = slices.Clone(report.Findings)
+	for i, f := range report.Findings {
+		if heldByGate(f) {
+			report.Findings[i].State = finding.OK
+		}
+	}
+	records := Records(n.Ledger)
 	changes := slices.DeleteFunc(slices.Clone(report.Findings), func(f finding.Finding) bool { return f.State != finding.Changed })
 
-	var unsent, cleared []finding.Finding
-	var open map[string]OpenAlert
-	var news bool
+	var unsent, allClears []finding.Finding
+	var c comparison
 	record := records.Update(ctx, report.Scope, func(r *Record) {
 		missed := r.missed(report, changes)
 		unsent = slices.DeleteFunc(slices.Concat(r.Unsent, missed), func(f finding.Finding) bool { return slices.Contains(changes, f) })
 		if len(missed)+len(changes) > 0 {
 			// A change that is reported again after a failed publish happened only once.
-			r.Remember(now, slices.DeleteFunc(slices.Concat(missed, changes), func(f finding.Finding) bool { return slices.Contains(r.Unsent, f) }))
+			known := func(f finding.Finding) bool { return slices.Contains(r.Unsent, f) }
+			r.Remember(now, "", slices.DeleteFunc(slices.Clone(missed), known))
+			r.Remember(now, originOf(ctx).Actor, slices.DeleteFunc(slices.Clone(changes), known))
 			r.Scope, r.Unsent = report.Scope, last(slices.Concat(unsent, changes), maxListed)
 		}
-		open, cleared, news = compare(r.Open, report, now)
-		if news {
-			r.Scope, r.Open = report.Scope, inDoubt(r.Open, open, report, now)
+		c = compare(*r, report, now)
+		if c.news {
+			r.Scope, r.Open = report.Scope, c.inDoubt()
 		}
 	})
 
-	if news || report.Force || len(record.Unsent) > 0 {
-		notOK := slices.DeleteFunc(slices.Clone(report.Findings), func(f finding.Finding) bool { return f.State == finding.OK })
-		if err := n.Publisher.Publish(ctx, Compose(slices.Concat(unsent, notOK, cleared))); err != nil {
-			return fmt.Errorf("notify about %s: %w", report.Scope, err)
+	open := c.open
+	if c.news || report.Force || len(record.Unsent) > 0 {
+		var listed []finding.Finding
+		listed, allClears = c.listed()
+		if findings := slices.Concat(unsent, listed, allClears); len(findings) > 0 {
+			if err := n.Publisher.Publish(ctx, compose(findings, c.repeated).Stamped(ctx, now)); err != nil {
+				return fmt.Errorf("notify about %s: %w", report.Scope, err)
+			}
 		}
 		resendAfter(open, unsent)
-		markSent(open, report, now)
+		c.markSent()
 	} else if maps.Equal(open, record.Open) {
 		return nil
 	}
@@ -112,6 +156,7 @@ func (n Notifier) Send(ctx context.Context, report Report) error {
 			merged[k] = cmp.Or(open[k], s)
 		}
 		r.Scope, r.Open = report.Scope, merged
+		r.noteCleared(now, allClears)
 		r.Unsent = slices.DeleteFunc(r.Unsent, func(f finding.Finding) bool { return slices.Contains(record.Unsent, f) })
 	})
 	return nil
@@ -140,64 +185,3 @@ func log(ctx context.Context, findings []finding.Finding) {
 }
 
 func last[T any](list []T, n int) []T { return list[max(0, len(list)-n):] }
-
-// Record is what the ledger holds for a scope.
-type Record struct {
-	Scope string `json:"scope"`
-	// Open holds warnings, attentions and waits, by object and reason.
-	Open map[string]OpenAlert `json:"standing,omitempty"`
-	// Unsent keeps changes until SNS has taken them: the next run would not
-	// find them again.
-	Unsent  []finding.Finding `json:"unsent,omitempty"`
-	History []Change          `json:"history,omitempty"`
-}
-
-// Change is a past finding in the state "changed".
-type Change struct {
-	At time.Time `json:"at"`
-	finding.Finding
-}
-
-// Records is the table of Records, by scope.
-func Records(store ledger.Store) ledger.Table[Record] {
-	return ledger.Table[Record]{Store: store, Kind: "notified"}
-}
-
-// Remember adds the changes among findings to the record's history.
-func (r *Record) Remember(now time.Time, findings []finding.Finding) {
-	for _, f := range findings {
-		if f.State == finding.Changed {
-			r.History = append(r.History, Change{At: now, Finding: f})
-		}
-	}
-	r.History = last(r.History, maxHistory)
-}
-
-// missed returns a change for each object whose applied id is not the last one in
-// the history. Nobody was told of those writes.
-func (r *Record) missed(report Report, changes []finding.Finding) (list []finding.Finding) {
-	if report.Partial {
-		return nil // what it read may predate its own patches
-	}
-	known := map[string]bool{}
-	for _, f := range changes {
-		known[f.Object] = f.To != "" || known[f.Object]
-	}
-	for _, c := range slices.Backward(r.History) {
-		if c.To == "" || known[c.Object] {
-			continue
-		}
-		known[c.Object] = true
-		if id := report.Applied[c.Object]; id != "" && id != c.To {
-			reason := finding.ImageInOrder
-			if c.Mirror != "" {
-				reason = finding.Published
-			}
-			list = append(list, finding.Finding{
-				Cluster: c.Cluster, Mirror: c.Mirror, Object: c.Object, Reason: reason, State: finding.Changed, From: c.To, To: id,
-				Message: "It was given " + id + " by the CLI, or by a run that ended before it could report.",
-			})
-		}
-	}
-	return list
-}

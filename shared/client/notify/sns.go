@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/sns"
@@ -30,8 +31,10 @@ type SNS struct {
 func (s SNS) Publish(ctx context.Context, m Message) error {
 	document := encode(struct {
 		finding.Document
-		Omitted int `json:"omitted,omitempty"`
-	}{finding.NewDocument(m.Findings), m.Omitted})
+		Omitted int       `json:"omitted,omitempty"`
+		Time    time.Time `json:"time,omitzero"`
+		Origin
+	}{finding.NewDocument(m.Findings), m.Omitted, m.Time, m.Origin})
 	_, err := s.Client.Publish(ctx, &sns.PublishInput{
 		TopicArn: &s.TopicArn, Subject: &m.Subject, MessageAttributes: attributes(m),
 		MessageStructure: aws.String("json"),

@@ -163,15 +163,23 @@ func TestTheSweepWarnsOnceBeforeAnyLaunchAndClears(t *testing.T) {
 		}
 		return texts
 	}
-	want := `Cluster demo.example.com
+	want := `2026-09-01 09:00 UTC
+Cluster demo.example.com
 
 NEEDS YOU
 
 * autoscalinggroup/nodes/c5.large (ENARequired)
-  Launch template nodes, version 1: c5.large requires ENA networking, which ami-0000000a lacks. c5.large attaches volumes as NVMe, and ami-0000000a lacks ENA, which came at about the same time, so it may not mount them. This is a guess: images do not state NVMe support. The image is ami-0000000a (k8s-1.8-ami-0000000a).
-  Next: Nearest instance types that the image can boot: c4.large, t2.medium, m4.large.
-        Newest image of the same owner and family that fits c5.large: ami-0000000b (k8s-1.8-ami-0000000b).
-        Make the change in the instance group (spec.image, machineType, mixedInstancesPolicy or rootVolumeSize), then roll it out:
+  Launch template nodes, version 1: c5.large requires ENA networking, which
+  ami-0000000a lacks. c5.large attaches volumes as NVMe, and ami-0000000a lacks
+  ENA, which came at about the same time, so it may not mount them. This is a
+  guess: images do not state NVMe support. The image is ami-0000000a
+  (k8s-1.8-ami-0000000a).
+  Next: Nearest instance types that the image can boot: c4.large, t2.medium,
+        m4.large.
+        Newest image of the same owner and family that fits c5.large:
+        ami-0000000b (k8s-1.8-ami-0000000b).
+        Make the change in the instance group (spec.image, machineType,
+        mixedInstancesPolicy or rootVolumeSize), then roll it out:
         kops edit instancegroup nodes --name demo.example.com
         kops update cluster --name demo.example.com --yes
         kops rolling-update cluster --name demo.example.com --instance-group nodes --yes
@@ -180,7 +188,7 @@ NEEDS YOU
 		t.Error(diff)
 	}
 	a.EC2.AddTemplateVersion(ref.ID, cloud.Template{Image: jessie, InstanceType: "c4.large"})
-	if got := sweep(); len(got) != 1 || !strings.Contains(got[0], "ENARequired no longer holds") {
+	if got := sweep(); len(got) != 1 || !strings.Contains(got[0], "ENARequired ended after") {
 		t.Errorf("after the cure: %q", got)
 	}
 }

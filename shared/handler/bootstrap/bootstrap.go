@@ -61,6 +61,7 @@ func Start[Out any](name string, wire func(Env) Func[Out]) {
 		fields := log.With()
 		if call, ok := lambdacontext.FromContext(ctx); ok {
 			fields = fields.Str("requestId", call.AwsRequestID)
+			ctx = notify.As(ctx, call.InvokedFunctionArn, awsCfg.Region)
 		}
 		ctx = fields.Logger().WithContext(ctx)
 		// A bad set-up fails each invocation, so that the caller reads why.

@@ -27,7 +27,7 @@ func (h Handler) drill(ctx context.Context, id string) []finding.Finding {
 		Object: "drill/" + record.Region, Reason: finding.TestMessage, State: finding.OK,
 		Message: "This is a test message from amiferry doctor --drill. Nothing is wrong.",
 	}}
-	if err := awsconfig.Explain("send the test message", h.Notifier.Publisher.Publish(ctx, notify.Compose(test))); err != nil {
+	if err := awsconfig.Explain("send the test message", h.Notifier.Publisher.Publish(ctx, notify.Compose(test).Stamped(ctx, h.Notifier.Clock.Now()))); err != nil {
 		drills.Update(ctx, id, func(d *ledger.Drill) { d.Failure = err.Error() })
 		return []finding.Finding{finding.FromError(test[0].Object, err)}
 	}

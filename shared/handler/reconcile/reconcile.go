@@ -91,7 +91,10 @@ func (h Handler) wake(ctx context.Context, w event.Wakeup) []finding.Finding {
 	scope := notify.ClusterScope(cluster.Name)
 	work = zerolog.Ctx(ctx).With().Str("cluster", cluster.Name).Logger().WithContext(work)
 	out := h.Fleet.Run(work, fleet.Visit{Cluster: cluster})
-	h.send(ctx, notify.Report{Scope: scope, Findings: out.Findings, Partial: out.Partial, Applied: out.Applied})
+	h.send(ctx, notify.Report{Scope: scope, Findings: out.Findings, Partial: out.Partial, Unchecked: out.Unchecked, Applied: out.Applied})
+	if h.Config.Notify.Paging {
+		h.page(ctx, cluster.Name, out)
+	}
 	if w.Cause == event.CauseSchedule {
 		handler.SweepFinished(ctx, h.Notifier, scope)
 	}
@@ -118,7 +121,8 @@ func (h Handler) prune(ctx, work context.Context) []finding.Finding {
 		byScope[notify.ScopeOf(f)] = append(byScope[notify.ScopeOf(f)], f)
 	}
 	for _, scope := range slices.Sorted(maps.Keys(byScope)) {
-		h.send(ctx, notify.Report{Scope: "prune/" + scope, Findings: byScope[scope]})
+		// A region that could not be read is reported in the scope "", and hides the findings of the others.
+		h.send(ctx, notify.Report{Scope: "prune/" + scope, Findings: byScope[scope], Partial: scope != "" && finding.Blinded(byScope[""])})
 	}
 	return findings
 }

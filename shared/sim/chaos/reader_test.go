@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/amiferry/amiferry/shared/client/notify"
 	"github.com/amiferry/amiferry/shared/finding"
@@ -26,7 +27,7 @@ type belief struct {
 
 func newReader() reader { return reader{beliefs: map[string]belief{}, ready: map[string]bool{}} }
 
-func topicOf(f finding.Finding) string { return notify.ScopeOf(f) + " " + f.Object }
+func topicOf(f finding.Finding) string { return notify.ScopeOf(f) + " " + f.Subject() }
 
 func alarming(f finding.Finding) bool {
 	return f.State == finding.Attention || f.State == finding.Warning
@@ -48,6 +49,12 @@ func (w *world) read(from *invocation, m notify.Message) {
 		}
 	}
 	for topic, findings := range fresh {
+		// A flapping alert stays open while it is quiet, and other messages then leave it out.
+		for _, f := range w.beliefs[topic].findings {
+			if f.Flapping && !slices.ContainsFunc(findings, func(g finding.Finding) bool { return g.Key == f.Key }) {
+				findings = append(findings, f)
+			}
+		}
 		w.beliefs[topic] = belief{findings, from}
 	}
 }
@@ -97,7 +104,7 @@ func (w *world) checkNews(standing []finding.Finding) {
 		}
 		var lastChange finding.Finding
 		for _, f := range b.findings {
-			if alarming(f) && !slices.ContainsFunc(standing, same(f)) && !w.stillFailed(f) {
+			if alarming(f) && !slices.ContainsFunc(standing, same(f)) && !w.stillFailed(f) && !w.coolingOff(f) {
 				w.violate(trueNews, "the last word on %s is %s, which no longer holds", topic, f.Reason)
 			} else if f.State == finding.Changed && f.To != "" {
 				lastChange = f
@@ -115,6 +122,22 @@ func (w *world) checkNews(standing []finding.Finding) {
 			}
 		}
 	}
+}
+
+// coolingOff reports whether f was told as flapping, and has not been quiet for an hour.
+// That hour starts with the first whole run of its kind that does not find it.
+func (w *world) coolingOff(f finding.Finding) bool {
+	var found, quiet *invocation
+	for _, inv := range w.invocations {
+		switch {
+		case slices.ContainsFunc(inv.findings, func(g finding.Finding) bool { return g.Keyed().Key == f.Key }):
+			found, quiet = inv, nil
+		case found == nil, quiet != nil, inv.function != found.function, inv.cause != found.cause:
+		case !inv.killed && !inv.ledgerFailed.Load() && !finding.Blinded(inv.findings):
+			quiet = inv
+		}
+	}
+	return f.Flapping && quiet != nil && time.Since(quiet.ended) < time.Hour+sweepInterval
 }
 
 // stillFailed covers the news of the copy and stage functions, which no sweep repeats.

@@ -1,0 +1,74 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/sns"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
+
+	"github.com/amiferry/amiferry/shared/client/awsconfig"
+	"github.com/amiferry/amiferry/shared/client/ledger"
+	"github.com/amiferry/amiferry/shared/client/notify"
+	"github.com/amiferry/amiferry/shared/client/stack"
+	"github.com/amiferry/amiferry/shared/client/stack/env"
+	"github.com/amiferry/amiferry/shared/finding"
+)
+
+// remember adds this command's changes to the history that status shows, and tells
+// a deployed stack of them. The changes are made, so a failure is only a warning.
+func (acct account) remember(ctx context.Context, findings []finding.Finding) {
+	if !finding.Any(findings, finding.Changed) {
+		return
+	}
+	const patience = 10 * time.Second
+	ctx = context.WithoutCancel(ctx)
+	remote, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+
+	home, now, actor := stack.Home(acct.aws, acct.config), acct.Clock.Now(), ""
+	if caller, err := sts.NewFromConfig(home).GetCallerIdentity(remote, nil); err == nil {
+		actor = aws.ToString(caller.Arn)
+	}
+	notify.Records(acct.Ledger).Update(ctx, notify.CLIScope, func(r *notify.Record) { r.Remember(now, actor, findings) })
+	if err := acct.relay(notify.As(remote, actor, home.Region), home, now, findings); err != nil {
+		acct.warn(fmt.Errorf("the change was made, but a deployed stack may not have heard of it: %w", err))
+	}
+}
+
+func (acct account) relay(ctx context.Context, home aws.Config, at time.Time, findings []finding.Finding) error {
+	deployed, err := stack.Find(ctx, acct.aws, acct.config)
+	if finding.Is(err, finding.StackMissing) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	store := &watchedStore{Store: deployed.Ledger}
+	topics := notify.SNS{Client: sns.NewFromConfig(home), TopicArn: deployed.Outputs[env.OutputTopic], ChatTopicArn: deployed.Outputs[env.OutputChatTopic]}
+	err = notify.Notifier{Publisher: topics, Ledger: store}.Relay(ctx, at, findings)
+	return errors.Join(awsconfig.Explain("publish to the topic", err), awsconfig.Explain("update the table", store.err))
+}
+
+// watchedStore keeps the first failure, which a ledger.Table only logs.
+type watchedStore struct {
+	ledger.Store
+	err error
+}
+
+func (s *watchedStore) Get(ctx context.Context, kind, name string) (ledger.Item, error) {
+	item, err := s.Store.Get(ctx, kind, name)
+	s.err = cmp.Or(s.err, err)
+	return item, err
+}
+
+func (s *watchedStore) Put(ctx context.Context, item ledger.Item) error {
+	err := s.Store.Put(ctx, item)
+	if !errors.Is(err, ledger.ErrConflict) {
+		s.err = cmp.Or(s.err, err)
+	}
+	return err
+}

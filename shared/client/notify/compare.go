@@ -1,0 +1,154 @@
+package notify
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/amiferry/amiferry/shared/finding"
+)
+
+// comparison is what a report makes of a scope's alerts.
+type comparison struct {
+	sight
+	now time.Time
+	// open holds the alerts that stand after the report, and ended those that it closes and someone heard of.
+	open, ended map[string]OpenAlert
+	// news says that a message is due.
+	news bool
+}
+
+func compare(r Record, report Report, now time.Time) comparison {
+	c := comparison{sight: newSight(report), now: now, open: map[string]OpenAlert{}, ended: map[string]OpenAlert{}}
+	before, holds := maps.Clone(r.Open), map[string]bool{}
+	for _, f := range report.Findings {
+		if !alerting(f) {
+			continue
+		}
+		s, known := before[slot(f)]
+		if byName := slot(withoutOwner(f)); !known && f.Owner != "" { // as earlier releases stored it
+			s, known = before[byName]
+			s.Object = f.Subject()
+			delete(before, byName)
+		}
+		if !known {
+			s = newAlert(f, now)
+			s.Flapping = f.State != finding.Waiting && now.Sub(r.Cleared[s.key()]) < calm
+		}
+		if _, twice := c.open[slot(f)]; !twice || known {
+			s.Quiet = time.Time{}
+			c.open[slot(f)], holds[s.key()] = s, true
+		}
+	}
+	for _, s := range c.open {
+		c.news = c.news || s.due(now)
+	}
+	for k, s := range before {
+		if _, stillOpen := c.open[k]; !stillOpen {
+			c.absent(k, s, holds[s.key()])
+		}
+	}
+	return c
+}
+
+func withoutOwner(f finding.Finding) finding.Finding {
+	f.Owner = ""
+	return f
+}
+
+// absent decides on an alert that the report lacks. replaced says that the same
+// fault is there with another target or state.
+func (c *comparison) absent(k string, s OpenAlert, replaced bool) {
+	switch {
+	case !c.wouldShow(s):
+		if c.now.Sub(s.Since) < forget || c.now.Sub(s.Sent) < forget {
+			c.open[k] = s
+		}
+		return
+	case !s.told():
+		return
+	case s.Flapping && !s.InDoubt && !replaced && !c.changed(s.Object):
+		if s.Quiet.IsZero() {
+			s.Quiet = c.now
+		}
+		if c.now.Sub(s.Quiet) < calm {
+			c.open[k] = s
+			return
+		}
+	}
+	c.ended[k], c.news = s, true
+}
+
+// inDoubt marks the alerts that a message is about to raise or clear. It is stored
+// before publishing, in case the run dies before it can record the outcome.
+func (c comparison) inDoubt() map[string]OpenAlert {
+	stored := maps.Clone(c.open)
+	for k, s := range c.ended {
+		s.Sent, s.InDoubt = time.Time{}, true
+		stored[k] = s
+	}
+	for _, f := range c.Findings {
+		if s, ok := stored[slot(f)]; ok && s.due(c.now) {
+			s.InDoubt = true
+			stored[slot(f)] = s
+		}
+	}
+	return stored
+}
+
+// listed is what a message says of the report, each finding under its alert's key.
+// A change that ends an alert takes its key, and serves as its all-clear.
+func (c comparison) listed() (findings, allClears []finding.Finding) {
+	covered := map[string]bool{}
+	for _, s := range c.open {
+		covered[s.key()] = true
+	}
+	for _, f := range c.Findings {
+		s, isAlert := c.open[slot(f)]
+		if f.State == finding.OK || isAlert && c.withheld(s) {
+			continue
+		}
+		if isAlert {
+			f.Key, f.Flapping = s.key(), s.Flapping
+		}
+		findings = append(findings, f)
+	}
+	for _, k := range slices.Sorted(maps.Keys(c.ended)) {
+		s := c.ended[k]
+		if covered[s.key()] {
+			continue
+		}
+		covered[s.key()] = true
+		fix := slices.IndexFunc(findings, func(f finding.Finding) bool {
+			return f.State == finding.Changed && f.Subject() == s.Object && f.Key == ""
+		})
+		if fix >= 0 {
+			findings[fix].Key = s.key()
+		} else {
+			allClears = append(allClears, s.cleared(c.now))
+		}
+	}
+	return findings, allClears
+}
+
+// repeated reports whether a listed finding is an alert that is not itself due.
+func (c comparison) repeated(f finding.Finding) bool {
+	s, isAlert := c.open[slot(f)]
+	return isAlert && !s.due(c.now)
+}
+
+// withheld keeps a blip out of another finding's message: nothing would take it back.
+func (c comparison) withheld(s OpenAlert) bool {
+	return s.blip(c.now) && s.State != finding.Waiting && !c.Force
+}
+
+func (c comparison) markSent() {
+	for _, f := range c.Findings {
+		// A wait under an hour old may be listed in another finding's message. Leave
+		// it unsent, so that it gets its own message at one hour.
+		if s, ok := c.open[slot(f)]; ok && !c.withheld(s) && (s.State != finding.Waiting || s.due(c.now)) {
+			s.Sent, s.InDoubt = c.now, false
+			c.open[slot(f)] = s
+		}
+	}
+}

@@ -1,0 +1,44 @@
+package notify
+
+import (
+	"slices"
+
+	"github.com/amiferry/amiferry/shared/finding"
+)
+
+// sight is what a report did and did not get to see. Only a successful look clears an alert.
+type sight struct {
+	Report
+	about map[string][]finding.Finding
+	// hindered says that a failed look may have kept whole objects out of the report.
+	hindered bool
+}
+
+func newSight(report Report) sight {
+	v := sight{Report: report, about: map[string][]finding.Finding{}, hindered: finding.Blinded(report.Findings)}
+	for _, f := range report.Findings {
+		v.about[f.Subject()] = append(v.about[f.Subject()], f)
+	}
+	return v
+}
+
+func (v sight) changed(subject string) bool { return finding.Any(v.about[subject], finding.Changed) }
+
+// wouldShow reports whether the report would have an alert's finding if it still held.
+func (v sight) wouldShow(s OpenAlert) bool {
+	own := v.about[s.Object]
+	switch {
+	case v.changed(s.Object):
+		return true
+	case slices.Contains(v.Unchecked, s.Reason):
+		return false
+	case len(own) == 0:
+		// A look that fails again says so again.
+		return !v.Partial && (!v.hindered || s.Reason.FailedLook())
+	case !slices.ContainsFunc(own, func(f finding.Finding) bool { return f.State != finding.Waiting }):
+		return false // an object that is only waiting may still have its earlier fault
+	case s.Reason == finding.ImageURLGone:
+		return !slices.ContainsFunc(own, func(f finding.Finding) bool { return f.Reason.FailedLook() })
+	}
+	return s.Reason.FailedLook() || !finding.Blinded(own)
+}

@@ -1,0 +1,47 @@
+package reconcile
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/amiferry/amiferry/shared/client/ledger"
+	"github.com/amiferry/amiferry/shared/client/notify"
+	"github.com/amiferry/amiferry/shared/client/stack/env"
+	"github.com/amiferry/amiferry/shared/cluster"
+	"github.com/amiferry/amiferry/shared/finding"
+)
+
+// outage is the ledger's record of a cluster that cannot add nodes.
+type outage struct {
+	Since time.Time `json:"since,omitzero"`
+}
+
+// page logs the line that a cluster's paging alarm counts. The alarm resolves when
+// the lines stop, so they go on until a successful look finds the cluster well.
+func (h Handler) page(ctx context.Context, name string, out cluster.Outcome) {
+	now, broken := h.Notifier.Clock.Now(), cannotAddNodes(out)
+	unseen := finding.Blinded(out.Findings) || slices.Contains(out.Unchecked, finding.ImageFailed)
+	record := ledger.Table[outage]{Store: h.Notifier.Ledger, Kind: "outage"}.Update(ctx, name, func(o *outage) {
+		if broken && o.Since.IsZero() {
+			o.Since = now
+		} else if !broken && !unseen {
+			o.Since = time.Time{}
+		}
+	})
+	if !record.Since.IsZero() && now.Sub(record.Since) >= notify.NextSweep {
+		zerolog.Ctx(ctx).Warn().Str("cluster", name).Time("since", record.Since).Msg(env.CannotAddNodes)
+	}
+}
+
+func cannotAddNodes(out cluster.Outcome) bool {
+	if out.Broken != nil {
+		return len(out.Broken) > 0
+	}
+	return slices.ContainsFunc(out.Findings, func(f finding.Finding) bool {
+		// The cluster as a whole and its secret say how amiferry is set up, not what launches.
+		return f.State == finding.Attention && !f.Reason.FailedLook() && f.Object != "cluster" && f.Kind() != "secret"
+	})
+}

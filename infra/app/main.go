@@ -13,6 +13,7 @@ import (
 
 	"github.com/amiferry/amiferry/infra"
 	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/finding"
 )
 
 func main() {
@@ -29,7 +30,10 @@ func synth() error {
 		value, _ := app.Node().TryGetContext(&key).(string)
 		return value
 	}
-	cfg, err := config.Load(setting("config"))
+	cfg, warnings, err := config.LoadWithWarnings(setting("config"))
+	for _, w := range warnings {
+		fmt.Fprintln(os.Stderr, "warning:", finding.Plain(w.Error()))
+	}
 	if err != nil {
 		return err
 	}

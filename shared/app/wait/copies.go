@@ -10,24 +10,25 @@ import (
 	"github.com/amiferry/amiferry/shared/job/copies"
 )
 
-type copier interface {
-	Ensure(context.Context, copies.Request) []copies.Result
-	Progress(context.Context, copies.Result) float64
-}
+// parallelRefreshes bounds the requests to the ledger, and lets one image go to every region at once.
+const parallelRefreshes = 40
 
 // Copies asks for copies, and again until none is pending. There is a result
 // for each region of each request. Reused and Claimed are as they were at the start.
-func (w Waiter) Copies(ctx context.Context, service copier, requests ...copies.Request) []copies.Result {
+// Each round lists a region once, however many copies are pending there.
+func (w Waiter) Copies(ctx context.Context, service *copies.Service, requests ...copies.Request) []copies.Result {
 	const progressInterval = 30 * time.Second
 	var results []copies.Result
+	round := service.Round()
 	for _, req := range requests {
-		results = append(results, service.Ensure(ctx, req)...)
+		results = append(results, round.Ensure(ctx, req)...)
 	}
 	var measured time.Time
 	first, fraction := true, -1.0
 	w.Until(ctx, func() bool {
 		if !first {
-			results = parallel.Map(results, func(r copies.Result) copies.Result { return refresh(ctx, service, r) })
+			round = service.Round()
+			results = parallel.MapLimit(parallelRefreshes, results, func(r copies.Result) copies.Result { return refresh(ctx, round, r) })
 		}
 		first = false
 		pending := slices.DeleteFunc(slices.Clone(results), func(r copies.Result) bool { return r.State != copies.Pending })
@@ -47,7 +48,7 @@ func (w Waiter) Copies(ctx context.Context, service copier, requests ...copies.R
 	return results
 }
 
-func refresh(ctx context.Context, service copier, r copies.Result) copies.Result {
+func refresh(ctx context.Context, service *copies.Service, r copies.Result) copies.Result {
 	if r.State != copies.Pending {
 		return r
 	}

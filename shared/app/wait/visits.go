@@ -15,7 +15,7 @@ import (
 const nodeInterval = 15 * time.Second
 
 // Visits visits clusters, waits for the copies that they need, and visits those clusters again.
-func (w Waiter) Visits(ctx context.Context, f fleet.Fleet, service copier, visits []fleet.Visit) (findings []finding.Finding) {
+func (w Waiter) Visits(ctx context.Context, f fleet.Fleet, service *copies.Service, visits []fleet.Visit) (findings []finding.Finding) {
 	for i := range visits {
 		visits[i].Patient = true
 	}

@@ -12,7 +12,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/amiferry/amiferry/shared/client/awsconfig"
 	"github.com/amiferry/amiferry/shared/client/clock"
@@ -34,6 +33,8 @@ type Service struct {
 	allowedOwners []string
 	// regions are searched for a copy that can stand in for a source that has gone.
 	regions []string
+	// round, if set, holds the listings that its calls share.
+	round *round
 }
 
 // New makes a Service. It sends nothing yet.
@@ -88,22 +89,6 @@ type Result struct {
 	Snapshots []string `json:"-"`
 	// Encrypted is what EC2 made of the copy, whatever Key asked for.
 	Encrypted bool `json:"-"`
-}
-
-// Listing is the copies in a region at one moment.
-type Listing struct {
-	AsOf   time.Time
-	Copies []image.Copy
-}
-
-// list looks a region up, unless it is among those that are known.
-func (s *Service) list(ctx context.Context, region string, known map[string]Listing) (Listing, error) {
-	if listing, ok := known[region]; ok {
-		return listing, nil
-	}
-	asOf := s.clock.Now()
-	found, err := s.account.Copies(ctx, region)
-	return Listing{AsOf: asOf, Copies: found}, err
 }
 
 // Ensure takes each region's copy one step further, and returns the results in

@@ -53,7 +53,7 @@ func BenchmarkIdleCost(b *testing.B) {
 			c := w.install(s, okdsim.Options{Stream: release.JSON})
 			c.addSet(okdsim.Set{Name: "worker", AMI: okd.AMI{ID: c.AddInstallerCopy(release.Source(image.X86)).ID}})
 			for i := range clusters {
-				s.connectCounting(c, fmt.Sprint("c", i))
+				s.connectAsAnother(c, fmt.Sprint("c", i))
 			}
 			s.takeEvents()
 			s.sweep()

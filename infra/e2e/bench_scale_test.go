@@ -3,8 +3,11 @@
 package e2e
 
 import (
+	"bytes"
 	"fmt"
+	"io"
 	"net"
+	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -40,6 +43,21 @@ func median(runs int, measure func() time.Duration) time.Duration {
 
 func wakeup(cluster string) []byte {
 	return fmt.Appendf(nil, `{"Records": [{"body": %q}]}`, fmt.Sprintf(`{"cluster": %q, "cause": "schedule"}`, cluster))
+}
+
+// connectAsAnother lets one API server stand for many clusters, by giving each
+// entry an infrastructure id of its own, and an instance with that id.
+func (s *stack) connectAsAnother(c *cluster, name string) {
+	infraID := name + "-x7k2p"
+	s.ec2.AddInstance(ec2sim.Instance{Region: c.Region, Tags: map[string]string{"kubernetes.io/cluster/" + infraID: "owned"}})
+	s.storeKubeconfig(name, s.proxy(c, c.api.Admin, func(r *http.Response) error {
+		defer r.Body.Close()
+		body, err := io.ReadAll(r.Body)
+		body = bytes.ReplaceAll(body, []byte(c.InfraID), []byte(infraID))
+		r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(body)), -1
+		r.Header.Del("Content-Length")
+		return err
+	}))
 }
 
 // BenchmarkCluster repairs and then sweeps a cluster with five Machines to a
@@ -88,7 +106,11 @@ func BenchmarkHangingClusters(b *testing.B) {
 	programs.Must(b, err)
 	defer silent.Close()
 	for i := range 100 {
-		s.storeKubeconfig(fmt.Sprint("c", i), map[bool]*rest.Config{false: c.api.Admin, true: {Host: "https://" + silent.Addr().String(), BearerToken: "t"}}[i%10 == 0])
+		if name := fmt.Sprint("c", i); i%10 == 0 {
+			s.storeKubeconfig(name, &rest.Config{Host: "https://" + silent.Addr().String(), BearerToken: "t"})
+		} else {
+			s.connectAsAnother(c, name)
+		}
 	}
 
 	var mu sync.Mutex

@@ -109,14 +109,22 @@ func (s *stack) connect(c *cluster, name string) {
 // connectCounting is connect through a proxy that records amiferry's requests.
 func (s *stack) connectCounting(c *cluster, name string) {
 	s.connect(c, name)
-	user := c.api.AsUser(s.t, connect.User, time.Now().AddDate(1, 0, 0))
+	s.storeKubeconfig(name, s.proxy(c, c.api.AsUser(s.t, connect.User, time.Now().AddDate(1, 0, 0)), nil))
+}
+
+// proxy records the requests that it passes on to a cluster. edit, if set, changes the answers.
+func (s *stack) proxy(c *cluster, user *rest.Config, edit func(*http.Response) error) *rest.Config {
 	target, err := url.Parse(user.Host)
 	programs.Must(s.t, err)
 	proxy := httputil.NewSingleHostReverseProxy(target)
+	proxy.ModifyResponse = edit
 	proxy.Transport, err = rest.TransportFor(user)
 	programs.Must(s.t, err)
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		r.Header.Del("Authorization")
+		if edit != nil {
+			r.Header.Del("Accept-Encoding")
+		}
 		c.record(r.Method)
 		proxy.ServeHTTP(w, r)
 		if r.Method == http.MethodPatch {
@@ -129,7 +137,7 @@ func (s *stack) connectCounting(c *cluster, name string) {
 	server.StartTLS()
 	s.t.Cleanup(server.Close)
 	ca := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
-	s.storeKubeconfig(name, &rest.Config{Host: server.URL, BearerToken: "secret-token", TLSClientConfig: rest.TLSClientConfig{CAData: ca}})
+	return &rest.Config{Host: server.URL, BearerToken: "secret-token", TLSClientConfig: rest.TLSClientConfig{CAData: ca}}
 }
 
 func (s *stack) storeKubeconfig(name string, cfg *rest.Config) {

@@ -60,9 +60,12 @@ const (
 	// A copy that nothing uses was deleted with its snapshots, or would be.
 	// Cure: None.
 	Pruned Reason = "Pruned"
-	// A cluster or a look-up could not be read, so nothing in that region was deleted.
+	// A cluster or a look-up could not be read, so nothing more was deleted in that region.
 	// Cure: Remove the cause that the message names.
 	PruneBlocked Reason = "PruneBlocked"
+	// A prune ran out of time or was interrupted. What it had deleted by then is reported.
+	// Cure: None: the next run goes on. `amiferry prune --yes` has no time limit.
+	PruneUnfinished Reason = "PruneUnfinished"
 	// An image was deregistered, and one of its snapshots could not be deleted.
 	// Cure: None at first: the next run tries again. If it lasts, see what else uses the snapshot.
 	SnapshotLeft Reason = "SnapshotLeft"

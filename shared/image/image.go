@@ -31,10 +31,12 @@ type Image struct {
 	StateReason string
 	Created     time.Time
 	Deprecates  time.Time // zero if no date is set
-	Protected   bool      // against deregistration
-	Encrypted   bool      // as EC2 has it, whatever was asked for
-	Tags        map[string]string
-	Snapshots   []string
+	// LastLaunched is zero if EC2 knows of no launch. It learns of one a day late.
+	LastLaunched time.Time
+	Protected    bool // against deregistration
+	Encrypted    bool // as EC2 has it, whatever was asked for
+	Tags         map[string]string
+	Snapshots    []string
 	// CopiedFrom is EC2's own record of the source id. Old copies lack it.
 	CopiedFrom string
 	Boot

@@ -28,6 +28,7 @@ type Client struct {
 
 // New makes a client. It sends nothing yet.
 func New(cfg aws.Config) *Client {
+	cfg.APIOptions = append(slices.Clip(cfg.APIOptions), new(limiter).install)
 	return &Client{Home: cfg.Region, ec2: ec2.NewFromConfig(cfg), ssm: ssm.NewFromConfig(cfg), scaling: autoscaling.NewFromConfig(cfg)}
 }
 

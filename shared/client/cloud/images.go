@@ -30,11 +30,16 @@ type Query struct {
 	Disabled bool
 }
 
-// Images lists what matches a query, over all pages.
+// Images lists what matches a query, over all pages. A page may be empty and not be the last.
 func (c *Client) Images(ctx context.Context, region string, q Query) ([]image.Image, error) {
-	pages := ec2.NewDescribeImagesPaginator(c.ec2, &ec2.DescribeImagesInput{
+	input := &ec2.DescribeImagesInput{
 		Owners: q.Owners, Filters: filters(q.Filters...), IncludeDeprecated: aws.Bool(!q.HideDeprecated), IncludeDisabled: &q.Disabled,
-	})
+	}
+	// Without MaxResults, EC2 searches everything in one call, which can time out. Ids need no search.
+	if !slices.ContainsFunc(q.Filters, func(f Filter) bool { return f.Name == "image-id" }) {
+		input.MaxResults = aws.Int32(1000)
+	}
+	pages := ec2.NewDescribeImagesPaginator(c.ec2, input)
 	return collect(ctx, "look up images in "+region, pages, in(region), func(page *ec2.DescribeImagesOutput) []image.Image {
 		return convert(page.Images, func(img types.Image) image.Image { return imageOf(region, img) })
 	})
@@ -112,6 +117,7 @@ func imageOf(region string, in types.Image) image.Image {
 	}
 	img.Created, _ = time.Parse(time.RFC3339, aws.ToString(in.CreationDate))
 	img.Deprecates, _ = time.Parse(time.RFC3339, aws.ToString(in.DeprecationTime))
+	img.LastLaunched, _ = time.Parse(time.RFC3339, aws.ToString(in.LastLaunchedTime))
 	if in.StateReason != nil {
 		img.StateReason = aws.ToString(in.StateReason.Message)
 	}

@@ -51,7 +51,10 @@ func (c *Client) InstancesByID(ctx context.Context, region string, ids ...string
 
 // instances reads no further page once it has found enough.
 func (c *Client) instances(ctx context.Context, region string, enough int, match ...Filter) (found []Instance, err error) {
-	pages := ec2.NewDescribeInstancesPaginator(c.ec2, &ec2.DescribeInstancesInput{Filters: filters(match...), MaxResults: aws.Int32(1000)})
+	pages := ec2.NewDescribeInstancesPaginator(c.ec2, &ec2.DescribeInstancesInput{
+		Filters: filters(match...), MaxResults: aws.Int32(1000),
+		IncludeManagedResources: aws.Bool(true), // or those that EKS and ECS run may be hidden
+	})
 	for pages.HasMorePages() && len(found) < enough {
 		page, err := pages.NextPage(ctx, in(region))
 		if err != nil {

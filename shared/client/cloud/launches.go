@@ -135,6 +135,7 @@ func (c *Client) CurrentTemplates(ctx context.Context, region string) ([]Templat
 }
 
 func (c *Client) templates(ctx context.Context, region string, input *ec2.DescribeLaunchTemplateVersionsInput) ([]Template, error) {
+	input.IncludeManagedResources = aws.Bool(true) // or those that EKS and ECS own may be hidden
 	pages := ec2.NewDescribeLaunchTemplateVersionsPaginator(c.ec2, input)
 	return collect(ctx, "read launch templates in "+region, pages, in(region), func(page *ec2.DescribeLaunchTemplateVersionsOutput) []Template {
 		return convert(page.LaunchTemplateVersions, templateOf)

@@ -63,7 +63,7 @@ func (v view) planClaims(r *region) (steps []step) {
 			continue
 		}
 		before := c.Notes(v.claim)
-		_, disabled := v.disabledCopy(c.Source)
+		_, disabled := v.disabled[c.Source]
 		notes := image.Notes{
 			Inherited: before.Inherited || takesOver && c.HasOldClaim(v.claim),
 			Recalled:  v.recalled[c.Source],

@@ -104,7 +104,7 @@ func TestCorrectedSourceIsPublished(t *testing.T) {
 		ft.Equal(t, "the wrong image gains nobody", w.access(daily)[0], []string{alice})
 
 		w.Release("os-server-3")
-		w.set("%s, prune: {keep: 1}", shares())
+		w.set("%s, publish: /os, prune: {keep: 1}", shares())
 		w.Settle()
 		w.Prune()
 		ft.Equal(t, "and is pruned in the end", w.Names(ft.Home), []string{"os-server-3"})

@@ -8,6 +8,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -52,6 +53,8 @@ type Snapshot struct {
 	configured []config.Mirror
 	views      []view
 	regions    map[string]*region
+	// joined holds the copies of each list of regions, for the mirrors that have that list to share.
+	joined map[string][]image.Copy
 }
 
 // region is what is known of one destination.
@@ -59,14 +62,25 @@ type region struct {
 	name, key string
 	copies    []image.Copy
 	err       error
+	// index, by id, and choices spare a search of copies for each copy.
+	index   map[string]int
+	choices image.Choices
 	// access is by image id, and parameters by mirror. Each holds only what was read.
 	access     map[string]access
 	parameters map[string]parameters
 }
 
+func (r *region) setCopies(copies []image.Copy) {
+	r.copies, r.choices, r.index = copies, image.NewChoices(copies), make(map[string]int, len(copies))
+	for i, c := range slices.Backward(copies) {
+		r.index[c.ID] = i
+	}
+}
+
 // Observe reads each mirror's source, and each destination once for all mirrors.
+// The client bounds how many of the calls are in flight in a region.
 func (s Service) Observe(ctx context.Context, depth Depth, mirrors ...config.Mirror) Snapshot {
-	sn := Snapshot{now: s.Clock.Now(), stack: s.Stack, configured: s.Configured, regions: map[string]*region{}}
+	sn := Snapshot{now: s.Clock.Now(), stack: s.Stack, configured: s.Configured, regions: map[string]*region{}, joined: map[string][]image.Copy{}}
 	offers := make([]offer, len(mirrors))
 	var wg sync.WaitGroup
 	for i, m := range mirrors {
@@ -75,10 +89,15 @@ func (s Service) Observe(ctx context.Context, depth Depth, mirrors ...config.Mir
 	for _, name := range s.regionsToRead(depth, mirrors) {
 		r := &region{name: name, key: s.Account.Key(name)}
 		sn.regions[name] = r
-		wg.Go(func() { r.copies, r.err = s.Account.Copies(ctx, name) })
+		wg.Go(func() {
+			copies, err := s.Account.Copies(ctx, name)
+			r.setCopies(copies)
+			r.err = err
+		})
 	}
 	wg.Wait()
 	for i, m := range mirrors {
+		sn.joined[strings.Join(m.Regions, " ")] = sn.copiesIn(m.Regions)
 		sn.views = append(sn.views, sn.choose(m, offers[i]))
 	}
 	if depth > CopiesOnly {
@@ -104,14 +123,23 @@ func (sn Snapshot) unread(name string) bool {
 	return sn.regions[name] == nil || sn.regions[name].err != nil
 }
 
+// copiesIn joins the copies of those regions that could be read.
+func (sn Snapshot) copiesIn(regions []string) (copies []image.Copy) {
+	if joined, found := sn.joined[strings.Join(regions, " ")]; found {
+		return joined
+	}
+	for _, name := range regions {
+		if !sn.unread(name) {
+			copies = append(copies, sn.regions[name].copies...)
+		}
+	}
+	return copies
+}
+
 // view starts a mirror's view with what its regions show.
 func (sn Snapshot) view(m config.Mirror) view {
 	v := view{Mirror: m, claim: Claim(sn.stack, m), recalled: map[image.Ref]bool{}, doubted: map[image.Ref]bool{}}
-	for _, name := range m.Regions {
-		if !sn.unread(name) {
-			v.copies = append(v.copies, sn.regions[name].copies...)
-		}
-	}
+	v.copies, v.disabled = sn.copiesIn(m.Regions), map[image.Ref]image.Copy{}
 	v.partial = slices.ContainsFunc(m.Regions, sn.unread)
 	deny := slices.Clone(m.Deny)
 	for _, c := range v.copies {
@@ -120,7 +148,12 @@ func (sn Snapshot) view(m config.Mirror) view {
 		if c.State == image.Disabled || notes.Disabled && v.partial {
 			deny = append(deny, c.ID)
 		}
-		v.recalled[c.Source] = v.recalled[c.Source] || notes.Recalled
+		if _, noted := v.disabled[c.Source]; c.State == image.Disabled && !noted {
+			v.disabled[c.Source] = c
+		}
+		if notes.Recalled {
+			v.recalled[c.Source] = true
+		}
 	}
 	v.policy = release.Policy{Deny: deny, Soak: time.Duration(m.Soak), Now: sn.now}.Resolved(func(id string) release.Release {
 		at := slices.IndexFunc(v.copies, func(c image.Copy) bool { return c.ID == id })

@@ -83,7 +83,7 @@ func (v view) planRegion(r *region, sharings []sharing) (steps []step) {
 		if sh.removeOnly && len(v.ShareWith) > 0 && v.holds(sh.copy) && !v.denies(sh.copy) && !v.unsure {
 			steps = append(steps, step{finding: finding.Finding{
 				Object: "image/" + sh.copy.String(), Reason: finding.ImageDenied, State: finding.Warning, Next: "Give both mirrors the same deny.",
-				Message: fmt.Sprintf("Nobody is given it anew: mirror %s holds it too, and denies it or cannot tell.", sh.deniedBy),
+				Message: fmt.Sprintf("Nobody is given %s anew: mirror %s holds it too, and denies it or cannot tell.", sh.copy.ID, sh.deniedBy),
 			}})
 		}
 	}

@@ -51,8 +51,9 @@ func (r *region) candidate(c image.Copy) release.Candidate {
 	return release.Candidate{Release: release.Of(c), ID: c.ID, Created: c.Created, Preferred: c.Key == r.key}
 }
 
+// copy is the zero Copy if the region has none of that id.
 func (r *region) copy(id string) (c image.Copy) {
-	if at := slices.IndexFunc(r.copies, func(c image.Copy) bool { return c.ID == id }); at >= 0 {
+	if at, found := r.index[id]; found {
 		c = r.copies[at]
 	}
 	return c
@@ -60,9 +61,11 @@ func (r *region) copy(id string) (c image.Copy) {
 
 // options is what the release policy may publish.
 func (v view) options(r *region, arch image.Arch) (o release.Options) {
-	for _, c := range slices.Backward(slices.SortedFunc(slices.Values(v.held(r.copies, arch)), image.ByRelease)) {
+	held := v.held(r.copies, arch)
+	slices.SortFunc(held, image.ByRelease)
+	for _, c := range slices.Backward(held) {
 		// Of duplicates, only the one that all callers choose counts.
-		if chosen, _ := image.Choose(r.copies, c.Source, c.Key); chosen.ID == c.ID {
+		if r.choices.Among(c).ID == c.ID {
 			o.Candidates = append(o.Candidates, r.candidate(c))
 		}
 	}
@@ -76,7 +79,7 @@ type publication struct {
 }
 
 func (p publication) holding() finding.Finding {
-	return finding.Finding{Object: p.object, Reason: finding.Published, State: finding.OK, To: p.copy.ID, Message: fmt.Sprintf("It holds %s, %s.", p.copy.ID, p.copy.Name)}
+	return finding.Finding{Object: p.object, Reason: finding.Published, State: finding.OK, To: p.copy.ID, Message: fmt.Sprintf("Parameter %s holds %s, %s.", p.name, p.copy.ID, p.copy.Name)}
 }
 
 // choosePublished picks the copy for a parameter that holds an id. It is the zero Copy if none is fit.
@@ -128,16 +131,16 @@ func (v view) planPublishing(r *region) (steps []step) {
 		switch {
 		case p.copy.ID == "" && denied:
 			f.State, f.Next = finding.Attention, "Write another id to it, or lower soak."
-			f.Message = fmt.Sprintf("It holds %s, which is denied, and no other copy is fit to publish.", p.seen)
+			f.Message = fmt.Sprintf("Parameter %s holds %s, which is denied, and no other copy is fit to publish.", p.name, p.seen)
 			steps = append(steps, step{finding: f})
 		case p.copy.ID == "" && seen.Claimed(v.claim.Plain()) && !v.holds(seen) && v.err == nil && !v.offers(seen.Source):
 			f.Reason, f.State, f.Next = finding.SourceChanged, finding.Warning, "Wait for the source's own image to be copied and to soak, or lower soak."
-			f.Message = fmt.Sprintf("It holds %s, %s, which is not from the mirror's present source. No other copy is fit to publish yet.", p.seen, seen.Name)
+			f.Message = fmt.Sprintf("Parameter %s holds %s, %s, which is not from the mirror's present source. No other copy is fit to publish yet.", p.name, p.seen, seen.Name)
 			steps = append(steps, step{finding: f})
 		case p.copy.ID == "":
 		case p.copy.ID == p.seen && v.recalled[seen.Source]:
 			f.Reason, f.State, f.Next = finding.ReleaseRecalled, finding.Warning, "To go back as upstream did, "+v.denyAdvice(seen.Source)
-			f.Message = fmt.Sprintf("It holds %s, %s, which upstream has taken back.", p.seen, seen.Name)
+			f.Message = fmt.Sprintf("Parameter %s holds %s, %s, which upstream has taken back.", p.name, p.seen, seen.Name)
 			steps = append(steps, step{finding: f})
 		case p.copy.ID == p.seen:
 			steps = append(steps, step{region: r.name, finding: p.holding(), publish: &p})
@@ -145,7 +148,7 @@ func (v view) planPublishing(r *region) (steps []step) {
 			f.State, f.Message = finding.Waiting, fmt.Sprintf("%s is held back, since deny may name its copy in a region that cannot be read.", p.copy.Name)
 			steps = append(steps, step{finding: f})
 		default:
-			f.Reason, f.State, f.From, f.To, f.Message = finding.Published, finding.Planned, p.seen, p.copy.ID, "It will name "+p.copy.Name+"."
+			f.Reason, f.State, f.From, f.To, f.Message = finding.Published, finding.Planned, p.seen, p.copy.ID, "Parameter "+name+" will name "+p.copy.Name+"."
 			steps = append(steps, step{region: r.name, finding: f, publish: &p})
 		}
 		if c := r.copy(choice.Soaking.ID); c.ID != "" {

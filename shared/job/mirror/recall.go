@@ -81,15 +81,6 @@ func (v *view) findOutranked() {
 	}
 }
 
-func (v view) disabledCopy(source image.Ref) (image.Copy, bool) {
-	for _, c := range v.copies {
-		if c.Source == source && c.State == image.Disabled {
-			return c, true
-		}
-	}
-	return image.Copy{}, false
-}
-
 // denyAdvice ends a sentence with the line that denies a release.
 func (v view) denyAdvice(source image.Ref) string {
 	return "give mirror " + v.Name + " this line in amiferry.yaml:\ndeny: [" + strings.Join(append(slices.Clone(v.Deny), source.ID), ", ") + "]"

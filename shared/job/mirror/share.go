@@ -199,7 +199,7 @@ func (sh sharing) plan(have access) step {
 	}
 	// Whoever took an account out of shareWith must learn that it still has access.
 	if len(change.grants) > 0 || len(kept) > 0 && sh.tagged() && c.Tags[sh.tag] != sh.digest() {
-		f.Reason, f.Message = finding.Shared, "It will be shared with "+change.with+"."
+		f.Reason, f.Message = finding.Shared, c.ID+" will be shared with "+change.with+"."
 	}
 	return step{region: c.Region, finding: f, share: change}
 }
@@ -226,7 +226,7 @@ func (s Service) share(ctx context.Context, change shareChange, f finding.Findin
 	if err != nil {
 		return finding.FromError(f.Object, err)
 	}
-	f.State, f.Message = finding.Changed, "It is now shared with "+change.with+"."
+	f.State, f.Message = finding.Changed, change.copy.ID+" is now shared with "+change.with+"."
 	return f
 }
 

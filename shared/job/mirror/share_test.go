@@ -2,6 +2,7 @@ package mirror_test
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -139,7 +140,7 @@ func TestADeniedCopyGainsNobody(t *testing.T) {
 	ref := w.release(1).Ref
 	w.Settle()
 	w.set("%s, deny: [%s]", shares(alice, bob), ref.ID)
-	ft.Equal(t, "message", w.Tick()[1].Message, "It is now shared with "+alice+".")
+	ft.Equal(t, "message", regexp.MustCompile(`^ami-\w+`).ReplaceAllString(w.Tick()[1].Message, "ID"), "ID is now shared with "+alice+".")
 	ft.Equal(t, "while denied", w.access(ref), [2][]string{{alice}, {alice}})
 	w.set("%s", shares(alice, bob))
 	w.Tick()

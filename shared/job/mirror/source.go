@@ -19,6 +19,8 @@ var architectures = []image.Arch{image.X86, image.Arm}
 type offer struct {
 	// images may hold some that the source names and EC2 does not show.
 	images []upstream
+	// refs is the set of those images.
+	refs map[image.Ref]bool
 	// inPlace are those that serve their own region with no copy.
 	inPlace []image.Image
 	vhds    map[image.Arch]stream.VHD
@@ -45,6 +47,10 @@ func (s Service) readSource(ctx context.Context, m config.Mirror) (o offer) {
 		o.images, o.err = s.listParameter(ctx, source)
 	default:
 		o.images, o.err = s.listByName(ctx, source)
+	}
+	o.refs = map[image.Ref]bool{}
+	for _, w := range o.images {
+		o.refs[w.Ref] = true
 	}
 	if o.err == nil {
 		o.err = checkForLoop(m, o.images)
@@ -164,6 +170,4 @@ func (s Service) listByName(ctx context.Context, source config.Source) ([]upstre
 	return offered, err
 }
 
-func (o offer) offers(source image.Ref) bool {
-	return slices.ContainsFunc(o.images, func(w upstream) bool { return w.Ref == source })
-}
+func (o offer) offers(source image.Ref) bool { return o.refs[source] }

@@ -22,7 +22,9 @@ type view struct {
 	claim image.Claim
 	// copies are those in all its regions, whoever holds them.
 	copies []image.Copy
-	policy release.Policy
+	// disabled gives, for a source, a copy of it that is disabled.
+	disabled map[image.Ref]image.Copy
+	policy   release.Policy
 	// unsure is set if an id in deny may be a copy in a region that could not be
 	// read. Nobody can then tell which release is denied.
 	unsure bool
@@ -106,7 +108,7 @@ func (v *view) chooseFor(arch image.Arch, now time.Time) {
 			}
 		}
 	}
-	if c, disabled := v.disabledCopy(newest.Ref); disabled {
+	if c, disabled := v.disabled[newest.Ref]; disabled {
 		v.say(object, finding.OK, finding.CopyDisabled, copies.EnableAdvice(c), "The newest image, %s, counts as denied, since its copy %s is disabled.", newest.ID, c.Ref)
 	} else if newest.ID != undenied.ID {
 		v.say(object, finding.OK, finding.ImageDenied, "", "The newest image, %s, is denied.", newest.ID)
@@ -150,23 +152,31 @@ func (v *view) chooseFor(arch image.Arch, now time.Time) {
 }
 
 // held picks out the mirror's available copies that nothing speaks against.
-func (v view) held(among []image.Copy, arch image.Arch) []image.Copy {
-	return slices.DeleteFunc(slices.Clone(among), func(c image.Copy) bool {
+func (v view) held(among []image.Copy, arch image.Arch) (held []image.Copy) {
+	for _, c := range among {
 		_, lower := v.outranked[c.Source]
-		return c.Arch != arch || c.State != image.Available || !v.holds(c) || v.denies(c) || v.recalled[c.Source] || v.doubted[c.Source] || lower
-	})
+		if c.Arch == arch && c.State == image.Available && v.holds(c) && !v.denies(c) && !v.recalled[c.Source] && !v.doubted[c.Source] && !lower {
+			held = append(held, c)
+		}
+	}
+	return held
 }
 
 // withInPlace adds to a region the sources that serve it with no copy, each as a copy of itself.
 func (v view) withInPlace(r *region) *region {
-	with := *r
-	with.copies = slices.Clone(r.copies)
+	var own []image.Copy
 	for _, img := range v.inPlace {
-		if _, twin := image.Choose(r.copies, img.Ref, r.key); img.Region == r.name && !twin {
-			img.Tags = image.Copy{}.ClaimTags(v.claim)
-			with.copies = append(with.copies, image.Copy{Image: img, Lineage: image.Lineage{Source: img.Ref, SourceOwner: img.Owner, SourceCreated: img.Created, Key: r.key}})
+		c := image.Copy{Image: img, Lineage: image.Lineage{Source: img.Ref, SourceOwner: img.Owner, SourceCreated: img.Created, Key: r.key}}
+		if twin := r.choices.Among(c); img.Region == r.name && twin.ID == "" {
+			c.Tags = image.Copy{}.ClaimTags(v.claim)
+			own = append(own, c)
 		}
 	}
+	if len(own) == 0 {
+		return r
+	}
+	with := *r
+	with.setCopies(slices.Concat(r.copies, own))
 	return &with
 }
 

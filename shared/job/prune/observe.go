@@ -15,7 +15,7 @@ import (
 )
 
 // observe adds what EC2 knows of the use of an inventory's images. Any error
-// leaves it unfit for deleting.
+// leaves it unfit for deleting. What takes calls for each copy is left to confirm.
 func (p Pruner) observe(ctx context.Context, region string, usages []Usage, inv *Inventory) error {
 	var names, ids []string
 	for _, u := range usages {
@@ -40,16 +40,6 @@ func (p Pruner) observe(ctx context.Context, region string, usages []Usage, inv 
 		return err
 	}
 	maps.Copy(inv.Named, byUsers) // a reason that names a Machine is more useful than its instance id
-	// One call an image, so only for those that nothing else keeps.
-	for _, d := range Decide(*inv) {
-		if d.Delete && d.Copy.State == image.Available {
-			principals, err := p.Account.ImageSharing(ctx, d.Copy.Ref)
-			if err != nil {
-				return err
-			}
-			inv.Shared[d.Copy.ID] = len(principals) > 0
-		}
-	}
 	return nil
 }
 

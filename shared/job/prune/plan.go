@@ -11,6 +11,10 @@ import (
 	"github.com/amiferry/amiferry/shared/image"
 )
 
+// recentLaunch is how long a launch keeps a copy. It shows a user that nothing
+// else does, such as a weekly batch job.
+const recentLaunch = 7 * 24 * time.Hour
+
 // Inventory is all that is known of one region.
 type Inventory struct {
 	Now time.Time
@@ -45,9 +49,9 @@ func Decide(inv Inventory) []Decision {
 	slices.SortFunc(copies, func(a, b image.Copy) int { return image.ByRelease(b, a) })
 
 	decisions := make([]Decision, len(copies))
+	choices, newer := image.NewChoices(copies), releases{}
 	for i, c := range copies {
-		d := Decision{Copy: c, Why: inv.inUse(c)}
-		chosen, _ := image.Choose(copies, c.Source, c.Key)
+		d, chosen := Decision{Copy: c, Why: inv.inUse(c)}, choices.Among(c)
 		switch {
 		case d.Why != "":
 		case c.State == image.Failed && inv.Wanted[c.Source] != "" && chosen.State != image.Available:
@@ -56,20 +60,51 @@ func Decide(inv Inventory) []Decision {
 		case c.State == image.Failed:
 			d.Delete, d.Why = true, "It failed."
 		case c.State == image.Disabled:
-			d.Delete, d.Why = inv.judgeDisabled(c, copies[:i])
+			d.Delete, d.Why = inv.judgeDisabled(c, newer)
 		case c.State != image.Available:
 			d.Why = fmt.Sprintf("It is %s.", c.State)
 		case chosen.ID != c.ID && !slices.ContainsFunc(inv.users(c), func(user image.Claim) bool { return !slices.Contains(inv.users(chosen), user) }):
 			d.Delete, d.Why = true, "It duplicates "+chosen.ID+"."
 		default:
-			d.Why = inv.retained(c, copies[:i])
+			d.Why = inv.retained(c, newer)
 			if d.Why == "" {
 				d.Delete, d.Why = true, "Nothing uses it, and it is past keep and olderThan."
 			}
 		}
 		decisions[i] = d
+		if c.State == image.Available {
+			newer.add(c, inv.users(c))
+		}
 	}
 	return decisions
+}
+
+// releases holds the sources of which each user has an available copy.
+type releases map[series]map[image.Ref]bool
+
+// series is what keep counts in.
+type series struct {
+	user image.Claim
+	arch image.Arch
+}
+
+func (r releases) add(c image.Copy, users []image.Claim) {
+	for _, user := range users {
+		s := series{user, c.Arch}
+		if r[s] == nil {
+			r[s] = map[image.Ref]bool{}
+		}
+		r[s][c.Source] = true
+	}
+}
+
+// besides counts a user's releases other than a copy's own.
+func (r releases) besides(c image.Copy, user image.Claim) int {
+	sources := r[series{user, c.Arch}]
+	if sources[c.Source] {
+		return len(sources) - 1
+	}
+	return len(sources)
 }
 
 // users lists who has a claim on a copy.
@@ -82,7 +117,7 @@ func (inv Inventory) users(c image.Copy) []image.Claim {
 }
 
 // judgeDisabled keeps a disabled copy while it matters, since nothing else says that its release is recalled.
-func (inv Inventory) judgeDisabled(c image.Copy, newer []image.Copy) (goes bool, why string) {
+func (inv Inventory) judgeDisabled(c image.Copy, newer releases) (goes bool, why string) {
 	if how := inv.Choosable[c.Source]; how != "" {
 		return false, "It is disabled, which denies its release, and " + how + "."
 	}
@@ -92,17 +127,23 @@ func (inv Inventory) judgeDisabled(c image.Copy, newer []image.Copy) (goes bool,
 	return true, "It is disabled, nothing can choose its release, and it is past keep and olderThan."
 }
 
+const isShared = "It is shared, and other accounts' use of it cannot be seen."
+
+func namedBy(object string) string { return "It is named by " + object + "." }
+
 // inUse gives the reasons that hold for any copy, even a failed one.
 func (inv Inventory) inUse(c image.Copy) string {
 	switch {
 	case inv.Named[c.ID] != "":
-		return "It is named by " + inv.Named[c.ID] + "."
+		return namedBy(inv.Named[c.ID])
 	case inv.Wanted[c.Ref] != "":
 		return "It is itself the source that " + inv.Wanted[c.Ref] + " wants."
+	case !c.LastLaunched.IsZero() && inv.Now.Sub(c.LastLaunched) < recentLaunch:
+		return "It was last launched on " + c.LastLaunched.UTC().Format(time.DateOnly) + ", so something may still use it."
 	case c.Protected:
 		return "It has deregistration protection."
 	case inv.Shared[c.ID]:
-		return "It is shared, and other accounts' use of it cannot be seen."
+		return isShared
 	}
 	for _, claim := range inv.users(c) {
 		switch settings, read := inv.Users[claim]; {
@@ -117,23 +158,14 @@ func (inv Inventory) inUse(c image.Copy) string {
 	return ""
 }
 
-// retained gives the reasons to keep an unused release, given all newer copies.
-func (inv Inventory) retained(c image.Copy, newer []image.Copy) string {
+// retained gives the reasons to keep an unused release, given the newer ones.
+func (inv Inventory) retained(c image.Copy, newer releases) string {
 	if who := inv.Wanted[c.Source]; who != "" {
 		return "Its source is still wanted by " + who + "."
 	}
 	for _, claim := range inv.users(c) {
-		releases := map[image.Ref]bool{}
-		for _, other := range newer {
-			if len(releases) >= inv.Users[claim].Keep {
-				break
-			}
-			if other.Arch == c.Arch && other.State == image.Available && other.Source != c.Source && slices.Contains(inv.users(other), claim) {
-				releases[other.Source] = true
-			}
-		}
 		switch settings := inv.Users[claim]; {
-		case len(releases) < settings.Keep:
+		case newer.besides(c, claim) < settings.Keep:
 			return fmt.Sprintf("It is among the %d newest of %s.", settings.Keep, claim.User())
 		case inv.Now.Sub(c.Created) < time.Duration(settings.OlderThan):
 			return fmt.Sprintf("It is younger than the %s of %s.", settings.OlderThan, claim.User())

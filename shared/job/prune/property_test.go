@@ -67,6 +67,7 @@ func drawInventory(t *rapid.T) (prune.Inventory, map[string]string) {
 			{"a source", func() { inv.Wanted[img.Ref] = "someone" }},
 			{"shared", func() { inv.Shared[img.ID] = true }},
 			{"protected", func() { img.Protected = true }},
+			{"launched", func() { img.LastLaunched = inv.Now.Add(-2 * day) }},
 			{"manual", func() { img.Tags[string(image.ManualClaim)] = "true" }},
 			{"pending", func() { img.State = image.Pending }},
 			{"untagged", func() { img.Tags = map[string]string{"Name": "theirs"} }},

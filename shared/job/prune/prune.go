@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/amiferry/amiferry/shared/client/awsconfig"
 	"github.com/amiferry/amiferry/shared/client/clock"
 	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/client/parallel"
@@ -81,56 +80,34 @@ func (p Pruner) pruneRegion(ctx context.Context, req Request, l listing, usages 
 		err = p.observe(ctx, region, usages, &inv)
 	}
 	if err != nil {
-		return append(findings, blocked(region, err))
+		return append(findings, blocked(region, "Nothing is deleted here", err))
 	}
 
 	findings = append(findings, p.finishDeletions(ctx, region, inv.Images, req.DryRun)...)
-	for _, d := range Decide(inv) {
-		f := finding.Finding{Object: "image/" + d.Copy.String(), Reason: finding.Kept, State: finding.OK, Message: d.Why}
-		if d.Copy.Name != "" {
-			f.Message = d.Copy.Name + ": " + d.Why
-		}
-		outcome := []finding.Finding{f}
-		if d.Delete {
-			outcome = p.delete(ctx, d.Copy, f, req.DryRun)
+	decisions := Decide(inv)
+	outcomes, err := p.apply(ctx, decisions, req.DryRun)
+	isBlocked := err != nil && ctx.Err() == nil
+	left := 0
+	for _, d := range decisions {
+		outcome, reached := outcomes[d.Copy.ID]
+		if d.Delete && !reached {
+			left++
+		} else if !d.Delete && !isBlocked {
+			outcome = []finding.Finding{d.finding()}
 		}
 		findings = append(findings, attribute(inv.users(d.Copy), usages, outcome)...)
+	}
+	if isBlocked {
+		return append(findings, blocked(region, "Pruning stopped here", err))
+	}
+	if left > 0 {
+		return append(findings, unfinished(region, fmt.Sprintf("%d of the copies that may go", left)))
 	}
 	return findings
 }
 
-func (p Pruner) delete(ctx context.Context, c image.Copy, f finding.Finding, dryRun bool) []finding.Finding {
-	f.Reason, f.State = finding.Pruned, finding.Planned
-	if dryRun {
-		f.Message += " It will be deleted."
-		return []finding.Finding{f}
-	}
-	// Someone may have claimed it while the rest was being read.
-	again, err := p.Account.ImagesOrDisabled(ctx, c.Region, c.ID)
-	if now := again[c.ID]; err == nil && (!maps.Equal(now.Tags, c.Tags) || now.State != c.State) {
-		f.Reason, f.State, f.Message = finding.Kept, finding.OK, "It changed during this run."
-		return []finding.Finding{f}
-	}
-	if err == nil && len(c.Snapshots) > 0 {
-		// Once the image is gone, only this tag says that its snapshots should go too.
-		err = p.Account.Tag(ctx, c.Region, map[string]string{image.TagPruned: c.ID}, c.Snapshots...)
-		if c.State == image.Failed && awsconfig.HasCode(err, "InvalidSnapshot.NotFound") {
-			err = nil
-		}
-	}
-	var left map[string]string
-	if err == nil {
-		left, err = p.Account.Deregister(ctx, c.Ref)
-	}
-	if err != nil {
-		return []finding.Finding{finding.FromError(f.Object, err)}
-	}
-	f.State, f.Message = finding.Changed, f.Message+" It was deleted."
-	findings := []finding.Finding{f}
-	for _, id := range slices.Sorted(maps.Keys(left)) {
-		findings = append(findings, snapshotLeft(c.Region, id, c.ID, left[id]))
-	}
-	return findings
+func unfinished(region, what string) finding.Finding {
+	return finding.FromError("region/"+region, finding.Transientf(finding.PruneUnfinished, "The run ended before it came to %s in %s.", what, region))
 }
 
 func snapshotLeft(region, id, imageID, why string) finding.Finding {
@@ -146,12 +123,19 @@ func (p Pruner) finishDeletions(ctx context.Context, region string, images []ima
 	if err != nil {
 		return []finding.Finding{finding.FromError("region/"+region, err)}
 	}
+	exists := map[string]bool{}
+	for _, img := range images {
+		exists[img.ID] = true
+	}
 	for _, s := range snapshots {
 		imageID := s.Tags[image.TagPruned]
-		if s.Tags[image.TagSchema] != image.Schema || slices.ContainsFunc(images, func(img image.Image) bool { return img.ID == imageID }) {
+		if s.Tags[image.TagSchema] != image.Schema || exists[imageID] {
 			continue
 		}
-		f := finding.Finding{Object: "snapshot/" + region + "/" + s.ID, Reason: finding.Pruned, State: finding.Planned, Message: "It is left over from " + imageID + "."}
+		if ctx.Err() != nil {
+			return append(findings, unfinished(region, "all the snapshots that are left over"))
+		}
+		f := finding.Finding{Object: "snapshot/" + region + "/" + s.ID, Reason: finding.Pruned, State: finding.Planned, Message: s.ID + " is left over from " + imageID + "."}
 		if !dryRun {
 			f.State, f.Message = finding.Changed, f.Message+" It was deleted."
 			if err := p.Account.DeleteSnapshot(ctx, region, s.ID); err != nil {
@@ -192,9 +176,9 @@ func (p Pruner) forget(ctx context.Context, req Request, region string, inv Inve
 	return findings, nil
 }
 
-func blocked(region string, err error) finding.Finding {
+func blocked(region, consequence string, err error) finding.Finding {
 	f := finding.FromError("region/"+region, err)
-	f.Reason, f.State, f.Message = finding.PruneBlocked, finding.Attention, "Nothing is deleted here, because something could not be read: "+f.Message
+	f.Reason, f.State, f.Message = finding.PruneBlocked, finding.Attention, consequence+", because something could not be read: "+f.Message
 	f.Next = cmp.Or(f.Next, "Remove the cause. The next prune tries again.")
 	return f
 }

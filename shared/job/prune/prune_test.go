@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/cluster/okd"
@@ -130,6 +131,19 @@ func TestWhyACopyStaysOrGoes(t *testing.T) {
 		"a latest version":      {func(w world) { w.template(other, w.old.ID) }, "version 2 of launch template nodes"},
 		"a pinned version":      {func(w world) { w.group(w.template(other, w.old.ID, other)) }, "version 2 of launch template nodes"},
 		"an idle version":       {func(w world) { w.template(other, w.old.ID, other) }, gone},
+		"somebody's parameter":  {func(w world) { w.EC2.SetParameter(ft.Home, "/theirs", w.old.ID) }, ":parameter/theirs"},
+		"an image recipe":       {func(w world) { w.EC2.AddRecipe(ft.Home, ec2sim.Recipe{Name: "web", ImageID: w.old.ID}) }, ":image-recipe/web"},
+		"a container recipe": {func(w world) {
+			w.EC2.AddRecipe(ft.Home, ec2sim.Recipe{Name: "web", ImageID: w.old.ID, Container: true})
+		}, ":container-recipe/web"},
+		"a managed instance": {func(w world) {
+			w.EC2.AddInstance(ec2sim.Instance{ID: "i-1", Region: ft.Home, ImageID: w.old.ID, Managed: true})
+		}, "instance i-1"},
+		"a managed template": {func(w world) {
+			w.EC2.AddTemplate(ec2sim.LaunchTemplate{Name: "eks", Region: ft.Home, Managed: true, Versions: []cloud.Template{{Image: w.old.ID}}})
+		}, "launch template eks"},
+		"launched six days ago":   {func(w world) { w.instance("terminated"); w.Clock.Advance(6 * 24 * time.Hour) }, "last launched on 2026-09-01"},
+		"launched eight days ago": {func(w world) { w.instance("terminated"); w.Clock.Advance(8 * 24 * time.Hour) }, gone},
 		"a group's override": {func(w world) {
 			w.group(cloud.Launch{Template: w.template(other, other).Template, InstanceType: "m5.large", ImageID: w.old.ID})
 		}, "group nodes"},
@@ -203,7 +217,7 @@ func TestUnreachableClusterBlocksItsRegion(t *testing.T) {
 
 func TestFailedLookUpBlocksTheRegion(t *testing.T) {
 	for _, action := range strings.Fields(`DescribeImages DescribeInstances DescribeLaunchTemplateVersions DescribeAutoScalingGroups
-		DescribeLaunchConfigurations DescribeImageAttribute GetParameter GetParameters`) {
+		DescribeLaunchConfigurations DescribeImageAttribute DescribeImageReferences GetParameter GetParameters`) {
 		w := newWorld(t)
 		w.Configure(mirror, "prune: {keep: 1}, publish: /os")
 		w.template("resolve:ssm:/golden")

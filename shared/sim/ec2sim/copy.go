@@ -58,6 +58,7 @@ func (s *Sim) copyImage(r request) (any, error) {
 		img.failure, s.lateFails = s.lateFails[0], s.lateFails[1:]
 	}
 	s.register(img, tags["snapshot"])
+	s.copied = append(s.copied, img)
 	s.tokens[token] = tokenUse{parameters: r.Encode(), imageID: img.ID}
 	return copyResponse{img.ID}, nil
 }
@@ -94,7 +95,7 @@ func (s *Sim) mayCopy(r request, source *Image) error {
 func (s *Sim) settle() {
 	var due []*Image
 	now := s.clock.Now()
-	for _, img := range s.images {
+	for _, img := range s.copied {
 		if img.State == image.Pending && !img.readyAt.IsZero() && !now.Before(img.readyAt) {
 			due = append(due, img)
 		}

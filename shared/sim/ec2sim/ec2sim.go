@@ -39,6 +39,8 @@ type Sim struct {
 	// UnlistedFor is how long a new copy shows only to those who ask for its id.
 	UnlistedFor time.Duration
 	PageSize    int
+	// MaxUnpaged is how many images a search without MaxResults can go through before it times out.
+	MaxUnpaged int
 	// DefaultKeys turns on encryption by default in a region. An empty key is the AWS-managed one.
 	DefaultKeys map[string]string
 	// TagPolicy is an enforced tag policy: the values that each key may have.
@@ -58,10 +60,12 @@ type Sim struct {
 	mu         sync.Mutex
 	serial     int
 	images     map[image.Ref]*Image
+	copied     []*Image // those that CopyImage made
 	snapshots  map[string]*Snapshot
 	tokens     map[string]tokenUse
 	instances  []Instance
 	templates  []LaunchTemplate
+	recipes    []regional[Recipe]
 	groups     []regional[cloud.Group]
 	configs    []regional[cloud.Template]
 	parameters map[regional[string]][]parameterVersion
@@ -110,7 +114,7 @@ var (
 // New makes an empty simulator.
 func New(c clock.Clock) *Sim {
 	return &Sim{
-		CopyTime: 8 * time.Minute, InvisibleFor: 5 * time.Second, PageSize: 1000, MaxPending: 300, Types: slices.Clone(commonTypes),
+		CopyTime: 8 * time.Minute, InvisibleFor: 5 * time.Second, PageSize: 1000, MaxUnpaged: 1000, MaxPending: 300, Types: slices.Clone(commonTypes),
 		clock: c, images: map[image.Ref]*Image{}, snapshots: map[string]*Snapshot{},
 		tokens: map[string]tokenUse{}, parameters: map[regional[string]][]parameterVersion{},
 	}

@@ -34,6 +34,7 @@ var actions = map[string]action{
 	"DeleteTags":                     (*Sim).deleteTags,
 	"DeregisterImage":                (*Sim).deregisterImage,
 	"DescribeImageAttribute":         (*Sim).describeImageAttribute,
+	"DescribeImageReferences":        (*Sim).describeImageReferences,
 	"DescribeImages":                 (*Sim).describeImages,
 	"DescribeInstanceTypeOfferings":  (*Sim).describeOfferings,
 	"DescribeInstanceTypes":          (*Sim).describeInstanceTypes,
@@ -207,7 +208,9 @@ func (sel selector) matches(fields, tags map[string]string) bool {
 			}
 		}
 		if !slices.ContainsFunc(f.Values, func(pattern string) bool {
-			return slices.ContainsFunc(have, func(value string) bool { return image.Match(pattern, value) })
+			// Most values fail on the literal start, which is far cheaper to try.
+			start := pattern[:strings.IndexAny(pattern+"*", `*?\`)]
+			return slices.ContainsFunc(have, func(value string) bool { return strings.HasPrefix(value, start) && image.Match(pattern, value) })
 		}) {
 			return false
 		}

@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strconv"
 	"time"
 
-	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/image"
 )
 
@@ -24,6 +22,7 @@ type Image struct {
 	CompleteWithin time.Duration
 
 	visibleAt, listedAt, readyAt time.Time
+	launches                     []time.Time
 	failure                      string
 	deregistered                 bool
 }
@@ -182,53 +181,6 @@ func notFound(id string) error {
 	return refuse("InvalidAMIID.NotFound", "The image id '[%s]' does not exist", id)
 }
 
-func (s *Sim) describeImages(r request) (any, error) {
-	sel, err := r.filters("image-id", "name", "architecture", "state", "owner-id", "source-image-id", "ena-support")
-	if err != nil {
-		return nil, err
-	}
-	ids, owners := r.list("ImageId"), r.list("Owner")
-	for _, id := range ids {
-		if img := s.images[image.Ref{Region: r.Region, ID: id}]; !image.IsID(id) {
-			return nil, refuse("InvalidAMIID.Malformed", "Invalid id: %q", id)
-		} else if img == nil || s.clock.Now().Before(img.visibleAt) {
-			return nil, notFound(id)
-		}
-	}
-	byID := len(ids) > 0 || slices.ContainsFunc(sel, func(f cloud.Filter) bool { return f.Name == "image-id" })
-	var found []xmlImage
-	for _, img := range s.images {
-		own := img.Owner == r.Account
-		switch {
-		case img.Region != r.Region:
-		case !s.visible(img, r.Account) && (!img.disabledBy(r.Account) || r.Get("IncludeDisabled") != "true"):
-		case !byID && s.clock.Now().Before(img.listedAt):
-		case len(ids) > 0 && !slices.Contains(ids, img.ID):
-		case len(owners) > 0 && !slices.Contains(owners, img.Owner) && (!own || !slices.Contains(owners, "self")):
-		case len(ids) == 0 && !own && img.Deprecated(s.clock.Now()) && r.Get("IncludeDeprecated") != "true":
-		default:
-			shown := img.Image
-			shown.Encrypted = img.Encrypted
-			if !own {
-				shown.Tags = nil
-			}
-			if sel.matches(map[string]string{
-				"image-id": img.ID, "name": img.Name, "architecture": string(img.Arch), "state": string(img.State),
-				"owner-id": img.Owner, "source-image-id": img.CopiedFrom, "ena-support": strconv.FormatBool(img.ENA),
-			}, shown.Tags) {
-				found = append(found, imageXML(shown))
-			}
-		}
-	}
-	slices.SortFunc(found, func(a, b xmlImage) int { return cmp.Compare(a.ID, b.ID) })
-	var out struct {
-		Images []xmlImage `xml:"imagesSet>item"`
-		Next   string     `xml:"nextToken,omitempty"`
-	}
-	out.Images, out.Next = page(s, r, found)
-	return out, nil
-}
-
 type xmlImage struct {
 	ID             string      `xml:"imageId"`
 	Name           string      `xml:"name,omitempty"`
@@ -237,6 +189,7 @@ type xmlImage struct {
 	StateReason    string      `xml:"stateReason>message,omitempty"`
 	Created        string      `xml:"creationDate"`
 	Deprecates     string      `xml:"deprecationTime,omitempty"`
+	LastLaunched   string      `xml:"lastLaunchedTime,omitempty"`
 	Protection     string      `xml:"deregistrationProtection"`
 	Source         string      `xml:"sourceImageId,omitempty"`
 	Arch           image.Arch  `xml:"architecture"`
@@ -276,6 +229,9 @@ func imageXML(img image.Image) xmlImage {
 	}
 	if !img.Deprecates.IsZero() {
 		out.Deprecates = img.Deprecates.UTC().Format(layout)
+	}
+	if !img.LastLaunched.IsZero() {
+		out.LastLaunched = img.LastLaunched.UTC().Format(time.RFC3339)
 	}
 	if img.Protected {
 		out.Protection = "enabled-without-cooldown"

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/image/compat"
 )
 
@@ -13,6 +14,8 @@ import (
 type Instance struct {
 	ID, Region, Account, ImageID, State string
 	Tags                                map[string]string
+	// Managed is set if a service such as EKS runs it, which hides it from plain listings.
+	Managed bool
 
 	reason string
 	ended  time.Time
@@ -23,6 +26,9 @@ func (s *Sim) AddInstance(i Instance) string {
 	defer s.lock()()
 	i.ID, i.Account, i.State = cmp.Or(i.ID, s.newID("i")), cmp.Or(i.Account, Account), cmp.Or(i.State, "running")
 	s.instances = append(s.instances, i)
+	if img := s.images[image.Ref{Region: i.Region, ID: i.ImageID}]; img != nil {
+		img.launches = append(img.launches, s.clock.Now())
+	}
 	return i.ID
 }
 
@@ -49,6 +55,15 @@ func (s *Sim) Lives(id string) bool {
 // Now is the simulator's time.
 func (s *Sim) Now() time.Time { return s.clock.Now() }
 
+func (s *Sim) listsInstance(r request, i Instance) bool {
+	forgotten := !i.ended.IsZero() && s.clock.Now().Sub(i.ended) > time.Hour
+	return !forgotten && i.Region == r.Region && i.Account == r.Account && !r.hides(i.Managed)
+}
+
+func (r request) hides(managed bool) bool {
+	return managed && r.Get("IncludeManagedResources") != "true"
+}
+
 func (s *Sim) describeInstances(r request) (any, error) {
 	sel, err := r.filters("instance-id", "image-id", "instance-state-name")
 	if err != nil {
@@ -64,8 +79,7 @@ func (s *Sim) describeInstances(r request) (any, error) {
 	}
 	var found []reservation
 	for _, i := range s.instances {
-		forgotten := !i.ended.IsZero() && s.clock.Now().Sub(i.ended) > time.Hour
-		if !forgotten && i.Region == r.Region && i.Account == r.Account &&
+		if s.listsInstance(r, i) &&
 			sel.matches(map[string]string{"instance-id": i.ID, "image-id": i.ImageID, "instance-state-name": i.State}, i.Tags) {
 			code, _, _ := strings.Cut(i.reason, ":")
 			found = append(found, reservation{i.Account, i.ID, i.ImageID, i.State, code, i.reason})

@@ -13,6 +13,8 @@ type LaunchTemplate struct {
 	ID, Name, Region string
 	Default          int
 	Versions         []cloud.Template
+	// Managed is set if a service such as EKS owns it, which hides it from plain listings.
+	Managed bool
 }
 
 // AddTemplate creates a launch template and returns its id.
@@ -65,7 +67,7 @@ func (s *Sim) describeTemplateVersions(r request) (any, error) {
 	id, name := r.Get("LaunchTemplateId"), r.Get("LaunchTemplateName")
 	var found []item
 	for _, t := range s.templates {
-		if t.Region != r.Region || cmp.Or(id, t.ID) != t.ID || cmp.Or(name, t.Name) != t.Name {
+		if t.Region != r.Region || r.hides(t.Managed) || cmp.Or(id, t.ID) != t.ID || cmp.Or(name, t.Name) != t.Name {
 			continue
 		}
 		for _, asked := range r.list("LaunchTemplateVersion") {

@@ -51,9 +51,11 @@ func BenchmarkIdleCost(b *testing.B) {
 			s := deploy(b, w.moto, text)
 			release := s.publish(scos9)
 			c := w.install(s, okdsim.Options{Stream: release.JSON})
-			c.addSet(okdsim.Set{Name: "worker", AMI: okd.AMI{ID: c.AddInstallerCopy(release.Source(image.X86)).ID}})
+			source := release.Source(image.X86)
+			installed := c.AddInstallerCopy(source).ID
+			c.addSet(okdsim.Set{Name: "worker", AMI: okd.AMI{ID: installed}})
 			for i := range clusters {
-				s.connectAsAnother(c, fmt.Sprint("c", i))
+				s.connectAsAnother(c, fmt.Sprint("c", i), source, installed)
 			}
 			s.takeEvents()
 			s.sweep()

@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"bytes"
 	"fmt"
 	"io"
 	"net"
@@ -46,15 +45,17 @@ func wakeup(cluster string) []byte {
 }
 
 // connectAsAnother lets one API server stand for many clusters, by giving each
-// entry an infrastructure id of its own, and an instance with that id.
-func (s *stack) connectAsAnother(c *cluster, name string) {
-	infraID := name + "-x7k2p"
+// entry its own infrastructure id, instance, and installer's copy in place of installed.
+func (s *stack) connectAsAnother(c *cluster, name string, source image.Ref, installed string) {
+	original, infraID := c.InfraID, name+"-x7k2p"
+	c.InfraID = infraID
+	rename := strings.NewReplacer(original, infraID, installed, c.AddInstallerCopy(source).ID)
+	c.InfraID = original
 	s.ec2.AddInstance(ec2sim.Instance{Region: c.Region, Tags: map[string]string{"kubernetes.io/cluster/" + infraID: "owned"}})
 	s.storeKubeconfig(name, s.proxy(c, c.api.Admin, func(r *http.Response) error {
 		defer r.Body.Close()
 		body, err := io.ReadAll(r.Body)
-		body = bytes.ReplaceAll(body, []byte(c.InfraID), []byte(infraID))
-		r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(body)), -1
+		r.Body, r.ContentLength = io.NopCloser(strings.NewReader(rename.Replace(string(body)))), -1
 		r.Header.Del("Content-Length")
 		return err
 	}))
@@ -101,7 +102,9 @@ func BenchmarkHangingClusters(b *testing.B) {
 	s := deploy(b, startMoto(b), text)
 	release := s.publish(scos9)
 	c := s.install(startOKDServer(b, "4.19"), okdsim.Options{Stream: release.JSON})
-	c.addSet(okdsim.Set{Name: "worker", AMI: okd.AMI{ID: c.AddInstallerCopy(release.Source(image.X86)).ID}})
+	source := release.Source(image.X86)
+	installed := c.AddInstallerCopy(source).ID
+	c.addSet(okdsim.Set{Name: "worker", AMI: okd.AMI{ID: installed}})
 	silent, err := net.Listen("tcp", "127.0.0.1:0")
 	programs.Must(b, err)
 	defer silent.Close()
@@ -109,7 +112,7 @@ func BenchmarkHangingClusters(b *testing.B) {
 		if name := fmt.Sprint("c", i); i%10 == 0 {
 			s.storeKubeconfig(name, &rest.Config{Host: "https://" + silent.Addr().String(), BearerToken: "t"})
 		} else {
-			s.connectAsAnother(c, name)
+			s.connectAsAnother(c, name, source, installed)
 		}
 	}
 

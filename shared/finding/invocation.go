@@ -41,7 +41,7 @@ func (v Invocation) flagsFor(program string, args []string) (flags []string) {
 		}
 	}
 	verb := func(verbs ...string) bool { return program == "amiferry" && slices.Contains(verbs, args[0]) }
-	onCluster := verb("plan", "apply", "rollback", "adopt", "release", "connect", "status", "set-image")
+	onCluster := verb("plan", "apply", "rollback", "adopt", "release", "connect", "status", "set-image", "edit")
 	if onCluster || verb("doctor") {
 		add("--cluster", v.Cluster)
 	}

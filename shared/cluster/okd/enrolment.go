@@ -114,7 +114,7 @@ func (e Enrolment) asked(v Version) selection {
 		sel, _ := e.Status.machineSets()
 		return sel
 	}
-	if v.atLeast(4, 19) && (e.Spec == nil || e.Spec.Managers == nil) {
+	if v.from4(19) && (e.Spec == nil || e.Spec.Managers == nil) {
 		return selection{Mode: modeAll}
 	}
 	return selection{Mode: modeNone}
@@ -126,7 +126,7 @@ func (e Enrolment) spares(set labels.Set, v Version) bool {
 	if e.asked(v).covers(set) {
 		return false
 	}
-	if !v.atLeast(4, 19) { // 4.18 acts on the spec
+	if !v.from4(19) { // 4.18 acts on the spec
 		return true
 	}
 	acted, _ := e.Status.machineSets()

@@ -66,23 +66,23 @@ func TestWindow(t *testing.T) {
 
 func TestGatesHoldAdvancesOnly(t *testing.T) {
 	all := func(c *config.Cluster) { c.Window, c.Canary = closed, true }
-	for want, cause := range map[string]func(*world) fleet.Visit{
-		"changed ImageMissing a >copy-old": func(w *world) fleet.Visit { // it has given a node, and copy-now has not
+	for want, cause := range map[string]func(*world, *fleet.Visit){
+		"changed ImageMissing a >copy-old": func(w *world, _ *fleet.Visit) { // it has given a node, and copy-now has not
 			w.must(w.cluster.SetAMI(w.t.Context(), "a", okd.AMI{ID: w.ids["now"]}))
-			return fleet.Visit{}
 		},
-		"changed ImageMissing a >copy-now": func(w *world) fleet.Visit {
+		"changed ImageMissing a >copy-now": func(w *world, _ *fleet.Visit) {
 			w.EC2.Deregister(w.local("copy-old"))
 			w.patch(okd.MachineSets, "a", annotated("amiferry/applied: %s, amiferry/source: %s", w.ids["copy-old"], w.source("old")))
-			return fleet.Visit{}
 		},
-		"changed ImageDenied a >copy-now":  func(w *world) fleet.Visit { w.settings.Deny = []string{w.ids["old"]}; return fleet.Visit{} },
-		"changed RolledBack a >copy-now":   func(w *world) fleet.Visit { return w.rollback("copy-now") },
-		"changed GatesSkipped a >copy-now": func(*world) fleet.Visit { return fleet.Visit{SkipGates: true} },
+		"changed ImageDenied a >copy-now":  func(w *world, _ *fleet.Visit) { w.settings.Deny = []string{w.ids["old"]} },
+		"changed RolledBack a >copy-now":   func(w *world, v *fleet.Visit) { *v = w.rollback("copy-now") },
+		"changed GatesSkipped a >copy-now": func(_ *world, v *fleet.Visit) { *v = fleet.Visit{SkipGates: true} },
 	} {
 		t.Run(want, func(t *testing.T) {
 			w := gatedWorld(t, all)
-			if lines := w.visit(cause(w)); lines[0] != want {
+			var v fleet.Visit
+			cause(w, &v)
+			if lines := w.visit(v); lines[0] != want {
 				t.Errorf("got %v", lines)
 			}
 		})
@@ -177,17 +177,15 @@ func TestQuotaAndCapacityAreNoVerdict(t *testing.T) {
 }
 
 func TestNoCanaryIsLeftBehind(t *testing.T) {
-	for name, event := range map[string]func(*world) fleet.Visit{
-		"canary: false": func(w *world) fleet.Visit { w.settings.Canary = false; return fleet.Visit{} },
-		"a pause": func(w *world) fleet.Visit {
+	for name, event := range map[string]func(*world, *fleet.Visit){
+		"canary: false": func(w *world, _ *fleet.Visit) { w.settings.Canary = false },
+		"a pause": func(w *world, _ *fleet.Visit) {
 			w.patch(okd.Infrastructures, "cluster", annotated(`amiferry/ignore: "true"`))
-			return fleet.Visit{}
 		},
-		"a newer release": func(w *world) fleet.Visit { w.moveStream("next"); return fleet.Visit{} },
-		"release":         func(*world) fleet.Visit { return fleet.Visit{Command: cluster.Command{Verb: cluster.Release}} },
-		"its set is deleted": func(w *world) fleet.Visit {
+		"a newer release": func(w *world, _ *fleet.Visit) { w.moveStream("next") },
+		"release":         func(_ *world, v *fleet.Visit) { *v = fleet.Visit{Command: cluster.Command{Verb: cluster.Release}} },
+		"its set is deleted": func(w *world, _ *fleet.Visit) {
 			w.must(w.cluster.Client.Delete(w.t.Context(), okd.MachineSets, "a", nil))
-			return fleet.Visit{}
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -195,7 +193,9 @@ func TestNoCanaryIsLeftBehind(t *testing.T) {
 			w.wantRun(awaitsCanary...)
 			w.wantCanaries(1, 1)
 			w.Ledger.Wipe()
-			w.visit(event(w))
+			var v fleet.Visit
+			event(w, &v)
+			w.visit(v)
 			w.wantCanaries(0, 1)
 		})
 	}

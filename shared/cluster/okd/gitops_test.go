@@ -38,3 +38,12 @@ func TestDeadMachinesOfASyncedSet(t *testing.T) {
 		})
 	}
 }
+
+func TestDeadMachinesGoWhileANewerReleaseIsProposed(t *testing.T) {
+	w := newWorld(t, okdsim.Options{})
+	w.copied("old", "now")
+	w.add("old", annotated("argocd.argoproj.io/tracking-id: x"))
+	w.scale(1)
+	w.must(w.cluster.SetAMI(t.Context(), "a", okd.AMI{ID: w.ids["copy-old"]}))
+	w.wantRun("changed FailedMachineDeleted machine", "warning EditProposed a >copy-now")
+}

@@ -13,7 +13,7 @@ const mcoPace = 600 * time.Millisecond
 // mcoSkips reports whether the MCO passes over a set for its OS stream label, as it does from 4.22.
 func (p *planner) mcoSkips(set MachineSet) bool {
 	osStream, labelled := set.Labels[labelOSStream]
-	return labelled && osStream != "rhel-9" && p.Version.atLeast(4, 22)
+	return labelled && osStream != "rhel-9" && p.Version.from4(22)
 }
 
 func (p *planner) enrolled(set MachineSet) bool {

@@ -199,7 +199,7 @@ func (p *planner) watchCanary(m Machine, last attempt) {
 	p.reported[m.Object()], p.plan.Canary = true, true
 	switch {
 	case blocked != "":
-		p.recordAttempt(id, attempt{Number: max(last.Number, 1), At: p.Now, Blocked: fmt.Sprintf("%.600s", blocked)}, blocked+" It will be deleted.")
+		p.recordAttempt(id, attempt{Number: max(last.Number, 1), At: p.Now, Blocked: fmt.Sprintf("%.600s", blocked)}, blocked+" That canary will be deleted.")
 	case m.NodeErr != nil:
 		p.add(finding.FromError("canary/"+id, m.NodeErr))
 	default:

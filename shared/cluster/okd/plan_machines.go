@@ -21,7 +21,7 @@ func (p *planner) clearMachines(set MachineSet, id string, inPlace bool) {
 			continue
 		}
 		p.reported[m.Object()] = true
-		f := planned(m.Object(), finding.FailedMachineDeleted, why+" It will be deleted, so that its set makes another.")
+		f := planned(m.Object(), finding.FailedMachineDeleted, why+" amiferry will delete it, so that its set makes another.")
 		f.Owner = set.Object()
 		switch state, because := p.whyKept(m, id); {
 		case because != "" && id == "":
@@ -33,7 +33,7 @@ func (p *planner) clearMachines(set MachineSet, id string, inPlace bool) {
 			p.add(f)
 		default:
 			p.do(Step{
-				Finding: f, Done: why + " It was deleted, so that its set makes another.", Resource: Machines, Name: m.Name,
+				Finding: f, Done: why + " amiferry deleted it, so that its set makes another.", Resource: Machines, Name: m.Name,
 				Delete: &metav1.Preconditions{UID: new(types.UID(m.UID)), ResourceVersion: &m.ResourceVersion},
 			})
 		}
@@ -47,11 +47,11 @@ func (p *planner) whyDead(m Machine, id string) string {
 	case same && imageFailed: // the set's own finding says so
 		return ""
 	case m.Frozen:
-		return "It has no image id, so the admission webhook has frozen it."
+		return m.Name + " was made with no image id, so the admission webhook froze it."
 	case m.ImageFault, !same && m.Failed && m.InstanceID != "" && !m.HasNode:
-		return fmt.Sprintf("It failed on %s and never retries.", m.AMI)
+		return fmt.Sprintf("%s failed on %s, and a failed Machine never retries.", m.Name, m.AMI)
 	case !same && imageFailed && m.starting():
-		return fmt.Sprintf("It has not become a node, and %s has given none.", m.AMI)
+		return fmt.Sprintf("%s did not become a node, and %s has given none.", m.Name, m.AMI)
 	}
 	return ""
 }
@@ -63,17 +63,17 @@ func (p *planner) whyKept(m Machine, id string) (finding.State, string) {
 	ended := m.Failed && m.InstanceID != "" && (instance.Terminated || !listed && p.Now.Sub(m.LaunchedAt) >= visibleWithin)
 	switch {
 	case m.Guarded || m.HasNode:
-		return finding.Attention, "It has a node or a lifecycle hook, or is a master."
+		return finding.Attention, "The Machine has a node or a lifecycle hook, or is a master."
 	case m.Failed && m.InstanceID != "" && p.InstancesErr != nil:
 		return finding.Waiting, fmt.Sprintf("Whether its instance lives is not known: %v.", p.InstancesErr)
 	case m.Launched && !ended:
-		return finding.Attention, "It has an instance, which may be alive."
+		return finding.Attention, "The Machine has an instance, which may be alive."
 	case m.AMI.ID == id && id != "":
-		return finding.Attention, "Its set names the same image, so a new Machine might fail too."
+		return finding.Attention, "The set names the same image, so a new Machine might fail too."
 	case !p.Settings.DeletesFailedMachines():
 		return finding.Warning, "deleteFailedMachines is off."
 	case p.Settings.Mode == config.Propose: // a tracker is no reason: the set is in Git, and its Machines are not
-		return finding.Warning, "Its set is repaired, and in propose mode amiferry deletes nothing."
+		return finding.Warning, "The set is repaired, and in propose mode amiferry deletes nothing."
 	}
 	return "", ""
 }

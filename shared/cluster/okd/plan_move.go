@@ -140,6 +140,7 @@ func (p *planner) write(set MachineSet, v verdict, to lineage) {
 		f.Reason, f.Message, f.Next = finding.EditProposed, fmt.Sprintf("%s %s The set should name %s, %s.", v.why, why, to.ID, describe(to)), editFor(set, to.ID)
 		if !v.broken() {
 			f.State = finding.Warning
+			p.clearMachines(set, set.Spec.AMI.ID, true)
 		}
 		p.add(f)
 	case p.atRiskFromMCO(set) && !p.hold(set, writes):

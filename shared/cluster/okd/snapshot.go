@@ -77,7 +77,9 @@ type Version struct {
 	Upgrading bool
 }
 
-func (v Version) atLeast(major, minor int) bool {
+// from4 reports whether the cluster runs 4.minor or later.
+func (v Version) from4(minor int) bool {
+	const major = 4
 	var gotMajor, gotMinor int
 	_, err := fmt.Sscanf(v.Running, "%d.%d", &gotMajor, &gotMinor)
 	return err == nil && (gotMajor > major || gotMajor == major && gotMinor >= minor)
@@ -130,7 +132,7 @@ func (s Snapshot) repairsControlPlane() bool {
 
 // Before 4.21 the operator replaces every master whose image differs from the
 // template's, and makes an Inactive set afresh, with the masters' image.
-func (s Snapshot) controlPlaneEditIsSafe() bool { return s.Version.atLeast(4, 21) }
+func (s Snapshot) controlPlaneEditIsSafe() bool { return s.Version.from4(21) }
 
 // listsRegion reports whether any of the cluster's streams has an image in its region.
 func (s Snapshot) listsRegion() bool {

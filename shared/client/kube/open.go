@@ -49,10 +49,25 @@ func Open(ctx context.Context, secrets secret.Reader, id string, now time.Time) 
 
 const expiryNotice = 14 * 24 * time.Hour
 
+const renew = "Check the job that renews the secret. If there is none, store a token that lasts:\namiferry connect --rotate"
+
+// shortLived reports whether the token was issued for less time than the usual notice.
+func (s Stored) shortLived() bool { return s.Lifetime > 0 && s.Lifetime <= expiryNotice }
+
 // Expiry warns of a credential that ends soon, and fails one that has ended.
 func (s Stored) Expiry(now time.Time) ([]finding.Finding, error) {
 	date := s.Expires.UTC().Format(time.RFC3339)
+	short := s.shortLived()
 	switch {
+	case short && !s.Expires.After(now):
+		return nil, finding.Problemf(finding.CredentialRejected, renew, "the short-lived token in secret %s expired at %s", s.Secret, date)
+	case short && s.Expires.Sub(now) > s.Lifetime/10: // whatever issues it is expected to renew it first
+		return nil, nil
+	case short:
+		return []finding.Finding{{
+			Object: "secret/" + s.Secret, Reason: finding.CredentialExpiring, State: finding.Warning,
+			Message: "The stored token is short-lived, has not been renewed, and expires at " + date + ".", Next: renew,
+		}}, nil
 	case s.Expires.IsZero() || s.Expires.Sub(now) > expiryNotice:
 		return nil, nil
 	case !s.Expires.After(now):
@@ -73,7 +88,8 @@ func expiry(cfg *rest.Config) time.Time {
 		}
 	}
 	if cfg.BearerToken != "" {
-		ends = append(ends, tokenExpiry(cfg.BearerToken))
+		end, _ := tokenExpiry(cfg.BearerToken)
+		ends = append(ends, end)
 	}
 	if len(ends) == 0 || slices.ContainsFunc(ends, time.Time.IsZero) {
 		return time.Time{}
@@ -81,15 +97,19 @@ func expiry(cfg *rest.Config) time.Time {
 	return slices.MaxFunc(ends, time.Time.Compare)
 }
 
-func tokenExpiry(token string) time.Time {
+func tokenExpiry(token string) (end time.Time, lifetime time.Duration) {
 	if parts := strings.Split(token, "."); len(parts) == 3 {
 		var claims struct {
 			Exp float64 `json:"exp"`
+			Iat float64 `json:"iat"`
 		}
 		payload, err := base64.RawURLEncoding.DecodeString(parts[1])
 		if err == nil && json.Unmarshal(payload, &claims) == nil && claims.Exp > 0 {
-			return time.Unix(int64(claims.Exp), 0)
+			end = time.Unix(int64(claims.Exp), 0)
+			if claims.Iat > 0 {
+				lifetime = end.Sub(time.Unix(int64(claims.Iat), 0))
+			}
 		}
 	}
-	return time.Time{}
+	return end, lifetime
 }

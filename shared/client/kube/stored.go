@@ -33,6 +33,8 @@ type Stored struct {
 	Config *rest.Config
 	// Expires is zero for a credential that states no expiry.
 	Expires time.Time
+	// Lifetime is how long a token was issued for, if it says so and nothing outlasts it.
+	Lifetime time.Duration
 }
 
 // ParseStored reads the value of the named secret. Whoever can write that
@@ -43,7 +45,11 @@ func ParseStored(secret string, value []byte) (Stored, error) {
 	if err != nil {
 		return Stored{}, finding.Problemf(finding.KubeconfigInvalid, reconnect, "secret %s: %w", secret, err)
 	}
-	return Stored{Secret: secret, Config: cfg, Expires: expiry(cfg)}, nil
+	stored := Stored{Secret: secret, Config: cfg, Expires: expiry(cfg)}
+	if end, lifetime := tokenExpiry(cfg.BearerToken); end.Equal(stored.Expires) {
+		stored.Lifetime = lifetime
+	}
+	return stored, nil
 }
 
 // unwrap undoes what consoles and scripts do to a file on its way into a

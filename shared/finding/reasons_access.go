@@ -17,8 +17,8 @@ const (
 	// A kubeconfig cannot be parsed, or a stored one runs a program or refers to a file.
 	// Cure: Store a self-contained one with `amiferry connect`.
 	KubeconfigInvalid Reason = "KubeconfigInvalid"
-	// The stored token or client certificate expires within 14 days.
-	// Cure: Run `amiferry connect --rotate`.
+	// The stored token or client certificate expires within 14 days. A token that was issued for no longer than that is in its last tenth.
+	// Cure: Run `amiferry connect --rotate`, or check the job that renews the secret.
 	CredentialExpiring Reason = "CredentialExpiring"
 	// The API server rejects the token or client certificate: it has expired or was revoked. Or the login program of your own kubeconfig failed, or took over 2 minutes.
 	// Cure: Log in again, or for a stored kubeconfig run `amiferry connect --rotate`.

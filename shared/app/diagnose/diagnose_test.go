@@ -17,6 +17,7 @@ import (
 	"github.com/amiferry/amiferry/shared/cluster/kops"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/image"
+	"github.com/amiferry/amiferry/shared/job/mirror"
 	"github.com/amiferry/amiferry/shared/sim/ec2sim"
 	"github.com/amiferry/amiferry/shared/sim/rig"
 )
@@ -186,7 +187,7 @@ func TestAnotherRegionsIDLeadsToItsCopy(t *testing.T) {
 			r.EC2.AddImage(ec2sim.Image{Image: image.Image{Ref: source, Owner: "444455556666"}, Public: true})
 			for _, ref := range tc.copies {
 				tags := image.Lineage{Source: source, Key: image.KeyDefault}.AsTags()
-				tags[string(image.MirrorClaim("base"))] = "true"
+				tags[string(mirror.Claim(r.Jobs().Mirrors.Stack, cfg.Mirrors[0]))] = "true"
 				r.EC2.AddImage(ec2sim.Image{Image: image.Image{Ref: ref, Tags: tags}})
 			}
 			r.TakeEvents()

@@ -5,7 +5,6 @@ package status
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -73,7 +72,7 @@ func (r Reader) Read(ctx context.Context, clusters []config.Cluster, only string
 		stores = append(stores, deployed.Ledger)
 		s.Sweeps = append(s.Sweeps, ledger.Sweeps(deployed.Ledger).List(ctx)...)
 	} else {
-		findings = append(findings, noStack(r.Config.StackName, err))
+		findings = append(findings, noStack(r.Config.StackName, deployed, err))
 	}
 	// Plans are made with what the stack remembers, if there is one. A dry run writes nothing to it.
 	j, visitor := r.Wire(stores[len(stores)-1])
@@ -93,10 +92,10 @@ func (r Reader) Read(ctx context.Context, clusters []config.Cluster, only string
 }
 
 // noStack is a warning only if there may be a stack that was not read. Working without one is normal.
-func noStack(name string, err error) finding.Finding {
+func noStack(name string, found stack.Stack, err error) finding.Finding {
 	f := finding.FromError("stack/"+name, err)
 	f.State = finding.Warning
-	if f.Reason == finding.StackMissing && !strings.HasPrefix(f.Message, "stack "+name+" is ") {
+	if f.Reason == finding.StackMissing && found.Status == "" {
 		f.State, f.Message, f.Next = finding.OK, "The history is this machine's alone: "+f.Message+".", ""
 	}
 	return f

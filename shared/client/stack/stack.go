@@ -30,7 +30,8 @@ func Home(base aws.Config, cfg config.Config) aws.Config {
 	return base
 }
 
-// Find reads the config's stack. Its absence is the Problem StackMissing.
+// Find reads the config's stack. Its absence is the Problem StackMissing, and so is
+// a stack without outputs, whose Status is then set.
 func Find(ctx context.Context, base aws.Config, cfg config.Config) (Stack, error) {
 	home := Home(base, cfg)
 	if home.Region == "" {
@@ -47,7 +48,7 @@ func Find(ctx context.Context, base aws.Config, cfg config.Config) (Stack, error
 		stack.Outputs[aws.ToString(o.OutputKey)] = aws.ToString(o.OutputValue)
 	}
 	if stack.Outputs[env.OutputTable] == "" {
-		return Stack{}, finding.Problemf(finding.StackMissing, "cdk deploy --all", "stack %s is %s, and has none of amiferry's outputs", cfg.StackName, stack.Status)
+		return Stack{Status: stack.Status}, finding.Problemf(finding.StackMissing, "cdk deploy --all", "stack %s is %s, and has none of amiferry's outputs", cfg.StackName, stack.Status)
 	}
 	stack.Ledger = ledger.Dynamo{Client: dynamodb.NewFromConfig(home), Table: stack.Outputs[env.OutputTable]}
 	return stack, nil

@@ -84,8 +84,12 @@ func imageStep(set MachineSet, marks Marks, to lineage, f finding.Finding, why s
 	if to.isDefault() {
 		marks.Source = to.source.String()
 	}
-	f.State, f.Message = finding.Planned, fmt.Sprintf("%s amiferry will change the set to %s, %s.", why, to.ID, describe(to))
-	step := markStep(set, marks, f, fmt.Sprintf("%s amiferry changed the set to %s, %s.", pastTense.Replace(why), to.ID, describe(to)))
+	where := fmt.Sprintf("to %s, %s.", to.ID, describe(to))
+	if f.Reason == finding.RolledBack {
+		where = "back " + where
+	}
+	f.State, f.Message = finding.Planned, why+" amiferry will change the set "+where
+	step := markStep(set, marks, f, pastTense.Replace(why)+" amiferry changed the set "+where)
 	step.Patch.Spec = nest(amiPath(set), map[string]nullable{"id": nullable(to.ID), "filters": "", "arn": ""})
 	return step
 }

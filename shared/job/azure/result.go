@@ -39,12 +39,12 @@ func (r Result) Finding() finding.Finding {
 		f.Message = fmt.Sprintf("The block blob %s the Ignition file, of %d bytes.", verb, r.Size)
 		return f
 	}
-	what, checks := "a fixed VHD", "Its footer is verified; no hash was given to check."
+	what, checks := "a fixed VHD", "The footer is verified; no hash was given to check."
 	if r.Release != "" {
 		what = "release " + r.Release + ", a fixed VHD"
 	}
 	if r.Checked {
-		checks = "Its hash and footer are verified."
+		checks = "The hash and footer are verified."
 	}
 	f.Message = fmt.Sprintf("The page blob %s %s of %d MiB. %s", verb, what, r.Size/input.MiB, checks)
 	f.Next = r.nextSteps()

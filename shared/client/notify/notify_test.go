@@ -58,6 +58,9 @@ func TestWhenAMessageIsSent(t *testing.T) {
 		"a lost ledger":      {{findings: all{warns}, sent: "[warning SourceGone]"}, {findings: all{warns}, wipe: true, sent: "[warning SourceGone]"}},
 		"a short wait":       {{findings: all{waits}}, {after: 59 * time.Minute, findings: all{waits}}, {after: time.Hour, findings: all{fine}}},
 		"a wait clears none": {{findings: all{broken}, sent: "[attention CopyFailed]"}, {findings: all{waits}}, {findings: all{broken}}},
+		"but a stuck gate does, since it may last": {
+			{findings: all{broken}, sent: "[attention CopyFailed]"}, {findings: all{found("a", finding.Waiting, finding.GateStuck)}, sent: "[waiting GateStuck ok Cleared]"},
+		},
 		"a long wait, whatever its reasons": {
 			{findings: all{delayed}}, {after: time.Hour, findings: all{waits}, sent: "[waiting CopyPending]"},
 			{after: 48 * time.Hour, findings: all{waits}}, {findings: all{fine}, sent: "[ok Cleared]"},

@@ -35,8 +35,8 @@ func (v sight) wouldShow(s OpenAlert) bool {
 	case len(own) == 0:
 		// A look that fails again says so again.
 		return !v.Partial && (!v.hindered || s.Reason.FailedLook())
-	case !slices.ContainsFunc(own, func(f finding.Finding) bool { return f.State != finding.Waiting }):
-		return false // an object that is only waiting may still have its earlier fault
+	case !slices.ContainsFunc(own, func(f finding.Finding) bool { return f.State != finding.Waiting || f.Reason == finding.GateStuck }):
+		return false // an object that is only waiting may still have its earlier fault, but a set at a gate was judged in full
 	case s.Reason == finding.ImageURLGone:
 		return !slices.ContainsFunc(own, func(f finding.Finding) bool { return f.Reason.FailedLook() })
 	}

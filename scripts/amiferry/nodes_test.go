@@ -33,7 +33,8 @@ func TestWaitForNodes(t *testing.T) {
 	}
 }
 
-func TestWaitForNodesFailsIfTheAdvanceIsUndone(t *testing.T) {
+// advancedToABadImage has moved its set to a release whose Machines die.
+func advancedToABadImage(t *testing.T) *laptop {
 	l := newLaptop(t)
 	l.run(0, "apply")
 	next, err := okdsim.Publish(l.EC2, okdsim.Stream("9.0.20250910-0"))
@@ -42,8 +43,33 @@ func TestWaitForNodesFailsIfTheAdvanceIsUndone(t *testing.T) {
 		return map[bool]okdsim.Fate{true: okdsim.KeyUnusable}[img.CopiedFrom == next.Source(image.X86).ID]
 	}
 	l.run(0, "apply", "NewRelease")
+	return l
+}
+
+func TestWaitForNodesFailsIfTheAdvanceIsUndone(t *testing.T) {
+	l := advancedToABadImage(t)
 	l.run(0, "plan", "No node has booted it yet")
 	programs.Must(t, l.Launch(t.Context(), l.cluster))
 	l.run(2, "plan", "RolledBack")
 	l.run(2, "apply --wait-for-nodes", "was rolled back", "amiferry adopt worker")
+
+	// A job that is run again must not pass on the nodes of the earlier image.
+	programs.Must(t, l.Launch(t.Context(), l.cluster))
+	l.run(2, "apply --wait-for-nodes", "was rolled back", "amiferry adopt worker")
+
+	l.cluster.Fate = nil
+	l.run(0, "adopt worker")
+	l.run(0, "apply --wait-for-nodes")
+}
+
+func TestWaitForNodesFailsIfAnotherRunUndoesTheAdvance(t *testing.T) {
+	l, undone := advancedToABadImage(t), false
+	l.Clock.OnAdvance(func() {
+		programs.Must(t, l.Launch(t.Context(), l.cluster))
+		if !undone {
+			undone = true
+			l.run(0, "apply", "RolledBack")
+		}
+	})
+	l.run(2, "apply --wait-for-nodes", "was rolled back")
 }

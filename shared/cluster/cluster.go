@@ -69,6 +69,8 @@ type Image struct {
 	Release string `json:"release,omitempty"`
 	// Nodes says whether more is to come of it.
 	Nodes Nodes `json:"-"`
+	// Undone says that its last advance gave no node, and that this or an earlier run took it back.
+	Undone bool `json:"-"`
 }
 
 // Nodes is how far an object is with getting a node.

@@ -87,7 +87,8 @@ func changed(out cluster.Outcome) []cluster.Image {
 
 // awaitsNodes also waits out a look that failed for a passing cause.
 func awaitsNodes(out cluster.Outcome) bool {
-	if finding.Any(out.Findings, finding.Attention) || slices.ContainsFunc(out.Findings, undone) {
+	if finding.Any(out.Findings, finding.Attention) || slices.ContainsFunc(out.Findings, undone) ||
+		slices.ContainsFunc(changed(out), func(img cluster.Image) bool { return img.Undone }) {
 		return false
 	}
 	return out.Partial && finding.Any(out.Findings, finding.Waiting) ||
@@ -111,12 +112,12 @@ func withoutNodes(out cluster.Outcome) (findings []finding.Finding) {
 		switch {
 		case said[img.Object].State == finding.Attention:
 			continue
-		case undone(said[img.Object]):
-			f.Message = "It got no node from the new image, and was rolled back."
+		case undone(said[img.Object]), img.Undone:
+			f.Message = img.Object + " got no node from the new image, and was rolled back."
 		case img.Nodes == cluster.NodesFailed:
-			f.Message = "Its Machines failed, so it got no node from " + img.Image + "."
+			f.Message = "The Machines of " + img.Object + " failed, so it got no node from " + img.Image + "."
 		case img.Nodes == cluster.NodesExpected:
-			f.State, f.Message, f.Next = finding.Waiting, "It has no node from "+img.Image+" yet.", "Run the same command again to go on waiting."
+			f.State, f.Message, f.Next = finding.Waiting, img.Object+" has no node from "+img.Image+" yet.", "Run the same command again to go on waiting."
 		default:
 			continue
 		}

@@ -123,16 +123,28 @@ func MakePlan(s Snapshot, cmd cluster.Command) Plan {
 // watchPaused plans no write, and still tells of the sets whose Machines fail.
 func (p *planner) watchPaused(cmd cluster.Command) {
 	const paused = "Infrastructure has the annotation " + AnnotationIgnore + ", so nothing is changed."
+	resume := finding.Command("oc", "annotate", "infrastructure", singleton, AnnotationIgnore+"-")
 	if cmd.Verb != "" {
-		p.say("cluster", finding.Attention, finding.Paused, paused, finding.Command("oc", "annotate", "infrastructure", singleton, AnnotationIgnore+"-"))
+		p.say("cluster", finding.Attention, finding.Paused, paused, resume)
 		return
 	}
 	p.say("cluster", finding.OK, finding.Paused, paused, "")
 	for _, set := range p.Sets {
 		v, own := p.judge(set), len(p.plan.Findings)
-		if v.action != skip && !v.broken() {
+		switch m, blocked := p.blocked(set, nil); {
+		case v.action == skip:
+		case !v.broken():
 			p.say(set.Object(), finding.OK, finding.ImageInOrder, set.Spec.AMI.ID+" is available.", "")
 			p.checkNodes(set, v, own, "")
+		case v.err != nil && (blocked || p.short(set)):
+			p.add(finding.FromError(set.Object(), v.err))
+		case blocked || p.short(set):
+			message := set.Name + " cannot launch a node, and the cluster is paused. " + v.why
+			if m.Failed {
+				message += " " + p.whatFailed(m)
+			}
+			p.plan.Broken[set.Object()] = true
+			p.say(set.Object(), finding.Attention, v.reason, message, "Give the set an image that launches, or end the pause:\n"+resume)
 		}
 	}
 }

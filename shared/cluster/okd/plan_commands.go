@@ -78,19 +78,26 @@ func (s MachineSet) previous() (ami AMI) {
 	return ami
 }
 
+// noSource is the pin of a set for which the stream has no image. It shows that the rollback is done.
+const noSource = "none"
+
 func (p *planner) rollback(set MachineSet, id string) {
 	v := p.judge(set)
-	pin := ""
+	pin := noSource
 	if v.want.exists() {
 		pin = v.want.source.String()
 	}
-	switch pinned := pin != "" && set.Marks.Pinned == pin; {
+	switch pinned := set.Marks.Pinned == pin; {
 	case v.action == skip || v.reason == finding.MachineSetInvalid:
 		p.reconcile(set)
 		return
 	case pinned && (id == "" || id == set.Spec.AMI.ID):
 		// Going back once more would return to the image that was declined.
 		p.say(set.Object(), finding.OK, finding.RolledBack, fmt.Sprintf("It is already rolled back to %s.", set.Spec.AMI), "")
+		return
+	case id == "" && p.Trials[set.previous().ID].failed():
+		why := fmt.Sprintf("The earlier image of %s, %s, gave no node here. To go back to it all the same, give its id to --to.", set.Name, set.previous().ID)
+		p.say(set.Object(), finding.Attention, finding.RollbackRefused, why, p.rollbackChoices(set, v))
 		return
 	case id == "":
 		id = set.previous().ID

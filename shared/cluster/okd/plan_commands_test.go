@@ -1,6 +1,7 @@
 package okd_test
 
 import (
+	"bytes"
 	"testing"
 	"time"
 
@@ -63,6 +64,31 @@ func TestRollbackIsNotRepeatedAgainstWhatUndoesIt(t *testing.T) {
 	w.takeWrites()
 	w.wantVisit(w.rollback("copy-old"), "attention PatchUndone a >copy-old")
 	w.wantWrites("CreateTags", "PATCH machinesets")
+}
+
+func TestRollbackWhereTheStreamHasNoImageWritesOnce(t *testing.T) {
+	for _, to := range []string{"", "copy-old"} {
+		t.Run("to "+to, func(t *testing.T) {
+			w := advancedWorld(t, okdsim.Joins)
+			w.must(w.cluster.SetStream(t.Context(), bytes.ReplaceAll(w.releases["now"].JSON, []byte("us-east-1"), []byte("us-gov-east-1"))))
+			w.takeWrites()
+			w.wantVisit(w.rollback(to), "changed RolledBack a >copy-old")
+			w.wantVisit(w.rollback(to), "ok RolledBack a")
+			w.wantWrites("PATCH machinesets")
+			w.moveStream("now")
+			w.wantRun(followed...)
+		})
+	}
+}
+
+func TestRollbackTakesAFailedImageOnlyByName(t *testing.T) {
+	w := advancedWorld(t, okdsim.KeyUnusable)
+	w.scale(1)
+	w.wantRun(rolledBack[0], deleted, rolledBack[1])
+	w.moveStream("next")
+	w.wantVisit(w.rollback(""), "attention RollbackRefused a")
+	w.wantImage("copy-old")
+	w.wantVisit(w.rollback("copy-now"), "changed RolledBack a >copy-now")
 }
 
 func TestAdopt(t *testing.T) {

@@ -30,6 +30,9 @@ func (p *planner) checkNodes(set MachineSet, v verdict, own int, whyNotUndone st
 		if m.Failed {
 			trouble.Next += " A Failed Machine never retries, so then delete it:\n" + finding.Command("oc", "delete", m.Object(), "-n", Namespace)
 		}
+	case t.Losses[set.UID].overdue(p.Now):
+		trouble.State, trouble.Reason, trouble.Next = finding.Warning, finding.LaunchBlocked, "When the next Machine launches, check its instance's console and pending CSRs."
+		trouble.Message = fmt.Sprintf("%s gets no node from %s. %s", set.Name, id, t.Losses[set.UID])
 	default:
 		if i := slices.IndexFunc(p.plan.Findings[own:], isOK); i >= 0 {
 			f := &p.plan.Findings[own+i]
@@ -113,7 +116,7 @@ func (p *planner) afterFailure(set MachineSet, v verdict, failure Failure) strin
 	if previous := set.previous().ID; set.Marks.Pinned == "" && !p.Trials[previous].failed() && p.whyNoRollback(set, previous, p.trace(previous, v.want, Marks{})) == "" {
 		return advice + " Or go back:\n" + p.command("rollback", set.Name)
 	}
-	return advice + " Or see what else launches here:\n" + p.command("rollback", set.Name, "--dry-run")
+	return advice + " Or give the set another image.\n" + p.rollbackChoices(set, v)
 }
 
 // nodes says whether a set is still to get a node from its image.
@@ -131,4 +134,10 @@ func (p *planner) nodes(set MachineSet) cluster.Nodes {
 		return cluster.NodesFailed
 	}
 	return cluster.NodesExpected
+}
+
+// undone reports whether a set is where an automatic rollback put it, and nobody has given up the image that failed.
+func (p *planner) undone(set MachineSet) bool {
+	marks, failed := set.Marks, set.previous().ID
+	return marks.Undone != "" && marks.Pinned == marks.Undone && p.Trials[failed].failed() && !slices.Contains(p.Settings.Deny, failed)
 }

@@ -32,3 +32,27 @@ func TestFailedMachinesAreToldWhileTheSetIsShort(t *testing.T) {
 	w.scale(1)
 	w.wantRun(joined...)
 }
+
+func TestAPausedClusterTellsOfASetThatCannotLaunch(t *testing.T) {
+	const paused = "ok Paused cluster"
+	w := newWorld(t, okdsim.Options{})
+	w.add("now")
+	w.patch(okd.Infrastructures, "cluster", annotated(`amiferry/ignore: "true"`))
+	w.wantRun(paused)
+	w.scale(2)
+	w.takeWrites()
+	w.wantRun(paused, "attention ImageMissing a")
+	w.wantText("InvalidAMIID.NotFound")
+	w.wantWrites()
+}
+
+func TestWhenThePreviousImageFailsTooTheFindingListsTheChoices(t *testing.T) {
+	w := advancedWorld(t, okdsim.KeyUnusable)
+	w.copied("ancient")
+	w.scale(1)
+	w.wantRun(rolledBack[0], deleted, rolledBack[1])
+	w.fate(okdsim.KeyUnusable, "copy-now", "copy-old")
+	w.wantSweeps(sweep, "attention ImageFailed a", rolledBack[1])
+	w.wantText("amiferry rollback a --to " + w.ids["copy-ancient"])
+	w.wantVisit(w.rollback("copy-ancient"), "changed RolledBack a >copy-ancient")
+}

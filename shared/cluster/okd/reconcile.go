@@ -133,6 +133,12 @@ func (r *run) observe(ctx context.Context) (err error) {
 	}
 	readCanaryNodes(ctx, r.Client, s.Machines)
 	r.readTrials(ctx, s, r.remembers)
+	if r.images.listing == nil && s.bootsFailedImage() {
+		// Its finding names the images to go to.
+		if err := r.images.listOwn(ctx, s); err != nil {
+			return err
+		}
+	}
 	if len(s.Settings.After) > 0 && s.Earlier == nil && r.images.listing != nil {
 		s.Earlier = r.Gates.Earlier(ctx)
 	}

@@ -83,7 +83,7 @@ func (r *run) statuses() (list []cluster.Image) {
 	p := newPlanner(r.s)
 	for _, set := range r.s.Sets {
 		l := p.trace(set.Spec.AMI.ID, p.want(set), set.Marks)
-		list = append(list, cluster.Image{Object: set.Object(), Image: set.Spec.AMI.String(), Release: cmp.Or(l.version, l.Release()), Nodes: p.nodes(set)})
+		list = append(list, cluster.Image{Object: set.Object(), Image: set.Spec.AMI.String(), Release: cmp.Or(l.version, l.Release()), Nodes: p.nodes(set), Undone: p.undone(set)})
 	}
 	return list
 }

@@ -9,19 +9,12 @@ import (
 	"time"
 
 	"github.com/amiferry/amiferry/shared/client/cloud"
-	"github.com/amiferry/amiferry/shared/client/event"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
 )
 
-const (
-	// joinTime is how long an image may take to give a node, from its first launch.
-	joinTime = 20 * time.Minute
-	// maxLost is how many Machines may be removed without a node before that.
-	maxLost = 3
-	// maxSightings keeps the ledger's item small while a large cluster starts.
-	maxSightings = 20
-)
+// joinTime is how long an image may take to give a node, from its first launch.
+const joinTime = 20 * time.Minute
 
 // Trials says, by image id, what has come of each image in one cluster.
 type Trials map[string]Trial
@@ -36,9 +29,8 @@ type Trial struct {
 	Since time.Time `json:"since,omitzero"`
 	// Starting holds, by UID, the Machines that were last seen launched and without a node.
 	Starting map[string]Sighting `json:"starting,omitempty"`
-	// Lost counts those that were then removed, and FirstLost is the earliest launch among them.
-	Lost      int       `json:"lost,omitempty"`
-	FirstLost time.Time `json:"firstLost,omitzero"`
+	// Losses holds, by the UID of their set, those that were then removed.
+	Losses map[string]Loss `json:"losses,omitempty"`
 }
 
 // Failure says why an image counts as failed. The zero Failure is none.
@@ -49,17 +41,6 @@ type Failure struct {
 	Release string         `json:"release,omitempty"`
 	// ByCanary says that no set had moved to the image.
 	ByCanary bool `json:"byCanary,omitempty"`
-}
-
-// Sighting is a Machine that was starting, and its set at that time.
-type Sighting struct {
-	Name       string    `json:"name"`
-	InstanceID string    `json:"instanceId"`
-	Launched   time.Time `json:"launched"`
-	Seen       time.Time `json:"seen"`
-	SetUID     string    `json:"setUid"`
-	Generation int64     `json:"generation"`
-	Replicas   int       `json:"replicas"`
 }
 
 func (t Trial) failed() bool { return !t.Joined && t.Failure.Reason != "" }
@@ -89,17 +70,22 @@ func assess(s Snapshot, stored Trials) Trials {
 		if s.Local[id].State != image.Available {
 			// That it cannot launch is known without a trial, and may pass.
 			t = Trial{Release: t.Release, Joined: t.Joined, Failure: t.Failure, Since: t.Since}
-		} else if !t.Joined && !t.failed() {
-			s.weigh(&t, byImage[id], sets)
+		} else if !t.failed() {
+			witnesses := t.witnesses(byImage[id], sets)
+			if !t.Joined {
+				s.weigh(&t, witnesses)
+			}
+			s.track(&t, witnesses, sets)
 		}
 		t.Release = cmp.Or(t.Release, t.Failure.Release, p.releaseOf(id))
 		switch {
 		case t.Joined:
-			trials[id] = Trial{Release: t.Release, Joined: true}
+			t.Failure = Failure{}
+			trials[id] = t
 		case t.failed():
 			t.Failure.Release = t.Release
 			trials[id] = Trial{Release: t.Release, Failure: t.Failure, Since: t.Since}
-		case len(t.Starting) > 0 || t.Lost > 0 || !t.Since.IsZero():
+		case len(t.Starting) > 0 || len(t.Losses) > 0 || !t.Since.IsZero():
 			trials[id] = t
 		default:
 			delete(trials, id)
@@ -123,7 +109,9 @@ func (s Snapshot) recorded(stored Trials) Trials {
 	for _, set := range s.Sets {
 		for _, entry := range set.Marks.joined() {
 			id, version, _ := strings.Cut(entry, "=")
-			trials[id] = Trial{Release: cmp.Or(version, trials[id].Release), Joined: true}
+			t := trials[id]
+			t.Release, t.Joined = cmp.Or(version, t.Release), true
+			trials[id] = t
 		}
 		for id, failure := range set.Marks.failures() {
 			if t := trials[id]; !t.failed() && !failure.At.Before(t.Since) {
@@ -135,60 +123,29 @@ func (s Snapshot) recorded(stored Trials) Trials {
 	return trials
 }
 
-// weigh looks for a failure among an image's Machines, those that have gone included.
-func (s Snapshot) weigh(t *Trial, machines []Machine, sets map[string]MachineSet) {
-	gone, starting := maps.Clone(t.Starting), map[string]Sighting{}
+// weigh looks for a failure among an image's Machines.
+func (s Snapshot) weigh(t *Trial, machines []Machine) {
 	for _, m := range machines {
-		set, inSet := sets[m.SetUID]
-		if !m.Deleting {
-			delete(gone, m.UID)
-		}
 		switch {
-		case !inSet && !m.Canary, m.NodeErr != nil, m.Created.Before(t.Since.Truncate(time.Second)):
 		case m.ImageFault, m.Failed && endedAtLaunch(s.Instances[m.InstanceID]):
 			t.fail(s.Now, finding.ImageFailed, "%s", s.whatFailed(m))
-		case !m.starting():
-		case s.Now.Sub(m.LaunchedAt) >= joinTime:
+		case m.starting() && s.Now.Sub(m.LaunchedAt) >= joinTime:
 			t.fail(s.Now, finding.NodeNotJoined, "%s launched over %.0f minutes ago, and has not become a working node.", m.Name, joinTime.Minutes())
-		case inSet && len(starting) < maxSightings:
-			starting[m.UID] = Sighting{m.Name, m.InstanceID, m.LaunchedAt, s.Now, set.UID, set.Generation, set.Replicas}
+		default:
+			continue
 		}
-		if t.failed() {
-			t.Failure.ByCanary = m.Canary
-			return
-		}
-	}
-	for _, uid := range slices.Sorted(maps.Keys(gone)) {
-		switch m, instance := gone[uid], s.Instances[gone[uid].InstanceID]; {
-		case s.InstancesErr != nil: // judged on a later run
-			starting[uid] = m
-		case endedAtLaunch(instance):
-			t.fail(s.Now, finding.ImageFailed, "%s was removed after it failed. EC2 says of %s: %s.", m.Name, instance.ID, instance.Reason)
-		case !strings.HasPrefix(instance.ReasonCode, "Server.") && m.gaveUpOn(sets[m.SetUID], s.Now):
-			if t.Lost == 0 || m.Launched.Before(t.FirstLost) {
-				t.FirstLost = m.Launched
-			}
-			t.Lost++
-		}
-	}
-	t.Starting = starting
-	if t.Lost >= maxLost || t.Lost > 0 && s.Now.Sub(t.FirstLost) >= joinTime {
-		t.fail(s.Now, finding.NodeNotJoined, "Machines have launched since %s, and none has become a node. Removed meanwhile, as a health check or an autoscaler does: %d.",
-			t.FirstLost.UTC().Format(time.RFC3339), t.Lost)
+		t.Failure.ByCanary = m.Canary
+		return
 	}
 }
 
-// gaveUpOn reports whether a Machine that has gone was removed for lack of a node.
-func (m Sighting) gaveUpOn(set MachineSet, now time.Time) bool {
-	const (
-		// After a longer gap, it may well have joined in between.
-		maxGap = 3 * event.SweepInterval
-		// A health check waits this long by default, and is seldom set to under half of it.
-		patience = 10 * time.Minute
-	)
-	// A set's generation shows a scaling, even one that was taken back.
-	replaced := set.UID == m.SetUID && (set.Generation == m.Generation || set.Replicas > m.Replicas)
-	return now.Sub(m.Seen) <= maxGap && (m.Seen.Sub(m.Launched) >= patience || replaced && now.Sub(m.Launched) >= patience/2)
+// witnesses picks the Machines that may speak against an image. A set that amiferry
+// must leave alone may be an experiment, so only its nodes count.
+func (t Trial) witnesses(machines []Machine, sets map[string]MachineSet) []Machine {
+	return slices.DeleteFunc(slices.Clone(machines), func(m Machine) bool {
+		set, inSet := sets[m.SetUID]
+		return !inSet && !m.Canary || set.Skip != "" || m.NodeErr != nil || m.Created.Before(t.Since.Truncate(time.Second))
+	})
 }
 
 // endedAtLaunch picks out the client errors that are neither a person's doing nor a quota.
@@ -230,4 +187,9 @@ func (s Snapshot) instancesToAsk(stored Trials) (ids []string) {
 		}
 	}
 	return ids
+}
+
+// bootsFailedImage reports whether a set names an image that has failed.
+func (s Snapshot) bootsFailedImage() bool {
+	return slices.ContainsFunc(s.Sets, func(set MachineSet) bool { return set.Skip == "" && s.Trials[set.Spec.AMI.ID].failed() })
 }

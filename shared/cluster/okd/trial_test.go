@@ -132,7 +132,6 @@ func TestMachinesThatNeverJoin(t *testing.T) {
 		"left alone":                 {1, func(*world) {}, 20 * time.Minute},
 		"replaced by a health check": {1, func(w *world) { w.cluster.HealthCheck = true }, 20 * time.Minute},
 		"three replaced at once":     {3, func(w *world) { w.cluster.HealthCheck = true }, 10 * time.Minute},
-		"removed by the autoscaler":  {1, func(w *world) { w.cluster.Autoscaler = true }, 20 * time.Minute},
 		"scaled away while young":    {3, func(w *world) { w.pass(3 * time.Minute); w.visit(fleet.Visit{}); w.scale(0) }, 0},
 		"unseen for long, so it may have": {1, func(w *world) {
 			w.pass(11 * time.Minute)

@@ -21,7 +21,9 @@ type trials struct {
 	advanced map[string]bool
 	// everBad holds the releases that have ever had another fate than to join.
 	everBad map[int]bool
-	ticking bool
+	// badLaunches holds the images that the simulator has launched to die or never join.
+	badLaunches map[string]bool
+	ticking     bool
 	// lastWithoutNode is when a Machine was last seen that may yet join, or be removed for not joining.
 	lastWithoutNode time.Time
 }
@@ -30,6 +32,10 @@ type trials struct {
 func (w *world) drawTrials(c *cluster) {
 	c.JoinTime = pick(&w.engine, 0, w.between(time.Minute, 6*time.Minute))
 	c.HealthCheck, c.Autoscaler, c.SlowMCO = w.chance(0.3), w.chance(0.15), w.chance(0.6)
+	if c.JoinTime > 5*time.Minute && !c.HealthCheck {
+		c.JoinTime *= 2 // slow enough for a sweep to take a good Machine for a lost one
+	}
+	c.badLaunches = map[string]bool{}
 	for release := range w.releases {
 		if w.chance(0.3) {
 			w.drawFate(c, release)
@@ -37,7 +43,9 @@ func (w *world) drawTrials(c *cluster) {
 	}
 	c.Fate = func(img image.Image) okdsim.Fate {
 		if p, known := w.trusted[img.ID]; known {
-			return c.fates[p.release]
+			fate := c.fates[p.release]
+			c.badLaunches[img.ID] = c.badLaunches[img.ID] || fate == okdsim.KeyUnusable || fate == okdsim.NeverJoins
+			return fate
 		}
 		return okdsim.Joins
 	}
@@ -120,8 +128,9 @@ func (w *world) checkRollback(by *invocation, c *cluster, s *set, from string) {
 		w.violate(nodeKept, "%s rolls %s back from %s, which has given a node", by, s.name, from)
 	case !c.advanced[s.name]:
 		w.violate(nodeKept, "%s rolls %s back from %s, which was no advance", by, s.name, from)
-	case !c.everBad[w.trusted[from].release]:
-		w.violate(nodeKept, "%s rolls %s back from %s, which has never failed", by, s.name, from)
+	case !c.badLaunches[from]:
+		// By the simulator's own account, so this covers the nodes that no run saw.
+		w.violate(nodeKept, "%s rolls %s back from %s, which has never failed, and has given %d nodes", by, s.name, from, c.Nodes[from])
 	}
 }
 

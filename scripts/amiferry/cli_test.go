@@ -108,7 +108,7 @@ func TestPlanThenApply(t *testing.T) {
 	l.run(0, "plan", "ImageInOrder")
 	l.run(0, "status", "machineset/worker  "+l.EC2.Copies(rig.Region)[0].ID+"  9.0.20250510-0  ok", "ImageMissing")
 	l.run(2, "rollback worker", "RollbackRefused")
-	l.run(0, "release machineset/worker", "Its marks were removed")
+	l.run(0, "release machineset/worker", "The marks on worker were removed")
 	l.run(0, "adopt --all", "Adopted")
 }
 

@@ -232,7 +232,7 @@ func (p *planner) stay(set MachineSet, v verdict) {
 	p.checkSource(v)
 	switch {
 	case v.current.denied:
-		p.say(set.Object(), finding.Warning, finding.ImageDenied, fmt.Sprintf("It boots %s, which is denied.", v.current.ID), p.command("rollback", set.Name))
+		p.say(set.Object(), finding.Warning, finding.ImageDenied, fmt.Sprintf("%s boots %s, which is denied.", set.Name, v.current.ID), p.command("rollback", set.Name))
 	case v.reason == finding.BootImageBehind:
 		p.say(set.Object(), finding.Warning, v.reason, v.why, "To have amiferry keep it on the stream's release:\n"+p.command("adopt", set.Name))
 	case len(issues) == 0 && v.why != "":

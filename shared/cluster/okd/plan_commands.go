@@ -28,7 +28,7 @@ func (p *planner) selected(cmd cluster.Command) []MachineSet {
 	sets = slices.DeleteFunc(sets, func(set MachineSet) bool {
 		refused := set.Skip != "" && cmd.Verb != cluster.Release
 		if refused {
-			p.say(set.Object(), finding.Attention, finding.Ignored, set.Skip+" So it was left as it is.", finding.Command("oc", "edit", set.Object(), "-n", Namespace))
+			p.say(set.Object(), finding.Attention, finding.Ignored, set.Name+" was left as it is. "+set.Skip, finding.Command("oc", "edit", set.Object(), "-n", Namespace))
 		}
 		return refused
 	})
@@ -46,7 +46,7 @@ func (p *planner) selected(cmd cluster.Command) []MachineSet {
 // which the ordinary rules move it.
 func (p *planner) adopt(set MachineSet, at time.Time) {
 	if !p.Settings.Mode.Writes() {
-		p.say(set.Object(), finding.Attention, finding.ModeForbids, fmt.Sprintf("It was not adopted: the cluster is in %s mode.", p.Settings.Mode),
+		p.say(set.Object(), finding.Attention, finding.ModeForbids, fmt.Sprintf("%s was not adopted: the cluster is in %s mode.", set.Name, p.Settings.Mode),
 			"Set the cluster's mode to follow or repair in amiferry.yaml.")
 		return
 	}
@@ -69,7 +69,7 @@ func (p *planner) adopt(set MachineSet, at time.Time) {
 	// A set with no id takes no patch until it can be given one.
 	if !done && !p.patched[set.Object()] && set.Skip == "" && set.Spec.AMI.ID != "" && p.proposes(set) == "" {
 		p.do(markStep(set, set.Marks,
-			planned(set.Object(), finding.Adopted, "amiferry will look after its image."), "amiferry now looks after its image."))
+			planned(set.Object(), finding.Adopted, "amiferry will look after the image of "+set.Name+"."), "amiferry now looks after the image of "+set.Name+"."))
 	}
 }
 
@@ -93,7 +93,7 @@ func (p *planner) rollback(set MachineSet, id string) {
 		return
 	case pinned && (id == "" || id == set.Spec.AMI.ID):
 		// Going back once more would return to the image that was declined.
-		p.say(set.Object(), finding.OK, finding.RolledBack, fmt.Sprintf("It is already rolled back to %s.", set.Spec.AMI), "")
+		p.say(set.Object(), finding.OK, finding.RolledBack, fmt.Sprintf("%s is already rolled back to %s.", set.Name, set.Spec.AMI), "")
 		return
 	case id == "" && p.Trials[set.previous().ID].failed():
 		why := fmt.Sprintf("The earlier image of %s, %s, gave no node here. To go back to it all the same, give its id to --to.", set.Name, set.previous().ID)
@@ -116,15 +116,15 @@ func (p *planner) rollback(set MachineSet, id string) {
 		return
 	}
 	set.Marks.Pinned, set.Marks.Advanced = pin, ""
-	p.do(imageStep(set, set.Marks, to, f, "It is pinned until the stream moves or it is adopted."))
+	p.do(imageStep(set, set.Marks, to, f, set.Name+" is pinned until the stream moves or it is adopted."))
 }
 
 func (p *planner) whyNoRollback(set MachineSet, id string, to lineage) string {
 	switch issues := p.misfit(set, to); {
 	case set.Marks.Previous == "" && id == "":
-		return "amiferry has recorded no earlier image for it."
+		return "amiferry has recorded no earlier image for " + set.Name + "."
 	case id == "":
-		return fmt.Sprintf("Its earlier value, %s, has no id, and the admission webhook would refuse it.", set.previous())
+		return fmt.Sprintf("The earlier value of %s, %s, has no id, and the admission webhook would refuse it.", set.Name, set.previous())
 	case !to.launches():
 		return fmt.Sprintf("%s %s.", id, p.whyNoLaunch(to))
 	case to.denied:
@@ -156,10 +156,10 @@ func (p *planner) release(sets []MachineSet) {
 		v := p.judge(set)
 		switch {
 		case set.Marks == Marks{} && !set.held():
-			p.say(set.Object(), finding.OK, finding.Released, "It has none of amiferry's marks.", "")
+			p.say(set.Object(), finding.OK, finding.Released, set.Name+" has none of amiferry's marks.", "")
 			continue
 		case v.broken():
-			p.say(set.Object(), finding.Attention, finding.ReleaseUnsafe, v.why+" It was not released.", "Repair it first: "+p.command("apply"))
+			p.say(set.Object(), finding.Attention, finding.ReleaseUnsafe, set.Name+" was not released. "+v.why, "Repair it first: "+p.command("apply"))
 			continue
 		case set.held() && v.want.regional == "" && p.Enrolment.HeldVersion == p.Version.Running:
 			p.say(set.Object(), finding.Warning, finding.ReleaseUnsafe,
@@ -184,8 +184,8 @@ func (p *planner) release(sets []MachineSet) {
 }
 
 func releaseStep(set MachineSet) Step {
-	step := markStep(set, Marks{}, planned(set.Object(), finding.Released, fmt.Sprintf("Its marks will be removed, and %s stays.", set.Spec.AMI)),
-		fmt.Sprintf("Its marks were removed, and %s stays.", set.Spec.AMI))
+	step := markStep(set, Marks{}, planned(set.Object(), finding.Released, fmt.Sprintf("The marks on %s will be removed, and %s stays.", set.Name, set.Spec.AMI)),
+		fmt.Sprintf("The marks on %s were removed, and %s stays.", set.Name, set.Spec.AMI))
 	step.Patch.Metadata.Labels = map[string]nullable{LabelHeld: ""}
 	return step
 }

@@ -122,6 +122,6 @@ func (p *planner) warnOfFailedImages() {
 		// A rollback has been told as a change. After a canary, this is all that is said.
 		state := map[bool]finding.State{false: finding.Warning, true: finding.Attention}[p.Trials[id].Failure.ByCanary]
 		p.say("image/"+p.Region+"/"+id, state, finding.ImageFailed,
-			"It gave no node, so sets are kept off it until the stream moves. "+p.Trials[id].Failure.Cause, p.tryAgain(p.keptOff[id]...)+"\nOr give it up, by adding "+id+" to deny.")
+			id+" gave no node, so sets are kept off it until the stream moves. "+p.Trials[id].Failure.Cause, p.tryAgain(p.keptOff[id]...)+"\nOr give it up, by adding "+id+" to deny.")
 	}
 }

@@ -24,6 +24,8 @@ type trials struct {
 	// badLaunches holds the images that the simulator has launched to die or never join.
 	badLaunches map[string]bool
 	ticking     bool
+	// grows says that a set is still to be scaled up after an advance, which alone launches nothing.
+	grows bool
 	// lastWithoutNode is when a Machine was last seen that may yet join, or be removed for not joining.
 	lastWithoutNode time.Time
 }
@@ -35,7 +37,7 @@ func (w *world) drawTrials(c *cluster) {
 	if c.JoinTime > 5*time.Minute && !c.HealthCheck {
 		c.JoinTime *= 2 // slow enough for a sweep to take a good Machine for a lost one
 	}
-	c.badLaunches = map[string]bool{}
+	c.badLaunches, c.grows = map[string]bool{}, true
 	for release := range w.releases {
 		if w.chance(0.3) {
 			w.drawFate(c, release)
@@ -60,6 +62,10 @@ func (w *world) drawFate(c *cluster, release int) {
 
 // tick runs the controllers again while time alone may change something.
 func (w *world) tick(c *cluster) {
+	if i := slices.IndexFunc(c.sets, func(s *set) bool { return c.advanced[s.name] }); i >= 0 && c.grows {
+		c.grows, c.lastWithoutNode = false, time.Now()
+		w.scaleUp(c, c.sets[i])
+	}
 	unsettled := slices.ContainsFunc(w.machines(c), func(m okdsim.Machine) bool {
 		return m.Status.NodeRef == nil && (c.HealthCheck || c.Autoscaler || m.Status.Phase != "Failed")
 	})

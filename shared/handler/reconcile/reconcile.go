@@ -7,9 +7,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"net/http"
-	"slices"
 
 	"github.com/aws/aws-lambda-go/events"
 	"github.com/rs/zerolog"
@@ -99,32 +97,6 @@ func (h Handler) wake(ctx context.Context, w event.Wakeup) []finding.Finding {
 		handler.SweepFinished(ctx, h.Notifier, scope)
 	}
 	return out.Findings
-}
-
-func (h Handler) prune(ctx, work context.Context) []finding.Finding {
-	cfg := h.Config
-	if !cfg.Prunes() {
-		handler.Ignore(ctx, "nothing has opted in to pruning")
-		return nil
-	}
-	findings := h.Pruner.Run(work, prune.Request{Regions: cfg.Regions()})
-
-	// Every scope gets a report, even an empty one, so that its open alerts can clear.
-	byScope := map[string][]finding.Finding{"": nil}
-	for _, c := range cfg.Clusters {
-		byScope[notify.ClusterScope(c.Name)] = nil
-	}
-	for _, m := range cfg.Mirrors {
-		byScope[notify.MirrorScope(m.Name)] = nil
-	}
-	for _, f := range findings {
-		byScope[notify.ScopeOf(f)] = append(byScope[notify.ScopeOf(f)], f)
-	}
-	for _, scope := range slices.Sorted(maps.Keys(byScope)) {
-		// A region that could not be read is reported in the scope "", and hides the findings of the others.
-		h.send(ctx, notify.Report{Scope: "prune/" + scope, Findings: byScope[scope], Partial: scope != "" && finding.Blinded(byScope[""])})
-	}
-	return findings
 }
 
 func (h Handler) send(ctx context.Context, report notify.Report) {

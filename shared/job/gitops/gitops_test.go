@@ -117,6 +117,10 @@ func TestWhichSiteIsEdited(t *testing.T) {
 		more["base/"+k], more["base/sets.yaml"] = "resources: [sets.yaml]", text
 		return more
 	}
+	const idField = "spec.template.spec.providerSpec.value.ami.id"
+	replacement := func(name, field string) string {
+		return "- source: {kind: ConfigMap, name: images, fieldPath: data.ami}\n  targets: [{select: {name: " + name + "}, fieldPaths: [" + field + "]}]\n"
+	}
 	both := fixed("a") + "---\n" + fixed("b")
 	aliased := func(id string) string {
 		return "kind: List\nitems:\n-\n" + indent(manifest("a", "ami: &x {id: "+id+"}"), 2) + "-\n" + indent(manifest("b", "ami: {<<: *x}"), 2)
@@ -142,6 +146,15 @@ func TestWhichSiteIsEdited(t *testing.T) {
 		"a JSON patch in a file": {base(both, files{"prod/" + k: onBase + "patchesJson6902: [{path: p.json, target: {name: a}}]",
 			"prod/p.json": `[{"op": "add", "path": "/spec/template/spec/providerSpec/value/ami", "value": {"id": "@"}}]`}), "a", ""},
 		"a patch that tests the id": {base(both, files{"prod/" + k: onBase + strings.Replace(operation("{name: a}", oldID), "replace", "test", 1)}), "a", "depends on the image"},
+		"a JSON patch after the prefix": {base(both, files{"prod/" + k: onBase + "namePrefix: p-\n" +
+			strings.Replace(operation("{name: p-a}", "@"), "patches", "patchesJson6902", 1)}), "p-a", ""},
+
+		"a replacement":                {base(both, files{"prod/" + k: onBase + "replacements:\n" + replacement("a", idField)}), "a", "prod/" + k + ":4: a replacement"},
+		"a replacement in a file":      {base(both, files{"prod/" + k: onBase + "replacements: [{path: r.yaml}]", "prod/r.yaml": replacement("a", idField)}), "a", "prod/r.yaml:2: a replacement"},
+		"a replacement in another set": {base(withID("a"), files{"prod/" + k: onBase + "replacements:\n" + replacement("b", idField)}), "a", ""},
+		"a replacement of no image":    {base(withID("a"), files{"prod/" + k: onBase + "replacements:\n" + replacement("a", "spec.replicas")}), "a", ""},
+		"a transformer": {base(both, files{"prod/" + k: onBase + "transformers: [t.yaml]",
+			"prod/t.yaml": "kind: PatchTransformer\ntarget: {kind: MachineSet}\npatch: '[{op: add, path: " + idPath + ", value: " + oldID + "}]'"}), "a", "prod/t.yaml:1: a transformer"},
 
 		"two folders":               {files{"prod/a.yaml": fixed("a"), "test/a.yaml": manifest("a", "ami: {id: ami-1}")}, "a", "prod/a.yaml:2; test/a.yaml:2"},
 		"two overlays":              {base(both, files{"prod/" + k: onBase + operation("{name: a}", oldID), "test/" + k: onBase}), "a", "prod/" + k + "; test/" + k},

@@ -19,6 +19,8 @@ func isKustomization(file string) bool { return slices.Contains(kustomizationNam
 type patch struct {
 	path           string
 	inline, target *yaml.Node
+	// late is set for a patch that Kustomize applies after the prefix and suffix.
+	late bool
 }
 
 // patchesOf lists patches in the order in which Kustomize applies them.
@@ -30,8 +32,10 @@ func patchesOf(kustomization *yaml.Node) (patches []patch) {
 			patches = append(patches, patch{path: n.Value})
 		}
 	}
-	for _, n := range slices.Concat(items(get(kustomization, "patches")), items(get(kustomization, "patchesJson6902"))) {
-		patches = append(patches, patch{path: scalar(n, "path"), inline: get(n, "patch"), target: get(n, "target")})
+	for _, field := range []string{"patches", "patchesJson6902"} {
+		for _, n := range items(get(kustomization, field)) {
+			patches = append(patches, patch{path: scalar(n, "path"), inline: get(n, "patch"), target: get(n, "target"), late: field != "patches"})
+		}
 	}
 	return patches
 }
@@ -115,19 +119,29 @@ func (b *builder) build(k *file, sets []set) []set {
 			sets = b.build(component, sets)
 		}
 	}
-	for _, p := range patchesOf(doc) {
-		if p.inline != nil {
-			p.apply(k, k.inline[p.inline], sets)
-		} else if f := b.include(path.Join(dir, p.path)); f != nil {
-			p.apply(f, f.docs, sets)
-		}
-	}
+	b.patch(k, sets, false)
 	for i, s := range sets {
 		if !s.unread && prefix+suffix != "" {
 			sets[i].names = slices.Concat(s.names, []string{prefix + s.name() + suffix})
 		}
 	}
+	b.patch(k, sets, true)
+	b.replace(k, dir, doc, sets)
+	b.transform(k, sets)
 	return sets
+}
+
+func (b *builder) patch(k *file, sets []set, late bool) {
+	for _, p := range patchesOf(k.docs[0]) {
+		if p.late != late {
+			continue
+		}
+		if p.inline != nil {
+			p.apply(k, k.inline[p.inline], sets)
+		} else if f := b.include(path.Join(path.Dir(k.path), p.path)); f != nil {
+			p.apply(f, f.docs, sets)
+		}
+	}
 }
 
 func (p patch) apply(f *file, docs []*yaml.Node, sets []set) {

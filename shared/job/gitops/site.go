@@ -113,11 +113,17 @@ func (s set) patched(f *file, patch *yaml.Node) site {
 			now = site{file: f, value: value}
 		case sets && hasPrefix(ami, path):
 			now = siteIn(f, get(value, ami[len(path):]...))
-		case hasPrefix(id, path), hasPrefix(path, ami) && now.key != nil:
+		case s.dependsOn(path, now):
 			now = blocked
 		}
 	}
 	return now
+}
+
+// dependsOn reports whether a field holds the set's id, or is among the filters that an id would replace.
+func (s set) dependsOn(field []string, now site) bool {
+	ami := imagePaths[s.kind]
+	return hasPrefix(append(slices.Clone(ami), "id"), field) || hasPrefix(field, ami) && now.key != nil
 }
 
 func hasPrefix(path, prefix []string) bool {

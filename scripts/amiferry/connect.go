@@ -67,6 +67,7 @@ Secrets Manager. It is safe to repeat, and must be after a change of mode.`,
 			if len(findings) == 0 {
 				return err
 			}
+			acct.remember(ctx, findings)
 			return cmp.Or(err, a.report(findings))
 		}),
 	}

@@ -53,6 +53,12 @@ func TestAChangeReachesTheStackUnderTheCallersName(t *testing.T) {
 	l.run(0, "release worker", "may not have heard of it", "update the table")
 }
 
+func TestConnectIsInTheHistory(t *testing.T) {
+	e := newEstate(t, "")
+	e.run(0, "connect --cluster prod --kubeconfig prod.kc")
+	e.run(2, "status --cluster prod", "CHANGED", "RightsChanged", "Connected")
+}
+
 func TestFortySetsWithOneFaultFitOnAScreen(t *testing.T) {
 	l := newLaptop(t)
 	for i := range 39 {

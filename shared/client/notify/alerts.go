@@ -20,6 +20,8 @@ type OpenAlert struct {
 	Message string    `json:"message,omitempty"`
 	Since   time.Time `json:"since"`
 	Sent    time.Time `json:"sent,omitzero"`
+	// Seen is when a run last found it, to within a day, which spares a write on each sweep.
+	Seen time.Time `json:"seen,omitzero"`
 	// InDoubt is set while a message that raises or clears it may or may not have
 	// gone out. The next run then reports its state, whether open or cleared.
 	InDoubt bool `json:"inDoubt,omitempty"`
@@ -59,6 +61,11 @@ func newAlert(f finding.Finding, now time.Time) OpenAlert {
 // key is what all messages about the alert carry.
 func (s OpenAlert) key() string {
 	return finding.Finding{Cluster: s.Cluster, Mirror: s.Mirror, Object: s.Object, Reason: s.Reason}.Keyed().Key
+}
+
+// seenWithin reports whether a run is known to have found it less than an age ago.
+func (s OpenAlert) seenWithin(age time.Duration, now time.Time) bool {
+	return now.Sub(s.Since) < age || now.Sub(s.Sent) < age || now.Sub(s.Seen) < age
 }
 
 // told reports whether someone may have heard of it.

@@ -37,6 +37,9 @@ func compare(r Record, report Report, now time.Time) comparison {
 		}
 		if _, twice := c.open[slot(f)]; !twice || known {
 			s.Quiet = time.Time{}
+			if !s.seenWithin(reminder, now) {
+				s.Seen = now
+			}
 			c.open[slot(f)], holds[s.key()] = s, true
 		}
 	}
@@ -61,7 +64,7 @@ func withoutOwner(f finding.Finding) finding.Finding {
 func (c *comparison) absent(k string, s OpenAlert, replaced bool) {
 	switch {
 	case !c.wouldShow(s):
-		if c.now.Sub(s.Since) < forget || c.now.Sub(s.Sent) < forget {
+		if s.seenWithin(forget, c.now) {
 			c.open[k] = s
 		}
 		return

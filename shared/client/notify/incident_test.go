@@ -137,3 +137,22 @@ func TestMailIsGroupedAndWrapped(t *testing.T) {
 		t.Errorf("%d characters:\n%s", len(m.Text), m.Text)
 	}
 }
+
+func TestAnOldWarningOutlastsAFailedLook(t *testing.T) {
+	w := ft.New(t, "{}")
+	var sent []notify.Message
+	for range 10 {
+		sent = append(sent, sweeps(w, of(warns), notify.Report{Unchecked: []finding.Reason{warns.Reason}}, of(warns))...)
+		w.Clock.Advance(24 * time.Hour)
+	}
+	sent = append(sent, sweeps(w, notify.Report{Partial: true}, of())...)
+	ft.Equal(t, "keys", keys(sent), []string{"warning cluster/prod/b/SourceGone", "ok cluster/prod/b/SourceGone"})
+}
+
+func TestAChangeByTheCLIClearsNothing(t *testing.T) {
+	w := ft.New(t, "{}")
+	sweeps(w, of(broken))
+	ft.Must(t, w.Notifier.Relay(t.Context(), w.Clock.Now(), []finding.Finding{found("a", finding.Changed, finding.Released), broken}))
+	ft.Equal(t, "while it is broken", keys(sweeps(w, of(broken))), []string{"changed cluster/prod/a/Released"})
+	ft.Equal(t, "once a sweep has seen it well", keys(sweeps(w, of(fine))), []string{"ok cluster/prod/a/CopyFailed"})
+}

@@ -52,6 +52,8 @@ type Report struct {
 	// Applied gives, by object, the image id that amiferry last wrote there. It
 	// reveals a change whose run died between the patch and the report.
 	Applied map[string]string
+	// relayed says that it lists only the CLI's changes, and not what they left wrong.
+	relayed bool
 }
 
 // ClusterScope is the scope of a cluster's own sweep.
@@ -100,7 +102,7 @@ func (n Notifier) Relay(ctx context.Context, at time.Time, findings []finding.Fi
 	}
 	var errs []error
 	for _, scope := range slices.Sorted(maps.Keys(byScope)) {
-		errs = append(errs, n.send(ctx, Report{Scope: scope, Findings: byScope[scope], Partial: true}, at))
+		errs = append(errs, n.send(ctx, Report{Scope: scope, Findings: byScope[scope], Partial: true, relayed: true}, at))
 	}
 	return errors.Join(errs...)
 }

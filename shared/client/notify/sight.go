@@ -28,6 +28,8 @@ func (v sight) changed(subject string) bool { return finding.Any(v.about[subject
 func (v sight) wouldShow(s OpenAlert) bool {
 	own := v.about[s.Object]
 	switch {
+	case v.relayed:
+		return false
 	case v.changed(s.Object):
 		return true
 	case slices.Contains(v.Unchecked, s.Reason):

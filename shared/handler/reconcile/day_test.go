@@ -3,6 +3,7 @@ package reconcile_test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -11,6 +12,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/amiferry/amiferry/shared/client/kube"
+	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/client/stack/env"
 	"github.com/amiferry/amiferry/shared/cluster/okd"
 	"github.com/amiferry/amiferry/shared/config"
@@ -144,4 +146,31 @@ func TestAPageLastsFromTheSecondSweepUntilTheClusterIsSeenWell(t *testing.T) {
 	d.mend()
 	d.play(2, calm)
 	ft.Equal(t, "pages", d.pages, "....PPP..")
+}
+
+func TestAPauseResolvesNoPage(t *testing.T) {
+	d := newDay(t)
+	d.addBroken()
+	d.play(2, calm)
+	client, _, err := d.connect(t.Context(), config.Cluster{})
+	ft.Must(t, err)
+	defer client.Close()
+	ft.Must(t, client.Patch(t.Context(), okd.Infrastructures, "cluster", okdsim.Object(`metadata: {annotations: {%s: "true"}}`, okd.AnnotationIgnore)))
+	d.play(2, calm)
+	ft.Equal(t, "pages", d.pages, ".PPP")
+}
+
+type downLedger struct{ ledger.Store }
+
+func (downLedger) Get(context.Context, string, string) (ledger.Item, error) {
+	return ledger.Item{}, errors.New("the table is down")
+}
+
+func TestABrokenClusterPagesWithoutTheLedger(t *testing.T) {
+	d := newDay(t)
+	d.Notifier.Ledger = downLedger{d.Ledger}
+	d.play(1, calm)
+	d.addBroken()
+	d.play(2, calm)
+	ft.Equal(t, "pages", d.pages, ".PP")
 }

@@ -23,15 +23,18 @@ type outage struct {
 // the lines stop, so they go on until a successful look finds the cluster well.
 func (h Handler) page(ctx context.Context, name string, out cluster.Outcome) {
 	now, broken := h.Notifier.Clock.Now(), cannotAddNodes(out)
-	unseen := finding.Blinded(out.Findings) || slices.Contains(out.Unchecked, finding.ImageFailed)
-	record := ledger.Table[outage]{Store: h.Notifier.Ledger, Kind: "outage"}.Update(ctx, name, func(o *outage) {
+	unseen := out.Partial || finding.Blinded(out.Findings) || slices.Contains(out.Unchecked, finding.ImageFailed)
+	outages := ledger.Table[outage]{Store: h.Notifier.Ledger, Kind: "outage"}
+	record := outages.Update(ctx, name, func(o *outage) {
 		if broken && o.Since.IsZero() {
 			o.Since = now
 		} else if !broken && !unseen {
 			o.Since = time.Time{}
 		}
 	})
-	if !record.Since.IsZero() && now.Sub(record.Since) >= notify.NextSweep {
+	lasted := !record.Since.IsZero() && now.Sub(record.Since) >= notify.NextSweep
+	// If the ledger did not take it, every sweep would be the first. Better a page too early than none.
+	if lasted || broken && outages.Get(ctx, name).Since.IsZero() {
 		zerolog.Ctx(ctx).Warn().Str("cluster", name).Time("since", record.Since).Msg(env.CannotAddNodes)
 	}
 }

@@ -14,10 +14,17 @@ const MaxReferenceIDs = 10
 // Reference is a resource that names an image.
 type Reference struct{ ImageID, ARN string }
 
-// References lists the SSM parameters and Image Builder recipes that name the images.
+// References lists the instances that are not terminated, launch templates of any
+// version, SSM parameters and Image Builder recipes that name the images.
 func (c *Client) References(ctx context.Context, region string, imageIDs ...string) ([]Reference, error) {
 	// Not IncludeAllResourceTypes: a type that AWS adds would need rights that the role lacks.
 	resources := []types.ResourceTypeRequest{
+		{ResourceType: types.ImageReferenceResourceTypeEc2Instance, ResourceTypeOptions: []types.ResourceTypeOption{
+			{OptionName: types.ImageReferenceOptionNameStateName, OptionValues: NotTerminated().Values},
+		}},
+		{ResourceType: types.ImageReferenceResourceTypeEc2LaunchTemplate, ResourceTypeOptions: []types.ResourceTypeOption{
+			{OptionName: types.ImageReferenceOptionNameVersionDepth, OptionValues: []string{"10000"}},
+		}},
 		{ResourceType: types.ImageReferenceResourceTypeSsmParameter},
 		{ResourceType: types.ImageReferenceResourceTypeImageBuilderImageRecipe},
 		{ResourceType: types.ImageReferenceResourceTypeImageBuilderContainerRecipe},

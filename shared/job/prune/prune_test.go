@@ -130,9 +130,12 @@ func TestWhyACopyStaysOrGoes(t *testing.T) {
 		"a default version":     {func(w world) { w.template(w.old.ID, other) }, "version 1 of launch template nodes"},
 		"a latest version":      {func(w world) { w.template(other, w.old.ID) }, "version 2 of launch template nodes"},
 		"a pinned version":      {func(w world) { w.group(w.template(other, w.old.ID, other)) }, "version 2 of launch template nodes"},
-		"an idle version":       {func(w world) { w.template(other, w.old.ID, other) }, gone},
-		"somebody's parameter":  {func(w world) { w.EC2.SetParameter(ft.Home, "/theirs", w.old.ID) }, ":parameter/theirs"},
-		"an image recipe":       {func(w world) { w.EC2.AddRecipe(ft.Home, ec2sim.Recipe{Name: "web", ImageID: w.old.ID}) }, ":image-recipe/web"},
+		"an idle version":       {func(w world) { w.template(other, w.old.ID, other) }, ":launch-template/lt-"},
+		"a version behind ten newer ones": {func(w world) {
+			w.template(append([]string{other, w.old.ID}, slices.Repeat([]string{other}, 10)...)...)
+		}, ":launch-template/lt-"},
+		"somebody's parameter": {func(w world) { w.EC2.SetParameter(ft.Home, "/theirs", w.old.ID) }, ":parameter/theirs"},
+		"an image recipe":      {func(w world) { w.EC2.AddRecipe(ft.Home, ec2sim.Recipe{Name: "web", ImageID: w.old.ID}) }, ":image-recipe/web"},
 		"a container recipe": {func(w world) {
 			w.EC2.AddRecipe(ft.Home, ec2sim.Recipe{Name: "web", ImageID: w.old.ID, Container: true})
 		}, ":container-recipe/web"},

@@ -58,14 +58,14 @@ func rewriteReplies(pattern, with string) sabotage {
 	return sabotage{onReply: func(c *call) []byte { return re.ReplaceAll(c.reply, []byte(with)) }}
 }
 
-// hideFromPrune answers one of the pruner's look-ups with an empty list.
-func hideFromPrune(action string) sabotage {
+// hideFromPrune answers some of the pruner's look-ups with an empty list.
+func hideFromPrune(actions ...string) sabotage {
 	return sabotage{onReply: func(c *call) []byte {
 		switch {
-		case !c.by.prunes() || c.action != action:
+		case !c.by.prunes() || !slices.Contains(actions, c.action):
 			return c.reply
 		case bytes.HasPrefix(c.reply, []byte("<")):
-			return []byte("<" + action + "Response/>")
+			return []byte("<" + c.action + "Response/>")
 		}
 		return []byte("{}")
 	}}
@@ -100,8 +100,8 @@ func TestSabotageIsCaught(t *testing.T) {
 		"no resourceVersion in a patch":  {stripRequest("PATCH machinesets", `"resourceVersion":"\d+",`), overrideKept},
 		"no resourceVersion in a delete": {stripRequest("DELETE machines", `,"resourceVersion":"\d+"`), machineKept},
 		"prune sees no MachineSet":       {hideFromPrune("LIST machinesets"), usedImageKept},
-		"prune sees no instance":         {hideFromPrune("DescribeInstances"), usedImageKept},
-		"prune sees no launch template":  {hideFromPrune("DescribeLaunchTemplateVersions"), usedImageKept},
+		"prune sees no instance":         {hideFromPrune("DescribeInstances", "DescribeImageReferences"), usedImageKept},
+		"prune sees no launch template":  {hideFromPrune("DescribeLaunchTemplateVersions", "DescribeImageReferences"), usedImageKept},
 		"pending passes for available":   {rewriteReplies(`<imageState>pending`, `<imageState>available`), fitImage},
 		"tags are taken on trust":        {rewriteReplies(`<sourceImageId>[^<]*</sourceImageId>`, ``), fitImage},
 		"available passes for pending":   {rewriteReplies(`<imageState>available`, `<imageState>pending`), converges},

@@ -29,7 +29,7 @@ const (
 	// The organization's tag policy refuses a tag that amiferry sets. The message names the key.
 	// Cure: Correct the key's spelling or value in `copies.tags`, or have the policy allow it.
 	TagPolicyViolation Reason = "TagPolicyViolation"
-	// Someone disabled a copy, which recalls its release. It is not made again, and counts as denied.
+	// Someone disabled a copy, or a mirror's source image of your own, which recalls its release. It is not made again, and counts as denied.
 	// Cure: None if that was meant. Otherwise run `aws ec2 enable-image`.
 	CopyDisabled Reason = "CopyDisabled"
 	// The source and the destination are in different partitions, such as commercial and GovCloud.

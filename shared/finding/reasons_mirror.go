@@ -44,6 +44,9 @@ const (
 	// SSM accepted a write and does not show it yet. It checks an image id after it answers.
 	// Cure: None at first: the next sweep looks again. If it lasts, check that the function may describe the image.
 	PublishUnconfirmed Reason = "PublishUnconfirmed"
+	// A mirror's parameter holds an image that is deregistered or disabled, and nothing is fit to replace it yet.
+	// Cure: Write another id to it, or lower `soak`. It ends by itself once a copy is available and has soaked.
+	PublishedImageGone Reason = "PublishedImageGone"
 	// A new copy is younger than `soak`.
 	// Cure: Wait, or add its id to `deny`.
 	Soaking Reason = "Soaking"

@@ -100,11 +100,13 @@ type Notes struct {
 	Recalled bool
 	// Disabled says that another copy of the release is disabled.
 	Disabled bool
+	// SourceDisabled says that the source, an image of the account's own, was disabled when last seen.
+	SourceDisabled bool
 }
 
 func (n Notes) String() string {
 	var words []string
-	for word, set := range map[string]bool{"inherited": n.Inherited, "recalled": n.Recalled, "disabled": n.Disabled} {
+	for word, set := range map[string]bool{"inherited": n.Inherited, "recalled": n.Recalled, "disabled": n.Disabled, "source-disabled": n.SourceDisabled} {
 		if set {
 			words = append(words, word)
 		}
@@ -119,7 +121,10 @@ func (n Notes) String() string {
 // Notes reads the value of a claim.
 func (c Copy) Notes(claim Claim) Notes {
 	words := strings.Fields(c.Tags[string(claim)])
-	return Notes{Inherited: slices.Contains(words, "inherited"), Recalled: slices.Contains(words, "recalled"), Disabled: slices.Contains(words, "disabled")}
+	return Notes{
+		Inherited: slices.Contains(words, "inherited"), Recalled: slices.Contains(words, "recalled"),
+		Disabled: slices.Contains(words, "disabled"), SourceDisabled: slices.Contains(words, "source-disabled"),
+	}
 }
 
 // Claims lists the copy's claims, sorted.

@@ -116,12 +116,12 @@ func (a attempt) awaitUnlisted(ctx context.Context, rec Record, asOf time.Time) 
 }
 
 func disabled(c image.Copy) error {
-	return finding.Problemf(finding.CopyDisabled, EnableAdvice(c), "copy %s to %s: its copy there, %s, is disabled, so it is not made again", c.Source, c.Region, c.ID)
+	return finding.Problemf(finding.CopyDisabled, EnableAdvice(c.Ref), "copy %s to %s: its copy there, %s, is disabled, so it is not made again", c.Source, c.Region, c.ID)
 }
 
-// EnableAdvice is the next step for a disabled copy.
-func EnableAdvice(c image.Copy) string {
-	return "To use the release again:\n" + finding.Command("aws", "ec2", "enable-image", "--image-id", c.ID, "--region", c.Region)
+// EnableAdvice is the next step for a disabled image.
+func EnableAdvice(ref image.Ref) string {
+	return "To use the release again:\n" + finding.Command("aws", "ec2", "enable-image", "--image-id", ref.ID, "--region", ref.Region)
 }
 
 func (a attempt) reuse(ctx context.Context, c image.Copy, rec Record) Result {

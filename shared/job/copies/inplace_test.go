@@ -95,3 +95,13 @@ func TestUnaskedEncryptionIsTold(t *testing.T) {
 	w.ask(prod)
 	ft.Says(t, []finding.Finding{w.after(time.Hour).News()}, "ok CopyReady", "encrypts by default")
 }
+
+func TestDisabledSourceIsNotServedFromACopy(t *testing.T) {
+	w := newWorld(t, "copies: {encrypted: false}")
+	w.source = w.Release("own-1", func(img *ec2sim.Image) { img.Owner = ec2sim.Account })
+	w.ask(prod)
+	w.after(time.Hour)
+	w.EC2.Disable(w.source.Ref)
+	r := w.ask(image.ManualClaim, func(r *copies.Request) { r.Regions = []string{ft.Other, ft.Home} })
+	ft.Says(t, []finding.Finding{r.News()}, "attention SourceGone", "enable-image --image-id "+w.source.ID)
+}

@@ -30,7 +30,7 @@ func (s *Service) findOrigin(ctx context.Context, req Request) (origin, error) {
 func (s *Service) locate(ctx context.Context, req Request) (origin, error) {
 	source := req.Image
 	if source == nil {
-		found, err := s.account.ImagesByID(ctx, req.Source.Region, req.Source.ID)
+		found, err := s.account.ImagesOrDisabled(ctx, req.Source.Region, req.Source.ID)
 		if err != nil {
 			return origin{}, err
 		}
@@ -41,6 +41,8 @@ func (s *Service) locate(ctx context.Context, req Request) (origin, error) {
 		return origin{name: source.Name, Lineage: image.Lineage{Source: req.Source, SourceOwner: source.Owner, SourceCreated: source.Created}}, nil
 	case image.Pending:
 		return origin{}, finding.Transientf(finding.ImageNotAvailable, "copy %s: the source is still pending", req.Source)
+	case image.Disabled:
+		return origin{}, finding.Problemf(finding.SourceGone, EnableAdvice(req.Source), "copy %s: the source is disabled, so no copy stands in for it", req.Source)
 	}
 	return s.findCopy(ctx, req)
 }

@@ -65,9 +65,10 @@ func (v view) planClaims(r *region) (steps []step) {
 		before := c.Notes(v.claim)
 		_, disabled := v.disabled[c.Source]
 		notes := image.Notes{
-			Inherited: before.Inherited || takesOver && c.HasOldClaim(v.claim),
-			Recalled:  v.recalled[c.Source],
-			Disabled:  disabled || before.Disabled && v.partial,
+			Inherited:      before.Inherited || takesOver && c.HasOldClaim(v.claim),
+			Recalled:       v.recalled[c.Source],
+			Disabled:       disabled || before.Disabled && v.partial,
+			SourceDisabled: v.sourceDisabled[c.Source],
 		}
 		st := step{region: r.name, claim: &claimChange{copy: c.Ref, claim: v.claim, notes: notes}, finding: finding.Finding{Object: "image/" + c.String(), State: finding.OK}}
 		switch {

@@ -97,6 +97,10 @@ func (s Service) Observe(ctx context.Context, depth Depth, mirrors ...config.Mir
 	}
 	wg.Wait()
 	for i, m := range mirrors {
+		wg.Go(func() { s.readOwn(ctx, m, &offers[i], sn.earlierOwn(m, offers[i])) })
+	}
+	wg.Wait()
+	for i, m := range mirrors {
 		sn.joined[strings.Join(m.Regions, " ")] = sn.copiesIn(m.Regions)
 		sn.views = append(sn.views, sn.choose(m, offers[i]))
 	}
@@ -136,11 +140,12 @@ func (sn Snapshot) copiesIn(regions []string) (copies []image.Copy) {
 	return copies
 }
 
-// view starts a mirror's view with what its regions show.
-func (sn Snapshot) view(m config.Mirror) view {
-	v := view{Mirror: m, claim: Claim(sn.stack, m), recalled: map[image.Ref]bool{}, doubted: map[image.Ref]bool{}}
+// view starts a mirror's view with what its source and its regions show.
+func (sn Snapshot) view(m config.Mirror, o offer) view {
+	v := view{Mirror: m, offer: o, claim: Claim(sn.stack, m), recalled: map[image.Ref]bool{}, doubted: map[image.Ref]bool{}}
 	v.copies, v.disabled = sn.copiesIn(m.Regions), map[image.Ref]image.Copy{}
 	v.partial = slices.ContainsFunc(m.Regions, sn.unread)
+	v.sourceDisabled = v.disabledSources()
 	deny := slices.Clone(m.Deny)
 	for _, c := range v.copies {
 		notes := c.Notes(v.claim)
@@ -164,5 +169,9 @@ func (sn Snapshot) view(m config.Mirror) view {
 		v.unsure = v.unsure || !isSource && v.partial
 		return release.Release{Source: id}
 	})
+	// These are known to be sources, so they need no resolving.
+	for ref := range v.sourceDisabled {
+		v.policy.Deny = append(v.policy.Deny, ref.ID)
+	}
 	return v
 }

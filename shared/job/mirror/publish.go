@@ -32,16 +32,31 @@ func (v view) published() []image.Arch {
 // parameters is what a mirror's parameters hold in one region.
 type parameters struct {
 	values map[string]string
-	err    error
+	// unlisted holds, by id, the images among the values that exist and that the mirror knew nothing of.
+	unlisted map[string]image.Image
+	err      error
 }
 
 func (s Service) readParameters(ctx context.Context, views []view, r *region) map[string]parameters {
 	read := map[string]parameters{}
 	for _, v := range views {
 		if r.err == nil && v.Publish != "" && slices.Contains(v.Regions, r.name) {
-			values, err := s.Account.Parameters(ctx, r.name, v.parameterNames()...)
-			read[v.Name] = parameters{values, err}
+			read[v.Name] = s.readPublished(ctx, v, v.withInPlace(r))
 		}
+	}
+	return read
+}
+
+func (s Service) readPublished(ctx context.Context, v view, r *region) (read parameters) {
+	read.values, read.err = s.Account.Parameters(ctx, r.name, v.parameterNames()...)
+	var unlisted []string
+	for _, arch := range v.published() {
+		if id := read.values[v.parameter(arch)]; id != "" && !r.copy(id).Live() {
+			unlisted = append(unlisted, id)
+		}
+	}
+	if read.err == nil && len(unlisted) > 0 {
+		read.unlisted, read.err = s.Account.ImagesByID(ctx, r.name, unlisted...)
 	}
 	return read
 }
@@ -124,6 +139,7 @@ func (v view) planPublishing(r *region) (steps []step) {
 		p := publication{object: "parameter/" + r.name + name, name: name, seen: read.values[name]}
 		seen := r.copy(p.seen)
 		denied := v.policy.Denies(p.seen, release.Release{Source: seen.Source.ID})
+		gone := p.seen != "" && !seen.Live() && !(image.Copy{Image: read.unlisted[p.seen]}).Live()
 		var choice release.Choice
 		p.copy, choice = v.choosePublished(r, arch, p.seen)
 
@@ -132,6 +148,10 @@ func (v view) planPublishing(r *region) (steps []step) {
 		case p.copy.ID == "" && denied:
 			f.State, f.Next = finding.Attention, "Write another id to it, or lower soak."
 			f.Message = fmt.Sprintf("Parameter %s holds %s, which is denied, and no other copy is fit to publish.", p.name, p.seen)
+			steps = append(steps, step{finding: f})
+		case gone && (p.copy.ID == "" || v.unsure && !denied):
+			f.Reason, f.State, f.Next = finding.PublishedImageGone, finding.Attention, "Write another id to it, or lower soak if its successor is soaking."
+			f.Message = fmt.Sprintf("Parameter %s holds %s, which is deregistered or disabled, so launches from it fail. No other image is fit to publish yet.", name, p.seen)
 			steps = append(steps, step{finding: f})
 		case p.copy.ID == "" && seen.Claimed(v.claim.Plain()) && !v.holds(seen) && v.err == nil && !v.offers(seen.Source):
 			f.Reason, f.State, f.Next = finding.SourceChanged, finding.Warning, "Wait for the source's own image to be copied and to soak, or lower soak."
@@ -146,6 +166,10 @@ func (v view) planPublishing(r *region) (steps []step) {
 			steps = append(steps, step{region: r.name, finding: p.holding(), publish: &p})
 		case v.unsure && !denied:
 			f.State, f.Message = finding.Waiting, fmt.Sprintf("%s is held back, since deny may name its copy in a region that cannot be read.", p.copy.Name)
+			steps = append(steps, step{finding: f})
+		case !denied && v.mayBeRecalled(read.unlisted[p.seen], p.copy):
+			f.Reason, f.State = finding.ReleaseRecalled, finding.Waiting
+			f.Message = fmt.Sprintf("Parameter %s keeps %s, which is later than the source's image. A region that cannot be read may have published it too.", name, p.seen)
 			steps = append(steps, step{finding: f})
 		default:
 			f.Reason, f.State, f.From, f.To, f.Message = finding.Published, finding.Planned, p.seen, p.copy.ID, "Parameter "+name+" will name "+p.copy.Name+"."

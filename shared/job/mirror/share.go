@@ -82,7 +82,7 @@ func (sn Snapshot) sharings(r *region) (list []sharing) {
 	mirrors := slices.Clone(sn.views)
 	for _, m := range sn.configured {
 		if !slices.ContainsFunc(sn.views, func(v view) bool { return v.Name == m.Name }) {
-			mirrors = append(mirrors, sn.view(m))
+			mirrors = append(mirrors, sn.view(m, offer{}))
 		}
 	}
 	for _, c := range slices.SortedFunc(slices.Values(r.copies), image.ByRelease) {

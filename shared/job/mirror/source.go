@@ -21,7 +21,9 @@ type offer struct {
 	images []upstream
 	// refs is the set of those images.
 	refs map[image.Ref]bool
-	// inPlace are those that serve their own region with no copy.
+	// states holds those that EC2 shows, and the account's own that the source named before.
+	states map[image.Ref]image.State
+	// inPlace are those of either kind that serve their own region with no copy.
 	inPlace []image.Image
 	vhds    map[image.Arch]stream.VHD
 	err     error
@@ -54,9 +56,6 @@ func (s Service) readSource(ctx context.Context, m config.Mirror) (o offer) {
 	}
 	if o.err == nil {
 		o.err = checkForLoop(m, o.images)
-	}
-	if o.err == nil && !alwaysCopies(m) {
-		o.inPlace, o.err = s.readInPlace(ctx, m, o.images)
 	}
 	return o
 }
@@ -143,7 +142,7 @@ func (s Service) listParameter(ctx context.Context, source config.Source) ([]ups
 // describe fills in the images that EC2 shows, with one call for each region.
 func (s Service) describe(ctx context.Context, offered []upstream) error {
 	for region, ids := range idsByRegion(offered) {
-		found, err := s.Account.ImagesByID(ctx, region, ids...)
+		found, err := s.Account.ImagesOrDisabled(ctx, region, ids...)
 		if err != nil {
 			return err
 		}
@@ -158,12 +157,12 @@ func (s Service) describe(ctx context.Context, offered []upstream) error {
 
 func (s Service) listByName(ctx context.Context, source config.Source) ([]upstream, error) {
 	images, err := s.Account.Images(ctx, source.Region, cloud.Query{
-		Owners: []string{source.Owner}, Filters: []cloud.Filter{{Name: "name", Values: []string{source.Name}}},
+		Owners: []string{source.Owner}, Filters: []cloud.Filter{{Name: "name", Values: []string{source.Name}}}, Disabled: true,
 	})
 	var offered []upstream
 	for _, img := range slices.SortedFunc(slices.Values(images), image.ByAge) {
 		// A copy keeps its source's name, and would pass for a new release.
-		if _, isCopy := img.Tags[image.TagSchema]; !isCopy && img.State == image.Available {
+		if _, isCopy := img.Tags[image.TagSchema]; !isCopy && (img.State == image.Available || img.State == image.Disabled) {
 			offered = append(offered, upstream{Ref: img.Ref, Arch: img.Arch, Image: &img})
 		}
 	}

@@ -24,7 +24,9 @@ type view struct {
 	copies []image.Copy
 	// disabled gives, for a source, a copy of it that is disabled.
 	disabled map[image.Ref]image.Copy
-	policy   release.Policy
+	// sourceDisabled holds the sources that are disabled themselves.
+	sourceDisabled map[image.Ref]bool
+	policy         release.Policy
 	// unsure is set if an id in deny may be a copy in a region that could not be
 	// read. Nobody can then tell which release is denied.
 	unsure bool
@@ -46,8 +48,7 @@ func (v view) denies(c image.Copy) bool { return v.policy.Denies(c.ID, release.O
 // choose decides which images a mirror wants, from what its source offers
 // (oldest first) and the copies in its regions.
 func (sn Snapshot) choose(m config.Mirror, o offer) view {
-	v := sn.view(m)
-	v.offer = o
+	v := sn.view(m, o)
 	if o.err != nil {
 		v.findings = append(v.findings, finding.FromError("source", o.err))
 		return v
@@ -109,7 +110,9 @@ func (v *view) chooseFor(arch image.Arch, now time.Time) {
 		}
 	}
 	if c, disabled := v.disabled[newest.Ref]; disabled {
-		v.say(object, finding.OK, finding.CopyDisabled, copies.EnableAdvice(c), "The newest image, %s, counts as denied, since its copy %s is disabled.", newest.ID, c.Ref)
+		v.say(object, finding.OK, finding.CopyDisabled, copies.EnableAdvice(c.Ref), "The newest image, %s, counts as denied, since its copy %s is disabled.", newest.ID, c.Ref)
+	} else if v.sourceDisabled[newest.Ref] {
+		v.sayDisabled(object, newest.Ref)
 	} else if newest.ID != undenied.ID {
 		v.say(object, finding.OK, finding.ImageDenied, "", "The newest image, %s, is denied.", newest.ID)
 	}

@@ -47,6 +47,9 @@ const (
 	// A mirror's parameter holds an image that is deregistered or disabled, and nothing is fit to replace it yet.
 	// Cure: Write another id to it, or lower `soak`. It ends by itself once a copy is available and has soaked.
 	PublishedImageGone Reason = "PublishedImageGone"
+	// Another stack, or some other writer, keeps replacing the value of a mirror's parameter, so this stack has stopped writing it.
+	// Cure: Give each stack its own `publish` path. Then write the id that the finding gives, if this stack keeps the path.
+	ParameterContested Reason = "ParameterContested"
 	// A new copy is younger than `soak`.
 	// Cure: Wait, or add its id to `deny`.
 	Soaking Reason = "Soaking"

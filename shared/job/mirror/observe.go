@@ -142,7 +142,7 @@ func (sn Snapshot) copiesIn(regions []string) (copies []image.Copy) {
 
 // view starts a mirror's view with what its source and its regions show.
 func (sn Snapshot) view(m config.Mirror, o offer) view {
-	v := view{Mirror: m, offer: o, claim: Claim(sn.stack, m), recalled: map[image.Ref]bool{}, doubted: map[image.Ref]bool{}}
+	v := view{Mirror: m, offer: o, stack: sn.stack, claim: Claim(sn.stack, m), recalled: map[image.Ref]bool{}, doubted: map[image.Ref]bool{}}
 	v.copies, v.disabled = sn.copiesIn(m.Regions), map[image.Ref]image.Copy{}
 	v.partial = slices.ContainsFunc(m.Regions, sn.unread)
 	v.sourceDisabled = v.disabledSources()

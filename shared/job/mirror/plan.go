@@ -37,6 +37,8 @@ type step struct {
 	claim   *claimChange
 	share   *shareChange
 	publish *publication
+	// contested says that the finding's parameter is left to another writer.
+	contested bool
 }
 
 // MakePlan decides what to do for each mirror. It calls nothing.
@@ -133,6 +135,8 @@ func (s Service) Apply(ctx context.Context, plans []Plan) {
 		for _, st := range steps {
 			if st.publish != nil {
 				st.finding = s.publish(ctx, *st.publish)
+			} else if st.contested {
+				s.noteContested(ctx, st.finding.Object)
 			}
 		}
 	})

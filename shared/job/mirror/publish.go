@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/image/release"
@@ -24,6 +23,8 @@ func (v view) parameterNames() []string {
 
 func (v view) parameter(arch image.Arch) string { return v.Publish + "/" + string(arch) }
 
+func parameterObject(region, name string) string { return "parameter/" + region + name }
+
 // published lists the architectures that get a parameter.
 func (v view) published() []image.Arch {
 	return slices.DeleteFunc(slices.Clone(architectures), func(arch image.Arch) bool { return v.Publish == "" || !v.Source.Wants(arch) })
@@ -34,7 +35,9 @@ type parameters struct {
 	values map[string]string
 	// unlisted holds, by id, the images among the values that exist and that the mirror knew nothing of.
 	unlisted map[string]image.Image
-	err      error
+	// last is, by name, this stack's last write to each parameter that someone else may have written since.
+	last map[string]write
+	err  error
 }
 
 func (s Service) readParameters(ctx context.Context, views []view, r *region) map[string]parameters {
@@ -49,10 +52,16 @@ func (s Service) readParameters(ctx context.Context, views []view, r *region) ma
 
 func (s Service) readPublished(ctx context.Context, v view, r *region) (read parameters) {
 	read.values, read.err = s.Account.Parameters(ctx, r.name, v.parameterNames()...)
+	read.last = map[string]write{}
 	var unlisted []string
 	for _, arch := range v.published() {
-		if id := read.values[v.parameter(arch)]; id != "" && !r.copy(id).Live() {
+		name := v.parameter(arch)
+		id := read.values[name]
+		if id != "" && !r.copy(id).Live() {
 			unlisted = append(unlisted, id)
+		}
+		if id != "" && !v.holdsAlone(r.copy(id)) {
+			read.last[name] = s.writes().Get(ctx, parameterObject(r.name, name)).Last
 		}
 	}
 	if read.err == nil && len(unlisted) > 0 {
@@ -132,11 +141,11 @@ func (v view) planPublishing(r *region) (steps []step) {
 	if !wasRead {
 		return nil
 	} else if read.err != nil {
-		return []step{{finding: finding.FromError("parameter/"+r.name+v.Publish, read.err)}}
+		return []step{{finding: finding.FromError(parameterObject(r.name, v.Publish), read.err)}}
 	}
 	for _, arch := range v.published() {
 		name := v.parameter(arch)
-		p := publication{object: "parameter/" + r.name + name, name: name, seen: read.values[name]}
+		p := publication{object: parameterObject(r.name, name), name: name, seen: read.values[name]}
 		seen := r.copy(p.seen)
 		denied := v.policy.Denies(p.seen, release.Release{Source: seen.Source.ID})
 		gone := p.seen != "" && !seen.Live() && !(image.Copy{Image: read.unlisted[p.seen]}).Live()
@@ -171,6 +180,8 @@ func (v view) planPublishing(r *region) (steps []step) {
 			f.Reason, f.State = finding.ReleaseRecalled, finding.Waiting
 			f.Message = fmt.Sprintf("Parameter %s keeps %s, which is later than the source's image. A region that cannot be read may have published it too.", name, p.seen)
 			steps = append(steps, step{finding: f})
+		case !gone && v.contested(p, seen, read.last[name]):
+			steps = append(steps, step{finding: v.contestedFinding(p, seen), contested: true})
 		default:
 			f.Reason, f.State, f.From, f.To, f.Message = finding.Published, finding.Planned, p.seen, p.copy.ID, "Parameter "+name+" will name "+p.copy.Name+"."
 			steps = append(steps, step{region: r.name, finding: f, publish: &p})
@@ -186,15 +197,8 @@ func (v view) planPublishing(r *region) (steps []step) {
 	return steps
 }
 
-// unconfirmed is a write that SSM has not shown yet. It is kept so that a slow
-// write is still announced.
-type unconfirmed struct {
-	From string `json:"from,omitempty"`
-	To   string `json:"to,omitempty"`
-}
-
 func (s Service) publish(ctx context.Context, p publication) finding.Finding {
-	writes := ledger.Table[unconfirmed]{Store: s.Ledger, Kind: "publishing"}
+	writes := s.writes()
 	f := p.holding()
 	if p.seen != p.copy.ID {
 		// SSM has no conditional write, so look again: the plan may be older than another run's.
@@ -205,7 +209,7 @@ func (s Service) publish(ctx context.Context, p publication) finding.Finding {
 			err = finding.Transientf(finding.WriteConflict, "%s changed to %s during this run, and was left as it is", p.name, now)
 		}
 		if err == nil {
-			writes.Update(ctx, f.Object, func(u *unconfirmed) { *u = unconfirmed{From: p.seen, To: p.copy.ID} })
+			writes.Update(ctx, f.Object, func(rec *writeRecord) { rec.write = write{From: p.seen, To: p.copy.ID} })
 			err = s.putAndConfirm(ctx, p.name, p.copy)
 		}
 		if err != nil {
@@ -213,11 +217,14 @@ func (s Service) publish(ctx context.Context, p publication) finding.Finding {
 		}
 		f.State, f.From = finding.Changed, p.seen
 	}
-	writes.Update(ctx, f.Object, func(u *unconfirmed) {
-		if u.To == p.copy.ID {
-			f.State, f.From = finding.Changed, u.From
+	writes.Update(ctx, f.Object, func(rec *writeRecord) {
+		if rec.To == p.copy.ID {
+			f.State, f.From = finding.Changed, rec.From
 		}
-		*u = unconfirmed{}
+		if f.State == finding.Changed || rec.Last.To != p.copy.ID {
+			rec.Last = write{From: f.From, To: p.copy.ID}
+		}
+		rec.write, rec.Contested = write{}, ""
 	})
 	return f
 }

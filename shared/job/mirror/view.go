@@ -19,6 +19,7 @@ import (
 type view struct {
 	config.Mirror
 	offer
+	stack image.Stack
 	claim image.Claim
 	// copies are those in all its regions, whoever holds them.
 	copies []image.Copy

@@ -73,6 +73,16 @@ func (c Claim) Holder() Claim {
 	return c
 }
 
+// InPlace is the claim on a copy that is itself the claimant's source. A mirror's has
+// another digest, or the mirror would take the copy's own source for one of its releases.
+func (c Claim) InPlace() Claim {
+	holder := c.Holder()
+	if holder == c {
+		return c
+	}
+	return holder + Claim(digest(string(c)+" in place", len(c)-len(holder)))
+}
+
 // Mirror returns the mirror's name, if c is a mirror's claim.
 func (c Claim) Mirror() (string, bool) {
 	return strings.CutPrefix(string(c.Plain()), string(MirrorClaim("")))

@@ -56,12 +56,12 @@ func (a attempt) inPlace(ctx context.Context, rec Record) (r Result, answered bo
 	if err == nil && len(fit) == 0 {
 		return r, false
 	}
-	// If the source is itself a copy, pruning must learn of its new user. A mirror's source is kept anyway.
-	if _, isMirror := a.req.Claim.Mirror(); err == nil && !isMirror && !a.req.DryRun {
+	// If the source is itself a copy, pruning must learn of its new user.
+	if err == nil && !a.req.DryRun {
 		for _, c := range image.Copies(fit) {
 			for _, claim := range with(rec.Claims, a.req.Claim) {
 				if err == nil {
-					_, err = a.Claim(ctx, c, claim)
+					_, err = a.Claim(ctx, c, claim.InPlace())
 				}
 			}
 		}

@@ -17,6 +17,7 @@ func (sn Snapshot) earlierOwn(m config.Mirror, o offer) (earlier []upstream) {
 		return nil
 	}
 	claim, listed := Claim(sn.stack, m), map[image.Ref]bool{}
+	inPlace := claim.InPlace()
 	add := func(ref image.Ref) {
 		if !listed[ref] && !o.offers(ref) {
 			listed[ref], earlier = true, append(earlier, upstream{Ref: ref})
@@ -26,6 +27,9 @@ func (sn Snapshot) earlierOwn(m config.Mirror, o offer) (earlier []upstream) {
 		for _, c := range sn.regions[name].copies {
 			if c.Live() && c.SourceOwner == c.Owner && c.Claimed(claim) {
 				add(c.Source)
+			}
+			if c.Claimed(inPlace) {
+				add(c.Ref)
 			}
 		}
 	}

@@ -1,6 +1,7 @@
 package mirror_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -67,4 +68,34 @@ func TestAnotherStacksCopyIsReplacedAfterAnUpgrade(t *testing.T) {
 	w.EC2.SetParameter(ft.Home, "/os/x86_64", w.CopyOf(private, ft.Home).ID)
 	w.Tick()
 	ft.Equal(t, "published", w.published(ft.Home), "os-1")
+}
+
+func TestAnotherStacksCopyIsClaimedInPlace(t *testing.T) {
+	for _, regions := range []string{"eu-west-1", "eu-west-1, eu-central-1"} {
+		w := newWorld(t, byName, publishes+", prune: {keep: 1}")
+		other := w.neighbour("stackName: other", `{ssmParameter: /os/x86_64, region: eu-west-1}`, fmt.Sprintf("regions: [%s], publish: /stable", regions))
+		stable := func() string { return w.EC2.Parameter(ft.Home, "/stable/x86_64") }
+		// Both are built before either is copied, so a copy's date and its source's give different orders.
+		first, second := w.Release("os-1"), w.Release("os-2")
+		w.set("%s, deny: [%s]", publishes, second.ID)
+		w.Settle()
+		other.Settle()
+		other.Tick()
+		w.set("%s, prune: {keep: 1}", publishes)
+		w.Settle()
+		w.Prune()
+		ft.Equal(t, "before the other's next sweep", w.Names(ft.Home), []string{"os-1", "os-2"})
+		ft.Equal(t, "published", stable(), w.CopyOf(first.Ref, ft.Home).ID)
+
+		other.Settle()
+		other.Tick()
+		w.EC2.TakeCalls()
+		w.Tick()
+		other.Tick()
+		ft.Equal(t, "writes of idle sweeps", w.EC2.TakeCalls().Writes(), nil)
+		ft.Equal(t, "after it", stable(), w.CopyOf(second.Ref, ft.Home).ID)
+		other.Config.Mirrors[0].Deny = []string{stable()}
+		other.Tick()
+		ft.Equal(t, "after a deny", stable(), w.CopyOf(first.Ref, ft.Home).ID)
+	}
 }

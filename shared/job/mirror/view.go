@@ -172,7 +172,11 @@ func (v view) withInPlace(r *region) *region {
 	for _, img := range v.inPlace {
 		c := image.Copy{Image: img, Lineage: image.Lineage{Source: img.Ref, SourceOwner: img.Owner, SourceCreated: img.Created, Key: r.key}}
 		if twin := r.choices.Among(c); img.Region == r.name && twin.ID == "" {
-			c.Tags = image.Copy{}.ClaimTags(v.claim)
+			// One that is itself a copy may be pruned, so it is not the mirror's until it is claimed.
+			c.Tags = nil
+			if made, isCopy := image.AsCopy(img); !isCopy || len(made.ClaimTags(v.claim.InPlace())) == 0 {
+				c.Tags = image.Copy{}.ClaimTags(v.claim)
+			}
 			own = append(own, c)
 		}
 	}
@@ -180,7 +184,8 @@ func (v view) withInPlace(r *region) *region {
 		return r
 	}
 	with := *r
-	with.setCopies(slices.Concat(r.copies, own))
+	// They come first, so that the id of one that is itself a copy finds it as a source.
+	with.setCopies(slices.Concat(own, r.copies))
 	return &with
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/amiferry/amiferry/shared/app/fleet"
+	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/cluster/okd"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/sim/okdsim"
@@ -118,4 +119,11 @@ func TestOneCanaryForEachArchitecture(t *testing.T) {
 	w.pass(sweep)
 	w.wantRun(followed[0], "changed NewRelease b >copy-now", "ok ImageFailed c", "attention ImageFailed image")
 	w.wantCanaries(0, 2)
+}
+
+func TestAMistypedReleaseLeavesTheCanary(t *testing.T) {
+	w := gatedWorld(t, withCanary)
+	w.wantRun(awaitsCanary...)
+	w.visit(fleet.Visit{Command: cluster.Command{Verb: cluster.Release, Names: []string{"aa"}}})
+	w.wantCanaries(1, 1)
 }

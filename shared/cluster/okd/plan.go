@@ -84,7 +84,9 @@ func MakePlan(s Snapshot, cmd cluster.Command) Plan {
 	sets := p.selected(cmd)
 	if cmd.Verb == cluster.Release {
 		p.release(sets)
-		p.clearCanaries()
+		if len(sets) > 0 || len(cmd.Names) == 0 { // a mistyped name does nothing
+			p.clearCanaries()
+		}
 		return p.plan
 	}
 	for _, set := range sets {

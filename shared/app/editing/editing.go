@@ -39,9 +39,9 @@ func (e Editor) Edit(ctx context.Context, proposed []finding.Finding) (findings 
 		switch {
 		case f.Reason != finding.EditProposed:
 		case f.To == "":
-			findings[i].Message = "Its manifest can be edited once the copy is available and has an id."
+			findings[i].Message = "The set's manifest can be edited once the copy is available and has an id."
 		case e.Cluster.Mode == config.Repair && f.State != finding.Attention:
-			findings[i].Message = "It can launch, and the cluster's mode is repair, so its manifest was not moved to " + f.To + "."
+			findings[i].Message = "The set can launch, and the cluster's mode is repair, so its manifest was not moved to " + f.To + "."
 		default:
 			wants = append(wants, gitops.Want{Object: f.Object, From: f.From, To: f.To})
 		}

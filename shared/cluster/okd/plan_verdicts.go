@@ -86,9 +86,9 @@ func (p *planner) undo(set MachineSet, v verdict) (undone bool, whyNot string) {
 	case set.Marks.Undone == source:
 		return false, "amiferry has rolled this release back once, and does not do so again."
 	case why != "":
-		return false, "It cannot go back: " + why
+		return false, "The set cannot go back: " + why
 	case p.Trials[previous].failed():
-		return false, "It cannot go back: " + previous + " has failed too."
+		return false, "The set cannot go back: " + previous + " has failed too."
 	case p.Writes.of(set, previous).Count >= maxUndone:
 		return false, "Something undoes amiferry's rollback."
 	}

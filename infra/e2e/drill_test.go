@@ -120,7 +120,7 @@ func TestDrill(t *testing.T) {
 	restore()
 
 	id, restore = disable(home)
-	wantText(t, s.drill(2, []string{"attention " + home + "/rule/" + id})[0].Message, "It is DISABLED")
+	wantText(t, s.drill(2, []string{"attention " + home + "/rule/" + id})[0].Message, "The rule is DISABLED")
 	restore()
 
 	mapping := s.template.IDs("AWS::Lambda::EventSourceMapping")[0]

@@ -123,7 +123,7 @@ func TestNewUser(t *testing.T) {
 	c.wantImage("worker", copied.ID)
 	s.wantNotified(repaired)
 	c.launch()
-	wantText(t, s.cli(0, "doctor", "--notify"), "It reached the cluster")
+	wantText(t, s.cli(0, "doctor", "--notify"), "The function reached the cluster")
 	s.wantNotified([]string{"ok TestMessage topic"})
 	wantText(t, s.cli(0, "status"), copied.ID, scos9, "NodeJoined", "cluster/prod", "FailedMachineDeleted")
 

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"net/http"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -271,10 +272,20 @@ func (w world) badClusters(t *testing.T) {
 		}
 	}
 	want := map[string]string{
-		"down": "ClusterUnreachable", "expired": "CredentialRejected", "forbidden": "ClusterForbidden", "nosecret": "SecretUnreadable", "revoked": "CredentialRejected",
+		"expired": "CredentialRejected", "forbidden": "ClusterForbidden", "nosecret": "SecretUnreadable", "revoked": "CredentialRejected",
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("one finding with a next step for each (-want +got):\n%s", diff)
+	}
+	// A cluster that does not answer is told only if that lasts, and until then is in the log.
+	var logs []byte
+	for _, path := range s.functions["reconcile"].logs {
+		log, err := os.ReadFile(path)
+		programs.Must(t, err)
+		logs = append(logs, log...)
+	}
+	if !regexp.MustCompile(`"cluster":"down".*"reason":"ClusterUnreachable"`).Match(logs) {
+		t.Errorf("the cluster that is down is not in the log:\n%s", logs)
 	}
 	s.finishCopies()
 	s.settle()

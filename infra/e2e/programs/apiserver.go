@@ -11,6 +11,7 @@ import (
 	"errors"
 	"io"
 	"math/big"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -79,6 +80,22 @@ func StartAPIServer(t testing.TB) *APIServer {
 // service account token Secrets.
 func (s *APIServer) StartTokenController(t testing.TB) {
 	t.Helper()
+	// The controller manager gives up on a server that is still starting.
+	client, err := rest.HTTPClientFor(s.Admin)
+	Must(t, err)
+	Eventually(t, "a healthy kube-apiserver", func() error {
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, s.Admin.Host+"/healthz", nil)
+		Must(t, err)
+		response, err := client.Do(request)
+		if err != nil {
+			return err
+		}
+		defer response.Body.Close()
+		if response.StatusCode != http.StatusOK {
+			return errors.New(response.Status)
+		}
+		return nil
+	})
 	Start(t, exec.Command(Path(t, "kube-controller-manager"), "--kubeconfig", KubeconfigFile(t, s.Admin),
 		"--controllers", "serviceaccount-token", "--leader-elect=false", "--secure-port", "0",
 		"--service-account-private-key-file", filepath.Join(s.dir, "sa.key"), "--root-ca-file", filepath.Join(s.dir, "apiserver.crt")))

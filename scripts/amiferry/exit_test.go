@@ -166,7 +166,7 @@ func TestExitStatusOfEveryCommandThatWrites(t *testing.T) {
 		{edit, "done", given{inGit, readOnly}, 0, "amiferry changed it"},
 		{edit, "nothing to do", given{inGit, after(edit)}, 0, "already names"},
 		{edit, "not in the folder", nil, 2, "EditByHand"},
-		{edit, "paused", given{inGit, paused}, 2, "NotDone"},
+		{edit, "paused", given{inGit, paused}, 2, "the cluster is paused"},
 		{edit, "refused", given{inGit, awsDenies("CopyImage")}, 2, "attention"},
 		{edit, "stopped waiting", given{inGit, stoppedWaiting}, 2, "Interrupted"},
 

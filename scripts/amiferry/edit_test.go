@@ -17,7 +17,8 @@ func workerManifest(id string) string {
 
 func inGit(w *exitWorld) { w.write("worker.yaml", workerManifest(w.source)) }
 
-func (l *laptop) wantFile(name, want string) {
+func (l *laptop) wantManifest(want string) {
+	const name = "worker.yaml"
 	l.t.Helper()
 	if got, err := os.ReadFile(name); string(got) != want {
 		l.t.Fatalf("%s holds %q (%v), want %q", name, got, err, want)
@@ -38,7 +39,7 @@ func TestEdit(t *testing.T) {
 	e.Clock.Advance(e.EC2.CopyTime)
 	id := e.EC2.Copies(rig.Region)[0].ID
 	e.run(2, edit+" --dry-run", "would be changed", "--- a/worker.yaml\n+++ b/worker.yaml\n@@ -1,4 +1,4 @@\n", id+"}}}}}}\n\\ No newline at end of file\n")
-	e.wantFile("worker.yaml", workerManifest(e.source))
+	e.wantManifest(workerManifest(e.source))
 
 	e.write("staging.yaml", workerManifest(e.source))
 	e.run(2, edit, "ManifestAmbiguous", "staging.yaml:1; worker.yaml:1", "id: "+id)
@@ -49,7 +50,7 @@ func TestEdit(t *testing.T) {
 	if !strings.Contains(out.Diff, id) {
 		t.Errorf("the diff is %q", out.Diff)
 	}
-	e.wantFile("worker.yaml", workerManifest(id))
+	e.wantManifest(workerManifest(id))
 	e.run(0, edit, "already names "+id)
 	e.untouched(e.prod, e.staging)
 }
@@ -62,9 +63,9 @@ func TestEditFollowsAReleaseUnlessTheModeIsRepair(t *testing.T) {
 	newRelease(w)
 	w.prod.API.TakeRequests()
 	w.run(0, "edit . --cluster prod", "mode is repair")
-	w.wantFile("worker.yaml", before)
+	w.wantManifest(before)
 	w.configure("mode: follow")
 	w.run(0, "edit . --cluster prod")
-	w.wantFile("worker.yaml", workerManifest(w.EC2.Copies(rig.Region)[1].ID))
+	w.wantManifest(workerManifest(w.EC2.Copies(rig.Region)[1].ID))
 	w.untouched(w.prod)
 }

@@ -47,7 +47,7 @@ func (e Editor) Edit(ctx context.Context, proposed []finding.Finding) (findings 
 		}
 	}
 	if len(wants) == 0 || ctx.Err() != nil {
-		return findings, "", nil
+		return findings, "", nil //nolint:nilerr // after an interrupt the proposals stand, and the caller says why
 	}
 	tree, err := gitops.Read(e.Dir.FS())
 	if err != nil {

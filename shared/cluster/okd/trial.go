@@ -62,7 +62,10 @@ func assess(s Snapshot, stored Trials) Trials {
 	p, byImage := newPlanner(s), map[string][]Machine{}
 	for _, m := range s.Machines {
 		if id := cmp.Or(m.AMI.ID, s.Filtered[m.AMI.String()].ID); id != "" {
-			byImage[id], trials[id] = append(byImage[id], m), trials[id]
+			byImage[id] = append(byImage[id], m)
+			if _, known := trials[id]; !known {
+				trials[id] = Trial{}
+			}
 		}
 	}
 	for id, t := range trials {

@@ -67,10 +67,12 @@ func (d *day) play(n int, before func(i int)) {
 		for _, m := range d.TakeMessages() {
 			d.subjects = append(d.subjects, strings.TrimPrefix(m.Subject, "amiferry: prod: "))
 			for _, f := range m.Findings {
-				if f.State == finding.Attention || f.State == finding.Warning {
+				switch f.State {
+				case finding.Attention, finding.Warning:
 					d.open[f.Key] = true
-				} else if f.State == finding.OK || f.State == finding.Changed {
+				case finding.OK, finding.Changed:
 					delete(d.open, f.Key)
+				default:
 				}
 			}
 		}

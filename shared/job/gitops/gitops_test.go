@@ -36,8 +36,8 @@ func indent(text string, n int) string {
 }
 
 // In a test's files, @ stands for an id that must change, and oldID for one that must not.
-func withID(name string) string { return manifest(name, "ami: {id: @}") }
-func fixed(name string) string  { return manifest(name, "ami: {id: "+oldID+"}") }
+func withID() string           { return manifest("a", "ami: {id: @}") }
+func fixed(name string) string { return manifest(name, "ami: {id: "+oldID+"}") }
 
 func plan(t testing.TB, dir fs.FS, wants ...gitops.Want) gitops.Plan {
 	t.Helper()
@@ -130,10 +130,10 @@ func TestWhichSiteIsEdited(t *testing.T) {
 		sets  string
 		says  string
 	}{
-		"a base":                   {base(withID("a"), files{"prod/" + k: onBase}), "a", ""},
-		"a merge patch":            {base(both, files{"prod/" + k: onBase + "patches: [{path: p.yaml}]", "prod/p.yaml": withID("a")}), "a", ""},
+		"a base":                   {base(withID(), files{"prod/" + k: onBase}), "a", ""},
+		"a merge patch":            {base(both, files{"prod/" + k: onBase + "patches: [{path: p.yaml}]", "prod/p.yaml": withID()}), "a", ""},
 		"the last patch":           {base(both, files{"prod/" + k: onBase + "patchesStrategicMerge: [p.yaml]\n" + operation("{name: a}", "@"), "prod/p.yaml": fixed("a")}), "a", ""},
-		"an inline merge patch":    {base(both, files{"prod/" + k: onBase + "patches:\n  - patch: |\n" + indent(withID("a"), 6)}), "a", ""},
+		"an inline merge patch":    {base(both, files{"prod/" + k: onBase + "patches:\n  - patch: |\n" + indent(withID(), 6)}), "a", ""},
 		"a patch of both":          {base(both, files{"prod/" + k: onBase + operation("{kind: MachineSet}", "@")}), "a b", ""},
 		"a patch of one too many":  {base(both, files{"prod/" + k: onBase + operation("{name: a|b}", oldID)}), "a", "also gives machineset/b"},
 		"a patch by selector":      {base(both, files{"prod/" + k: onBase + operation("{labelSelector: x=y}", oldID)}), "a b", "by a selector"},
@@ -151,8 +151,8 @@ func TestWhichSiteIsEdited(t *testing.T) {
 
 		"a replacement":                {base(both, files{"prod/" + k: onBase + "replacements:\n" + replacement("a", idField)}), "a", "prod/" + k + ":4: a replacement"},
 		"a replacement in a file":      {base(both, files{"prod/" + k: onBase + "replacements: [{path: r.yaml}]", "prod/r.yaml": replacement("a", idField)}), "a", "prod/r.yaml:2: a replacement"},
-		"a replacement in another set": {base(withID("a"), files{"prod/" + k: onBase + "replacements:\n" + replacement("b", idField)}), "a", ""},
-		"a replacement of no image":    {base(withID("a"), files{"prod/" + k: onBase + "replacements:\n" + replacement("a", "spec.replicas")}), "a", ""},
+		"a replacement in another set": {base(withID(), files{"prod/" + k: onBase + "replacements:\n" + replacement("b", idField)}), "a", ""},
+		"a replacement of no image":    {base(withID(), files{"prod/" + k: onBase + "replacements:\n" + replacement("a", "spec.replicas")}), "a", ""},
 		"a transformer": {base(both, files{"prod/" + k: onBase + "transformers: [t.yaml]",
 			"prod/t.yaml": "kind: PatchTransformer\ntarget: {kind: MachineSet}\npatch: '[{op: add, path: " + idPath + ", value: " + oldID + "}]'"}), "a", "prod/t.yaml:1: a transformer"},
 

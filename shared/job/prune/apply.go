@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"strings"
 
 	"github.com/amiferry/amiferry/shared/client/awsconfig"
 	"github.com/amiferry/amiferry/shared/client/cloud"
@@ -13,10 +14,13 @@ import (
 	"github.com/amiferry/amiferry/shared/image"
 )
 
-// finding says why a copy stays.
+// finding says why a copy stays or goes.
 func (d Decision) finding() finding.Finding {
-	return finding.Finding{Object: "image/" + d.Copy.String(), Reason: finding.Kept, State: finding.OK, Message: cmp.Or(d.Copy.Name, d.Copy.ID) + ": " + d.Why}
+	return finding.Finding{Object: "image/" + d.Copy.String(), Reason: finding.Kept, State: finding.OK, Message: cmp.Or(d.Copy.Name, d.Copy.ID) + " " + d.Why + "."}
 }
+
+// pastTense turns the reasons why a copy goes into those why it went.
+var pastTense = strings.NewReplacer("is ", "was ", "holds ", "held ", "can ", "could ", "duplicates ", "duplicated ")
 
 // apply confirms and deletes a few copies at a time, so that a run which is cut
 // short has still done its share. The outcomes are by id, for the copies that it came to.
@@ -88,7 +92,7 @@ func (p Pruner) carryOut(ctx context.Context, d Decision, dryRun bool) []finding
 	// Someone may have claimed it while the rest was being read.
 	again, err := p.Account.ImagesOrDisabled(ctx, c.Region, c.ID)
 	if now := again[c.ID]; err == nil && (!maps.Equal(now.Tags, c.Tags) || now.State != c.State) {
-		d.Why = "It changed during this run."
+		d.Why = "changed during this run"
 		return []finding.Finding{d.finding()}
 	}
 	if err == nil && len(c.Snapshots) > 0 {
@@ -105,7 +109,8 @@ func (p Pruner) carryOut(ctx context.Context, d Decision, dryRun bool) []finding
 	if err != nil {
 		return []finding.Finding{finding.FromError(f.Object, err)}
 	}
-	f.Reason, f.State, f.Message = finding.Pruned, finding.Changed, f.Message+" It was deleted."
+	d.Why = pastTense.Replace(d.Why)
+	f.Reason, f.State, f.Message = finding.Pruned, finding.Changed, d.finding().Message+" It was deleted."
 	findings := []finding.Finding{f}
 	for _, id := range slices.Sorted(maps.Keys(left)) {
 		findings = append(findings, snapshotLeft(c.Region, id, c.ID, left[id]))

@@ -42,7 +42,7 @@ func TestDisabledCopyStaysWhileItsReleaseCouldBeChosen(t *testing.T) {
 	source, _ := image.AsCopy(w.old.Image)
 	w.EC2.Disable(w.old.Ref)
 	w.EC2.EditImage(w.EC2.Copies(ft.Other)[0].Ref, func(img *ec2sim.Image) { img.Protected = true })
-	ft.Says(t, w.Prune(), "ok Kept", "It is disabled, which denies its release, and eu-central-1/")
+	ft.Says(t, w.Prune(), "ok Kept", " is disabled, which denies its release, and eu-central-1/")
 
 	w.EC2.Fail("", ft.Other, -1, ec2sim.ErrDenied)
 	ft.Says(t, w.Prune(), "ok Kept", "this run did not read")
@@ -52,6 +52,6 @@ func TestDisabledCopyStaysWhileItsReleaseCouldBeChosen(t *testing.T) {
 	ft.Equal(t, "while upstream offers it", w.Names(ft.Home), []string{"os-1", "os-2"})
 
 	w.EC2.Deregister(source.Source)
-	ft.Says(t, w.Prune(), "changed Pruned", "It is disabled")
+	ft.Says(t, w.Prune(), "changed Pruned", " was disabled, held a release that nothing could choose, and was past keep and olderThan. It was deleted.")
 	ft.Equal(t, "afterwards", w.Names(ft.Home), []string{"os-2"})
 }

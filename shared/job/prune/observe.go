@@ -26,7 +26,7 @@ func (p Pruner) observe(ctx context.Context, region string, usages []Usage, inv 
 	}
 	published, publishedErr := p.Account.Parameters(ctx, region, names...)
 	instances, instancesErr := p.Account.InstancesOf(ctx, region, ids)
-	if err := cmp.Or(publishedErr, instancesErr); err != nil {
+	if err := gravest(publishedErr, instancesErr); err != nil {
 		return err
 	}
 	byUsers := maps.Clone(inv.Named)
@@ -71,7 +71,7 @@ func (p Pruner) launchImages(ctx context.Context, region string) (map[string]str
 	templates, templatesErr := p.Account.CurrentTemplates(ctx, region)
 	configurations, configurationsErr := p.Account.Configurations(ctx, region)
 	groups, groupsErr := p.Account.Groups(ctx, region)
-	if err := cmp.Or(templatesErr, configurationsErr, groupsErr); err != nil {
+	if err := gravest(templatesErr, configurationsErr, groupsErr); err != nil {
 		return nil, err
 	}
 	named := map[string]string{}
@@ -150,8 +150,8 @@ func newInventory(region string, usages []Usage) (Inventory, error) {
 	}
 	var unread error
 	for _, u := range usages {
-		if u.Err != nil && unread == nil && (cmp.Or(u.Region, region) == region || slices.Contains(u.OtherRegions, region)) {
-			unread = fmt.Errorf("%s: %w", u, u.Err)
+		if u.Err != nil && (cmp.Or(u.Region, region) == region || slices.Contains(u.OtherRegions, region)) {
+			unread = gravest(unread, fmt.Errorf("%s: %w", u, u.Err))
 		}
 		if u.Claim != "" && u.Err == nil {
 			inv.Users[u.Claim.Holder()] = u.Prune

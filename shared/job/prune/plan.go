@@ -40,7 +40,8 @@ type Inventory struct {
 type Decision struct {
 	Copy   image.Copy
 	Delete bool
-	Why    string
+	// Why is a clause whose subject is the copy, such as "has deregistration protection".
+	Why string
 }
 
 // Decide judges every copy, from the newest release. It calls nothing.
@@ -56,19 +57,19 @@ func Decide(inv Inventory) []Decision {
 		case d.Why != "":
 		case c.State == image.Failed && inv.Wanted[c.Source] != "" && chosen.State != image.Available:
 			// Without it, a lost ledger would start the attempts again, on tokens that are spent.
-			d.Why = "It failed, and its tags count the attempts at a source that is still wanted."
+			d.Why = "failed, and its tags count the attempts at a source that is still wanted"
 		case c.State == image.Failed:
-			d.Delete, d.Why = true, "It failed."
+			d.Delete, d.Why = true, "failed"
 		case c.State == image.Disabled:
 			d.Delete, d.Why = inv.judgeDisabled(c, newer)
 		case c.State != image.Available:
-			d.Why = fmt.Sprintf("It is %s.", c.State)
+			d.Why = fmt.Sprintf("is %s", c.State)
 		case chosen.ID != c.ID && !slices.ContainsFunc(inv.users(c), func(user image.Claim) bool { return !slices.Contains(inv.users(chosen), user) }):
-			d.Delete, d.Why = true, "It duplicates "+chosen.ID+"."
+			d.Delete, d.Why = true, "duplicates "+chosen.ID
 		default:
 			d.Why = inv.retained(c, newer)
 			if d.Why == "" {
-				d.Delete, d.Why = true, "Nothing uses it, and it is past keep and olderThan."
+				d.Delete, d.Why = true, "is unused, and past keep and olderThan"
 			}
 		}
 		decisions[i] = d
@@ -119,17 +120,17 @@ func (inv Inventory) users(c image.Copy) []image.Claim {
 // judgeDisabled keeps a disabled copy while it matters, since nothing else says that its release is recalled.
 func (inv Inventory) judgeDisabled(c image.Copy, newer releases) (goes bool, why string) {
 	if how := inv.Choosable[c.Source]; how != "" {
-		return false, "It is disabled, which denies its release, and " + how + "."
+		return false, "is disabled, which denies its release, and " + how
 	}
 	if why := inv.retained(c, newer); why != "" {
-		return false, "It is disabled. " + why
+		return false, "is disabled, and " + why
 	}
-	return true, "It is disabled, nothing can choose its release, and it is past keep and olderThan."
+	return true, "is disabled, holds a release that nothing can choose, and is past keep and olderThan"
 }
 
-const isShared = "It is shared, and other accounts' use of it cannot be seen."
+const isShared = "is shared, and other accounts' use of it cannot be seen"
 
-func namedBy(object string) string { return "It is named by " + object + "." }
+func namedBy(object string) string { return "is named by " + object }
 
 // inUse gives the reasons that hold for any copy, even a failed one.
 func (inv Inventory) inUse(c image.Copy) string {
@@ -137,22 +138,22 @@ func (inv Inventory) inUse(c image.Copy) string {
 	case inv.Named[c.ID] != "":
 		return namedBy(inv.Named[c.ID])
 	case inv.Wanted[c.Ref] != "":
-		return "It is itself the source that " + inv.Wanted[c.Ref] + " wants."
+		return "is itself the source that " + inv.Wanted[c.Ref] + " wants"
 	case !c.LastLaunched.IsZero() && inv.Now.Sub(c.LastLaunched) < recentLaunch:
-		return "It was last launched on " + c.LastLaunched.UTC().Format(time.DateOnly) + ", so something may still use it."
+		return "was last launched on " + c.LastLaunched.UTC().Format(time.DateOnly) + ", so something may still use it"
 	case c.Protected:
-		return "It has deregistration protection."
+		return "has deregistration protection"
 	case inv.Shared[c.ID]:
 		return isShared
 	}
 	for _, claim := range inv.users(c) {
 		switch settings, read := inv.Users[claim]; {
 		case claim == image.ManualClaim:
-			return "It was copied by hand."
+			return "was copied by hand"
 		case !read:
-			return "It is claimed by " + claim.Whose() + ", which this run did not read."
+			return "is claimed by " + claim.Whose() + ", which this run did not read"
 		case settings == nil:
-			return "It is claimed by " + claim.User() + ", which has no prune."
+			return "is claimed by " + claim.User() + ", which has no prune"
 		}
 	}
 	return ""
@@ -161,18 +162,18 @@ func (inv Inventory) inUse(c image.Copy) string {
 // retained gives the reasons to keep an unused release, given the newer ones.
 func (inv Inventory) retained(c image.Copy, newer releases) string {
 	if who := inv.Wanted[c.Source]; who != "" {
-		return "Its source is still wanted by " + who + "."
+		return "holds a release that is still wanted by " + who
 	}
 	for _, claim := range inv.users(c) {
 		switch settings := inv.Users[claim]; {
 		case newer.besides(c, claim) < settings.Keep:
-			return fmt.Sprintf("It is among the %d newest of %s.", settings.Keep, claim.User())
+			return fmt.Sprintf("is among the %d newest of %s", settings.Keep, claim.User())
 		case inv.Now.Sub(c.Created) < time.Duration(settings.OlderThan):
-			return fmt.Sprintf("It is younger than the %s of %s.", settings.OlderThan, claim.User())
+			return fmt.Sprintf("is younger than the %s of %s", settings.OlderThan, claim.User())
 		}
 	}
 	if who := inv.Fallbacks[c.ID]; who != "" {
-		return "It is the best that " + who + " has to fall back on."
+		return "is the best that " + who + " has to fall back on"
 	}
 	return ""
 }

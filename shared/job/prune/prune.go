@@ -3,6 +3,8 @@ package prune
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -75,12 +77,12 @@ func (p Pruner) pruneRegion(ctx context.Context, req Request, l listing, usages 
 	if err == nil && req.Forget != "" {
 		findings, err = p.forget(ctx, req, region, inv)
 	}
-	err = cmp.Or(err, unread)
+	err = gravest(err, unread)
 	if err == nil && len(inv.Images) > 0 {
 		err = p.observe(ctx, region, usages, &inv)
 	}
 	if err != nil {
-		return append(findings, blocked(region, "Nothing is deleted here", err))
+		return append(findings, blocked(region, "Nothing was deleted in "+region, err))
 	}
 
 	findings = append(findings, p.finishDeletions(ctx, region, inv.Images, req.DryRun)...)
@@ -98,7 +100,7 @@ func (p Pruner) pruneRegion(ctx context.Context, req Request, l listing, usages 
 		findings = append(findings, attribute(inv.users(d.Copy), usages, outcome)...)
 	}
 	if isBlocked {
-		return append(findings, blocked(region, "Pruning stopped here", err))
+		return append(findings, blocked(region, "Pruning stopped in "+region, err))
 	}
 	if left > 0 {
 		return append(findings, unfinished(region, fmt.Sprintf("%d of the copies that may go", left)))
@@ -135,11 +137,14 @@ func (p Pruner) finishDeletions(ctx context.Context, region string, images []ima
 		if ctx.Err() != nil {
 			return append(findings, unfinished(region, "all the snapshots that are left over"))
 		}
-		f := finding.Finding{Object: "snapshot/" + region + "/" + s.ID, Reason: finding.Pruned, State: finding.Planned, Message: s.ID + " is left over from " + imageID + "."}
+		f := finding.Finding{Object: "snapshot/" + region + "/" + s.ID, Reason: finding.Pruned, State: finding.Planned, Message: s.ID + " was left over from " + imageID + "."}
 		if !dryRun {
 			f.State, f.Message = finding.Changed, f.Message+" It was deleted."
 			if err := p.Account.DeleteSnapshot(ctx, region, s.ID); err != nil {
 				f = snapshotLeft(region, s.ID, imageID, err.Error())
+				if passing(err) {
+					f.Reason = finding.AWSUnavailable
+				}
 			}
 		}
 		findings = append(findings, f)
@@ -176,9 +181,28 @@ func (p Pruner) forget(ctx context.Context, req Request, region string, inv Inve
 	return findings, nil
 }
 
+// blocked needs a person only if its cause will last.
 func blocked(region, consequence string, err error) finding.Finding {
 	f := finding.FromError("region/"+region, err)
 	f.Reason, f.State, f.Message = finding.PruneBlocked, finding.Attention, consequence+", because something could not be read: "+f.Message
+	if passing(err) {
+		f.State = finding.Waiting
+	}
 	f.Next = cmp.Or(f.Next, "Remove the cause. The next prune tries again.")
 	return f
+}
+
+// passing reports whether the next prune may well not meet a failure. A cluster
+// that does not answer often comes back, but not one whose certificate is refused.
+func passing(err error) bool {
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	return finding.IsTransient(err) || finding.Is(err, finding.ClusterUnreachable) && !untrusted
+}
+
+// gravest is the first failure that will last, or else the first, so that throttling hides no other.
+func gravest(errs ...error) error {
+	if i := slices.IndexFunc(errs, func(err error) bool { return err != nil && !passing(err) }); i >= 0 {
+		return errs[i]
+	}
+	return cmp.Or(errs...)
 }

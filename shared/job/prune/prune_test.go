@@ -2,6 +2,7 @@ package prune_test
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -83,7 +84,8 @@ func (w world) instance(state string) {
 }
 
 func TestWhyACopyStaysOrGoes(t *testing.T) {
-	const other, gone = "ami-0000aaaa", "It was deleted."
+	const other, gone = "ami-0000aaaa", "os-1 was unused, and past keep and olderThan. It was deleted."
+	sentence := regexp.MustCompile(`^os-1 [a-z].*[^.]\.$`)
 	for name, tc := range map[string]struct {
 		arrange func(world)
 		why     string
@@ -100,13 +102,13 @@ func TestWhyACopyStaysOrGoes(t *testing.T) {
 		"source empty": {func(w world) {
 			w.Configure(strings.Replace(mirror, "os-*", "typo-*", 1), "prune: {keep: 1}")
 		}, "this run did not read"},
-		"shared": {func(w world) { w.edit(func(i *ec2sim.Image) { i.SharedWith = []string{"444455556666"} }) }, "It is shared"},
+		"shared": {func(w world) { w.edit(func(i *ec2sim.Image) { i.SharedWith = []string{"444455556666"} }) }, "os-1 is shared"},
 		"about to be shared": {func(w world) {
 			w.edit(func(i *ec2sim.Image) { i.Tags[image.TagKey] = image.KeyNone })
 			w.Configure(mirror+"\ncopies: {encrypted: false}", `prune: {keep: 1}, shareWith: ["444455556666"]`)
-		}, "It is shared"},
+		}, "os-1 is shared"},
 		"protected":               {func(w world) { w.edit(func(i *ec2sim.Image) { i.Protected = true }) }, "protection"},
-		"in another state":        {func(w world) { w.edit(func(i *ec2sim.Image) { i.State = "transient" }) }, "It is transient"},
+		"in another state":        {func(w world) { w.edit(func(i *ec2sim.Image) { i.State = "transient" }) }, "os-1 is transient"},
 		"manual":                  {func(w world) { w.claim(image.ManualClaim) }, "by hand"},
 		"an unknown cluster's":    {func(w world) { w.claim(image.ClusterClaim("far")) }, "cluster far, which this run did not read"},
 		"a cluster without prune": {func(w world) { w.install(); w.claim(image.ClusterClaim("prod-x")) }, "cluster prod-x, which has no prune"},
@@ -182,7 +184,7 @@ func TestWhyACopyStaysOrGoes(t *testing.T) {
 			w := newWorld(t)
 			tc.arrange(w)
 			findings := w.prune(prune.Request{})
-			if f := findings[len(findings)-1]; f.Object != "image/"+w.old.String() || !strings.Contains(f.Message, tc.why) {
+			if f := findings[len(findings)-1]; f.Object != "image/"+w.old.String() || !strings.Contains(f.Message, tc.why) || !sentence.MatchString(f.Message) {
 				t.Errorf("got %+v, want %q", f, tc.why)
 			}
 			want := []string{"os-1", "os-2"}
@@ -205,17 +207,18 @@ func TestUnreachableClusterBlocksItsRegion(t *testing.T) {
 	ft.Equal(t, "writes there", w.EC2.TakeCalls().Writes().Count("", ft.Home), 0)
 	ft.Equal(t, "another region", w.Names(ft.Other), []string{"os-2"})
 	ft.Equal(t, "why", findings[len(findings)-1], finding.Finding{
-		Object: "region/eu-west-1", Reason: finding.PruneBlocked, State: finding.Attention, Next: "Install it in the rig.",
-		Message: "Nothing is deleted here, because something could not be read: cluster prod: cluster prod does not answer",
+		Object: "region/eu-west-1", Reason: finding.PruneBlocked, State: finding.Waiting, Next: "Install it in the rig.",
+		Message: "Nothing was deleted in eu-west-1, because something could not be read: cluster prod: cluster prod does not answer",
 	})
-	ft.Equal(t, "told", w.Told(), []string{"attention PruneBlocked", "changed Pruned"})
+	ft.Equal(t, "told", w.Told(), []string{"changed Pruned"})
+	ft.Equal(t, "told a day later", pruneDaily(t.Context(), t, w.Rig), []string{"waiting PruneBlocked"})
 
 	// Nor the snapshots of an earlier run, where no image is left.
 	for _, c := range w.EC2.Copies(ft.Home) {
 		w.EC2.EditSnapshot(c.Snapshots[0], func(s *ec2sim.Snapshot) { s.Tags[image.TagPruned] = c.ID })
 		w.EC2.Deregister(c.Ref)
 	}
-	ft.Equal(t, "with only snapshots", ft.Gist(w.prune(prune.Request{})), []string{"attention PruneBlocked"})
+	ft.Equal(t, "with only snapshots", ft.Gist(w.prune(prune.Request{})), []string{"waiting PruneBlocked"})
 }
 
 func TestFailedLookUpBlocksTheRegion(t *testing.T) {

@@ -33,11 +33,32 @@ type OpenAlert struct {
 
 // slot is where a finding's alert is stored. It includes the target image, so that a proposal
 // for a newer one is sent too. A wait leaves it out, so that its age counts across attempts.
+// A passing fault has an age of its own, apart from the wait that it interrupts.
 func slot(f finding.Finding) string {
-	if f.State == finding.Waiting {
-		return f.Subject() + " waiting"
+	switch {
+	case f.State != finding.Waiting:
+		return fmt.Sprintf("%s %s %s %s", f.Subject(), f.Reason, f.State, f.To)
+	case passing(f.Reason, f.State):
+		return fmt.Sprintf("%s %s %s", f.Subject(), f.Reason, f.State)
 	}
-	return fmt.Sprintf("%s %s %s %s", f.Subject(), f.Reason, f.State, f.To)
+	return f.Subject() + " waiting"
+}
+
+// formerSlots are where earlier releases may have stored a finding's alert.
+func formerSlots(f finding.Finding) []string {
+	unowned := f
+	unowned.Owner = ""
+	if f.State == finding.Waiting {
+		return []string{f.Subject() + " waiting", f.Object + " waiting"}
+	}
+	return []string{slot(unowned)}
+}
+
+// passing reports whether a fault may well be gone by the next sweep. Some reasons
+// cover lasting causes too, and are passing only in the state "waiting".
+func passing(reason finding.Reason, state finding.State) bool {
+	either := []finding.Reason{finding.PruneBlocked, finding.DownloadFailed, finding.DownloadTruncated}
+	return reason.Passing() || state == finding.Waiting && slices.Contains(either, reason)
 }
 
 // heldByGate reports whether a rollout waits as it was told to, which is no news.
@@ -71,16 +92,21 @@ func (s OpenAlert) seenWithin(age time.Duration, now time.Time) bool {
 // told reports whether someone may have heard of it.
 func (s OpenAlert) told() bool { return !s.Sent.IsZero() || s.InDoubt }
 
+func (s OpenAlert) passing() bool { return passing(s.Reason, s.State) }
+
+// plainWait reports whether it is work under way, such as a copy, and no fault.
+func (s OpenAlert) plainWait() bool { return s.State == finding.Waiting && !s.passing() }
+
 // blip reports whether it is a passing fault that has not lasted into a second sweep.
 func (s OpenAlert) blip(now time.Time) bool {
-	return s.Reason.Passing() && !s.told() && now.Sub(s.Since) < NextSweep
+	return s.passing() && !s.told() && now.Sub(s.Since) < NextSweep
 }
 
 func (s OpenAlert) due(now time.Time) bool {
 	switch {
 	case s.blip(now):
 		return false
-	case s.State == finding.Waiting:
+	case s.plainWait():
 		return s.Sent.IsZero() && now.Sub(s.Since) >= waitingNotice
 	case s.State == finding.Attention:
 		return s.Sent.IsZero() || now.Sub(s.Sent) >= reminder

@@ -26,14 +26,16 @@ func compare(r Record, report Report, now time.Time) comparison {
 			continue
 		}
 		s, known := before[slot(f)]
-		if byName := slot(withoutOwner(f)); !known && f.Owner != "" { // as earlier releases stored it
-			s, known = before[byName]
-			s.Object = f.Subject()
-			delete(before, byName)
+		for _, former := range formerSlots(f) {
+			if old, ok := before[former]; ok && !known && old.passing() == passing(f.Reason, f.State) && (!old.passing() || old.Reason == f.Reason) {
+				s, known = old, true
+				s.Object = f.Subject()
+				delete(before, former)
+			}
 		}
 		if !known {
 			s = newAlert(f, now)
-			s.Flapping = f.State != finding.Waiting && now.Sub(r.Cleared[s.key()]) < calm
+			s.Flapping = !s.plainWait() && now.Sub(r.Cleared[s.key()]) < calm
 		}
 		if _, twice := c.open[slot(f)]; !twice || known {
 			s.Quiet = time.Time{}
@@ -52,11 +54,6 @@ func compare(r Record, report Report, now time.Time) comparison {
 		}
 	}
 	return c
-}
-
-func withoutOwner(f finding.Finding) finding.Finding {
-	f.Owner = ""
-	return f
 }
 
 // absent decides on an alert that the report lacks. replaced says that the same
@@ -142,14 +139,14 @@ func (c comparison) repeated(f finding.Finding) bool {
 
 // withheld keeps a blip out of another finding's message: nothing would take it back.
 func (c comparison) withheld(s OpenAlert) bool {
-	return s.blip(c.now) && s.State != finding.Waiting && !c.Force
+	return s.blip(c.now) && !c.Force
 }
 
 func (c comparison) markSent() {
 	for _, f := range c.Findings {
 		// A wait under an hour old may be listed in another finding's message. Leave
 		// it unsent, so that it gets its own message at one hour.
-		if s, ok := c.open[slot(f)]; ok && !c.withheld(s) && (s.State != finding.Waiting || s.due(c.now)) {
+		if s, ok := c.open[slot(f)]; ok && !c.withheld(s) && (!s.plainWait() || s.due(c.now)) {
 			s.Sent, s.InDoubt = c.now, false
 			c.open[slot(f)] = s
 		}

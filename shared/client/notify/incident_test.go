@@ -156,3 +156,9 @@ func TestAChangeByTheCLIClearsNothing(t *testing.T) {
 	ft.Equal(t, "while it is broken", keys(sweeps(w, of(broken))), []string{"changed cluster/prod/a/Released"})
 	ft.Equal(t, "once a sweep has seen it well", keys(sweeps(w, of(fine))), []string{"ok cluster/prod/a/CopyFailed"})
 }
+
+func TestASubjectCountsOnlyAlertsAsStillOpen(t *testing.T) {
+	copying := found("c", finding.Waiting, finding.CopyPending)
+	sent := sweeps(ft.New(t, "{}"), of(broken, warns), of(fine, warns, copying))
+	ft.Equal(t, "subject", sent[1].Subject, "amiferry: prod: a all clear; 1 still open")
+}

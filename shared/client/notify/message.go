@@ -11,12 +11,10 @@ import (
 	"github.com/amiferry/amiferry/shared/finding"
 )
 
-// SNS takes 256 KiB for the text and the JSON together, and a subject of 99
-// printable ASCII characters.
 const (
-	maxListed  = 100
-	maxBytes   = 200 << 10
-	maxField   = 2000
+	// maxField keeps any one finding small enough for a message of SNS.
+	maxField = 2000
+	// SNS takes a subject of 99 printable ASCII characters.
 	maxSubject = 99
 )
 
@@ -27,10 +25,8 @@ type Message struct {
 	Subject string
 	// Text is for people.
 	Text string
-	// Findings are for programs, the most urgent first. Omitted counts those
-	// that did not fit.
+	// Findings are for programs, the most urgent first.
 	Findings []finding.Finding
-	Omitted  int
 	// Time and Origin are set by Stamped.
 	Time   time.Time
 	Origin Origin
@@ -49,22 +45,21 @@ func compose(findings []finding.Finding, repeated func(finding.Finding) bool) Me
 	if len(news) == 0 {
 		news = findings
 	}
-	m := Message{Subject: subject(news, len(findings)-len(news))}
-	size := 0
+	stillOpen := 0
+	for _, f := range findings {
+		if len(news) < len(findings) && repeated(f) && f.State != finding.Waiting {
+			stillOpen++
+		}
+	}
+	m := Message{Subject: subject(news, stillOpen)}
 	for _, f := range findings {
 		f = f.Keyed().Plain()
 		for _, field := range []*string{&f.Object, &f.Owner, &f.Key, &f.Message, &f.Next, &f.From, &f.To} {
 			*field = truncate(*field, maxField)
 		}
-		// As sent, where escaping can make a field many times longer.
-		size += len(encode(encode(f))) + len(encode(entry(finding.Group{Finding: f})))
-		if size > maxBytes || len(m.Findings) == maxListed {
-			break
-		}
 		m.Findings = append(m.Findings, f)
 	}
-	m.Omitted = len(findings) - len(m.Findings)
-	m.Text = text(m)
+	m.Text = text(m.Findings)
 	if len(findings) > 1 {
 		m.Text += "\n" + finding.Summary(findings) + "\n"
 	}
@@ -74,12 +69,19 @@ func compose(findings []finding.Finding, repeated func(finding.Finding) bool) Me
 // Stamped adds when the message was sent, from where and by whom.
 func (m Message) Stamped(ctx context.Context, now time.Time) Message {
 	m.Time, m.Origin = now.UTC().Truncate(time.Second), originOf(ctx)
+	m.Text = m.stamp() + m.Text
+	return m
+}
+
+func (m Message) stamp() string {
+	if m.Time.IsZero() {
+		return ""
+	}
 	head := m.Time.Format("2006-01-02 15:04 UTC")
 	if o := m.Origin; o.Account != "" {
 		head += fmt.Sprintf(", account %s, %s\nBy %s", o.Account, o.Region, finding.Plain(o.Actor))
 	}
-	m.Text = head + "\n" + m.Text
-	return m
+	return head + "\n"
 }
 
 var headings = map[finding.State]string{
@@ -87,10 +89,10 @@ var headings = map[finding.State]string{
 	finding.Planned: "PLANNED", finding.Waiting: "WAITING", finding.OK: "ALL CLEAR",
 }
 
-func text(m Message) string {
+func text(findings []finding.Finding) string {
 	var b strings.Builder
 	var state finding.State
-	for i, f := range finding.Grouped(m.Findings) {
+	for i, f := range finding.Grouped(findings) {
 		if i == 0 && f.Cluster != "" {
 			fmt.Fprintf(&b, "Cluster %s\n\n", f.Cluster)
 		} else if i == 0 && f.Mirror != "" {
@@ -101,9 +103,6 @@ func text(m Message) string {
 			fmt.Fprintf(&b, "%s\n\n", headings[state])
 		}
 		b.WriteString(entry(f) + "\n")
-	}
-	if m.Omitted > 0 {
-		fmt.Fprintf(&b, "%d more did not fit. The function's log has them all.\n", m.Omitted)
 	}
 	return strings.TrimRight(b.String(), "\n") + "\n"
 }

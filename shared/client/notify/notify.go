@@ -25,8 +25,10 @@ const (
 	// calm is how long an alert must stay away before its return is a new incident.
 	calm = time.Hour
 	// forget is how long an alert stays open once partial reports stop mentioning it.
-	forget     = 7 * 24 * time.Hour
+	forget = 7 * 24 * time.Hour
+	// The changes of a scope share one ledger item, of 400 KB at most.
 	maxHistory = 50
+	maxUnsent  = 100
 )
 
 // NextSweep is the least age at which a fault has lasted into another sweep. Sweeps
@@ -127,7 +129,7 @@ func (n Notifier) send(ctx context.Context, report Report, now time.Time) error 
 			known := func(f finding.Finding) bool { return slices.Contains(r.Unsent, f) }
 			r.Remember(now, "", slices.DeleteFunc(slices.Clone(missed), known))
 			r.Remember(now, originOf(ctx).Actor, slices.DeleteFunc(slices.Clone(changes), known))
-			r.Scope, r.Unsent = report.Scope, last(slices.Concat(unsent, changes), maxListed)
+			r.Scope, r.Unsent = report.Scope, last(slices.Concat(unsent, changes), maxUnsent)
 		}
 		c = compare(*r, report, now)
 		if c.news {

@@ -38,7 +38,9 @@ func (v sight) wouldShow(s OpenAlert) bool {
 		// A look that fails again says so again.
 		return !v.Partial && (!v.hindered || s.Reason.FailedLook())
 	case !slices.ContainsFunc(own, func(f finding.Finding) bool { return f.State != finding.Waiting || f.Reason == finding.GateStuck }):
-		return false // an object that is only waiting may still have its earlier fault, but a set at a gate was judged in full
+		// An object that is only waiting may still have its earlier fault, but a set at a gate was judged in
+		// full. Throttling is over once the object waits for something else.
+		return s.State == finding.Waiting && s.passing() && !slices.ContainsFunc(own, func(f finding.Finding) bool { return passing(f.Reason, f.State) })
 	case s.Reason == finding.ImageURLGone:
 		return !slices.ContainsFunc(own, func(f finding.Finding) bool { return f.Reason.FailedLook() })
 	}

@@ -5,14 +5,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/sns"
 	"github.com/aws/aws-sdk-go-v2/service/sns/types"
 	"github.com/rs/zerolog"
-
-	"github.com/amiferry/amiferry/shared/finding"
 )
 
 type snsAPI interface {
@@ -27,23 +24,22 @@ type SNS struct {
 	ChatTopicArn string
 }
 
-// Publish sends text to email subscribers and JSON to all others.
+// Publish sends text to email subscribers and JSON to all others, in several
+// parts if one cannot hold every finding. Chat gets one message in any case.
 func (s SNS) Publish(ctx context.Context, m Message) error {
-	document := encode(struct {
-		finding.Document
-		Omitted int       `json:"omitted,omitempty"`
-		Time    time.Time `json:"time,omitzero"`
-		Origin
-	}{finding.NewDocument(m.Findings), m.Omitted, m.Time, m.Origin})
-	_, err := s.Client.Publish(ctx, &sns.PublishInput{
-		TopicArn: &s.TopicArn, Subject: &m.Subject, MessageAttributes: attributes(m),
-		MessageStructure: aws.String("json"),
-		Message:          aws.String(encode(map[string]string{"default": document, "email": m.Text})),
-	})
-	if err != nil || s.ChatTopicArn == "" {
-		return err
+	for _, p := range m.parts() {
+		_, err := s.Client.Publish(ctx, &sns.PublishInput{
+			TopicArn: &s.TopicArn, Subject: &p.Subject, MessageAttributes: attributes(p.Message),
+			MessageStructure: aws.String("json"), Message: aws.String(p.body()),
+		})
+		if err != nil {
+			return err
+		}
 	}
-	_, err = s.Client.Publish(ctx, &sns.PublishInput{TopicArn: &s.ChatTopicArn, Message: aws.String(chat(m)), MessageAttributes: attributes(m)})
+	if s.ChatTopicArn == "" {
+		return nil
+	}
+	_, err := s.Client.Publish(ctx, &sns.PublishInput{TopicArn: &s.ChatTopicArn, Message: aws.String(chat(m)), MessageAttributes: attributes(m)})
 	if err != nil {
 		// Returning this would repeat the email on every sweep.
 		zerolog.Ctx(ctx).Error().Err(err).Msg("the chat topic did not take the message")

@@ -91,20 +91,22 @@ func TestAnyWordsFitAndAreInert(t *testing.T) {
 		if unit != "\n" {
 			f.Object, f.Message = f.Next, f.Next
 		}
-		got, err := publish(t, "", slices.Repeat([]finding.Finding{f}, 500)...)
-		ft.Must(t, err)
-		body := decode[bodies](t, *got["main"].Message)
-		doc := decode[struct {
-			Findings []finding.Finding
-			Omitted  int
-		}](t, body.Default)
-		chat := decode[struct{ Content struct{ Description string } }](t, *got["chat"].Message).Content.Description
+		got := &queue{}
+		ft.Must(t, notify.SNS{Client: got, TopicArn: "main", ChatTopicArn: "chat"}.Publish(t.Context(), notify.Compose(slices.Repeat([]finding.Finding{f}, 120))))
+		parts, listed := got.sent[:len(got.sent)-1], 0
+		all := func(holds func(in *sns.PublishInput) bool) bool {
+			return !slices.ContainsFunc(parts, func(in *sns.PublishInput) bool { return !holds(in) })
+		}
+		for _, in := range parts {
+			listed += len(decode[finding.Document](t, decode[bodies](t, *in.Message).Default).Findings)
+		}
+		body := decode[bodies](t, *parts[0].Message)
+		chat := decode[struct{ Content struct{ Description string } }](t, *got.sent[len(parts)].Message).Content.Description
 		for what, holds := range map[string]bool{
-			"within 256 KiB":         len(*got["main"].Message) < 255<<10,
-			"a legal subject":        subject.MatchString(*got["main"].Subject),
-			"all listed or counted":  len(doc.Findings) > 0 && len(doc.Findings)+doc.Omitted == 500,
-			"says that more exist":   strings.Contains(body.Email, "more did not fit"),
-			"valid UTF-8":            utf8.ValidString(*got["main"].Message),
+			"within 256 KiB":         all(func(in *sns.PublishInput) bool { return len(*in.Message) < 255<<10 }),
+			"a legal subject":        all(func(in *sns.PublishInput) bool { return subject.MatchString(*in.Subject) }),
+			"all listed":             listed == 120,
+			"valid UTF-8":            all(func(in *sns.PublishInput) bool { return utf8.ValidString(*in.Message) }),
 			"no control characters":  !strings.ContainsFunc(body.Email, func(r rune) bool { return r != '\n' && !unicode.IsGraphic(r) }),
 			"chat within its limit":  len(chat) <= 8000,
 			"chat in one code block": strings.Count(chat, "`") == 6 && !strings.ContainsAny(chat, "<@"),

@@ -3,6 +3,7 @@ package notify
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"regexp"
 	"strings"
 
@@ -34,6 +35,8 @@ func subject(findings []finding.Finding, stillOpen int) string {
 	noun := cmp.Or(nouns[first.Kind()], first.Kind())
 	if alike > 1 {
 		line += fmt.Sprintf("%d %s%s", alike, plural(noun), words)
+	} else if strings.Contains(first.Object, "://") { // a blob
+		line += path.Base(first.Object) + words
 	} else {
 		line += strings.TrimSpace(noun+" "+first.Name()) + words
 	}
@@ -66,11 +69,13 @@ var (
 		finding.ImageMissing: "repaired", finding.ImageIDRequired: "repaired", finding.FailedMachineDeleted: "deleted",
 		finding.CopyReady: "ready", finding.Pruned: "pruned", finding.Published: "published", finding.RolledBack: "rolled back",
 		finding.OptedOut: "taken out of the MCO's updates", finding.Adopted: "adopted", finding.Released: "released",
+		finding.Staged: "staged",
 	}
 	standing = map[finding.Reason]string{
 		finding.ImageMissing: "cannot launch nodes", finding.ImageIDRequired: "cannot launch nodes", finding.OverrideBroken: "cannot launch nodes",
 		finding.ClusterUnreachable: "unreachable", finding.FailedMachineKept: "failed, and not deleted", finding.CopyFailed: "failed",
 		finding.SourceDeprecated: "deprecated upstream", finding.SourceGone: "gone upstream", finding.TestMessage: "sent this test message",
+		finding.ImageFailed: "gave no node", finding.FailedEarlier: "held back from a release that failed elsewhere",
 		finding.Cleared: "all clear",
 	}
 	camelWord = regexp.MustCompile(`([A-Z]+)([A-Z][a-z])|([a-z])([A-Z])`)

@@ -120,12 +120,19 @@ func TestADayOnCall(t *testing.T) {
 		"needs you: cluster unreachable", "cluster all clear", "needs you: flapping: cluster unreachable", "cluster all clear")
 
 	d.EC2.EditImage(d.source, func(img *ec2sim.Image) { img.Deprecates = d.Clock.Now() })
-	d.play(72, func(i int) {
+	d.play(48, func(i int) {
 		if i%3 == 1 {
 			d.EC2.Fail("DescribeImages", ft.Upstream, 100, ec2sim.ErrThrottled)
 		}
 	})
-	d.want("six hours of throttling", "image "+d.source.String()+" deprecated upstream")
+	d.want("four hours of throttling", "image "+d.source.String()+" deprecated upstream")
+
+	d.play(24, func(i int) {
+		if i < 12 && i%2 == 0 || i >= 18 && i < 21 {
+			d.EC2.Fail("DescribeImages", ft.Home, 100, ec2sim.ErrThrottled)
+		}
+	})
+	d.want("throttling that stops six sweeps apart, and then three in a row", "cluster: AWS unavailable", "cluster all clear; 1 still open")
 
 	d.addBroken()
 	d.cluster.HealthCheck = true

@@ -1,0 +1,61 @@
+package notify
+
+import (
+	"fmt"
+	"sort"
+	"time"
+
+	"github.com/amiferry/amiferry/shared/finding"
+)
+
+// maxBytes is the 256 KiB that SNS takes, less room for the attributes and a part's number.
+const maxBytes = 252 << 10
+
+// part is one message of SNS. It can be read without the others.
+type part struct {
+	Message
+	// number counts from 1 to of. Both are 0 for a Message that is whole.
+	number, of int
+}
+
+// parts gives m whole if SNS can take it. Otherwise it fills each part before it
+// starts another, since every part is also a mail.
+func (m Message) parts() []part {
+	if whole := (part{Message: m}); whole.fits() {
+		return []part{whole}
+	}
+	var shares [][]finding.Finding
+	for rest := m.Findings; len(rest) > 0; {
+		n := max(1, sort.Search(len(rest), func(i int) bool { return !m.part(rest[:i+1], 1, 1).fits() }))
+		shares, rest = append(shares, rest[:n]), rest[n:]
+	}
+	parts := make([]part, len(shares))
+	for i, share := range shares {
+		parts[i] = m.part(share, i+1, len(shares))
+	}
+	return parts
+}
+
+// part keeps the subject and the summary of the whole, which tie the parts together.
+func (m Message) part(share []finding.Finding, number, of int) part {
+	mark := fmt.Sprintf(" [%d/%d]", number, of)
+	m.Subject = truncate(m.Subject, maxSubject-len(mark)) + mark
+	m.Text = fmt.Sprintf("%s%s\nThis is part %d of %d, with %d of the %d findings.\n%s\n",
+		m.stamp(), text(share), number, of, len(share), len(m.Findings), finding.Summary(m.Findings))
+	m.Findings = share
+	return part{m, number, of}
+}
+
+// body has text for email subscribers and JSON for all others.
+func (p part) body() string {
+	document := encode(struct {
+		finding.Document
+		Part  int       `json:"part,omitempty"`
+		Parts int       `json:"parts,omitempty"`
+		Time  time.Time `json:"time,omitzero"`
+		Origin
+	}{finding.NewDocument(p.Findings), p.number, p.of, p.Time, p.Origin})
+	return encode(map[string]string{"default": document, "email": p.Text})
+}
+
+func (p part) fits() bool { return len(p.body()) <= maxBytes }

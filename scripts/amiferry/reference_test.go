@@ -124,7 +124,7 @@ func schemaOf(t reflect.Type, enum string) *schema {
 		return &schema{Type: "string", label: "string", Enum: strings.FieldsFunc(enum, func(r rune) bool { return r == ',' })}
 	}
 	s := &schema{Type: "object", Properties: map[string]*schema{}, Additional: json.RawMessage("false")}
-	for _, field := range slices.DeleteFunc(reflect.VisibleFields(t), func(f reflect.StructField) bool { return f.Anonymous }) {
+	for _, field := range slices.DeleteFunc(reflect.VisibleFields(t), func(f reflect.StructField) bool { return f.Anonymous || f.Tag.Get("json") == "-" }) {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 		s.Properties[name], s.order = schemaOf(field.Type, field.Tag.Get("enum")), append(s.order, name)
 		if s.Properties[name].Description = field.Tag.Get("doc"); field.Tag.Get("required") != "" {

@@ -9,7 +9,6 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/amiferry/amiferry/shared/config/kind"
 	"github.com/amiferry/amiferry/shared/image"
 )
 
@@ -36,19 +35,14 @@ func (k *checker) config(c *Config) {
 	k.notify(&c.Notify, c.Region)
 	k.accounts("allowedOwners", c.AllowedOwners, account)
 	k.copies(&c.Copies)
-	if n := c.Network; n != nil {
-		k.form("network.vpcId", n.VpcID, vpcID)
-		k.forms("network.subnetIds", n.SubnetIDs, subnetID)
-		if len(n.SubnetIDs) == 0 {
-			k.fail("network.subnetIds", "missing; name at least one private subnet")
-		}
-	}
+	k.members(c)
+	k.network("network", c.Network)
 	clusters, mirrors := map[string]bool{}, map[string]bool{}
 	for i := range c.Clusters {
 		k.name(index("clusters", i), c.Clusters[i].Name, clusters)
 		k.cluster(index("clusters", i), &c.Clusters[i], c.Region)
 	}
-	k.ownSecrets(c.Clusters)
+	k.ownCredentials(c.Clusters)
 	k.gates(c.Clusters)
 	for i := range c.Mirrors {
 		k.name(index("mirrors", i), c.Mirrors[i].Name, mirrors)
@@ -62,17 +56,6 @@ func (k *checker) name(path, name string, seen map[string]bool) {
 		k.fail(path+".name", "%q is used twice; give each its own name", name)
 	}
 	seen[name] = true
-}
-
-// ownSecrets keeps one entry from getting round the mode and deny of another.
-func (k *checker) ownSecrets(clusters []Cluster) {
-	users := map[string]string{}
-	for i, c := range clusters {
-		if other, taken := users[c.KubeconfigSecret]; taken && c.KubeconfigSecret != "" && other != c.Name {
-			k.fail(index("clusters", i)+".kubeconfigSecret", "%s has this secret too, so both would act on one cluster; give each its own, or remove one entry", other)
-		}
-		users[c.KubeconfigSecret] = c.Name
-	}
 }
 
 // limits refuses a blank for keys that hold amiferry back. Their defaults do
@@ -108,28 +91,9 @@ func (k *checker) notify(n *Notify, region string) {
 }
 
 func (k *checker) copies(c *Copies) {
-	keys := map[string]string{}
-	for _, region := range slices.Sorted(maps.Keys(c.KMSKeys)) {
-		path, key := "copies.kmsKeys."+region, c.KMSKeys[region]
-		parse(k, path, &region, image.ParseRegion)
-		k.form(path, key, kmsKey)
-		if strings.HasPrefix(key, "arn:") && !strings.Contains(key, ":"+region+":") {
-			k.fail(path, "a key encrypts only in its own region; use one in %s", region)
-		}
-		if _, twice := keys[region]; twice {
-			k.fail(path, "%s is listed twice; keep one", region)
-		}
-		keys[region] = key
-	}
+	c.KMSKeys = k.keys("copies.kmsKeys", c.KMSKeys, *c)
 	if len(c.Tags) == 0 {
 		c.Tags = nil
-	}
-	c.KMSKeys = nil
-	if len(keys) > 0 {
-		c.KMSKeys = keys
-		if !orTrue(c.Encrypted) {
-			k.fail("copies.kmsKeys", "keys need encryption; remove them, or remove encrypted: false")
-		}
 	}
 	k.tags(c.Tags)
 	if d := time.Duration(c.CompleteWithin); d%(15*time.Minute) != 0 || d > 48*time.Hour {
@@ -158,51 +122,14 @@ func (k *checker) tags(tags map[string]string) {
 	}
 }
 
-// ParseMode reads a mode in any case.
-func ParseMode(s string) (Mode, error) { return oneOf("mode", s, Report, Propose, Repair, Follow) }
-
-func parseKind(s string) (Kind, error) {
-	var kinds []Kind
-	for _, t := range kind.All {
-		kinds = append(kinds, Kind(t.Name))
-	}
-	return oneOf("kind", s, kinds...)
-}
-
-func (k *checker) cluster(path string, c *Cluster, home string) {
-	k.limits(path, "mode", "optOutOnRevert", "deleteFailedMachines", "rollbackOnFailure", "canary", "after", "window")
-	c.Kind, c.Mode = cmp.Or(c.Kind, OKD), cmp.Or(c.Mode, Follow)
-	parse(k, path+".kind", &c.Kind, parseKind)
-	parse(k, path+".mode", &c.Mode, ParseMode)
-	traits := kind.Of(c.Kind)
-	if traits.OnAWS() {
-		c.Region = cmp.Or(c.Region, home)
-	}
-	if c.Region != "" {
-		parse(k, path+".region", &c.Region, image.ParseRegion)
-		k.samePartition(path+".region", c.Region, home)
-	} else if traits.OnAWS() {
-		k.fail(path+".region", "missing; name the cluster's region, such as eu-west-1")
-	}
-	if traits.Kubeconfig {
-		k.secret(path+".kubeconfigSecret", c.KubeconfigSecret)
-	} else if c.KubeconfigSecret != "" {
-		k.fail(path+".kubeconfigSecret", "a %s cluster is read through AWS alone; remove this key", c.Kind)
-	}
-	if !traits.Copies && (c.ControlPlane || c.Soak != 0 || len(c.Deny) > 0 || c.Prune != nil) {
-		k.fail(path, "controlPlane, soak, deny and prune apply to OKD clusters only; remove them, or put them on a mirror")
-	}
-	k.lifecycle(path, &c.Lifecycle)
-}
-
 func (k *checker) samePartition(path, region, other string) {
 	if image.RegionOfZone(region) != "" && image.RegionOfZone(other) != "" && image.Partition(region) != image.Partition(other) {
 		k.fail(path, "%s and %s are in different AWS partitions; deploy one stack in each", region, other)
 	}
 }
 
-func (k *checker) lifecycle(path string, l *Lifecycle) {
-	parseAll(k, path+".deny", &l.Deny, image.ParseID)
+func (k *checker) lifecycle(path string, l *Lifecycle, parseDenied func(string) (string, error)) {
+	parseAll(k, path+".deny", &l.Deny, parseDenied)
 	blank := k.limits(path, "soak", "prune.keep", "prune.olderThan")
 	if p := l.Prune; p != nil && !blank && (p.Keep < 0 || p.Keep == 0 && p.OlderThan == 0) {
 		k.fail(path+".prune", "say what stays, such as {keep: 3, olderThan: 30d}")

@@ -13,16 +13,18 @@ func (k *checker) gates(clusters []Cluster) {
 	all := Config{Clusters: clusters}
 	for i := range clusters {
 		c, path := &clusters[i], index("clusters", i)
-		if c.Gated() && !kind.Of(c.Kind).Copies {
-			k.fail(path, "canary, after and window apply to OKD clusters only; remove them")
+		if traits := kind.Of(c.Kind); c.Gated() && !traits.Advances() {
+			k.fail(path, "canary, after and window do not apply to a %s cluster, whose images amiferry never moves; remove them", c.Kind)
+		} else if c.Canary && !traits.Copies {
+			k.fail(path+".canary", "a %s cluster has no canary, as a pin moves all of its nodes; name a test cluster in after instead", c.Kind)
 		}
 		if c.Window != nil {
 			k.window(path+".window", c.Window)
 		}
 		parseAll(k, path+".after", &c.After, func(name string) (string, error) {
 			earlier, err := all.FindCluster(name)
-			if err == nil && !kind.Of(earlier.Kind).Copies {
-				err = fmt.Errorf("%s is a %s cluster, which boots no release of OKD's; take it out", name, earlier.Kind)
+			if err == nil && earlier.Kind != c.Kind {
+				err = fmt.Errorf("%s is a %s cluster, which boots none of this one's releases; take it out", name, earlier.Kind)
 			}
 			return name, err
 		})

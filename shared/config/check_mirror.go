@@ -26,8 +26,13 @@ func (k *checker) mirror(path string, m *Mirror, c Config) {
 	for i, region := range m.Regions {
 		k.samePartition(index(path+".regions", i), region, cmp.Or(m.Source.Region, c.Region, m.Regions[0]))
 	}
-	k.lifecycle(path, &m.Lifecycle)
-	k.sharing(path+".shareWith", *m, c.Copies)
+	k.limits(path, "accounts")
+	if m.Accounts != nil && (len(m.Accounts) == 0 || len(m.Regions) == 0) {
+		k.fail(path+".accounts", "nothing would be copied; list accounts and regions, or remove this key")
+	}
+	parseAll(k, path+".accounts", &m.Accounts, parseAccount)
+	k.lifecycle(path, &m.Lifecycle, image.ParseID)
+	k.sharing(path+".shareWith", *m, c)
 	if m.Publish != "" {
 		m.Publish = strings.TrimSuffix(m.Publish, "/")
 		k.publish(path+".publish", *m, c.Mirrors)
@@ -96,14 +101,21 @@ func Secure(u *url.URL) bool {
 	return u.Scheme == "https" && u.Hostname() != "" || u.Scheme == "http" && local
 }
 
-func (k *checker) sharing(path string, m Mirror, copies Copies) {
+func (k *checker) sharing(path string, m Mirror, c Config) {
 	k.accounts(path, m.ShareWith, principal)
 	if len(m.ShareWith) == 0 {
 		return
 	}
-	for _, region := range m.Regions {
-		if key := copies.Key(region); key == image.KeyDefault || strings.HasSuffix(key, "alias/aws/ebs") {
-			k.fail(path, "an image encrypted with the default key cannot be shared; set copies.kmsKeys.%s to a key of your own, or set copies.encrypted: false", region)
+	for _, holder := range m.Holders() {
+		// Any one of them may be the hub, which has copies.kmsKeys too.
+		copies, where := c.InHub(holder).Copies, "copies.kmsKeys"
+		if holder != "" {
+			where = "account " + holder + "'s kmsKeys"
+		}
+		for _, region := range m.Regions {
+			if key := copies.Key(region); key == image.KeyDefault || strings.HasSuffix(key, "alias/aws/ebs") {
+				k.fail(path, "an image encrypted with the default key cannot be shared; set %s.%s to a key of your own, or set copies.encrypted: false", where, region)
+			}
 		}
 	}
 }
@@ -122,7 +134,9 @@ func (k *checker) publish(path string, m Mirror, all []Mirror) {
 		}
 		sharesRegion := slices.ContainsFunc(m.Regions, func(r string) bool { return slices.Contains(other.Regions, r) })
 		sharesArch := slices.ContainsFunc([]image.Arch{image.X86, image.Arm}, func(a image.Arch) bool { return m.Source.Wants(a) && other.Source.Wants(a) })
-		if other.Publish == m.Publish && sharesRegion && sharesArch {
+		// The hub's id is not known here, so a mirror that names no account may meet any other.
+		sharesAccount := m.Accounts == nil || other.Accounts == nil || slices.ContainsFunc(m.Accounts, func(id string) bool { return slices.Contains(other.Accounts, id) })
+		if other.Publish == m.Publish && sharesRegion && sharesArch && sharesAccount {
 			k.fail(path, "mirror %s publishes there too; give each its own path", other.Name)
 		}
 	}

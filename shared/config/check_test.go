@@ -9,6 +9,7 @@ func TestFaultsNameThePlaceAndTheFix(t *testing.T) {
 	const (
 		cluster = "region: eu-west-1\nclusters:\n- name: a\n  kubeconfigSecret: s\n"
 		source  = "mirrors:\n- name: m\n  regions: [eu-west-1]\n  source: "
+		eks     = "region: eu-west-1\nclusters:\n- name: a\n  kind: karpenter\n"
 		mirror  = source + "{stream: 'https://example.com/s.json'}\n"
 	)
 	for _, tc := range []struct{ text, place, fix string }{
@@ -36,6 +37,22 @@ func TestFaultsNameThePlaceAndTheFix(t *testing.T) {
 		{"copies: {tags: {'amiferry:key': x}}", "1: copies.tags.amiferry:key", "another key"},
 		{"copies: {completeWithin: 20m}", "1: copies.completeWithin", "steps of 15m"},
 		{"network: {vpcId: vpc-0a}", "1: network.subnetIds", "at least one"},
+		{"accounts: [{id: 4444}]", "1: accounts[0].id", "12 digits"},
+		{"accounts:\n- id: '444455556666'\n- id: 4444-5555-6666", "3: accounts[1].id", "listed twice"},
+		{"accounts:\n- id: '444455556666'\n  kmsKeys: {eu-west-1: images}", "3: accounts[0].kmsKeys.eu-west-1", "alias/NAME"},
+		{cluster + "  account:", "5: clusters[0].account", "is blank"},
+		{cluster + "  account: prod", "5: clusters[0].account", "12 digits"},
+		{cluster + "  network: {vpcId: vpc-0a}", "5: clusters[0].network.subnetIds", "at least one"},
+		{cluster + "  eksCluster: a", "5: clusters[0].eksCluster", "kind: karpenter"},
+		{mirror + "  accounts: []", "5: mirrors[0].accounts", "nothing would be copied"},
+		{mirror + "  accounts: ['444455556666']\n  shareWith: ['777788889999']", "6: mirrors[0].shareWith", "account 444455556666's kmsKeys.eu-west-1"},
+		{eks, "3: clusters[0].eksCluster", "or give kubeconfigSecret"},
+		{eks + "  eksCluster: a\n  kubeconfigSecret: s", "5: clusters[0].eksCluster", "not both"},
+		{eks + "  eksCluster: a\n  mode: repair", "6: clusters[0].mode", "propose or follow"},
+		{eks + "  eksCluster: a\n  canary: true", "6: clusters[0].canary", "in after instead"},
+		{eks + "  eksCluster: a\n  deny: [ami-0c4afb3332ab4602d]", "6: clusters[0].deny[0]", "v20260714"},
+		{eks + "  eksCluster: a\n- {name: b, kind: karpenter, eksCluster: a}", "6: clusters[1].eksCluster", "a has this name too"},
+		{eks + "  eksCluster: a\n- {name: b, kubeconfigSecret: s, after: [a]}", "6: clusters[1].after[0]", "take it out"},
 		{cluster + "  mode: folow", "5: clusters[0].mode", `did you mean "follow"?`},
 		{cluster + "  mode:", "5: clusters[0].mode", "is blank"},
 		{cluster + "  mode: ' '", "5: clusters[0].mode", "is blank"},

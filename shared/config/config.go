@@ -20,9 +20,13 @@ type Config struct {
 	Notify        Notify    `json:"notify,omitzero" doc:"Where notifications go."`
 	AllowedOwners []string  `json:"allowedOwners,omitempty" doc:"If set, images of any other account are never copied."`
 	Copies        Copies    `json:"copies,omitzero" doc:"How copies are made."`
-	Network       *Network  `json:"network,omitempty" doc:"Runs reconcile in a VPC, for private API servers."`
+	Network       *Network  `json:"network,omitempty" doc:"Runs reconcile in a VPC, for private API servers. It serves each cluster that has no network of its own."`
+	Accounts      []Account `json:"accounts,omitempty" doc:"Settings for member accounts. An account that a cluster or mirror names needs no entry."`
 	Clusters      []Cluster `json:"clusters,omitempty" doc:"The clusters to look after."`
 	Mirrors       []Mirror  `json:"mirrors,omitempty" doc:"Upstream images to keep copies of. A cluster's own stream needs no mirror."`
+
+	// Hub is the id of the stack's account, once InHub has been told it.
+	Hub string `json:"-"`
 }
 
 // Notify says where notifications go.
@@ -50,12 +54,6 @@ func (c Copies) Key(region string) string {
 	return cmp.Or(c.KMSKeys[region], image.KeyDefault)
 }
 
-// Network places the reconcile function in a VPC.
-type Network struct {
-	VpcID     string   `json:"vpcId" required:"true" doc:"The VPC."`
-	SubnetIDs []string `json:"subnetIds" required:"true" doc:"Private subnets with a route through NAT."`
-}
-
 // Kind is a cluster's platform.
 type Kind string
 
@@ -64,9 +62,10 @@ const (
 	OKD         Kind = "okd"
 	Kops        Kind = "kops"
 	EKSAnywhere Kind = "eks-anywhere"
+	Karpenter   Kind = "karpenter"
 )
 
-// Mode says how far amiferry may go in an OKD cluster.
+// Mode says how far amiferry may go in a cluster.
 type Mode string
 
 // The modes, from the most careful.
@@ -83,10 +82,13 @@ func (m Mode) Writes() bool { return m != Report && m != Propose }
 // Cluster is one cluster to look after.
 type Cluster struct {
 	Name                 string   `json:"name" required:"true" doc:"The name in findings and in --cluster. For kops, the cluster's own name."`
-	Kind                 Kind     `json:"kind,omitempty" enum:"okd,kops,eks-anywhere" doc:"The platform. Default: okd."`
+	Kind                 Kind     `json:"kind,omitempty" enum:"okd,kops,eks-anywhere,karpenter" doc:"The platform. Default: okd."`
 	Region               string   `json:"region,omitempty" doc:"The cluster's AWS region. Default: the top-level region. EKS Anywhere has none."`
+	Account              string   `json:"account,omitempty" doc:"The id of the cluster's AWS account. Default: the stack's own."`
+	Network              *Network `json:"network,omitempty" doc:"The VPC, in the stack's account and region, from which its API server can be reached. Default: the top-level network."`
+	EKSCluster           string   `json:"eksCluster,omitempty" doc:"For karpenter: the cluster's name in EKS. amiferry then signs in with its role, in place of a kubeconfigSecret."`
 	KubeconfigSecret     string   `json:"kubeconfigSecret,omitempty" doc:"The name or ARN of the secret with the kubeconfig. The stack reads it and never owns it. kops needs none."`
-	Mode                 Mode     `json:"mode,omitempty" enum:"report,propose,repair,follow" doc:"report only tells; propose also copies; repair also patches broken sets; follow, the default, also moves sets to new releases."`
+	Mode                 Mode     `json:"mode,omitempty" enum:"report,propose,repair,follow" doc:"report only tells; propose also copies; repair also patches broken sets; follow, the default, also moves sets to new releases. karpenter has no repair, and its default is propose."`
 	OptOutOnRevert       *bool    `json:"optOutOnRevert,omitempty" doc:"Take a set out of the MCO's boot image updates once the MCO undoes a repair. Default: true."`
 	DeleteFailedMachines *bool    `json:"deleteFailedMachines,omitempty" doc:"Delete Machines that failed or froze on an earlier image and have no living instance. Default: true."`
 	RollbackOnFailure    *bool    `json:"rollbackOnFailure,omitempty" doc:"Return the sets that amiferry moved to a new image if that image gives no node. Default: true."`
@@ -96,6 +98,9 @@ type Cluster struct {
 	ControlPlane         bool     `json:"controlPlane,omitempty" doc:"Also repair the ControlPlaneMachineSet, where that replaces no machine."`
 	Lifecycle
 }
+
+// HasCredential reports whether the config says how to sign in to the cluster's API server.
+func (c Cluster) HasCredential() bool { return c.KubeconfigSecret != "" || c.EKSCluster != "" }
 
 // OptsOut applies the default to OptOutOnRevert.
 func (c Cluster) OptsOut() bool { return orTrue(c.OptOutOnRevert) }
@@ -111,8 +116,8 @@ func (c Cluster) Gated() bool { return c.Canary || len(c.After) > 0 || c.Window 
 
 // Lifecycle holds the keys that clusters and mirrors share.
 type Lifecycle struct {
-	Soak  Duration `json:"soak,omitempty" doc:"How long a copy must have existed before it is followed or published."`
-	Deny  []string `json:"deny,omitempty" doc:"Source or copy ids that are never written or published."`
+	Soak  Duration `json:"soak,omitempty" doc:"How long a copy must have existed before it is followed or published. For karpenter, how long since a release was made and recommended."`
+	Deny  []string `json:"deny,omitempty" doc:"Source or copy ids that are never written or published. For karpenter, versions such as v20260714."`
 	Prune *Prune   `json:"prune,omitempty" doc:"Delete old copies that nothing uses, once a day."`
 }
 
@@ -132,6 +137,7 @@ type Mirror struct {
 	Name      string   `json:"name" required:"true" doc:"The name in findings and in tags."`
 	Source    Source   `json:"source" required:"true" doc:"Exactly one of: stream; owner and name; ssmParameter."`
 	Regions   []string `json:"regions,omitempty" doc:"Where to keep copies. Optional only with azure."`
+	Accounts  []string `json:"accounts,omitempty" doc:"The ids of all the accounts that each get their own copies. Default: the stack's own."`
 	ShareWith []string `json:"shareWith,omitempty" doc:"Account ids, organization ARNs and organizational unit ARNs that may launch the copies."`
 	Publish   string   `json:"publish,omitempty" doc:"Write the copy's id to the SSM parameter <publish>/<architecture> in each region."`
 	Azure     *Azure   `json:"azure,omitempty" doc:"Also stage each release's VHD in Azure. Stream sources only."`

@@ -71,5 +71,10 @@ func warnings(doc input.Document, c Config) (list []error) {
 	for _, name := range slices.Sorted(maps.Keys(c.Copies.KMSKeys)) {
 		region("copies.kmsKeys."+name, name)
 	}
+	for i, a := range c.Accounts {
+		for _, name := range slices.Sorted(maps.Keys(a.KMSKeys)) {
+			region(index("accounts", i)+".kmsKeys."+name, name)
+		}
+	}
 	return list
 }

@@ -12,6 +12,10 @@ type Traits struct {
 	Kubeconfig bool
 	// Copies is set if amiferry chooses their images, and copies those from a stream's region.
 	Copies bool
+	// Pins is set if amiferry moves the versions that they pin, and copies nothing.
+	Pins bool
+	// EKS is set if they can be signed in to with an IAM role.
+	EKS bool
 	// Calls are the EC2 calls that fail when their controllers cannot launch.
 	Calls []string
 	// Groups is set if they launch through Auto Scaling groups, named NAME.CLUSTER.
@@ -23,6 +27,7 @@ var All = []Traits{
 	{Name: "okd", Kubeconfig: true, Copies: true, Calls: []string{"DescribeImages", "RunInstances"}},
 	{Name: "kops", Groups: true},
 	{Name: "eks-anywhere", Kubeconfig: true},
+	{Name: "karpenter", Kubeconfig: true, Pins: true, EKS: true},
 }
 
 // Of finds a kind's traits. An unknown kind has the default's.
@@ -31,4 +36,7 @@ func Of[K ~string](k K) Traits {
 }
 
 // OnAWS reports whether its clusters have a region, whose failed launches may be theirs.
-func (t Traits) OnAWS() bool { return t.Groups || len(t.Calls) > 0 }
+func (t Traits) OnAWS() bool { return t.Groups || t.EKS || len(t.Calls) > 0 }
+
+// Advances reports whether amiferry moves them to new releases, so that gates apply.
+func (t Traits) Advances() bool { return t.Copies || t.Pins }

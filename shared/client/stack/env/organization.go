@@ -1,0 +1,40 @@
+package env
+
+// Environment variables that the stack sets for a config with accounts or networks.
+const (
+	// Account is the hub's id.
+	Account = "AMIFERRY_ACCOUNT"
+	// Network is the one that a reconcile function is in, as config.NetworkOf names it.
+	Network = "AMIFERRY_NETWORK"
+	// NetworkQueues and NetworkFunctions are what the URLs of the networks' queues, and
+	// the names of their functions, start with. A list of them could outgrow the environment.
+	NetworkQueues    = "AMIFERRY_NETWORK_QUEUES"
+	NetworkFunctions = "AMIFERRY_NETWORK_FUNCTIONS"
+)
+
+// NetworkQueue is the name or URL of a network's queue.
+func NetworkQueue(prefix, network string) string { return prefix + network + ".fifo" }
+
+// NetworkFunction is the name of a network's reconcile function.
+func NetworkFunction(prefix, network string) string { return prefix + network }
+
+// Caller is who assumes a role in a member. Each has its own.
+type Caller string
+
+// The callers.
+const (
+	Copy      Caller = "copy"
+	Discover  Caller = "discover"
+	Reconcile Caller = "reconcile"
+	CLI       Caller = "cli"
+)
+
+// Hub is a deployed stack, as its members know it.
+type Hub struct{ Stack, Account, Region string }
+
+// MemberRole is the name of a caller's role in each member. Several hubs can serve
+// one member. Members' stacks hold these names, so they must never change.
+func (h Hub) MemberRole(caller Caller) string {
+	const room = 24 // of IAM's 64 characters
+	return h.Stack[:min(room, len(h.Stack))] + "-" + h.Account + "-" + h.Region + "-" + string(caller)
+}

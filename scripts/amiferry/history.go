@@ -19,15 +19,33 @@ import (
 	"github.com/amiferry/amiferry/shared/finding"
 )
 
+// historyPatience bounds the wait for AWS once a change has been made.
+const historyPatience = 10 * time.Second
+
+// remember is account.remember for a command that works without AWS, and so has
+// no account until it has a change to record.
+func (a *app) remember(ctx context.Context, change finding.Finding) {
+	if change.State != finding.Changed {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), historyPatience)
+	defer cancel()
+	acct, err := a.account(ctx)
+	if err != nil {
+		a.warn(fmt.Errorf("the change was made, but is not in the history: %w", err))
+		return
+	}
+	acct.remember(ctx, []finding.Finding{change})
+}
+
 // remember adds this command's changes to the history that status shows, and tells
 // a deployed stack of them. The changes are made, so a failure is only a warning.
 func (acct account) remember(ctx context.Context, findings []finding.Finding) {
 	if !finding.Any(findings, finding.Changed) {
 		return
 	}
-	const patience = 10 * time.Second
 	ctx = context.WithoutCancel(ctx)
-	remote, cancel := context.WithTimeout(ctx, patience)
+	remote, cancel := context.WithTimeout(ctx, historyPatience)
 	defer cancel()
 
 	home, now, actor := stack.Home(acct.aws, acct.config), acct.Clock.Now(), ""

@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/amiferry/amiferry/infra/e2e/programs"
+	"github.com/amiferry/amiferry/shared/client/notify"
 	"github.com/amiferry/amiferry/shared/cluster/okd"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/sim/ec2sim"
@@ -51,6 +53,61 @@ func TestAChangeReachesTheStackUnderTheCallersName(t *testing.T) {
 
 	s.deployed, denied = true, true
 	l.run(0, "release worker", "may not have heard of it", "update the table")
+}
+
+// withStack deploys a stack, and returns what its topic is sent.
+func withStack(l *laptop, caller string) *[]url.Values {
+	s, sent := &stackLaptop{laptop: l, deployed: true}, &[]url.Values{}
+	l.services = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch _, _, service := ec2sim.Scope(r); {
+		case service == "sts":
+			fmt.Fprintf(w, "<R><GetCallerIdentityResult><Arn>%s</Arn></GetCallerIdentityResult></R>", caller)
+		case service == "sns":
+			_ = r.ParseForm() // a form that is not read fails the test
+			*sent = append(*sent, r.PostForm)
+			fmt.Fprint(w, "<R><PublishResult/></R>")
+		case strings.HasSuffix(r.Header.Get("X-Amz-Target"), "PutItem"):
+			fmt.Fprint(w, "{}")
+		default:
+			s.ServeHTTP(w, r)
+		}
+	})
+	return sent
+}
+
+func TestSetImageAndStageAreInTheHistoryOnce(t *testing.T) {
+	const caller = "arn:aws:iam::111122223333:user/ops"
+	for name, tc := range map[string]struct {
+		arrange         func(t *testing.T) (line string)
+		reason, subject string
+		// again is the exit status of a second run, which changes nothing.
+		again int
+	}{
+		"stage": {func(t *testing.T) string {
+			r := stageSetup(t)
+			return "stage " + r.file + " --to " + r.to
+		}, "Staged", "amiferry: disk.vhd staged", 0},
+		"set-image": {func(t *testing.T) string {
+			c, site, _ := eksaWithCluster(t)
+			site.AddHost("cp-4", "cp", false)
+			return c.setImage() + " --yes --no-wait"
+		}, "ImageURLSet", "amiferry: TinkerbellDatacenterConfig prod moved to another image", 2},
+	} {
+		t.Run(name, func(t *testing.T) {
+			l := newLaptop(t)
+			sent, line := withStack(l, caller), tc.arrange(t)
+			l.run(0, line)
+			l.run(tc.again, line, "already")
+			if len(*sent) != 1 || (*sent)[0].Get("Subject") != tc.subject || !strings.Contains((*sent)[0].Get("Message"), caller) || strings.Contains((*sent)[0].Encode(), "SECRET") {
+				t.Errorf("the topic got %v, want one message from the caller, %q, with no credential", *sent, tc.subject)
+			}
+			var status struct{ Changes []notify.Change }
+			programs.Must(t, json.Unmarshal([]byte(l.run(2, "status -o json")), &status))
+			if len(status.Changes) != 1 || string(status.Changes[0].Reason) != tc.reason || status.Changes[0].Actor != caller {
+				t.Errorf("the history is %+v", status.Changes)
+			}
+		})
+	}
 }
 
 func TestConnectIsInTheHistory(t *testing.T) {

@@ -104,12 +104,17 @@ func (a *app) printFindings(findings []finding.Finding) error {
 				b.WriteString(a.paint(bold, h) + "\n")
 			}
 		}
-		inRow := change(f) == f.Message
-		if inRow && width > 0 && utf8.RuneCountInString(line) > width {
-			line, inRow = strings.TrimRight(strings.TrimSuffix(line, strings.TrimRight(f.Message, " ")), " "), false
+		// A row that is too wide gives up its last cell, which is the message or the change.
+		cell := strings.TrimRight(change(f), " ")
+		tooWide := width > 0 && utf8.RuneCountInString(line) > width
+		if tooWide {
+			line = strings.TrimRight(strings.TrimSuffix(line, cell), " ")
 		}
 		b.WriteString(a.paint(stateColours[f.State], string(f.State)) + line[len(f.State):] + "\n")
-		if !inRow {
+		if tooWide && cell != "" {
+			b.WriteString(finding.Wrap("    ", cell, width))
+		}
+		if change(f) != f.Message {
 			b.WriteString(finding.Wrap("    ", f.Message, width))
 		}
 		if f.Next != "" {
@@ -124,7 +129,7 @@ func (a *app) printFindings(findings []finding.Finding) error {
 		if len(groups) < len(findings) {
 			summary += " --verbose lists each."
 		}
-		b.WriteString("\n" + summary + "\n")
+		b.WriteString("\n" + finding.Wrap("", summary, width))
 	}
 	_, err := io.WriteString(a.stdout, b.String())
 	return err

@@ -114,6 +114,10 @@ func (a *app) applyImageChange(ctx context.Context, plan *reimage.Plan, wait wai
 	case err != nil:
 		return err
 	}
+	// Before the watch, which may take hours and be cut short.
+	change := result[0]
+	change.Cluster = a.clusterName
+	a.remember(ctx, change)
 	if wait.noWait {
 		fmt.Fprintln(a.stderr, "The URL is set, and the roll is still to come. Run the same command without --no-wait to watch it.")
 	} else {

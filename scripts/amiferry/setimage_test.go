@@ -119,7 +119,7 @@ func TestAnInterruptedSetImageNeverSucceeds(t *testing.T) {
 		}
 		c.play(func() { watched = true; interrupt() })
 		var out strings.Builder
-		a := &app{stdin: c.stdin, stdout: &out, stderr: &out, clock: c.clock}
+		a := &app{stdin: c.stdin, stdout: &out, stderr: &out, clock: c.clock, loadAWS: noAWS}
 		if a.run(ctx, strings.Fields(c.setImage()+" --yes")) == exitDone {
 			t.Errorf("exit status 0 after Ctrl-C at request %d:\n%s", last, out.String())
 		}

@@ -94,6 +94,7 @@ func (a *app) stage(ctx context.Context, location string, f stageFlags) error {
 	stager.Progress = waiter.Show
 	result, err := staging.Run(ctx, waiter, func(ctx context.Context) (azure.Result, error) { return stager.Stage(ctx, req, to) })
 	if err == nil {
+		a.remember(ctx, result.Finding())
 		return a.report([]finding.Finding{result.Finding()})
 	}
 	findings := []finding.Finding{finding.FromError(to.String(), err)}

@@ -2,7 +2,9 @@ package main
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
+	"errors"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -10,6 +12,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/sim"
@@ -21,6 +25,10 @@ type stageRig struct {
 	store    blobsim.Server
 	clock    *sim.Clock
 	file, to string
+}
+
+func noAWS(context.Context) (aws.Config, error) {
+	return aws.Config{}, errors.New("this command should need no AWS")
 }
 
 func stageSetup(t *testing.T) *stageRig {
@@ -39,7 +47,7 @@ func stageSetup(t *testing.T) *stageRig {
 func (r *stageRig) run(t *testing.T, status int, part string, args ...string) []byte {
 	t.Helper()
 	var stdout, stderr bytes.Buffer
-	a := &app{stdout: &stdout, stderr: &stderr, clock: r.clock}
+	a := &app{stdout: &stdout, stderr: &stderr, clock: r.clock, loadAWS: noAWS}
 	got := a.run(t.Context(), append([]string{"stage"}, args...))
 	if output := stdout.String() + stderr.String(); got != status || !strings.Contains(output, part) || strings.Contains(output, "SECRET") {
 		t.Errorf("got status %d, want %d and %q and no credential, in:\n%s", got, status, part, output)
@@ -93,4 +101,9 @@ func TestStageWaitsForALease(t *testing.T) {
 	blob.Lease = ""
 	r.clock.OnAdvance(func() { r.store.Put("disk.vhd", blob) })
 	r.run(t, exitDone, "waiting for another writer", r.file, "--to", r.to)
+}
+
+func TestStageSucceedsThoughItCannotBeRecorded(t *testing.T) {
+	r := stageSetup(t)
+	r.run(t, exitDone, "warning: the change was made, but is not in the history", r.file, "--to", r.to)
 }

@@ -3,7 +3,7 @@ package main
 
 import (
 	"github.com/amiferry/amiferry/shared/app/jobs"
-	"github.com/amiferry/amiferry/shared/client/cloud"
+	"github.com/amiferry/amiferry/shared/client/stack/env"
 	"github.com/amiferry/amiferry/shared/client/web"
 	"github.com/amiferry/amiferry/shared/handler/bootstrap"
 	"github.com/amiferry/amiferry/shared/handler/copier"
@@ -11,7 +11,7 @@ import (
 
 func main() {
 	bootstrap.Start("copy", func(e bootstrap.Env) bootstrap.Func[copier.Response] {
-		j := jobs.Wire(e.Config, cloud.New(e.AWS), e.Ledger(), e.Clock, &web.Streams{})
-		return copier.Handler{Config: e.Config, Copies: j.Copies, Mirrors: j.Mirrors, Notifier: e.Notifier(), Region: e.AWS.Region}.Handle
+		org := jobs.Wire(e.Config, jobs.Through(e.Access(env.Copy)), e.Ledger(), e.Clock, &web.Streams{})
+		return copier.Handler{Org: org, Notifier: e.Notifier(), Region: e.AWS.Region}.Handle
 	})
 }

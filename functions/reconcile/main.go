@@ -3,9 +3,9 @@ package main
 
 import (
 	"github.com/amiferry/amiferry/shared/app/jobs"
-	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/client/secret"
+	"github.com/amiferry/amiferry/shared/client/stack/env"
 	"github.com/amiferry/amiferry/shared/client/web"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/handler/bootstrap"
@@ -14,8 +14,8 @@ import (
 
 func main() {
 	bootstrap.Start("reconcile", func(e bootstrap.Env) bootstrap.Func[finding.Document] {
-		j := jobs.Wire(e.Config, cloud.New(e.AWS), e.Ledger(), e.Clock, &web.Streams{})
+		org := jobs.Wire(e.Config, jobs.Through(e.Access(env.Reconcile)), e.Ledger(), e.Clock, &web.Streams{})
 		connect := kube.FromSecrets(secret.New(e.AWS, ""), e.Clock)
-		return reconcile.New(e.Config, j, connect, nil, e.Notifier()).Handle
+		return reconcile.New(org, connect, nil, e.Notifier()).Handle
 	})
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/amiferry/amiferry/shared/app/fleet"
 	"github.com/amiferry/amiferry/shared/app/jobs"
-	"github.com/amiferry/amiferry/shared/client/cloud"
+	"github.com/amiferry/amiferry/shared/client/accounts"
 	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/client/secret"
@@ -17,36 +17,44 @@ import (
 	"github.com/amiferry/amiferry/shared/config"
 )
 
-// account is the parts that the functions are also wired from.
+// account is the parts that the functions are also wired from. Set and aws are the hub's.
 type account struct {
 	jobs.Set
-	config    config.Config
-	aws       aws.Config
-	secrets   secret.Manager
-	fleet     fleet.Fleet
-	directory *fleet.Directory
-	wire      func(ledger.Store) (jobs.Set, fleet.Fleet)
-	warn      func(error)
+	org    jobs.Organization
+	access *accounts.Access
+	// config has been told its hub, and written is the file's own.
+	config, written config.Config
+	aws             aws.Config
+	secrets         secret.Manager
+	fleet           fleet.Fleet
+	directory       *fleet.Directory
+	wire            func(ledger.Store) (jobs.Organization, fleet.Fleet)
+	warn            func(error)
 }
 
-// account reads the config and the AWS settings. It sends nothing yet.
+// account reads the config and the AWS settings. It sends nothing yet, unless it must learn which account is the hub.
 func (a *app) account(ctx context.Context) (acct account, err error) {
-	if acct.config, err = a.config(); err != nil {
+	if acct.written, err = a.config(); err != nil {
 		return acct, err
 	}
 	if acct.aws, err = a.loadAWS(ctx); err != nil {
 		return acct, err
 	}
+	if acct.access, err = accounts.Discover(ctx, acct.written, acct.aws, a.clock); err != nil {
+		return acct, err
+	}
+	acct.config = acct.access.Config
 	acct.secrets = secret.New(acct.aws, acct.config.Region)
 	stored := kube.FromSecrets(acct.secrets, a.clock)
 	acct.directory = fleet.NewDirectory(ctx, acct.config.Clusters, stored)
-	acct.wire = func(store ledger.Store) (jobs.Set, fleet.Fleet) {
-		j := jobs.Wire(acct.config, cloud.New(acct.aws), store, a.clock, &web.Streams{})
-		return j, fleet.New(acct.config.Clusters, j, a.connector(stored), nil).With(acct.directory)
+	acct.wire = func(store ledger.Store) (jobs.Organization, fleet.Fleet) {
+		org := jobs.Wire(acct.config, jobs.Through(acct.access), store, a.clock, &web.Streams{})
+		return org, fleet.New(org, a.connector(stored), nil).With(acct.directory)
 	}
 	local := ledger.Local(ctx, acct.aws)
 	local.Warn, acct.warn = a.warn, a.warn
-	acct.Set, acct.fleet = acct.wire(local)
+	acct.org, acct.fleet = acct.wire(local)
+	acct.Set = acct.org.Hub
 	return acct, nil
 }
 

@@ -78,7 +78,7 @@ func (a *app) visitCommand(dryRun bool, cmd *cobra.Command) *cobra.Command {
 }
 
 func (a *app) reportVisits(ctx context.Context, acct account, wait waitFlags, visits ...fleet.Visit) error {
-	findings := a.waiter(wait).Visits(ctx, acct.fleet, acct.Copies, visits)
+	findings := a.waiter(wait).Visits(ctx, acct.fleet, visits)
 	acct.remember(ctx, findings)
 	findings = append(findings, fleet.Unmet(visits, findings)...)
 	if len(findings) == 0 {

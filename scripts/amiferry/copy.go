@@ -2,10 +2,12 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
 
+	"github.com/amiferry/amiferry/shared/app/wait"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/job/copies"
@@ -13,10 +15,10 @@ import (
 
 func (a *app) copyCommand() *cobra.Command {
 	var (
-		from   string
-		to     []string
-		dryRun bool
-		wait   waitFlags
+		from, member string
+		to           []string
+		dryRun       bool
+		waits        waitFlags
 	)
 	cmd := &cobra.Command{
 		Use:   "copy IMAGE --from REGION --to REGION[,REGION]",
@@ -34,13 +36,16 @@ It is safe to repeat, and to run beside the stack. A copy made by hand is never 
 			if err != nil {
 				return err
 			}
+			if member, err = acct.config.FindAccount(member); err != nil {
+				return fmt.Errorf("--account: %w", err)
+			}
 			for _, region := range append([]string{from}, to...) {
 				if err := config.DoubtRegion(region); err != nil {
 					a.warn(err)
 				}
 			}
-			req.DryRun, wait.noWait = dryRun, wait.noWait || dryRun
-			results := a.waiter(wait).Copies(ctx, acct.Copies, req)
+			req.DryRun, waits.noWait = dryRun, waits.noWait || dryRun
+			results := a.waiter(waits).Copies(ctx, wait.Order{Service: acct.org.In(member).Copies, Request: req})
 			var findings []finding.Finding
 			for _, r := range results {
 				findings = append(findings, r.News())
@@ -55,7 +60,7 @@ It is safe to repeat, and to run beside the stack. A copy made by hand is never 
 				err = a.printFindings(findings)
 			}
 			started := !slices.ContainsFunc(results, func(r copies.Result) bool { return r.Err != nil || r.State == copies.Planned })
-			if err != nil || wait.noWait && started {
+			if err != nil || waits.noWait && started {
 				return err
 			}
 			return outcome(findings)
@@ -63,7 +68,8 @@ It is safe to repeat, and to run beside the stack. A copy made by hand is never 
 	}
 	cmd.Flags().StringVar(&from, "from", "", "the `region` that the image is in")
 	cmd.Flags().StringSliceVar(&to, "to", nil, "the `regions` to copy it to")
+	cmd.Flags().StringVar(&member, "account", "", "make the copies in the member account with this `id`")
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "say what would be copied")
-	wait.register(cmd)
+	waits.register(cmd)
 	return cmd
 }

@@ -42,7 +42,7 @@ long each took. It launches nothing and sets off no alarm.`,
 				fmt.Fprintf(a.stderr, "The drill waits up to %s for its event.\n", timeout)
 			}
 			findings, err := doctor.Examine(ctx, doctor.Doctor{
-				Config: acct.config, Only: a.clusterName, Clock: a.clock, Connect: kube.FromSecrets(acct.secrets, a.clock), Cloud: acct.Account.Client,
+				Config: acct.written, Only: a.clusterName, Clock: a.clock, Connect: kube.FromSecrets(acct.secrets, a.clock), Cloud: acct.Account.Client,
 			}, acct.aws, extras)
 			if err != nil {
 				return err

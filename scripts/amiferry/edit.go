@@ -45,7 +45,7 @@ written to the cluster. What cannot be edited is named with the value to set.`,
 		editor := editing.Editor{Cluster: clusters[0], Dir: dir, DryRun: dryRun}
 		visits := []fleet.Visit{editor.Visit()}
 		wait.noWait = wait.noWait || dryRun
-		proposed := a.waiter(wait).Visits(ctx, acct.fleet, acct.Copies, visits)
+		proposed := a.waiter(wait).Visits(ctx, acct.fleet, visits)
 		acct.remember(ctx, proposed)
 		findings, diff, err := editor.Edit(ctx, append(proposed, fleet.Unmet(visits, proposed)...))
 		if err != nil {

@@ -29,7 +29,7 @@ func (a *app) mirrorCommand() *cobra.Command {
 				return err
 			}
 			findings := mirroring.Pass{
-				Mirrors: acct.Mirrors, Copies: acct.Copies, Stager: &azure.MirrorStager{Secrets: acct.secrets}, Waiter: a.waiter(wait),
+				Org: acct.org, Stager: &azure.MirrorStager{Secrets: acct.secrets}, Waiter: a.waiter(wait),
 				Depth: mirror.Audit, Retry: true, DryRun: dryRun,
 			}.Run(ctx, mirrors)
 			acct.remember(ctx, findings)

@@ -8,6 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/amiferry/amiferry/shared/app/jobs"
+	"github.com/amiferry/amiferry/shared/client/parallel"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/job/prune"
 )
@@ -39,13 +41,16 @@ with prune give up copies. If anything in a region cannot be read, nothing there
 					return err
 				}
 			}
-			req := prune.Request{Regions: acct.config.Regions(), DryRun: !yes, Forget: forget}
-			if len(req.Regions) == 0 && acct.aws.Region != "" {
-				req.Regions = []string{acct.aws.Region}
-			} else if len(req.Regions) == 0 {
+			if len(acct.config.Regions()) == 0 && acct.aws.Region == "" {
 				return errors.New("there is no region to look in; set region in amiferry.yaml, or AWS_REGION")
 			}
-			findings := acct.Pruner(acct.fleet).Run(ctx, req)
+			findings := slices.Concat(parallel.Map(acct.org.All(), func(j jobs.Set) []finding.Finding {
+				req := prune.Request{Regions: j.Config.Regions(), DryRun: !yes, Forget: forget}
+				if len(acct.config.Regions()) == 0 {
+					req.Regions = []string{acct.aws.Region}
+				}
+				return acct.fleet.Prune(ctx, j, req)
+			})...)
 			acct.remember(ctx, findings)
 			if forget != "" && !slices.ContainsFunc(findings, func(f finding.Finding) bool {
 				return f.Reason == finding.ClaimDropped || f.Reason == finding.PruneBlocked

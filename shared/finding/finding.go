@@ -34,6 +34,8 @@ type Reason string
 
 // Finding is one result about one object.
 type Finding struct {
+	// Account is set for a member account.
+	Account string `json:"account,omitempty"`
 	Cluster string `json:"cluster,omitempty"`
 	Mirror  string `json:"mirror,omitempty"`
 	Object  string `json:"object"`
@@ -74,8 +76,10 @@ func Any(findings []Finding, states ...State) bool {
 // Merge appends later findings to earlier ones, leaving out an "ok" about an
 // object that the earlier ones have more to say about.
 func Merge(earlier, later []Finding) []Finding {
-	key := func(f Finding) [3]string { return [3]string{f.Cluster, f.Mirror, f.Object} }
-	told := map[[3]string]bool{}
+	key := func(f Finding) Finding {
+		return Finding{Account: f.Account, Cluster: f.Cluster, Mirror: f.Mirror, Object: f.Object}
+	}
+	told := map[Finding]bool{}
 	for _, f := range earlier {
 		told[key(f)] = true
 	}
@@ -85,6 +89,14 @@ func Merge(earlier, later []Finding) []Finding {
 		}
 	}
 	return earlier
+}
+
+// InAccount labels findings with their member account, in place.
+func InAccount(id string, findings []Finding) []Finding {
+	for i := range findings {
+		findings[i].Account = id
+	}
+	return findings
 }
 
 // InCluster labels findings with their cluster, in place.

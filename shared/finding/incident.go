@@ -37,6 +37,9 @@ func (f Finding) Keyed() Finding {
 	} else if f.Mirror != "" {
 		f.Key = "mirror/" + f.Mirror + "/" + f.Key
 	}
+	if f.Account != "" {
+		f.Key = "account/" + f.Account + "/" + f.Key
+	}
 	return f
 }
 
@@ -49,7 +52,7 @@ func (r Reason) Passing() bool {
 // not what it saw.
 func (r Reason) FailedLook() bool {
 	return r.Passing() || slices.Contains([]Reason{
-		AWSAccessDenied, RegionDisabled, SecretUnreadable, KubeconfigInvalid, CredentialRejected,
+		AWSAccessDenied, MemberRefused, RegionDisabled, SecretUnreadable, KubeconfigInvalid, CredentialRejected,
 		ClusterForbidden, StreamInvalid, PruneBlocked, UnexpectedError,
 	}, r)
 }

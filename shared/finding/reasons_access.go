@@ -6,8 +6,11 @@ const (
 	// Cure: None at first: the next run tries again. If it lasts, check the route from the function's subnets to AWS.
 	AWSUnavailable Reason = "AWSUnavailable"
 	// AWS refused the credentials, or a policy denies the call.
-	// Cure: Sign in again, or allow the action that the message names. Service control policies count too.
+	// Cure: Sign in again, or allow the action that the message names. Service control policies count too. In a member account, update its stack from `amiferry member-template`.
 	AWSAccessDenied Reason = "AWSAccessDenied"
+	// amiferry has no credentials for a member account: STS refuses its role, or the account's profile cannot be used. Nothing is done there, and other accounts are not affected.
+	// Cure: Deploy or update the stack that `amiferry member-template` prints in that account, or take the account out of the config.
+	MemberRefused Reason = "MemberRefused"
 	// A region does not accept the credentials, as happens in an opt-in region that is not enabled.
 	// Cure: Enable the region for the account, or take it out of the request.
 	RegionDisabled Reason = "RegionDisabled"

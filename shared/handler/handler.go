@@ -7,9 +7,11 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/amiferry/amiferry/shared/client/event"
 	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/client/notify"
 	"github.com/amiferry/amiferry/shared/client/stack/env"
+	"github.com/amiferry/amiferry/shared/config"
 )
 
 // Working returns a context for a function's main work. It ends before the
@@ -33,4 +35,27 @@ func SweepFinished(ctx context.Context, n notify.Notifier, scope string) {
 // Ignore logs an event that is not this function's business.
 func Ignore(ctx context.Context, why string) {
 	zerolog.Ctx(ctx).Info().Str("why", why).Msg("event ignored")
+}
+
+// Admit reads an event, and says which account it is about: "" for the hub, or a
+// member's id. What may not wake amiferry comes back as event.Unknown.
+func Admit(cfg config.Config, payload []byte) (e event.Event, account string, err error) {
+	e, err = event.Parse(payload)
+	if err != nil || len(cfg.Members()) == 0 {
+		return e, "", err
+	}
+	// EventBridge stamps the account on whatever crosses a bus. An event without one,
+	// such as the prune tick, can only have come from the hub's own rule or a direct call.
+	account, unknown := cfg.FindAccount(e.Account)
+	switch e.Detail.(type) {
+	case event.ImageState, event.LaunchFailed, event.Drill:
+		if unknown != nil {
+			e.Detail = event.Unknown{Why: "account " + e.Account + " is not in the config"}
+		}
+	default:
+		if unknown != nil || account != "" {
+			e.Detail = event.Unknown{Why: "only the hub may send this, and it came from account " + e.Account}
+		}
+	}
+	return e, account, nil
 }

@@ -3,6 +3,7 @@ package sim
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"sync/atomic"
 	"time"
 
@@ -16,6 +17,13 @@ type Events struct {
 
 	serial atomic.Int64
 }
+
+// From is the same event from another account.
+func From(account string, e json.RawMessage) json.RawMessage {
+	return sender.ReplaceAll(e, fmt.Appendf(nil, `"account": %q, "time"`, account))
+}
+
+var sender = regexp.MustCompile(`"account": "\d*", "time"`)
 
 // Envelope wraps a detail.
 func (e *Events) Envelope(region, source, detailType string, detail []byte) json.RawMessage {

@@ -14,28 +14,32 @@ import (
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/config/kind"
 	"github.com/amiferry/amiferry/shared/finding"
-	"github.com/amiferry/amiferry/shared/job/prune"
 )
 
 const parallelVisits = 16
 
 // Fleet visits clusters.
 type Fleet struct {
-	platforms []cluster.Platform
+	org       jobs.Organization
+	web       *http.Client
 	clusters  []config.Cluster
 	connect   kube.Connector
 	reached   ledger.Table[reach]
 	rollouts  ledger.Table[cluster.Rollout]
 	directory *Directory
+	elsewhere Networks
 }
 
 // New wires the platforms. web, if set, carries the requests to image servers.
-func New(clusters []config.Cluster, j jobs.Set, connect kube.Connector, web *http.Client) Fleet {
+func New(org jobs.Organization, connect kube.Connector, web *http.Client) Fleet {
 	return Fleet{
-		platforms: platforms(j, web), clusters: clusters, connect: connect,
-		reached: ledger.Table[reach]{Store: j.Ledger, Kind: "reached"}, rollouts: ledger.Table[cluster.Rollout]{Store: j.Ledger, Kind: "rollout"},
+		org: org, web: web, clusters: org.Config.Clusters, connect: connect,
+		reached: ledger.Table[reach]{Store: org.Hub.Ledger, Kind: "reached"}, rollouts: ledger.Table[cluster.Rollout]{Store: org.Hub.Ledger, Kind: "rollout"},
 	}
 }
+
+// Jobs gives the jobs of a cluster's account.
+func (f Fleet) Jobs(c config.Cluster) jobs.Set { return f.org.In(c.Account) }
 
 // With returns a Fleet that asks d, and not the ledger, whether two entries are one cluster.
 func (f Fleet) With(d *Directory) Fleet {
@@ -72,7 +76,8 @@ func (f Fleet) Run(ctx context.Context, v Visit) cluster.Outcome {
 	if v.Cluster.Name != "" {
 		finding.InCluster(v.Cluster.Name, out.Findings)
 	}
-	if v.Cluster.KubeconfigSecret != "" {
+	finding.InAccount(v.Cluster.Account, out.Findings)
+	if v.Cluster.HasCredential() {
 		finding.Invocation{Cluster: v.Cluster.Name}.CompleteAll(out.Findings)
 	}
 	return out
@@ -113,26 +118,4 @@ func (f Fleet) run(ctx context.Context, v Visit) (out cluster.Outcome, err error
 	}
 	out.Findings = append(out.Findings, warnings...)
 	return out, err
-}
-
-// Usages implements prune.User for the configured clusters.
-func (f Fleet) Usages(ctx context.Context) []prune.Usage {
-	return parallel.Map(f.clusters, func(c config.Cluster) prune.Usage {
-		u, err := f.usage(ctx, c)
-		u.Cluster, u.Region, u.Deny, u.Err = c.Name, c.Region, c.Deny, err
-		return u
-	})
-}
-
-func (f Fleet) usage(ctx context.Context, c config.Cluster) (prune.Usage, error) {
-	user, ok := f.platformOf(c).(cluster.ImageUser)
-	if !ok {
-		return prune.Usage{}, nil
-	}
-	client, _, err := f.connect(ctx, c)
-	if err != nil {
-		return prune.Usage{}, err
-	}
-	defer client.Close()
-	return user.Usage(ctx, cluster.Request{Settings: c, Client: client})
 }

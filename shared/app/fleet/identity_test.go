@@ -7,6 +7,7 @@ import (
 
 	"github.com/amiferry/amiferry/shared/app/fleet"
 	"github.com/amiferry/amiferry/shared/client/kube"
+	"github.com/amiferry/amiferry/shared/client/stack/env"
 	"github.com/amiferry/amiferry/shared/cluster/okd"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
@@ -30,7 +31,7 @@ func TestASweepFindsTwoEntriesForOneCluster(t *testing.T) {
 	}
 	one, other := install("one-abcde"), install("other-abcde")
 	reaches := map[string]*rig.Cluster{"prod": one, "staging": one}
-	f := fleet.New(w.Config.Clusters, w.Jobs(), func(_ context.Context, c config.Cluster) (*kube.Client, []finding.Finding, error) {
+	f := fleet.New(w.Organization(env.Reconcile), func(_ context.Context, c config.Cluster) (*kube.Client, []finding.Finding, error) {
 		if reaches[c.Name] == nil {
 			return nil, nil, finding.Problemf(finding.CredentialRejected, "", "expired")
 		}

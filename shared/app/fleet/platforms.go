@@ -26,20 +26,27 @@ func platforms(j jobs.Set, web *http.Client) []cluster.Platform {
 }
 
 // unwired answers the questions that need no account.
-var unwired = Fleet{platforms: platforms(jobs.Set{}, nil)}
+var unwired = list(platforms(jobs.Set{}, nil))
 
+type list []cluster.Platform
+
+func (l list) platformOf(c config.Cluster) cluster.Platform {
+	return l[max(0, slices.IndexFunc(l, func(p cluster.Platform) bool { return p.Kind() == c.Kind }))]
+}
+
+// platformOf is wired with the cluster's account.
 func (f Fleet) platformOf(c config.Cluster) cluster.Platform {
-	return f.platforms[max(0, slices.IndexFunc(f.platforms, func(p cluster.Platform) bool { return p.Kind() == c.Kind }))]
+	return list(platforms(f.Jobs(c), f.web)).platformOf(c)
 }
 
 // able lists the platforms that have an optional ability.
-func able[T any](f Fleet) (list []T) {
-	for _, p := range f.platforms {
+func able[T any](l list) (found []T) {
+	for _, p := range l {
 		if ability, ok := p.(T); ok {
-			list = append(list, ability)
+			found = append(found, ability)
 		}
 	}
-	return list
+	return found
 }
 
 // Rights is the least RBAC that visits to a cluster need.
@@ -51,13 +58,13 @@ func TakesCommands(c config.Cluster) bool {
 	return ok
 }
 
-// GroupMakers lists the platforms that make Auto Scaling groups.
-func (f Fleet) GroupMakers() []cluster.GroupMaker { return able[cluster.GroupMaker](f) }
+// GroupMakers lists the platforms that make Auto Scaling groups in an account.
+func GroupMakers(j jobs.Set) []cluster.GroupMaker { return able[cluster.GroupMaker](platforms(j, nil)) }
 
 // Detect reads a cluster's name, kind and region.
 func Detect(ctx context.Context, client *kube.Client) (config.Cluster, error) {
 	var failures []error
-	for _, p := range unwired.platforms {
+	for _, p := range unwired {
 		c, found, err := p.Detect(ctx, client)
 		if found {
 			c.Kind = p.Kind()

@@ -1,10 +1,13 @@
-// Package jobs wires the jobs of one account, for the functions and the CLI
+// Package jobs wires the jobs of each account, for the functions and the CLI
 // alike. It links no Kubernetes client, which is left to fleet.
 package jobs
 
 import (
 	"cmp"
+	"slices"
+	"sync"
 
+	"github.com/amiferry/amiferry/shared/client/accounts"
 	"github.com/amiferry/amiferry/shared/client/clock"
 	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/client/ledger"
@@ -14,11 +17,13 @@ import (
 	"github.com/amiferry/amiferry/shared/job/bootcheck"
 	"github.com/amiferry/amiferry/shared/job/copies"
 	"github.com/amiferry/amiferry/shared/job/mirror"
-	"github.com/amiferry/amiferry/shared/job/prune"
 )
 
-// Set is for mains to take apart. Other code is handed only the parts that it uses.
+// Set is the jobs of one account. It is for handlers and commands to take apart:
+// other code is handed only the parts that it uses.
 type Set struct {
+	// Config and Ledger hold only what belongs to the account.
+	Config  config.Config
 	Account cloud.Account
 	Ledger  ledger.Store
 	Clock   clock.Clock
@@ -28,20 +33,79 @@ type Set struct {
 	Checker bootcheck.Checker
 }
 
-// Wire sends nothing yet.
-func Wire(cfg config.Config, client *cloud.Client, store ledger.Store, c clock.Clock, streams *web.Streams) Set {
-	account := cloud.Account{Client: client, Key: cfg.Copies.Key}
-	stack := image.Stack{Name: cfg.StackName, Region: cmp.Or(cfg.Region, client.Home)}
-	claimOf := func(m config.Mirror) image.Claim { return mirror.Claim(stack, m) }
-	return Set{
-		Account: account, Ledger: store, Clock: c,
-		Copies:  copies.New(account, store, c, cfg),
-		Mirrors: mirror.Service{Stack: stack, Configured: cfg.Mirrors, Account: account, Streams: streams, Ledger: store, Clock: c},
-		Checker: bootcheck.Checker{Account: account, Clock: c, Regions: cfg.Regions(), Mirrors: cfg.Mirrors, ClaimOf: claimOf},
-	}
+// Organization is the hub and its members.
+type Organization struct {
+	Config config.Config
+	Hub    Set
+
+	// members are wired at first use, as most invocations concern one.
+	members map[string]func() Set
+	wire    func(account string) Set
 }
 
-// Pruner prunes what neither the mirrors nor the clusters use.
-func (s Set) Pruner(clusters prune.User) prune.Pruner {
-	return prune.Pruner{Account: s.Account, Clock: s.Clock, Users: []prune.User{s.Mirrors, clusters}}
+// Clients gives the client of an account: "" for the hub, or a member's id.
+type Clients func(account string) *cloud.Client
+
+// Through makes the clients of an Access.
+func Through(access *accounts.Access) Clients {
+	return func(account string) *cloud.Client { return cloud.New(access.AWS(account)) }
+}
+
+// Wire sends nothing yet.
+func Wire(cfg config.Config, clients Clients, store ledger.Store, c clock.Clock, streams *web.Streams) Organization {
+	hub := clients("")
+	stack := image.Stack{Name: cfg.StackName, Region: cmp.Or(cfg.Region, hub.Home)}
+	claimOf := func(m config.Mirror) image.Claim { return mirror.Claim(stack, m) }
+	set := func(id string, client *cloud.Client) Set {
+		own, store := cfg.In(id), ledger.In(store, id)
+		account := cloud.Account{Client: client, Member: id, Key: own.Copies.Key}
+		return Set{
+			Config: own, Account: account, Ledger: store, Clock: c,
+			Copies:  copies.New(account, store, c, own),
+			Mirrors: mirror.Service{Stack: stack, Configured: own.Mirrors, Account: account, Hub: cloud.Hub{Client: hub, ID: cfg.Hub}, Streams: streams, Ledger: store, Clock: c},
+			Checker: bootcheck.Checker{Account: account, Clock: c, Regions: own.Regions(), Mirrors: own.Mirrors, ClaimOf: claimOf},
+		}
+	}
+	o := Organization{Config: cfg, Hub: set("", hub), members: map[string]func() Set{}, wire: func(id string) Set { return set(id, clients(id)) }}
+	for _, id := range cfg.Members() {
+		o.members[id] = sync.OnceValue(func() Set { return o.wire(id) })
+	}
+	return o
+}
+
+// In gives the jobs of an account: "" for the hub, or a member's id. Those of an
+// account that the config does not name have no credentials.
+func (o Organization) In(account string) Set {
+	if account == "" {
+		return o.Hub
+	}
+	if member, known := o.members[account]; known {
+		return member()
+	}
+	return o.wire(account)
+}
+
+// All lists the hub's jobs, and then each member's.
+func (o Organization) All() []Set {
+	all := []Set{o.Hub}
+	for _, id := range o.Config.Members() {
+		all = append(all, o.In(id))
+	}
+	return all
+}
+
+// Mirroring lists the accounts that have work for any of the mirrors, with only
+// those mirrors in each Config. It serves one pass: they share one look at each source.
+func (o Organization) Mirroring(mirrors ...config.Mirror) (sets []Set) {
+	sources := &mirror.Sources{}
+	for _, j := range o.All() {
+		j.Mirrors.Sources = sources
+		j.Config.Mirrors = slices.DeleteFunc(slices.Clone(j.Config.Mirrors), func(own config.Mirror) bool {
+			return !slices.ContainsFunc(mirrors, func(m config.Mirror) bool { return m.Name == own.Name })
+		})
+		if len(j.Config.Mirrors) > 0 {
+			sets = append(sets, j)
+		}
+	}
+	return sets
 }

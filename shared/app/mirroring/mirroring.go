@@ -7,8 +7,10 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/amiferry/amiferry/shared/app/jobs"
 	"github.com/amiferry/amiferry/shared/app/staging"
 	"github.com/amiferry/amiferry/shared/app/wait"
+	"github.com/amiferry/amiferry/shared/client/parallel"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
@@ -20,8 +22,7 @@ import (
 
 // Pass is one pass over some mirrors.
 type Pass struct {
-	Mirrors mirror.Service
-	Copies  *copies.Service
+	Org jobs.Organization
 	// Stager is nil to leave Azure out.
 	Stager *azure.MirrorStager
 	Waiter wait.Waiter
@@ -31,41 +32,58 @@ type Pass struct {
 	Retry, DryRun bool
 }
 
-// Run copies, waits, shares, publishes and stages.
+// Run copies, waits, shares, publishes and stages, in each account of the mirrors.
 func (p Pass) Run(ctx context.Context, mirrors []config.Mirror) (findings []finding.Finding) {
 	p.Waiter.NoWait = p.Waiter.NoWait || p.DryRun
-	var plans []mirror.Plan
+	var accounts []account
 	var results []copies.Result
 	// Each wait is followed by a new plan, for the copies that it made available.
-	for ctx.Err() == nil {
-		plans = mirror.MakePlan(p.Mirrors.Observe(ctx, p.Depth, mirrors...))
-		requests := p.unasked(plans, results)
-		results = append(results, p.Waiter.Copies(ctx, p.Copies, requests...)...)
-		if len(requests) == 0 || p.DryRun {
+	for {
+		accounts = parallel.Map(p.Org.Mirroring(mirrors...), func(j jobs.Set) account {
+			return account{j, mirror.MakePlan(j.Mirrors.Observe(ctx, p.Depth, j.Config.Mirrors...))}
+		})
+		var orders []wait.Order
+		for _, a := range accounts {
+			orders = append(orders, wait.Orders(a.Copies, p.unasked(a.plans, results)...)...)
+		}
+		results = append(results, p.Waiter.Copies(ctx, orders...)...)
+		if len(orders) == 0 || p.DryRun || ctx.Err() != nil {
 			break
 		}
 	}
 	stopped := ctx.Err() != nil
 	if !p.DryRun && !stopped {
-		p.Mirrors.Apply(ctx, plans)
+		parallel.Each(accounts, func(a account) { a.Mirrors.Apply(ctx, a.plans) })
 	}
-	for i, m := range mirrors {
-		var copied []finding.Finding
-		for _, r := range results {
-			if f := r.News(); r.For.Plain() == image.MirrorClaim(m.Name) && f.State != finding.OK {
-				copied = append(copied, f)
-			}
+	for _, a := range accounts {
+		for _, plan := range a.plans {
+			findings = append(findings, p.finish(ctx, plan, results, stopped)...)
 		}
-		if stopped {
-			copied = append(copied, finding.FromError("source", finding.Transientf(finding.CopyPending, "stopped before anything was shared, published or staged")))
-			findings = append(findings, finding.InMirror(m.Name, copied)...)
-			continue
+	}
+	return findings
+}
+
+// account is the plans for one account's mirrors.
+type account struct {
+	jobs.Set
+	plans []mirror.Plan
+}
+
+// finish stages a plan's disks, and gives all of its findings.
+func (p Pass) finish(ctx context.Context, plan mirror.Plan, results []copies.Result, stopped bool) (findings []finding.Finding) {
+	for _, r := range results {
+		if f := r.News(); r.Account == plan.Account && r.For.Plain() == image.MirrorClaim(plan.Name) && f.State != finding.OK {
+			findings = append(findings, f)
 		}
-		findings = append(findings, finding.Merge(finding.InMirror(m.Name, copied), plans[i].Report())...)
-		for _, d := range plans[i].Disks {
-			if p.Stager != nil {
-				findings = append(findings, d.Label(p.stage(ctx, d)))
-			}
+	}
+	if stopped {
+		findings = append(findings, finding.FromError("source", finding.Transientf(finding.CopyPending, "stopped before anything was shared, published or staged")))
+		return finding.InAccount(plan.Account, finding.InMirror(plan.Name, findings))
+	}
+	findings = finding.Merge(finding.InMirror(plan.Name, findings), plan.Report())
+	for _, d := range plan.Disks {
+		if p.Stager != nil {
+			findings = append(findings, d.Label(p.stage(ctx, d)))
 		}
 	}
 	return findings
@@ -77,7 +95,9 @@ func (p Pass) unasked(plans []mirror.Plan, results []copies.Result) (requests []
 		for _, req := range plan.Copies {
 			req.DryRun, req.Retry = p.DryRun, p.Retry
 			req.Regions = slices.DeleteFunc(slices.Clone(req.Regions), func(region string) bool {
-				return slices.ContainsFunc(results, func(r copies.Result) bool { return r.For == req.Claim && r.Source == req.Source && r.Region == region })
+				return slices.ContainsFunc(results, func(r copies.Result) bool {
+					return r.Account == plan.Account && r.For == req.Claim && r.Source == req.Source && r.Region == region
+				})
 			})
 			if len(req.Regions) > 0 {
 				requests = append(requests, req)

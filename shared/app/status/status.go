@@ -58,7 +58,7 @@ type Reader struct {
 	AWS    aws.Config
 	// Local is this machine's ledger. Wire gives the account's parts over it, or over the stack's.
 	Local ledger.Store
-	Wire  func(ledger.Store) (jobs.Set, fleet.Fleet)
+	Wire  func(ledger.Store) (jobs.Organization, fleet.Fleet)
 	// Since, if set, asks for every change of that age or less, and not the last few.
 	Since time.Duration
 }
@@ -75,19 +75,19 @@ func (r Reader) Read(ctx context.Context, clusters []config.Cluster, only string
 		findings = append(findings, noStack(r.Config.StackName, deployed, err))
 	}
 	// Plans are made with what the stack remembers, if there is one. A dry run writes nothing to it.
-	j, visitor := r.Wire(stores[len(stores)-1])
+	org, visitor := r.Wire(stores[len(stores)-1])
 	outcomes := visitor.RunAll(ctx, fleet.Visits(clusters, true))
 	s.Rollouts = RolloutsOf(clusters, outcomes)
 	for _, out := range outcomes {
 		findings, s.Sets = append(findings, out.Findings...), append(s.Sets, setStatuses(out)...)
 	}
 	if only == "" {
-		pass := mirroring.Pass{Mirrors: j.Mirrors, Copies: j.Copies, Waiter: wait.Never(j.Clock), Depth: mirror.Sweep, DryRun: true}
+		pass := mirroring.Pass{Org: org, Waiter: wait.Never(org.Hub.Clock), Depth: mirror.Sweep, DryRun: true}
 		findings = append(findings, pass.Run(ctx, r.Config.Mirrors)...)
 	}
 	s.Document, s.Copies = finding.NewDocument(findings), append(s.Copies, r.inFlight(ctx, stores)...)
 
-	s.Changes = append(s.Changes, r.history(ctx, stores, only, j.Clock.Now())...)
+	s.Changes = append(s.Changes, r.history(ctx, stores, only, org.Hub.Clock.Now())...)
 	return s
 }
 
@@ -139,7 +139,8 @@ func setStatuses(out cluster.Outcome) (sets []Set) {
 func (r Reader) inFlight(ctx context.Context, stores []ledger.Store) (list []Copy) {
 	seen := map[copies.Route]bool{}
 	for _, store := range stores {
-		j, _ := r.Wire(store)
+		org, _ := r.Wire(store)
+		j := org.Hub
 		for _, rec := range j.Copies.Open(ctx) {
 			if seen[rec.Route] || rec.Ended {
 				continue

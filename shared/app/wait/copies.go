@@ -13,22 +13,47 @@ import (
 // parallelRefreshes bounds the requests to the ledger, and lets one image go to every region at once.
 const parallelRefreshes = 40
 
+// Order is a request, and the service of the account that it is for.
+type Order struct {
+	Service *copies.Service
+	copies.Request
+}
+
+// Orders gives one account's requests.
+func Orders(service *copies.Service, requests ...copies.Request) (orders []Order) {
+	for _, req := range requests {
+		orders = append(orders, Order{service, req})
+	}
+	return orders
+}
+
+// rounds holds a Round of each account's service.
+type rounds map[string]*copies.Service
+
+func newRounds(orders []Order) rounds {
+	r := rounds{}
+	for _, o := range orders {
+		r[o.Service.Member()] = o.Service.Round()
+	}
+	return r
+}
+
 // Copies asks for copies, and again until none is pending. There is a result
 // for each region of each request. Reused and Claimed are as they were at the start.
 // Each round lists a region once, however many copies are pending there.
-func (w Waiter) Copies(ctx context.Context, service *copies.Service, requests ...copies.Request) []copies.Result {
+func (w Waiter) Copies(ctx context.Context, orders ...Order) []copies.Result {
 	const progressInterval = 30 * time.Second
 	var results []copies.Result
-	round := service.Round()
-	for _, req := range requests {
-		results = append(results, round.Ensure(ctx, req)...)
+	round := newRounds(orders)
+	for _, o := range orders {
+		results = append(results, round[o.Service.Member()].Ensure(ctx, o.Request)...)
 	}
 	var measured time.Time
 	first, fraction := true, -1.0
 	w.Until(ctx, func() bool {
 		if !first {
-			round = service.Round()
-			results = parallel.MapLimit(parallelRefreshes, results, func(r copies.Result) copies.Result { return refresh(ctx, round, r) })
+			round = newRounds(orders)
+			results = parallel.MapLimit(parallelRefreshes, results, func(r copies.Result) copies.Result { return refresh(ctx, round[r.Account], r) })
 		}
 		first = false
 		pending := slices.DeleteFunc(slices.Clone(results), func(r copies.Result) bool { return r.State != copies.Pending })
@@ -36,7 +61,7 @@ func (w Waiter) Copies(ctx context.Context, service *copies.Service, requests ..
 			return true
 		}
 		if now := w.Clock.Now(); len(pending[0].Snapshots) > 0 && now.Sub(measured) >= progressInterval {
-			measured, fraction = now, service.Progress(ctx, pending[0])
+			measured, fraction = now, round[pending[0].Account].Progress(ctx, pending[0])
 		}
 		label := fmt.Sprintf("copying %s to %s", pending[0].Source.ID, pending[0].Region)
 		if len(pending) > 1 {

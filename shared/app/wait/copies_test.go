@@ -35,7 +35,7 @@ func TestEachRoundListsARegionOnce(t *testing.T) {
 	}
 	seen := &rounds{ec2: w.EC2}
 	// The same copy may be asked for twice, as by two clusters.
-	results := wait.Waiter{Display: seen, Clock: w.Clock, Timeout: time.Minute}.Copies(t.Context(), w.Jobs().Copies, append(requests, requests[0])...)
+	results := wait.Waiter{Display: seen, Clock: w.Clock, Timeout: time.Minute}.Copies(t.Context(), wait.Orders(w.Jobs().Copies, append(requests, requests[0])...)...)
 
 	ft.Equal(t, "listings", seen.listings, slices.Repeat([][2]int{{1, 1}}, 5))
 	ft.Equal(t, "copies", len(w.EC2.Copies(ft.Home)), 12)

@@ -8,14 +8,13 @@ import (
 	"github.com/amiferry/amiferry/shared/app/fleet"
 	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/finding"
-	"github.com/amiferry/amiferry/shared/job/copies"
 )
 
 // nodeInterval is longer than that for copies: each look is a whole visit.
 const nodeInterval = 15 * time.Second
 
 // Visits visits clusters, waits for the copies that they need, and visits those clusters again.
-func (w Waiter) Visits(ctx context.Context, f fleet.Fleet, service *copies.Service, visits []fleet.Visit) (findings []finding.Finding) {
+func (w Waiter) Visits(ctx context.Context, f fleet.Fleet, visits []fleet.Visit) (findings []finding.Finding) {
 	for i := range visits {
 		visits[i].Patient = true
 	}
@@ -31,11 +30,11 @@ func (w Waiter) Visits(ctx context.Context, f fleet.Fleet, service *copies.Servi
 		}
 	}
 	if !w.NoWait {
-		var pending []copies.Request
-		for _, out := range outcomes {
-			pending = append(pending, out.Pending...)
+		var pending []Order
+		for i, out := range outcomes {
+			pending = append(pending, Orders(f.Jobs(visits[i].Cluster).Copies, out.Pending...)...)
 		}
-		w.Copies(ctx, service, pending...)
+		w.Copies(ctx, pending...)
 		revisit(func(out cluster.Outcome) bool { return len(out.Pending) > 0 })
 	}
 	deadline := started.Add(w.Timeout)
@@ -108,7 +107,7 @@ func withoutNodes(out cluster.Outcome) (findings []finding.Finding) {
 		}
 	}
 	for _, img := range changed(out) {
-		f := finding.Finding{Cluster: said[img.Object].Cluster, Object: img.Object, Reason: finding.NodeNotJoined, State: finding.Attention}
+		f := finding.Finding{Account: said[img.Object].Account, Cluster: said[img.Object].Cluster, Object: img.Object, Reason: finding.NodeNotJoined, State: finding.Attention}
 		switch {
 		case said[img.Object].State == finding.Attention:
 			continue

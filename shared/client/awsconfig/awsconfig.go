@@ -29,8 +29,11 @@ const AppID = "amiferry"
 const attemptTimeout = 15 * time.Second
 
 // Load reads the usual credentials, region and AWS_ENDPOINT_URL variables.
-func Load(ctx context.Context) (aws.Config, error) {
-	cfg, err := config.LoadDefaultConfig(ctx, config.WithAppID(AppID),
+func Load(ctx context.Context) (aws.Config, error) { return LoadProfile(ctx, "") }
+
+// LoadProfile is Load with the credentials of a profile, unless its name is "".
+func LoadProfile(ctx context.Context, name string) (aws.Config, error) {
+	cfg, err := config.LoadDefaultConfig(ctx, config.WithAppID(AppID), config.WithSharedConfigProfile(name),
 		config.WithHTTPClient(awshttp.NewBuildableClient().WithTimeout(attemptTimeout)))
 	if err != nil {
 		return cfg, fmt.Errorf("load the AWS settings: %w", err)
@@ -55,8 +58,13 @@ func Explain(what string, err error) error {
 	if err == nil {
 		return nil
 	}
+	if noCredentials, ok := errors.AsType[*finding.Problem](err); ok {
+		return noCredentials // the call was never sent, and what it was for does not matter
+	}
 	cause := brief{err}
 	switch {
+	case Code(err) != "" && isTransient(err): // even if it was STS, on the way to the credentials
+		return finding.Transientf(finding.AWSUnavailable, "%s: %w", what, cause)
 	case HasCode(err, "AuthFailure", "OptInRequired") && !strings.Contains(err.Error(), "Not authorized"):
 		return finding.Problemf(finding.RegionDisabled, "Enable the region for this account. If it is enabled, check the credentials.", "%s: %w", what, cause)
 	case HasCode(err, "AuthFailure", "UnauthorizedOperation", "AccessDenied", "AccessDeniedException", "AuthorizationError"):

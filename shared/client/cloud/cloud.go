@@ -85,8 +85,17 @@ func first[T any](list []T, err error) (item T, found bool, _ error) {
 // Account is the AWS account that code works in: its clients, and its keys.
 type Account struct {
 	*Client
+	// Member is its id, or "" if it is the hub.
+	Member string
 	// Key names the encryption that the account's copies should have in a region.
 	Key func(region string) string
+}
+
+// Hub is the stack's account, in which sources are looked up for all accounts.
+type Hub struct {
+	*Client
+	// ID is known if the config names any account.
+	ID string
 }
 
 // Copies lists the copies that amiferry has made in a region, disabled ones too.

@@ -56,6 +56,8 @@ type ImageDiscovered struct {
 	Mirror       string `json:"mirror"`
 	SourceID     string `json:"sourceImageId"`
 	SourceRegion string `json:"sourceRegion"`
+	// Account is the member that lacks it, if it is not the hub.
+	Account string `json:"account,omitempty"`
 }
 
 // VHDDiscovered says that a mirror's release is not yet staged in Azure.
@@ -142,6 +144,8 @@ type Wakeup struct {
 	Cluster string `json:"cluster,omitempty"`
 	Prune   bool   `json:"prune,omitempty"`
 	Cause   Cause  `json:"cause"`
+	// Account is the member to prune, or that the launch or drill was in.
+	Account string `json:"account,omitempty"`
 	// Launch is a failed launch in Region to look into.
 	Launch *LaunchFailed `json:"launch,omitempty"`
 	Region string        `json:"region,omitempty"`

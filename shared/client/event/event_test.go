@@ -53,7 +53,7 @@ var parseCases = []struct {
 	{"schedule", event("aws.events", TypeSchedule, `{}`), Schedule{}},
 	{"prune", event(Source, TypePruneDue, `{}`), PruneDue{}},
 	{"image state", event("aws.ec2", TypeImageState, `{"ImageId": "ami-0000000a", "State": "failed"}`), ImageState{"ami-0000000a", "failed"}},
-	{"discovery", event(Source, TypeImageDiscovered, `{"mirror": "m", "sourceImageId": "i", "sourceRegion": "r"}`), ImageDiscovered{"m", "i", "r"}},
+	{"discovery", event(Source, TypeImageDiscovered, `{"mirror": "m", "sourceImageId": "i", "sourceRegion": "r"}`), ImageDiscovered{Mirror: "m", SourceID: "i", SourceRegion: "r"}},
 	{"a known type from another source", event("custom", TypeGroupLaunchFailed, `{"AutoScalingGroupName": "nodes", "StatusMessage": "AMI"}`), Unknown{}},
 	{"not JSON", `{"source":`, nil},
 	{"a detail of the wrong shape", event("aws.autoscaling", TypeGroupLaunchFailed, `[]`), nil},

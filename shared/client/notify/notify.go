@@ -87,6 +87,12 @@ type Notifier struct {
 	Clock     clock.Clock
 }
 
+// In is the hub's Notifier for what is found in an account, whose scopes are its own.
+func (n Notifier) In(account string) Notifier {
+	n.Ledger = ledger.In(n.Ledger, account)
+	return n
+}
+
 // Send logs a report's findings, and publishes them if they are news.
 func (n Notifier) Send(ctx context.Context, report Report) error {
 	log(ctx, report.Findings)

@@ -101,7 +101,7 @@ func (w *world) wantPruned(left ...string) {
 	w.Ledger.Wipe()
 	w.settings.Prune = &config.Prune{OlderThan: config.Duration(time.Hour)}
 	w.Config.Clusters = []config.Cluster{w.settings}
-	findings := w.Jobs().Pruner(w.Fleet()).Run(w.t.Context(), prune.Request{Regions: []string{w.cluster.Region}})
+	findings := w.Fleet().Prune(w.t.Context(), w.Jobs(), prune.Request{Regions: []string{w.cluster.Region}})
 	var got []string
 	for _, name := range []string{"ancient", "old", "now", "next"} {
 		if _, exists := w.EC2.Lookup(ec2sim.Account, w.local("copy-"+name)); exists {

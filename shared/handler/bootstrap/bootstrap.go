@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"os"
 	"runtime"
 	"runtime/debug"
@@ -17,6 +18,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sns"
 	"github.com/rs/zerolog"
 
+	"github.com/amiferry/amiferry/shared/client/accounts"
 	"github.com/amiferry/amiferry/shared/client/awsconfig"
 	"github.com/amiferry/amiferry/shared/client/clock"
 	"github.com/amiferry/amiferry/shared/client/ledger"
@@ -37,6 +39,11 @@ func (e Env) Ledger() ledger.Store {
 	return ledger.Dynamo{Client: dynamodb.NewFromConfig(e.AWS), Table: os.Getenv(env.Table)}
 }
 
+// Access reaches the hub, and each member through the caller's role there.
+func (e Env) Access(caller env.Caller) *accounts.Access {
+	return accounts.New(e.Config, e.AWS, caller, e.Clock)
+}
+
 // Notifier publishes to the stack's topics.
 func (e Env) Notifier() notify.Notifier {
 	topics := notify.SNS{Client: sns.NewFromConfig(e.AWS), TopicArn: os.Getenv(env.TopicArn), ChatTopicArn: os.Getenv(env.ChatTopicArn)}
@@ -54,6 +61,11 @@ func Start[Out any](name string, wire func(Env) Func[Out]) {
 	cfg, cfgErr := config.Load(os.Getenv(env.Config))
 	awsCfg, awsErr := awsconfig.Load(context.Background())
 	setupErr := cmp.Or(cfgErr, awsErr)
+	if hub := os.Getenv(env.Account); hub != "" {
+		cfg = cfg.InHub(hub)
+	} else if len(cfg.Members()) > 0 {
+		setupErr = errors.New("the config names accounts, and " + env.Account + " does not say which is the hub; deploy the stack again")
+	}
 	if setupErr == nil {
 		handle = wire(Env{Config: cfg, AWS: awsCfg, Clock: clock.Real{}})
 	}

@@ -6,28 +6,26 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/rs/zerolog"
 
+	"github.com/amiferry/amiferry/shared/app/jobs"
 	"github.com/amiferry/amiferry/shared/client/event"
 	"github.com/amiferry/amiferry/shared/client/notify"
+	"github.com/amiferry/amiferry/shared/client/parallel"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/handler"
 	"github.com/amiferry/amiferry/shared/image"
-	"github.com/amiferry/amiferry/shared/input"
 	"github.com/amiferry/amiferry/shared/job/copies"
 	"github.com/amiferry/amiferry/shared/job/mirror"
 )
 
 // Handler is the copy function.
 type Handler struct {
-	Config   config.Config
-	Copies   *copies.Service
-	Mirrors  mirror.Service
+	Org      jobs.Organization
 	Notifier notify.Notifier
 	// Region is the function's own, where a manual copy goes by default.
 	Region string
@@ -40,50 +38,60 @@ type Response struct {
 
 // Handle takes an event or a manual request.
 func (h Handler) Handle(ctx context.Context, payload json.RawMessage) (Response, error) {
-	work, cancel := handler.Working(ctx)
-	defer cancel()
-	r := run{Handler: h, results: []copies.Result{}, byClaim: map[image.Claim][]copies.Result{}}
 	if !event.IsEvent(payload) {
-		err := r.onRequest(work, payload)
-		// Lambda drops the answer that comes with an error, and a person waits for this one.
-		if unsent := r.announce(ctx); unsent != nil {
-			zerolog.Ctx(ctx).Error().Err(unsent).Msg("the notification is left for the next sweep")
-		}
-		return Response{Copies: r.results}, err
+		return h.onRequest(ctx, payload)
 	}
-	err := r.onEvent(work, payload)
-	if err = errors.Join(err, r.announce(ctx)); err == nil && r.swept {
-		handler.SweepFinished(ctx, h.Notifier, "copies")
-	}
-	return Response{Copies: r.results}, err
-}
-
-// run collects one invocation's results, and who should hear of them.
-type run struct {
-	Handler
-	results []copies.Result
-	byClaim map[image.Claim][]copies.Result
-	swept   bool
-}
-
-func (r *run) onEvent(ctx context.Context, payload []byte) error {
-	e, err := event.Parse(payload)
+	e, account, err := handler.Admit(h.Org.Config, payload)
 	switch detail := e.Detail.(type) {
 	case event.Schedule:
-		r.resume(ctx, r.Copies.Open(ctx))
-		r.swept = true
+		response, err := h.each(ctx, h.Org.All(), func(ctx context.Context, r *run) { r.resume(ctx, r.Copies.Open(ctx)) })
+		if err == nil {
+			handler.SweepFinished(ctx, h.Notifier, "copies")
+		}
+		return response, err
 	case event.ImageState:
-		// A record has no id yet if another caller's CopyImage came first.
-		r.resume(ctx, slices.DeleteFunc(r.Copies.Open(ctx), func(rec copies.Record) bool {
-			return rec.Region != e.Region || rec.ImageID != "" && rec.ImageID != detail.ImageID
-		}))
+		return h.each(ctx, []jobs.Set{h.Org.In(account)}, func(ctx context.Context, r *run) {
+			// A record has no id yet if another caller's CopyImage came first.
+			r.resume(ctx, slices.DeleteFunc(r.Copies.Open(ctx), func(rec copies.Record) bool {
+				return rec.Region != e.Region || rec.ImageID != "" && rec.ImageID != detail.ImageID
+			}))
+		})
 	case event.ImageDiscovered:
-		r.onDiscovered(ctx, detail)
+		return h.each(ctx, []jobs.Set{h.Org.In(detail.Account)}, func(ctx context.Context, r *run) { r.onDiscovered(ctx, detail) })
+	case event.Unknown:
+		handler.Ignore(ctx, detail.Why)
 	case nil: // it could not be parsed
 	default:
 		handler.Ignore(ctx, "the event is not about a copy")
 	}
-	return err
+	return Response{Copies: []copies.Result{}}, err
+}
+
+// each works in the accounts side by side, and tells of each as soon as it is done.
+// The error is from the notifications that could not be sent.
+func (h Handler) each(ctx context.Context, accounts []jobs.Set, do func(context.Context, *run)) (Response, error) {
+	work, cancel := handler.Working(ctx)
+	defer cancel()
+	response := Response{Copies: []copies.Result{}}
+	var errs []error
+	for _, r := range parallel.Map(accounts, func(j jobs.Set) *run {
+		r := &run{Set: j, notifier: h.Notifier.In(j.Account.Member), byClaim: map[image.Claim][]copies.Result{}}
+		do(work, r)
+		r.unsent = r.announce(ctx)
+		return r
+	}) {
+		response.Copies, errs = append(response.Copies, r.results...), append(errs, r.unsent)
+	}
+	return response, errors.Join(errs...)
+}
+
+// run collects one invocation's results in one account, and who should hear of them.
+type run struct {
+	jobs.Set
+	notifier notify.Notifier
+	results  []copies.Result
+	byClaim  map[image.Claim][]copies.Result
+	unsent   error
 }
 
 func (r *run) resume(ctx context.Context, records []copies.Record) {
@@ -152,7 +160,7 @@ func (r *run) announce(ctx context.Context) error {
 		if name, ok := claim.Mirror(); ok {
 			finding.InMirror(name, report.Findings)
 		}
-		if err := r.Notifier.Send(ctx, report); err != nil {
+		if err := r.notifier.Send(ctx, report); err != nil {
 			errs = append(errs, err)
 			continue
 		}
@@ -161,56 +169,4 @@ func (r *run) announce(ctx context.Context) error {
 		}
 	}
 	return errors.Join(errs...)
-}
-
-// request is the payload of a manual invoke.
-type request struct {
-	SourceImageID string   `json:"sourceImageId"`
-	SourceRegion  string   `json:"sourceRegion"`
-	Regions       []string `json:"regions"`
-	Mirror        string   `json:"mirror"`
-	DryRun        bool     `json:"dryRun"`
-}
-
-func (r *run) onRequest(ctx context.Context, payload []byte) error {
-	var in request
-	doc, err := input.Single("payload", payload)
-	if err == nil {
-		err = doc.Decode(&in)
-	}
-	switch {
-	case err != nil:
-		return err
-	case in.Mirror != "" && (in.SourceImageID != "" || in.SourceRegion != "" || in.Regions != nil):
-		return doc.Errorf("mirror", "a mirror names its own source and regions; remove sourceImageId, sourceRegion and regions")
-	case in.Mirror != "":
-		return r.copyMirror(ctx, in)
-	case len(in.Regions) == 0:
-		in.Regions = []string{r.Region}
-	}
-	req, err := copies.ManualRequest(
-		copies.Field{Name: "payload: sourceImageId", Values: []string{in.SourceImageID}},
-		copies.Field{Name: "payload: sourceRegion", Values: []string{in.SourceRegion}},
-		copies.Field{Name: "payload: regions", Values: in.Regions})
-	if err == nil {
-		req.DryRun = in.DryRun
-		r.ensure(ctx, req)
-	}
-	return err
-}
-
-func (r *run) copyMirror(ctx context.Context, in request) error {
-	m, err := r.Config.FindMirror(in.Mirror)
-	if err != nil {
-		return fmt.Errorf("payload: mirror: %w", err)
-	}
-	plan := r.plan(ctx, m)
-	if len(plan.Copies) == 0 && len(plan.Findings) > 0 {
-		return fmt.Errorf("mirror %s: %s %s", m.Name, plan.Findings[0].Message, plan.Findings[0].Next)
-	}
-	for _, req := range plan.Copies {
-		req.Regions, req.Retry, req.DryRun = m.Regions, true, in.DryRun
-		r.ensure(ctx, req)
-	}
-	return nil
 }

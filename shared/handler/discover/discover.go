@@ -13,16 +13,15 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eventbridge"
 	"github.com/aws/aws-sdk-go-v2/service/eventbridge/types"
 
-	"github.com/amiferry/amiferry/shared/client/clock"
+	"github.com/amiferry/amiferry/shared/app/jobs"
 	"github.com/amiferry/amiferry/shared/client/event"
-	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/client/notify"
+	"github.com/amiferry/amiferry/shared/client/parallel"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/handler"
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/job/azure/staged"
-	"github.com/amiferry/amiferry/shared/job/copies"
 	"github.com/amiferry/amiferry/shared/job/mirror"
 )
 
@@ -39,22 +38,19 @@ type Bus interface {
 
 // Handler is the discover function.
 type Handler struct {
-	Mirrors  mirror.Service
-	Copies   *copies.Service
-	Ledger   ledger.Store
-	Clock    clock.Clock
+	Org      jobs.Organization
 	Bus      Bus
 	Notifier notify.Notifier
 }
 
-// Handle sweeps all mirrors on the schedule, and on a new image of the account's
+// Handle sweeps all mirrors on the schedule, and on a new image of the hub's
 // own, those that could have it as their source.
 func (h Handler) Handle(ctx context.Context, payload json.RawMessage) (finding.Document, error) {
-	e, err := event.Parse(payload)
+	e, account, err := handler.Admit(h.Org.Config, payload)
 	if err != nil {
 		return finding.Document{}, err
 	}
-	mirrors := h.concerned(ctx, e)
+	mirrors := h.concerned(ctx, account, e)
 	if len(mirrors) == 0 {
 		handler.Ignore(ctx, "it concerns no configured mirror")
 		return finding.NewDocument(nil), nil
@@ -62,19 +58,34 @@ func (h Handler) Handle(ctx context.Context, payload json.RawMessage) (finding.D
 
 	work, cancel := handler.Working(ctx)
 	defer cancel()
-	plans := mirror.MakePlan(h.Mirrors.Observe(work, mirror.Sweep, mirrors...))
-	errs := []error{h.Bus.Put(ctx, h.announcements(ctx, plans))}
-	h.Mirrors.Apply(work, plans)
 	var findings []finding.Finding
-	for _, plan := range plans {
-		report := notify.Report{Scope: notify.MirrorScope(plan.Name), Findings: plan.Report(), Partial: !plan.Complete}
-		report.Applied, findings = published(report.Findings), append(findings, report.Findings...)
-		errs = append(errs, h.Notifier.Send(ctx, report))
+	var errs []error
+	for _, p := range parallel.Map(h.Org.Mirroring(mirrors...), func(j jobs.Set) pass { return h.sweep(ctx, work, j) }) {
+		findings, errs = append(findings, p.findings...), append(errs, p.errs...)
 	}
 	if err = errors.Join(errs...); err == nil && e.Detail == (event.Schedule{}) {
 		handler.SweepFinished(ctx, h.Notifier, "mirrors")
 	}
 	return finding.NewDocument(findings), err
+}
+
+// pass is what a sweep found in one account, and what it could not send.
+type pass struct {
+	findings []finding.Finding
+	errs     []error
+}
+
+// sweep goes all the way in one account, so that one that hangs holds up no other.
+func (h Handler) sweep(ctx, work context.Context, j jobs.Set) (p pass) {
+	plans := mirror.MakePlan(j.Mirrors.Observe(work, mirror.Sweep, j.Config.Mirrors...))
+	p.errs = append(p.errs, h.Bus.Put(ctx, announcements(ctx, j, plans)))
+	j.Mirrors.Apply(work, plans)
+	for _, plan := range plans {
+		report := notify.Report{Scope: notify.MirrorScope(plan.Name), Findings: plan.Report(), Partial: !plan.Complete}
+		report.Applied, p.findings = published(report.Findings), append(p.findings, report.Findings...)
+		p.errs = append(p.errs, h.Notifier.In(plan.Account).Send(ctx, report))
+	}
+	return p
 }
 
 // published gives the id that each parameter was found to hold already.
@@ -88,28 +99,28 @@ func published(findings []finding.Finding) map[string]string {
 	return ids
 }
 
-func (h Handler) concerned(ctx context.Context, e event.Event) []config.Mirror {
+func (h Handler) concerned(ctx context.Context, account string, e event.Event) []config.Mirror {
 	switch detail := e.Detail.(type) {
 	case event.Schedule:
-		return h.Mirrors.Configured
+		return h.Org.Config.Mirrors
 	case event.ImageState:
-		mirrors := slices.DeleteFunc(slices.Clone(h.Mirrors.Configured), func(m config.Mirror) bool {
+		mirrors := slices.DeleteFunc(slices.Clone(h.Org.Config.Mirrors), func(m config.Mirror) bool {
 			return m.Source.Region != e.Region || m.Source.Owner != "self" && m.Source.Owner != e.Account
 		})
-		if len(mirrors) > 0 && detail.State == image.Available && !h.Copies.Made(ctx, detail.ImageID) {
+		if account == "" && len(mirrors) > 0 && detail.State == image.Available && !h.Org.Hub.Copies.Made(ctx, detail.ImageID) {
 			return mirrors
 		}
 	}
 	return nil
 }
 
-func (h Handler) announcements(ctx context.Context, plans []mirror.Plan) (events []Announcement) {
+func announcements(ctx context.Context, j jobs.Set, plans []mirror.Plan) (events []Announcement) {
 	for _, plan := range plans {
 		for _, source := range plan.Missing {
-			events = append(events, Announcement{event.TypeImageDiscovered, event.ImageDiscovered{Mirror: plan.Name, SourceID: source.ID, SourceRegion: source.Region}})
+			events = append(events, Announcement{event.TypeImageDiscovered, event.ImageDiscovered{Mirror: plan.Name, SourceID: source.ID, SourceRegion: source.Region, Account: plan.Account}})
 		}
 		for _, d := range plan.Disks {
-			if staged.Due(ctx, h.Ledger, d.Mirror, d.Arch, d.Release, h.Clock.Now()) {
+			if staged.Due(ctx, j.Ledger, d.Mirror, d.Arch, d.Release, j.Clock.Now()) {
 				events = append(events, Announcement{event.TypeVHDDiscovered, event.VHDDiscovered{Mirror: plan.Name, Release: d.Release, Architecture: d.Arch}})
 			}
 		}

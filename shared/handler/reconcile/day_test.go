@@ -58,7 +58,7 @@ func (d *day) play(n int, before func(i int)) {
 		d.Clock.Advance(ft.Interval)
 		before(i)
 		var log bytes.Buffer
-		h := reconcile.New(d.Config, d.Jobs(), d.connect, nil, d.Notifier)
+		h := reconcile.New(d.Organization(env.Reconcile), d.connect, nil, d.Notifier)
 		_, err := h.Handle(zerolog.New(zerolog.SyncWriter(&log)).WithContext(d.T.Context()), fmt.Appendf(nil, `{"Records": [{"body": %q}]}`, `{"cluster": "prod"}`))
 		ft.Must(d.T, err)
 		d.pages += map[bool]string{true: "P", false: "."}[strings.Contains(log.String(), env.CannotAddNodes)]

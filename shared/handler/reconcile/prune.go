@@ -5,8 +5,10 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/amiferry/amiferry/shared/app/jobs"
 	"github.com/amiferry/amiferry/shared/client/notify"
 	"github.com/amiferry/amiferry/shared/client/parallel"
+	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/handler"
 	"github.com/amiferry/amiferry/shared/job/prune"
@@ -16,27 +18,27 @@ import (
 // run leaves if it uses all its time. A small config's thus go out in order.
 const reportsEach = 25
 
-func (h Handler) prune(ctx, work context.Context) []finding.Finding {
-	if !h.Config.Prunes() {
+func (h Handler) prune(ctx, work context.Context, j jobs.Set) []finding.Finding {
+	if !j.Config.Prunes() {
 		handler.Ignore(ctx, "nothing has opted in to pruning")
 		return nil
 	}
-	findings := h.Pruner.Run(work, prune.Request{Regions: h.Config.Regions()})
-	reports := h.pruneReports(findings)
+	findings := h.Fleet.Prune(work, j, prune.Request{Regions: j.Config.Regions()})
+	reports := pruneReports(j.Config, findings)
 	parallel.MapLimit(1+len(reports)/reportsEach, reports, func(r notify.Report) struct{} {
-		h.send(ctx, r)
+		h.send(ctx, j.Account.Member, r)
 		return struct{}{}
 	})
 	return findings
 }
 
 // pruneReports has one for every scope, even if it is empty, so that its open alerts can clear.
-func (h Handler) pruneReports(findings []finding.Finding) (reports []notify.Report) {
+func pruneReports(cfg config.Config, findings []finding.Finding) (reports []notify.Report) {
 	byScope := map[string][]finding.Finding{"": nil}
-	for _, c := range h.Config.Clusters {
+	for _, c := range cfg.Clusters {
 		byScope[notify.ClusterScope(c.Name)] = nil
 	}
-	for _, m := range h.Config.Mirrors {
+	for _, m := range cfg.Mirrors {
 		byScope[notify.MirrorScope(m.Name)] = nil
 	}
 	for _, f := range findings {
@@ -45,7 +47,7 @@ func (h Handler) pruneReports(findings []finding.Finding) (reports []notify.Repo
 	// A copy that the run did not come to may still have its fault.
 	partial := finding.Blinded(byScope[""]) || slices.ContainsFunc(findings, func(f finding.Finding) bool { return f.Reason == finding.PruneUnfinished })
 	// Naming the regions that were finished lets their own alerts clear all the same.
-	for _, region := range h.Config.Regions() {
+	for _, region := range cfg.Regions() {
 		done := finding.Finding{Object: "region/" + region, Reason: finding.CheckPassed, State: finding.OK, Message: "Pruning has finished in " + region + "."}
 		byScope[""] = finding.Merge(byScope[""], []finding.Finding{done})
 	}

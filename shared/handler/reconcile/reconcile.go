@@ -18,28 +18,20 @@ import (
 	"github.com/amiferry/amiferry/shared/client/event"
 	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/client/notify"
-	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/handler"
-	"github.com/amiferry/amiferry/shared/job/prune"
 )
 
 // Handler is the reconcile function.
 type Handler struct {
-	Config    config.Config
-	Fleet     fleet.Fleet
-	Diagnoser diagnose.Diagnoser
-	Pruner    prune.Pruner
-	Notifier  notify.Notifier
+	Org      jobs.Organization
+	Fleet    fleet.Fleet
+	Notifier notify.Notifier
 }
 
 // New wires the function. web, if set, carries the requests to image servers.
-func New(cfg config.Config, j jobs.Set, connect kube.Connector, web *http.Client, n notify.Notifier) Handler {
-	f := fleet.New(cfg.Clusters, j, connect, web)
-	return Handler{
-		Config: cfg, Fleet: f, Pruner: j.Pruner(f), Notifier: n,
-		Diagnoser: diagnose.Diagnoser{Account: j.Account, Checker: j.Checker, Ledger: j.Ledger, Clusters: cfg.Clusters, Platforms: f.GroupMakers()},
-	}
+func New(org jobs.Organization, connect kube.Connector, web *http.Client, n notify.Notifier) Handler {
+	return Handler{Org: org, Fleet: fleet.New(org, connect, web), Notifier: n}
 }
 
 // Handle works through a batch from the queue. It fails only for a payload that
@@ -69,19 +61,17 @@ func (h Handler) wake(ctx context.Context, w event.Wakeup) []finding.Finding {
 	if w.Drill != "" {
 		return h.drill(work, w.Drill)
 	}
+	if _, err := h.Org.Config.FindAccount(w.Account); err != nil {
+		handler.Ignore(ctx, "account "+w.Account+" has left the config")
+		return nil
+	}
 	if w.Prune {
-		return h.prune(ctx, work)
+		return h.prune(ctx, work, h.Org.In(w.Account))
 	}
 	if w.Launch != nil {
-		report := h.Diagnoser.Launch(work, w.Region, *w.Launch)
-		if len(report.Findings) == 0 {
-			handler.Ignore(ctx, "EC2 shows no fault behind the failed launch")
-			return nil
-		}
-		h.send(ctx, report)
-		return report.Findings
+		return h.diagnose(ctx, work, w)
 	}
-	cluster, configured := h.Config.Cluster(w.Cluster)
+	cluster, configured := h.Org.Config.Cluster(w.Cluster)
 	if !configured {
 		handler.Ignore(ctx, "no cluster is configured as "+w.Cluster)
 		return nil
@@ -89,8 +79,8 @@ func (h Handler) wake(ctx context.Context, w event.Wakeup) []finding.Finding {
 	scope := notify.ClusterScope(cluster.Name)
 	work = zerolog.Ctx(ctx).With().Str("cluster", cluster.Name).Logger().WithContext(work)
 	out := h.Fleet.Run(work, fleet.Visit{Cluster: cluster})
-	h.send(ctx, notify.Report{Scope: scope, Findings: out.Findings, Partial: out.Partial, Unchecked: out.Unchecked, Applied: out.Applied})
-	if h.Config.Notify.Paging {
+	h.send(ctx, cluster.Account, notify.Report{Scope: scope, Findings: out.Findings, Partial: out.Partial, Unchecked: out.Unchecked, Applied: out.Applied})
+	if h.Org.Config.Notify.Paging {
 		h.page(ctx, cluster.Name, out)
 	}
 	if w.Cause == event.CauseSchedule {
@@ -99,8 +89,21 @@ func (h Handler) wake(ctx context.Context, w event.Wakeup) []finding.Finding {
 	return out.Findings
 }
 
-func (h Handler) send(ctx context.Context, report notify.Report) {
-	if err := h.Notifier.Send(ctx, report); err != nil {
+func (h Handler) diagnose(ctx, work context.Context, w event.Wakeup) []finding.Finding {
+	j := h.Org.In(w.Account)
+	d := diagnose.Diagnoser{Account: j.Account, Checker: j.Checker, Ledger: j.Ledger, Clusters: j.Config.Clusters, Platforms: fleet.GroupMakers(j)}
+	report := d.Launch(work, w.Region, *w.Launch)
+	if len(report.Findings) == 0 {
+		handler.Ignore(ctx, "EC2 shows no fault behind the failed launch")
+		return nil
+	}
+	h.send(ctx, w.Account, report)
+	return report.Findings
+}
+
+func (h Handler) send(ctx context.Context, account string, report notify.Report) {
+	finding.InAccount(account, report.Findings)
+	if err := h.Notifier.In(account).Send(ctx, report); err != nil {
 		zerolog.Ctx(ctx).Error().Err(err).Msg("the notification is left for the next run")
 	}
 }

@@ -44,7 +44,7 @@ var errNotListed = errors.New("the mirror's stream does not list that release")
 // error, since the next sweep is the retry.
 func (h Handler) Handle(ctx context.Context, payload json.RawMessage) (finding.Document, error) {
 	nothing := finding.NewDocument(nil)
-	e, err := event.Parse(payload)
+	e, _, err := handler.Admit(h.Config, payload)
 	if err != nil {
 		return nothing, err
 	}

@@ -13,7 +13,7 @@ const drillGroup = "drill"
 
 // drill passes a drill's event to the queue. A failure goes to the person who
 // waits for it. Returned, it would set off the stack's alarm.
-func (h Handler) drill(ctx context.Context, e event.Event, id string) Response {
+func (h Handler) drill(ctx context.Context, e event.Event, account, id string) Response {
 	drills := ledger.Drills(h.Ledger)
 	record := drills.Update(ctx, id, func(d *ledger.Drill) {
 		if d.Open && d.Triaged.IsZero() {
@@ -24,7 +24,7 @@ func (h Handler) drill(ctx context.Context, e event.Event, id string) Response {
 		handler.Ignore(ctx, "nobody waits for drill "+id)
 		return Response{Woken: []string{}}
 	}
-	if err := h.Queue.Send(ctx, []Message{message(event.Wakeup{Drill: id, Cause: event.CauseDrill}, drillGroup, id)}); err != nil {
+	if err := h.Queue.Send(ctx, []Message{message(event.Wakeup{Drill: id, Account: account, Cause: event.CauseDrill}, drillGroup, id)}); err != nil {
 		drills.Update(ctx, id, func(d *ledger.Drill) { d.Failure = err.Error() })
 		return Response{Woken: []string{}}
 	}

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -15,34 +16,41 @@ import (
 	"github.com/amiferry/amiferry/shared/image"
 )
 
-// route gives the wake-ups that an event calls for.
-func route(cfg config.Config, e event.Event) (messages []Message) {
+// route gives the wake-ups that an event from an account calls for.
+func route(cfg config.Config, account string, e event.Event) (messages []Message) {
 	// An event without an id, such as one sent by hand, is told apart by its time.
 	byID := cmp.Or(e.ID, e.Time.Format(time.RFC3339Nano))
-	if _, due := e.Detail.(event.PruneDue); due && cfg.Prunes() {
-		return []Message{message(event.Wakeup{Prune: true, Cause: event.CauseSchedule}, "prune", byID)}
-	}
-	if failed, ok := e.Detail.(event.LaunchFailed); ok {
-		return routeLaunch(cfg, e, failed)
-	}
-	for _, c := range cfg.Clusters {
-		wake := func(cause event.Cause, same string) {
-			messages = append(messages, message(event.Wakeup{Cluster: c.Name, Cause: cause}, clusterGroup(c), same))
+	switch detail := e.Detail.(type) {
+	case event.LaunchFailed:
+		return routeLaunch(cfg, account, e, detail)
+	case event.PruneDue:
+		for _, id := range append([]string{""}, cfg.Members()...) {
+			if cfg.In(id).Prunes() {
+				messages = append(messages, message(event.Wakeup{Prune: true, Account: id, Cause: event.CauseSchedule}, path.Join("prune", id), byID))
+			}
 		}
-		switch e.Detail.(type) {
-		case event.Schedule:
-			wake(event.CauseSchedule, byID)
-		case event.ImageState:
+	case event.Schedule:
+		for _, c := range cfg.Clusters {
+			messages = append(messages, toCluster(cfg, c, event.Wakeup{Cause: event.CauseSchedule}, byID))
+		}
+	case event.ImageState:
+		for _, c := range cfg.In(account).Clusters {
 			// By id and not by time, so that no storm swallows the news that a copy is ready.
 			if kind.Of(c.Kind).Copies && c.Region == e.Region {
-				wake(event.CauseImage, byID)
+				messages = append(messages, toCluster(cfg, c, event.Wakeup{Cause: event.CauseImage}, byID))
 			}
 		}
 	}
 	return messages
 }
 
-func clusterGroup(c config.Cluster) string { return "cluster/" + c.Name }
+// toCluster sends all of a cluster's messages through one queue, as order holds only within one.
+func toCluster(cfg config.Config, c config.Cluster, w event.Wakeup, same string) Message {
+	w.Cluster = c.Name
+	m := message(w, "cluster/"+c.Name, same)
+	m.Network = cfg.NetworkOf(c)
+	return m
+}
 
 func message(w event.Wakeup, group, same string) Message {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%s %s %s", group, w.Cause, same))
@@ -54,20 +62,20 @@ const stormWindow = 30 * time.Second
 
 // routeLaunch wakes the clusters that may have made the call, and asks for
 // a diagnosis of a launch that none of them can have made.
-func routeLaunch(cfg config.Config, e event.Event, failed event.LaunchFailed) (messages []Message) {
+func routeLaunch(cfg config.Config, account string, e event.Event, failed event.LaunchFailed) (messages []Message) {
 	window := e.Time.Truncate(stormWindow).UTC().String()
 	var owner config.Cluster
-	for _, c := range cfg.Clusters {
+	for _, c := range cfg.In(account).Clusters {
 		switch {
 		case c.Region != e.Region:
 		case slices.Contains(kind.Of(c.Kind).Calls, failed.Call):
-			messages = append(messages, message(event.Wakeup{Cluster: c.Name, Cause: event.CauseLaunch}, clusterGroup(c), window))
+			messages = append(messages, toCluster(cfg, c, event.Wakeup{Cause: event.CauseLaunch}, window))
 		case kind.Of(c.Kind).Groups && strings.HasSuffix(failed.Group, "."+c.Name) && len(c.Name) > len(owner.Name):
 			owner = c
 		}
 	}
 
-	diagnosis := event.Wakeup{Cluster: owner.Name, Cause: event.CauseLaunch, Launch: &failed, Region: e.Region}
+	diagnosis := event.Wakeup{Account: account, Cause: event.CauseLaunch, Launch: &failed, Region: e.Region}
 	// The Machine API uses no launch template.
 	templated := slices.ContainsFunc(failed.Attempts, func(a event.Attempt) bool { return a.Template != event.Template{} })
 	fault := failed.Fault()
@@ -78,12 +86,12 @@ func routeLaunch(cfg config.Config, e event.Event, failed event.LaunchFailed) (m
 	case owner.Name == "" && failed.Group != "" && fault == event.FaultOther:
 		return messages // nobody has asked for this group to be watched
 	case owner.Name == "":
-		return append(messages, message(diagnosis, "launch/"+e.Region, same))
+		return append(messages, message(diagnosis, path.Join("launch", account, e.Region), same))
 	case fault == event.FaultMisfit:
 		same = window // one look at the cluster shows this for all of its groups
 	}
 	// The name is only a hint, but it keeps the diagnosis from racing the cluster's sweep.
-	return append(messages, message(diagnosis, clusterGroup(owner), same))
+	return append(messages, toCluster(cfg, owner, diagnosis, same))
 }
 
 // subjectOf leaves out instance types, which an autoscaler varies from call to call.

@@ -6,13 +6,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
-	"slices"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/sqs"
-	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 	"github.com/rs/zerolog"
 
 	"github.com/amiferry/amiferry/shared/client/clock"
@@ -28,6 +22,8 @@ type Message struct {
 	// Group serialises the work on one cluster. Messages with the same
 	// Deduplication are delivered once.
 	Group, Deduplication string
+	// Network chooses the queue, as config.NetworkOf names it.
+	Network string
 }
 
 // Queue takes messages.
@@ -51,15 +47,15 @@ type Response struct {
 
 // Handle handles one event.
 func (h Handler) Handle(ctx context.Context, payload json.RawMessage) (Response, error) {
-	e, err := event.Parse(payload)
+	e, account, err := handler.Admit(h.Config, payload)
 	if err != nil {
 		return Response{}, err
 	}
 	e.Time = cmp.Or(e.Time, h.Clock.Now())
 	if drill, ok := e.Detail.(event.Drill); ok {
-		return h.drill(ctx, e, drill.ID), nil
+		return h.drill(ctx, e, account, drill.ID), nil
 	}
-	messages := route(h.Config, e)
+	messages := route(h.Config, account, e)
 	response := Response{Woken: []string{}}
 	if len(messages) == 0 {
 		unknown, _ := e.Detail.(event.Unknown)
@@ -71,34 +67,4 @@ func (h Handler) Handle(ctx context.Context, payload json.RawMessage) (Response,
 		zerolog.Ctx(ctx).Info().Str("cluster", m.Cluster).Str("cause", string(m.Cause)).Str("event", e.ID).Msg("waking")
 	}
 	return response, h.Queue.Send(ctx, messages)
-}
-
-// SQS is the stack's FIFO queue.
-type SQS struct {
-	Client *sqs.Client
-	URL    string
-}
-
-// Send implements Queue. It is safe to repeat, as the queue drops duplicates.
-func (q SQS) Send(ctx context.Context, messages []Message) error {
-	const batchSize = 10
-	var errs []error
-	for batch := range slices.Chunk(messages, batchSize) {
-		input := &sqs.SendMessageBatchInput{QueueUrl: &q.URL}
-		for _, m := range batch {
-			body, _ := json.Marshal(m.Wakeup) // strings and numbers, which cannot fail
-			input.Entries = append(input.Entries, types.SendMessageBatchRequestEntry{
-				Id: &m.Deduplication, MessageBody: aws.String(string(body)), MessageGroupId: &m.Group, MessageDeduplicationId: &m.Deduplication,
-			})
-		}
-		out, err := q.Client.SendMessageBatch(ctx, input)
-		if err != nil {
-			errs = append(errs, fmt.Errorf("queue wake-ups: %w", err))
-			continue
-		}
-		for _, failed := range out.Failed {
-			errs = append(errs, fmt.Errorf("queue a wake-up: %s: %s", aws.ToString(failed.Code), aws.ToString(failed.Message)))
-		}
-	}
-	return errors.Join(errs...)
 }

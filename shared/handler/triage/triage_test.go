@@ -60,7 +60,7 @@ func TestRoute(t *testing.T) {
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			var got []string
-			for _, m := range route(clusters, event.Event{ID: "1", Region: tc.region, Time: noon, Detail: tc.detail}) {
+			for _, m := range route(clusters, "", event.Event{ID: "1", Region: tc.region, Time: noon, Detail: tc.detail}) {
 				got = append(got, m.Group+map[bool]string{true: "?"}[m.Launch != nil])
 			}
 			if diff := cmp.Diff(tc.want, got); diff != "" {
@@ -95,8 +95,8 @@ func TestDeduplication(t *testing.T) {
 		{"a fleet with another image", fleet("ami-1", "c5.large"), fleet("ami-2", "c5.large"), "2", 0, false},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
-			first := route(clusters, event.Event{ID: "1", Region: home, Time: noon, Detail: tc.first})
-			second := route(clusters, event.Event{ID: tc.secondID, Region: home, Time: noon.Add(tc.later), Detail: tc.second})
+			first := route(clusters, "", event.Event{ID: "1", Region: home, Time: noon, Detail: tc.first})
+			second := route(clusters, "", event.Event{ID: tc.secondID, Region: home, Time: noon.Add(tc.later), Detail: tc.second})
 			if same := first[0].Deduplication == second[0].Deduplication; same != tc.wantSame {
 				t.Errorf("counted as one: %t, want %t", same, tc.wantSame)
 			}

@@ -253,7 +253,7 @@ func (a attempt) record(ctx context.Context, change func(*Record)) {
 }
 
 func (a attempt) result(state State, id string, err error) Result {
-	return Result{Source: a.route.Source, Region: a.route.Region, Key: a.route.Key, For: a.req.Claim, ImageID: id, State: state, Err: err}
+	return Result{Source: a.route.Source, Account: a.account.Member, Region: a.route.Region, Key: a.route.Key, For: a.req.Claim, ImageID: id, State: state, Err: err}
 }
 
 // lastFailure is the dead copy with the highest attempt, or the zero Copy. Dead
@@ -282,6 +282,9 @@ func (a attempt) giveUp(ctx context.Context, rec Record, mayShow bool) Result {
 		reason, next = finding.KeyUnusable, cloud.KeyAdvice
 	}
 	again := finding.Command("amiferry", "copy", a.route.Source.ID, "--from", a.route.Source.Region, "--to", a.route.Region)
+	if a.account.Member != "" {
+		again += " --account " + a.account.Member
+	}
 	err := finding.Problemf(reason, next+" Then try again:\n"+again, "copy %s to %s: %d attempts failed; %s", a.route.Source, a.route.Region, maxAttempts, why)
 	return a.result(Failed, "", err)
 }

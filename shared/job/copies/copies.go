@@ -42,6 +42,9 @@ func New(account cloud.Account, store ledger.Store, c clock.Clock, cfg config.Co
 	return &Service{account: account, records: Records(store), clock: c, settings: cfg.Copies, allowedOwners: cfg.AllowedOwners, regions: cfg.Regions()}
 }
 
+// Member is the id of the Service's account, or "" for the hub.
+func (s *Service) Member() string { return s.account.Member }
+
 // Request asks for copies of one image.
 type Request struct {
 	Source  image.Ref
@@ -74,8 +77,10 @@ const (
 // Result is the state of one copy.
 type Result struct {
 	Source image.Ref `json:"-"`
-	Region string    `json:"region"`
-	Key    string    `json:"-"`
+	// Account is set for a member.
+	Account string `json:"account,omitempty"`
+	Region  string `json:"region"`
+	Key     string `json:"-"`
 	// ImageID is empty until EC2 has named the copy.
 	ImageID string `json:"imageId,omitempty"`
 	State   State  `json:"state"`
@@ -131,6 +136,7 @@ func (r Result) Finding(fresh bool) finding.Finding {
 	if r.ImageID != "" {
 		f.From, f.To = r.Source.ID, r.ImageID
 	}
+	f.Account = r.Account
 	return f
 }
 

@@ -40,7 +40,7 @@ func (v view) inherits(c image.Copy) bool {
 
 func (v view) fitsPattern(c image.Copy) bool {
 	// Only the images on offer tell which accounts an alias such as amazon stands for.
-	sameOwner := v.Source.Owner == c.SourceOwner || v.Source.Owner == cloud.Self && c.SourceOwner == c.Owner ||
+	sameOwner := v.Source.Owner == c.SourceOwner || v.Source.Owner == cloud.Self && fromOwn(c, v.hub) ||
 		slices.ContainsFunc(v.images, func(w upstream) bool { return w.like.Owner == c.SourceOwner })
 	return sameOwner && c.Source.Region == v.Source.Region && image.Match(v.Source.Name, c.Name)
 }

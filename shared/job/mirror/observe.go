@@ -29,9 +29,12 @@ type Service struct {
 	// Configured lists them all. The deny and shareWith of one that a pass leaves out still apply to its copies.
 	Configured []config.Mirror
 	Account    cloud.Account
-	Streams    *web.Streams
-	Ledger     ledger.Store
-	Clock      clock.Clock
+	Hub        cloud.Hub
+	// Sources, if set, is shared with the other accounts of a pass.
+	Sources *Sources
+	Streams *web.Streams
+	Ledger  ledger.Store
+	Clock   clock.Clock
 }
 
 // Depth says how much a pass reads.
@@ -48,11 +51,13 @@ const (
 
 // Snapshot is everything that a plan is made from.
 type Snapshot struct {
-	now        time.Time
-	stack      image.Stack
-	configured []config.Mirror
-	views      []view
-	regions    map[string]*region
+	now time.Time
+	// account is a member's id, or "". hub is the hub's, if the config names any.
+	account, hub string
+	stack        image.Stack
+	configured   []config.Mirror
+	views        []view
+	regions      map[string]*region
 	// joined holds the copies of each list of regions, for the mirrors that have that list to share.
 	joined map[string][]image.Copy
 }
@@ -80,11 +85,11 @@ func (r *region) setCopies(copies []image.Copy) {
 // Observe reads each mirror's source, and each destination once for all mirrors.
 // The client bounds how many of the calls are in flight in a region.
 func (s Service) Observe(ctx context.Context, depth Depth, mirrors ...config.Mirror) Snapshot {
-	sn := Snapshot{now: s.Clock.Now(), stack: s.Stack, configured: s.Configured, regions: map[string]*region{}, joined: map[string][]image.Copy{}}
+	sn := Snapshot{now: s.Clock.Now(), account: s.Account.Member, hub: s.Hub.ID, stack: s.Stack, configured: s.Configured, regions: map[string]*region{}, joined: map[string][]image.Copy{}}
 	offers := make([]offer, len(mirrors))
 	var wg sync.WaitGroup
 	for i, m := range mirrors {
-		wg.Go(func() { offers[i] = s.readSource(ctx, m) })
+		wg.Go(func() { offers[i] = s.Sources.read(m, func() offer { return s.readSource(ctx, m) }) })
 	}
 	for _, name := range s.regionsToRead(depth, mirrors) {
 		r := &region{name: name, key: s.Account.Key(name)}
@@ -142,7 +147,7 @@ func (sn Snapshot) copiesIn(regions []string) (copies []image.Copy) {
 
 // view starts a mirror's view with what its source and its regions show.
 func (sn Snapshot) view(m config.Mirror, o offer) view {
-	v := view{Mirror: m, offer: o, stack: sn.stack, claim: Claim(sn.stack, m), recalled: map[image.Ref]bool{}, doubted: map[image.Ref]bool{}}
+	v := view{Mirror: m, offer: o, hub: sn.hub, stack: sn.stack, claim: Claim(sn.stack, m), recalled: map[image.Ref]bool{}, doubted: map[image.Ref]bool{}}
 	v.copies, v.disabled = sn.copiesIn(m.Regions), map[image.Ref]image.Copy{}
 	v.partial = slices.ContainsFunc(m.Regions, sn.unread)
 	v.sourceDisabled = v.disabledSources()

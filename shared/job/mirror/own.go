@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -9,6 +10,9 @@ import (
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/job/copies"
 )
+
+// fromOwn reports whether a copy's source is the hub's own image.
+func fromOwn(c image.Copy, hub string) bool { return c.SourceOwner == cmp.Or(hub, c.Owner) }
 
 // earlierOwn lists the account's own images that a stream or parameter named
 // before. It names only its latest, so only the mirror's claims tell of them.
@@ -25,7 +29,7 @@ func (sn Snapshot) earlierOwn(m config.Mirror, o offer) (earlier []upstream) {
 	}
 	for _, name := range slices.DeleteFunc(slices.Clone(m.Regions), sn.unread) {
 		for _, c := range sn.regions[name].copies {
-			if c.Live() && c.SourceOwner == c.Owner && c.Claimed(claim) {
+			if c.Live() && fromOwn(c, sn.hub) && c.Claimed(claim) {
 				add(c.Source)
 			}
 			if c.Claimed(inPlace) {
@@ -64,7 +68,7 @@ func (v view) disabledSources() map[image.Ref]bool {
 		}
 	}
 	for _, c := range v.copies {
-		if c.SourceOwner == c.Owner && c.Notes(v.claim).SourceDisabled && v.states[c.Source] != image.Available {
+		if fromOwn(c, v.hub) && c.Notes(v.claim).SourceDisabled && v.states[c.Source] != image.Available {
 			disabled[c.Source] = true
 		}
 	}

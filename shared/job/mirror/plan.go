@@ -17,6 +17,8 @@ import (
 // Plan is what should happen for one mirror.
 type Plan struct {
 	config.Mirror
+	// Account is a member's id, or "".
+	Account string
 	// Complete says that the snapshot saw all that concerns the mirror.
 	Complete bool
 	// Findings are about its source, and stand whether or not the plan is applied.
@@ -52,7 +54,7 @@ func MakePlan(sn Snapshot) []Plan {
 	plans := make([]Plan, len(sn.views))
 	for i, v := range sn.views {
 		readable := slices.DeleteFunc(slices.Clone(v.Regions), sn.unread)
-		p := Plan{Mirror: v.Mirror, Complete: v.err == nil && len(readable) == len(v.Regions), Findings: v.findings, Disks: staged.Wanted(v.Mirror, v.vhds)}
+		p := Plan{Mirror: v.Mirror, Account: sn.account, Complete: v.err == nil && len(readable) == len(v.Regions), Findings: v.findings, Disks: staged.Wanted(v.Mirror, v.vhds)}
 		for _, w := range v.wanted {
 			p.Copies = append(p.Copies, copies.Request{Source: w.Ref, Regions: readable, Claim: v.claim, Separate: alwaysCopies(v.Mirror), Image: w.Image, Listings: listings})
 			if slices.ContainsFunc(readable, func(name string) bool { return v.lacks(v.withInPlace(sn.regions[name]), w) }) {
@@ -109,7 +111,7 @@ func (p Plan) Report() []finding.Finding {
 			findings = append(findings, s.finding)
 		}
 	}
-	return finding.InMirror(p.Name, findings)
+	return finding.InAccount(p.Account, finding.InMirror(p.Name, findings))
 }
 
 // Apply updates claims, shares and publishes, and puts the outcome of each write in its plan.

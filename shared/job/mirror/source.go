@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/config"
@@ -37,6 +38,33 @@ type upstream struct {
 	Image *image.Image
 	// like is the image or, once that is gone, what a copy tells of it. It is zero if there is neither.
 	like image.Image
+}
+
+// Sources has the accounts of one pass share one look at each source, so that
+// they all want the same release.
+type Sources struct{ offers sync.Map }
+
+func (s *Sources) read(m config.Mirror, look func() offer) offer {
+	if s == nil || len(m.Regions) == 0 { // one that only stages asks for no images
+		return look()
+	}
+	// Not sync.Once, whose callers would block on a lock that a simulated clock cannot see.
+	mine := &shared{done: make(chan struct{})}
+	stored, loaded := s.offers.LoadOrStore(m.Name, mine)
+	if !loaded {
+		mine.offer = look()
+		close(mine.done)
+	}
+	first := stored.(*shared)
+	<-first.done
+	o := first.offer
+	o.images = slices.Clone(o.images) // each view adds what its own copies tell
+	return o
+}
+
+type shared struct {
+	done chan struct{}
+	offer
 }
 
 const checkSource = "Check the mirror's source in amiferry.yaml."
@@ -126,7 +154,7 @@ func (s Service) listStream(ctx context.Context, m config.Mirror) offer {
 }
 
 func (s Service) listParameter(ctx context.Context, source config.Source) ([]upstream, error) {
-	id, found, err := s.Account.Parameter(ctx, source.Region, source.SSMParameter)
+	id, found, err := s.Hub.Parameter(ctx, source.Region, source.SSMParameter)
 	switch {
 	case err != nil:
 		return nil, err
@@ -142,7 +170,7 @@ func (s Service) listParameter(ctx context.Context, source config.Source) ([]ups
 // describe fills in the images that EC2 shows, with one call for each region.
 func (s Service) describe(ctx context.Context, offered []upstream) error {
 	for region, ids := range idsByRegion(offered) {
-		found, err := s.Account.ImagesOrDisabled(ctx, region, ids...)
+		found, err := s.Hub.ImagesOrDisabled(ctx, region, ids...)
 		if err != nil {
 			return err
 		}
@@ -156,7 +184,7 @@ func (s Service) describe(ctx context.Context, offered []upstream) error {
 }
 
 func (s Service) listByName(ctx context.Context, source config.Source) ([]upstream, error) {
-	images, err := s.Account.Images(ctx, source.Region, cloud.Query{
+	images, err := s.Hub.Images(ctx, source.Region, cloud.Query{
 		Owners: []string{source.Owner}, Filters: []cloud.Filter{{Name: "name", Values: []string{source.Name}}}, Disabled: true,
 	})
 	var offered []upstream

@@ -19,6 +19,7 @@ import (
 type view struct {
 	config.Mirror
 	offer
+	hub   string
 	stack image.Stack
 	claim image.Claim
 	// copies are those in all its regions, whoever holds them.

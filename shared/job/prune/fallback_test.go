@@ -62,7 +62,7 @@ func (a account) addCopy(release int, age time.Duration, rootGiB int) string {
 
 // doomed lists the ids that prune would delete now.
 func (a account) doomed() (ids []string) {
-	for _, f := range a.Jobs().Pruner(a.Fleet()).Run(a.T.Context(), prune.Request{Regions: []string{ft.Home}, DryRun: true}) {
+	for _, f := range a.Fleet().Prune(a.T.Context(), a.Jobs(), prune.Request{Regions: []string{ft.Home}, DryRun: true}) {
 		if f.Reason == finding.Pruned {
 			ids = append(ids, path.Base(f.Object))
 		} else if f.Reason != finding.Kept {

@@ -45,7 +45,7 @@ func (w world) prune(req prune.Request) []finding.Finding {
 	if req.Regions == nil {
 		req.Regions = []string{ft.Home}
 	}
-	return w.Jobs().Pruner(w.Fleet()).Run(w.T.Context(), req)
+	return w.Fleet().Prune(w.T.Context(), w.Jobs(), req)
 }
 
 func (w world) edit(change func(*ec2sim.Image)) { w.EC2.EditImage(w.old.Ref, change) }

@@ -15,7 +15,7 @@ import (
 )
 
 func pruneHome(ctx context.Context, r *rig.Rig) []finding.Finding {
-	return r.Jobs().Pruner(r.Fleet()).Run(ctx, prune.Request{Regions: []string{ft.Home}})
+	return r.Fleet().Prune(ctx, r.Jobs(), prune.Request{Regions: []string{ft.Home}})
 }
 
 // pruneBriefly is the next day's run, with time for only so many calls.

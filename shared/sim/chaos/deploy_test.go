@@ -8,9 +8,10 @@ import (
 
 	"github.com/amiferry/amiferry/shared/app/fleet"
 	"github.com/amiferry/amiferry/shared/app/jobs"
+	"github.com/amiferry/amiferry/shared/client/accounts"
 	"github.com/amiferry/amiferry/shared/client/clock"
-	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/client/notify"
+	"github.com/amiferry/amiferry/shared/client/stack/env"
 	"github.com/amiferry/amiferry/shared/client/web"
 	platform "github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/config"
@@ -43,15 +44,15 @@ func (w *world) deploy() {
 	sdk.HTTPClient = &http.Client{Timeout: attemptTimeout, Transport: wire{w, awsService, "", w.ec2}}
 	s, client := services{w}, &http.Client{Transport: wire{w, webService, "", &w.web}}
 	streams := &web.Streams{Client: client}
-	j := jobs.Wire(cfg, cloud.New(sdk), table{s}, clock.Real{}, streams)
-	notifier := notify.Notifier{Publisher: s, Ledger: j.Ledger, Clock: j.Clock}
+	org := jobs.Wire(cfg, jobs.Through(accounts.New(cfg, sdk, env.Reconcile, clock.Real{})), table{s}, clock.Real{}, streams)
+	notifier := notify.Notifier{Publisher: s, Ledger: org.Hub.Ledger, Clock: clock.Real{}}
 	w.deployedAt, w.handlers = time.Now(), handlers{
-		copier:    copier.Handler{Config: cfg, Copies: j.Copies, Mirrors: j.Mirrors, Notifier: notifier, Region: home},
-		discover:  discover.Handler{Mirrors: j.Mirrors, Copies: j.Copies, Ledger: j.Ledger, Clock: j.Clock, Bus: s, Notifier: notifier},
-		triage:    triage.Handler{Config: cfg, Queue: s, Clock: j.Clock},
-		reconcile: reconcile.New(cfg, j, w.connect, client, notifier),
+		copier:    copier.Handler{Org: org, Notifier: notifier, Region: home},
+		discover:  discover.Handler{Org: org, Bus: s, Notifier: notifier},
+		triage:    triage.Handler{Config: cfg, Queue: s, Clock: clock.Real{}},
+		reconcile: reconcile.New(org, w.connect, client, notifier),
 		stage: stage.Handler{
-			Config: cfg, Streams: streams, Secrets: s, Ledger: j.Ledger, Notifier: notifier, Clock: j.Clock,
+			Config: cfg, Streams: streams, Secrets: s, Ledger: org.Hub.Ledger, Notifier: notifier, Clock: clock.Real{},
 			Client: &http.Client{Transport: azureWire{w}},
 		},
 	}
@@ -72,7 +73,7 @@ func (h handlers) handle(ctx context.Context, fn function, payload json.RawMessa
 	case stageFunction:
 		doc, err = h.stage.Handle(ctx, payload)
 	case releaseCommand:
-		settings, _ := h.reconcile.Config.Cluster(string(payload))
+		settings, _ := h.reconcile.Org.Config.Cluster(string(payload))
 		doc.Findings = h.reconcile.Fleet.Run(ctx, fleet.Visit{Cluster: settings, Command: platform.Command{Verb: platform.Release}}).Findings
 	}
 	return doc.Findings, response.Copies, err

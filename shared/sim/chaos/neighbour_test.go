@@ -7,14 +7,17 @@ import (
 	"time"
 
 	"github.com/amiferry/amiferry/shared/app/jobs"
+	"github.com/amiferry/amiferry/shared/client/accounts"
 	"github.com/amiferry/amiferry/shared/client/clock"
-	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/client/event"
 	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/client/notify"
+	"github.com/amiferry/amiferry/shared/client/stack/env"
 	"github.com/amiferry/amiferry/shared/client/web"
 	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/handler/copier"
 	"github.com/amiferry/amiferry/shared/handler/discover"
+	"github.com/amiferry/amiferry/shared/handler/reconcile"
 	"github.com/amiferry/amiferry/shared/sim/ec2sim"
 )
 
@@ -31,11 +34,11 @@ func (w *world) deployNeighbour(yaml string) *neighbour {
 	n := &neighbour{w: w, config: w.parse([]byte(yaml)), handlers: w.handlers}
 	sdk := w.ec2.Config(ec2sim.Account, home)
 	sdk.HTTPClient = &http.Client{Timeout: attemptTimeout, Transport: wire{w, awsService, "", w.ec2}}
-	j := jobs.Wire(n.config, cloud.New(sdk), secondTable{table{services{w}}}, clock.Real{}, &web.Streams{})
-	notifier, h := notify.Notifier{Publisher: n, Ledger: j.Ledger, Clock: j.Clock}, &n.handlers
-	h.copier.Config, h.copier.Copies, h.copier.Mirrors, h.copier.Notifier = n.config, j.Copies, j.Mirrors, notifier
-	h.discover = discover.Handler{Mirrors: j.Mirrors, Copies: j.Copies, Ledger: j.Ledger, Clock: j.Clock, Bus: n, Notifier: notifier}
-	h.reconcile.Config, h.reconcile.Pruner, h.reconcile.Notifier = n.config, j.Pruner(h.reconcile.Fleet), notifier
+	org := jobs.Wire(n.config, jobs.Through(accounts.New(n.config, sdk, env.Reconcile, clock.Real{})), secondTable{table{services{w}}}, clock.Real{}, &web.Streams{})
+	notifier, h := notify.Notifier{Publisher: n, Ledger: org.Hub.Ledger, Clock: clock.Real{}}, &n.handlers
+	h.copier = copier.Handler{Org: org, Notifier: notifier, Region: home}
+	h.discover = discover.Handler{Org: org, Bus: n, Notifier: notifier}
+	h.reconcile = reconcile.New(org, w.connect, nil, notifier)
 	return n
 }
 

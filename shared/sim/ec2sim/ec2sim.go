@@ -1,4 +1,4 @@
-// Package ec2sim is a stand-in for EC2, and for the little of SSM and Auto
+// Package ec2sim is a stand-in for EC2, and for the little of SSM, STS and Auto
 // Scaling that amiferry reads. The real SDK talks to it over HTTP.
 //
 // It keeps the documented behaviour that hurts: ids are regional, copies take
@@ -69,6 +69,7 @@ type Sim struct {
 	groups     []regional[cloud.Group]
 	configs    []regional[cloud.Template]
 	parameters map[regional[string]][]parameterVersion
+	trusting   map[string]bool
 	faults     []*fault
 	lateFails  []string
 	calls      []Call
@@ -83,6 +84,8 @@ type regional[T any] struct {
 // Call is one request.
 type Call struct {
 	Action, Region, Account, UserAgent string
+	// Role is the ARN of the role that it assumes, or was made with, if any.
+	Role string
 }
 
 // StateChange is what an "EC2 AMI State Change" event would carry.
@@ -116,7 +119,7 @@ func New(c clock.Clock) *Sim {
 	return &Sim{
 		CopyTime: 8 * time.Minute, InvisibleFor: 5 * time.Second, PageSize: 1000, MaxUnpaged: 1000, MaxPending: 300, Types: slices.Clone(commonTypes),
 		clock: c, images: map[image.Ref]*Image{}, snapshots: map[string]*Snapshot{},
-		tokens: map[string]tokenUse{}, parameters: map[regional[string]][]parameterVersion{},
+		trusting: map[string]bool{}, tokens: map[string]tokenUse{}, parameters: map[regional[string]][]parameterVersion{},
 	}
 }
 
@@ -187,7 +190,7 @@ func (calls Calls) Count(action, region string) (n int) {
 // Writes keeps the calls that change something.
 func (calls Calls) Writes() Calls {
 	return slices.DeleteFunc(slices.Clone(calls), func(c Call) bool {
-		return strings.HasPrefix(c.Action, "Describe") || strings.HasPrefix(c.Action, "Get")
+		return strings.HasPrefix(c.Action, "Describe") || strings.HasPrefix(c.Action, "Get") || c.Action == "AssumeRole"
 	})
 }
 

@@ -1,6 +1,7 @@
 package ec2sim
 
 import (
+	"cmp"
 	"encoding/json"
 	"encoding/xml"
 	"errors"
@@ -49,6 +50,9 @@ var actions = map[string]action{
 	"DescribeAutoScalingGroups":    (*Sim).describeGroups,
 	"DescribeLaunchConfigurations": (*Sim).describeConfigurations,
 
+	"AssumeRole":        (*Sim).assumeRole,
+	"GetCallerIdentity": (*Sim).getCallerIdentity,
+
 	"GetParameter":  (*Sim).getParameter,
 	"GetParameters": (*Sim).getParameters,
 	"PutParameter":  (*Sim).putParameter,
@@ -79,6 +83,8 @@ func (s *Sim) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		req.Values, _ = url.ParseQuery(string(req.body))
 		req.Action = req.Get("Action")
 	}
+
+	req.Role = cmp.Or(req.Get("RoleArn"), r.Header.Get("X-Amz-Security-Token"))
 
 	var response []byte
 	run := func() (err error) {
@@ -132,7 +138,7 @@ func writeError(w http.ResponseWriter, service string, err error) {
 	switch service {
 	case "ssm":
 		_ = json.NewEncoder(w).Encode(map[string]string{"__type": e.Code, "message": e.Message})
-	case "autoscaling":
+	case "autoscaling", "sts":
 		fmt.Fprintf(w, "<ErrorResponse>%s</ErrorResponse>", detail)
 	default:
 		fmt.Fprintf(w, "<Response><Errors>%s</Errors></Response>", detail)

@@ -3,12 +3,14 @@ package rig
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"time"
 
 	"github.com/amiferry/amiferry/shared/client/event"
 	"github.com/amiferry/amiferry/shared/client/notify"
 	"github.com/amiferry/amiferry/shared/handler/discover"
 	"github.com/amiferry/amiferry/shared/handler/triage"
+	"github.com/amiferry/amiferry/shared/sim"
 	"github.com/amiferry/amiferry/shared/sim/ec2sim"
 )
 
@@ -30,8 +32,8 @@ func (r *Rig) Put(_ context.Context, events []discover.Announcement) error {
 // TakeEvents empties the bus, EC2's events included. Ignoring the result loses them.
 func (r *Rig) TakeEvents() []json.RawMessage {
 	for _, change := range r.EC2.TakeChanges() {
-		if change.Account == ec2sim.Account {
-			r.Emit(r.Events.ImageState(change.Image, change.State))
+		if change.Account == ec2sim.Account || slices.Contains(r.Config.Members(), change.Account) {
+			r.Emit(sim.From(change.Account, r.Events.ImageState(change.Image, change.State)))
 		}
 	}
 	return take(r, &r.bus)

@@ -14,10 +14,12 @@ import (
 
 	"github.com/amiferry/amiferry/shared/app/fleet"
 	"github.com/amiferry/amiferry/shared/app/jobs"
+	"github.com/amiferry/amiferry/shared/client/accounts"
 	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/client/notify"
+	"github.com/amiferry/amiferry/shared/client/stack/env"
 	"github.com/amiferry/amiferry/shared/client/web"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
@@ -35,7 +37,7 @@ import (
 // Region is the stack's.
 const Region = "eu-west-1"
 
-// Rig is an account with the stack deployed in it.
+// Rig is an account with the stack deployed in it, and the members that its config names.
 type Rig struct {
 	Clock  *sim.Clock
 	EC2    *ec2sim.Sim
@@ -75,14 +77,35 @@ func New(cfg config.Config) *Rig {
 	r.Config, r.Cloud = cfg, cloud.New(r.EC2.Config(ec2sim.Account, Region))
 	r.streams = &web.Streams{Client: &http.Client{Transport: sim.Transport{Handler: r.Web}}}
 	r.Notifier = notify.Notifier{Publisher: r, Ledger: r.Ledger, Clock: clock}
+	for _, member := range cfg.Members() {
+		r.EC2.Trust(member, true)
+	}
 	return r
 }
 
-// Jobs wires the account.
-func (r *Rig) Jobs() jobs.Set { return jobs.Wire(r.Config, r.Cloud, r.Ledger, r.Clock, r.streams) }
+// Organization wires the accounts, as a caller reaches them.
+func (r *Rig) Organization(caller env.Caller) jobs.Organization {
+	access := accounts.New(r.deployed(), r.EC2.Config(ec2sim.Account, Region), caller, r.Clock)
+	return jobs.Wire(access.Config, func(account string) *cloud.Client {
+		if account == "" {
+			return r.Cloud
+		}
+		return jobs.Through(access)(account)
+	}, r.Ledger, r.Clock, r.streams)
+}
+
+func (r *Rig) deployed() config.Config {
+	if len(r.Config.Members()) == 0 {
+		return r.Config
+	}
+	return r.Config.InHub(ec2sim.Account)
+}
+
+// Jobs wires the hub.
+func (r *Rig) Jobs() jobs.Set { return r.Organization(env.CLI).Hub }
 
 // Fleet wires the platforms.
-func (r *Rig) Fleet() fleet.Fleet { return fleet.New(r.Config.Clusters, r.Jobs(), r.connect, nil) }
+func (r *Rig) Fleet() fleet.Fleet { return fleet.New(r.Organization(env.CLI), r.connect, nil) }
 
 // Install creates the cluster that the config knows by a name. Its MCO runs
 // whenever time passes.
@@ -122,19 +145,17 @@ func (r *Rig) Launch(ctx context.Context, c *Cluster) error {
 
 // Copy invokes the copy function.
 func (r *Rig) Copy(ctx context.Context, payload json.RawMessage) (copier.Response, error) {
-	j := r.Jobs()
-	return copier.Handler{Config: r.Config, Copies: j.Copies, Mirrors: j.Mirrors, Notifier: r.Notifier, Region: Region}.Handle(ctx, payload)
+	return copier.Handler{Org: r.Organization(env.Copy), Notifier: r.Notifier, Region: Region}.Handle(ctx, payload)
 }
 
 // Discover invokes the discover function.
 func (r *Rig) Discover(ctx context.Context, payload json.RawMessage) (finding.Document, error) {
-	j := r.Jobs()
-	return discover.Handler{Mirrors: j.Mirrors, Copies: j.Copies, Ledger: r.Ledger, Clock: r.Clock, Bus: r, Notifier: r.Notifier}.Handle(ctx, payload)
+	return discover.Handler{Org: r.Organization(env.Discover), Bus: r, Notifier: r.Notifier}.Handle(ctx, payload)
 }
 
 // Triage invokes the triage function.
 func (r *Rig) Triage(ctx context.Context, payload json.RawMessage) (triage.Response, error) {
-	return triage.Handler{Config: r.Config, Queue: r, Clock: r.Clock}.Handle(ctx, payload)
+	return triage.Handler{Config: r.deployed(), Queue: r, Clock: r.Clock}.Handle(ctx, payload)
 }
 
 // Reconcile invokes the reconcile function with one message.
@@ -143,7 +164,7 @@ func (r *Rig) Reconcile(ctx context.Context, m triage.Message) (finding.Document
 	if err != nil {
 		return finding.Document{}, err
 	}
-	h := reconcile.New(r.Config, r.Jobs(), r.connect, nil, r.Notifier)
+	h := reconcile.New(r.Organization(env.Reconcile), r.connect, nil, r.Notifier)
 	return h.Handle(ctx, fmt.Appendf(nil, `{"Records": [{"body": %q}]}`, body))
 }
 

@@ -214,5 +214,5 @@ func (w World) Neighbour(format string, args ...any) World {
 
 // Prune runs the daily prune now.
 func (w World) Prune() []finding.Finding {
-	return w.Jobs().Pruner(w.Fleet()).Run(w.T.Context(), prune.Request{Regions: w.Config.Regions()})
+	return w.Fleet().Prune(w.T.Context(), w.Jobs(), prune.Request{Regions: w.Config.Regions()})
 }

@@ -1,0 +1,72 @@
+package fleet
+
+import (
+	"context"
+
+	"github.com/amiferry/amiferry/shared/app/jobs"
+	"github.com/amiferry/amiferry/shared/client/parallel"
+	"github.com/amiferry/amiferry/shared/cluster"
+	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/job/prune"
+)
+
+// Networks reaches the clusters that only another network's function can.
+type Networks interface {
+	// Usage is as Fleet.Usage. here is set, and nothing is asked, if the caller can reach the cluster itself.
+	Usage(context.Context, config.Cluster) (u prune.Usage, here bool)
+}
+
+// Across returns a Fleet that asks n what the clusters in other networks use.
+func (f Fleet) Across(n Networks) Fleet {
+	f.elsewhere = n
+	return f
+}
+
+// Prune prunes, in one account, what neither its mirrors nor its clusters use.
+func (f Fleet) Prune(ctx context.Context, j jobs.Set, req prune.Request) []finding.Finding {
+	pruner := prune.Pruner{Account: j.Account, Clock: j.Clock, Users: []prune.User{j.Mirrors, clustersIn{f, j.Account.Member}}}
+	return finding.InAccount(j.Account.Member, pruner.Run(ctx, req))
+}
+
+// clustersIn is the clusters as users of one account's copies.
+type clustersIn struct {
+	Fleet
+	account string
+}
+
+// Usages implements prune.User.
+func (in clustersIn) Usages(ctx context.Context) []prune.Usage {
+	usages := parallel.MapLimit(parallelVisits, in.clusters, func(c config.Cluster) (u prune.Usage) {
+		here := c.Account == in.account
+		if here && in.elsewhere != nil {
+			u, here = in.elsewhere.Usage(ctx, c)
+		}
+		if here {
+			u = in.Usage(ctx, c)
+		}
+		// Another account's deny may name a copy here, whose tags alone say which release that is.
+		u.Cluster, u.Region, u.Deny = c.Name, c.Region, c.Deny
+		return u
+	})
+	for _, m := range in.org.Config.Mirrors {
+		usages = append(usages, prune.Usage{Mirror: m.Name, Deny: m.Deny})
+	}
+	return usages
+}
+
+// Usage reads which images a cluster needs kept.
+func (f Fleet) Usage(ctx context.Context, c config.Cluster) prune.Usage {
+	user, ok := f.platformOf(c).(cluster.ImageUser)
+	if !ok {
+		return prune.Usage{}
+	}
+	client, _, err := f.connect(ctx, c)
+	if err != nil {
+		return prune.Usage{Err: err}
+	}
+	defer client.Close()
+	u, err := user.Usage(ctx, cluster.Request{Settings: c, Client: client})
+	u.Err = err
+	return u
+}

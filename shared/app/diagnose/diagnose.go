@@ -177,5 +177,5 @@ func report(region, scope string, findings []finding.Finding, partial bool, err 
 	if err != nil {
 		findings, partial = append(findings, finding.FromError("launch/"+region, err)), true
 	}
-	return notify.Report{Scope: "launch/" + region + "/" + scope, Findings: findings, Partial: partial}
+	return notify.Report{Scope: "launch/" + region + "/" + scope, Findings: findings, Partial: partial, Unswept: true}
 }

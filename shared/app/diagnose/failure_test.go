@@ -176,6 +176,18 @@ func TestAThrottledLookRaisesNoAlarmThatNothingClears(t *testing.T) {
 	wantOne(t, deliver(t, r, groupFailed(r, nodes, unsupported)), "LaunchRefused", "A look-up failed")
 }
 
+func TestThrottledLooksAtAGroupThatNothingSweepsAreToldOnlyInARow(t *testing.T) {
+	r := arrange(config.Config{}, nil)
+	r.EC2.Fail("DescribeImages", "", -1, ec2sim.ErrThrottled)
+	failed := func() []string { return deliver(t, r, groupFailed(r, nodes, "The AMI needs NitroTPM.")) }
+	for range 3 {
+		r.Clock.Advance(24 * time.Hour)
+		wantOne(t, failed())
+	}
+	r.Clock.Advance(event.SweepInterval)
+	wantOne(t, failed(), "AWSUnavailable")
+}
+
 func TestFailedCalls(t *testing.T) {
 	for _, tc := range []struct {
 		code, said string

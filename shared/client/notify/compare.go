@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/amiferry/amiferry/shared/client/event"
 	"github.com/amiferry/amiferry/shared/finding"
 )
 
@@ -33,7 +34,7 @@ func compare(r Record, report Report, now time.Time) comparison {
 				delete(before, former)
 			}
 		}
-		if !known {
+		if lapsed := report.Unswept && s.passing() && !s.told() && now.Sub(s.Since) > 2*event.SweepInterval; !known || lapsed {
 			s = newAlert(f, now)
 			s.Flapping = !s.plainWait() && now.Sub(r.Cleared[s.key()]) < calm
 		}

@@ -49,6 +49,9 @@ type Report struct {
 	Partial bool
 	// Unchecked lists the reasons that a failed look-up may have kept out of Findings.
 	Unchecked []finding.Reason
+	// Unswept says that only events bring reports of this scope, so a passing fault
+	// may have ended, unseen, between two of them.
+	Unswept bool
 	// Force sends the report even if it repeats the last one.
 	Force bool
 	// Applied gives, by object, the image id that amiferry last wrote there. It

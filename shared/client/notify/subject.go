@@ -33,11 +33,12 @@ func subject(findings []finding.Finding, stillOpen int) string {
 		}
 	}
 	noun := cmp.Or(nouns[first.Kind()], first.Kind())
-	if alike > 1 {
+	switch {
+	case alike > 1:
 		line += fmt.Sprintf("%d %s%s", alike, plural(noun), words)
-	} else if strings.Contains(first.Object, "://") { // a blob
+	case strings.Contains(first.Object, "://"): // a blob
 		line += path.Base(first.Object) + words
-	} else {
+	default:
 		line += strings.TrimSpace(noun+" "+first.Name()) + words
 	}
 	if len(findings) > alike {

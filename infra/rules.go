@@ -14,78 +14,44 @@ import (
 	"github.com/aws/jsii-runtime-go"
 
 	"github.com/amiferry/amiferry/shared/client/event"
+	"github.com/amiferry/amiferry/shared/client/stack/rules"
 	"github.com/amiferry/amiferry/shared/config"
-	"github.com/amiferry/amiferry/shared/config/kind"
 )
 
-// fields is a level of an event pattern, in the form that CDK takes.
-type fields = map[string]any
-
-// rule is an event pattern and the functions that it wakes.
-type rule struct {
-	id, source, detailType string
-	detail                 fields
-	// readOnly calls reach only rules in a special state.
-	readOnly bool
-	targets  []string
-}
-
-// imageFaults are the error codes that an image can cause. EC2 uses the generic
-// ones for much else, so triage also reads the message.
-func imageFaults(prefix string) []any {
-	codes := []any{fields{"prefix": prefix + event.ImageCodePrefix}}
-	for _, code := range event.GenericCodes() {
-		codes = append(codes, prefix+code)
+// newRule makes a rule on a bus, or with none, on the default bus.
+func newRule(scope constructs.Construct, r rules.Rule, bus awsevents.IEventBus) awsevents.Rule {
+	pattern := &awsevents.EventPattern{Source: jsii.Strings(r.Pattern.Source...), DetailType: jsii.Strings(r.Pattern.DetailType...)}
+	if r.Pattern.Detail != nil {
+		pattern.Detail = &r.Pattern.Detail
 	}
-	return codes
-}
-
-// awsRules match what AWS sends in the region where it happens.
-func awsRules() []rule {
-	return []rule{
-		{id: "ImageState", source: "aws.ec2", detailType: event.TypeImageState, targets: []string{fnCopy, fnTriage, fnDiscover}},
-		{id: "LaunchFailed", source: "aws.ec2", detailType: event.TypeAPICall, targets: []string{fnTriage}, detail: fields{
-			"eventName": []string{"RunInstances", "CreateFleet"}, "errorCode": imageFaults("Client."),
-		}},
-		// OKD's provider fails here, and never gets to RunInstances. amiferry's own
-		// calls ask by filter, so only the drill's can match.
-		{id: "DescribeImagesFailed", source: "aws.ec2", detailType: event.TypeAPICall, targets: []string{fnTriage}, readOnly: true, detail: fields{
-			"eventName": []string{"DescribeImages"}, "errorCode": []fields{{"prefix": "Client." + event.ImageCodePrefix}},
-			"requestParameters": fields{"imagesSet": fields{"items": fields{"imageId": []fields{{"exists": true}}}}},
-		}},
-		// A fleet reports its failures inside a successful response.
-		{id: "CreateFleetFailed", source: "aws.ec2", detailType: event.TypeAPICall, targets: []string{fnTriage}, detail: fields{
-			"eventName":        []string{"CreateFleet"},
-			"responseElements": fields{"CreateFleetResponse": fields{"errorSet": fields{"item": fields{"errorCode": imageFaults("")}}}},
-		}},
-		{id: "GroupLaunchFailed", source: "aws.autoscaling", detailType: event.TypeGroupLaunchFailed, targets: []string{fnTriage}},
-	}
-}
-
-func (r rule) create(scope constructs.Construct) awsevents.Rule {
-	pattern := &awsevents.EventPattern{Source: jsii.Strings(r.source), DetailType: jsii.Strings(r.detailType)}
-	if r.detail != nil {
-		pattern.Detail = &r.detail
-	}
-	created := awsevents.NewRule(scope, &r.id, &awsevents.RuleProps{EventPattern: pattern})
-	if r.readOnly {
-		created.Node().DefaultChild().(awsevents.CfnRule).SetState(new("ENABLED_WITH_ALL_CLOUDTRAIL_MANAGEMENT_EVENTS"))
-	}
+	created := awsevents.NewRule(scope, &r.ID, &awsevents.RuleProps{EventPattern: pattern, EventBus: bus})
+	created.Node().DefaultChild().(awsevents.CfnRule).SetState(new(r.State()))
 	return created
 }
 
-func (b *builder) addRules() {
-	rules := append(awsRules(), rule{id: "ImageDiscovered", source: event.Source, detailType: event.TypeImageDiscovered, targets: []string{fnCopy}})
-	if _, deployed := b.functions[fnStage]; deployed {
-		rules = append(rules, rule{id: "VHDDiscovered", source: event.Source, detailType: event.TypeVHDDiscovered, targets: []string{fnStage}})
+// wokenBy names the functions that one of the rules for AWS's events wakes.
+func wokenBy(r rules.Rule) []string {
+	if r.ID == rules.ImageState {
+		return []string{fnCopy, fnTriage, fnDiscover}
 	}
+	return []string{fnTriage}
+}
+
+func (b *builder) addRules() {
 	var arns []string
 	wake := func(r awsevents.Rule, input awsevents.RuleTargetInput, names ...string) {
 		b.addTargets(r, input, names)
 		arns = append(arns, *r.RuleArn())
 	}
-	for _, r := range rules {
-		wake(r.create(b.scope), nil, r.targets...)
+	for _, r := range rules.AWS() {
+		wake(newRule(b.scope, r, nil), nil, wokenBy(r)...)
+	}
+	own := func(id, detailType string) awsevents.Rule {
+		return newRule(b.scope, rules.Rule{ID: id, Pattern: rules.Match(event.Source, detailType)}, nil)
+	}
+	wake(own("ImageDiscovered", event.TypeImageDiscovered), nil, fnCopy)
+	if _, deployed := b.functions[fnStage]; deployed {
+		wake(own("VHDDiscovered", event.TypeVHDDiscovered), nil, fnStage)
 	}
 
 	every := func(id string, period awscdk.Duration) awsevents.Rule {
@@ -116,20 +82,9 @@ func (b *builder) addTargets(r awsevents.Rule, input awsevents.RuleTargetInput, 
 }
 
 // ForwardedRegions lists the regions, other than the stack's, that need a
-// NewForwarder: those of clusters, and of mirrors of the account's own images.
-func ForwardedRegions(cfg config.Config, account, home string) (regions []string) {
-	for _, c := range cfg.Clusters {
-		if kind.Of(c.Kind).OnAWS() {
-			regions = append(regions, c.Region)
-		}
-	}
-	for _, m := range cfg.Mirrors {
-		if m.Source.Owner == "self" || m.Source.Owner == account {
-			regions = append(regions, m.Source.Region)
-		}
-	}
-	slices.Sort(regions)
-	return slices.DeleteFunc(slices.Compact(regions), func(r string) bool { return r == home || r == "" })
+// NewForwarder: those of the account's own clusters, and of mirrors of its own images.
+func ForwardedRegions(cfg config.Config, account, home string) []string {
+	return slices.DeleteFunc(rules.Regions(cfg.InHub(account), ""), func(r string) bool { return r == home })
 }
 
 // NewForwarder sends a region's events to the default bus in amiferry's region.
@@ -140,8 +95,8 @@ func NewForwarder(scope constructs.Construct, id, home string) constructs.Constr
 	bus := fmt.Sprintf("arn:%s:events:%s:%s:event-bus/default", *stack.Partition(), home, *stack.Account())
 	role := awsiam.NewRole(c, new("Role"), &awsiam.RoleProps{AssumedBy: awsiam.NewServicePrincipal(new("events.amazonaws.com"), nil)})
 	role.AddToPolicy(statement{actions: []string{"events:PutEvents"}, resources: []string{bus}}.jsii())
-	for _, r := range awsRules() {
-		r.create(c).Node().DefaultChild().(awsevents.CfnRule).SetTargets([]any{
+	for _, r := range rules.AWS() {
+		newRule(c, r, nil).Node().DefaultChild().(awsevents.CfnRule).SetTargets([]any{
 			&awsevents.CfnRule_TargetProperty{Id: new("Home"), Arn: &bus, RoleArn: role.RoleArn()},
 		})
 	}

@@ -29,7 +29,8 @@ func (a *app) applyCommand() *cobra.Command {
 		Use:   "apply",
 		Short: "Copy the images that a cluster needs, and repair it",
 		Long: `Do what plan shows: copy the image, wait for it, patch the MachineSets and delete
-the Machines that failed. Ctrl-C loses nothing.`,
+the Machines that failed. For Karpenter, move the pins of adopted classes.
+Ctrl-C loses nothing.`,
 		Example: `  amiferry apply
   amiferry apply --wait-for-nodes --timeout 30m
   amiferry apply --mode repair --no-wait`,
@@ -45,8 +46,8 @@ func (a *app) visitCommand(dryRun bool, cmd *cobra.Command) *cobra.Command {
 	if !dryRun {
 		wait.register(cmd)
 		cmd.Flags().BoolVar(&yes, "yes", false, "do not ask")
-		cmd.Flags().BoolVar(&wait.forNodes, "wait-for-nodes", false, "also wait until each changed set with replicas has a node")
-		cmd.Flags().BoolVar(&skipGates, "skip-gates", false, "move working sets now, whatever canary, after and window say")
+		cmd.Flags().BoolVar(&wait.forNodes, "wait-for-nodes", false, "also wait until each changed set with replicas, or class with nodes, has a new node")
+		cmd.Flags().BoolVar(&skipGates, "skip-gates", false, "move working sets and pins now, whatever canary, after and window say")
 		cmd.MarkFlagsMutuallyExclusive("no-wait", "wait-for-nodes")
 	}
 	cmd.RunE = a.inAccount(func(ctx context.Context, acct account, _ []string) error {
@@ -59,7 +60,7 @@ func (a *app) visitCommand(dryRun bool, cmd *cobra.Command) *cobra.Command {
 			return errors.New("--skip-gates is for one cluster at a time; choose it with --cluster")
 		}
 		for i := range visits {
-			visits[i].SkipGates = skipGates
+			visits[i].SkipGates, visits[i].ModeGiven = skipGates, mode != ""
 			if mode == "" {
 				continue
 			}

@@ -25,10 +25,13 @@ func (a *app) checkCommand() *cobra.Command {
 	var bareMetal eksaFlags
 	var onAWS awsCheckFlags
 	cmd := &cobra.Command{
-		Use:   "check (-f FILE... | --image IMAGE --instance-type TYPE)",
+		Use:   "check (-f FILE... | --image IMAGE --instance-type TYPE | --kubernetes-version VERSION)",
 		Short: "Say whether an image can boot, or an edit is safe, before it is applied",
 		Long: `check changes nothing. It asks EC2 whether an image can boot each instance type, for
 --image and for the kops instance groups and MachineSets in manifests.
+
+For Karpenter, it says whether each pin exists for --kubernetes-version: the pins of
+the live cluster, or of the EC2NodeClasses in manifests.
 
 An EKS Anywhere bare metal cluster is compared with the live one, or with
 --current and --hardware-csv. That needs no AWS credentials.
@@ -39,6 +42,7 @@ Exit status: 0 safe, perhaps with warnings; 1 bad input; 2 do not apply, or
 nothing was checked.`,
 		Example: `  amiferry check --image ami-0123456789abcdef0 --instance-type c5.large,m5.large --region eu-west-1
   kops get -o yaml | amiferry check -f -
+  amiferry check --cluster shop --kubernetes-version 1.35
   amiferry check -f new.yaml --kubeconfig mgmt.kubeconfig
   amiferry check -f new.yaml --current old.yaml --hardware-csv hardware.csv`,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -49,12 +53,16 @@ nothing was checked.`,
 			switch {
 			case len(files) > 0 && onAWS.wantsImage():
 				err = errors.New("manifests name their own images and types; give either -f or --image")
+			case onAWS.kubernetes != "" && onAWS.wantsImage():
+				err = errors.New("--kubernetes-version is for Karpenter's pins; give either that or --image")
 			case len(files) > 0:
 				result, err = a.checkFiles(cmd.Context(), files, bareMetal, onAWS)
 			case onAWS.wantsImage():
 				result.Findings, err = a.checkImage(cmd.Context(), onAWS)
+			case onAWS.kubernetes != "":
+				result.Findings, err = a.checkUpgrade(cmd.Context(), onAWS)
 			default:
-				err = errors.New("nothing to check; name a manifest with -f FILE, or -f - for standard input, or give --image")
+				err = errors.New("nothing to check; name a manifest with -f FILE, or -f - for standard input, or give --image or --kubernetes-version")
 			}
 			if err != nil {
 				return err
@@ -75,6 +83,9 @@ func (a *app) checkFiles(ctx context.Context, files []string, bareMetal eksaFlag
 	manifests, err := a.readManifests(files)
 	if err != nil {
 		return result, err
+	}
+	if onAWS.kubernetes != "" && !slices.ContainsFunc(manifests, fleet.NeedsTarget) {
+		return result, errors.New("--kubernetes-version is for EC2NodeClasses, and the files have none; remove it")
 	}
 	skipped := slices.DeleteFunc(slices.Clone(manifests), understood)
 	// Other objects stay, so that one with a slip in its kind is refused.
@@ -134,7 +145,7 @@ func (a *app) readManifests(files []string) ([]input.Manifest, error) {
 }
 
 func nothingIn(file string, manifests []input.Manifest) error {
-	hint := "it reads kops instance groups, MachineSets on AWS, and an EKS Anywhere Cluster with its Tinkerbell configs, by apiVersion and kind"
+	hint := "it reads kops instance groups, MachineSets on AWS, EC2NodeClasses, and an EKS Anywhere Cluster with its Tinkerbell configs, by apiVersion and kind"
 	if i := slices.IndexFunc(manifests, func(m input.Manifest) bool { return m.Wrapper != nil }); i >= 0 {
 		hint += ". A " + manifests[i].Wrapper.Kind + " may leave some of that open. " + manifests[i].Wrapper.Render
 	}

@@ -21,6 +21,7 @@ import (
 // awsCheckFlags are check's flags for images on AWS.
 type awsCheckFlags struct {
 	image, region        string
+	kubernetes           string
 	instanceTypes, zones []string
 	rootGiB              int
 }
@@ -31,6 +32,7 @@ func (f *awsCheckFlags) register(cmd *cobra.Command) {
 	flags.StringSliceVar(&f.instanceTypes, "instance-type", nil, "the instance `types` that --image must boot")
 	flags.StringSliceVar(&f.zones, "zone", nil, "the availability `zones` that must offer each --instance-type")
 	flags.IntVar(&f.rootGiB, "root-volume-size", 0, "the size of the root volume for --image, in `GiB`")
+	flags.StringVar(&f.kubernetes, "kubernetes-version", "", "check Karpenter's pins against this `version` of Kubernetes, such as 1.35")
 	flags.StringVar(&f.region, "region", "", "the `region` of --image, and of manifests that do not state theirs")
 }
 
@@ -118,5 +120,10 @@ func (a *app) checkAWSManifests(ctx context.Context, manifests []input.Manifest,
 	if err != nil {
 		return nil, err
 	}
-	return fleet.CheckManifests(ctx, acct.Checker, manifests, region)
+	findings, err := fleet.CheckManifests(ctx, acct.Checker, manifests, region)
+	if err != nil {
+		return nil, err
+	}
+	targeted, err := a.checkForTarget(ctx, acct, manifests, flags)
+	return append(targeted, findings...), err
 }

@@ -189,7 +189,7 @@ func TestInit(t *testing.T) {
 	}
 
 	programs.Must(t, l.cluster.Client.Delete(t.Context(), okd.Infrastructures, "cluster", nil))
-	l.run(1, "init --config other.yaml", "is not an OKD, kops or EKS Anywhere cluster")
+	l.run(1, "init --config other.yaml", "is not a cluster of a kind that amiferry knows: okd, eks-anywhere, kops, karpenter")
 	programs.Must(t, l.cluster.Client.Create(t.Context(), kube.Resource{Version: "v1", Plural: "configmaps", Namespace: "kube-system"}, okdsim.Object(
 		`{apiVersion: v1, kind: ConfigMap, metadata: {name: kops-controller}, data: {config.yaml: '{"configBase": "s3://state/a.example.com", "server": {"provider": {"aws": {"Region": "us-east-2"}}}}'}}`), nil))
 	l.run(0, "init --config other.yaml", "kops cluster a.example.com")

@@ -12,25 +12,28 @@ import (
 	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
-	"github.com/amiferry/amiferry/shared/image"
 )
 
 func (a *app) rollbackCommand() *cobra.Command {
 	var to string
 	cmd := &cobra.Command{
-		Use:   "rollback MACHINESET...|--all",
-		Short: "Return MachineSets to their previous image, and keep them there",
+		Use:   "rollback NAME...|--all",
+		Short: "Return MachineSets or EC2NodeClasses to their previous image, and keep them there",
 		Long: `Return each set to the image that it had before amiferry's last change, or to --to.
-It stays there until the cluster's stream moves, or until adopt. Running Machines are not replaced.`,
+It stays there until the cluster's stream moves, or until adopt. Running Machines are not replaced.
+
+An EC2NodeClass stays until a newer release comes, or until adopt. Karpenter replaces its nodes.`,
 		Example: `  amiferry rollback prod-worker-eu-west-1a
-  amiferry rollback --all --to ami-0123456789abcdef0`,
+  amiferry rollback --all --to ami-0123456789abcdef0
+  amiferry rollback default --cluster shop --to v20260707`,
 	}
-	cmd.Flags().StringVar(&to, "to", "", "the `id` of the image to return to")
+	cmd.Flags().StringVar(&to, "to", "", "the `id` of the image, or the version of the release, to return to")
 	return a.clusterCommand(cmd, cluster.Rollback, &waitFlags{noWait: true}, func(_ context.Context, _ account, v *fleet.Visit) (err error) {
 		if to == "" {
 			return nil
 		}
-		if v.Command.To, err = image.ParseID(to); err != nil {
+		words, _ := fleet.TakesCommands(v.Cluster)
+		if v.Command.To, err = words.ParseTarget(to); err != nil {
 			return fmt.Errorf("--to: %w", err)
 		}
 		return nil
@@ -40,11 +43,15 @@ It stays there until the cluster's stream moves, or until adopt. Running Machine
 func (a *app) adoptCommand() *cobra.Command {
 	var wait waitFlags
 	cmd := &cobra.Command{
-		Use:   "adopt MACHINESET...|--all",
-		Short: "Hand MachineSets over to amiferry",
+		Use:   "adopt NAME...|--all",
+		Short: "Hand MachineSets or EC2NodeClasses over to amiferry",
 		Long: `Let amiferry choose each set's image from now on. That ends a rollback, replaces an
-image that a person chose, and overrules Argo CD or Flux.`,
-		Example: `  amiferry adopt prod-worker-eu-west-1a --cluster prod`,
+image that a person chose, and overrules Argo CD or Flux.
+
+An EC2NodeClass must be named, and must not be Argo CD's, Flux's or Helm's. Its pin moves
+from the next sweep or apply on.`,
+		Example: `  amiferry adopt prod-worker-eu-west-1a --cluster prod
+  amiferry adopt default --cluster shop`,
 	}
 	wait.register(cmd)
 	return a.clusterCommand(cmd, cluster.Adopt, &wait, func(_ context.Context, _ account, v *fleet.Visit) error {
@@ -55,9 +62,9 @@ image that a person chose, and overrules Argo CD or Flux.`,
 
 func (a *app) releaseCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "release MACHINESET...|--all",
+		Use:   "release NAME...|--all",
 		Short: "Remove amiferry's marks and opt-out, and leave a working image",
-		Long: `Remove amiferry's annotations and label from each set, and with the last held set, restore
+		Long: `Remove amiferry's annotations and label from each set or class, and with the last held set, restore
 MachineConfiguration. It asks first if the MCO would then break a set again.
 A running stack goes on looking after the cluster until you take it out of the config.`,
 		Example: `  amiferry release --all --cluster prod`,
@@ -81,15 +88,15 @@ A running stack goes on looking after the cluster until you take it out of the c
 	})
 }
 
-// clusterCommand completes a command that acts on named sets of one OKD cluster.
+// clusterCommand completes a command that acts on named objects of one cluster.
 func (a *app) clusterCommand(cmd *cobra.Command, verb cluster.Verb, wait *waitFlags, prepare func(context.Context, account, *fleet.Visit) error) *cobra.Command {
 	var all, dryRun, yes bool
 	cmd.Flags().BoolVar(&yes, "yes", false, "do not ask")
-	cmd.Flags().BoolVar(&all, "all", false, "every MachineSet of the cluster")
+	cmd.Flags().BoolVar(&all, "all", false, "every MachineSet or EC2NodeClass of the cluster")
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "say what would be done")
 	cmd.RunE = a.inAccount(func(ctx context.Context, acct account, args []string) error {
 		if all == (len(args) > 0) {
-			return errors.New("name the MachineSets, or give --all")
+			return errors.New("name the MachineSets or EC2NodeClasses, or give --all")
 		}
 		clusters, err := a.targets(ctx, acct, dryRun)
 		switch {
@@ -99,8 +106,13 @@ func (a *app) clusterCommand(cmd *cobra.Command, verb cluster.Verb, wait *waitFl
 			return errors.New("the config lists several clusters; choose one with --cluster")
 		}
 		v := &fleet.Visit{Cluster: clusters[0]}
-		if !fleet.TakesCommands(v.Cluster) {
-			return fmt.Errorf("%s is for OKD, and cluster %s is %s", cmd.Name(), v.Cluster.Name, v.Cluster.Kind)
+		// A failure comes up again in the visit, as a finding.
+		if found := v.Cluster; a.learnKind(ctx, &found) == nil && takesCommands(found) {
+			v.Cluster.Kind, v.Cluster.Mode = found.Kind, found.Mode
+		}
+		words, ok := fleet.TakesCommands(v.Cluster)
+		if !ok {
+			return fmt.Errorf("%s is for OKD and Karpenter, and cluster %s is %s", cmd.Name(), v.Cluster.Name, v.Cluster.Kind)
 		}
 		// The mode limits what amiferry does unasked. Leaving must work in any.
 		if verb == cluster.Release {
@@ -108,7 +120,7 @@ func (a *app) clusterCommand(cmd *cobra.Command, verb cluster.Verb, wait *waitFl
 		}
 		v.Command.Verb, v.DryRun, wait.noWait = verb, dryRun, wait.noWait || dryRun
 		for _, arg := range args {
-			v.Command.Names = append(v.Command.Names, strings.TrimPrefix(arg, "machineset/"))
+			v.Command.Names = append(v.Command.Names, strings.TrimPrefix(arg, words.Objects().Kind+"/"))
 		}
 		if !dryRun {
 			if err := a.announce(ctx, acct, clusters, yes); err != nil {
@@ -121,4 +133,24 @@ func (a *app) clusterCommand(cmd *cobra.Command, verb cluster.Verb, wait *waitFl
 		return a.reportVisits(ctx, acct, *wait, *v)
 	})
 	return cmd
+}
+
+func takesCommands(c config.Cluster) bool {
+	_, ok := fleet.TakesCommands(c)
+	return ok
+}
+
+// learnKind gives a cluster that has no entry in the config its kind, and that kind's default mode.
+func (a *app) learnKind(ctx context.Context, c *config.Cluster) error {
+	if c.Kind != "" {
+		return nil
+	}
+	client, err := a.kubectl()
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	found, err := fleet.Detect(ctx, client)
+	c.Kind, c.Mode = found.Kind, config.DefaultMode(found.Kind)
+	return err
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/amiferry/amiferry/shared/job/prune"
 )
 
-// Platform is a kind of cluster. Only Run uses what a platform was wired with.
+// Platform is a kind of cluster. Kind, Detect and Rights must not use what it was wired with.
 type Platform interface {
 	// Kind names its row in config/kind, which says what events concern it.
 	Kind() config.Kind
@@ -54,7 +54,7 @@ type Outcome struct {
 	// Pending lists the copies that a later run can use.
 	Pending []copies.Request
 	Images  []Image
-	// Applied gives, by object, the id that amiferry wrote and that it still names.
+	// Applied gives, by object, the id or alias that amiferry wrote and that it still names.
 	Applied map[string]string
 	// Releases says where each release stands. It is nil if the cluster was not read.
 	Releases []Progress
@@ -91,6 +91,17 @@ type Identifier interface {
 // Commander is a platform that takes a person's commands.
 type Commander interface {
 	Command(context.Context, Request, Command) (Outcome, error)
+	Objects() Objects
+	// ParseTarget reads what a person gives as Command.To.
+	ParseTarget(string) (string, error)
+}
+
+// Objects has the words for what a platform's commands act on.
+type Objects struct {
+	// Kind is as findings spell it, such as machineset, and Plural as people do.
+	Kind, Plural string
+	// WritingModes names the modes in which they can be adopted.
+	WritingModes string
 }
 
 // Verb names a command.
@@ -108,7 +119,7 @@ type Command struct {
 	Verb Verb
 	// Names limits it to these objects.
 	Names []string
-	// To is the image to roll back to, if not the previous one.
+	// To is the image or release to roll back to, if not the previous one.
 	To string
 	// At is when it was given. Runs with the same time are one command.
 	At time.Time
@@ -137,4 +148,24 @@ type ManifestReader interface {
 	// Subjects reads the manifests that it knows, and says what is plain from
 	// their text alone. region serves those that state none.
 	Subjects(manifests []input.Manifest, region string) ([]bootcheck.Subject, []finding.Finding, error)
+}
+
+// ManifestChecker is a platform whose manifests name images only together with where they are applied.
+type ManifestChecker interface {
+	Knows(input.Manifest) bool
+	// CheckManifests judges those that it knows. Unlike the methods above, it calls AWS.
+	CheckManifests(context.Context, []input.Manifest, Target) ([]finding.Finding, error)
+}
+
+// Target is where manifests are to be applied. What is not known is empty.
+type Target struct {
+	Region string
+	// Kubernetes is a minor version, such as 1.35.
+	Kubernetes string
+	Deny       []string
+}
+
+// UpgradeChecker is a platform whose images depend on the version of Kubernetes.
+type UpgradeChecker interface {
+	CheckUpgrade(ctx context.Context, req Request, kubernetes string) ([]finding.Finding, error)
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
-	"github.com/amiferry/amiferry/shared/image/release"
 )
 
 // Stage is how far a release has got in a cluster.
@@ -19,19 +18,23 @@ type Stage string
 
 // The stages, in order.
 const (
-	// Behind means that the stream names it, and nothing moves a set to it.
-	Behind   Stage = "behind"
-	Copying  Stage = "copying"
-	Soaking  Stage = "soaking"
-	After    Stage = "after"
-	Canary   Stage = "canary"
-	Window   Stage = "window"
-	Moving   Stage = "moving"
-	Untried  Stage = "untried"
-	Starting Stage = "starting"
-	Joined   Stage = "joined"
-	Denied   Stage = "denied"
-	Failed   Stage = "failed"
+	// Behind means that the cluster wants it, and nothing moves to it.
+	Behind  Stage = "behind"
+	Copying Stage = "copying"
+	// Incomplete means that it lacks some variant.
+	Incomplete Stage = "incomplete"
+	Soaking    Stage = "soaking"
+	After      Stage = "after"
+	Canary     Stage = "canary"
+	Window     Stage = "window"
+	Moving     Stage = "moving"
+	Untried    Stage = "untried"
+	Starting   Stage = "starting"
+	Joined     Stage = "joined"
+	Denied     Stage = "denied"
+	Failed     Stage = "failed"
+	// RolledBack means that a person took the cluster off it, whether or not its nodes joined.
+	RolledBack Stage = "rolled-back"
 )
 
 // Progress is where one release stands in one cluster.
@@ -41,7 +44,7 @@ type Progress struct {
 	Stage   Stage      `json:"stage"`
 	// Joined says that a node has booted it, even if a gate still holds the sets.
 	Joined bool `json:"joined"`
-	// Wanted says that the cluster's stream names it now.
+	// Wanted says that the cluster's stream names it now, or AWS recommends it.
 	Wanted bool `json:"wanted"`
 	// Until is when a soak ends or a window opens.
 	Until time.Time `json:"until,omitzero"`
@@ -108,7 +111,7 @@ func WindowHold(w *config.Window, now time.Time) Hold {
 
 // AfterHold is the hold of a release that the clusters in after have not all booted.
 // A failure in any earlier cluster holds it too, and so does silence, which may hide one.
-func AfterHold(after []string, earlier []Rollout, version string, arch image.Arch) Hold {
+func AfterHold(after []string, earlier []Rollout, version string, arch image.Arch, whyNever Stuck) Hold {
 	hold := Hold{Progress: Progress{Stage: After}, Finding: finding.Finding{Reason: finding.AwaitingCluster, State: finding.Waiting}}
 	var stuck []string
 	for _, name := range after {
@@ -117,16 +120,20 @@ func AfterHold(after []string, earlier []Rollout, version string, arch image.Arc
 		}
 	}
 	for _, r := range earlier {
-		p := r.find(func(p Progress) bool { return p.Release == version && p.Arch == arch })
+		p := r.Find(func(p Progress) bool { return p.Release == version && p.Arch == arch })
+		p.Release, p.Arch = version, arch
 		switch {
 		case p.Joined:
-		case p.Stage == Failed:
+		case p.Stage == Failed, p.Stage == RolledBack:
 			hold.After, hold.WayOut = []string{r.Cluster}, true
 			hold.Finding = finding.Finding{Reason: finding.FailedEarlier, State: finding.Warning, Message: fmt.Sprintf("Release %s gave no node in %s. %s", version, r.Cluster, p.Cause)}
+			if p.Stage == RolledBack {
+				hold.Finding.Message = fmt.Sprintf("Release %s was rolled back in %s.", version, r.Cluster)
+			}
 			return hold
 		case slices.Contains(after, r.Cluster), r.Unknown != "":
 			hold.After = append(hold.After, r.Cluster)
-			if why := r.whyNever(p, version, arch); why != "" {
+			if why := r.whyNever(p, whyNever); why != "" {
 				stuck = append(stuck, r.Cluster+" "+why+".")
 			}
 		}
@@ -141,31 +148,24 @@ func AfterHold(after []string, earlier []Rollout, version string, arch image.Arc
 	return hold
 }
 
-func (r Rollout) find(match func(Progress) bool) (p Progress) {
+// Find gives the first release that matches, or the zero Progress.
+func (r Rollout) Find(match func(Progress) bool) (p Progress) {
 	if i := slices.IndexFunc(r.Releases, match); i >= 0 {
 		p = r.Releases[i]
 	}
 	return p
 }
 
-// whyNever says why a cluster will not boot a release as things stand, or is "".
-func (r Rollout) whyNever(p Progress, version string, arch image.Arch) string {
-	switch wanted := r.find(func(p Progress) bool { return p.Wanted && p.Arch == arch }); {
+// Stuck says why a cluster will not boot a release as things stand, or is "". The
+// Progress has no Stage if the cluster knows nothing of that release.
+type Stuck func(Rollout, Progress) string
+
+func (r Rollout) whyNever(p Progress, stuck Stuck) string {
+	switch {
 	case r.Unknown != "":
 		return "cannot be heard from: " + r.Unknown
-	case p.Stage == Untried:
-		return "is idle and has no canary: scale a set up there, or give it canary: true"
 	case p.Stage == Denied:
 		return "denies that release"
-	case p.Stage == Behind:
-		return "has no set that follows its stream: see its mode, and whether it is paused"
-	case p.Stage != "":
-		return ""
-	case wanted.Release == "":
-		return fmt.Sprintf("has no %s set", arch)
-	case release.Newer(wanted.Release, version):
-		return "will never boot it, since its stream has moved on to " + wanted.Release
-	default:
-		return "must be upgraded first, since its stream is still at " + wanted.Release
 	}
+	return stuck(r, p)
 }

@@ -56,6 +56,8 @@ type Visit struct {
 	Patient bool
 	// SkipGates lets advances through.
 	SkipGates bool
+	// ModeGiven says that a person chose the mode of a cluster with no kind. Otherwise follow yields to its kind's default.
+	ModeGiven bool
 }
 
 // Visits makes an ordinary visit of each cluster.
@@ -109,6 +111,9 @@ func (f Fleet) run(ctx context.Context, v Visit) (out cluster.Outcome, err error
 			return f.Run(ctx, Visit{Cluster: found, DryRun: v.DryRun}), nil
 		}
 		req.Settings.Kind = found.Kind
+		if v.Cluster.Mode == config.Follow && !v.ModeGiven {
+			req.Settings.Mode = config.DefaultMode(found.Kind)
+		}
 	}
 	platform := f.platformOf(req.Settings)
 	if commander, ok := platform.(cluster.Commander); ok && v.Command.Verb != "" {

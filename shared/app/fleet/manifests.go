@@ -14,13 +14,35 @@ import (
 	"github.com/amiferry/amiferry/shared/job/bootcheck"
 )
 
-// Knows reports whether some platform reads images and instance types from m.
-func Knows(m input.Manifest) bool {
+// Knows reports whether some platform reads images from m.
+func Knows(m input.Manifest) bool { return standsAlone(m) || NeedsTarget(m) }
+
+// NeedsTarget reports whether m is for CheckFor.
+func NeedsTarget(m input.Manifest) bool {
+	return slices.ContainsFunc(able[cluster.ManifestChecker](unwired), func(c cluster.ManifestChecker) bool { return c.Knows(m) })
+}
+
+// CheckFor checks the manifests that need a target, in an account.
+func (f Fleet) CheckFor(ctx context.Context, account string, target cluster.Target, manifests []input.Manifest) (findings []finding.Finding, err error) {
+	for _, checker := range able[cluster.ManifestChecker](platforms(f.org.In(account), f.web)) {
+		found, err := checker.CheckManifests(ctx, manifests, target)
+		if err != nil {
+			return nil, err
+		}
+		findings = append(findings, found...)
+	}
+	return findings, nil
+}
+
+func standsAlone(m input.Manifest) bool {
 	return slices.ContainsFunc(able[cluster.ManifestReader](unwired), func(r cluster.ManifestReader) bool { return r.Knows(m) })
 }
 
-// CheckManifests checks those that it Knows, of which there must be one. region serves those that state none.
+// CheckManifests checks those that name their own images and instance types. region serves those that state none.
 func CheckManifests(ctx context.Context, checker bootcheck.Checker, manifests []input.Manifest, region string) ([]finding.Finding, error) {
+	if !slices.ContainsFunc(manifests, standsAlone) {
+		return nil, nil
+	}
 	var subjects []bootcheck.Subject
 	var plain []finding.Finding
 	var errs []error
@@ -32,7 +54,7 @@ func CheckManifests(ctx context.Context, checker bootcheck.Checker, manifests []
 		return nil, err
 	}
 	if len(subjects) == 0 {
-		return nil, manifests[slices.IndexFunc(manifests, Knows)].Errorf("", "a kops Cluster names no image; add its InstanceGroups, as kops get -o yaml prints them")
+		return nil, manifests[slices.IndexFunc(manifests, standsAlone)].Errorf("", "a kops Cluster names no image; add its InstanceGroups, as kops get -o yaml prints them")
 	}
 	findings, _, err := checker.Check(ctx, subjects)
 	findings = append(findings, plain...)
@@ -60,9 +82,15 @@ func Skipped(manifests []input.Manifest) (findings []finding.Finding) {
 // NothingChecked fails a check whose findings all come from the text alone.
 func NothingChecked(findings []finding.Finding) []finding.Finding {
 	if slices.ContainsFunc(findings, func(f finding.Finding) bool {
-		return f.Reason != finding.FieldDropped && f.Reason != finding.UpgradeReplacesImage
+		return f.Reason != finding.FieldDropped && f.Reason != finding.UpgradeReplacesImage && f.Reason != finding.DocumentSkipped
 	}) {
 		return nil
+	}
+	if slices.ContainsFunc(findings, func(f finding.Finding) bool { return f.Reason == finding.DocumentSkipped }) {
+		return []finding.Finding{{
+			Object: "manifests", Reason: finding.NothingChecked, State: finding.Attention,
+			Message: "Every object was skipped, so no image was checked.", Next: "Give what the skipped objects lack.",
+		}}
 	}
 	return []finding.Finding{{
 		Object: "manifests", Reason: finding.NothingChecked, State: finding.Attention,

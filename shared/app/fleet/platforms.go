@@ -5,11 +5,13 @@ import (
 	"context"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/amiferry/amiferry/shared/app/jobs"
 	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/cluster/eksa"
+	"github.com/amiferry/amiferry/shared/cluster/karpenter"
 	"github.com/amiferry/amiferry/shared/cluster/kops"
 	"github.com/amiferry/amiferry/shared/cluster/okd"
 	"github.com/amiferry/amiferry/shared/config"
@@ -22,6 +24,7 @@ func platforms(j jobs.Set, web *http.Client) []cluster.Platform {
 		okd.Platform{Account: j.Account, Copies: j.Copies, Checker: j.Checker, Ledger: j.Ledger, Clock: j.Clock},
 		eksa.Platform{Web: web, Clock: j.Clock},
 		kops.Platform{Account: j.Account, Checker: j.Checker},
+		karpenter.Platform{Account: j.Account, Ledger: j.Ledger, Clock: j.Clock}, // after kops, which can run Karpenter too
 	}
 }
 
@@ -52,10 +55,16 @@ func able[T any](l list) (found []T) {
 // Rights is the least RBAC that visits to a cluster need.
 func Rights(c config.Cluster) []kube.Right { return unwired.platformOf(c).Rights(c) }
 
+// Vocabulary is what the CLI must know of a platform that takes commands.
+type Vocabulary interface {
+	Objects() cluster.Objects
+	ParseTarget(string) (string, error)
+}
+
 // TakesCommands reports whether a cluster knows adopt, rollback and release.
-func TakesCommands(c config.Cluster) bool {
-	_, ok := unwired.platformOf(c).(cluster.Commander)
-	return ok
+func TakesCommands(c config.Cluster) (Vocabulary, bool) {
+	commander, ok := unwired.platformOf(c).(cluster.Commander)
+	return commander, ok
 }
 
 // GroupMakers lists the platforms that make Auto Scaling groups in an account.
@@ -64,15 +73,16 @@ func GroupMakers(j jobs.Set) []cluster.GroupMaker { return able[cluster.GroupMak
 // Detect reads a cluster's name, kind and region.
 func Detect(ctx context.Context, client *kube.Client) (config.Cluster, error) {
 	var failures []error
+	var kinds []string
 	for _, p := range unwired {
 		c, found, err := p.Detect(ctx, client)
 		if found {
 			c.Kind = p.Kind()
 			return c, err
 		}
-		failures = append(failures, err)
+		failures, kinds = append(failures, err), append(kinds, string(p.Kind()))
 	}
 	// Only the first platform's failure is told: the others fail on any cluster that is not theirs.
 	return config.Cluster{}, cmp.Or[error](failures[0], finding.Problemf(finding.UnsupportedPlatform,
-		"Choose the cluster with --kubeconfig or --context.", "%s is not an OKD, kops or EKS Anywhere cluster", client.Host()))
+		"Choose the cluster with --kubeconfig or --context.", "%s is not a cluster of a kind that amiferry knows: %s", client.Host(), strings.Join(kinds, ", ")))
 }

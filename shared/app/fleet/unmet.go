@@ -25,15 +25,19 @@ func Unmet(visits []Visit, findings []finding.Finding) (unmet []finding.Finding)
 func (v Visit) unmet(findings []finding.Finding) []finding.Finding {
 	f := finding.Finding{Object: "cluster", Reason: finding.NotDone, State: finding.Attention}
 	paused := slices.ContainsFunc(findings, func(f finding.Finding) bool { return f.Reason == finding.Paused })
+	var objects cluster.Objects
+	if words, ok := TakesCommands(v.Cluster); ok {
+		objects = words.Objects()
+	}
 	switch verb := v.Command.Verb; {
 	case verb == cluster.Adopt && !v.Cluster.Mode.Writes():
-		f.Message, f.Next = "Nothing was adopted: mode "+string(v.Cluster.Mode)+" never writes to the cluster.", "Set its mode to repair or follow."
+		f.Message, f.Next = "Nothing was adopted: mode "+string(v.Cluster.Mode)+" never writes to the cluster.", "Set its mode to "+objects.WritingModes+"."
 	case slices.ContainsFunc(findings, answers):
 		return nil
 	case verb == "" && paused && !v.DryRun:
 		f.Message, f.Next = "The cluster is paused, so nothing was applied.", "Remove the annotation, and run the command again."
 	case verb != "" && len(findings) > 0:
-		f.Message = string(verb) + " applies to none of these MachineSets."
+		f.Message = string(verb) + " applies to none of these " + objects.Plural + "."
 	default:
 		return nil
 	}

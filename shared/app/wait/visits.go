@@ -114,7 +114,7 @@ func withoutNodes(out cluster.Outcome) (findings []finding.Finding) {
 		case undone(said[img.Object]), img.Undone:
 			f.Message = img.Object + " got no node from the new image, and was rolled back."
 		case img.Nodes == cluster.NodesFailed:
-			f.Message = "The Machines of " + img.Object + " failed, so it got no node from " + img.Image + "."
+			f.Message = "The launches of " + img.Object + " failed, so it got no node from " + img.Image + "."
 		case img.Nodes == cluster.NodesExpected:
 			f.State, f.Message, f.Next = finding.Waiting, img.Object+" has no node from "+img.Image+" yet.", "Run the same command again to go on waiting."
 		default:

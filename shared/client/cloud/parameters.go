@@ -2,6 +2,7 @@ package cloud
 
 import (
 	"context"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
@@ -33,6 +34,25 @@ func (c *Client) Parameter(ctx context.Context, region, name string) (value stri
 
 // Parameters reads those of the named parameters that exist, ten to a call.
 func (c *Client) Parameters(ctx context.Context, region string, names ...string) (map[string]string, error) {
+	revisions, err := c.Revisions(ctx, region, names...)
+	values := map[string]string{}
+	for name, r := range revisions {
+		values[name] = r.Value
+	}
+	return values, err
+}
+
+// Revision is a parameter's present value, and when it got it.
+type Revision struct {
+	Value string
+	// Number counts the parameter's writes.
+	Number int64
+	// Modified is zero if SSM gives no date.
+	Modified time.Time
+}
+
+// Revisions is Parameters with each one's number and date.
+func (c *Client) Revisions(ctx context.Context, region string, names ...string) (map[string]Revision, error) {
 	found, err := inChunks(names, 10, func(chunk []string) ([]types.Parameter, error) {
 		out, err := c.ssm.GetParameters(ctx, &ssm.GetParametersInput{Names: chunk}, ssmIn(region))
 		if err != nil {
@@ -40,11 +60,11 @@ func (c *Client) Parameters(ctx context.Context, region string, names ...string)
 		}
 		return out.Parameters, nil
 	})
-	values := map[string]string{}
+	revisions := map[string]Revision{}
 	for _, p := range found {
-		values[aws.ToString(p.Name)] = aws.ToString(p.Value)
+		revisions[aws.ToString(p.Name)] = Revision{Value: aws.ToString(p.Value), Number: p.Version, Modified: aws.ToTime(p.LastModifiedDate).UTC()}
 	}
-	return values, err
+	return revisions, err
 }
 
 // PutImageParameter asks SSM to store an image id. SSM checks the id after it

@@ -1,5 +1,10 @@
 package kube
 
+import (
+	"slices"
+	"strings"
+)
+
 // The tools that undo a direct edit.
 const (
 	Flux   = "Flux"
@@ -21,4 +26,19 @@ func Tracker(labels, annotations map[string]string) string {
 // FromChart reports whether an object comes from a Helm chart, whatever installed that.
 func FromChart(labels, annotations map[string]string) bool {
 	return annotations["meta.helm.sh/release-name"] != "" || labels["app.kubernetes.io/managed-by"] == Helm
+}
+
+// Owner names the tool that would undo a patch of an object, or "". managers are those of its managedFields.
+func Owner(labels, annotations map[string]string, managers []string) string {
+	switch tool := Tracker(labels, annotations); {
+	case tool != "":
+		return tool
+	case slices.ContainsFunc(managers, func(m string) bool { return strings.HasPrefix(m, "argocd") }):
+		return ArgoCD
+	case FromChart(labels, annotations):
+		return Helm
+	case labels["app.kubernetes.io/instance"] != "": // Argo CD's older way to track, which charts set for their own ends
+		return ArgoCD
+	}
+	return ""
 }

@@ -42,7 +42,7 @@ func (p *planner) writeThroughGates(set MachineSet, v verdict, to lineage) {
 
 // gate gives the first gate that holds an advance, in the order after, canary, window.
 func (p *planner) gate(set MachineSet, to lineage) cluster.Hold {
-	if hold := cluster.AfterHold(p.Settings.After, p.Earlier, to.version, to.Arch); hold.Holds() {
+	if hold := cluster.AfterHold(p.Settings.After, p.Earlier, to.version, to.Arch, whyNever); hold.Holds() {
 		return hold
 	}
 	if p.makesCanaries() && !p.Trials[to.ID].Joined {

@@ -15,6 +15,7 @@ import (
 	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/job/bootcheck"
 	"github.com/amiferry/amiferry/shared/job/copies"
 )
@@ -91,6 +92,14 @@ func (Platform) ID(ctx context.Context, c *kube.Client) (string, error) {
 func (p Platform) Run(ctx context.Context, req cluster.Request) (cluster.Outcome, error) {
 	return p.Command(ctx, req, cluster.Command{})
 }
+
+// Objects implements cluster.Commander.
+func (Platform) Objects() cluster.Objects {
+	return cluster.Objects{Kind: "machineset", Plural: "MachineSets", WritingModes: "repair or follow"}
+}
+
+// ParseTarget implements cluster.Commander.
+func (Platform) ParseTarget(s string) (string, error) { return image.ParseID(s) }
 
 // Rights implements cluster.Platform.
 func (Platform) Rights(c config.Cluster) []kube.Right {

@@ -2,6 +2,7 @@ package okd
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -88,4 +89,22 @@ func (p *planner) releases() []cluster.Progress {
 		}
 	}
 	return list
+}
+
+// whyNever implements cluster.Stuck.
+func whyNever(r cluster.Rollout, p cluster.Progress) string {
+	switch wanted := r.Find(func(w cluster.Progress) bool { return w.Wanted && w.Arch == p.Arch }); {
+	case p.Stage == cluster.Untried:
+		return "is idle and has no canary: scale a set up there, or give it canary: true"
+	case p.Stage == cluster.Behind:
+		return "has no set that follows its stream: see its mode, and whether it is paused"
+	case p.Stage != "":
+		return ""
+	case wanted.Release == "":
+		return fmt.Sprintf("has no %s set", p.Arch)
+	case release.Newer(wanted.Release, p.Release):
+		return "will never boot it, since its stream has moved on to " + wanted.Release
+	default:
+		return "must be upgraded first, since its stream is still at " + wanted.Release
+	}
 }

@@ -41,7 +41,7 @@ func TestLostLedgerHidesNoFailureFurtherUp(t *testing.T) {
 }
 
 func TestAfterHoldsWithoutAnyWord(t *testing.T) {
-	if hold := cluster.AfterHold([]string{"staging"}, nil, "10.0.20260301-0", image.X86); !hold.WayOut {
+	if hold := cluster.AfterHold([]string{"staging"}, nil, "10.0.20260301-0", image.X86, nil); !hold.WayOut {
 		t.Errorf("got %+v", hold)
 	}
 }

@@ -46,15 +46,9 @@ func ownedDepth(fields json.RawMessage, path ...string) int {
 
 // tracker names the tool that would undo a patch of a set, or "".
 func tracker(meta metadata, entries []managedFields) string {
-	switch tool := kube.Tracker(meta.Labels, meta.Annotations); {
-	case tool != "":
-		return tool
-	case slices.ContainsFunc(entries, func(e managedFields) bool { return strings.HasPrefix(e.Manager, "argocd") }):
-		return kube.ArgoCD
-	case kube.FromChart(meta.Labels, meta.Annotations):
-		return kube.Helm
-	case meta.Labels["app.kubernetes.io/instance"] != "": // Argo CD's older way to track, which charts set for their own ends
-		return kube.ArgoCD
+	var managers []string
+	for _, e := range entries {
+		managers = append(managers, e.Manager)
 	}
-	return ""
+	return kube.Owner(meta.Labels, meta.Annotations, managers)
 }

@@ -19,7 +19,12 @@ type parameterVersion struct {
 	from  time.Time
 }
 
-type parameter struct{ Name, Value string }
+type parameter struct {
+	Name, Value string
+	Version     int
+	// LastModifiedDate is in seconds since 1970.
+	LastModifiedDate float64
+}
 
 var parameterARN = regexp.MustCompile(`^arn:[^:]+:ssm:[^:]+:\d*:parameter`)
 
@@ -28,19 +33,25 @@ var parameterARN = regexp.MustCompile(`^arn:[^:]+:ssm:[^:]+:\d*:parameter`)
 func (s *Sim) SetParameter(region, name, value string) {
 	defer s.lock()()
 	key := regional[string]{region, name}
-	s.parameters[key] = append(s.parameters[key], parameterVersion{value: value})
+	s.parameters[key] = append(s.parameters[key], parameterVersion{value: value, from: s.clock.Now()})
+}
+
+// DeleteParameter removes a parameter with all its versions.
+func (s *Sim) DeleteParameter(region, name string) {
+	defer s.lock()()
+	delete(s.parameters, regional[string]{region, name})
 }
 
 // Parameter returns a parameter's value, or "".
 func (s *Sim) Parameter(region, name string) string {
 	defer s.lock()()
-	value, _ := s.readParameter(region, name)
-	return value
+	p, _ := s.readParameter(region, name)
+	return p.Value
 }
 
-func (s *Sim) readParameter(region, name string) (string, bool) {
-	arn := parameterARN.FindString(name)
-	name, selected, _ := strings.Cut(name[len(arn):], ":")
+func (s *Sim) readParameter(region, asked string) (parameter, bool) {
+	arn := parameterARN.FindString(asked)
+	name, selected, _ := strings.Cut(asked[len(arn):], ":")
 	if !strings.HasSuffix(arn, ":"+region+":"+Account+":parameter") {
 		name = arn + name
 	}
@@ -52,19 +63,20 @@ func (s *Sim) readParameter(region, name string) (string, bool) {
 		n, _ = strconv.Atoi(selected)
 	}
 	if n < 1 || n > len(versions) {
-		return "", false
+		return parameter{}, false
 	}
-	return versions[n-1].value, true
+	v := versions[n-1]
+	return parameter{Name: asked, Value: v.value, Version: n, LastModifiedDate: float64(v.from.UnixMilli()) / 1000}, true
 }
 
 func (s *Sim) getParameter(r request) (any, error) {
 	var in parameter
 	err := json.Unmarshal(r.body, &in)
-	value, found := s.readParameter(r.Region, in.Name)
+	p, found := s.readParameter(r.Region, in.Name)
 	if err == nil && !found {
 		err = refuse("ParameterNotFound", "")
 	}
-	return struct{ Parameter parameter }{parameter{in.Name, value}}, err
+	return struct{ Parameter parameter }{p}, err
 }
 
 func (s *Sim) getParameters(r request) (any, error) {
@@ -74,8 +86,8 @@ func (s *Sim) getParameters(r request) (any, error) {
 	}
 	var out struct{ Parameters []parameter }
 	for _, name := range in.Names {
-		if value, found := s.readParameter(r.Region, name); found {
-			out.Parameters = append(out.Parameters, parameter{name, value})
+		if p, found := s.readParameter(r.Region, name); found {
+			out.Parameters = append(out.Parameters, p)
 		}
 	}
 	return out, nil
@@ -87,7 +99,7 @@ func (s *Sim) putParameter(r request) (any, error) {
 	if err := json.Unmarshal(r.body, &in); err != nil {
 		return nil, err
 	}
-	key, version := regional[string]{r.Region, in.Name}, parameterVersion{value: in.Value}
+	key, version := regional[string]{r.Region, in.Name}, parameterVersion{value: in.Value, from: s.clock.Now()}
 	answer := struct{ Version int }{len(s.parameters[key]) + 1}
 	if in.DataType == "aws:ec2:image" {
 		if img := s.images[image.Ref{Region: r.Region, ID: in.Value}]; !s.visible(img, r.Account) || img.State != image.Available {

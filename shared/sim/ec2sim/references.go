@@ -65,8 +65,8 @@ func (s *Sim) describeImageReferences(r request) (any, error) {
 	}
 	for key := range s.parameters {
 		if key.region == r.Region && !parameterARN.MatchString(key.value) {
-			value, _ := s.readParameter(key.region, key.value)
-			add(value, "ssm:Parameter", "parameter/"+strings.TrimPrefix(key.value, "/"))
+			p, _ := s.readParameter(key.region, key.value)
+			add(p.Value, "ssm:Parameter", "parameter/"+strings.TrimPrefix(key.value, "/"))
 		}
 	}
 	for _, recipe := range s.recipes {

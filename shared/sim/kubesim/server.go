@@ -22,6 +22,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/rest"
 
 	"github.com/amiferry/amiferry/shared/client/clock"
@@ -35,9 +36,12 @@ type Server struct {
 	Admit func(object *unstructured.Unstructured) error
 	// Before, if set, runs ahead of each request, and may fail it with an API error.
 	Before func(Request) error
+	// Name goes into every UID, so that two servers' differ.
+	Name string
 
 	clock   clock.Clock
 	mu      sync.Mutex
+	release string
 	version int
 	objects map[key]*unstructured.Unstructured
 	// encoded spares reads the encoding, which is most of their cost.
@@ -57,12 +61,19 @@ type key struct{ group, plural, namespace, name string }
 
 // New makes an empty server.
 func New(c clock.Clock) *Server {
-	return &Server{clock: c, objects: map[key]*unstructured.Unstructured{}, encoded: map[key]json.RawMessage{}}
+	return &Server{clock: c, release: "1.34", objects: map[key]*unstructured.Unstructured{}, encoded: map[key]json.RawMessage{}}
 }
 
 // Config connects a client to the server in this process.
 func (s *Server) Config() *rest.Config {
 	return &rest.Config{Host: "http://127.0.0.1", Transport: sim.Transport{Handler: s}}
+}
+
+// SetVersion upgrades the server to a version of Kubernetes, such as 1.35.
+func (s *Server) SetVersion(version string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.release = version
 }
 
 // TakeRequests returns and forgets the requests so far, keeping only amiferry's.
@@ -106,6 +117,11 @@ func (s *Server) serve(r *http.Request) ([]byte, error) {
 	s.requests = append(s.requests, request)
 	stored := s.objects[k]
 	switch {
+	case r.URL.Path == "/version":
+		major, minor, _ := strings.Cut(s.release, ".")
+		return json.Marshal(version.Info{Major: major, Minor: minor + "+"}) // as EKS writes it
+	case k.plural == "" && !s.serves(k.group):
+		return nil, apierrors.NewNotFound(k.resource(), "")
 	case r.Method == http.MethodPost:
 		return s.create(k, manager, body)
 	case k.name == "":
@@ -119,6 +135,16 @@ func (s *Server) serve(r *http.Request) ([]byte, error) {
 		return s.delete(k, body)
 	}
 	return s.encoded[k], nil
+}
+
+// serves stands in for discovery: with no CRDs, a group exists while it has an object.
+func (s *Server) serves(group string) bool {
+	for k := range s.objects {
+		if k.group == group {
+			return true
+		}
+	}
+	return false
 }
 
 func route(path string) (k key, status bool) {
@@ -174,7 +200,7 @@ func (s *Server) create(k key, manager string, body []byte) ([]byte, error) {
 	}
 	delete(object.Object, "status")
 	object.SetNamespace(k.namespace)
-	object.SetUID(types.UID(fmt.Sprintf("uid-%d", s.version)))
+	object.SetUID(types.UID(fmt.Sprintf("%suid-%d", s.Name, s.version)))
 	object.SetCreationTimestamp(metav1.NewTime(s.clock.Now()))
 	return s.store(k, manager, &unstructured.Unstructured{}, object)
 }
@@ -217,7 +243,7 @@ func (s *Server) store(k key, manager string, old, object *unstructured.Unstruct
 	}
 	if !sameJSON(old.Object["spec"], object.Object["spec"]) {
 		object.SetGeneration(old.GetGeneration() + 1)
-		object.SetManagedFields(ownChanges(old, object, manager))
+		object.SetManagedFields(ownChanges(old, object, manager, s.clock.Now()))
 	}
 	return s.commit(k, object)
 }

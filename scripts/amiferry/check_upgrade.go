@@ -1,0 +1,88 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/amiferry/amiferry/shared/app/fleet"
+	"github.com/amiferry/amiferry/shared/client/parallel"
+	"github.com/amiferry/amiferry/shared/cluster"
+	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/input"
+)
+
+// The patch level and EKS's suffix, as kubectl version prints them, make no difference to an image's parameter.
+var kubernetesVersion = regexp.MustCompile(`^v?(1\.[1-9]\d{0,2})(\+|\.\d+([-+][\w.-]+)?)?$`)
+
+// givenKubernetes is "" if the flag is not set.
+func (f awsCheckFlags) givenKubernetes() (string, error) {
+	m := kubernetesVersion.FindStringSubmatch(strings.TrimSpace(f.kubernetes))
+	switch {
+	case f.kubernetes == "":
+		return "", nil
+	case m == nil:
+		return "", fmt.Errorf("--kubernetes-version: %q is not a version of Kubernetes; write it like 1.35", f.kubernetes)
+	}
+	return m[1], nil
+}
+
+// checkUpgrade checks the live pins of each cluster that has any against another version of Kubernetes.
+func (a *app) checkUpgrade(ctx context.Context, flags awsCheckFlags) ([]finding.Finding, error) {
+	kubernetes, versionErr := flags.givenKubernetes()
+	region, regionErr := flags.givenRegion()
+	if err := cmp.Or(versionErr, regionErr); err != nil {
+		return nil, err
+	}
+	acct, err := a.account(ctx)
+	if err != nil {
+		return nil, err
+	}
+	clusters, err := a.targets(ctx, acct, true)
+	if err != nil {
+		return nil, err
+	}
+	if err := a.learnKind(ctx, &clusters[0]); err != nil {
+		return []finding.Finding{finding.FromError("cluster", err)}, nil
+	}
+	clusters = slices.DeleteFunc(slices.Clone(clusters), func(c config.Cluster) bool { return !fleet.ChecksUpgrades(c) })
+	if len(clusters) == 0 {
+		return nil, errors.New("--kubernetes-version is for a Karpenter cluster; choose one with --cluster, or give EC2NodeClass files with -f")
+	}
+	return slices.Concat(parallel.Map(clusters, func(c config.Cluster) []finding.Finding {
+		c.Region = cmp.Or(c.Region, region)
+		return acct.fleet.CheckUpgrade(ctx, c, kubernetes)
+	})...), nil
+}
+
+// checkForTarget checks the manifests that need to know where they will be applied. The flags win over --cluster.
+func (a *app) checkForTarget(ctx context.Context, acct account, manifests []input.Manifest, flags awsCheckFlags) ([]finding.Finding, error) {
+	if !slices.ContainsFunc(manifests, fleet.NeedsTarget) {
+		return nil, nil
+	}
+	kubernetes, versionErr := flags.givenKubernetes()
+	region, regionErr := flags.givenRegion()
+	if err := cmp.Or(versionErr, regionErr); err != nil {
+		return nil, err
+	}
+	var c config.Cluster
+	if a.clusterName != "" || a.ownKubeconfig() {
+		clusters, err := a.targets(ctx, acct, true)
+		if err != nil {
+			return nil, err
+		}
+		c = clusters[0]
+		if kubernetes == "" {
+			if kubernetes, err = acct.fleet.Kubernetes(ctx, c); err != nil {
+				return nil, err
+			}
+		}
+	}
+	region = cmp.Or(region, c.Region, acct.aws.Region, acct.config.Region)
+	return acct.fleet.CheckFor(ctx, c.Account, cluster.Target{Region: region, Kubernetes: kubernetes, Deny: c.Deny}, manifests)
+}

@@ -1,0 +1,213 @@
+package karpenter
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/amiferry/amiferry/shared/image"
+)
+
+// Family is the part of an alias before the @.
+type Family string
+
+// The families whose parameters amiferry knows. It moves the first two.
+const (
+	AL2023       Family = "al2023"
+	Bottlerocket Family = "bottlerocket"
+	AL2          Family = "al2"
+)
+
+// Flavor is the kind of accelerator that an image has drivers for.
+type Flavor string
+
+// The flavors.
+const (
+	Standard Flavor = "standard"
+	Nvidia   Flavor = "nvidia"
+	Neuron   Flavor = "neuron"
+)
+
+// Variant is one of a release's images, spelled like "x86_64 nvidia".
+type Variant string
+
+func variant(arch image.Arch, flavor Flavor) Variant {
+	return Variant(string(arch) + " " + string(flavor))
+}
+
+func (v Variant) parts() (image.Arch, Flavor) {
+	arch, flavor, _ := strings.Cut(string(v), " ")
+	return image.Arch(arch), Flavor(flavor)
+}
+
+var variants = map[Family][]Variant{
+	AL2023:       {"x86_64 standard", "x86_64 nvidia", "x86_64 neuron", "arm64 standard", "arm64 nvidia"},
+	Bottlerocket: {"x86_64 standard", "x86_64 nvidia", "arm64 standard", "arm64 nvidia"},
+	AL2:          {"x86_64 standard", "x86_64 nvidia", "arm64 standard"},
+}
+
+// serving is the variant that launches instances of a kind. Only al2023 has an image of its own for Neuron.
+func (f Family) serving(arch image.Arch, flavor Flavor) Variant {
+	switch {
+	case flavor == Neuron && f == Bottlerocket:
+		flavor = Standard
+	case flavor == Neuron && f == AL2:
+		flavor = Nvidia
+	}
+	return variant(arch, flavor)
+}
+
+func (f Family) at(version string) Alias { return Alias(string(f) + "@" + version) }
+
+func (f Family) latest() Alias { return f.at("latest") }
+
+var versionInName = regexp.MustCompile(`-(v\d{8}|v\d+\.\d+\.\d+)(?:-[0-9a-f]+)?$`)
+
+// releaseNamed reads the release from the name of one of AWS's images, or is "".
+func (f Family) releaseNamed(name string) Alias {
+	if m := versionInName.FindStringSubmatch(name); m != nil {
+		return f.at(m[1])
+	}
+	return ""
+}
+
+// Alias is family@version, as a class spells it.
+type Alias string
+
+// Family is "" for the zero Alias.
+func (a Alias) Family() Family {
+	family, _, _ := strings.Cut(string(a), "@")
+	return Family(family)
+}
+
+// Version is as written.
+func (a Alias) Version() string {
+	_, version, _ := strings.Cut(string(a), "@")
+	return version
+}
+
+func (a Alias) isLatest() bool { return a.Version() == "latest" }
+
+// Bottlerocket also takes a version with its commit.
+var pinnedVersion = regexp.MustCompile(`^v?(\d{8}|\d{1,4}\.\d{1,4}\.\d{1,4})(?:-[0-9a-f]+)?$`)
+
+// release is the one spelling of a pin, with its v. It is "" for any other alias.
+func (a Alias) release() Alias {
+	if m := pinnedVersion.FindStringSubmatch(a.Version()); m != nil {
+		return a.Family().at("v" + m[1])
+	}
+	return ""
+}
+
+func (a Alias) isPin() bool { return a.release() != "" }
+
+func (f Family) movable() bool { return f == AL2023 || f == Bottlerocket }
+
+func (a Alias) movable() bool { return a.Family().movable() && a.isPin() }
+
+func (a Alias) same(b Alias) bool { return a.isPin() && a.release() == b.release() }
+
+// newer is false unless both are pins of one family.
+func (a Alias) newer(than Alias) bool {
+	return a.Family() == than.Family() && a.isPin() && than.isPin() && byVersion(a, than) > 0
+}
+
+// byVersion compares as numbers: v1.10.0 follows v1.9.0.
+func byVersion(a, b Alias) int { return slices.Compare(a.numbers(), b.numbers()) }
+
+func (a Alias) numbers() (numbers []int) {
+	for part := range strings.SplitSeq(strings.TrimPrefix(a.release().Version(), "v"), ".") {
+		n, _ := strconv.Atoi(part) // 0 for what is no pin
+		numbers = append(numbers, n)
+	}
+	return numbers
+}
+
+// spelledLike keeps a class's habit of writing Bottlerocket's version with no v.
+func (a Alias) spelledLike(old Alias) Alias {
+	if a.Family() == Bottlerocket && old.isPin() && !strings.HasPrefix(old.Version(), "v") {
+		return Bottlerocket.at(strings.TrimPrefix(a.Version(), "v"))
+	}
+	return a
+}
+
+// imageName is what AWS calls a variant's image. Bottlerocket's go on with a commit.
+func (a Alias) imageName(kubernetes string, v Variant) string {
+	arch, flavor := v.parts()
+	switch a.Family() {
+	case Bottlerocket:
+		return fmt.Sprintf("bottlerocket-%s-%s-%s", bottlerocketVariant(kubernetes, flavor), strings.Replace(string(arch), "arm64", "aarch64", 1), a.Version())
+	case AL2:
+		return fmt.Sprintf("amazon-eks%s-node-%s-%s", al2Suffix(v), kubernetes, a.Version())
+	}
+	return fmt.Sprintf("amazon-eks-node-al2023-%s-%s-%s-%s", arch, flavor, kubernetes, a.Version())
+}
+
+// parameter is the one that Karpenter reads for a variant.
+func (a Alias) parameter(kubernetes string, v Variant) string {
+	arch, flavor := v.parts()
+	if a.Family() == Bottlerocket {
+		return fmt.Sprintf("/aws/service/bottlerocket/%s/%s/%s/image_id", bottlerocketVariant(kubernetes, flavor), arch, strings.TrimPrefix(a.Version(), "v"))
+	}
+	folder, release := fmt.Sprintf("amazon-linux-2023/%s/%s", arch, flavor), a.imageName(kubernetes, v)
+	if a.Family() == AL2 {
+		folder = "amazon-linux-2" + al2Suffix(v)
+	}
+	if a.isLatest() {
+		release = "recommended"
+	}
+	return fmt.Sprintf("/aws/service/eks/optimized-ami/%s/%s/%s/image_id", kubernetes, folder, release)
+}
+
+func bottlerocketVariant(kubernetes string, flavor Flavor) string {
+	if flavor == Nvidia {
+		return "aws-k8s-" + kubernetes + "-nvidia"
+	}
+	return "aws-k8s-" + kubernetes
+}
+
+func al2Suffix(v Variant) string {
+	return map[Variant]string{"x86_64 nvidia": "-gpu", "arm64 standard": "-arm64"}[v]
+}
+
+// refusedOn reports whether Karpenter refuses the family on a version of Kubernetes.
+func (f Family) refusedOn(kubernetes string) bool {
+	const firstWithoutAL2 = 33
+	minor, _ := strconv.Atoi(strings.TrimPrefix(kubernetes, "1."))
+	return f == AL2 && minor >= firstWithoutAL2
+}
+
+// Images holds the variants of an alias that resolve: both the parameter and an available image exist.
+type Images map[Variant]image.Image
+
+func (m Images) ids() (ids []string) {
+	for img := range maps.Values(m) {
+		ids = append(ids, img.ID)
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}
+
+// lacking lists those of the variants that it has no image for.
+func (m Images) lacking(wanted []Variant) []Variant {
+	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(wanted))), func(v Variant) bool { return m[v].ID != "" })
+}
+
+// created is when the last of them was made.
+func (m Images) created() (last time.Time) {
+	for img := range maps.Values(m) {
+		last = later(last, img.Created)
+	}
+	return last
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}

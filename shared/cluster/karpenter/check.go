@@ -1,0 +1,164 @@
+package karpenter
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/amiferry/amiferry/shared/cluster"
+	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/input"
+)
+
+// CheckUpgrade implements cluster.UpgradeChecker.
+func (p Platform) CheckUpgrade(ctx context.Context, req cluster.Request, kubernetes string) ([]finding.Finding, error) {
+	s := newSnapshot(p.Clock.Now(), req.Settings)
+	s.Kubernetes = kubernetes
+	if err := readCluster(ctx, req.Client, &s); err != nil {
+		return nil, err
+	}
+	if err := p.locate(req.Client, &s); err != nil {
+		return nil, err
+	}
+	if len(s.Classes) == 0 {
+		return nil, finding.Problemf(finding.NothingChecked, "Check that this is the right cluster.", "the cluster has no EC2NodeClass")
+	}
+	for i := range s.Classes {
+		// The status is about today's version. And the upgrade does not ignore a class.
+		s.Classes[i].Status.Conditions, s.Classes[i].Meta.Annotations = nil, nil
+	}
+	plan, err := p.imageReader(&s, false).plan(ctx, planResolutions)
+	for i, c := range s.Classes {
+		if err == nil && c.Alias() == "" {
+			plan.Findings[i].Message += " Such terms do not follow the control plane, and amiferry cannot tell which Kubernetes their images hold."
+		}
+	}
+	return plan.Findings, err
+}
+
+// planResolutions has one finding for each class, from AWS alone.
+func planResolutions(s Snapshot) Plan {
+	p := newPlanner(s)
+	for _, c := range s.Classes {
+		f := p.resolution(c)
+		alias := c.Alias()
+		switch {
+		case f.State != finding.OK:
+		case f.Reason == finding.ImageUnchecked:
+			f.State = finding.Warning
+		case p.denies(alias):
+			f.State, f.Reason, f.Message = finding.Warning, finding.ImageDenied, f.Message+" It is in deny."
+		case !p.Advice[alias.Family()].allows(alias):
+			f.State, f.Reason = finding.Warning, finding.PinNotRecommended
+			f.Message += fmt.Sprintf(" AWS recommends %s, and may have recalled this release.", p.Advice[alias.Family()].current().Version())
+		}
+		p.add(f)
+	}
+	return p.Plan
+}
+
+func isClass(m input.Manifest) bool { return m.Group == Classes.Group && m.Kind == "EC2NodeClass" }
+
+// Knows implements cluster.ManifestChecker. A NodePool says what its class must serve.
+func (Platform) Knows(m input.Manifest) bool {
+	return m.Version == "v1" && (isClass(m) || m.Group == Pools.Group && m.Kind == "NodePool") && !m.Unrendered("spec.amiSelectorTerms")
+}
+
+// CheckManifests implements cluster.ManifestChecker.
+func (p Platform) CheckManifests(ctx context.Context, manifests []input.Manifest, target cluster.Target) (findings []finding.Finding, err error) {
+	s := newSnapshot(p.Clock.Now(), config.Cluster{Region: target.Region, Lifecycle: config.Lifecycle{Deny: target.Deny}})
+	s.Kubernetes = target.Kubernetes
+	var pools []Pool
+	var places []string
+	for _, m := range manifests {
+		switch {
+		case !p.Knows(m):
+		case !isClass(m):
+			pool, poolErr := readPool(m)
+			pools, err = append(pools, pool), errors.Join(err, poolErr)
+		default:
+			c, classErr := readClass(m)
+			place := m.Place("spec.amiSelectorTerms")
+			err = errors.Join(err, classErr)
+			if f, skipped := unanswerable(c, target); skipped {
+				f.Message = place + ": " + f.Message
+				findings = append(findings, f)
+			} else {
+				s.Classes, places = append(s.Classes, c), append(places, place)
+			}
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	s.Classes = withPools(s.Classes, pools)
+	plan, err := p.imageReader(&s, false).plan(ctx, planResolutions)
+	for i, f := range plan.Findings {
+		f.Message = places[i] + ": " + f.Message
+		findings = append(findings, f)
+	}
+	for _, pool := range pools {
+		if !slices.ContainsFunc(s.Classes, pool.Spec.Template.Spec.Class.names) {
+			findings = append(findings, finding.Finding{
+				Object: pool.Object(), State: finding.Warning, Reason: finding.DocumentSkipped,
+				Message: "Skipped: a NodePool names no image, and its EC2NodeClass was not checked.",
+			})
+		}
+	}
+	return findings, err
+}
+
+// unanswerable says what a class cannot be checked without.
+func unanswerable(c Class, target cluster.Target) (finding.Finding, bool) {
+	f := finding.Finding{Object: c.Object(), State: finding.Warning, Reason: finding.DocumentSkipped}
+	switch {
+	case c.Alias() != "" && target.Kubernetes == "":
+		f.Message, f.Next = fmt.Sprintf("Skipped: what %s stands for depends on the version of Kubernetes.", c.Alias()), "Give --kubernetes-version, or --cluster."
+	case target.Region == "":
+		f.Message, f.Next = "Skipped: images are regional, and a class does not state its region.", "Give --region, or --cluster."
+	}
+	return f, f.Message != ""
+}
+
+func readPool(m input.Manifest) (Pool, error) {
+	var object struct {
+		Spec poolSpec `json:"spec"`
+	}
+	err := m.DecodeKnown(&object)
+	return Pool{Meta: metadata{Name: m.Name}, Spec: object.Spec}, err
+}
+
+// readClass refuses the terms that the CRD would.
+func readClass(m input.Manifest) (Class, error) {
+	var object struct {
+		Spec struct {
+			Terms []Term `json:"amiSelectorTerms"`
+		} `json:"spec"`
+	}
+	if err := m.DecodeKnown(&object); err != nil {
+		return Class{}, err
+	}
+	c := Class{Meta: metadata{Name: m.Name}, Spec: classSpec{Terms: object.Spec.Terms}}
+	if len(c.Spec.Terms) == 0 {
+		return c, m.Errorf("spec.amiSelectorTerms", "missing; add a term, such as alias: al2023@v20260714")
+	}
+	for i, t := range c.Spec.Terms {
+		path := fmt.Sprintf("spec.amiSelectorTerms[%d]", i)
+		switch {
+		case t.Alias != "" && (len(c.Spec.Terms) > 1 || t.String() != string(t.Alias)):
+			return c, m.Errorf(path, "an alias must be the only term, with no other key; remove the rest")
+		case t.Alias != "" && !aliasForm.MatchString(string(t.Alias)):
+			return c, m.Errorf(path+".alias", "%q is not an alias; write it like al2023@v20260714, bottlerocket@v1.46.0 or windows2022@latest", t.Alias)
+		case t.ID != "" && t.String() != t.ID:
+			return c, m.Errorf(path, "an id takes no other key; remove the rest")
+		case t.String() == (Term{Owner: t.Owner}).String():
+			return c, m.Errorf(path, "selects nothing; give it an alias, id, name, tags or ssmParameter")
+		}
+	}
+	return c, nil
+}
+
+var aliasForm = regexp.MustCompile(`^((al2|al2023|bottlerocket)@.+|windows20(19|22|25)@latest)$`)

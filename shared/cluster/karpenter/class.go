@@ -1,0 +1,180 @@
+package karpenter
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/amiferry/amiferry/shared/client/kube"
+	"github.com/amiferry/amiferry/shared/image"
+)
+
+const classKind = "ec2nodeclass"
+
+type metadata struct {
+	Name            string            `json:"name"`
+	UID             string            `json:"uid"`
+	ResourceVersion string            `json:"resourceVersion"`
+	Generation      int64             `json:"generation"`
+	Created         time.Time         `json:"creationTimestamp"`
+	Deleted         time.Time         `json:"deletionTimestamp"`
+	Labels          map[string]string `json:"labels"`
+	Annotations     map[string]string `json:"annotations"`
+	Writers         []writer          `json:"managedFields"`
+}
+
+type writer struct {
+	Manager     string    `json:"manager"`
+	Subresource string    `json:"subresource"`
+	Time        time.Time `json:"time"`
+}
+
+type condition struct {
+	Type       string `json:"type"`
+	Status     string `json:"status"`
+	Reason     string `json:"reason"`
+	Message    string `json:"message"`
+	Generation int64  `json:"observedGeneration"`
+}
+
+func (c condition) isTrue() bool { return c.Status == "True" }
+
+func (c condition) isFalse() bool { return c.Status == "False" }
+
+// words quotes Karpenter.
+func (c condition) words() string {
+	return strings.TrimSuffix(c.Reason+": "+strings.TrimSuffix(c.Message, "."), ": ")
+}
+
+type conditions []condition
+
+func (list conditions) get(name string) (c condition) {
+	if i := slices.IndexFunc(list, func(c condition) bool { return c.Type == name }); i >= 0 {
+		c = list[i]
+	}
+	return c
+}
+
+// Term is an entry of amiSelectorTerms.
+type Term struct {
+	Alias     Alias             `json:"alias,omitempty"`
+	ID        string            `json:"id,omitempty"`
+	Name      string            `json:"name,omitempty"`
+	Owner     string            `json:"owner,omitempty"`
+	Tags      map[string]string `json:"tags,omitempty"`
+	Parameter string            `json:"ssmParameter,omitempty"`
+}
+
+// String is the same for terms that select the same images.
+func (t Term) String() string {
+	var parts []string
+	for _, field := range [][2]string{{"", string(t.Alias)}, {"", t.ID}, {"parameter ", t.Parameter}, {"name ", t.Name}, {"owner ", t.Owner}} {
+		if field[1] != "" {
+			parts = append(parts, field[0]+field[1])
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(t.Tags)) {
+		parts = append(parts, "tag "+key+"="+t.Tags[key])
+	}
+	return strings.Join(parts, ", ")
+}
+
+type classSpec struct {
+	Terms   []Term `json:"amiSelectorTerms"`
+	Subnets []struct {
+		Tags map[string]string `json:"tags"`
+	} `json:"subnetSelectorTerms"`
+}
+
+type statusImage struct {
+	ID   string `json:"id"`
+	Name string `json:"name"`
+}
+
+// Class is an EC2NodeClass, with the pools and claims that name it.
+type Class struct {
+	Meta   metadata  `json:"metadata"`
+	Spec   classSpec `json:"spec"`
+	Status struct {
+		AMIs       []statusImage `json:"amis"`
+		Conditions conditions    `json:"conditions"`
+		Subnets    []struct {
+			Zone string `json:"zone"`
+		} `json:"subnets"`
+	} `json:"status"`
+
+	Pools  []Pool  `json:"-"`
+	Claims []Claim `json:"-"`
+}
+
+// Object is its name in findings.
+func (c Class) Object() string { return classKind + "/" + c.Meta.Name }
+
+// Alias is "" for a class that selects its images in another way. The CRD allows no term beside one.
+func (c Class) Alias() Alias {
+	if len(c.Spec.Terms) != 1 {
+		return ""
+	}
+	return c.Spec.Terms[0].Alias
+}
+
+func (c Class) selector() string {
+	var terms []string
+	for _, t := range c.Spec.Terms {
+		terms = append(terms, t.String())
+	}
+	return strings.Join(terms, " or ")
+}
+
+func (c Class) region() string {
+	if len(c.Status.Subnets) == 0 {
+		return ""
+	}
+	return image.RegionOfZone(c.Status.Subnets[0].Zone)
+}
+
+func (c Class) amisReady() condition { return c.Status.Conditions.get("AMIsReady") }
+
+// resolved reports whether the status is a good one for the present spec.
+func (c Class) resolved() bool {
+	return c.amisReady().isTrue() && c.amisReady().Generation == c.Meta.Generation
+}
+
+// launching lists the ids that Karpenter launches, which may be those of an earlier spec or version of Kubernetes.
+func (c Class) launching() (ids []string) {
+	for _, ami := range c.Status.AMIs {
+		ids = append(ids, ami.ID)
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}
+
+// releaseOf names the release of an id in the status, or is "".
+func (c Class) releaseOf(id string) Alias {
+	i := slices.IndexFunc(c.Status.AMIs, func(ami statusImage) bool { return ami.ID == id })
+	if i < 0 || !c.Alias().Family().movable() {
+		return ""
+	}
+	return c.Alias().Family().releaseNamed(c.Status.AMIs[i].Name)
+}
+
+// edited is when anything but its status last changed.
+func (c Class) edited() time.Time {
+	last := c.Meta.Created
+	for _, w := range c.Meta.Writers {
+		if w.Subresource == "" {
+			last = later(last, w.Time)
+		}
+	}
+	return last
+}
+
+// tracker names the tool that would undo a patch, or "".
+func (c Class) tracker() string {
+	var managers []string
+	for _, w := range c.Meta.Writers {
+		managers = append(managers, w.Manager)
+	}
+	return kube.Owner(c.Meta.Labels, c.Meta.Annotations, managers)
+}

@@ -1,0 +1,229 @@
+package karpenter_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/amiferry/amiferry/shared/app/fleet"
+	"github.com/amiferry/amiferry/shared/cluster"
+	"github.com/amiferry/amiferry/shared/image"
+	"github.com/amiferry/amiferry/shared/sim/ec2sim"
+	ks "github.com/amiferry/amiferry/shared/sim/karpentersim"
+	"github.com/amiferry/amiferry/shared/sim/rigtest"
+)
+
+func (w *world) spoil(eks *ks.Cluster, alias string, fate ks.Fate) {
+	eks.Fate = func(img image.Image) ks.Fate {
+		if w.aws.AliasOf(img.ID) == alias {
+			return fate
+		}
+		return ks.Joins
+	}
+}
+
+func TestAChangeIsFollowedToTheLastNode(t *testing.T) {
+	w := following(t, "")
+	w.shop.JoinTime = 7 * time.Minute
+	w.saysOnly(w.release(r2), "changed NewRelease", "waiting AwaitingKarpenter")
+	w.says(w.sweeps(1), "ok NodesDrifting", "2 nodes starting", "4 nodes still to replace: 4 in pool general (budget 50%)")
+	w.says(w.sweeps(1), "changed NodeJoined", "first node on "+r2, "pool general")
+	w.says(w.sweeps(1), "ok NodesDrifting", "2 ready nodes", "2 nodes still to replace")
+	w.writes()
+	w.says(w.sweeps(5), "ok NodeJoined", "4 ready nodes")
+	rigtest.Equal(t, "later writes", w.writes(), 0)
+	rigtest.Equal(t, "told", w.Told(), []string{"changed NewRelease", "waiting AwaitingKarpenter", "changed NodeJoined"})
+}
+
+func TestAChangeThatKarpenterNeverResolves(t *testing.T) {
+	w := following(t, "")
+	w.all = nil
+	w.release(r2)
+	w.saysOnly(w.sweeps(1), "waiting AwaitingKarpenter")
+	w.says(w.sweeps(1), "attention ClassNotReady", "generation 2")
+}
+
+func TestNodesThatDoNotJoinAreToldAndNeverRolledBack(t *testing.T) {
+	for text, fate := range map[string]ks.Fate{"fail to register (RegistrationFailed)": ks.NeverRegisters, "not ready after 20 minutes (NodeNotReady)": ks.NeverReady} {
+		w := following(t, "")
+		w.spoil(w.shop.Cluster, r2, fate)
+		w.release(r2)
+		w.says(w.sweeps(12), "attention NodesNotJoining", "pool general", text, "amiferry rollback default --cluster shop")
+		w.isOn(r2)
+
+		w.says(w.command(cluster.Rollback, "", "default"), "changed RolledBack", "back to "+r1)
+		w.sweeps(4)
+		w.shop.Scale("general", 7) // the pool's verdict goes by its last four launches
+		w.saysOnly(w.sweeps(1), "ok NodeJoined")
+	}
+}
+
+func TestARollbackStaysUntilANewerRelease(t *testing.T) {
+	w := following(t, "")
+	w.release(r2)
+	w.release(r3)
+	w.sweeps(4)
+	w.says(w.command(cluster.Rollback, "v20260825", "default"), "changed RolledBack", "4 nodes will drift")
+	w.says(w.command(cluster.Rollback, "", "default"), "ok RolledBack")
+	w.step(day)
+	w.loseLedger()
+	w.saysOnly(w.sweeps(3), "ok NodeJoined")
+	w.isOn(r1)
+	w.release(r4)
+	w.isOn(r4)
+
+	w.command(cluster.Rollback, "")
+	w.isOn(r1)
+	w.command(cluster.Adopt, "", "default")
+	w.sweeps(1)
+	w.isOn(r4)
+}
+
+func TestRollbacksThatAreRefused(t *testing.T) {
+	w := newWorld(t, "deny: [v20260801]")
+	w.aws.Publish("al2023@v20260802", "1.34", ks.X86)
+	w.release("al2023@v20260803")
+	w.aws.Recommend(r0)
+	w.sweeps(1)
+	w.release(r2)
+	for to, why := range map[string]string{
+		"": "knows of no release before", "v20260901": "not a release before", "v20260825": "not a release before", "v20250101": "no image for Kubernetes 1.34",
+		"v20260801": "in deny", "v20260802": "no x86_64 standard image for pool general", "v20260803": "was recalled",
+	} {
+		w.says(w.command(cluster.Rollback, to, "default"), "attention RollbackRefused", why)
+	}
+	rigtest.Equal(t, "writes", w.writes(), 0)
+}
+
+func TestReleaseRemovesEveryMarkAndDriftsNothing(t *testing.T) {
+	w := following(t, "")
+	w.release(r2)
+	w.sweeps(3)
+	before := w.class("default").Generation
+	w.EC2.Fail("", "", -1, ec2sim.ErrDenied)
+	w.saysOnly(w.command(cluster.Release, ""), "changed Released")
+	w.EC2.Heal()
+	rigtest.Equal(t, "marks", w.class("default").Annotations, nil)
+	rigtest.Equal(t, "generation", w.class("default").Generation, before)
+	w.says(w.release(r3), "warning EditProposed", "not been adopted")
+}
+
+func TestAfterOneUndoItOnlyProposes(t *testing.T) {
+	for name, undo := range map[string]func(w *world, before ks.NodeClass){
+		"the alias":                         func(w *world, _ ks.NodeClass) { w.pin(r1) },
+		"the alias, and the ledger is lost": func(w *world, _ ks.NodeClass) { w.pin(r1); w.loseLedger() },
+		"the marks too": func(w *world, before ks.NodeClass) {
+			w.must(w.shop.Client.Patch(t.Context(), ks.Classes, "default", json.RawMessage(`{"metadata": {"annotations": null}}`)))
+			marks, _ := json.Marshal(before.Annotations)
+			w.must(w.shop.Client.Patch(t.Context(), ks.Classes, "default", json.RawMessage(fmt.Sprintf(`{"metadata": {"annotations": %s}}`, marks))))
+			w.pin(r1)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := following(t, "")
+			before := w.class("default")
+			w.release(r2)
+			undo(w, before)
+			findings := w.sweeps(3)
+			w.says(findings, "attention PatchUndone", "amiferry adopt default")
+			w.says(findings, "warning EditProposed", "undid")
+			w.isOn(r1)
+
+			// The person commits the edit. Whatever undid the last patch would undo the next.
+			w.pin(r2)
+			w.loseLedger()
+			w.saysOnly(w.sweeps(3), "ok NodeJoined")
+			w.says(w.release(r3), "warning EditProposed", "undid")
+			w.command(cluster.Adopt, "", "default")
+			w.sweeps(1)
+			w.isOn(r3)
+		})
+	}
+}
+
+func TestAPersonsMoveForwardIsNoUndo(t *testing.T) {
+	w := following(t, "soak: 1d")
+	w.release(r2)
+	w.step(day)
+	w.release(r3)
+	w.pin(r3)
+	w.sweeps(2)
+	w.release(r4)
+	w.step(day)
+	w.isOn(r4)
+}
+
+func TestAfter(t *testing.T) {
+	start := func(t *testing.T, settings, staging string) (*world, *ks.Cluster) {
+		w := following(t, "after: [staging], "+settings, entry("staging", staging))
+		return w, w.all[1].Cluster
+	}
+	t.Run("waits for a node", func(t *testing.T) {
+		w, staging := start(t, "", "mode: follow")
+		staging.JoinTime = 9 * time.Minute
+		w.release(r2)
+		w.says(w.sweeps(1), "waiting AwaitingCluster", "staging")
+		w.isOn(r1)
+		w.sweeps(2)
+		w.isOn(r2)
+	})
+	t.Run("holds a release that failed", func(t *testing.T) {
+		w, staging := start(t, "", "mode: follow")
+		w.spoil(staging, r2, ks.NeverRegisters)
+		w.release(r2)
+		w.says(w.sweeps(12), "warning FailedEarlier", "fail to register", "--skip-gates")
+		w.isOn(r1)
+	})
+	t.Run("holds a release that was rolled back though its nodes joined", func(t *testing.T) {
+		w, _ := start(t, "soak: 2d", "mode: follow")
+		w.release(r2)
+		w.sweeps(3)
+		w.Fleet().Run(t.Context(), fleet.Visit{Cluster: w.Config.Clusters[1], Command: cluster.Command{Verb: cluster.Rollback}})
+		w.step(day)
+		w.release(r3)
+		w.sweeps(3)
+		w.says(w.step(day), "warning FailedEarlier", "rolled back in staging")
+		w.isOn(r1)
+		w.step(day)
+		w.isOn(r3)
+	})
+	t.Run("takes a release that staging has left behind", func(t *testing.T) {
+		w, _ := start(t, "soak: 10d", "mode: follow")
+		w.release(r2)
+		w.step(7 * day)
+		w.release(r3)
+		w.sweeps(4)
+		w.step(3 * day)
+		w.isOn(r2)
+	})
+	t.Run("goes by a staging on latest", func(t *testing.T) {
+		w, staging := start(t, "", "")
+		w.must(staging.SetAlias(t.Context(), "default", "al2023@latest"))
+		w.sweeps(1)
+		w.release(r2)
+		w.isOn(r1)
+		w.step(day)
+		w.sweeps(1)
+		w.isOn(r2)
+	})
+	for why, prepare := range map[string]func(*world, *ks.Cluster){
+		"staging is idle": func(w *world, staging *ks.Cluster) {
+			staging.Scale("general", 0)
+			w.must(staging.SetAlias(t.Context(), "default", r2))
+		},
+		"staging has not moved to it": func(*world, *ks.Cluster) {},
+		"staging has no arm64 pool on al2023": func(w *world, staging *ks.Cluster) {
+			w.must(staging.SetAlias(t.Context(), "default", r2))
+			w.must(w.shop.AddPool(t.Context(), ks.Pool{Name: "arm", Class: "default", Variant: ks.Arm}))
+		},
+	} {
+		t.Run(why, func(t *testing.T) {
+			w, staging := start(t, "", "")
+			w.release(r2)
+			prepare(w, staging)
+			w.says(w.sweeps(3), "waiting GateStuck", why)
+			w.isOn(r1)
+		})
+	}
+}

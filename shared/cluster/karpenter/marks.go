@@ -1,0 +1,111 @@
+package karpenter
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/amiferry/amiferry/shared/image"
+)
+
+// The annotations that amiferry keeps on a class. Karpenter drifts no node for them.
+const (
+	AnnotationAdopted  = "amiferry/adopted"
+	AnnotationApplied  = "amiferry/applied"
+	AnnotationPrevious = "amiferry/previous"
+	AnnotationLeft     = "amiferry/rolled-back"
+	AnnotationUndone   = "amiferry/undone"
+	AnnotationJoined   = "amiferry/joined"
+	AnnotationIgnore   = "amiferry/ignore"
+)
+
+// maxListed bounds each list of releases that is stored. At one a week, it is over half a year.
+const maxListed = 32
+
+// Marks are a class's annotations.
+type Marks struct {
+	// Adopted holds the class's UID and the time, so that a copy of its manifest adopts no other.
+	Adopted string
+	// Applied is the alias that amiferry wrote, and Previous the one that it replaced.
+	Applied, Previous Alias
+	// Undone is an alias of amiferry's that something took back.
+	Undone Alias
+	// Left lists the releases that a person rolled the class back from.
+	Left   []Alias
+	Joined []Boot
+}
+
+// Boot is a release and an architecture that have given a node, such as "al2023@v20260714/x86_64".
+type Boot string
+
+func boot(release Alias, arch image.Arch) Boot { return Boot(string(release) + "/" + string(arch)) }
+
+func (b Boot) parts() (Alias, image.Arch) {
+	release, arch, _ := strings.Cut(string(b), "/")
+	return Alias(release), image.Arch(arch)
+}
+
+func (b Boot) release() Alias {
+	release, _ := b.parts()
+	return release
+}
+
+func (c Class) marks() Marks {
+	a := c.Meta.Annotations
+	return Marks{
+		Adopted: a[AnnotationAdopted], Applied: Alias(a[AnnotationApplied]), Previous: Alias(a[AnnotationPrevious]), Undone: Alias(a[AnnotationUndone]),
+		Left: fields[Alias](a[AnnotationLeft]), Joined: fields[Boot](a[AnnotationJoined]),
+	}
+}
+
+func (c Class) adoption(at time.Time) string { return c.Meta.UID + " " + at.UTC().Format(time.RFC3339) }
+
+func (c Class) adopted() bool { return strings.HasPrefix(c.marks().Adopted, c.Meta.UID+" ") }
+
+func (c Class) ignored() bool { return c.Meta.Annotations[AnnotationIgnore] == "true" }
+
+// annotations is a merge patch: it removes the marks that are empty.
+func (m Marks) annotations() map[string]*string {
+	patch := map[string]*string{}
+	for key, value := range map[string]string{
+		AnnotationAdopted: m.Adopted, AnnotationApplied: string(m.Applied), AnnotationPrevious: string(m.Previous),
+		AnnotationUndone: string(m.Undone), AnnotationLeft: join(m.Left, " "), AnnotationJoined: join(m.Joined, " "),
+	} {
+		patch[key] = nil
+		if value != "" {
+			patch[key] = &value
+		}
+	}
+	return patch
+}
+
+// leaves reports whether a rollback keeps the class off a release: it stays until a newer one comes.
+func (m Marks) leaves(release Alias) bool {
+	return slices.ContainsFunc(m.Left, func(left Alias) bool { return left.same(release) || left.newer(release) })
+}
+
+// appendNew adds what a list lacks, and drops its oldest entries past maxListed.
+func appendNew[T comparable](list []T, items ...T) []T {
+	list = slices.Clone(list)
+	for _, item := range items {
+		if !slices.Contains(list, item) {
+			list = append(list, item)
+		}
+	}
+	return list[max(0, len(list)-maxListed):]
+}
+
+func fields[T ~string](s string) (list []T) {
+	for field := range strings.FieldsSeq(s) {
+		list = append(list, T(field))
+	}
+	return list
+}
+
+func join[T ~string](list []T, separator string) string {
+	words := make([]string, len(list))
+	for i, item := range list {
+		words[i] = string(item)
+	}
+	return strings.Join(words, separator)
+}

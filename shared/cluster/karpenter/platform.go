@@ -1,0 +1,131 @@
+// Package karpenter keeps the image pins of an EKS cluster's EC2NodeClasses
+// current, and finds those that have stopped resolving. It observes the cluster,
+// SSM and EC2, plans with a pure function, and applies the plan. It copies
+// nothing, and leaves the replacing of nodes to Karpenter.
+package karpenter
+
+import (
+	"cmp"
+	"context"
+	"regexp"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/amiferry/amiferry/shared/client/clock"
+	"github.com/amiferry/amiferry/shared/client/cloud"
+	"github.com/amiferry/amiferry/shared/client/kube"
+	"github.com/amiferry/amiferry/shared/client/ledger"
+	"github.com/amiferry/amiferry/shared/cluster"
+	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/job/prune"
+)
+
+// The resources that amiferry reads.
+var (
+	Classes    = kube.Resource{Group: "karpenter.k8s.aws", Version: "v1", Plural: "ec2nodeclasses"}
+	Pools      = kube.Resource{Group: "karpenter.sh", Version: "v1", Plural: "nodepools"}
+	Claims     = kube.Resource{Group: "karpenter.sh", Version: "v1", Plural: "nodeclaims"}
+	Namespaces = kube.Resource{Version: "v1", Plural: "namespaces"}
+)
+
+// systemNamespace is made with the cluster and cannot be deleted, so its UID names the cluster.
+const systemNamespace = "kube-system"
+
+// Platform is Karpenter on EKS.
+type Platform struct {
+	Account cloud.Account
+	Ledger  ledger.Store
+	Clock   clock.Clock
+}
+
+// Kind implements cluster.Platform.
+func (Platform) Kind() config.Kind { return config.Karpenter }
+
+var eksEndpoint = regexp.MustCompile(`\.([a-z0-9-]+)\.(?:eks\.amazonaws\.com|api\.aws)\b`)
+
+// Detect implements cluster.Platform. No object holds the cluster's name, so it
+// takes the discovery tag, which by convention does.
+func (Platform) Detect(ctx context.Context, c *kube.Client) (found config.Cluster, _ bool, _ error) {
+	if err := c.Discover(ctx, Classes); err != nil {
+		if apierrors.IsNotFound(err) {
+			err = nil
+		}
+		return found, false, err
+	}
+	classes, err := kube.List[Class](ctx, c, Classes)
+	for _, class := range classes {
+		for _, term := range class.Spec.Subnets {
+			found.Name = cmp.Or(found.Name, term.Tags["karpenter.sh/discovery"])
+		}
+	}
+	found.Name, found.Region = cmp.Or(found.Name, "eks"), regionOf(c, classes)
+	return found, true, err
+}
+
+// regionOf is "" if neither a subnet nor the server's address shows it.
+func regionOf(c *kube.Client, classes []Class) string {
+	if i := slices.IndexFunc(classes, func(c Class) bool { return c.region() != "" }); i >= 0 {
+		return classes[i].region()
+	}
+	if m := eksEndpoint.FindStringSubmatch(c.Host()); m != nil {
+		return m[1]
+	}
+	return ""
+}
+
+// ID implements cluster.Identifier.
+func (Platform) ID(ctx context.Context, c *kube.Client) (string, error) {
+	namespace, err := kube.Get[struct {
+		Meta metadata `json:"metadata"`
+	}](ctx, c, Namespaces, systemNamespace)
+	return namespace.Meta.UID, err
+}
+
+// Rights implements cluster.Platform.
+func (Platform) Rights(c config.Cluster) []kube.Right {
+	onClasses := []string{"list"}
+	if c.Mode == config.Follow {
+		onClasses = append(onClasses, "patch")
+	}
+	return []kube.Right{
+		{Resource: Classes, Verbs: onClasses},
+		{Resource: Pools, Verbs: []string{"list"}},
+		{Resource: Claims, Verbs: []string{"list"}},
+		{Resource: Namespaces, Name: systemNamespace, Verbs: []string{"get"}},
+	}
+}
+
+// Run implements cluster.Platform.
+func (p Platform) Run(ctx context.Context, req cluster.Request) (cluster.Outcome, error) {
+	return p.Command(ctx, req, cluster.Command{})
+}
+
+// Objects implements cluster.Commander.
+func (Platform) Objects() cluster.Objects {
+	return cluster.Objects{Kind: classKind, Plural: "EC2NodeClasses", WritingModes: "follow"}
+}
+
+// ParseTarget implements cluster.Commander.
+func (Platform) ParseTarget(s string) (string, error) { return config.ParseVersion(s) }
+
+// Usage implements cluster.ImageUser.
+func (Platform) Usage(ctx context.Context, req cluster.Request) (u prune.Usage, err error) {
+	u.Named = map[string]string{}
+	// A claim outlives its class, so they are not read by way of the classes.
+	if err := kube.Each(ctx, req.Client, Claims, func(c Claim) { u.Named[c.Status.ImageID] = "nodeclaim/" + c.Meta.Name }); err != nil {
+		return u, err
+	}
+	classes, err := kube.List[Class](ctx, req.Client, Classes)
+	for _, class := range classes {
+		for _, term := range class.Spec.Terms {
+			u.Named[term.ID] = class.Object()
+		}
+		for _, ami := range class.Status.AMIs {
+			u.Named[ami.ID] = class.Object()
+		}
+	}
+	delete(u.Named, "")
+	u.OtherRegions = []string{regionOf(req.Client, classes)}
+	return u, err
+}

@@ -1,0 +1,146 @@
+package karpenter
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/amiferry/amiferry/shared/image"
+)
+
+const (
+	labelArch = "kubernetes.io/arch"
+	// The labels of instance types that begin so describe their accelerators.
+	labelGPU         = "karpenter.k8s.aws/instance-gpu-"
+	labelAccelerator = "karpenter.k8s.aws/instance-accelerator-"
+)
+
+type classRef struct {
+	Group string `json:"group"`
+	Name  string `json:"name"`
+}
+
+// names tells EKS Auto Mode's classes apart, which the same pools and claims can name.
+func (r classRef) names(c Class) bool { return r.Group == Classes.Group && r.Name == c.Meta.Name }
+
+type requirement struct {
+	Key      string   `json:"key"`
+	Operator string   `json:"operator"`
+	Values   []string `json:"values"`
+}
+
+type budget struct {
+	Nodes    string   `json:"nodes"`
+	Reasons  []string `json:"reasons"`
+	Schedule string   `json:"schedule"`
+	Duration string   `json:"duration"`
+}
+
+type poolSpec struct {
+	Template struct {
+		Spec struct {
+			Class        classRef      `json:"nodeClassRef"`
+			Requirements []requirement `json:"requirements"`
+		} `json:"spec"`
+	} `json:"template"`
+	Disruption struct {
+		Budgets []budget `json:"budgets"`
+	} `json:"disruption"`
+}
+
+// Pool is a NodePool.
+type Pool struct {
+	Meta   metadata `json:"metadata"`
+	Spec   poolSpec `json:"spec"`
+	Status struct {
+		ClassGeneration int64      `json:"nodeClassObservedGeneration"`
+		Conditions      conditions `json:"conditions"`
+	} `json:"status"`
+}
+
+// Object is its name in findings.
+func (p Pool) Object() string { return "nodepool/" + p.Meta.Name }
+
+// archs lists the architectures that it may launch, and says whether it names them.
+func (p Pool) archs() (archs []image.Arch, named bool) {
+	archs = []image.Arch{image.X86, image.Arm}
+	for _, r := range p.Spec.Template.Spec.Requirements {
+		if r.Key != labelArch || r.Operator != "In" && r.Operator != "NotIn" {
+			continue
+		}
+		named = true
+		archs = slices.DeleteFunc(archs, func(arch image.Arch) bool {
+			listed := slices.ContainsFunc(r.Values, func(v string) bool { return archOf(v) == arch })
+			return listed != (r.Operator == "In")
+		})
+	}
+	return archs, named
+}
+
+// flavor is Standard unless all that the pool may launch has an accelerator.
+func (p Pool) flavor() Flavor {
+	for _, r := range p.Spec.Template.Spec.Requirements {
+		present := slices.Contains([]string{"In", "Exists", "Gt", "Gte"}, r.Operator)
+		listsTypes := r.Operator == "In" && len(r.Values) > 0 && slices.Contains([]string{
+			"karpenter.k8s.aws/instance-category", "karpenter.k8s.aws/instance-family", "node.kubernetes.io/instance-type",
+		}, r.Key)
+		allBegin := func(prefixes ...string) bool {
+			return listsTypes && !slices.ContainsFunc(r.Values, func(value string) bool {
+				return !slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(value, prefix) })
+			})
+		}
+		switch {
+		case present && strings.HasPrefix(r.Key, labelGPU), allBegin("g", "p"):
+			return Nvidia
+		case present && strings.HasPrefix(r.Key, labelAccelerator), allBegin("inf", "trn"):
+			return Neuron
+		}
+	}
+	return Standard
+}
+
+func archOf(label string) image.Arch {
+	arch, _ := image.ParseArch(label) // "" for a claim that has not launched
+	return arch
+}
+
+// Claim is a NodeClaim: one node, or the launch of one.
+type Claim struct {
+	Meta struct {
+		Name    string    `json:"name"`
+		Created time.Time `json:"creationTimestamp"`
+		Deleted time.Time `json:"deletionTimestamp"`
+		// A large cluster has thousands of claims, each with dozens of labels.
+		Labels struct {
+			Pool         string `json:"karpenter.sh/nodepool"`
+			Arch         string `json:"kubernetes.io/arch"`
+			GPUs         string `json:"karpenter.k8s.aws/instance-gpu-count"`
+			Accelerators string `json:"karpenter.k8s.aws/instance-accelerator-count"`
+		} `json:"labels"`
+	} `json:"metadata"`
+	Spec struct {
+		Class classRef `json:"nodeClassRef"`
+	} `json:"spec"`
+	Status struct {
+		ImageID    string     `json:"imageID"`
+		NodeName   string     `json:"nodeName"`
+		Conditions conditions `json:"conditions"`
+	} `json:"status"`
+}
+
+func (c Claim) pool() string { return c.Meta.Labels.Pool }
+
+func (c Claim) arch() image.Arch { return archOf(c.Meta.Labels.Arch) }
+
+func (c Claim) flavor() Flavor {
+	switch {
+	case c.Meta.Labels.GPUs != "":
+		return Nvidia
+	case c.Meta.Labels.Accelerators != "":
+		return Neuron
+	}
+	return Standard
+}
+
+// joined reports whether its node has registered and become ready.
+func (c Claim) joined() bool { return c.Status.Conditions.get("Initialized").isTrue() }

@@ -1,0 +1,67 @@
+package karpenter
+
+import (
+	"slices"
+	"time"
+
+	"github.com/amiferry/amiferry/shared/cluster"
+	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/image"
+)
+
+// Snapshot is all that a plan is made from.
+type Snapshot struct {
+	Now      time.Time
+	Settings config.Cluster
+	Region   string
+	// Kubernetes is the minor version that aliases resolve for, such as 1.34.
+	Kubernetes string
+	Classes    []Class
+
+	// Images has an entry, perhaps an empty one, for each alias that was looked up.
+	Images map[Alias]Images
+	Advice map[Family]Advice
+	// Published lists all of a family's releases that EC2 shows. It is read only for a pin that does not resolve.
+	Published map[Family][]Alias
+	// Matches holds, by Term.String, what each term that is no alias selects.
+	Matches map[string]Match
+
+	Memory    Memory
+	SkipGates bool
+	Earlier   []cluster.Rollout
+}
+
+func newSnapshot(now time.Time, settings config.Cluster) Snapshot {
+	return Snapshot{
+		Now: now, Settings: settings, Region: settings.Region,
+		Images: map[Alias]Images{}, Advice: map[Family]Advice{}, Published: map[Family][]Alias{}, Matches: map[string]Match{},
+	}
+}
+
+// Match is the available images of one term.
+type Match struct {
+	Images []image.Image
+	// Err is why the term's parameter could not be read.
+	Err error
+}
+
+// Memory is the ledger's record of a cluster. It covers for the marks, where
+// amiferry may not write them or something wipes them.
+type Memory struct {
+	Joined []Boot `json:"joined,omitempty"`
+	// Written holds, by class, amiferry's last advance.
+	Written map[string]Write `json:"written,omitempty"`
+}
+
+// Write is an alias that amiferry wrote, and the adoption under which it did.
+type Write struct {
+	Alias   Alias  `json:"alias"`
+	Adopted string `json:"adopted"`
+}
+
+// behind reports whether some pin has a release to move to.
+func (s Snapshot) behind() bool {
+	return slices.ContainsFunc(s.Classes, func(c Class) bool {
+		return slices.ContainsFunc(s.Advice[c.Alias().Family()].releases(), func(r Alias) bool { return r.newer(c.Alias()) })
+	})
+}

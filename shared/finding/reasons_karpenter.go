@@ -1,0 +1,44 @@
+package finding
+
+// Karpenter
+const (
+	// An EC2NodeClass's alias has no image for the cluster's version of Kubernetes. The class may still say Ready, and launch the images that it had before.
+	// Cure: Make the edit in `next`, which `amiferry edit` can make.
+	PinUnresolved Reason = "PinUnresolved"
+	// An EC2NodeClass has no image for an architecture or accelerator that its pools or nodes use. It is a warning if the pool can launch another.
+	// Cure: Give the class a release or image that has the variant.
+	VariantMissing Reason = "VariantMissing"
+	// An EC2NodeClass selects by id, name, tags or parameter, and that gives no available image.
+	// Cure: Correct `spec.amiSelectorTerms`.
+	NoImageSelected Reason = "NoImageSelected"
+	// An EC2NodeClass selects an image that its owner has deprecated. It still launches, until it is deleted.
+	// Cure: Select a newer image.
+	ImageDeprecated Reason = "ImageDeprecated"
+	// amiferry did not look an EC2NodeClass's images up: the alias is for Windows, or its parameter may not be read.
+	// Cure: For a parameter, allow `ssm:GetParameter` on it, or annotate the class with `amiferry/ignore: "true"`.
+	ImageUnchecked Reason = "ImageUnchecked"
+	// A pin is ahead of the release that AWS recommends, or on one that AWS went back from. That is how a recall shows.
+	// Cure: Run the `amiferry rollback` in `next`, or wait for the next release.
+	PinNotRecommended Reason = "PinNotRecommended"
+	// A newer release lacks a variant, such as a GPU image, or AWS does not recommend it for every variant.
+	// Cure: None: the pin moves once the release is whole, or a later one is.
+	ReleaseIncomplete Reason = "ReleaseIncomplete"
+	// An EC2NodeClass's status does not show its present spec yet.
+	// Cure: None. Karpenter usually takes seconds, and up to 5 minutes after an upgrade.
+	AwaitingKarpenter Reason = "AwaitingKarpenter"
+	// An EC2NodeClass's images exist, and Karpenter has not resolved them: `AMIsReady` is False, is 10 minutes behind the spec, or the status lacks a variant.
+	// Cure: Read Karpenter's log, and check its rights to SSM and EC2.
+	ClassNotReady Reason = "ClassNotReady"
+	// Some nodes are not on their EC2NodeClass's images yet. Karpenter replaces them as the budgets allow.
+	// Cure: None.
+	NodesDrifting Reason = "NodesDrifting"
+	// A NodePool's nodes fail to register, or are not ready after 20 minutes. It is a warning if others have joined it from the same images.
+	// Cure: Look at the instance's console. If the image is at fault, run `amiferry rollback`.
+	NodesNotJoining Reason = "NodesNotJoining"
+	// A command names an EC2NodeClass that the cluster does not have.
+	// Cure: Correct the name.
+	NoSuchNodeClass Reason = "NoSuchNodeClass"
+	// A cluster of kind karpenter has no EC2NodeClass.
+	// Cure: Check that it is the right cluster. EKS Auto Mode chooses its own images.
+	NoNodeClasses Reason = "NoNodeClasses"
+)

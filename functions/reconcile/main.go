@@ -2,20 +2,21 @@
 package main
 
 import (
+	"os"
+
 	"github.com/amiferry/amiferry/shared/app/jobs"
 	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/client/secret"
 	"github.com/amiferry/amiferry/shared/client/stack/env"
 	"github.com/amiferry/amiferry/shared/client/web"
-	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/handler/bootstrap"
 	"github.com/amiferry/amiferry/shared/handler/reconcile"
 )
 
 func main() {
-	bootstrap.Start("reconcile", func(e bootstrap.Env) bootstrap.Func[finding.Document] {
+	bootstrap.Start("reconcile", func(e bootstrap.Env) bootstrap.Func[reconcile.Response] {
 		org := jobs.Wire(e.Config, jobs.Through(e.Access(env.Reconcile)), e.Ledger(), e.Clock, &web.Streams{})
 		connect := kube.FromSecrets(secret.New(e.AWS, ""), e.Clock)
-		return reconcile.New(org, connect, nil, e.Notifier()).Handle
+		return reconcile.New(org, connect, nil, e.Notifier()).Across(reconcile.Lambda(e.AWS, os.Getenv(env.NetworkFunctions))).Handle
 	})
 }

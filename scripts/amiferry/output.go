@@ -95,7 +95,7 @@ func (a *app) printFindings(findings []finding.Finding) error {
 	heading := ""
 	for i, line := range align(rows) {
 		f := groups[i].Plain()
-		if h := headingOf(f); h != heading {
+		if h := f.Heading(); h != heading {
 			heading = h
 			if i > 0 {
 				b.WriteString("\n")
@@ -143,16 +143,6 @@ func change(f finding.Finding) string {
 		return f.Message
 	}
 	return cmp.Or(f.To, f.From)
-}
-
-func headingOf(f finding.Finding) string {
-	switch {
-	case f.Cluster != "":
-		return "cluster " + f.Cluster
-	case f.Mirror != "":
-		return "mirror " + f.Mirror
-	}
-	return ""
 }
 
 // printTable prints aligned rows under a header.

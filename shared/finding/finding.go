@@ -91,6 +91,20 @@ func Merge(earlier, later []Finding) []Finding {
 	return earlier
 }
 
+// Heading names the cluster or mirror that f is about, and its member account. It may be "".
+func (f Finding) Heading() string {
+	var parts []string
+	if f.Cluster != "" {
+		parts = append(parts, "cluster "+f.Cluster)
+	} else if f.Mirror != "" {
+		parts = append(parts, "mirror "+f.Mirror)
+	}
+	if f.Account != "" {
+		parts = append(parts, "account "+f.Account)
+	}
+	return strings.Join(parts, " in ")
+}
+
 // InAccount labels findings with their member account, in place.
 func InAccount(id string, findings []Finding) []Finding {
 	for i := range findings {

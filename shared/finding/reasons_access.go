@@ -11,6 +11,9 @@ const (
 	// amiferry has no credentials for a member account: STS refuses its role, or the account's profile cannot be used. Nothing is done there, and other accounts are not affected.
 	// Cure: Deploy or update the stack that `amiferry member-template` prints in that account, or take the account out of the config.
 	MemberRefused Reason = "MemberRefused"
+	// An id in `deny` may be a copy in an account or region that cannot be read, so its release is not known. Until it is, nothing new is published or shared, and no working set is moved. Repairs go on.
+	// Cure: Make that account readable, or put the id of the release's source image in `deny` instead.
+	DenyUnresolved Reason = "DenyUnresolved"
 	// A region does not accept the credentials, as happens in an opt-in region that is not enabled.
 	// Cure: Enable the region for the account, or take it out of the request.
 	RegionDisabled Reason = "RegionDisabled"

@@ -20,6 +20,9 @@ const (
 	// The image is shared, but its snapshot is not, so it can be launched and not copied.
 	// Cure: Ask its owner to share the snapshot.
 	SnapshotPrivate Reason = "SnapshotPrivate"
+	// The hub can see a source image, and a member account cannot copy it: the image or its snapshots are not shared with that account.
+	// Cure: Run the commands in the message, or ask the image's owner to. For a mirror of the hub's own images, amiferry shares them itself.
+	SourceNotShared Reason = "SourceNotShared"
 	// EC2 does not copy AWS Marketplace images.
 	// Cure: Subscribe, and use the seller's image in each region.
 	MarketplaceImage Reason = "MarketplaceImage"

@@ -3,6 +3,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 
@@ -27,7 +28,7 @@ type Fleet struct {
 	reached   ledger.Table[reach]
 	rollouts  ledger.Table[cluster.Rollout]
 	directory *Directory
-	elsewhere Networks
+	elsewhere Remote
 }
 
 // New wires the platforms. web, if set, carries the requests to image servers.
@@ -115,6 +116,9 @@ func (f Fleet) run(ctx context.Context, v Visit) (out cluster.Outcome, err error
 			req.Settings.Mode = config.DefaultMode(found.Kind)
 		}
 	}
+	if req.Settings, err = f.widenDeny(ctx, req.Settings); err != nil {
+		warnings = append(warnings, finding.FromError("deny", err))
+	}
 	platform := f.platformOf(req.Settings)
 	if commander, ok := platform.(cluster.Commander); ok && v.Command.Verb != "" {
 		out, err = commander.Command(ctx, req, v.Command)
@@ -123,4 +127,14 @@ func (f Fleet) run(ctx context.Context, v Visit) (out cluster.Outcome, err error
 	}
 	out.Findings = append(out.Findings, warnings...)
 	return out, err
+}
+
+// widenDeny adds the releases of other accounts' copies. If it fails, the settings
+// are those under which no working set moves.
+func (f Fleet) widenDeny(ctx context.Context, c config.Cluster) (_ config.Cluster, doubt error) {
+	c.Deny, doubt = f.org.Denials.Find(ctx, c.Deny).Widen(c.Deny)
+	if doubt != nil {
+		c.Mode = cmp.Or(map[config.Mode]config.Mode{config.Follow: config.Repair, config.Propose: config.Report}[c.Mode], c.Mode)
+	}
+	return c, doubt
 }

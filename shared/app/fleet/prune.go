@@ -11,15 +11,12 @@ import (
 	"github.com/amiferry/amiferry/shared/job/prune"
 )
 
-// Networks reaches the clusters that only another network's function can.
-type Networks interface {
-	// Usage is as Fleet.Usage. here is set, and nothing is asked, if the caller can reach the cluster itself.
-	Usage(context.Context, config.Cluster) (u prune.Usage, here bool)
-}
+// Remote is Fleet.Usage, as asked of the function in a cluster's own network.
+type Remote func(context.Context, config.Cluster) prune.Usage
 
-// Across returns a Fleet that asks n what the clusters in other networks use.
-func (f Fleet) Across(n Networks) Fleet {
-	f.elsewhere = n
+// Across returns a Fleet that does not try to reach the clusters in other networks itself.
+func (f Fleet) Across(elsewhere Remote) Fleet {
+	f.elsewhere = elsewhere
 	return f
 }
 
@@ -38,11 +35,11 @@ type clustersIn struct {
 // Usages implements prune.User.
 func (in clustersIn) Usages(ctx context.Context) []prune.Usage {
 	usages := parallel.MapLimit(parallelVisits, in.clusters, func(c config.Cluster) (u prune.Usage) {
-		here := c.Account == in.account
-		if here && in.elsewhere != nil {
-			u, here = in.elsewhere.Usage(ctx, c)
-		}
-		if here {
+		switch {
+		case c.Account != in.account:
+		case in.elsewhere != nil && in.org.Config.NetworkOf(c) != "":
+			u = in.elsewhere(ctx, c)
+		default:
 			u = in.Usage(ctx, c)
 		}
 		// Another account's deny may name a copy here, whose tags alone say which release that is.
@@ -60,6 +57,10 @@ func (f Fleet) Usage(ctx context.Context, c config.Cluster) prune.Usage {
 	user, ok := f.platformOf(c).(cluster.ImageUser)
 	if !ok {
 		return prune.Usage{}
+	}
+	c, err := f.widenDeny(ctx, c)
+	if err != nil {
+		return prune.Usage{Err: err}
 	}
 	client, _, err := f.connect(ctx, c)
 	if err != nil {

@@ -14,8 +14,10 @@ import (
 	"github.com/amiferry/amiferry/shared/client/web"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/image"
+	"github.com/amiferry/amiferry/shared/image/stream"
 	"github.com/amiferry/amiferry/shared/job/bootcheck"
 	"github.com/amiferry/amiferry/shared/job/copies"
+	"github.com/amiferry/amiferry/shared/job/deny"
 	"github.com/amiferry/amiferry/shared/job/mirror"
 )
 
@@ -37,6 +39,8 @@ type Set struct {
 type Organization struct {
 	Config config.Config
 	Hub    Set
+	// Denials is nil if there are no members.
+	Denials *deny.Finder
 
 	// members are wired at first use, as most invocations concern one.
 	members map[string]func() Set
@@ -56,17 +60,21 @@ func Wire(cfg config.Config, clients Clients, store ledger.Store, c clock.Clock,
 	hub := clients("")
 	stack := image.Stack{Name: cfg.StackName, Region: cmp.Or(cfg.Region, hub.Home)}
 	claimOf := func(m config.Mirror) image.Claim { return mirror.Claim(stack, m) }
+	o := Organization{Config: cfg, members: map[string]func() Set{}}
+	if members := cfg.Members(); len(members) > 0 {
+		o.Denials = &deny.Finder{Accounts: append(members, cfg.Hub), Ledger: store, Places: func() (_, _ []deny.Place) { return o.places() }}
+	}
 	set := func(id string, client *cloud.Client) Set {
 		own, store := cfg.In(id), ledger.In(store, id)
-		account := cloud.Account{Client: client, Member: id, Key: own.Copies.Key}
+		account := cloud.Account{Client: client, Member: id, Hub: cloud.Hub{Client: hub, ID: cfg.Hub}, Key: own.Copies.Key}
 		return Set{
 			Config: own, Account: account, Ledger: store, Clock: c,
 			Copies:  copies.New(account, store, c, own),
-			Mirrors: mirror.Service{Stack: stack, Configured: own.Mirrors, Account: account, Hub: cloud.Hub{Client: hub, ID: cfg.Hub}, Streams: streams, Ledger: store, Clock: c},
+			Mirrors: mirror.Service{Stack: stack, Configured: own.Mirrors, Account: account, Denials: o.Denials, Streams: streams, Ledger: store, Clock: c},
 			Checker: bootcheck.Checker{Account: account, Clock: c, Regions: own.Regions(), Mirrors: own.Mirrors, ClaimOf: claimOf},
 		}
 	}
-	o := Organization{Config: cfg, Hub: set("", hub), members: map[string]func() Set{}, wire: func(id string) Set { return set(id, clients(id)) }}
+	o.Hub, o.wire = set("", hub), func(id string) Set { return set(id, clients(id)) }
 	for _, id := range cfg.Members() {
 		o.members[id] = sync.OnceValue(func() Set { return o.wire(id) })
 	}
@@ -108,4 +116,23 @@ func (o Organization) Mirroring(mirrors ...config.Mirror) (sets []Set) {
 		}
 	}
 	return sets
+}
+
+// places lists where each account may have copies, and where the hub may see their sources.
+func (o Organization) places() (copies, sources []deny.Place) {
+	for _, j := range o.All() {
+		for _, region := range j.Config.Regions() {
+			copies = append(copies, deny.Place{Account: j.Account, Region: region})
+		}
+	}
+	regions := slices.Concat(o.Config.Regions(), stream.SourceRegions)
+	for _, m := range o.Config.Mirrors {
+		regions = append(regions, m.Source.Region)
+	}
+	for _, region := range slices.Compact(slices.Sorted(slices.Values(regions))) {
+		if region != "" && image.Partition(region) == image.Partition(o.Hub.Mirrors.Stack.Region) {
+			sources = append(sources, deny.Place{Account: o.Hub.Account, Region: region})
+		}
+	}
+	return copies, sources
 }

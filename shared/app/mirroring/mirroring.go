@@ -37,6 +37,7 @@ func (p Pass) Run(ctx context.Context, mirrors []config.Mirror) (findings []find
 	p.Waiter.NoWait = p.Waiter.NoWait || p.DryRun
 	var accounts []account
 	var results []copies.Result
+	var lent []finding.Finding
 	// Each wait is followed by a new plan, for the copies that it made available.
 	for {
 		accounts = parallel.Map(p.Org.Mirroring(mirrors...), func(j jobs.Set) account {
@@ -44,6 +45,11 @@ func (p Pass) Run(ctx context.Context, mirrors []config.Mirror) (findings []find
 		})
 		var orders []wait.Order
 		for _, a := range accounts {
+			for i := range a.plans {
+				// A failure comes up again with each new plan.
+				loans := a.Mirrors.Lend(ctx, &a.plans[i], p.DryRun)
+				lent = append(lent, slices.DeleteFunc(loans, func(f finding.Finding) bool { return slices.Contains(lent, f) })...)
+			}
 			orders = append(orders, wait.Orders(a.Copies, p.unasked(a.plans, results)...)...)
 		}
 		results = append(results, p.Waiter.Copies(ctx, orders...)...)
@@ -57,6 +63,7 @@ func (p Pass) Run(ctx context.Context, mirrors []config.Mirror) (findings []find
 	}
 	for _, a := range accounts {
 		for _, plan := range a.plans {
+			findings = append(findings, slices.DeleteFunc(slices.Clone(lent), func(f finding.Finding) bool { return f.Account != plan.Account || f.Mirror != plan.Name })...)
 			findings = append(findings, p.finish(ctx, plan, results, stopped)...)
 		}
 	}

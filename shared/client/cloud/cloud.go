@@ -87,6 +87,7 @@ type Account struct {
 	*Client
 	// Member is its id, or "" if it is the hub.
 	Member string
+	Hub    Hub
 	// Key names the encryption that the account's copies should have in a region.
 	Key func(region string) string
 }

@@ -87,3 +87,42 @@ func (c *Client) ShareSnapshot(ctx context.Context, region, id string, add, remo
 	}
 	return nil
 }
+
+// Withheld lists what another account lacks to copy one of this account's images:
+// the ids of snapshots, and last that of the image. Launching would take only the image.
+func (c *Client) Withheld(ctx context.Context, img image.Image, account string) (ids []string, err error) {
+	for _, id := range append(slices.Clone(img.Snapshots), img.ID) {
+		var principals []string
+		if id == img.ID {
+			principals, err = c.ImageSharing(ctx, img.Ref)
+		} else {
+			principals, err = c.SnapshotSharing(ctx, img.Region, id)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if !slices.Contains(principals, account) && !slices.Contains(principals, everyone) {
+			ids = append(ids, id)
+		}
+	}
+	return ids, nil
+}
+
+// KeysOf lists the KMS keys of one of this account's images.
+func (c *Client) KeysOf(ctx context.Context, img image.Image) (keys []string, err error) {
+	if !img.Encrypted {
+		return nil, nil
+	}
+	snapshots, err := c.OwnSnapshots(ctx, img.Region, Filter{Name: "snapshot-id", Values: img.Snapshots})
+	for _, s := range snapshots {
+		if s.Key != "" && !slices.Contains(keys, s.Key) {
+			keys = append(keys, s.Key)
+		}
+	}
+	return keys, err
+}
+
+// SourceKeyAdvice says what an account needs of the key of another's image to copy it. amiferry changes no key policy.
+func SourceKeyAdvice(key, account string) string {
+	return "The policy of " + key + " must allow account " + account + " kms:DescribeKey, kms:CreateGrant, kms:Decrypt, kms:ReEncrypt* and kms:GenerateDataKey*."
+}

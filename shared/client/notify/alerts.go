@@ -10,6 +10,7 @@ import (
 
 // OpenAlert is a finding that has not cleared.
 type OpenAlert struct {
+	Account string `json:"account,omitempty"`
 	Cluster string `json:"cluster,omitempty"`
 	Mirror  string `json:"mirror,omitempty"`
 	// Object is the finding's subject.
@@ -74,14 +75,14 @@ func newAlert(f finding.Finding, now time.Time) OpenAlert {
 	// The alerts of a scope share one ledger item, of 400 KB at most.
 	const maxQuote = 240
 	return OpenAlert{
-		Cluster: f.Cluster, Mirror: f.Mirror, Object: f.Subject(), Reason: f.Reason, State: f.State,
+		Account: f.Account, Cluster: f.Cluster, Mirror: f.Mirror, Object: f.Subject(), Reason: f.Reason, State: f.State,
 		Message: truncate(f.Message, maxQuote), Since: now,
 	}
 }
 
 // key is what all messages about the alert carry.
 func (s OpenAlert) key() string {
-	return finding.Finding{Cluster: s.Cluster, Mirror: s.Mirror, Object: s.Object, Reason: s.Reason}.Keyed().Key
+	return finding.Finding{Account: s.Account, Cluster: s.Cluster, Mirror: s.Mirror, Object: s.Object, Reason: s.Reason}.Keyed().Key
 }
 
 // seenWithin reports whether a run is known to have found it less than an age ago.
@@ -122,7 +123,7 @@ func (s OpenAlert) cleared(now time.Time) finding.Finding {
 	if s.Message != "" {
 		words += " The alert said: " + s.Message
 	}
-	return finding.Finding{Cluster: s.Cluster, Mirror: s.Mirror, Object: s.Object, Reason: finding.Cleared, State: finding.OK, Message: words, Key: s.key()}
+	return finding.Finding{Account: s.Account, Cluster: s.Cluster, Mirror: s.Mirror, Object: s.Object, Reason: finding.Cleared, State: finding.OK, Message: words, Key: s.key()}
 }
 
 func span(d time.Duration) string {

@@ -93,10 +93,8 @@ func text(findings []finding.Finding) string {
 	var b strings.Builder
 	var state finding.State
 	for i, f := range finding.Grouped(findings) {
-		if i == 0 && f.Cluster != "" {
-			fmt.Fprintf(&b, "Cluster %s\n\n", f.Cluster)
-		} else if i == 0 && f.Mirror != "" {
-			fmt.Fprintf(&b, "Mirror %s\n\n", f.Mirror)
+		if heading := f.Heading(); i == 0 && heading != "" {
+			fmt.Fprintf(&b, "%s%s\n\n", strings.ToUpper(heading[:1]), heading[1:])
 		}
 		if f.State != state {
 			state = f.State

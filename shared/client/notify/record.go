@@ -66,7 +66,7 @@ func (r *Record) missed(report Report, changes []finding.Finding) (list []findin
 				reason = finding.Published
 			}
 			list = append(list, finding.Finding{
-				Cluster: c.Cluster, Mirror: c.Mirror, Object: c.Object, Reason: reason, State: finding.Changed, From: c.To, To: id,
+				Account: c.Account, Cluster: c.Cluster, Mirror: c.Mirror, Object: c.Object, Reason: reason, State: finding.Changed, From: c.To, To: id,
 				Message: c.Name() + " was given " + id + " by the CLI, or by a run that ended before it could report.",
 			})
 		}

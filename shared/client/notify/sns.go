@@ -54,7 +54,7 @@ func attributes(m Message) map[string]types.MessageAttributeValue {
 		return values
 	}
 	f := m.Findings[0]
-	for name, value := range map[string]string{"reason": string(f.Reason), "state": string(f.State), "cluster": f.Cluster, "mirror": f.Mirror} {
+	for name, value := range map[string]string{"reason": string(f.Reason), "state": string(f.State), "account": f.Account, "cluster": f.Cluster, "mirror": f.Mirror} {
 		if value != "" {
 			values[name] = types.MessageAttributeValue{DataType: aws.String("String"), StringValue: &value}
 		}

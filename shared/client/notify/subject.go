@@ -20,6 +20,9 @@ func subject(findings []finding.Finding, stillOpen int) string {
 	if name := cmp.Or(first.Cluster, first.Mirror); name != "" {
 		line += name + ": "
 	}
+	if first.Account != "" && first.Cluster == "" { // a cluster's name says where it is
+		line += first.Account + ": "
+	}
 	if first.State == finding.Attention {
 		line += "needs you: "
 	}

@@ -58,7 +58,7 @@ func (r *imageReader) confirmAccount(ctx context.Context, s *Snapshot) error {
 			return err
 		}
 	}
-	return finding.Problemf(finding.WrongAccount, "Use the credentials of the cluster's own account, for example with AWS_PROFILE.",
+	return finding.Problemf(finding.WrongAccount, "Give the cluster its account in amiferry.yaml, or use that account's credentials, for example with AWS_PROFILE.",
 		"these AWS credentials see no instance of %s in %s, so nothing was copied or written", s.InfraID, s.Region)
 }
 

@@ -78,6 +78,9 @@ type pass struct {
 // sweep goes all the way in one account, so that one that hangs holds up no other.
 func (h Handler) sweep(ctx, work context.Context, j jobs.Set) (p pass) {
 	plans := mirror.MakePlan(j.Mirrors.Observe(work, mirror.Sweep, j.Config.Mirrors...))
+	for i := range plans {
+		plans[i].Findings = append(plans[i].Findings, j.Mirrors.Lend(work, &plans[i], false)...)
+	}
 	p.errs = append(p.errs, h.Bus.Put(ctx, announcements(ctx, j, plans)))
 	j.Mirrors.Apply(work, plans)
 	for _, plan := range plans {

@@ -34,14 +34,27 @@ func New(org jobs.Organization, connect kube.Connector, web *http.Client, n noti
 	return Handler{Org: org, Fleet: fleet.New(org, connect, web), Notifier: n}
 }
 
+// Response is the function's answer.
+type Response struct {
+	finding.Document
+	Usage *Usage `json:"usage,omitempty"`
+}
+
 // Handle works through a batch from the queue. It fails only for a payload that
 // it cannot read: an error would hold up the cluster's later messages, and the
 // schedule is the retry.
-func (h Handler) Handle(ctx context.Context, payload json.RawMessage) (finding.Document, error) {
+func (h Handler) Handle(ctx context.Context, payload json.RawMessage) (Response, error) {
 	const hint = "see events/reconcile-wakeup.json"
-	var batch events.SQSEvent
-	if err := json.Unmarshal(payload, &batch); err != nil || len(batch.Records) == 0 {
-		return finding.Document{}, fmt.Errorf("the payload is not a batch of SQS records; %s", hint)
+	var batch struct {
+		events.SQSEvent
+		question
+	}
+	err := json.Unmarshal(payload, &batch)
+	if err == nil && batch.Cluster != "" {
+		return Response{Document: finding.NewDocument(nil), Usage: h.answer(ctx, batch.question)}, nil
+	}
+	if err != nil || len(batch.Records) == 0 {
+		return Response{}, fmt.Errorf("the payload is not a batch of SQS records; %s", hint)
 	}
 	var findings []finding.Finding
 	for _, record := range batch.Records {
@@ -52,7 +65,7 @@ func (h Handler) Handle(ctx context.Context, payload json.RawMessage) (finding.D
 		}
 		findings = append(findings, h.wake(ctx, w)...)
 	}
-	return finding.NewDocument(findings), nil
+	return Response{Document: finding.NewDocument(findings)}, nil
 }
 
 func (h Handler) wake(ctx context.Context, w event.Wakeup) []finding.Finding {

@@ -170,12 +170,15 @@ func unmarshal(name string, data []byte, target any) error {
 	return err
 }
 
+// SourceRegions are where copies are made from, if a stream has an image there.
+var SourceRegions = []string{"us-east-1", "us-gov-west-1"}
+
 // Source returns the image that copies into a region's partition are made
 // from. It is the same for every region there, so that clusters and mirrors
 // share one copy.
 func (d Document) Source(arch image.Arch, region string) (AMI, bool) {
 	amis := d.AMIs[arch]
-	for _, candidate := range slices.Concat([]string{"us-east-1", "us-gov-west-1"}, slices.Sorted(maps.Keys(amis))) {
+	for _, candidate := range slices.Concat(SourceRegions, slices.Sorted(maps.Keys(amis))) {
 		if ami, ok := amis[candidate]; ok && image.Partition(candidate) == image.Partition(region) {
 			return ami, true
 		}

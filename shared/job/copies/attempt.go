@@ -213,6 +213,7 @@ func (a attempt) start(ctx context.Context, number, spent int, claims []image.Cl
 // interrupted ends the record unless the error may pass, in which case the
 // schedule carries it on.
 func (a attempt) interrupted(ctx context.Context, err error) Result {
+	err = a.explain(ctx, a.route.Source, err)
 	transient := finding.IsTransient(err)
 	// A mirror asks again on every sweep, and learns of a lasting failure from that.
 	// A person asks once, so the record must keep their notification.
@@ -279,7 +280,7 @@ func (a attempt) giveUp(ctx context.Context, rec Record, mayShow bool) Result {
 	why := cmp.Or(rec.Failure, "EC2 accepted them, and the images never appeared")
 	reason, next := finding.CopyFailed, "Remove the cause."
 	if strings.Contains(strings.ToLower(why), "kms") || strings.Contains(why, " key") {
-		reason, next = finding.KeyUnusable, cloud.KeyAdvice
+		reason, next = finding.KeyUnusable, a.keyAdvice()
 	}
 	again := finding.Command("amiferry", "copy", a.route.Source.ID, "--from", a.route.Source.Region, "--to", a.route.Region)
 	if a.account.Member != "" {

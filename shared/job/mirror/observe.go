@@ -18,8 +18,10 @@ import (
 	"github.com/amiferry/amiferry/shared/client/parallel"
 	"github.com/amiferry/amiferry/shared/client/web"
 	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/image/release"
+	"github.com/amiferry/amiferry/shared/job/deny"
 )
 
 // Service looks after the mirrors of one account.
@@ -29,7 +31,7 @@ type Service struct {
 	// Configured lists them all. The deny and shareWith of one that a pass leaves out still apply to its copies.
 	Configured []config.Mirror
 	Account    cloud.Account
-	Hub        cloud.Hub
+	Denials    *deny.Finder
 	// Sources, if set, is shared with the other accounts of a pass.
 	Sources *Sources
 	Streams *web.Streams
@@ -56,6 +58,7 @@ type Snapshot struct {
 	account, hub string
 	stack        image.Stack
 	configured   []config.Mirror
+	denied       deny.Sources
 	views        []view
 	regions      map[string]*region
 	// joined holds the copies of each list of regions, for the mirrors that have that list to share.
@@ -85,12 +88,19 @@ func (r *region) setCopies(copies []image.Copy) {
 // Observe reads each mirror's source, and each destination once for all mirrors.
 // The client bounds how many of the calls are in flight in a region.
 func (s Service) Observe(ctx context.Context, depth Depth, mirrors ...config.Mirror) Snapshot {
-	sn := Snapshot{now: s.Clock.Now(), account: s.Account.Member, hub: s.Hub.ID, stack: s.Stack, configured: s.Configured, regions: map[string]*region{}, joined: map[string][]image.Copy{}}
+	sn := Snapshot{now: s.Clock.Now(), account: s.Account.Member, hub: s.Account.Hub.ID, stack: s.Stack, configured: s.Configured, regions: map[string]*region{}, joined: map[string][]image.Copy{}}
 	offers := make([]offer, len(mirrors))
 	var wg sync.WaitGroup
 	for i, m := range mirrors {
 		wg.Go(func() { offers[i] = s.Sources.read(m, func() offer { return s.readSource(ctx, m) }) })
 	}
+	wg.Go(func() {
+		var ids []string
+		for _, m := range slices.Concat(mirrors, s.Configured) {
+			ids = append(ids, m.Deny...)
+		}
+		sn.denied = s.Denials.Find(ctx, ids)
+	})
 	for _, name := range s.regionsToRead(depth, mirrors) {
 		r := &region{name: name, key: s.Account.Key(name)}
 		sn.regions[name] = r
@@ -151,12 +161,15 @@ func (sn Snapshot) view(m config.Mirror, o offer) view {
 	v.copies, v.disabled = sn.copiesIn(m.Regions), map[image.Ref]image.Copy{}
 	v.partial = slices.ContainsFunc(m.Regions, sn.unread)
 	v.sourceDisabled = v.disabledSources()
-	deny := slices.Clone(m.Deny)
+	denied, doubt := sn.denied.Widen(m.Deny)
+	if v.unsure = doubt != nil; v.unsure {
+		v.findings = append(v.findings, finding.FromError("deny", doubt))
+	}
 	for _, c := range v.copies {
 		notes := c.Notes(v.claim)
 		// The note stands in for a disabled copy in a region that cannot be read.
 		if c.State == image.Disabled || notes.Disabled && v.partial {
-			deny = append(deny, c.ID)
+			denied = append(denied, c.ID)
 		}
 		if _, noted := v.disabled[c.Source]; c.State == image.Disabled && !noted {
 			v.disabled[c.Source] = c
@@ -165,7 +178,7 @@ func (sn Snapshot) view(m config.Mirror, o offer) view {
 			v.recalled[c.Source] = true
 		}
 	}
-	v.policy = release.Policy{Deny: deny, Soak: time.Duration(m.Soak), Now: sn.now}.Resolved(func(id string) release.Release {
+	v.policy = release.Policy{Deny: denied, Soak: time.Duration(m.Soak), Now: sn.now}.Resolved(func(id string) release.Release {
 		at := slices.IndexFunc(v.copies, func(c image.Copy) bool { return c.ID == id })
 		if at >= 0 {
 			return release.Of(v.copies[at])

@@ -80,6 +80,14 @@ func (v view) planRegion(r *region, sharings []sharing) (steps []step) {
 	if r.err != nil {
 		return []step{{finding: finding.FromError("region/"+r.name, r.err)}}
 	}
+	// The config check cannot rule this out, as it does not know which account is the hub.
+	if len(v.ShareWith) > 0 && r.key == image.KeyDefault {
+		steps = append(steps, step{finding: finding.Finding{
+			Object: "region/" + r.name, Reason: finding.KeyNotShareable, State: finding.Attention,
+			Message: "Copies in " + r.name + " are under the account's default key, so they cannot be shared. Members do not inherit copies.kmsKeys.",
+			Next:    "Under accounts in amiferry.yaml, give this account kmsKeys." + r.name + ".",
+		}})
+	}
 	for _, sh := range sharings {
 		if have, audited := r.access[sh.copy.ID]; audited && sh.mirror == v.Name {
 			steps = append(steps, sh.plan(have))

@@ -174,7 +174,7 @@ func (v view) planPublishing(r *region) (steps []step) {
 		case p.copy.ID == p.seen:
 			steps = append(steps, step{region: r.name, finding: p.holding(), publish: &p})
 		case v.unsure && !denied:
-			f.State, f.Message = finding.Waiting, fmt.Sprintf("%s is held back, since deny may name its copy in a region that cannot be read.", p.copy.Name)
+			f.State, f.Message = finding.Waiting, fmt.Sprintf("%s is held back, since deny may name its copy somewhere that cannot be read.", p.copy.Name)
 			steps = append(steps, step{finding: f})
 		case !denied && v.mayBeRecalled(read.unlisted[p.seen], p.copy):
 			f.Reason, f.State = finding.ReleaseRecalled, finding.Waiting

@@ -154,7 +154,7 @@ func (s Service) listStream(ctx context.Context, m config.Mirror) offer {
 }
 
 func (s Service) listParameter(ctx context.Context, source config.Source) ([]upstream, error) {
-	id, found, err := s.Hub.Parameter(ctx, source.Region, source.SSMParameter)
+	id, found, err := s.Account.Hub.Parameter(ctx, source.Region, source.SSMParameter)
 	switch {
 	case err != nil:
 		return nil, err
@@ -170,7 +170,7 @@ func (s Service) listParameter(ctx context.Context, source config.Source) ([]ups
 // describe fills in the images that EC2 shows, with one call for each region.
 func (s Service) describe(ctx context.Context, offered []upstream) error {
 	for region, ids := range idsByRegion(offered) {
-		found, err := s.Hub.ImagesOrDisabled(ctx, region, ids...)
+		found, err := s.Account.Hub.ImagesOrDisabled(ctx, region, ids...)
 		if err != nil {
 			return err
 		}
@@ -184,7 +184,7 @@ func (s Service) describe(ctx context.Context, offered []upstream) error {
 }
 
 func (s Service) listByName(ctx context.Context, source config.Source) ([]upstream, error) {
-	images, err := s.Hub.Images(ctx, source.Region, cloud.Query{
+	images, err := s.Account.Hub.Images(ctx, source.Region, cloud.Query{
 		Owners: []string{source.Owner}, Filters: []cloud.Filter{{Name: "name", Values: []string{source.Name}}}, Disabled: true,
 	})
 	var offered []upstream

@@ -29,8 +29,8 @@ type view struct {
 	// sourceDisabled holds the sources that are disabled themselves.
 	sourceDisabled map[image.Ref]bool
 	policy         release.Policy
-	// unsure is set if an id in deny may be a copy in a region that could not be
-	// read. Nobody can then tell which release is denied.
+	// unsure is set if an id in deny may be a copy in a region or account that could
+	// not be read. Nobody can then tell which release is denied.
 	unsure bool
 	// partial is set if one of its regions could not be read.
 	partial bool
@@ -51,6 +51,7 @@ func (v view) denies(c image.Copy) bool { return v.policy.Denies(c.ID, release.O
 // (oldest first) and the copies in its regions.
 func (sn Snapshot) choose(m config.Mirror, o offer) view {
 	v := sn.view(m, o)
+	said := len(v.findings)
 	if o.err != nil {
 		v.findings = append(v.findings, finding.FromError("source", o.err))
 		return v
@@ -73,7 +74,7 @@ func (sn Snapshot) choose(m config.Mirror, o offer) view {
 			v.chooseFor(arch, sn.now)
 		}
 	}
-	if len(v.wanted)+len(v.findings) == 0 {
+	if len(v.wanted)+len(v.findings) == said {
 		v.say("source", finding.Attention, finding.SourceEmpty, checkSource, "The source names no available image that this account can see.")
 	}
 	return v
@@ -201,7 +202,7 @@ func (s Service) Usages(ctx context.Context) (usages []prune.Usage) {
 		v := sn.views[i]
 		u := prune.Usage{Mirror: v.Name, Prune: v.Prune, Deny: v.Deny, Parameters: v.parameterNames()}
 		// A source that names nothing usable does not say that the last good copy is unwanted.
-		if plan.Complete && !finding.Any(plan.Findings, finding.Attention) {
+		if plan.Complete && !v.unsure && !finding.Any(plan.Findings, finding.Attention) {
 			u.Claim = v.claim
 		}
 		for _, w := range v.wanted {

@@ -69,7 +69,9 @@ func (h handlers) handle(ctx context.Context, fn function, payload json.RawMessa
 	case triageFunction:
 		_, err = h.triage.Handle(ctx, payload)
 	case reconcileFunction:
-		doc, err = h.reconcile.Handle(ctx, payload)
+		var response reconcile.Response
+		response, err = h.reconcile.Handle(ctx, payload)
+		doc = response.Document
 	case stageFunction:
 		doc, err = h.stage.Handle(ctx, payload)
 	case releaseCommand:

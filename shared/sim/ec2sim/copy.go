@@ -57,6 +57,9 @@ func (s *Sim) copyImage(r request) (any, error) {
 	if len(s.lateFails) > 0 {
 		img.failure, s.lateFails = s.lateFails[0], s.lateFails[1:]
 	}
+	if source.Owner != r.Account && source.KMSKey != "" && !slices.Contains(s.KeyUsers[source.KMSKey], r.Account) {
+		img.failure = "AMI snapshot copy failed with error: Given key ID is not accessible"
+	}
 	s.register(img, tags["snapshot"])
 	s.copied = append(s.copied, img)
 	s.tokens[token] = tokenUse{parameters: r.Encode(), imageID: img.ID}
@@ -84,12 +87,18 @@ func (s *Sim) mayCopy(r request, source *Image) error {
 		return refuse("InvalidAMIID.Unavailable", "The image id '%s' is not available", source.ID)
 	case source.Owner != r.Account && source.Marketplace:
 		return refuse("InvalidRequest", "Images from AWS Marketplace cannot be copied to another AWS account")
-	case source.Owner != r.Account && source.PrivateSnapshot:
+	case source.Owner != r.Account && !s.mayReadStorage(source, r.Account):
 		return refuse("InvalidRequest", "You do not have permission to access the storage of this ami")
 	case pending >= s.MaxPending:
 		return refuse("ResourceLimitExceeded", "Too many snapshot copies in progress. The limit is %d for this destination region.", s.MaxPending)
 	}
 	return nil
+}
+
+// mayReadStorage is what copying takes beyond seeing the image.
+func (s *Sim) mayReadStorage(source *Image, account string) bool {
+	return source.Public && !source.PrivateSnapshot ||
+		!slices.ContainsFunc(source.Snapshots, func(id string) bool { return !slices.Contains(s.snapshots[id].SharedWith, account) })
 }
 
 func (s *Sim) settle() {

@@ -43,6 +43,8 @@ type Sim struct {
 	MaxUnpaged int
 	// DefaultKeys turns on encryption by default in a region. An empty key is the AWS-managed one.
 	DefaultKeys map[string]string
+	// KeyUsers lists, for a customer's key, the other accounts that its policy admits.
+	KeyUsers map[string][]string
 	// TagPolicy is an enforced tag policy: the values that each key may have.
 	TagPolicy map[string][]string
 	// MaxPending is the limit on copies under way in a region.

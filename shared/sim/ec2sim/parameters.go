@@ -45,14 +45,25 @@ func (s *Sim) DeleteParameter(region, name string) {
 // Parameter returns a parameter's value, or "".
 func (s *Sim) Parameter(region, name string) string {
 	defer s.lock()()
-	p, _ := s.readParameter(region, name)
+	p, _ := s.readParameter(Call{Region: region, Account: Account}, name)
 	return p.Value
 }
 
-func (s *Sim) readParameter(region, asked string) (parameter, bool) {
+// storedName is the key of a caller's parameter. Each account has its own, but for AWS's.
+func (c Call) storedName(name string) string {
+	if c.Account == Account || strings.HasPrefix(name, "/aws/service/") {
+		return name
+	}
+	return "arn:aws:ssm:" + c.Region + ":" + c.Account + ":parameter" + name
+}
+
+func (s *Sim) readParameter(c Call, asked string) (parameter, bool) {
+	region := c.Region
 	arn := parameterARN.FindString(asked)
 	name, selected, _ := strings.Cut(asked[len(arn):], ":")
-	if !strings.HasSuffix(arn, ":"+region+":"+Account+":parameter") {
+	if arn == "" {
+		name = c.storedName(name)
+	} else if !strings.HasSuffix(arn, ":"+region+":"+Account+":parameter") {
 		name = arn + name
 	}
 	versions := slices.DeleteFunc(slices.Clone(s.parameters[regional[string]{region, name}]), func(v parameterVersion) bool {
@@ -72,7 +83,7 @@ func (s *Sim) readParameter(region, asked string) (parameter, bool) {
 func (s *Sim) getParameter(r request) (any, error) {
 	var in parameter
 	err := json.Unmarshal(r.body, &in)
-	p, found := s.readParameter(r.Region, in.Name)
+	p, found := s.readParameter(r.Call, in.Name)
 	if err == nil && !found {
 		err = refuse("ParameterNotFound", "")
 	}
@@ -86,7 +97,7 @@ func (s *Sim) getParameters(r request) (any, error) {
 	}
 	var out struct{ Parameters []parameter }
 	for _, name := range in.Names {
-		if p, found := s.readParameter(r.Region, name); found {
+		if p, found := s.readParameter(r.Call, name); found {
 			out.Parameters = append(out.Parameters, p)
 		}
 	}
@@ -99,7 +110,7 @@ func (s *Sim) putParameter(r request) (any, error) {
 	if err := json.Unmarshal(r.body, &in); err != nil {
 		return nil, err
 	}
-	key, version := regional[string]{r.Region, in.Name}, parameterVersion{value: in.Value, from: s.clock.Now()}
+	key, version := regional[string]{r.Region, r.storedName(in.Name)}, parameterVersion{value: in.Value, from: s.clock.Now()}
 	answer := struct{ Version int }{len(s.parameters[key]) + 1}
 	if in.DataType == "aws:ec2:image" {
 		if img := s.images[image.Ref{Region: r.Region, ID: in.Value}]; !s.visible(img, r.Account) || img.State != image.Available {

@@ -64,9 +64,9 @@ func (s *Sim) describeImageReferences(r request) (any, error) {
 		}
 	}
 	for key := range s.parameters {
-		if key.region == r.Region && !parameterARN.MatchString(key.value) {
-			p, _ := s.readParameter(key.region, key.value)
-			add(p.Value, "ssm:Parameter", "parameter/"+strings.TrimPrefix(key.value, "/"))
+		if name := parameterARN.ReplaceAllString(key.value, ""); key.region == r.Region && r.storedName(name) == key.value {
+			p, _ := s.readParameter(r.Call, name)
+			add(p.Value, "ssm:Parameter", "parameter/"+strings.TrimPrefix(name, "/"))
 		}
 	}
 	for _, recipe := range s.recipes {

@@ -28,6 +28,7 @@ import (
 type Options struct {
 	InfraID string // default demo-x7k2p
 	Region  string // default eu-west-1
+	Account string // default ec2sim.Account
 	Version string // default 4.19.0-okd-scos.6
 	// Stream is the stream document.
 	Stream []byte
@@ -69,7 +70,7 @@ type Cluster struct {
 // Install creates the cluster's objects and one master.
 func Install(ctx context.Context, api *rest.Config, ec2 *ec2sim.Sim, opts Options) (*Cluster, error) {
 	opts.InfraID, opts.Region = cmp.Or(opts.InfraID, "demo-x7k2p"), cmp.Or(opts.Region, "eu-west-1")
-	opts.Version = cmp.Or(opts.Version, "4.19.0-okd-scos.6")
+	opts.Version, opts.Account = cmp.Or(opts.Version, "4.19.0-okd-scos.6"), cmp.Or(opts.Account, ec2sim.Account)
 	c := &Cluster{Options: opts, Reverts: map[string]int{}, Nodes: map[string]int{}, ec2: ec2, launches: map[string]*launch{}, pass: mcoPass{at: ec2.Now()}}
 	as := func(manager string) (*kube.Client, error) {
 		cfg := rest.CopyConfig(api)
@@ -82,7 +83,7 @@ func Install(ctx context.Context, api *rest.Config, ec2 *ec2sim.Sim, opts Option
 	if err := errors.Join(adminErr, mcoErr); err != nil {
 		return nil, err
 	}
-	ec2.AddInstance(ec2sim.Instance{Region: c.Region, Tags: c.tags()})
+	ec2.AddInstance(ec2sim.Instance{Account: c.Account, Region: c.Region, Tags: c.tags()})
 
 	history := []string{c.Version, "Completed"}
 	if c.Unfinished {
@@ -190,11 +191,12 @@ func (c *Cluster) InstallerFilter() okd.AMI {
 
 // AddInstallerCopy registers the copy that the installer makes of a source.
 func (c *Cluster) AddInstallerCopy(source image.Ref) image.Image {
-	original, _ := c.ec2.Lookup(ec2sim.Account, source)
+	original, _ := c.ec2.Lookup(c.Account, source)
 	tags := c.tags()
 	tags["Name"], tags["sourceAMI"], tags["sourceRegion"] = c.InfraID+"-ami-"+c.Region, source.ID, source.Region
 	return c.ec2.AddImage(ec2sim.Image{Encrypted: true, Image: image.Image{
-		Ref: image.Ref{Region: c.Region}, Name: c.InfraID + "-master", Tags: tags, CopiedFrom: source.ID, Boot: original.Boot,
+		Owner: c.Account,
+		Ref:   image.Ref{Region: c.Region}, Name: c.InfraID + "-master", Tags: tags, CopiedFrom: source.ID, Boot: original.Boot,
 	}})
 }
 

@@ -190,7 +190,7 @@ func (c *Cluster) runInstance(l *launch) string {
 		return fmt.Sprintf(`phase: Failed, errorReason: InvalidConfiguration, errorMessage: %q, %s`, fmt.Sprintf(format, args...), refused(fmt.Sprintf(format, args...)))
 	}
 	l.fate = Joins
-	img, visible := c.ec2.Lookup(ec2sim.Account, image.Ref{Region: c.Region, ID: l.image})
+	img, visible := c.ec2.Lookup(c.Account, image.Ref{Region: c.Region, ID: l.image})
 	switch {
 	case !visible:
 		return failed("error getting blockDeviceMappings: error describing AMI: InvalidAMIID.NotFound: The image id '[%s]' does not exist", l.image)
@@ -205,7 +205,7 @@ func (c *Cluster) runInstance(l *launch) string {
 	case NoCapacity:
 		return "phase: Provisioning, " + refused("error creating EC2 instance: InsufficientInstanceCapacity: We currently do not have sufficient m6i.xlarge capacity in the Availability Zone you requested.")
 	}
-	l.instance, l.at = c.ec2.AddInstance(ec2sim.Instance{Region: c.Region, ImageID: l.image, Tags: c.tags()}), c.ec2.Now()
+	l.instance, l.at = c.ec2.AddInstance(ec2sim.Instance{Account: c.Account, Region: c.Region, ImageID: l.image, Tags: c.tags()}), c.ec2.Now()
 	reason, ends := map[Fate]string{
 		KeyUnusable:   "Client.InvalidKMSKey.InvalidState: The KMS key provided is in an incorrect state",
 		SpotReclaimed: "Server.SpotInstanceTermination: Spot instance termination",

@@ -77,9 +77,6 @@ func New(cfg config.Config) *Rig {
 	r.Config, r.Cloud = cfg, cloud.New(r.EC2.Config(ec2sim.Account, Region))
 	r.streams = &web.Streams{Client: &http.Client{Transport: sim.Transport{Handler: r.Web}}}
 	r.Notifier = notify.Notifier{Publisher: r, Ledger: r.Ledger, Clock: clock}
-	for _, member := range cfg.Members() {
-		r.EC2.Trust(member, true)
-	}
 	return r
 }
 
@@ -138,7 +135,7 @@ func (r *Rig) connect(_ context.Context, c config.Cluster) (*kube.Client, []find
 func (r *Rig) Launch(ctx context.Context, c *Cluster) error {
 	notFound, err := c.RunMachineAPI(ctx)
 	for _, id := range notFound {
-		r.Emit(r.Events.ImageNotFound("DescribeImages", image.Ref{Region: c.Region, ID: id}))
+		r.Emit(sim.From(c.Account, r.Events.ImageNotFound("DescribeImages", image.Ref{Region: c.Region, ID: id})))
 	}
 	return err
 }
@@ -164,8 +161,25 @@ func (r *Rig) Reconcile(ctx context.Context, m triage.Message) (finding.Document
 	if err != nil {
 		return finding.Document{}, err
 	}
-	h := reconcile.New(r.Organization(env.Reconcile), r.connect, nil, r.Notifier)
-	return h.Handle(ctx, fmt.Appendf(nil, `{"Records": [{"body": %q}]}`, body))
+	response, err := r.reconcileIn(ctx, m.Network, fmt.Appendf(nil, `{"Records": [{"body": %q}]}`, body))
+	return response.Document, err
+}
+
+// reconcileIn invokes a network's function, which reaches only the clusters there.
+func (r *Rig) reconcileIn(ctx context.Context, network string, payload []byte) (reconcile.Response, error) {
+	connect := func(ctx context.Context, c config.Cluster) (*kube.Client, []finding.Finding, error) {
+		if r.Config.NetworkOf(c) != network {
+			return nil, nil, finding.Problemf(finding.ClusterUnreachable, "Reach it from its own network.", "there is no route to cluster %s", c.Name)
+		}
+		return r.connect(ctx, c)
+	}
+	return reconcile.New(r.Organization(env.Reconcile), connect, nil, r.Notifier).Across(func(ctx context.Context, network string, payload []byte) ([]byte, error) {
+		response, err := r.reconcileIn(ctx, network, payload)
+		if err != nil {
+			return nil, err
+		}
+		return json.Marshal(response)
+	}).Handle(ctx, payload)
 }
 
 // Sweep fires the schedule, and then is Deliver.

@@ -55,6 +55,9 @@ func (w World) Configure(format string, args ...any) {
 	var err error
 	w.Config, err = config.Parse("amiferry.yaml", fmt.Appendf(nil, format, args...))
 	Must(w.T, err)
+	for _, member := range w.Config.Members() {
+		w.EC2.Trust(member, true)
+	}
 }
 
 // Release adds a public upstream image, later than any before it.

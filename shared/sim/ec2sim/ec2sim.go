@@ -20,6 +20,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/aws-sdk-go-v2/credentials"
+	"golang.org/x/time/rate"
 
 	"github.com/amiferry/amiferry/shared/client/clock"
 	"github.com/amiferry/amiferry/shared/client/cloud"
@@ -72,6 +73,8 @@ type Sim struct {
 	configs    []regional[cloud.Template]
 	parameters map[regional[string]][]parameterVersion
 	trusting   map[string]bool
+	buckets    map[Call]*rate.Limiter
+	throttled  int
 	faults     []*fault
 	lateFails  []string
 	calls      []Call

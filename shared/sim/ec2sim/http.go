@@ -111,7 +111,7 @@ func (s *Sim) answer(service string, req request) ([]byte, error) {
 	if !known || req.Region == "" {
 		return nil, refuse("InvalidAction", "The action %s is not valid for this web service.", req.Action)
 	}
-	if err := s.injected(req.Call); err != nil {
+	if err := cmp.Or(s.draw(service, req.Call), s.injected(req.Call)); err != nil {
 		return nil, err
 	}
 	out, err := handle(s, req)

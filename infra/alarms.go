@@ -1,11 +1,15 @@
 package infra
 
 import (
+	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awscloudwatch"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awscloudwatchactions"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslogs"
 
 	"github.com/amiferry/amiferry/shared/client/event"
@@ -35,8 +39,36 @@ func (b *builder) addAlarms(names []string) {
 				b.countLogs(name, title(name)+"Sweeps", "$.message", env.SweepFinished), true)
 		}
 	}
+	b.addNetworkAlarms()
 	if b.pagingTopic != nil && len(b.cfg.Clusters) > 0 {
 		b.addNodeAlarms()
+	}
+}
+
+// addNetworkAlarms adds what the shared log cannot show: a function that crashes, and
+// one that is silent while the others' sweeps go on.
+func (b *builder) addNetworkAlarms() {
+	if len(b.networks) == 0 {
+		return
+	}
+	silence := func(id, which string, f awslambda.Function) {
+		finished := awscloudwatch.NewMathExpression(&awscloudwatch.MathExpressionProps{
+			Expression: new("runs - failures"), UsingMetrics: &map[string]awscloudwatch.IMetric{"runs": f.MetricInvocations(nil), "failures": f.MetricErrors(nil)},
+		})
+		b.alarm(id+"Silence", "amiferry's "+which+" has finished no run for 30 minutes. Run amiferry status.", finished, true)
+	}
+	if b.clustersIn("") > 0 {
+		silence("MainNetwork", "main reconcile function", b.functions[fnReconcile].Function)
+	}
+	const mostMetrics = 10 // in one alarm
+	for i, some := range slices.Collect(slices.Chunk(b.networks, mostMetrics)) {
+		failures := map[string]awscloudwatch.IMetric{}
+		for _, n := range some {
+			failures["network"+n.id] = n.MetricErrors(nil)
+			silence("Network"+n.id, "reconcile function in "+n.vpc, n.Function)
+		}
+		b.alarm(fmt.Sprint("NetworkErrors", i+1), "amiferry's reconcile function failed in one of its networks. Search reconcile's log for level error.",
+			sum(failures, slices.Sorted(maps.Keys(failures))), false)
 	}
 }
 

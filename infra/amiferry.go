@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awsevents"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awssns"
@@ -58,13 +59,20 @@ const (
 type builder struct {
 	scope constructs.Construct
 	stack awscdk.Stack
-	cfg   config.Config
+	// cfg has been told its hub, and hub is set, if it names any account.
+	cfg config.Config
+	hub env.Hub
 	plumbing
 	functions map[string]*function
+	networks  []network
+	// bus takes the members' events, if there are members.
+	bus awsevents.EventBus
 }
 
 // New adds amiferry to a stack. Clusters in other regions than the stack's also
 // need a NewForwarder there, or else only the schedule wakes amiferry for them.
+// If the config names members, New also writes their template into the app's
+// output folder, as <stack>.members.yaml.
 func New(scope constructs.Construct, id string, props Props) (*Amiferry, error) {
 	cfg, text, err := checked(props.Config)
 	if err != nil {
@@ -75,14 +83,16 @@ func New(scope constructs.Construct, id string, props Props) (*Amiferry, error) 
 		return nil, err
 	}
 	b := &builder{scope: constructs.NewConstruct(scope, &id), stack: awscdk.Stack_Of(scope), cfg: cfg, functions: map[string]*function{}}
-	if name := *b.stack.StackName(); name != cfg.StackName && !*awscdk.Token_IsUnresolved(name) && len(cfg.Mirrors) > 0 {
-		// Claims name the stack, and two apps that both left stackName out would pass for one.
-		cfg.StackName = name
-		if _, text, err = checked(cfg); err != nil {
+	if name := *b.stack.StackName(); name != cfg.StackName && !*awscdk.Token_IsUnresolved(name) && len(cfg.Mirrors)+len(cfg.Members()) > 0 {
+		// Claims and members' roles name the stack, and two apps that both left stackName out would pass for one.
+		b.cfg.StackName = name
+		if _, text, err = checked(b.cfg); err != nil {
 			return nil, err
 		}
-		awscdk.Annotations_Of(b.scope).AddWarningV2(new("amiferry:stackName"),
-			new("Set stackName to "+name+" in the config. Until then, the CLI takes this stack's copies for another's."), nil)
+		b.warn("stackName", "Set stackName to "+name+" in the config. Until then, the CLI takes this stack's copies and members' roles for another's.")
+	}
+	if err := b.findHub(); err != nil {
+		return nil, err
 	}
 	names := []string{fnCopy, fnDiscover, fnTriage, fnReconcile}
 	if slices.ContainsFunc(cfg.Mirrors, func(m config.Mirror) bool { return m.Azure != nil }) {
@@ -103,13 +113,19 @@ func New(scope constructs.Construct, id string, props Props) (*Amiferry, error) 
 		b.addFunction(name, assets)
 	}
 	b.grantRights()
-	b.addNetwork()
+	b.addNetworks(assets)
+	if err := b.addMembers(); err != nil {
+		return nil, err
+	}
 	if err := b.finishRoles(names); err != nil {
 		return nil, err
 	}
 	b.addRules()
 	b.addTrail()
 	b.addAlarms(names)
+	if err := b.checkSize(); err != nil {
+		return nil, err
+	}
 	roles := map[string]awsiam.IRole{}
 	for name, f := range b.functions {
 		roles[name] = f.role
@@ -118,6 +134,26 @@ func New(scope constructs.Construct, id string, props Props) (*Amiferry, error) 
 		Construct: b.scope, Topic: b.topic, CopyFunction: b.functions[fnCopy].Function, Roles: roles,
 		plumbing: b.plumbing, triage: b.functions[fnTriage].Function, digest: digest,
 	}, nil
+}
+
+// checkSize refuses what CloudFormation would, and says which part of the config is the cause.
+func (b *builder) checkSize() error {
+	const quota = 500
+	resources := 1 // CDK adds its own metadata later
+	for _, c := range *b.scope.Node().FindAll(constructs.ConstructOrder_PREORDER) {
+		if *awscdk.CfnResource_IsCfnResource(c) {
+			resources++
+		}
+	}
+	if resources > quota {
+		return fmt.Errorf("amiferry: with %d networks the stack needs %d resources, and CloudFormation allows %d. "+
+			"Reach several clusters from one network, or split the config over stacks with different stackName", len(b.networks), resources, quota)
+	}
+	return nil
+}
+
+func (b *builder) warn(id, text string) {
+	awscdk.Annotations_Of(b.scope).AddWarningV2(new("amiferry:"+id), &text, nil)
 }
 
 // checked returns the config with its defaults, and the file that the functions get.

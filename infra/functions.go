@@ -5,15 +5,14 @@ import (
 	"strings"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
-	"github.com/aws/aws-cdk-go/awscdk/v2/awsec2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslambdadestinations"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslambdaeventsources"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslogs"
-	"github.com/aws/jsii-runtime-go"
 
 	"github.com/amiferry/amiferry/shared/client/stack/env"
+	"github.com/amiferry/amiferry/shared/client/stack/rights"
 )
 
 var sizes = map[string]struct{ memoryMB, minutes float64 }{
@@ -28,8 +27,8 @@ type function struct {
 	awslambda.Function
 	role awsiam.Role
 	logs awslogs.LogGroup
-	// longLists are the statements that would not fit into the role's own policy.
-	longLists []statement
+	// Policy collects the role's rights until attachPolicy.
+	rights.Policy
 }
 
 // workers bounds how many messages reconcile handles at once. Unbounded, a sweep
@@ -57,9 +56,27 @@ func (b *builder) addFunction(name, assets string) {
 	if days := b.cfg.Notify.LogRetentionDays; days != 0 {
 		f.logs.Node().DefaultChild().(awslogs.CfnLogGroup).SetRetentionInDays(new(float64(days)))
 	}
+	b.functions[name] = f
+	f.Function = awslambda.NewFunction(b.scope, &id, b.functionProps(name, assets))
+	f.logs.GrantWrite(f.role)
+	if name == fnReconcile {
+		f.AddEventSource(awslambdaeventsources.NewSqsEventSource(b.wakeups, &awslambdaeventsources.SqsEventSourceProps{
+			BatchSize: new(1.0), MaxConcurrency: new(float64(workers(b.clustersIn("")))),
+		}))
+	} else {
+		f.ConfigureAsyncInvoke(&awslambda.EventInvokeConfigOptions{
+			OnFailure: awslambdadestinations.NewSqsDestination(b.deadEvents), MaxEventAge: awscdk.Duration_Hours(new(1.0)),
+		})
+	}
+}
+
+func (b *builder) functionProps(name, assets string) *awslambda.FunctionProps {
 	// GOGC puts the first collection off until 16 MB. At the default, the SDK's own
 	// tables set off two before main starts. bootstrap then returns to the default.
 	environment := map[string]*string{env.Config: new(configFile), env.Table: b.table.TableName(), "GOGC": new("400")}
+	if b.hub.Account != "" {
+		environment[env.Account] = &b.hub.Account
+	}
 	if name == fnTriage {
 		environment[env.QueueURL] = b.wakeups.QueueUrl()
 	} else {
@@ -70,44 +87,11 @@ func (b *builder) addFunction(name, assets string) {
 	}
 	// No concurrency is reserved: that fails to deploy in new accounts, and the
 	// queue already gives each cluster one worker.
-	f.Function = awslambda.NewFunction(b.scope, &id, &awslambda.FunctionProps{
+	return &awslambda.FunctionProps{
 		Description: new("amiferry " + name),
 		Runtime:     awslambda.Runtime_PROVIDED_AL2023(), Architecture: awslambda.Architecture_ARM_64(), Handler: new("bootstrap"),
 		Code:       awslambda.Code_FromAsset(new(filepath.Join(assets, name)), nil),
 		MemorySize: new(sizes[name].memoryMB), Timeout: awscdk.Duration_Seconds(new(60 * sizes[name].minutes)),
-		Role: f.role, LogGroup: f.logs, Environment: &environment,
-	})
-	f.logs.GrantWrite(f.role)
-	if name == fnReconcile {
-		f.AddEventSource(awslambdaeventsources.NewSqsEventSource(b.wakeups, &awslambdaeventsources.SqsEventSourceProps{
-			BatchSize: new(1.0), MaxConcurrency: new(float64(workers(len(b.cfg.Clusters)))),
-		}))
-	} else {
-		f.ConfigureAsyncInvoke(&awslambda.EventInvokeConfigOptions{
-			OnFailure: awslambdadestinations.NewSqsDestination(b.deadEvents), MaxEventAge: awscdk.Duration_Hours(new(1.0)),
-		})
+		Role: b.functions[name].role, LogGroup: b.functions[name].logs, Environment: &environment,
 	}
-	b.functions[name] = f
-}
-
-// addNetwork puts reconcile, which alone talks to clusters, in the VPC. It is
-// written at the CloudFormation level so that synth needs no look-up.
-func (b *builder) addNetwork() {
-	network, f := b.cfg.Network, b.functions[fnReconcile]
-	if network == nil {
-		return
-	}
-	group := awsec2.NewCfnSecurityGroup(b.scope, new("ReconcileSecurityGroup"), &awsec2.CfnSecurityGroupProps{
-		VpcId: &network.VpcID, GroupDescription: new("amiferry reconcile: outbound only"),
-	})
-	resource := f.Node().DefaultChild().(awslambda.CfnFunction)
-	resource.AddPropertyOverride(new("VpcConfig.SubnetIds"), jsii.Strings(network.SubnetIDs...))
-	resource.AddPropertyOverride(new("VpcConfig.SecurityGroupIds"), []*string{group.AttrGroupId()})
-	interfaces := []string{
-		"ec2:CreateNetworkInterface", "ec2:DeleteNetworkInterface", "ec2:DescribeNetworkInterfaces",
-		"ec2:DescribeSubnets", "ec2:AssignPrivateIpAddresses", "ec2:UnassignPrivateIpAddresses",
-	}
-	f.allow(interfaces, everything, nil)
-	// Lambda needs those rights, and the function's own code does not.
-	f.deny(interfaces, conditions{"Null": {"lambda:SourceFunctionArn": {"false"}}})
 }

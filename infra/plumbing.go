@@ -9,6 +9,7 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awssqs"
 
 	"github.com/amiferry/amiferry/shared/client/ledger"
+	"github.com/amiferry/amiferry/shared/client/stack/rights"
 )
 
 // plumbing is the resources that hold state. Their construct ids must never
@@ -34,13 +35,7 @@ func (b *builder) addPlumbing() {
 	// A name that ends in .fifo makes a FIFO queue. CloudFormation could make one up, but its emulators cannot.
 	prefix := *awscdk.Names_UniqueResourceName(b.scope, &awscdk.UniqueResourceNameOptions{MaxLength: new(60.0), Separator: new("-")})
 	b.deadEvents, b.deadWakeups = b.deadLetterQueue("DeadEvents", nil), b.deadLetterQueue("DeadWakeups", new(prefix+"-dead-wakeups.fifo"))
-	b.wakeups = awssqs.NewQueue(b.scope, new("Wakeups"), &awssqs.QueueProps{
-		QueueName: new(prefix + "-wakeups.fifo"), EnforceSSL: new(true), Encryption: awssqs.QueueEncryption_SQS_MANAGED,
-		// Less than the usual six timeouts: after a crash, the cluster's later messages wait this long.
-		VisibilityTimeout: awscdk.Duration_Minutes(new(2 * sizes[fnReconcile].minutes)),
-		RetentionPeriod:   awscdk.Duration_Hours(new(2.0)),
-		DeadLetterQueue:   &awssqs.DeadLetterQueue{Queue: b.deadWakeups, MaxReceiveCount: new(5.0)},
-	})
+	b.wakeups = b.wakeupQueue("Wakeups", prefix+"-wakeups.fifo", true)
 
 	if arn := b.cfg.Notify.TopicArn; arn != "" {
 		b.topic = awssns.Topic_FromTopicArn(b.scope, new("Topic"), &arn)
@@ -59,6 +54,17 @@ func (b *builder) addPlumbing() {
 	}
 }
 
+// wakeupQueue makes the queue of a reconcile function. Without its own policy, it needs requireTLS.
+func (b *builder) wakeupQueue(id, name string, ownPolicy bool) awssqs.Queue {
+	return awssqs.NewQueue(b.scope, &id, &awssqs.QueueProps{
+		QueueName: &name, EnforceSSL: &ownPolicy, Encryption: awssqs.QueueEncryption_SQS_MANAGED,
+		// Less than the usual six timeouts: after a crash, the cluster's later messages wait this long.
+		VisibilityTimeout: awscdk.Duration_Minutes(new(2 * sizes[fnReconcile].minutes)),
+		RetentionPeriod:   awscdk.Duration_Hours(new(2.0)),
+		DeadLetterQueue:   &awssqs.DeadLetterQueue{Queue: b.deadWakeups, MaxReceiveCount: new(5.0)},
+	})
+}
+
 func (b *builder) deadLetterQueue(id string, name *string) awssqs.Queue {
 	queue := awssqs.NewQueue(b.scope, &id, &awssqs.QueueProps{
 		QueueName: name, EnforceSSL: new(true), Encryption: awssqs.QueueEncryption_SQS_MANAGED, RetentionPeriod: awscdk.Duration_Days(new(14.0)),
@@ -75,11 +81,11 @@ func (b *builder) newTopic(id string) awssns.ITopic {
 	topic.AddToResourcePolicy(awsiam.NewPolicyStatement(&awsiam.PolicyStatementProps{
 		Sid: new("AllowAlarms"), Actions: &[]*string{new("sns:Publish")}, Resources: &[]*string{topic.TopicArn()},
 		Principals: &[]awsiam.IPrincipal{awsiam.NewServicePrincipal(new("cloudwatch.amazonaws.com"), nil)},
-		Conditions: conditions{
+		Conditions: conditionBlock(rights.Conditions{
 			"StringEquals": {"aws:SourceAccount": {*b.stack.Account()}},
 			// Any alarm here, since an app that imports the construct may add its own.
 			"ArnLike": {"aws:SourceArn": {b.arn("cloudwatch", *b.stack.Region(), *b.stack.Account(), "alarm:*")}},
-		}.jsii(),
+		}),
 	}))
 	return topic
 }

@@ -40,6 +40,7 @@ func testQuotas(t *testing.T, templates []cfn.Template) {
 			for _, policy := range role.Inline {
 				inline += len(policy.PolicyDocument)
 			}
+			within(id+"'s trust policy", len(role.Trust), 2_048)
 			within(id+"'s inline policies", inline, 10_240)
 			within(id+"'s managed policies", len(role.Managed), 10)
 		}
@@ -69,6 +70,17 @@ func testQuotas(t *testing.T, templates []cfn.Template) {
 		}
 		for id, filter := range cfn.Properties[struct{ FilterPattern string }](t, tp, "AWS::Logs::MetricFilter") {
 			within(id+"'s pattern", len(filter.FilterPattern), 1_024)
+		}
+		for id, bus := range cfn.Properties[cfn.Bus](t, tp, "AWS::Events::EventBus") {
+			within(id+"'s policy", len(bus.Policy), 10_240)
+		}
+		for id, alarm := range cfn.Properties[struct{ Metrics []struct{ Expression string } }](t, tp, "AWS::CloudWatch::Alarm") {
+			within(id+"'s metrics", len(slices.DeleteFunc(alarm.Metrics, func(m struct{ Expression string }) bool { return m.Expression != "" })), 10)
+		}
+		for kind, quota := range map[string]int{"AWS::Lambda::Function": 64, "AWS::IAM::Role": 64, "AWS::Events::Rule": 64, "AWS::SQS::Queue": 80} {
+			for id, r := range cfn.Properties[struct{ FunctionName, RoleName, Name, QueueName string }](t, tp, kind) {
+				within(id+"'s name", len(r.FunctionName+r.RoleName+r.Name+r.QueueName), quota)
+			}
 		}
 		permissions := cfn.Properties[struct{ FunctionName string }](t, tp, "AWS::Lambda::Permission")
 		for name, f := range tp.Functions(t) {

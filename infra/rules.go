@@ -14,6 +14,7 @@ import (
 	"github.com/aws/jsii-runtime-go"
 
 	"github.com/amiferry/amiferry/shared/client/event"
+	"github.com/amiferry/amiferry/shared/client/stack/rights"
 	"github.com/amiferry/amiferry/shared/client/stack/rules"
 	"github.com/amiferry/amiferry/shared/config"
 )
@@ -45,6 +46,10 @@ func (b *builder) addRules() {
 	}
 	for _, r := range rules.AWS() {
 		wake(newRule(b.scope, r, nil), nil, wokenBy(r)...)
+		// The pattern has no room for a list of accounts. The bus's policy holds it, and the functions check again.
+		if b.bus != nil {
+			wake(newRule(b.bus, r, b.bus), nil, wokenBy(r)...)
+		}
 	}
 	own := func(id, detailType string) awsevents.Rule {
 		return newRule(b.scope, rules.Rule{ID: id, Pattern: rules.Match(event.Source, detailType)}, nil)
@@ -66,7 +71,7 @@ func (b *builder) addRules() {
 	b.deadEvents.AddToResourcePolicy(awsiam.NewPolicyStatement(&awsiam.PolicyStatementProps{
 		Sid: new("AllowRules"), Actions: jsii.Strings("sqs:SendMessage"), Resources: &[]*string{b.deadEvents.QueueArn()},
 		Principals: &[]awsiam.IPrincipal{awsiam.NewServicePrincipal(new("events.amazonaws.com"), nil)},
-		Conditions: conditions{"ArnEquals": {"aws:SourceArn": arns}}.jsii(),
+		Conditions: conditionBlock(rights.Conditions{"ArnEquals": {"aws:SourceArn": arns}}),
 	}))
 }
 
@@ -94,7 +99,7 @@ func NewForwarder(scope constructs.Construct, id, home string) constructs.Constr
 	stack := awscdk.Stack_Of(c)
 	bus := fmt.Sprintf("arn:%s:events:%s:%s:event-bus/default", *stack.Partition(), home, *stack.Account())
 	role := awsiam.NewRole(c, new("Role"), &awsiam.RoleProps{AssumedBy: awsiam.NewServicePrincipal(new("events.amazonaws.com"), nil)})
-	role.AddToPolicy(statement{actions: []string{"events:PutEvents"}, resources: []string{bus}}.jsii())
+	role.AddToPolicy(policyStatement(rights.Statement{Actions: []string{"events:PutEvents"}, Resources: []string{bus}}))
 	for _, r := range rules.AWS() {
 		newRule(c, r, nil).Node().DefaultChild().(awsevents.CfnRule).SetTargets([]any{
 			&awsevents.CfnRule_TargetProperty{Id: new("Home"), Arn: &bus, RoleArn: role.RoleArn()},
@@ -105,9 +110,8 @@ func NewForwarder(scope constructs.Construct, id, home string) constructs.Constr
 
 func (b *builder) addTrail() {
 	if b.cfg.Trail == nil {
-		awscdk.Annotations_Of(b.scope).AddWarningV2(new("amiferry:trail"), new(
-			"Failed-launch events need a CloudTrail trail that logs read and write events. In amiferry.yaml, set trail: true to create one, "+
-				"or trail: false if one exists. Without one, amiferry still notices on its sweep every 5 minutes."), nil)
+		b.warn("trail", "Failed-launch events need a CloudTrail trail that logs read and write events. In amiferry.yaml, set trail: true to create one, "+
+			"or trail: false if one exists. Without one, amiferry still notices on its sweep every 5 minutes.")
 	}
 	if b.cfg.Trail == nil || !*b.cfg.Trail {
 		return

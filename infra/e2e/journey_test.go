@@ -106,10 +106,7 @@ func TestNewUser(t *testing.T) {
 	wantText(t, s.mustCDK("deploy", "--all", "--method", "direct", "--require-approval", "never", "-c", useConfig), "CopyFunctionName", "TopicArn", "need a CloudTrail trail")
 	template := cfn.Read(t, filepath.Join(s.dir, "cdk.out", "amiferry.template.json"), home)
 	wantLambdaBinaries(t, template)
-	lint := exec.Command(programs.Path(t, "python"), "-c", "from cfnlint.runner import main; main()", template.Path, "--ignore-checks", "W3005")
-	if out, err := lint.CombinedOutput(); err != nil {
-		t.Errorf("cfn-lint: %v\n%s", err, out)
-	}
+	lint(t, template.Path, "--ignore-checks", "W3005")
 	s.run("amiferry", template)
 	s.moto.unplugQueue(t, s.template.Functions(t)["triage"].Environment.Variables["AMIFERRY_QUEUE_URL"])
 	wantText(t, s.cli(2, "doctor"), "has not swept this cluster yet")

@@ -19,23 +19,12 @@ const secretARN = "arn:aws:secretsmanager:eu-west-1:111122223333:secret:"
 
 // whoMay returns a function that names the functions whose roles allow an access.
 func whoMay(t *testing.T, tp cfn.Template) func(action, resource string, context keys) string {
-	iam, roles := cfn.SharedIAM(t), map[string]cfn.Role{}
+	roles := map[string]cfn.Role{}
 	for name, f := range tp.Functions(t) {
 		roles[name] = tp.Role(t, f.Role)
 	}
 	return func(action, resource string, context keys) string {
-		var names []string
-		for name, role := range roles {
-			allowed, err := iam.Allows(role, cfn.Access{Action: action, Resource: resource, Context: context})
-			if err != nil {
-				t.Errorf("%s on %s by %s: %v", action, resource, name, err)
-			}
-			if allowed {
-				names = append(names, name)
-			}
-		}
-		slices.Sort(names)
-		return strings.Join(names, " ")
+		return whoOf(t, roles, cfn.Access{Action: action, Resource: resource, Context: context})
 	}
 }
 

@@ -44,7 +44,7 @@ func (a *app) commands() []*cobra.Command {
 		a.demoCommand(), a.planCommand(), a.applyCommand(), a.editCommand(), a.copyCommand(), a.mirrorCommand(),
 		a.rollbackCommand(), a.adoptCommand(), a.releaseCommand(), a.pruneCommand(),
 		a.checkCommand(), a.setImageCommand(), a.stageCommand(),
-		a.initCommand(), a.configCommand(), a.connectCommand(), a.doctorCommand(), a.statusCommand(),
+		a.initCommand(), a.configCommand(), a.connectCommand(), a.memberTemplateCommand(), a.doctorCommand(), a.statusCommand(),
 	}
 }
 

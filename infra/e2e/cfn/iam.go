@@ -2,10 +2,12 @@ package cfn
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -21,6 +23,14 @@ import (
 type Access struct {
 	Action, Resource string
 	Context          map[string][]string
+	// Owner, if set, is the resource's account, and ResourcePolicy must admit the caller too.
+	Owner          string
+	ResourcePolicy json.RawMessage `json:",omitempty"`
+}
+
+// Assuming is the access that it takes to assume a role.
+func Assuming(role Role) Access {
+	return Access{Action: "sts:AssumeRole", Resource: role.ARN(), Owner: role.Account, ResourcePolicy: role.Trust}
 }
 
 // IAM judges calls with iam-simulate, an evaluator that is not amiferry's own.
@@ -70,11 +80,20 @@ func SharedIAM(t testing.TB) *IAM {
 // Allows says whether a role's policies allow an access. A policy or a request
 // that the evaluator does not understand is an error, never a verdict.
 func (iam *IAM) Allows(role Role, a Access) (bool, error) {
+	role.Account, role.Name = cmp.Or(role.Account, ec2sim.Account), cmp.Or(role.Name, "function")
+	if a.Owner != "" {
+		context := map[string][]string{"aws:ResourceAccount": {a.Owner}, "aws:PrincipalAccount": {role.Account}, "aws:PrincipalArn": {role.ARN()}}
+		for _, tag := range role.Tags {
+			context["aws:PrincipalTag/"+tag.Key] = []string{tag.Value}
+		}
+		maps.Copy(context, a.Context)
+		a.Context = context
+	}
 	request, err := json.Marshal(struct {
 		Access
-		Account  string
-		Policies []Policy
-	}{a, ec2sim.Account, slices.Concat(role.Inline, role.Managed)})
+		Account, Principal string
+		Policies           []Policy
+	}{a, role.Account, role.ARN(), slices.Concat(role.Inline, role.Managed)})
 	if err != nil {
 		return false, err
 	}

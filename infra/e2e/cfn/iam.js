@@ -15,8 +15,9 @@ const knownOperator = /^(ForAllValues:|ForAnyValue:)?((String|Arn)(Not)?(Equals|
 // So it gets a made-up one, in the request and in the policies alike.
 const ownPublicParameters = (text) => text.replaceAll("::parameter/aws/service/", ":000000000000:parameter/aws/service/");
 
-async function judge({ Action, Resource, Context, Account, Policies }) {
-  const operators = (Policies ?? []).flatMap((p) => p.PolicyDocument.Statement).flatMap((s) => Object.keys(s.Condition ?? {}));
+async function judge({ Action, Resource, Context, Owner, ResourcePolicy, Account, Principal, Policies }) {
+  const operators = [...(Policies ?? []).map((p) => p.PolicyDocument), ResourcePolicy]
+    .flatMap((document) => document?.Statement ?? []).flatMap((s) => Object.keys(s.Condition ?? {}));
   const unknown = operators.find((operator) => !knownOperator.test(operator));
   if (unknown) {
     return { Error: `unknown operator ${unknown}; if iam-simulate has it, add it to knownOperator` };
@@ -29,14 +30,14 @@ async function judge({ Action, Resource, Context, Account, Policies }) {
   }
   const outcome = await runSimulation({
     request: {
-      principal: `arn:aws:iam::${Account}:role/function`,
+      principal: Principal,
       action: Action,
-      // Only the role is judged, so another account's resource counts as one that admits it.
-      resource: { resource: Resource, accountId: Account },
+      // With no Owner only the role is judged, so another account's resource counts as one that admits it.
+      resource: { resource: Resource, accountId: Owner || Account },
       contextVariables,
     },
     identityPolicies: (Policies ?? []).map((p, i) => ({ name: `policy${i}`, policy: p.PolicyDocument })),
-    resourcePolicy: Action.startsWith("kms:") ? defaultKeyPolicy(Account) : undefined,
+    resourcePolicy: Action.startsWith("kms:") ? defaultKeyPolicy(Account) : ResourcePolicy,
     serviceControlPolicies: [],
     resourceControlPolicies: [],
   }, {});

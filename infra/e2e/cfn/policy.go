@@ -1,9 +1,13 @@
 package cfn
 
 import (
+	"cmp"
 	"encoding/json"
+	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/amiferry/amiferry/infra/e2e/programs"
@@ -56,20 +60,40 @@ func (p Policy) Statements(t testing.TB) []Statement {
 	return document.Statement
 }
 
-// Role is the policies of a role.
-type Role struct{ Inline, Managed []Policy }
+// Role is an IAM role.
+type Role struct {
+	Account, Name   string
+	Tags            []struct{ Key, Value string }
+	Trust           json.RawMessage
+	Inline, Managed []Policy
+}
 
-// Role reads the policies of a role, given by its logical id.
+// ARN is the role's ARN.
+func (r Role) ARN() string { return "arn:aws:iam::" + r.Account + ":role/" + r.Name }
+
+// Role reads a role, given by its logical id.
 func (tp Template) Role(t testing.TB, id string) Role {
 	t.Helper()
+	own := decode[struct {
+		RoleName                 string
+		Tags                     []struct{ Key, Value string }
+		AssumeRolePolicyDocument json.RawMessage
+		Policies                 []Policy
+		ManagedPolicyArns        []string
+	}](t, tp, tp.Resources[id].Properties)
 	attached := func(resourceType string) (policies []Policy) {
 		all := Properties[Policy](t, tp, resourceType)
 		for _, name := range slices.Sorted(maps.Keys(all)) {
-			if slices.Contains(all[name].Roles, tp.Ref(id)) {
+			if slices.Contains(all[name].Roles, tp.Ref(id)) || slices.Contains(own.ManagedPolicyArns, tp.Ref(name)) {
 				policies = append(policies, all[name])
 			}
 		}
 		return policies
 	}
-	return Role{Inline: attached("AWS::IAM::Policy"), Managed: attached("AWS::IAM::ManagedPolicy")}
+	// CloudFormation makes up a name from up to 25 characters each of the stack's name and the logical id.
+	stack, _, _ := strings.Cut(filepath.Base(tp.Path), ".")
+	return Role{
+		Account: tp.Account, Name: cmp.Or(own.RoleName, fmt.Sprintf("%.25s-%.25s-Ab12Cd34Ef56", stack, id)), Tags: own.Tags, Trust: own.AssumeRolePolicyDocument,
+		Inline: append(own.Policies, attached("AWS::IAM::Policy")...), Managed: attached("AWS::IAM::ManagedPolicy"),
+	}
 }

@@ -13,9 +13,9 @@ import (
 
 // Rule is an EventBridge rule.
 type Rule struct {
-	State, ScheduleExpression string
-	EventPattern              json.RawMessage
-	Targets                   []Target
+	Name, EventBusName, State, ScheduleExpression string
+	EventPattern                                  json.RawMessage
+	Targets                                       []Target
 }
 
 // Target is where a rule sends its events.
@@ -27,7 +27,9 @@ type Target struct {
 // Delivery is an event on its way to a target.
 type Delivery struct {
 	// Target is a function's name in functions/, or else the target's ARN.
-	Target  string
+	Target string
+	// Role is the logical id of the role that the rule delivers with, if any.
+	Role    string
 	Payload json.RawMessage
 }
 
@@ -60,8 +62,14 @@ func (tp Template) Router(t testing.TB) Router {
 	return r
 }
 
-// Route says where an event on the bus goes.
-func (r Router) Route(t testing.TB, event json.RawMessage) (deliveries []Delivery) {
+// Route says where an event on the default bus goes.
+func (r Router) Route(t testing.TB, event json.RawMessage) []Delivery {
+	t.Helper()
+	return r.RouteOn(t, "", event)
+}
+
+// RouteOn is Route for the bus of a name.
+func (r Router) RouteOn(t testing.TB, bus string, event json.RawMessage) (deliveries []Delivery) {
 	t.Helper()
 	var call struct{ Detail struct{ ReadOnly bool } }
 	programs.Must(t, json.Unmarshal(event, &call))
@@ -70,7 +78,7 @@ func (r Router) Route(t testing.TB, event json.RawMessage) (deliveries []Deliver
 	for _, id := range slices.Sorted(maps.Keys(r.Rules)) {
 		state := r.Rules[id].State
 		enabled := state == "ENABLED_WITH_ALL_CLOUDTRAIL_MANAGEMENT_EVENTS" || state == "ENABLED" && !call.Detail.ReadOnly
-		if enabled && slices.Contains(matches, quamina.X(id)) {
+		if enabled && r.Rules[id].EventBusName == bus && slices.Contains(matches, quamina.X(id)) {
 			deliveries = append(deliveries, r.deliver(id, event)...)
 		}
 	}
@@ -89,7 +97,7 @@ func (r Router) Tick(schedule string, event json.RawMessage) (deliveries []Deliv
 
 func (r Router) deliver(id string, event json.RawMessage) (deliveries []Delivery) {
 	for _, target := range r.Rules[id].Targets {
-		d := Delivery{Target: target.Arn, Payload: event}
+		d := Delivery{Target: target.Arn, Role: target.RoleArn, Payload: event}
 		if target.Input != "" {
 			d.Payload = json.RawMessage(target.Input)
 		}

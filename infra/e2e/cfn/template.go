@@ -24,14 +24,16 @@ import (
 
 // Template is one stack.
 type Template struct {
-	Region string
+	Account, Region string
 	// Dir holds the template and its assets.
 	Dir, Path string
 	// Warnings and Errors are synth's annotations, cdk-nag's included.
 	Warnings, Errors []string
 
-	Resources map[string]Resource
-	Outputs   map[string]struct{ Value json.RawMessage }
+	Parameters map[string]Parameter
+	Conditions map[string]json.RawMessage
+	Resources  map[string]Resource
+	Outputs    map[string]struct{ Value json.RawMessage }
 	// Physical holds the real names of the resources that exist. The others go
 	// by their logical ids.
 	Physical map[string]string `json:"-"`
@@ -39,9 +41,9 @@ type Template struct {
 
 // Resource is one entry of a template.
 type Resource struct {
-	Type           string
-	Properties     json.RawMessage
-	DeletionPolicy string `json:",omitempty"`
+	Type                      string
+	Properties                json.RawMessage
+	DeletionPolicy, Condition string `json:",omitempty"`
 }
 
 // Synth synthesizes a config in eu-west-1 with empty files for binaries. The
@@ -98,7 +100,7 @@ func Placeholders(t testing.TB) string {
 // Read loads a template from a cloud assembly.
 func Read(t testing.TB, path, region string) Template {
 	t.Helper()
-	template := Template{Region: region, Dir: filepath.Dir(path), Path: path}
+	template := Template{Account: ec2sim.Account, Region: region, Dir: filepath.Dir(path), Path: path}
 	data, err := os.ReadFile(path)
 	programs.Must(t, err)
 	programs.Must(t, json.Unmarshal(data, &template))
@@ -150,7 +152,13 @@ func (tp Template) resolve(value any) any {
 			v[key] = tp.resolve(v[key])
 		}
 		if id, ok := v["Ref"].(string); ok {
+			if p, isParameter := tp.Parameters[id]; isParameter {
+				return p.value()
+			}
 			return tp.Ref(id)
+		}
+		if text, ok := v["Fn::Sub"].(string); ok {
+			return os.Expand(text, tp.Ref)
 		}
 		if args, ok := v["Fn::GetAtt"].([]any); ok {
 			return tp.ARN(args[0].(string))
@@ -168,13 +176,16 @@ func (tp Template) resolve(value any) any {
 
 // Ref is what Ref gives for a logical id.
 func (tp Template) Ref(id string) string {
-	pseudo := map[string]string{"AWS::Partition": "aws", "AWS::Region": tp.Region, "AWS::AccountId": ec2sim.Account}
-	return cmp.Or(pseudo[id], tp.Physical[id], id)
+	pseudo := map[string]string{"AWS::Partition": "aws", "AWS::Region": tp.Region, "AWS::AccountId": tp.Account, "AWS::URLSuffix": "amazonaws.com"}
+	// A name that is not plain text leaves the logical id.
+	var named struct{ FunctionName, RoleName, Name string }
+	_ = json.Unmarshal(tp.Resources[id].Properties, &named)
+	return cmp.Or(pseudo[id], tp.Physical[id], named.FunctionName, named.RoleName, named.Name, id)
 }
 
 // ARN is a resource's ARN where calls are authorised by it, and otherwise its logical id.
 func (tp Template) ARN(id string) string {
-	switch place := ":" + tp.Region + ":" + ec2sim.Account + ":"; tp.Resources[id].Type {
+	switch place := ":" + tp.Region + ":" + tp.Account + ":"; tp.Resources[id].Type {
 	case "AWS::SQS::Queue":
 		return "arn:aws:sqs" + place + filepath.Base(tp.Ref(id))
 	case "AWS::Lambda::Function":
@@ -196,6 +207,9 @@ type Function struct {
 	VpcConfig                                      struct{ SubnetIDs []string }
 }
 
+// Program is the function's folder in functions/.
+func (f Function) Program() string { return strings.Fields(f.Description)[1] }
+
 // Env is the function's environment, as exec takes it.
 func (f Function) Env() (env []string) {
 	for key, value := range f.Environment.Variables {
@@ -204,7 +218,8 @@ func (f Function) Env() (env []string) {
 	return env
 }
 
-// Functions lists the functions by their names in functions/.
+// Functions lists the functions by their names in functions/. That of a network's
+// function goes on with its VPC and id.
 func (tp Template) Functions(t testing.TB) map[string]Function {
 	t.Helper()
 	byName := map[string]Function{}

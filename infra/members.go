@@ -1,0 +1,96 @@
+package infra
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/aws/aws-cdk-go/awscdk/v2"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awsevents"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
+
+	"github.com/amiferry/amiferry/shared/client/stack/env"
+	"github.com/amiferry/amiferry/shared/client/stack/member"
+	"github.com/amiferry/amiferry/shared/client/stack/rights"
+)
+
+// findHub tells a config that names accounts which of them is the stack's own.
+func (b *builder) findHub() error {
+	if len(b.cfg.Members()) == 0 {
+		return nil
+	}
+	b.hub = env.Hub{Stack: b.cfg.StackName, Account: *b.stack.Account(), Region: *b.stack.Region()}
+	if *awscdk.Token_IsUnresolved(b.hub.Account) || *awscdk.Token_IsUnresolved(b.hub.Region) {
+		return errors.New("amiferry: the config names accounts, so synth must know the stack's own account and region. " +
+			"Sign in to the hub or set CDK_DEFAULT_ACCOUNT, and set region in amiferry.yaml. In your own app, give the stack an Env")
+	}
+	b.cfg = b.cfg.InHub(b.hub.Account)
+	return nil
+}
+
+// addMembers lets the functions into the members and the members' events in, and
+// writes the members' template beside the stack's.
+func (b *builder) addMembers() error {
+	members := b.cfg.Members()
+	if len(members) == 0 {
+		return nil
+	}
+	for _, caller := range []env.Caller{env.Copy, env.Discover, env.Reconcile} {
+		f, role := b.functions[string(caller)], b.hub.MemberRole(caller)
+		f.grant(b.place().Assuming(role, members))
+		// A tag, as a new name or path would replace a role that key policies name.
+		awscdk.Tags_Of(f.role).Add(new(env.CallerTag), &role, nil)
+	}
+	if *awscdk.Token_IsUnresolved(b.stack.StackName()) {
+		b.warn("members", "Members trust only roles whose names start with "+member.RolePrefix(b.hub)+". Set stackName to the name of the top-level stack.")
+	}
+	if err := b.addBus(members); err != nil {
+		return err
+	}
+	return b.writeMemberTemplate()
+}
+
+// addBus keeps members' events off the default bus, where other people's rules would fire for them.
+func (b *builder) addBus(members []string) error {
+	const policySize = 10_240
+	// An id in a condition takes half the room of a principal, and need not be of an account that still exists.
+	admit := policyStatement(rights.Statement{
+		Actions: []string{"events:PutEvents"}, Resources: []string{b.hub.BusArn()},
+		When: rights.Conditions{"StringEquals": {"aws:PrincipalAccount": members}},
+	})
+	admit.SetSid(new("Members"))
+	admit.AddPrincipals(awsiam.NewStarPrincipal())
+	policy := awsiam.NewPolicyDocument(&awsiam.PolicyDocumentProps{Statements: &[]awsiam.PolicyStatement{admit}})
+	text, err := json.Marshal(b.stack.Resolve(policy))
+	if err != nil {
+		return err
+	}
+	if len(text) > policySize {
+		return fmt.Errorf("amiferry: the policy of the members' bus needs %d characters for %d accounts, and may have %d. "+
+			"Split the config over stacks with different stackName", len(text), len(members), policySize)
+	}
+	b.bus = awsevents.NewEventBus(b.scope, new("MembersBus"), &awsevents.EventBusProps{EventBusName: new(b.hub.Bus())})
+	b.bus.Node().DefaultChild().(awsevents.CfnEventBus).SetPolicy(policy)
+	return nil
+}
+
+func (b *builder) writeMemberTemplate() error {
+	template, err := member.New(b.cfg, b.hub)
+	if err != nil {
+		return fmt.Errorf("amiferry: %w", err)
+	}
+	text, err := template.YAML()
+	if err != nil {
+		return err
+	}
+	if err := member.CheckSize(text); err != nil {
+		b.warn("memberTemplate", err.Error())
+	}
+	dir := *awscdk.Stage_Of(b.scope).Outdir()
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	return writeFile(filepath.Join(dir, *b.stack.ArtifactId()+".members.yaml"), text, 0o644)
+}

@@ -1,0 +1,142 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/amiferry/amiferry/shared/client/accounts"
+	"github.com/amiferry/amiferry/shared/client/stack/env"
+	"github.com/amiferry/amiferry/shared/client/stack/member"
+	"github.com/amiferry/amiferry/shared/config"
+)
+
+const memberTemplateHelp = `Print the one CloudFormation template that every member account deploys. It
+needs no CDK bootstrap. cdk synth writes the same to cdk.out/STACK.members.yaml.
+
+It holds a role for each of the hub's functions copy, discover and reconcile, a
+role for the CLI, and the rules that forward events to the hub. In the hub itself
+it makes nothing. It makes no trail: failed launches are forwarded only where the
+member or its organization has one, and otherwise the sweep finds them.
+
+Deploy the hub first. Then deploy this in each member: in the hub's region, and in
+the region of each of that member's clusters. The command lists these regions.
+Roles are global, so only the stack in one region makes them. The parameter
+RolesRegion says which, and its default is the hub's.
+
+The role for the CLI can do all that the functions can in that member. By default
+it trusts every user and role of the hub whose own policy allows sts:AssumeRole on
+it, and so every administrator of the hub. To narrow that, set the parameter
+CliPrincipals to ARN patterns with commas between them. Set it to none to make no
+such role, and give the account a profile in amiferry.yaml.
+
+Rights follow the config. Deploy the template again whenever its text changes, as
+it can with mirrors, publish, prune, mode, kmsKeys and eksCluster.
+
+A StackSet follows accounts as they join a unit, but never deploys to the
+management account. From a delegated administrator, add --call-as DELEGATED_ADMIN.`
+
+const memberTemplateExamples = `  amiferry member-template > members.yaml
+  amiferry member-template --hub 111122223333 > members.yaml  # without signing in
+
+  # As a stack, with a member's credentials, in each region. Repeat it to update.
+  aws cloudformation deploy --stack-name amiferry-member --region eu-west-1 \
+    --template-file members.yaml --capabilities CAPABILITY_NAMED_IAM
+
+  # As a StackSet, from the management account.
+  aws cloudformation create-stack-set --stack-set-name amiferry-member \
+    --template-body file://members.yaml --capabilities CAPABILITY_NAMED_IAM \
+    --permission-model SERVICE_MANAGED \
+    --auto-deployment Enabled=true,RetainStacksOnAccountRemoval=false
+  aws cloudformation create-stack-instances --stack-set-name amiferry-member \
+    --deployment-targets OrganizationalUnitIds=ou-ab12-cdef3456 \
+    --regions eu-west-1 us-east-2
+
+  # To update the StackSet.
+  aws cloudformation update-stack-set --stack-set-name amiferry-member \
+    --template-body file://members.yaml --capabilities CAPABILITY_NAMED_IAM \
+    --parameters ParameterKey=RolesRegion,UsePreviousValue=true \
+      ParameterKey=CliPrincipals,UsePreviousValue=true`
+
+func (a *app) memberTemplateCommand() *cobra.Command {
+	var hubID string
+	cmd := &cobra.Command{
+		Use:     "member-template",
+		Short:   "Print the CloudFormation template for member accounts",
+		Long:    memberTemplateHelp,
+		Example: memberTemplateExamples,
+		Args:    noArguments,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if cmd.Flags().Changed("hub") && !regexp.MustCompile(`^\d{12}$`).MatchString(hubID) {
+				return fmt.Errorf("--hub: %q will not do; write the 12 digits of the account with the stack", hubID)
+			}
+			if a.clusterName != "" {
+				return errors.New("one template serves every member, whatever its clusters; leave out --cluster")
+			}
+			cfg, hub, err := a.findHub(cmd.Context(), hubID)
+			if err != nil {
+				return err
+			}
+			return a.printMemberTemplate(cfg, hub)
+		},
+	}
+	cmd.Flags().StringVar(&hubID, "hub", "", "the `id` of the account with the stack (default: that of your credentials)")
+	return cmd
+}
+
+// findHub returns the config as the hub sees it. It asks AWS only if it is given no id.
+func (a *app) findHub(ctx context.Context, id string) (cfg config.Config, hub env.Hub, err error) {
+	if cfg, err = a.config(); err != nil {
+		return cfg, hub, err
+	}
+	settings, err := a.loadAWS(ctx)
+	if err != nil {
+		return cfg, hub, err
+	}
+	region := cmp.Or(cfg.Region, settings.Region)
+	if region == "" {
+		return cfg, hub, errors.New("the stack's region is not known; set region in amiferry.yaml")
+	}
+	if id != "" {
+		cfg = cfg.InHub(id)
+	} else if access, err := accounts.Discover(ctx, cfg, settings, a.clock); err != nil {
+		return cfg, hub, fmt.Errorf("%w\nor name the hub with --hub", err)
+	} else {
+		cfg = access.Config
+	}
+	if len(cfg.Members()) == 0 {
+		return cfg, hub, errors.New("the config names no account but the hub; add a member to amiferry.yaml, as a cluster's account or in a mirror's accounts")
+	}
+	return cfg, env.Hub{Stack: cfg.StackName, Account: cfg.Hub, Region: region}, nil
+}
+
+func (a *app) printMemberTemplate(cfg config.Config, hub env.Hub) error {
+	template, err := member.New(cfg, hub)
+	if err != nil {
+		return err
+	}
+	text, err := template.YAML()
+	if a.output == formatJSON {
+		text, err = json.Marshal(template) // indented, it would soon be too large to deploy
+		text = append(text, '\n')
+	}
+	if err != nil {
+		return err
+	}
+	if _, err := a.stdout.Write(text); err != nil {
+		return err
+	}
+	// Whoever runs this with a member's credentials gets a template that trusts the wrong account.
+	fmt.Fprintf(a.stderr, "This template trusts stack %s in account %s. If that is not the hub, name it with --hub.\nDeploy it in each member, in %s.\n",
+		hub.Stack, hub.Account, strings.Join(member.Regions(cfg, hub), ", "))
+	if err := member.CheckSize(text); err != nil {
+		a.warn(err)
+	}
+	return nil
+}

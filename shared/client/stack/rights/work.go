@@ -1,0 +1,183 @@
+package rights
+
+import (
+	"cmp"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/amiferry/amiferry/shared/client/stack/env"
+	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/config/kind"
+	"github.com/amiferry/amiferry/shared/image"
+)
+
+// Place is the account that a role is in. Either part may be left for CloudFormation to fill in.
+type Place struct{ Partition, Account string }
+
+// ARN is an ARN in the Place's partition.
+func (at Place) ARN(service, region, account, resource string) string {
+	return fmt.Sprintf("arn:%s:%s:%s:%s:%s", at.Partition, service, region, account, resource)
+}
+
+func (at Place) images() []string    { return []string{at.ARN("ec2", "*", "", "image/*")} }
+func (at Place) snapshots() []string { return []string{at.ARN("ec2", "*", "", "snapshot/*")} }
+func (at Place) both() []string      { return slices.Concat(at.images(), at.snapshots()) }
+
+// Keys is every KMS key, for rights that a condition limits.
+func (at Place) Keys() []string { return []string{at.ARN("kms", "*", "*", "key/*")} }
+
+const publicParameters = "/aws/service/"
+
+func (at Place) parameter(region, name string) string {
+	if strings.HasPrefix(name, "arn:") { // another account shares it
+		return name
+	}
+	account, path := at.Account, "/"+strings.TrimPrefix(name, "/")
+	if strings.HasPrefix(path, publicParameters) {
+		account = ""
+	}
+	return at.ARN("ssm", region, account, "parameter"+path)
+}
+
+// published leaves the region open, which keeps the policies small.
+func (at Place) published(cfg config.Config) (parameters []string) {
+	for _, m := range cfg.Mirrors {
+		if m.Publish != "" {
+			parameters = append(parameters, at.parameter("*", m.Publish+"/*"))
+		}
+	}
+	return parameters
+}
+
+// ours limits a right to amiferry's own copies, and if tag keys are given, to those.
+func ours(tagKeys ...string) Conditions {
+	when := Conditions{"StringEquals": {"aws:ResourceTag/" + image.TagSchema: {image.Schema}}}
+	if len(tagKeys) > 0 {
+		when["ForAllValues:StringLike"] = map[string][]string{"aws:TagKeys": tagKeys}
+		// Without this, DeleteTags with no key at all would pass, and remove every tag.
+		when["Null"] = map[string][]string{"aws:TagKeys": {"false"}}
+	}
+	return when
+}
+
+// Work is what a caller needs in an account, given the part of the config that is done there.
+func (at Place) Work(caller env.Caller, cfg config.Config) (p Policy) {
+	// Even with nothing else to do here, each asks which release a denied id holds.
+	p.Allow([]string{"ec2:DescribeImages"}, Everything, nil)
+	switch caller {
+	case env.Copy:
+		return append(p, at.copying(cfg)...)
+	case env.Discover:
+		return append(p, at.mirroring(cfg)...)
+	case env.Reconcile:
+		return append(p, at.reconciling(cfg)...)
+	}
+	// The CLI does the work of all three.
+	for _, s := range slices.Concat(at.copying(cfg), at.mirroring(cfg), at.reconciling(cfg), at.byHand()) {
+		if !slices.ContainsFunc(p, func(earlier Statement) bool { return reflect.DeepEqual(earlier, s) }) {
+			p = append(p, s)
+		}
+	}
+	return p
+}
+
+func (at Place) copying(cfg config.Config) (p Policy) {
+	// No condition here: the source image is authorised under this action too.
+	p.Allow([]string{"ec2:CopyImage"}, at.both(), nil)
+	p.Allow([]string{"ec2:CreateTags"}, at.both(), Conditions{"StringEquals": {"ec2:CreateAction": {"CopyImage"}}})
+	p.Allow([]string{"ec2:CreateTags"}, at.images(), ours(image.ClaimPrefix+"*"))
+
+	// A copy also uses keys that the config cannot name: the source's, and the
+	// account's default EBS key. Each key's own policy still has the last word.
+	viaEC2 := map[string][]string{"kms:ViaService": {"ec2.*"}}
+	p.Allow([]string{"kms:Decrypt", "kms:DescribeKey", "kms:GenerateDataKey*", "kms:ReEncrypt*"}, at.Keys(), Conditions{"StringLike": viaEC2})
+	p.Allow([]string{"kms:CreateGrant"}, at.Keys(), Conditions{"StringLike": viaEC2, "Bool": {"kms:GrantIsForAWSResource": {"true"}}})
+	return append(p, readingKeys(cfg)...)
+}
+
+// readingKeys lets a caller see that an own image has the configured key already, and needs no copy.
+func readingKeys(cfg config.Config) (p Policy) {
+	if len(cfg.Copies.KMSKeys) > 0 {
+		p.Allow([]string{"ec2:DescribeSnapshots"}, Everything, nil)
+	}
+	return p
+}
+
+func (at Place) mirroring(cfg config.Config) (p Policy) {
+	if len(cfg.Mirrors) == 0 {
+		return nil
+	}
+	p.Allow([]string{"ssm:GetParameters", "ssm:PutParameter"}, at.published(cfg), nil)
+	// Granted even with no shareWith, since removing that key must end the sharing.
+	p.Allow([]string{"ec2:DescribeImageAttribute", "ec2:DescribeSnapshotAttribute", "ec2:ModifyImageAttribute", "ec2:ModifySnapshotAttribute"}, at.both(), ours())
+	p.Allow([]string{"ec2:CreateTags", "ec2:DeleteTags"}, at.images(), ours(image.TagShared, image.TagShared+":*"))
+	// It takes old claims over, and notes recalls on them.
+	p.Allow([]string{"ec2:CreateTags"}, at.images(), ours(string(image.MirrorClaim("*"))))
+	p.neverPublic()
+	return append(p, readingKeys(cfg)...)
+}
+
+// neverPublic guards snapshots. Images have no such condition key, and their guard is the account's block public access.
+func (p *Policy) neverPublic() {
+	p.Deny([]string{"ec2:ModifySnapshotAttribute"}, Conditions{"StringEquals": {"ec2:Add/group": {"all"}}})
+}
+
+func (at Place) reconciling(cfg config.Config) (p Policy) {
+	p.Allow([]string{
+		"ec2:DescribeSnapshots", "ec2:DescribeInstances", "ec2:DescribeInstanceTypes", "ec2:DescribeInstanceTypeOfferings",
+		"ec2:DescribeLaunchTemplateVersions", "autoscaling:DescribeAutoScalingGroups", "autoscaling:DescribeLaunchConfigurations",
+	}, Everything, nil)
+	// A launch template may name any parameter. None that is encrypted can be read.
+	p.Allow([]string{"ssm:GetParameter"}, []string{at.ARN("ssm", "*", "*", "parameter/*")}, nil)
+	p.Deny([]string{"kms:Decrypt"}, Conditions{"StringLike": {"kms:ViaService": {"ssm.*"}}})
+
+	var eksClusters []string
+	var pins, copies bool
+	for _, c := range cfg.Clusters {
+		if c.EKSCluster != "" {
+			eksClusters = append(eksClusters, at.ARN("eks", c.Region, cmp.Or(c.Account, at.Account), "cluster/"+c.EKSCluster))
+		}
+		pins = pins || kind.Of(c.Kind).Pins
+		copies = copies || kind.Of(c.Kind).Copies && c.Mode != config.Report
+	}
+	p.Allow([]string{"eks:DescribeCluster"}, eksClusters, nil)
+	if pins {
+		p.Allow([]string{"ssm:GetParameters"}, []string{at.parameter("*", publicParameters+"*")}, nil)
+	}
+	if copies {
+		p = append(p, at.copying(cfg)...)
+	}
+	if cfg.Prunes() {
+		p = append(p, at.pruning(cfg)...)
+	}
+	return p
+}
+
+func (at Place) pruning(cfg config.Config) (p Policy) {
+	p.Allow([]string{"ec2:DescribeImageReferences"}, Everything, nil)
+	// EC2 looks for the references with the caller's rights.
+	p.Allow([]string{
+		"ec2:DescribeLaunchTemplates", "ssm:DescribeParameters", "ssm:GetParameters",
+		"imagebuilder:ListImageRecipes", "imagebuilder:ListContainerRecipes", "imagebuilder:GetContainerRecipe",
+	}, Everything, Conditions{"ForAnyValue:StringEquals": {"aws:CalledVia": {"ec2-images.amazonaws.com"}}})
+	p.Allow([]string{"ssm:GetParameters"}, at.published(cfg), nil)
+	p.Allow([]string{"ec2:DescribeImageAttribute", "ec2:DeregisterImage", "ec2:DeleteSnapshot"}, at.both(), ours())
+	p.Allow([]string{"ec2:CreateTags"}, at.snapshots(), ours(image.TagPruned))
+	return p
+}
+
+// byHand is what no function does: prune --forget, and doctor's reads.
+func (at Place) byHand() (p Policy) {
+	p.Allow([]string{"ec2:DeleteTags"}, at.images(), ours(string(image.ClusterClaim("*"))))
+	p.Allow([]string{
+		"ec2:GetAllowedImagesSettings", "ec2:GetEbsEncryptionByDefault", "ec2:GetEbsDefaultKmsKeyId",
+		"events:ListRuleNamesByTarget", "cloudtrail:DescribeTrails",
+	}, Everything, nil)
+	p.Allow([]string{"events:DescribeRule"}, []string{at.ARN("events", "*", at.Account, "rule/*")}, nil)
+	// An organization's trail belongs to another account.
+	p.Allow([]string{"cloudtrail:GetTrailStatus", "cloudtrail:GetEventSelectors"}, []string{at.ARN("cloudtrail", "*", "*", "trail/*")}, nil)
+	p.Allow([]string{"kms:DescribeKey"}, at.Keys(), nil)
+	return p
+}

@@ -3,6 +3,8 @@
 package e2e
 
 import (
+	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -14,9 +16,13 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/amiferry/amiferry/infra/e2e/programs"
+	"github.com/amiferry/amiferry/shared/app/connect"
+	"github.com/amiferry/amiferry/shared/client/kube"
+	"github.com/amiferry/amiferry/shared/client/parallel"
 	"github.com/amiferry/amiferry/shared/cluster/okd"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/image"
@@ -61,6 +67,34 @@ func (s *stack) connectAsAnother(c *cluster, name string, source image.Ref, inst
 	}))
 }
 
+// repairBarely times the writes of a repair alone, through the same kind of proxy
+// and as many at a time as amiferry makes. It then breaks the sets again.
+func (s *stack) repairBarely(c *cluster, broken string) time.Duration {
+	const atOnce = 8
+	ctx := s.t.Context()
+	client, err := kube.New(s.proxy(c, c.api.AsUser(s.t, connect.User, time.Now().AddDate(1, 0, 0)), nil))
+	programs.Must(s.t, err)
+	defer client.Close()
+	sets, setsErr := c.Sets(ctx)
+	machines, machinesErr := c.Machines(ctx)
+	programs.Must(s.t, errors.Join(setsErr, machinesErr))
+	patchAll := func(id, mark string) error {
+		return errors.Join(parallel.MapLimit(atOnce, sets, func(set okdsim.MachineSet) error {
+			return client.Patch(ctx, okd.MachineSets, set.Name, json.RawMessage(fmt.Sprintf(
+				`{"metadata": {"annotations": {%q: %s, %q: %[2]s, %[4]q: %[2]s}}, "spec": {"template": {"spec": {"providerSpec": {"value": {"ami": {"id": %[5]q}}}}}}}`,
+				okd.AnnotationApplied, mark, okd.AnnotationSource, okd.AnnotationPrevious, id)))
+		})...)
+	}
+	took := timed(func() {
+		programs.Must(s.t, patchAll("ami-0123456789abcdef0", `"ami-0123456789abcdef0"`))
+		programs.Must(s.t, errors.Join(parallel.MapLimit(atOnce, machines, func(m okdsim.Machine) error {
+			return client.Delete(ctx, okd.Machines, m.Name, &metav1.Preconditions{UID: &m.UID, ResourceVersion: &m.ResourceVersion})
+		})...))
+	})
+	programs.Must(s.t, patchAll(broken, "null"))
+	return took
+}
+
 // BenchmarkCluster repairs and then sweeps a cluster with five Machines to a
 // set, all of which have failed at first.
 func BenchmarkCluster(b *testing.B) {
@@ -75,12 +109,15 @@ func BenchmarkCluster(b *testing.B) {
 				c.addSet(okdsim.Set{Name: fmt.Sprint("set-", i), AMI: okd.AMI{ID: release.Source(image.X86).ID}, Replicas: 5})
 			}
 			c.launch()
+			bare := s.repairBarely(c, release.Source(image.X86).ID)
+			c.launch()
 			s.sweep()
 			s.finishCopies()
 
 			start := time.Now()
 			s.settle()
 			b.ReportMetric(time.Since(start).Seconds(), "repair-s")
+			b.ReportMetric(bare.Seconds(), "bare-s")
 			b.ReportMetric(c.lastPatch.Sub(start).Seconds(), "event-to-patched-s")
 			if machines, err := c.Machines(b.Context()); err != nil || len(machines) > 0 || len(c.launch()) > 0 {
 				b.Fatalf("the repair left %d failed Machines, or new ones fail: %v", len(machines), err)

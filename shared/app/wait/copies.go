@@ -42,34 +42,37 @@ func newRounds(orders []Order) rounds {
 // for each region of each request. Reused and Claimed are as they were at the start.
 // Each round lists a region once, however many copies are pending there.
 func (w Waiter) Copies(ctx context.Context, orders ...Order) []copies.Result {
-	const progressInterval = 30 * time.Second
 	var results []copies.Result
 	round := newRounds(orders)
 	for _, o := range orders {
 		results = append(results, round[o.Service.Member()].Ensure(ctx, o.Request)...)
 	}
-	var measured time.Time
-	first, fraction := true, -1.0
-	w.Until(ctx, func() bool {
-		if !first {
-			round = newRounds(orders)
-			results = parallel.MapLimit(parallelRefreshes, results, func(r copies.Result) copies.Result { return refresh(ctx, round[r.Account], r) })
+	var pending []copies.Result
+	pace := newPace(w.Clock.Now())
+	w.paced(ctx, func() bool {
+		if len(pending) > 0 {
+			// The first copy sets the pace for all.
+			advancing := pace.look(w.Clock.Now(), func() float64 { return round[pending[0].Account].Progress(ctx, pending[0]) })
+			if !advancing || len(pending) > 1 {
+				round = newRounds(orders)
+				results = parallel.MapLimit(parallelRefreshes, results, func(r copies.Result) copies.Result { return refresh(ctx, round[r.Account], r) })
+			}
 		}
-		first = false
-		pending := slices.DeleteFunc(slices.Clone(results), func(r copies.Result) bool { return r.State != copies.Pending })
+		before := pending
+		pending = slices.DeleteFunc(slices.Clone(results), func(r copies.Result) bool { return r.State != copies.Pending })
 		if len(pending) == 0 || w.NoWait {
 			return true
 		}
-		if now := w.Clock.Now(); len(pending[0].Snapshots) > 0 && now.Sub(measured) >= progressInterval {
-			measured, fraction = now, round[pending[0].Account].Progress(ctx, pending[0])
+		if len(before) > 0 && before[0].ImageID != pending[0].ImageID {
+			pace.forget()
 		}
 		label := fmt.Sprintf("copying %s to %s", pending[0].Source.ID, pending[0].Region)
 		if len(pending) > 1 {
 			label += fmt.Sprintf(", and %d more", len(pending)-1)
 		}
-		w.Show(label, fraction)
+		w.Show(label, pace.fraction)
 		return false
-	})
+	}, func() time.Duration { return pace.pause })
 	return results
 }
 

@@ -10,7 +10,7 @@ import (
 )
 
 // interval notices a finished copy within 3 seconds.
-const interval = 2500 * time.Millisecond
+const interval = 2750 * time.Millisecond
 
 // Display shows how far a wait is.
 type Display interface {
@@ -38,9 +38,15 @@ func Never(c clock.Clock) Waiter { return Waiter{Clock: c, NoWait: true} }
 func (w Waiter) Until(ctx context.Context, step func() (done bool)) { w.every(ctx, interval, step) }
 
 func (w Waiter) every(ctx context.Context, interval time.Duration, step func() (done bool)) {
+	w.paced(ctx, step, func() time.Duration { return interval })
+}
+
+// paced asks after each step how long to pause.
+func (w Waiter) paced(ctx context.Context, step func() (done bool), pause func() time.Duration) {
 	deadline, gaveUp := w.Clock.Now().Add(w.Timeout), false
 	for !gaveUp && !step() && !w.NoWait {
-		gaveUp = !w.Clock.Now().Before(deadline) || w.Clock.Sleep(ctx, interval) != nil
+		left := deadline.Sub(w.Clock.Now())
+		gaveUp = left <= 0 || w.Clock.Sleep(ctx, min(pause(), left)) != nil
 	}
 	if w.Display != nil {
 		w.End(gaveUp)

@@ -97,6 +97,7 @@ func (l *laptop) write(name, text string) {
 
 func TestPlanThenApply(t *testing.T) {
 	l := newLaptop(t)
+	l.EC2.CopyTime = 3 * time.Minute // long enough to show its progress
 	l.run(2, "plan", "cluster demo-x7k2p", "planned  machineset/worker", "Would copy")
 	l.run(2, "apply --mode REPORT", "attention")
 	if copies := l.EC2.Copies(rig.Region); len(copies) > 0 {

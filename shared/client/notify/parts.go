@@ -21,12 +21,12 @@ type part struct {
 // parts gives m whole if SNS can take it. Otherwise it fills each part before it
 // starts another, since every part is also a mail.
 func (m Message) parts() []part {
-	if whole := (part{Message: m}); whole.fits() {
+	if whole := (part{Message: m}); mayFit(m.Findings) == len(m.Findings) && whole.fits() {
 		return []part{whole}
 	}
 	var shares [][]finding.Finding
 	for rest := m.Findings; len(rest) > 0; {
-		n := max(1, sort.Search(len(rest), func(i int) bool { return !m.part(rest[:i+1], 1, 1).fits() }))
+		n := max(1, sort.Search(mayFit(rest), func(i int) bool { return !m.part(rest[:i+1], 1, 1).fits() }))
 		shares, rest = append(shares, rest[:n]), rest[n:]
 	}
 	parts := make([]part, len(shares))
@@ -34,6 +34,18 @@ func (m Message) parts() []part {
 		parts[i] = m.part(share, i+1, len(shares))
 	}
 	return parts
+}
+
+// mayFit bounds how many of the findings one part can hold. Encoding thousands
+// only to see that they are too many would take more memory than the repair did.
+func mayFit(findings []finding.Finding) int {
+	size := 0
+	for i, f := range findings {
+		if size += len(f.Object) + len(f.Message) + len(f.Next) + len(f.Key); size > maxBytes {
+			return i
+		}
+	}
+	return len(findings)
 }
 
 // part keeps the subject and the summary of the whole, which tie the parts together.

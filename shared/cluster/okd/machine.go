@@ -48,6 +48,24 @@ func (m Machine) starting() bool { return m.Launched && !m.HasNode && !m.Failed 
 // Object names the Machine in findings.
 func (m Machine) Object() string { return "machine/" + m.Name }
 
+// bySet groups Machines by SetUID. A list comes in the order of names, so a set's
+// Machines mostly stand together, and its group is then a view and not a copy.
+func bySet(machines []Machine) map[string][]Machine {
+	groups := map[string][]Machine{}
+	for start, end := 0, 0; start < len(machines); start = end {
+		uid := machines[start].SetUID
+		for end < len(machines) && machines[end].SetUID == uid {
+			end++
+		}
+		if run := machines[start:end:end]; groups[uid] == nil {
+			groups[uid] = run
+		} else {
+			groups[uid] = append(groups[uid], run...)
+		}
+	}
+	return groups
+}
+
 type machineObject struct {
 	Metadata metadata `json:"metadata"`
 	Spec     struct {

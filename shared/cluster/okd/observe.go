@@ -44,7 +44,8 @@ func Identify(ctx context.Context, c *kube.Client) (Identity, error) {
 
 // readCluster fills in what the cluster itself knows, but for its identity.
 func readCluster(ctx context.Context, c *kube.Client, s *Snapshot) error {
-	s.Sets, s.Machines = nil, nil
+	// A run reads a cluster several times, and growing these would hold them twice.
+	s.Sets, s.Machines = make([]MachineSet, 0, len(s.Sets)), make([]Machine, 0, len(s.Machines))
 	return parallel.Do(
 		func() error {
 			return kube.Each(ctx, c, MachineSets, func(o machineSetObject) { s.Sets = append(s.Sets, o.narrow()) })

@@ -58,13 +58,10 @@ type planner struct {
 
 func newPlanner(s Snapshot) *planner {
 	p := &planner{
-		Snapshot: s, policies: map[want]release.Policy{}, machines: map[string][]Machine{},
+		Snapshot: s, policies: map[want]release.Policy{}, machines: bySet(s.Machines),
 		plan: Plan{Broken: map[string]bool{}}, reported: map[string]bool{}, patched: map[string]bool{}, keptOff: map[string][]string{},
 		needCanary: map[string][]MachineSet{}, stages: map[string]cluster.Progress{},
 		window: sync.OnceValue(func() cluster.Hold { return cluster.WindowHold(s.Settings.Window, s.Now) }),
-	}
-	for _, m := range s.Machines {
-		p.machines[m.SetUID] = append(p.machines[m.SetUID], m)
 	}
 	p.index()
 	return p

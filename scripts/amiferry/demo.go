@@ -26,6 +26,13 @@ cluster. It needs no account, no cluster and no network.`,
 		Args:    noArguments,
 		RunE:    a.play(demo.Rollout),
 	})
+	cmd.AddCommand(&cobra.Command{
+		Use:     "karpenter",
+		Short:   "Watch a pin soak, be proposed and be followed, and an upgrade leave one dead",
+		Example: "  amiferry demo karpenter",
+		Args:    noArguments,
+		RunE:    a.play(demo.Karpenter),
+	})
 	return cmd
 }
 

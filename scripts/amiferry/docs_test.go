@@ -91,7 +91,7 @@ func TestLinksResolve(t *testing.T) {
 // A marked block may leave out lines of the demo, and may show a gap as "...".
 func TestQuotedOutputIsWhatTheDemoPrints(t *testing.T) {
 	var stdout, stderr strings.Builder
-	for _, story := range [][]string{{"demo"}, {"demo", "rollout"}} {
+	for _, story := range [][]string{{"demo"}, {"demo", "rollout"}, {"demo", "karpenter"}} {
 		if status := (&app{stdout: &stdout, stderr: &stderr}).run(t.Context(), story); status != exitDone {
 			t.Fatalf("%v ended with status %d: %s", story, status, &stderr)
 		}

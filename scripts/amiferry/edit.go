@@ -21,7 +21,8 @@ func (a *app) editCommand() *cobra.Command {
 		Use:   "edit DIR",
 		Short: "Put the images that a cluster needs into its manifests, for you to commit",
 		Long: `Copy the image that a cluster needs, wait for it, and write its id into the
-MachineSets and Kustomize patches under DIR. No other byte changes, and nothing is
+MachineSets and Kustomize patches under DIR. For Karpenter, write the proposed pins into
+the EC2NodeClasses, their patches or Helm's values. No other byte changes, and nothing is
 written to the cluster. What cannot be edited is named with the value to set.`,
 		Example: `  amiferry edit clusters/prod --cluster prod
   amiferry edit . --dry-run`,

@@ -50,8 +50,8 @@ const (
 	// Another stack, or some other writer, keeps replacing the value of a mirror's parameter, so this stack has stopped writing it.
 	// Cure: Give each stack its own `publish` path. Then write the id that the finding gives, if this stack keeps the path.
 	ParameterContested Reason = "ParameterContested"
-	// A new copy is younger than `soak`.
-	// Cure: Wait, or add its id to `deny`.
+	// A new copy, or a release for Karpenter, is younger than `soak`.
+	// Cure: Wait, or add its id or version to `deny`.
 	Soaking Reason = "Soaking"
 	// The image that would be used is in `deny`.
 	// Cure: None while another image serves. Otherwise take it out of `deny`, or choose an image by hand.

@@ -2,10 +2,10 @@ package finding
 
 // OKD
 const (
-	// A MachineSet's image launches, and there is nothing to change. The message says which rule applies.
+	// A MachineSet's or EC2NodeClass's image launches, and there is nothing to change. The message says which rule applies.
 	// Cure: None.
 	ImageInOrder Reason = "ImageInOrder"
-	// A MachineSet is left alone: it has `amiferry/ignore`, an owner, Windows or Cluster API authority.
+	// A MachineSet is left alone: it has `amiferry/ignore`, an owner, Windows or Cluster API authority. So is an EC2NodeClass with that annotation.
 	// Cure: None.
 	Ignored Reason = "Ignored"
 	// Infrastructure `cluster` has the annotation `amiferry/ignore`, which pauses every write but a person's rollback.
@@ -20,7 +20,7 @@ const (
 	// A MachineSet names its image by filter or ARN, and the admission webhook refuses Machines without an id.
 	// Cure: None in the modes repair and follow. Otherwise make the edit in `next`.
 	ImageIDRequired Reason = "ImageIDRequired"
-	// The cluster's stream has moved on from a MachineSet's image.
+	// The cluster's stream has moved on from a MachineSet's image, or AWS recommends a release after an EC2NodeClass's pin.
 	// Cure: None in follow mode. Otherwise make the edit in `next`.
 	NewRelease Reason = "NewRelease"
 	// A MachineSet's filter or ARN matches no image, or a stranger's.
@@ -35,11 +35,11 @@ const (
 	// A MachineSet's provider spec cannot be read, or is for another region than the cluster's.
 	// Cure: Correct it, or annotate the set with `amiferry/ignore: "true"`.
 	MachineSetInvalid Reason = "MachineSetInvalid"
-	// amiferry found the right image and may not write it: the mode is propose, or Argo CD, Flux or Helm tracks the set.
+	// amiferry found the right image and may not write it: the mode is propose, or Argo CD, Flux or Helm tracks the object. An EC2NodeClass must also be adopted.
 	// Cure: Commit the edit in `next`, which `amiferry edit` can make, or run `amiferry adopt`.
 	EditProposed Reason = "EditProposed"
-	// Something other than the MCO undid amiferry's patch, three times for a repair.
-	// Cure: Make the edit in `next` where the MachineSet is defined. `amiferry adopt` makes amiferry try again.
+	// Something other than the MCO undid amiferry's patch, three times for a repair, and once for an EC2NodeClass.
+	// Cure: Make the edit in `next` where the object is defined. `amiferry adopt` makes amiferry try again.
 	PatchUndone Reason = "PatchUndone"
 	// The machine config operator put another region's image back, as early 4.19 builds do, and amiferry may not or cannot opt out.
 	// Cure: Upgrade the cluster, or exclude the set from boot image updates in MachineConfiguration.
@@ -56,7 +56,7 @@ const (
 	// A Machine failed or never joined because of an image, and amiferry will not delete it. It still counts as a replica.
 	// Cure: Delete it when you are sure.
 	FailedMachineKept Reason = "FailedMachineKept"
-	// A node of this cluster has booted a MachineSet's image, which clears it for good.
+	// A node of this cluster has booted a MachineSet's image, which clears it for good. Or an EC2NodeClass has a ready node on its images.
 	// Cure: None.
 	NodeJoined Reason = "NodeJoined"
 	// Machines launched from an image, and none has become a node: 20 minutes have passed since the first, or three were replaced. From `apply --wait-for-nodes`, a changed set has no node.
@@ -77,13 +77,13 @@ const (
 	// The ControlPlaneMachineSet's image cannot launch or has no id, so the cluster cannot replace a master.
 	// Cure: The message says what an edit would do on this version. `controlPlane: true` lets amiferry make it where it is safe.
 	ControlPlaneAtRisk Reason = "ControlPlaneAtRisk"
-	// A MachineSet was returned to an earlier image, by a person or because its new image gave no node. It stays there until the stream moves or it is adopted.
+	// A MachineSet was returned to an earlier image, by a person or because its new image gave no node. It stays there until the stream moves or it is adopted. An EC2NodeClass is returned only by a person.
 	// Cure: None.
 	RolledBack Reason = "RolledBack"
 	// The image to roll back to cannot launch, is denied, or was never recorded.
 	// Cure: Give `--to` one of the ids in `next`.
 	RollbackRefused Reason = "RollbackRefused"
-	// A MachineSet was handed to amiferry.
+	// A MachineSet or EC2NodeClass was handed to amiferry.
 	// Cure: None.
 	Adopted Reason = "Adopted"
 	// amiferry's marks and opt-out were removed.

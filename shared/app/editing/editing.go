@@ -6,7 +6,9 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/amiferry/amiferry/shared/app/fleet"
 	"github.com/amiferry/amiferry/shared/config"
@@ -31,7 +33,7 @@ func (e Editor) Visit() fleet.Visit {
 
 // Edit makes the proposed edits, and returns the findings with what became of each, and a diff.
 func (e Editor) Edit(ctx context.Context, proposed []finding.Finding) (findings []finding.Finding, diff string, err error) {
-	findings = slices.Clone(proposed)
+	findings = withRepairs(proposed)
 	var wants []gitops.Want
 	var live []string
 	for i, f := range findings {
@@ -43,7 +45,7 @@ func (e Editor) Edit(ctx context.Context, proposed []finding.Finding) (findings 
 		case e.Cluster.Mode == config.Repair && f.State != finding.Attention:
 			findings[i].Message = "The set can launch, and the cluster's mode is repair, so its manifest was not moved to " + f.To + "."
 		default:
-			wants = append(wants, gitops.Want{Object: f.Object, From: f.From, To: f.To})
+			wants = append(wants, gitops.Want{Object: f.Object, From: f.From, To: f.To, Alike: alike(findings, f)})
 		}
 	}
 	if len(wants) == 0 || ctx.Err() != nil {
@@ -74,6 +76,34 @@ func (e Editor) Edit(ctx context.Context, proposed []finding.Finding) (findings 
 	return findings, diff, nil
 }
 
+// withRepairs turns each dead pin that has a way forward into its proposal. One that
+// the gates have let through wins over the nearest release, which no gate has seen.
+func withRepairs(proposed []finding.Finding) (findings []finding.Finding) {
+	for _, f := range proposed {
+		if f.To != "" && (f.Reason == finding.PinUnresolved || f.Reason == finding.VariantMissing) {
+			if slices.ContainsFunc(proposed, func(g finding.Finding) bool { return g.Object == f.Object && g.Reason == finding.EditProposed }) {
+				continue
+			}
+			f.Reason = finding.EditProposed
+		}
+		findings = append(findings, f)
+	}
+	return findings
+}
+
+// alike lists the other objects that have f's image.
+func alike(findings []finding.Finding, f finding.Finding) (objects []string) {
+	for _, other := range findings {
+		if other.From == f.From && other.Object != f.Object && !slices.Contains(objects, other.Object) {
+			objects = append(objects, other.Object)
+		}
+	}
+	return objects
+}
+
+// drift is the part of a proposal that whoever reviews the commit must still see.
+var drift = regexp.MustCompile(`(no node|\d+ nodes?) will drift.*?\.( |$)`)
+
 func (e Editor) describe(f finding.Finding, r gitops.Result) finding.Finding {
 	if r.Err != nil {
 		f.State, f.Reason = finding.Attention, finding.FromError(f.Object, r.Err).Reason
@@ -83,7 +113,7 @@ func (e Editor) describe(f finding.Finding, r gitops.Result) finding.Finding {
 		}
 		return f
 	}
-	place := fmt.Sprintf("%s:%d", r.Path, r.Line)
+	place, cost := fmt.Sprintf("%s:%d", r.Path, r.Line), strings.TrimSpace(drift.FindString(f.Message))
 	f.Reason, f.Next = finding.ManifestEdited, "Commit "+r.Path+", and have it synced."
 	switch {
 	case r.Was == f.To:
@@ -92,6 +122,9 @@ func (e Editor) describe(f finding.Finding, r gitops.Result) finding.Finding {
 		f.State, f.Message, f.Next = finding.Planned, fmt.Sprintf("%s names %s, and would be changed to %s.", place, r.Was, f.To), ""
 	default:
 		f.State, f.Message = finding.Changed, fmt.Sprintf("%s named %s. amiferry changed it to %s.", place, r.Was, f.To)
+	}
+	if cost != "" {
+		f.Message += " Once that is synced, " + cost
 	}
 	return f
 }

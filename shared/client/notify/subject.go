@@ -58,11 +58,16 @@ func subject(findings []finding.Finding, stillOpen int) string {
 	}, line), maxSubject)
 }
 
-var nouns = map[string]string{"machineset": "MachineSet", "machine": "Machine", "controlplanemachineset": "ControlPlaneMachineSet"}
+var nouns = map[string]string{
+	"machineset": "MachineSet", "machine": "Machine", "controlplanemachineset": "ControlPlaneMachineSet", "ec2nodeclass": "EC2NodeClass", "nodepool": "NodePool",
+}
 
 func plural(noun string) string {
-	if noun == "copy" {
+	switch {
+	case noun == "copy":
 		return "copies"
+	case strings.HasSuffix(noun, "s"):
+		return noun + "es"
 	}
 	return noun + "s"
 }

@@ -227,3 +227,15 @@ func TestAfter(t *testing.T) {
 		})
 	}
 }
+
+func TestARollbackThatIsUndoneAtOnceIsNotMadeAgain(t *testing.T) {
+	for _, to := range []string{"", "v20260825"} {
+		w := following(t, "")
+		w.release(r2)
+		w.sweeps(3)
+		w.Clock.OnAdvance(func() { w.pin(r2) })
+		w.writes()
+		w.says(w.command(cluster.Rollback, to, "default"), "attention PatchUndone", "within seconds")
+		rigtest.Equal(t, "writes", w.writes(), 1)
+	}
+}

@@ -4,12 +4,15 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/amiferry/amiferry/shared/app/fleet"
+	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/cluster/karpenter"
+	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/sim/ec2sim"
 	ks "github.com/amiferry/amiferry/shared/sim/karpentersim"
 	"github.com/amiferry/amiferry/shared/sim/kubesim"
@@ -22,12 +25,17 @@ func TestByDefaultItOnlyProposesAndSaysTheCost(t *testing.T) {
 		{Nodes: "0", Reasons: []string{"Drifted"}}, {Nodes: "5", Reasons: []string{"Empty"}}, {Nodes: "1", Schedule: "0 9 * * 1", Duration: "8h"},
 	}}))
 	w.must(w.shop.AddPool(t.Context(), ks.Pool{Name: "auto", Class: "default", Variant: ks.Variant{Arch: "arm64", Flavor: "neuron"}, AutoMode: true}))
-	w.saysOnly(w.sweeps(1), "ok NodeJoined")
+	w.add(ks.Class{Name: "spare", Alias: r1})
+	w.saysOnly(w.sweeps(1), "ok NodeJoined", "ok ImageInOrder")
 	w.says(w.release(r2), "warning EditProposed", "the mode is propose", "alias to "+r2,
 		`5 nodes will drift: 4 in pool general (budget 50%), 1 in pool gpu (budget 0, so only new nodes get the image; budget 1 for 8h from "0 9 * * 1").`)
 	w.sweeps(20)
 	rigtest.Equal(t, "writes", w.writes(), 0)
-	rigtest.Equal(t, "told", w.Told(), []string{"warning EditProposed"})
+	var subjects []string
+	for _, m := range w.TakeMessages() {
+		subjects = append(subjects, m.Subject)
+	}
+	rigtest.Equal(t, "told", subjects, []string{"amiferry: shop: 2 EC2NodeClasses: edit proposed"})
 	w.says(w.command(cluster.Adopt, "", "default"), "attention ModeForbids")
 }
 
@@ -292,5 +300,24 @@ func TestRightsAreTheLeastForEachMode(t *testing.T) {
 			got = append(got, fmt.Sprint(right.Resource.Plural, right.Name, right.Verbs))
 		}
 		rigtest.Equal(t, mode, got, []string{karpenter.Classes.Plural + want, "nodepools[list]", "nodeclaims[list]", "namespaceskube-system[get]"})
+	}
+}
+
+func TestARecordThatCannotBeReadClearsNoProposal(t *testing.T) {
+	for _, kind := range []string{"recommended", "rollout"} {
+		w := newWorld(t, "soak: 5d, after: [staging]", entry("staging", ""))
+		w.release(r2)
+		w.must(w.all[1].SetAlias(t.Context(), "default", r2))
+		w.step(5 * day)
+		w.release(r3)
+		w.says(w.sweeps(15), "warning EditProposed", r2)
+
+		records, err := w.Ledger.List(t.Context(), kind)
+		w.must(err)
+		w.must(w.Ledger.Put(t.Context(), ledger.Item{Kind: kind, Name: records[0].Name, Body: []byte("{}"), Version: records[0].Version + 1}))
+		out := w.Fleet().Run(t.Context(), fleet.Visit{Cluster: w.Config.Clusters[0]})
+		if slices.Contains(rigtest.Gist(out.Findings), "warning EditProposed") || !slices.Contains(out.Unchecked, finding.EditProposed) {
+			t.Errorf("without its %s record, the run gives %+v", kind, out)
+		}
 	}
 }

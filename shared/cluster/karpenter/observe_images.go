@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"path"
+	"regexp"
 	"slices"
 
 	"github.com/amiferry/amiferry/shared/client/cloud"
@@ -13,6 +14,8 @@ import (
 )
 
 const amazon = "amazon"
+
+var parameterStep = regexp.MustCompile(`^[\w.-]+$`)
 
 // imageReader fills in what a snapshot says of AWS. It asks nothing twice, so
 // its calls grow with the distinct pins and terms, and not with classes or nodes.
@@ -66,7 +69,7 @@ func (r imageReader) readAliases(ctx context.Context, aliases []Alias) error {
 	for _, a := range aliases {
 		for _, v := range variants[a.Family()] {
 			// SSM would refuse the whole call over one name that is no name.
-			if a.isPin() || a.isLatest() {
+			if parameterStep.MatchString(a.Version()) {
 				names = append(names, a.parameter(s.Kubernetes, v))
 			}
 		}
@@ -104,10 +107,18 @@ func (r imageReader) readAliases(ctx context.Context, aliases []Alias) error {
 
 func (r imageReader) advice(ctx context.Context, family Family, sightings map[Variant]Sighting) Advice {
 	name := path.Join(r.s.Region, string(family), r.s.Kubernetes)
-	if !r.remembers {
-		return Advice{sightings, r.histories.Get(ctx, name).with(sightings)}
+	advice := Advice{Now: sightings}
+	note := func(h *Histories) {
+		advice.Fresh = len(*h) == 0 && len(sightings) > 0
+		*h = h.with(sightings)
+		advice.Histories = *h
 	}
-	return Advice{sightings, r.histories.Update(ctx, name, func(h *Histories) { *h = h.with(sightings) })}
+	if r.remembers {
+		r.histories.Update(ctx, name, note)
+	} else {
+		note(new(r.histories.Get(ctx, name)))
+	}
+	return advice
 }
 
 // search lists a family's releases by the names of its plain images. SSM offers no such list but by path, with hundreds of calls.

@@ -63,7 +63,10 @@ func MakePlan(s Snapshot, cmd cluster.Command) Plan {
 		case cmd.Verb == cluster.Release:
 			p.release(c)
 		case c.ignored():
-			p.say(c.Object(), finding.OK, finding.Ignored, c.Meta.Name+" has the annotation "+AnnotationIgnore+", so it is neither checked nor changed.", "")
+			p.add(finding.Finding{
+				Object: c.Object(), State: finding.OK, Reason: finding.Ignored, From: string(c.Alias()),
+				Message: c.Meta.Name + " has the annotation " + AnnotationIgnore + ", so it is neither checked nor changed.",
+			})
 		case cmd.Verb == cluster.Adopt:
 			p.adopt(c, cmd)
 		case cmd.Verb == cluster.Rollback:

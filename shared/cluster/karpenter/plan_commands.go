@@ -76,6 +76,9 @@ func (p *planner) rollback(c Class, cmd cluster.Command) {
 	case m.Applied.same(alias) && m.Previous.newer(alias) && (cmd.To == "" || to.same(alias)):
 		p.say(c.Object(), finding.OK, finding.RolledBack, fmt.Sprintf("%s was rolled back from %s to %s.", name, m.Previous, alias), "")
 		p.judge(c)
+	case p.Moved[name]:
+		p.say(c.Object(), finding.Attention, finding.PatchUndone, fmt.Sprintf("Something gave %s %s within seconds of its rollback.", name, c.selector()),
+			"Make the change where the class is defined.")
 	case len(cmd.Names) == 0 && !alias.newer(to):
 		p.say(c.Object(), finding.OK, finding.Ignored, name+" has nothing to roll back.", "")
 	default:

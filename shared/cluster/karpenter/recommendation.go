@@ -69,6 +69,8 @@ func (old Histories) with(sightings map[Variant]Sighting) Histories {
 type Advice struct {
 	Now       map[Variant]Sighting
 	Histories Histories
+	// Fresh is set if the ledger gave no earlier history, perhaps because it failed.
+	Fresh bool
 }
 
 // variants lists those that AWS makes today.

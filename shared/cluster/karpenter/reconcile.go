@@ -49,7 +49,8 @@ func (p Platform) Command(ctx context.Context, req cluster.Request, cmd cluster.
 		}
 	}
 	out := cluster.Outcome{
-		Findings: finding.Merge(findings, plan.Findings), Broken: plan.Broken, Images: plan.Images, Releases: plan.Releases, Applied: map[string]string{},
+		Findings: finding.Merge(findings, plan.Findings), Broken: plan.Broken, Images: plan.Images, Releases: plan.Releases,
+		Unchecked: r.s.unchecked(), Applied: map[string]string{},
 	}
 	for _, c := range r.s.Classes {
 		// A person's own rollback is no news to them.
@@ -169,8 +170,7 @@ func (r *run) wrote(ctx context.Context, step Step) {
 	if step.Alias == "" {
 		return
 	}
-	// A rollback that is undone at once must not be made again.
-	r.refused[step.Class.Meta.Name] = r.command.Verb == cluster.Rollback
+	r.s.Moved[step.Class.Meta.Name] = true
 	r.remember(ctx, func(m *Memory) {
 		written := map[string]Write{}
 		for _, c := range r.s.Classes {

@@ -69,6 +69,16 @@ func TestPinsThatNeverResolved(t *testing.T) {
 	}
 }
 
+func TestAVersionOfAnUnknownFormIsLookedUpAndNeverMoved(t *testing.T) {
+	w := following(t, "")
+	const odd = "al2023@v20260825.1"
+	w.aws.Publish(odd, "1.34")
+	w.pin(odd)
+	w.sweeps(3)
+	w.saysOnly(w.release(r2), "ok NodeJoined")
+	w.isOn(odd)
+}
+
 func TestAPinThatLacksAVariant(t *testing.T) {
 	w := newWorld(t, "")
 	const old = "al2023@v20260810"

@@ -6,6 +6,7 @@ import (
 
 	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
 )
 
@@ -28,12 +29,14 @@ type Snapshot struct {
 
 	Memory    Memory
 	SkipGates bool
-	Earlier   []cluster.Rollout
+	// Moved holds the classes whose pin this run has written.
+	Moved   map[string]bool
+	Earlier []cluster.Rollout
 }
 
 func newSnapshot(now time.Time, settings config.Cluster) Snapshot {
 	return Snapshot{
-		Now: now, Settings: settings, Region: settings.Region,
+		Now: now, Settings: settings, Region: settings.Region, Moved: map[string]bool{},
 		Images: map[Alias]Images{}, Advice: map[Family]Advice{}, Published: map[Family][]Alias{}, Matches: map[string]Match{},
 	}
 }
@@ -64,4 +67,17 @@ func (s Snapshot) behind() bool {
 	return slices.ContainsFunc(s.Classes, func(c Class) bool {
 		return slices.ContainsFunc(s.Advice[c.Alias().Family()].releases(), func(r Alias) bool { return r.newer(c.Alias()) })
 	})
+}
+
+// unchecked lists the reasons that rest on a record which could not be read. Their absence is no all-clear.
+func (s Snapshot) unchecked() (reasons []finding.Reason) {
+	for _, advice := range s.Advice {
+		if advice.Fresh {
+			reasons = appendNew(reasons, finding.EditProposed, finding.PinNotRecommended, finding.FailedEarlier, finding.ImageFailed)
+		}
+	}
+	if slices.ContainsFunc(s.Earlier, func(r cluster.Rollout) bool { return r.Unknown != "" }) {
+		reasons = appendNew(reasons, finding.EditProposed, finding.FailedEarlier)
+	}
+	return reasons
 }

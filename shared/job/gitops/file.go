@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -130,10 +131,15 @@ func entry(mapping *yaml.Node, name string) (key, value *yaml.Node) {
 	return nil, nil
 }
 
-// get is the value at a path of keys, or nil.
+// get is the value at a path of keys and indexes, or nil.
 func get(n *yaml.Node, path ...string) *yaml.Node {
 	for _, name := range path {
-		_, n = entry(n, name)
+		list := resolve(n)
+		if i, err := strconv.Atoi(name); err == nil && list != nil && list.Kind == yaml.SequenceNode && i < len(list.Content) {
+			n = list.Content[i]
+		} else {
+			_, n = entry(n, name)
+		}
 	}
 	return resolve(n)
 }

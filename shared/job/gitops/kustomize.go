@@ -56,7 +56,7 @@ func (p patch) selects(doc *yaml.Node, s set) bool {
 		re, err := regexp.Compile("^(?:" + pattern + ")$")
 		return err == nil && slices.ContainsFunc(values, re.MatchString)
 	}
-	return matches("group", "machine.openshift.io") && matches("kind", s.kind) && matches("name", s.names...)
+	return matches("group", shapes[s.kind].group) && matches("kind", s.kind) && matches("name", s.names...)
 }
 
 // maxBuilds stops kustomizations that include each other, or one another many times over.
@@ -164,7 +164,7 @@ func (p patch) apply(f *file, docs []*yaml.Node, sets []set) {
 // assumed stands for the sets of a base that is not read: a remote one, or one outside the folder.
 func (b *builder) assumed(base, prefix, suffix string) (sets []set) {
 	for _, object := range b.live {
-		if kind, name, _ := strings.Cut(object, "/"); imagePaths[kind] != nil {
+		if kind, name, _ := strings.Cut(object, "/"); shapes[kind].path != nil {
 			original := strings.TrimSuffix(strings.TrimPrefix(name, prefix), suffix)
 			sets = append(sets, set{kind: kind, names: []string{original, name}, source: base, unread: true})
 		}

@@ -2,6 +2,7 @@ package gitops
 
 import (
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -24,10 +25,15 @@ func (b *builder) replace(f *file, dir string, holder *yaml.Node, sets []set) {
 	}
 }
 
+var itemSelector = regexp.MustCompile(`\[[^\]]*\]|\*`)
+
 func blockTarget(f *file, target *yaml.Node, sets []set) {
 	selector := patch{target: get(target, "select")}
 	for i, s := range sets {
-		writesImage := func(field *yaml.Node) bool { return s.dependsOn(strings.Split(scalar(field), "."), s.site) }
+		writesImage := func(field *yaml.Node) bool {
+			// A list's item may be picked by * or [key=value], and a class has only one.
+			return s.dependsOn(strings.Split(itemSelector.ReplaceAllString(scalar(field), "0"), "."), s.site)
+		}
 		if selector.selects(nil, s) && slices.ContainsFunc(items(get(target, "fieldPaths")), writesImage) {
 			sets[i].site = site{file: f, value: target, obstacle: "a replacement sets the image, so the value belongs in its source"}
 		}
@@ -46,7 +52,7 @@ func (b *builder) transform(k *file, sets []set) {
 			b.replace(f, dir, transformer, sets)
 			p, text := patch{target: get(transformer, "target")}, scalar(transformer, "patch")+scalar(transformer, "jsonOp")
 			for i, s := range sets {
-				if p.selects(nil, s) && strings.Contains(text, marker) && strings.Contains(text, "ami") {
+				if p.selects(nil, s) && shapes[s.kind].markedIn([]byte(text)) && strings.Contains(text, "ami") {
 					sets[i].site = site{file: f, value: transformer, obstacle: "a transformer may set the image, and amiferry does not run it"}
 				}
 			}

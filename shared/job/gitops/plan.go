@@ -14,7 +14,11 @@ import (
 )
 
 // Want is a change to one of the cluster's sets, spelled as in a finding.
-type Want struct{ Object, From, To string }
+type Want struct {
+	Object, From, To string
+	// Alike lists the cluster's other objects that have the same From.
+	Alike []string
+}
 
 // Result is what becomes of a Want.
 type Result struct {
@@ -52,15 +56,17 @@ func (t *Tree) Plan(wants []Want, live []string) (Plan, error) {
 
 	plan, changes := Plan{Results: map[string]Result{}}, map[string][]change{}
 	for _, w := range wants {
-		at, err := p.locate(w)
+		sites, err := p.locateAll(w)
 		if err != nil {
 			plan.Results[w.Object] = Result{Err: err}
 			continue
 		}
-		name, c := at.file.path, change{at, w.To}
-		plan.Results[w.Object] = Result{Path: name, Line: at.value.Line, Was: at.image()}
-		if at.image() != w.To && !slices.Contains(changes[name], c) {
-			changes[name] = append(changes[name], c)
+		name := sites[0].file.path
+		plan.Results[w.Object] = Result{Path: name, Line: sites[0].value.Line, Was: sites[0].image()}
+		for _, at := range sites {
+			if c := (change{at, w.To}); at.image() != w.To && !slices.Contains(changes[name], c) {
+				changes[name] = append(changes[name], c)
+			}
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(changes)) {
@@ -113,6 +119,15 @@ func byHand(format string, args ...any) error {
 	return finding.Problemf(finding.EditByHand, "", format, args...)
 }
 
+// locateAll finds the sites to change, which are all in one file.
+func (p planner) locateAll(w Want) ([]site, error) {
+	if shapeOf(w.Object).inValues && len(definitions(p.byObject[w.Object])) == 0 {
+		return p.locateInValues(w)
+	}
+	at, err := p.locate(w)
+	return []site{at}, err
+}
+
 // locate finds the one site that gives a set its image, and nothing else one.
 func (p planner) locate(w Want) (site, error) {
 	found := definitions(p.byObject[w.Object])
@@ -126,12 +141,12 @@ func (p planner) locate(w Want) (site, error) {
 	_, name, _ := strings.Cut(w.Object, "/")
 	mention := regexp.MustCompile(`(?m)(^|[^\w.-])` + regexp.QuoteMeta(name) + `($|[^\w.-])`)
 	for _, o := range p.opaque {
-		if mention.Match(o.text) {
+		if (shapeOf(w.Object).markedIn(o.text) || !marked(o.text)) && mention.Match(o.text) {
 			places = append(places, o.what)
 		}
 	}
 	if len(places) > 1 {
-		return site{}, finding.Problemf(finding.ManifestAmbiguous, "", "a set of that name is in more than one place, and amiferry does not guess which is this cluster's: %s", list(places))
+		return site{}, finding.Problemf(finding.ManifestAmbiguous, "", "an object of that name is in more than one place, and amiferry does not guess which is this cluster's: %s", list(places))
 	}
 	at := found[0].site
 	switch {
@@ -189,12 +204,16 @@ func (s set) place() string {
 func (p planner) checkShared(at site, w Want) error {
 	for _, s := range p.bySite[at.value] {
 		if other := p.wants[s.object()]; other.To != w.To || other.From != w.From || len(definitions(p.byObject[s.object()])) > 1 {
-			return byHand("%s also gives %s its image, by way of %s, and that set is not to get this change", at, s.object(), s.place())
+			return byHand("%s also gives %s its image, by way of %s, and that is not to get this change", at, s.object(), s.place())
 		}
 	}
 	if p.uses[at.value] > 1 {
 		return byHand("%s is repeated elsewhere in the file by a YAML alias", at)
 	}
+	return p.checkLinks(at)
+}
+
+func (p planner) checkLinks(at site) error {
 	for _, link := range slices.Sorted(maps.Keys(p.links)) {
 		if target := path.Join(path.Dir(link), p.links[link]); strings.HasPrefix(at.file.path+"/", target+"/") {
 			return finding.Problemf(finding.ManifestAmbiguous, "", "%s is also reached through the link %s, which may serve another cluster", at, link)

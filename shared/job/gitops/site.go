@@ -1,23 +1,58 @@
 package gitops
 
 import (
+	"bytes"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
 
-// imagePaths leads to the ami object, for each kind that has one.
-var imagePaths = map[string][]string{
-	"machineset":             {"spec", "template", "spec", "providerSpec", "value", "ami"},
-	"controlplanemachineset": {"spec", "template", "machines_v1beta1_machine_openshift_io", "spec", "providerSpec", "value", "ami"},
+// shape says where a kind of object has its image. This package calls them all sets.
+type shape struct {
+	group string
+	// path leads to the mapping that has the image under key. An image wins over the standIns, and replaces them.
+	path     []string
+	key      string
+	standIns []string
+	// marker is in every file that sets such an image, be it a manifest, a patch or a template.
+	marker string
+	// inValues is set if an image's text is telling enough to be looked for in Helm's values.
+	inValues bool
+}
+
+func machineShape(template ...string) shape {
+	return shape{
+		group: "machine.openshift.io", path: slices.Concat([]string{"spec", "template"}, template, []string{"spec", "providerSpec", "value", "ami"}),
+		key: "id", standIns: []string{"filters", "arn"}, marker: "providerSpec",
+	}
+}
+
+var shapes = map[string]shape{
+	"machineset":             machineShape(),
+	"controlplanemachineset": machineShape("machines_v1beta1_machine_openshift_io"),
+	"ec2nodeclass":           {group: "karpenter.k8s.aws", path: []string{"spec", "amiSelectorTerms", "0"}, key: "alias", marker: "amiSelectorTerms", inValues: true},
+}
+
+func shapeOf(object string) shape {
+	kind, _, _ := strings.Cut(object, "/")
+	return shapes[kind]
+}
+
+func (s shape) imagePath() []string { return append(slices.Clone(s.path), s.key) }
+
+func (s shape) markedIn(text []byte) bool { return bytes.Contains(text, []byte(s.marker)) }
+
+func marked(text []byte) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(shapes)), func(s shape) bool { return s.markedIn(text) })
 }
 
 // site is where a file gives a set its image.
 type site struct {
 	file *file
-	// value is the id. If key is set, it is the filters or ARN that stand in place of one.
+	// value is the id or alias. If key is set, it is the filters or ARN that stand in place of one.
 	key, value *yaml.Node
 	// obstacle says why the site cannot be edited.
 	obstacle string
@@ -27,12 +62,12 @@ func (s site) exists() bool { return s.value != nil }
 
 func (s site) String() string { return fmt.Sprintf("%s:%d", s.file.path, s.value.Line) }
 
-// siteIn finds the image in an ami object. An id wins over the others, as in the Machine API.
-func siteIn(f *file, ami *yaml.Node) site {
-	if id := get(ami, "id"); id != nil && id.Kind == yaml.ScalarNode && id.Value != "" {
+// siteIn finds the image in the mapping at the end of the path.
+func (s shape) siteIn(f *file, ami *yaml.Node) site {
+	if id := get(ami, s.key); id != nil && id.Kind == yaml.ScalarNode && id.Value != "" {
 		return site{file: f, value: id}
 	}
-	for _, name := range []string{"filters", "arn"} {
+	for _, name := range s.standIns {
 		if key, value := entry(ami, name); key != nil {
 			return site{file: f, key: key, value: value}
 		}
@@ -73,10 +108,10 @@ func (s set) name() string { return s.names[len(s.names)-1] }
 
 func (s set) object() string { return s.kind + "/" + s.name() }
 
-// kindOf is an object's kind as findings spell it, or "" if it is no set of the Machine API.
+// kindOf is an object's kind as findings spell it, or "" if it has no shape.
 func kindOf(object *yaml.Node) string {
 	kind := strings.ToLower(scalar(object, "kind"))
-	if imagePaths[kind] == nil || !strings.HasPrefix(scalar(object, "apiVersion"), "machine.openshift.io/") {
+	if s, known := shapes[kind]; !known || !strings.HasPrefix(scalar(object, "apiVersion"), s.group+"/") {
 		return ""
 	}
 	return kind
@@ -87,7 +122,7 @@ func (f *file) sets() (sets []set) {
 		if kind := kindOf(object); kind != "" {
 			sets = append(sets, set{
 				kind: kind, names: []string{scalar(object, "metadata", "name")}, source: fmt.Sprintf("%s:%d", f.path, object.Line),
-				site: siteIn(f, get(object, imagePaths[kind]...)),
+				site: shapes[kind].siteIn(f, get(object, shapes[kind].path...)),
 			})
 		}
 	}
@@ -96,14 +131,14 @@ func (f *file) sets() (sets []set) {
 
 // patched is the site that decides a set's image after a merge patch or a JSON patch.
 func (s set) patched(f *file, patch *yaml.Node) site {
-	ami, now := imagePaths[s.kind], s.site
+	shape := shapes[s.kind]
+	ami, id, now := shape.path, shape.imagePath(), s.site
 	if patch.Kind != yaml.SequenceNode {
-		if next := siteIn(f, get(patch, ami...)); next.exists() {
+		if next := shape.siteIn(f, get(patch, ami...)); next.exists() {
 			return next
 		}
 		return now
 	}
-	id := append(slices.Clone(ami), "id")
 	for _, operation := range patch.Content {
 		path, value := strings.Split(strings.TrimPrefix(scalar(operation, "path"), "/"), "/"), get(operation, "value")
 		sets := slices.Contains([]string{"add", "replace"}, scalar(operation, "op")) && value != nil
@@ -112,7 +147,7 @@ func (s set) patched(f *file, patch *yaml.Node) site {
 		case sets && slices.Equal(path, id) && value.Value != "":
 			now = site{file: f, value: value}
 		case sets && hasPrefix(ami, path):
-			now = siteIn(f, get(value, ami[len(path):]...))
+			now = shape.siteIn(f, get(value, ami[len(path):]...))
 		case s.dependsOn(path, now):
 			now = blocked
 		}
@@ -122,8 +157,8 @@ func (s set) patched(f *file, patch *yaml.Node) site {
 
 // dependsOn reports whether a field holds the set's id, or is among the filters that an id would replace.
 func (s set) dependsOn(field []string, now site) bool {
-	ami := imagePaths[s.kind]
-	return hasPrefix(append(slices.Clone(ami), "id"), field) || hasPrefix(field, ami) && now.key != nil
+	shape := shapes[s.kind]
+	return hasPrefix(shape.imagePath(), field) || hasPrefix(field, shape.path) && now.key != nil
 }
 
 func hasPrefix(path, prefix []string) bool {

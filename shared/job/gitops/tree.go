@@ -1,5 +1,5 @@
-// Package gitops changes the image of MachineSets in a folder of manifests, and
-// no other byte. Which image a set should get is left to the caller.
+// Package gitops changes the image of MachineSets and EC2NodeClasses in a folder
+// of manifests, and no other byte. Which image each should get is left to the caller.
 package gitops
 
 import (
@@ -11,6 +11,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -19,8 +20,8 @@ import (
 	"github.com/amiferry/amiferry/shared/input"
 )
 
-// marker is in every file that sets an image, be it a manifest, a patch or a template.
-const marker = "providerSpec"
+// pin may stand in Helm's values under any key, with no marker near it.
+var pin = regexp.MustCompile(`(al2023|bottlerocket)@`)
 
 // Tree is what a folder says about images.
 type Tree struct {
@@ -90,7 +91,7 @@ func inChart(dir fs.FS, name string) bool {
 
 func (t *Tree) add(name string, data []byte, isTemplate bool) {
 	text := input.Text(data)
-	if !isKustomization(name) && !bytes.Contains(text, []byte(marker)) {
+	if !isKustomization(name) && !marked(text) && !pin.Match(text) {
 		return
 	}
 	f, err := parse(name, data)
@@ -117,8 +118,8 @@ func (t *Tree) addWrappers(f *file) {
 			text = append(text, n.Value+"\n"...)
 			return true
 		})
-		if bytes.Contains(text, []byte(marker)) {
-			t.opaque = append(t.opaque, opaque{fmt.Sprintf("%s:%d has a provider spec inside a %s", f.path, object.Line, kind), text})
+		if marked(text) {
+			t.opaque = append(t.opaque, opaque{fmt.Sprintf("%s:%d sets an image inside a %s", f.path, object.Line, kind), text})
 		}
 	}
 }

@@ -74,6 +74,8 @@ func (h handlers) handle(ctx context.Context, fn function, payload json.RawMessa
 		doc = response.Document
 	case stageFunction:
 		doc, err = h.stage.Handle(ctx, payload)
+	case classCommand:
+		doc.Findings, err = h.commandOnClass(ctx, payload)
 	case releaseCommand:
 		settings, _ := h.reconcile.Org.Config.Cluster(string(payload))
 		doc.Findings = h.reconcile.Fleet.Run(ctx, fleet.Visit{Cluster: settings, Command: platform.Command{Verb: platform.Release}}).Findings

@@ -80,6 +80,8 @@ func (w *world) watch(c *call) func() {
 		check = func() { w.checkBlob(c) }
 	case "PATCH machinesets":
 		check = w.watchPatch(c)
+	case "PATCH ec2nodeclasses":
+		check = w.pins.watchPatch(c)
 	case "POST machines":
 		check = func() { w.checkCreated(c) }
 	case "DELETE machines":
@@ -103,7 +105,7 @@ func (w *world) watch(c *call) func() {
 
 func (w *world) checkMode(write *call) {
 	settings, visits := write.by.config.Cluster(strings.TrimPrefix(write.by.cause, "cluster/"))
-	readsOnly := settings.Kind != config.OKD || settings.Mode == config.Report
+	readsOnly := settings.Kind != config.OKD && (settings.Kind != config.Karpenter || write.service != kubeService) || settings.Mode == config.Report
 	if visits && (write.service == awsService && readsOnly || write.service == kubeService && (readsOnly || settings.Mode == config.Propose)) {
 		w.violate(modeKept, "%s sends %s", write.by, write)
 	}

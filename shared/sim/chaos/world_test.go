@@ -53,6 +53,7 @@ type world struct {
 	apis  map[string]*kubesim.Server
 	group *group
 	rack  *rack
+	pins  *pinned
 	azure storage
 	// windows holds when each cluster that has one may advance.
 	windows map[string]span

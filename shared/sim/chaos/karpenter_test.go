@@ -1,0 +1,295 @@
+package chaos
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/amiferry/amiferry/shared/app/fleet"
+	platform "github.com/amiferry/amiferry/shared/cluster"
+	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/image"
+	"github.com/amiferry/amiferry/shared/sim/karpentersim"
+	"github.com/amiferry/amiferry/shared/sim/kubesim"
+)
+
+// classCommand is run by a person. Its payload is an order.
+const classCommand function = "command"
+
+type order struct {
+	Cluster string
+	Command platform.Command
+}
+
+func (h handlers) commandOnClass(ctx context.Context, payload json.RawMessage) ([]finding.Finding, error) {
+	var o order
+	if err := json.Unmarshal(payload, &o); err != nil {
+		return nil, err
+	}
+	settings, _ := h.reconcile.Org.Config.Cluster(o.Cluster)
+	return h.reconcile.Fleet.Run(ctx, fleet.Visit{Cluster: settings, Command: o.Command}).Findings, nil
+}
+
+// pinned is a world of Karpenter clusters, which all use one family.
+type pinned struct {
+	*world
+	aws    *karpentersim.AWS
+	family string
+	eks    []*eksCluster
+	// editions holds every release in order, and standing those that AWS has not gone back from.
+	editions, standing []*edition
+	// meddling is how often a person edits a class just before amiferry's patch lands.
+	meddling float64
+}
+
+// edition is what the test knows of one of AWS's releases.
+type edition struct {
+	alias  string
+	serial int
+	// whole is when its last variant was made and recommended.
+	whole, recalled time.Time
+	// bad is set if its nodes never register.
+	bad bool
+}
+
+type eksCluster struct {
+	*karpentersim.Cluster
+	api      *kubesim.Server
+	upgraded bool
+	classes  []*nodeClass
+}
+
+// nodeClass is what the test knows of an EC2NodeClass.
+type nodeClass struct {
+	name          string
+	adopted, helm bool
+	// fickle is set if some tool that leaves no mark undoes each patch, and undone once it has.
+	fickle, undone bool
+	// left is the newest release that a person rolled it back from.
+	left *edition
+}
+
+func (n *nodeClass) object() string { return "ec2nodeclass/" + n.name }
+
+// karpenterDay is the story of pins: AWS releases and recalls, tools undo patches, and clusters are upgraded.
+func karpenterDay(w *world) {
+	karpenterFaults(w)
+	if len(w.violations) == 0 {
+		w.pins.settle()
+	}
+}
+
+// karpenterFaults is the story without the settling, which is most of its cost.
+func karpenterFaults(w *world) {
+	p := &pinned{world: w, aws: &karpentersim.AWS{EC2: w.ec2, Region: home}, family: pick(&w.engine, "al2023", "bottlerocket")}
+	w.pins, w.timeouts[classCommand] = p, w.timeouts[releaseCommand]
+	p.draw()
+	w.weather = w.drawWeather()
+	p.meddling, w.weather.meddle = w.weather.meddle/2, 0
+
+	length := w.between(6*sweepInterval, 16*sweepInterval)
+	for at := w.between(0, time.Minute); at < length; at += sweepInterval {
+		w.after(at, w.sweep)
+	}
+	w.after(w.between(0, sweepInterval), p.release)
+	for range 2 + w.rng.IntN(7) {
+		w.after(w.between(0, length), p.happen)
+	}
+	w.runFor(length)
+}
+
+func (p *pinned) alias(serial int) string {
+	if p.family == "bottlerocket" {
+		return fmt.Sprintf("bottlerocket@v1.%d.0", 8+serial) // past 9, where text and numbers sort apart
+	}
+	return fmt.Sprintf("al2023@v202608%02d", 1+serial)
+}
+
+func (p *pinned) draw() {
+	e := &p.engine
+	p.windows = map[string]span{}
+	yaml := "region: " + home + "\nclusters:\n"
+	for i, name := range []string{"staging", "shop"}[:pick(e, 1, 2, 2)] {
+		yaml += fmt.Sprintf("- {name: %s, kind: karpenter, kubeconfigSecret: %[1]s, mode: %s, soak: %s",
+			name, pick(e, "follow", "follow", "follow", "follow", "follow", "follow", "propose"), pick(e, "0s", "8m", "22m"))
+		if i > 0 {
+			yaml += ", after: [staging]"
+		}
+		if p.chance(0.2) {
+			yaml += ", deny: [" + p.alias(2+p.rng.IntN(2)) + "]"
+		}
+		if p.chance(0.3) {
+			yaml += p.drawWindow(name)
+		}
+		yaml += "}\n"
+	}
+	p.configure(yaml)
+
+	// The first release predates Kubernetes 1.35.
+	for serial, versions := range [][]string{{"1.34"}, {"1.34", "1.35"}} {
+		p.editions = append(p.editions, &edition{alias: p.alias(serial), serial: serial, whole: time.Now()})
+		p.aws.Release(p.alias(serial), versions...)
+	}
+	p.standing = slices.Clone(p.editions)
+	for _, settings := range p.config.Clusters {
+		p.install(settings)
+	}
+	p.runKarpenter()
+	p.drain()
+}
+
+func (p *pinned) install(settings config.Cluster) {
+	ctx, c := context.Background(), &eksCluster{api: p.newAPI(settings.Name)}
+	c.api.Name = settings.Name
+	var err error
+	c.Cluster, err = karpentersim.Install(ctx, c.api.Config(), p.aws, settings.Name)
+	p.must(err)
+	p.eks = append(p.eks, c)
+	c.Fate = func(img image.Image) karpentersim.Fate {
+		if p.edition(p.aws.AliasOf(img.ID)).bad {
+			return karpentersim.NeverRegisters
+		}
+		return karpentersim.Joins
+	}
+	for i := range 1 + p.rng.IntN(2) {
+		n := &nodeClass{name: fmt.Sprintf("%s-%d", c.Name, i), helm: p.chance(0.1), fickle: p.chance(0.35)}
+		class := karpentersim.Class{Name: n.name, Alias: p.alias(p.rng.IntN(2))}
+		if n.helm {
+			class.Labels = map[string]string{"app.kubernetes.io/managed-by": "Helm"}
+		}
+		p.must(c.AddClass(ctx, class))
+		p.must(c.AddPool(ctx, karpentersim.Pool{Name: n.name, Class: n.name, Nodes: pick(&p.engine, 0, 2, 2, 2), Budgets: []karpentersim.Budget{{Nodes: "100%"}}}))
+		c.classes = append(c.classes, n)
+		if p.chance(0.9) {
+			n.adopted = settings.Mode == config.Follow
+			p.order(c, n, platform.Adopt)
+		}
+		p.tell("%s names %s: %+v", n.name, class.Alias, *n)
+	}
+	p.must(c.Run(ctx))
+	c.JoinTime = p.between(0, 4*time.Minute)
+}
+
+// runKarpenter goes on to the end of the story.
+func (p *pinned) runKarpenter() {
+	for _, c := range p.eks {
+		p.must(c.Run(context.Background()))
+	}
+	p.after(sweepInterval*2/3, p.runKarpenter)
+}
+
+func (p *pinned) order(c *eksCluster, n *nodeClass, verb platform.Verb) {
+	payload, err := json.Marshal(order{c.Name, platform.Command{Verb: verb, Names: []string{n.name}, At: time.Now()}})
+	p.must(err)
+	p.invoke(classCommand, string(verb)+" "+n.name, payload, func(*invocation) {})
+}
+
+func (p *pinned) head() *edition { return p.standing[len(p.standing)-1] }
+
+// edition is nil for @latest.
+func (p *pinned) edition(alias string) *edition {
+	if i := slices.IndexFunc(p.editions, func(e *edition) bool { return e.alias == alias }); i >= 0 {
+		return p.editions[i]
+	}
+	return nil
+}
+
+func (p *pinned) aliasOf(c *eksCluster, n *nodeClass) string {
+	class, err := c.Class(context.Background(), n.name)
+	p.must(err)
+	return class.Alias()
+}
+
+func (p *pinned) happen() {
+	c := pick(&p.engine, p.eks...)
+	switch p.rng.IntN(10) {
+	case 0, 1, 2:
+		p.release()
+	case 3:
+		p.release()
+		p.after(p.between(sweepInterval, 4*sweepInterval), p.recall)
+	case 4, 5:
+		p.recall()
+	case 6:
+		p.wipeLedger()
+	case 7:
+		p.note("upgraded", "%s is upgraded", c.Name)
+		c.upgraded = true
+		c.api.SetVersion("1.35")
+	case 8, 9:
+		p.order(c, pick(&p.engine, c.classes...), platform.Rollback)
+	}
+}
+
+func (p *pinned) release() {
+	if p.scheduleOnly {
+		return
+	}
+	e := &edition{alias: p.alias(len(p.editions)), serial: len(p.editions), bad: p.chance(0.15)}
+	p.editions, p.standing = append(p.editions, e), append(p.standing, e)
+	complete := func() {
+		if e == p.head() && !p.scheduleOnly {
+			p.tell("AWS recommends all of %s; its nodes fail: %t", e.alias, e.bad)
+			e.whole = time.Now()
+			p.aws.Release(e.alias, "1.34", "1.35")
+		}
+	}
+	if p.chance(0.75) {
+		complete()
+		return
+	}
+	p.note("incomplete", "AWS recommends %s, which lacks a GPU image", e.alias)
+	p.aws.Publish(e.alias, "1.34", karpentersim.ArmNvidia)
+	p.aws.Publish(e.alias, "1.35", karpentersim.ArmNvidia)
+	p.aws.Recommend(e.alias)
+	p.after(p.between(sweepInterval, 6*sweepInterval), complete)
+}
+
+// recall may be followed by the next release before any sweep has seen it.
+func (p *pinned) recall() {
+	if len(p.standing) == 2 || p.scheduleOnly {
+		return
+	}
+	p.note("recalled", "AWS goes back from %s", p.head().alias)
+	p.head().recalled, p.standing = time.Now(), p.standing[:len(p.standing)-1]
+	p.aws.Recommend(p.head().alias)
+	if p.chance(0.6) {
+		p.after(p.between(time.Second, 2*sweepInterval), p.release)
+	}
+}
+
+func TestSeedsOfKarpenter(t *testing.T) {
+	runSomeSeeds(t, 5, karpenterDay, []string{
+		"recalled", "incomplete", "upgraded", "wiped", "edited", "undone", "rolled back", "pin moved", "soaked", "passed a window", "passed an earlier cluster",
+		"took a superseded release", "told of a recall", "told of a dead pin", "told of an undo", "told of a pool", "proposed",
+	})
+}
+
+func TestSabotageOfKarpenterIsCaught(t *testing.T) {
+	t.Parallel()
+	// With no parameter of its own and no recommendation, a variant looks like one that AWS never made.
+	withoutGPU := sabotage{onRequest: func(c *call) []byte {
+		return []byte(strings.NewReplacer("arm64/nvidia", "arm64/none", "nvidia/arm64", "none/arm64").Replace(string(c.body)))
+	}}
+	catchSabotage(t, karpenterFaults, map[string]plot{
+		"soak is ignored":               {ignoring(func(l *config.Lifecycle) { l.Soak = 0 }), soakKept},
+		"deny is ignored":               {ignoring(func(l *config.Lifecycle) { l.Deny = nil }), denyKept},
+		"window is ignored":             {regating(func(c *config.Cluster) { c.Window = nil }), gateKept},
+		"after is ignored":              {regating(func(c *config.Cluster) { c.After = nil }), gateKept},
+		"the mode is ignored":           {alwaysFollowing, modeKept},
+		"Helm goes unseen":              {rewriteReplies(`managed-by`, `other`), pinOwned},
+		"no resourceVersion in a patch": {stripRequest("PATCH ec2nodeclasses", `"resourceVersion":"\d+",`), pinOwned},
+		"missed writes go uncounted":    {rewriteReplies(`"Version":\d+`, `"Version":1`), recalledPinKept},
+		"a variant goes unseen":         {withoutGPU, wholeRelease},
+		"an undo is forgotten":          {rewriteReplies(`amiferry/(applied|undone)`, `other/$1`), undoKept},
+		"a rollback is forgotten":       {rewriteReplies(`amiferry/rolled-back`, `other`), forwardOnly},
+	})
+	catchSabotage(t, karpenterDay, map[string]plot{
+		"an upgrade goes unseen": {rewriteReplies(`"minor":"35`, `"minor":"34`), converges},
+	})
+}

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"cmp"
 	"encoding/json"
 	"encoding/xml"
 	"fmt"
@@ -12,11 +13,22 @@ import (
 	"slices"
 
 	"github.com/amiferry/amiferry/infra/e2e/cfn"
+	"github.com/amiferry/amiferry/shared/sim"
+	"github.com/amiferry/amiferry/shared/sim/ec2sim"
 )
 
 // serveEventBridge answers from the same rules that route the events.
 func (s *stack) serveEventBridge(w http.ResponseWriter, call awsCall) {
-	rules := s.routers[call.region].Rules
+	router := s.routers[call.region]
+	if call.account != ec2sim.Account {
+		router = s.members[place{call.account, call.region}].router
+	}
+	rules := map[string]cfn.Rule{}
+	for id, rule := range router.Rules {
+		if rule.EventBusName == call.json.EventBusName {
+			rules[cmp.Or(rule.Name, id)] = rule
+		}
+	}
 	switch call.action {
 	case "PutEvents":
 		for _, e := range call.json.Entries {
@@ -45,10 +57,10 @@ func (s *stack) serveLookUp(w http.ResponseWriter, r *http.Request, call awsCall
 		Code string `xml:"Errors>Error>Code"`
 	}
 	_ = xml.Unmarshal(answer.Body.Bytes(), &failure) // a success has no code
-	if router, listening := s.routers[call.region]; listening && failure.Code != "" {
+	if failure.Code != "" {
 		record := fmt.Appendf(nil, `{"eventSource": "ec2.amazonaws.com", "eventName": %q, "readOnly": true, "userAgent": %q, "errorCode": "Client.%s",
 			"requestParameters": {"imagesSet": {"items": [{"imageId": %q}]}}}`, call.action, r.UserAgent(), failure.Code, call.form.Get("ImageId.1"))
-		s.deliver(router.Route(s.t, s.events.Envelope(call.region, "aws.ec2", "AWS API Call via CloudTrail", record)))
+		s.raise(sim.From(call.account, s.events.Envelope(call.region, "aws.ec2", "AWS API Call via CloudTrail", record)))
 	}
 	maps.Copy(w.Header(), answer.Header())
 	w.WriteHeader(answer.Code)

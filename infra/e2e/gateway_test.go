@@ -21,19 +21,21 @@ import (
 
 // awsCall is a signed request, taken apart.
 type awsCall struct {
-	key, region, service, action string
-	form                         url.Values
-	json                         struct {
-		TableName, QueueURL, SecretID, Name, TargetArn string
-		Names                                          []string
-		Entries                                        []struct{ Source, DetailType, Detail string }
+	key, account, region, service, action string
+	// function is the one that it invokes, if any.
+	function string
+	form     url.Values
+	json     struct {
+		TableName, QueueURL, SecretID, Name, TargetArn, EventBusName string
+		Names                                                        []string
+		Entries                                                      []struct{ Source, DetailType, Detail string }
 		// Key and Item are DynamoDB's, of which only the partition key matters.
 		Key, Item struct{ Kind struct{ S string } }
 	}
 }
 
 // ServeHTTP is the one AWS endpoint of the functions and the CLI. It checks a
-// function's calls against its role, and passes them to a stand-in.
+// function's calls, and all calls in a member, against their role, and passes them to a stand-in.
 func (s *stack) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var call awsCall
 	call.key, call.region, call.service = ec2sim.Scope(r)
@@ -42,18 +44,29 @@ func (s *stack) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if target := r.Header.Get("X-Amz-Target"); target != "" {
 		call.action = target[strings.LastIndex(target, ".")+1:]
 		_ = json.Unmarshal(body, &call.json)
+	} else if call.service == "lambda" {
+		call.action, call.function = "InvokeFunction", path.Base(path.Dir(r.URL.Path))
 	} else {
 		call.form, _ = url.ParseQuery(string(body))
 		call.action = call.form.Get("Action")
 	}
 
-	if role, isFunction := s.roles[call.key]; isFunction {
+	role, judged := s.roles[call.key]
+	if session := r.Header.Get("X-Amz-Security-Token"); session != "" {
+		role, judged = s.memberRole(session), true
+	}
+	call.account = cmp.Or(role.Account, ec2sim.Account)
+	if call.action == "AssumeRole" {
+		s.serveAssumeRole(w, r, call)
+		return
+	}
+	if judged {
 		s.mu.Lock()
 		s.calls = append(s.calls, call)
 		s.mu.Unlock()
 		for _, access := range s.accesses(call) {
 			if allowed, err := s.iam.Allows(role, access); !allowed {
-				s.t.Errorf("the role of %s does not allow %+v (the evaluator's error: %v)", call.key, access, err)
+				s.t.Errorf("%s does not allow %+v (the evaluator's error: %v)", role.ARN(), access, err)
 				http.Error(w, "denied", http.StatusForbidden)
 				return
 			}
@@ -74,6 +87,8 @@ func (s *stack) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 	case "events":
 		s.serveEventBridge(w, call)
+	case "lambda":
+		s.serveInvoke(w, call, body)
 	default:
 		s.moto.proxy.ServeHTTP(w, r)
 	}
@@ -103,7 +118,12 @@ func (s *stack) accesses(c awsCall) (list []cfn.Access) {
 		need(arn(ec2sim.Account, path.Base(c.json.QueueURL)), nil)
 	case "secretsmanager":
 		need(arn(ec2sim.Account, "secret:"+c.json.SecretID+"-Ab12Cd"), nil)
+	case "lambda":
+		need(arn(ec2sim.Account, "function:"+c.function), nil)
 	case "events":
+		if c.action != "PutEvents" {
+			need(map[bool]string{true: "*", false: arn(c.account, "rule/"+c.json.Name)}[c.json.Name == ""], nil)
+		}
 		for _, e := range c.json.Entries {
 			need(arn(ec2sim.Account, "event-bus/default"), map[string][]string{"events:source": {e.Source}})
 		}
@@ -115,7 +135,7 @@ func (s *stack) accesses(c awsCall) (list []cfn.Access) {
 			case strings.HasPrefix(name, "/aws/service/"):
 				need(arn("", "parameter"+name), nil)
 			case name != "":
-				need(arn(ec2sim.Account, "parameter/"+strings.TrimPrefix(name, "/")), nil)
+				need(arn(c.account, "parameter/"+strings.TrimPrefix(name, "/")), nil)
 			}
 		}
 	case "ec2":
@@ -128,7 +148,7 @@ func (s *stack) accesses(c awsCall) (list []cfn.Access) {
 
 func (s *stack) ec2Accesses(c awsCall) (list []cfn.Access) {
 	need := func(action, region, id string, context map[string][]string) {
-		for key, value := range s.ec2.Tags(region, id) {
+		for key, value := range s.ec2.TagsIn(c.account, region, id) {
 			context["aws:ResourceTag/"+key] = []string{value}
 		}
 		kind := map[bool]string{true: "image", false: "snapshot"}[strings.HasPrefix(id, "ami-")]
@@ -158,6 +178,9 @@ func (s *stack) ec2Accesses(c awsCall) (list []cfn.Access) {
 		asked := context{}
 		if group := c.form.Get("CreateVolumePermission.Add.1.Group"); group != "" {
 			asked["ec2:Add/group"] = []string{group}
+		}
+		if account := c.form.Get("CreateVolumePermission.Add.1.UserId"); account != "" {
+			asked["ec2:Add/userId"] = []string{account}
 		}
 		need(c.action, c.region, id, asked)
 		for _, img := range s.ec2.Images(c.region) {

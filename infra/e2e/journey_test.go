@@ -50,7 +50,7 @@ func (s *stack) mustCDK(args ...string) string {
 	return out
 }
 
-func wantText(t *testing.T, got string, wanted ...string) {
+func wantText(t testing.TB, got string, wanted ...string) {
 	t.Helper()
 	for _, want := range wanted {
 		if !strings.Contains(got, want) {

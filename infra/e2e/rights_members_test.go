@@ -117,6 +117,7 @@ func testWork(t *testing.T, hub, member map[string]cfn.Role) {
 		{"eks:DescribeCluster", "arn:aws:eks:eu-west-1:111122223333:cluster/tools", nil, "reconcile", ""},
 		{"eks:DescribeCluster", "arn:aws:eks:eu-west-1:777788889999:cluster/shop-staging", nil, "", "cli reconcile"},
 		{"eks:DescribeCluster", "arn:aws:eks:eu-west-1:444455556666:cluster/shop-staging", nil, "", ""},
+		{"eks:DescribeAccessEntry", "arn:aws:eks:eu-west-1:444455556666:access-entry/shop/role/444455556666/any/1", nil, "", "cli"},
 		{"eks:CreateAccessEntry", "arn:aws:eks:eu-west-1:777788889999:cluster/shop-staging", nil, "", ""},
 		{"ssm:GetParameters", "arn:aws:ssm:eu-west-1::parameter/aws/service/eks/optimized-ami/1.34", nil, "reconcile", "cli reconcile"},
 

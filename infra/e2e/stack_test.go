@@ -44,7 +44,8 @@ type stack struct {
 	routers   map[string]cfn.Router // by region
 	functions map[string]*lambda
 	iam       *cfn.IAM
-	roles     map[string]cfn.Role // by access key id, which is the function's name
+	roles     map[string]cfn.Role // by access key id, which is the function's name and network
+	members   map[place]memberStack
 	inbox     string
 
 	mu  sync.Mutex
@@ -101,9 +102,10 @@ func (s *stack) run(stackName string, templates ...cfn.Template) {
 	}
 	s.iam, s.functions, s.roles = cfn.SharedIAM(t), map[string]*lambda{}, map[string]cfn.Role{}
 	for name, f := range s.template.Functions(t) {
-		env := append(s.awsEnv(name), f.Env()...)
-		s.functions[name] = startLambda(t, binary(t, "functions/"+name), s.template.Asset(f), time.Duration(f.Timeout)*time.Second, env)
-		s.roles[name] = s.template.Role(t, f.Role)
+		key := f.Program() + f.Environment.Variables["AMIFERRY_NETWORK"]
+		env := append(s.awsEnv(key), f.Env()...)
+		s.functions[name] = startLambda(t, binary(t, "functions/"+f.Program()), s.template.Asset(f), time.Duration(f.Timeout)*time.Second, env)
+		s.roles[key] = s.template.Role(t, f.Role)
 	}
 	if s.inbox == "" {
 		s.inbox = s.moto.subscribe(t, stackName+"-inbox", s.template.Output(t, "TopicArn"))
@@ -141,9 +143,7 @@ func (s *stack) emit(event json.RawMessage) {
 
 func (s *stack) takeEvents() (events []json.RawMessage) {
 	for _, change := range s.ec2.TakeChanges() {
-		if change.Account == ec2sim.Account {
-			s.emit(s.events.ImageState(change.Image, change.State))
-		}
+		s.emit(sim.From(change.Account, s.events.ImageState(change.Image, change.State)))
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -170,16 +170,23 @@ func (s *stack) deliver(deliveries []cfn.Delivery) {
 	}
 }
 
+// raise puts an event on the default bus of its account and region.
+func (s *stack) raise(event json.RawMessage) {
+	var at place
+	programs.Must(s.t, json.Unmarshal(event, &at))
+	if m, isMember := s.members[at]; isMember {
+		s.forward(m, event)
+	} else if router, listening := s.routers[at.Region]; listening && at.Account == ec2sim.Account {
+		s.deliver(router.Route(s.t, event))
+	}
+}
+
 // settle lets events and queued messages flow until none is left.
 func (s *stack) settle() {
 	for busy := true; busy; {
 		events := s.takeEvents()
 		for _, event := range events {
-			var at struct{ Region string }
-			programs.Must(s.t, json.Unmarshal(event, &at))
-			if router, listening := s.routers[at.Region]; listening {
-				s.deliver(router.Route(s.t, event))
-			}
+			s.raise(event)
 		}
 		busy = len(events)+s.pollQueues() > 0
 	}

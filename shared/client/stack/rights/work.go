@@ -75,7 +75,7 @@ func (at Place) Work(caller env.Caller, cfg config.Config) (p Policy) {
 		return append(p, at.reconciling(cfg)...)
 	}
 	// The CLI does the work of all three.
-	for _, s := range slices.Concat(at.copying(cfg), at.mirroring(cfg), at.reconciling(cfg), at.byHand()) {
+	for _, s := range slices.Concat(at.copying(cfg), at.mirroring(cfg), at.reconciling(cfg), at.byHand(cfg)) {
 		if !slices.ContainsFunc(p, func(earlier Statement) bool { return reflect.DeepEqual(earlier, s) }) {
 			p = append(p, s)
 		}
@@ -169,7 +169,7 @@ func (at Place) pruning(cfg config.Config) (p Policy) {
 }
 
 // byHand is what no function does: prune --forget, and doctor's reads.
-func (at Place) byHand() (p Policy) {
+func (at Place) byHand(cfg config.Config) (p Policy) {
 	p.Allow([]string{"ec2:DeleteTags"}, at.images(), ours(string(image.ClusterClaim("*"))))
 	p.Allow([]string{
 		"ec2:GetAllowedImagesSettings", "ec2:GetEbsEncryptionByDefault", "ec2:GetEbsDefaultKmsKeyId",
@@ -179,5 +179,9 @@ func (at Place) byHand() (p Policy) {
 	// An organization's trail belongs to another account.
 	p.Allow([]string{"cloudtrail:GetTrailStatus", "cloudtrail:GetEventSelectors"}, []string{at.ARN("cloudtrail", "*", "*", "trail/*")}, nil)
 	p.Allow([]string{"kms:DescribeKey"}, at.Keys(), nil)
+	// It may not write access entries, which could make anyone a cluster's administrator.
+	if slices.ContainsFunc(cfg.Clusters, func(c config.Cluster) bool { return c.EKSCluster != "" }) {
+		p.Allow([]string{"eks:DescribeAccessEntry"}, []string{at.ARN("eks", "*", at.Account, "access-entry/*")}, nil)
+	}
 	return p
 }

@@ -5,6 +5,7 @@ import (
 	"os"
 
 	"github.com/amiferry/amiferry/shared/app/jobs"
+	"github.com/amiferry/amiferry/shared/client/eks"
 	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/client/secret"
 	"github.com/amiferry/amiferry/shared/client/stack/env"
@@ -15,8 +16,9 @@ import (
 
 func main() {
 	bootstrap.Start("reconcile", func(e bootstrap.Env) bootstrap.Func[reconcile.Response] {
-		org := jobs.Wire(e.Config, jobs.Through(e.Access(env.Reconcile)), e.Ledger(), e.Clock, &web.Streams{})
-		connect := kube.FromSecrets(secret.New(e.AWS, ""), e.Clock)
+		access := e.Access(env.Reconcile)
+		org := jobs.Wire(e.Config, jobs.Through(access), e.Ledger(), e.Clock, &web.Streams{})
+		connect := eks.Service{AWS: access.AWS, Clock: e.Clock}.Connector(kube.FromSecrets(secret.New(e.AWS, ""), e.Clock))
 		return reconcile.New(org, connect, nil, e.Notifier()).Across(reconcile.Lambda(e.AWS, os.Getenv(env.NetworkFunctions))).Handle
 	})
 }

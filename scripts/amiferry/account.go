@@ -10,6 +10,7 @@ import (
 	"github.com/amiferry/amiferry/shared/app/fleet"
 	"github.com/amiferry/amiferry/shared/app/jobs"
 	"github.com/amiferry/amiferry/shared/client/accounts"
+	"github.com/amiferry/amiferry/shared/client/eks"
 	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/client/secret"
@@ -26,10 +27,13 @@ type account struct {
 	config, written config.Config
 	aws             aws.Config
 	secrets         secret.Manager
-	fleet           fleet.Fleet
-	directory       *fleet.Directory
-	wire            func(ledger.Store) (jobs.Organization, fleet.Fleet)
-	warn            func(error)
+	eks             eks.Service
+	// configured reaches a cluster by its entry's kubeconfigSecret or eksCluster, whatever the flags say.
+	configured kube.Connector
+	fleet      fleet.Fleet
+	directory  *fleet.Directory
+	wire       func(ledger.Store) (jobs.Organization, fleet.Fleet)
+	warn       func(error)
 }
 
 // account reads the config and the AWS settings. It sends nothing yet, unless it must learn which account is the hub.
@@ -45,11 +49,12 @@ func (a *app) account(ctx context.Context) (acct account, err error) {
 	}
 	acct.config = acct.access.Config
 	acct.secrets = secret.New(acct.aws, acct.config.Region)
-	stored := kube.FromSecrets(acct.secrets, a.clock)
-	acct.directory = fleet.NewDirectory(ctx, acct.config.Clusters, stored)
+	acct.eks = eks.Service{AWS: acct.access.AWS, Clock: a.clock, Personal: func(id string) bool { return id == "" || acct.config.Account(id).Profile != "" }}
+	acct.configured = acct.eks.Connector(kube.FromSecrets(acct.secrets, a.clock))
+	acct.directory = fleet.NewDirectory(ctx, acct.config.Clusters, acct.configured)
 	acct.wire = func(store ledger.Store) (jobs.Organization, fleet.Fleet) {
 		org := jobs.Wire(acct.config, jobs.Through(acct.access), store, a.clock, &web.Streams{})
-		return org, fleet.New(org, a.connector(stored), nil).With(acct.directory)
+		return org, fleet.New(org, a.connector(acct.configured), nil).With(acct.directory)
 	}
 	local := ledger.Local(ctx, acct.aws)
 	local.Warn, acct.warn = a.warn, a.warn

@@ -68,7 +68,7 @@ func (a *app) targets(ctx context.Context, acct account, onlyLooks bool) ([]conf
 	}
 	defer own.Close()
 	if a.clusterName != "" {
-		if clusters[0].KubeconfigSecret == "" {
+		if !clusters[0].HasCredential() {
 			return clusters, nil
 		}
 		return clusters, a.refuse(acct.directory.Confirm(ctx, clusters[0], own))
@@ -102,12 +102,15 @@ func (a *app) announce(ctx context.Context, acct account, clusters []config.Clus
 	var stored []config.Cluster
 	for _, c := range clusters {
 		switch {
-		case c.KubeconfigSecret != "" && !a.ownKubeconfig():
+		case c.EKSCluster != "" && !a.ownKubeconfig():
+			stored = append(stored, c)
+			fmt.Fprintf(a.stderr, "Acting on cluster %s, which is %s in EKS.\n", c.Name, c.EKSCluster)
+		case c.HasCredential() && !a.ownKubeconfig():
 			stored = append(stored, c)
 			fmt.Fprintf(a.stderr, "Acting on cluster %s, through secret %s.\n", c.Name, c.KubeconfigSecret)
 		case c.Name == "":
 			fmt.Fprintf(a.stderr, "Acting on the cluster at %s.\n", finding.Plain(a.own.Host))
-		case c.KubeconfigSecret != "":
+		case c.HasCredential():
 			fmt.Fprintf(a.stderr, "Acting on cluster %s, at %s.\n", c.Name, finding.Plain(a.own.Host))
 		default:
 			fmt.Fprintf(a.stderr, "Acting on cluster %s, through AWS.\n", c.Name)
@@ -128,11 +131,11 @@ func (a *app) announce(ctx context.Context, acct account, clusters []config.Clus
 }
 
 // connector uses a person's own kubeconfig where the flags or the lack of a
-// secret call for it, and otherwise the stored one.
-func (a *app) connector(stored kube.Connector) kube.Connector {
+// credential call for it, and otherwise the entry's.
+func (a *app) connector(configured kube.Connector) kube.Connector {
 	return func(ctx context.Context, c config.Cluster) (*kube.Client, []finding.Finding, error) {
-		if c.KubeconfigSecret != "" && (!a.ownKubeconfig() || c.Name != a.clusterName) {
-			return stored(ctx, c)
+		if c.HasCredential() && (!a.ownKubeconfig() || c.Name != a.clusterName) {
+			return configured(ctx, c)
 		}
 		client, err := a.kubectl()
 		return client, nil, err
@@ -140,7 +143,7 @@ func (a *app) connector(stored kube.Connector) kube.Connector {
 }
 
 // oneCluster connects a command that works on a single cluster: the one that
-// --cluster names, through its stored kubeconfig, or else kubectl's.
+// --cluster names, as its entry says, or else kubectl's.
 func (a *app) oneCluster(ctx context.Context) (*kube.Client, error) {
 	if a.clusterName == "" || a.ownKubeconfig() {
 		return a.kubectl()
@@ -153,6 +156,9 @@ func (a *app) oneCluster(ctx context.Context) (*kube.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	client, _, err := kube.Open(ctx, acct.secrets, clusters[0].KubeconfigSecret, a.clock.Now())
+	if !clusters[0].HasCredential() {
+		return nil, fmt.Errorf("--cluster: the config has no way in to the API server of %s; give --kubeconfig or --context", clusters[0].Name)
+	}
+	client, _, err := acct.configured(ctx, clusters[0])
 	return client, err
 }

@@ -53,7 +53,7 @@ func (r Reason) Passing() bool {
 func (r Reason) FailedLook() bool {
 	return r.Passing() || slices.Contains([]Reason{
 		AWSAccessDenied, MemberRefused, RegionDisabled, SecretUnreadable, KubeconfigInvalid, CredentialRejected,
-		ClusterForbidden, StreamInvalid, PruneBlocked, UnexpectedError,
+		EKSClusterMissing, AccessEntryMissing, ClusterForbidden, StreamInvalid, PruneBlocked, UnexpectedError,
 	}, r)
 }
 

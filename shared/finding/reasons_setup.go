@@ -14,6 +14,12 @@ const (
 	// `amiferry connect` stored an address that it could not show to work for the stack.
 	// Cure: Give the stack's address with `--server`. After the first sweep, `amiferry doctor` says whether the function gets in.
 	ServerUnproven Reason = "ServerUnproven"
+	// The account has no EKS cluster of the name in `eksCluster`, in the entry's region.
+	// Cure: Correct the entry's `eksCluster`, `region` or `account`.
+	EKSClusterMissing Reason = "EKSClusterMissing"
+	// An EKS cluster does not let an IAM identity in, or amiferry's role has no access entry in the group `amiferry`.
+	// Cure: Run `amiferry connect`, with `--rotate` if the role was deleted and made again. For your own identity, use `--context`.
+	AccessEntryMissing Reason = "AccessEntryMissing"
 	// Your own kubeconfig reaches another cluster than `--cluster` names, or it cannot be told whether the config has an entry for it. Nothing was changed.
 	// Cure: Name the entry with `--cluster`, or choose another `--context`.
 	ClusterUnrecognized Reason = "ClusterUnrecognized"

@@ -63,7 +63,7 @@ func identifyEntry(ctx context.Context, connect kube.Connector, c config.Cluster
 	return Identify(ctx, c, client)
 }
 
-// Directory knows which cluster each entry's stored kubeconfig reaches. It asks
+// Directory knows which cluster each entry's credential reaches. It asks
 // each at most once, so it serves one command and not a long-lived function.
 type Directory struct {
 	clusters []config.Cluster
@@ -195,8 +195,8 @@ func (d *Directory) Duplicate(c config.Cluster) ([]finding.Finding, error) {
 
 func listedTwice(c, other config.Cluster, who Identity) []finding.Finding {
 	return []finding.Finding{{
-		Object: "secret/" + c.KubeconfigSecret, Reason: finding.ClusterListedTwice, State: finding.Attention,
-		Message: fmt.Sprintf("This cluster's secret reaches %s, as the secret of cluster %s does. Nothing is changed there while two entries claim it.", who, other.Name),
+		Object: kube.CredentialOf(c), Reason: finding.ClusterListedTwice, State: finding.Attention,
+		Message: fmt.Sprintf("This entry reaches %s, as that of cluster %s does. Nothing is changed there while two entries claim it.", who, other.Name),
 		Next:    "Remove one of the entries. Or, for the one that is wrong, store the right cluster with connect --replace.",
 	}}
 }

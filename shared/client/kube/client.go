@@ -62,6 +62,8 @@ type Client struct {
 	token string
 	// plugin is nil unless the kubeconfig runs a program.
 	plugin *plugin
+	// login is nil for a client from a kubeconfig.
+	login Login
 }
 
 // New makes a client. It sends nothing yet.
@@ -190,6 +192,22 @@ func (c *Client) write(ctx context.Context, req *rest.Request, what string, body
 }
 
 func (c *Client) do(ctx context.Context, req *rest.Request, what string, result any) error {
+	if c.login == nil {
+		return c.exchange(ctx, req, c.token, what, result)
+	}
+	token, err := c.login.Token(ctx)
+	if err != nil {
+		return err
+	}
+	err = c.exchange(ctx, req.SetHeader("Authorization", "Bearer "+token), token, what, result)
+	if problem, ok := errors.AsType[*finding.Problem](err); ok {
+		c.login.Advise(problem)
+	}
+	return err
+}
+
+// exchange sends a request, and keeps its token out of any error.
+func (c *Client) exchange(ctx context.Context, req *rest.Request, token, what string, result any) error {
 	through := send
 	if c.plugin != nil {
 		through = c.plugin.do
@@ -198,11 +216,11 @@ func (c *Client) do(ctx context.Context, req *rest.Request, what string, result 
 	switch {
 	case err != nil && ctx.Err() != nil:
 		// The run's own time is up, which says nothing about the cluster.
-		return finding.Transientf(finding.ClusterUnreachable, "%s: the run was stopped first: %w", what, redacted{err, c.token})
+		return finding.Transientf(finding.ClusterUnreachable, "%s: the run was stopped first: %w", what, redacted{err, token})
 	case finding.Is(err, finding.CredentialRejected): // the plugin's
 		return err
 	case err != nil:
-		return explain(what, redacted{err, c.token})
+		return explain(what, redacted{err, token})
 	case result == nil:
 		return nil
 	}

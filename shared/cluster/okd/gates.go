@@ -20,13 +20,14 @@ func (p *planner) writeThroughGates(set MachineSet, v verdict, to lineage) {
 	switch {
 	case !hold.Holds():
 		if p.Settings.Canary && !p.makesCanaries() && fits && !urgent && !p.Trials[to.ID].Joined {
-			v.why += " No canary is made where amiferry writes nothing, so no node has booted the new image."
+			v = v.and("No canary is made where amiferry writes nothing, so no node has booted the new image.")
 		}
 		if fits && p.mayWrite(set) {
 			p.noteStage(to, cluster.Progress{Stage: cluster.Moving})
 		}
 	case p.Gates.Skip && !urgent:
-		v.reason, v.why = finding.GatesSkipped, fmt.Sprintf("%s A person skipped the gate %q.", v.why, hold.Stage)
+		v = v.and("A person skipped the gate %q.", hold.Stage)
+		v.reason = finding.GatesSkipped
 	case v.needsID:
 		to = v.current
 	case urgent:
@@ -45,7 +46,7 @@ func (p *planner) gate(set MachineSet, to lineage) cluster.Hold {
 	if hold := cluster.AfterHold(p.Settings.After, p.Earlier, to.version, to.Arch, whyNever); hold.Holds() {
 		return hold
 	}
-	if p.makesCanaries() && !p.Trials[to.ID].Joined {
+	if p.awaitsCanary(to.ID) {
 		return cluster.Hold{Progress: cluster.Progress{Stage: cluster.Canary}, Finding: finding.Finding{
 			Reason: finding.CanaryStarting, State: finding.Waiting, Message: "A canary must boot " + to.ID + " first.",
 		}}
@@ -57,18 +58,13 @@ func (p *planner) gate(set MachineSet, to lineage) cluster.Hold {
 }
 
 func (p *planner) holdAtGate(set MachineSet, v verdict, to lineage, hold cluster.Hold) {
-	// A lost ledger closes `after` again for a while, which must not cost a canary that is booting.
-	booting := hold.Stage == cluster.After && hold.Finding.Reason != finding.FailedEarlier && p.makesCanaries() && !p.Trials[to.ID].Joined && p.liveCanary(to.ID) >= 0
-	if hold.Stage == cluster.Canary || booting {
-		p.needCanary[to.ID] = append(p.needCanary[to.ID], set)
-	}
-	p.reported[heldKey(to.ID)] = true
+	p.noteGated(set, to.ID, hold)
 	p.claim(to.ID)
 	p.noteStage(to, hold.Progress)
 	f := hold.Finding
 	f.Object, f.Message = set.Object(), v.why+" "+f.Message
 	if hold.WayOut {
-		f.Next = "To move this cluster all the same:\n" + p.command("apply", "--skip-gates")
+		f.Next = "To move this cluster all the same:\n" + amiferry("apply", "--skip-gates")
 	}
 	p.add(f)
 	v.why = ""
@@ -96,6 +92,6 @@ func (p *planner) warnOfUngatedSets() {
 	if len(names) > 0 {
 		p.say(enrolmentObject, finding.Warning, finding.GatesBypassed, fmt.Sprintf("The MCO manages %s, and moves them whatever the gates say.", strings.Join(names, ", ")),
 			"Give machinesets the selection mode None in spec.managedBootImages, then hand the sets to amiferry:\n"+
-				finding.Command("oc", "edit", enrolmentObject)+"\n"+p.command(append([]string{"adopt"}, names...)...))
+				finding.Command("oc", "edit", enrolmentObject)+"\n"+amiferry(append([]string{"adopt"}, names...)...))
 	}
 }

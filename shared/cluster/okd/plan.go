@@ -41,8 +41,11 @@ type planner struct {
 	// revertSeen says that this cluster's MCO has undone a repair.
 	revertSeen bool
 
-	plan     Plan
-	reported map[string]bool
+	plan Plan
+	// seen holds the keys that once was given.
+	seen map[string]bool
+	// handled holds the Machines that are dealt with: dead ones that were told of, and canaries that stay.
+	handled map[string]bool
 	// patched holds the objects that have a step. A second would meet a conflict.
 	patched map[string]bool
 	// keptOff names, by image, the sets that would get it had it not failed.
@@ -51,6 +54,8 @@ type planner struct {
 	onSets Trials
 	// needCanary lists, by image, the sets that wait for a canary of it.
 	needCanary map[string][]MachineSet
+	// gated holds the images that a gate keeps some set from.
+	gated map[string]bool
 	// stages holds how far the sets that are to move have got, by release.
 	stages map[string]cluster.Progress
 	window func() cluster.Hold
@@ -59,8 +64,8 @@ type planner struct {
 func newPlanner(s Snapshot) *planner {
 	p := &planner{
 		Snapshot: s, policies: map[want]release.Policy{}, machines: bySet(s.Machines),
-		plan: Plan{Broken: map[string]bool{}}, reported: map[string]bool{}, patched: map[string]bool{}, keptOff: map[string][]string{},
-		needCanary: map[string][]MachineSet{}, stages: map[string]cluster.Progress{},
+		plan: Plan{Broken: map[string]bool{}}, seen: map[string]bool{}, handled: map[string]bool{}, patched: map[string]bool{},
+		keptOff: map[string][]string{}, needCanary: map[string][]MachineSet{}, gated: map[string]bool{}, stages: map[string]cluster.Progress{},
 		window: sync.OnceValue(func() cluster.Hold { return cluster.WindowHold(s.Settings.Window, s.Now) }),
 	}
 	p.index()
@@ -78,41 +83,37 @@ func MakePlan(s Snapshot, cmd cluster.Command) Plan {
 		p.plan.Releases = p.releases()
 		return p.plan
 	}
-	sets := p.selected(cmd)
-	if cmd.Verb == cluster.Release {
+	switch sets := p.selected(cmd); cmd.Verb {
+	case cluster.Release:
 		p.release(sets)
 		if len(sets) > 0 || len(cmd.Names) == 0 { // a mistyped name does nothing
 			p.clearCanaries()
 		}
-		return p.plan
-	}
-	for _, set := range sets {
-		switch cmd.Verb {
-		case cluster.Rollback:
+	case cluster.Rollback:
+		for _, set := range sets {
 			p.rollback(set, cmd.To)
-		case cluster.Adopt:
-			p.adopt(set, cmd.At)
-		default:
-			p.reconcile(set)
 		}
-	}
-	if cmd.Verb == "" && len(cmd.Names) == 0 {
-		p.controlPlane()
-		p.obsoleteOptOut()
-		p.checkRegion()
-	}
-	if cmd.Verb != cluster.Rollback {
+	case cluster.Adopt:
+		for _, set := range sets {
+			p.adopt(set, cmd.At)
+		}
 		p.holdRepaired()
 		p.warnOfFailedImages()
-	}
-	if cmd.Verb == "" {
+		p.runCanaries(false)
+	default:
+		for _, set := range sets {
+			p.reconcile(set)
+		}
+		if len(cmd.Names) == 0 {
+			p.controlPlane()
+			p.obsoleteOptOut()
+			p.checkRegion()
+		}
+		p.holdRepaired()
+		p.warnOfFailedImages()
 		p.warnOfUngatedSets()
 		p.proveForLater()
-	}
-	if cmd.Verb != cluster.Rollback {
-		p.runCanaries(cmd.Verb == "")
-	}
-	if cmd.Verb == "" {
+		p.runCanaries(true)
 		p.recordVerdicts()
 		p.plan.Releases = p.releases()
 	}
@@ -160,18 +161,18 @@ func (p *planner) add(f finding.Finding) { p.plan.Findings = append(p.plan.Findi
 
 // once reports whether this is the first time that a key comes up.
 func (p *planner) once(key string) bool {
-	first := !p.reported[key]
-	p.reported[key] = true
+	first := !p.seen[key]
+	p.seen[key] = true
 	return first
 }
 
-// command is an amiferry command line for this cluster.
-func (s Snapshot) command(words ...string) string {
-	if s.Settings.KubeconfigSecret != "" {
-		words = append(words, "--cluster", s.Settings.Name)
-	}
+// amiferry is a command line to suggest. The fleet and the CLI add the flags that name the cluster.
+func amiferry(words ...string) string {
 	return finding.Command(append([]string{"amiferry"}, words...)...)
 }
+
+// oc is a command line about a set or a Machine.
+func oc(verb, object string) string { return finding.Command("oc", verb, object, "-n", Namespace) }
 
 func (p *planner) reconcile(set MachineSet) {
 	v := p.judge(set)
@@ -194,7 +195,7 @@ func (p *planner) reconcile(set MachineSet) {
 		f.Message = v.why + " " + f.Message
 		p.add(f)
 	case v.action == help:
-		p.say(set.Object(), finding.Attention, v.reason, v.why, p.adviceFor(set, v))
+		p.say(set.Object(), finding.Attention, v.reason, v.why, adviceFor(set, v))
 	case v.action == leave && v.needsID:
 		p.write(set, v, v.current)
 	case v.action == leave:
@@ -207,15 +208,15 @@ func (p *planner) reconcile(set MachineSet) {
 	}
 }
 
-func (p *planner) adviceFor(set MachineSet, v verdict) string {
-	byHand := finding.Command("oc", "edit", set.Object(), "-n", Namespace)
+func adviceFor(set MachineSet, v verdict) string {
+	byHand := oc("edit", set.Object())
 	if (v.reason == finding.NoWantedSource || v.reason == finding.MachineSetInvalid) && set.Spec.AMI.ID == "" && !set.ControlPlane {
 		return "Give it an image id. The admission webhook refuses any other edit until it has one:\n" + byHand
 	}
 	if v.reason == finding.MachineSetInvalid || v.reason == finding.NoWantedSource || set.ControlPlane {
 		return "Correct it, or annotate it with " + AnnotationIgnore + "=true:\n" + byHand
 	}
-	return "Give it a working id, or let amiferry choose one:\n" + p.command("adopt", set.Name)
+	return "Give it a working id, or let amiferry choose one:\n" + amiferry("adopt", set.Name)
 }
 
 // stay reports on a set whose image launches and is not about to change.
@@ -231,9 +232,9 @@ func (p *planner) stay(set MachineSet, v verdict) {
 	p.checkSource(v)
 	switch {
 	case v.current.denied:
-		p.say(set.Object(), finding.Warning, finding.ImageDenied, fmt.Sprintf("%s boots %s, which is denied.", set.Name, v.current.ID), p.command("rollback", set.Name))
+		p.say(set.Object(), finding.Warning, finding.ImageDenied, fmt.Sprintf("%s boots %s, which is denied.", set.Name, v.current.ID), amiferry("rollback", set.Name))
 	case v.reason == finding.BootImageBehind:
-		p.say(set.Object(), finding.Warning, v.reason, v.why, "To have amiferry keep it on the stream's release:\n"+p.command("adopt", set.Name))
+		p.say(set.Object(), finding.Warning, v.reason, v.why, "To have amiferry keep it on the stream's release:\n"+amiferry("adopt", set.Name))
 	case len(issues) == 0 && v.why != "":
 		p.say(set.Object(), finding.OK, v.reason, v.why, "")
 	}
@@ -251,7 +252,7 @@ func (p *planner) misfit(set MachineSet, l lineage) compat.Issues {
 
 func (p *planner) misfitFinding(set MachineSet, l lineage, issues compat.Issues) finding.Finding {
 	f := issues.Finding(set.Object())
-	f.Next = finding.Command("oc", "edit", set.Object(), "-n", Namespace)
+	f.Next = oc("edit", set.Object())
 	if launch := set.Spec.Launch(); issues.Fails() {
 		p.plan.Misfits = append(p.plan.Misfits, bootcheck.Subject{
 			Object: f.Object, Region: p.Region, Image: bootcheck.Source{ID: l.ID}, Steps: f.Next,

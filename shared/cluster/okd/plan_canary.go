@@ -39,6 +39,19 @@ func (p *planner) makesCanaries() bool {
 	return p.Settings.Canary && slices.ContainsFunc(p.Sets, p.mayWrite)
 }
 
+// awaitsCanary reports whether a canary must boot an image before a set advances to it.
+func (p *planner) awaitsCanary(id string) bool { return p.makesCanaries() && !p.Trials[id].Joined }
+
+// noteGated is told of each set that a gate keeps from an image, and decides whether that calls for a canary.
+func (p *planner) noteGated(set MachineSet, id string, hold cluster.Hold) {
+	p.gated[id] = true
+	// A lost ledger closes `after` again for a while, which must not cost a canary that is booting.
+	booting := hold.Stage == cluster.After && hold.Finding.Reason != finding.FailedEarlier && p.awaitsCanary(id) && p.liveCanary(id) >= 0
+	if hold.Stage == cluster.Canary || booting {
+		p.needCanary[id] = append(p.needCanary[id], set)
+	}
+}
+
 // proveForLater boots the wanted release even if the sets have it already, where
 // they are idle and a later cluster waits for a node.
 func (p *planner) proveForLater() {
@@ -66,7 +79,7 @@ func (p *planner) runCanaries(sawAll bool) {
 	}
 	for _, m := range p.Machines {
 		t := p.Trials[m.AMI.ID]
-		if !m.Canary || p.reported[m.Object()] || !sawAll && !t.Joined && !t.failed() && p.needCanary[m.AMI.ID] == nil {
+		if !m.Canary || p.handled[m.Object()] || !sawAll && !t.Joined && !t.failed() && p.needCanary[m.AMI.ID] == nil {
 			continue
 		}
 		// The verdict goes on a set first: it would be lost with the Machine. But a
@@ -80,15 +93,12 @@ func (p *planner) runCanaries(sawAll bool) {
 	// A canary that went in a pause has left its verdict in the ledger alone.
 	for _, set := range p.Sets {
 		for _, id := range slices.Sorted(maps.Keys(set.Marks.attempts())) {
-			if p.reported[heldKey(id)] || p.keptOff[id] != nil {
+			if p.gated[id] || p.keptOff[id] != nil {
 				p.recordOnKeeper(id)
 			}
 		}
 	}
 }
-
-// heldKey notes in p.reported that a gate holds an image.
-func heldKey(id string) string { return "held " + id }
 
 // recordOnKeeper reports whether an image's verdict is still to be written on a set, and plans that if it can.
 func (p *planner) recordOnKeeper(id string) (pending bool) {
@@ -115,13 +125,13 @@ func (p *planner) deleteCanary(m Machine) {
 	if m.Deleting {
 		if p.Now.Sub(m.Deleted) > deleteTime {
 			p.say(m.Object(), finding.Attention, finding.CanaryDeleted, fmt.Sprintf("This canary was deleted at %s, and is still there. Its instance may be running.", m.Deleted.UTC().Format(time.RFC3339)),
-				"Find the hook or the error that holds it:\n"+finding.Command("oc", "describe", m.Object(), "-n", Namespace))
+				"Find the hook or the error that holds it:\n"+oc("describe", m.Object()))
 		}
 		return
 	}
 	if !p.Settings.Mode.Writes() {
 		p.say(m.Object(), finding.Attention, finding.CanaryDeleted, fmt.Sprintf("This canary still runs, and in %s mode amiferry deletes nothing.", p.Settings.Mode),
-			finding.Command("oc", "delete", m.Object(), "-n", Namespace))
+			oc("delete", m.Object()))
 		return
 	}
 	p.do(Step{
@@ -166,7 +176,7 @@ func (p *planner) runCanary(id string) {
 			Resource: Machines, Name: name, Create: p.canaryMachine(p.template(id, last), id, last),
 		})
 	case last.Number >= maxCanaries:
-		p.say(object, finding.Attention, finding.CanaryBlocked, fmt.Sprintf("%d canaries gave no verdict. %s", last.Number, last.why()), p.tryAgain(names...))
+		p.say(object, finding.Attention, finding.CanaryBlocked, fmt.Sprintf("%d canaries gave no verdict. %s", last.Number, last.why()), tryAgain(names...))
 	case last.Number > 0 && p.Now.Sub(last.At) < canaryPause:
 		p.say(object, finding.Waiting, finding.CanaryBlocked, fmt.Sprintf("%s The next is made at %s.", last.why(), last.At.Add(canaryPause).UTC().Format(time.RFC3339)), "")
 	default:
@@ -196,7 +206,7 @@ func (p *planner) watchCanary(m Machine, last attempt) {
 		p.say("canary/"+id, finding.Waiting, finding.CanaryBlocked, blocked, "")
 		return // it is deleted with the others that are not needed
 	}
-	p.reported[m.Object()], p.plan.Canary = true, true
+	p.handled[m.Object()], p.plan.Canary = true, true
 	switch {
 	case blocked != "":
 		p.recordAttempt(id, attempt{Number: max(last.Number, 1), At: p.Now, Blocked: fmt.Sprintf("%.600s", blocked)}, blocked+" That canary will be deleted.")
@@ -204,7 +214,7 @@ func (p *planner) watchCanary(m Machine, last attempt) {
 		p.add(finding.FromError("canary/"+id, m.NodeErr))
 	default:
 		p.say("canary/"+id, finding.Waiting, finding.CanaryStarting, fmt.Sprintf("%s has been booting since %s.", m.Name, m.Created.UTC().Format(time.RFC3339)),
-			"Nothing, if the stack is deployed. Otherwise run this until the canary is gone:\n"+p.command("apply"))
+			"Nothing, if the stack is deployed. Otherwise run this until the canary is gone:\n"+amiferry("apply"))
 	}
 }
 
@@ -233,7 +243,10 @@ func (p *planner) recordAttempt(id string, a attempt, message string) {
 func (p *planner) template(id string, a attempt) MachineSet {
 	cost := func(set MachineSet) int {
 		t := p.Types[set.Spec.InstanceType]
-		return t.VCPUs + map[bool]int{true: 1 << 20}[t.Accelerated]
+		if t.Accelerated {
+			return t.VCPUs + 1<<20 // more than any type without
+		}
+		return t.VCPUs
 	}
 	least := cost(slices.MinFunc(p.needCanary[id], func(a, b MachineSet) int { return cmp.Compare(cost(a), cost(b)) }))
 	cheapest := slices.DeleteFunc(slices.Clone(p.needCanary[id]), func(set MachineSet) bool { return cost(set) > least })

@@ -28,7 +28,7 @@ func (p *planner) selected(cmd cluster.Command) []MachineSet {
 	sets = slices.DeleteFunc(sets, func(set MachineSet) bool {
 		refused := set.Skip != "" && cmd.Verb != cluster.Release
 		if refused {
-			p.say(set.Object(), finding.Attention, finding.Ignored, set.Name+" was left as it is. "+set.Skip, finding.Command("oc", "edit", set.Object(), "-n", Namespace))
+			p.say(set.Object(), finding.Attention, finding.Ignored, set.Name+" was left as it is. "+set.Skip, oc("edit", set.Object()))
 		}
 		return refused
 	})
@@ -116,7 +116,8 @@ func (p *planner) rollback(set MachineSet, id string) {
 		return
 	}
 	set.Marks.Pinned, set.Marks.Advanced = pin, ""
-	p.do(imageStep(set, set.Marks, to, f, set.Name+" is pinned until the stream moves or it is adopted."))
+	why := set.Name + " is pinned until the stream moves or it is adopted."
+	p.do(imageStep(set, set.Marks, to, f, why, why))
 }
 
 func (p *planner) whyNoRollback(set MachineSet, id string, to lineage) string {
@@ -141,7 +142,7 @@ func (p *planner) rollbackChoices(set MachineSet, v verdict) string {
 	var lines []string
 	for _, c := range p.policy(v.want).Rank(p.candidates(set, v.want)) {
 		if c.ID != set.Spec.AMI.ID && !c.Failed {
-			lines = append(lines, p.command("rollback", set.Name, "--to", c.ID)+"  # "+finding.Plain(describe(p.trace(c.ID, v.want, Marks{}))))
+			lines = append(lines, amiferry("rollback", set.Name, "--to", c.ID)+"  # "+finding.Plain(describe(p.trace(c.ID, v.want, Marks{}))))
 		}
 	}
 	if len(lines) == 0 {
@@ -159,7 +160,7 @@ func (p *planner) release(sets []MachineSet) {
 			p.say(set.Object(), finding.OK, finding.Released, set.Name+" has none of amiferry's marks.", "")
 			continue
 		case v.broken():
-			p.say(set.Object(), finding.Attention, finding.ReleaseUnsafe, set.Name+" was not released. "+v.why, "Repair it first: "+p.command("apply"))
+			p.say(set.Object(), finding.Attention, finding.ReleaseUnsafe, set.Name+" was not released. "+v.why, "Repair it first: "+amiferry("apply"))
 			continue
 		case set.held() && v.want.regional == "" && p.Enrolment.HeldVersion == p.Version.Running:
 			p.say(set.Object(), finding.Warning, finding.ReleaseUnsafe,

@@ -20,14 +20,14 @@ func (p *planner) clearMachines(set MachineSet, id string, inPlace bool) {
 		if why == "" || m.Deleting || set.UID == "" {
 			continue
 		}
-		p.reported[m.Object()] = true
+		p.handled[m.Object()] = true
 		f := planned(m.Object(), finding.FailedMachineDeleted, why+" amiferry will delete it, so that its set makes another.")
 		f.Owner = set.Object()
 		switch state, because := p.whyKept(m, id); {
 		case because != "" && id == "":
 		case because != "":
 			f.State, f.Reason, f.Message = state, finding.FailedMachineKept, why+" "+because
-			f.Next = finding.Command("oc", "delete", m.Object(), "-n", Namespace)
+			f.Next = oc("delete", m.Object())
 			p.add(f)
 		case !inPlace:
 			p.add(f)

@@ -31,7 +31,7 @@ func (p *planner) move(set MachineSet, v verdict) {
 		delay = finding.Finding{Reason: finding.Soaking, State: finding.Waiting, Message: fmt.Sprintf("%s soaks until %s.", choice.Soaking.ID, until)}
 		p.claim(choice.Soaking.ID)
 	case choice.Hold == release.Failed:
-		delay = finding.Finding{Reason: finding.ImageFailed, State: finding.OK, Message: fmt.Sprintf("%s gave no node here.", options.Target.ID), Next: p.tryAgain(set.Name)}
+		delay = finding.Finding{Reason: finding.ImageFailed, State: finding.OK, Message: fmt.Sprintf("%s gave no node here.", options.Target.ID), Next: tryAgain(set.Name)}
 		if v.action == repair && !slices.ContainsFunc(policy.Rank(options.Candidates), func(c release.Candidate) bool { return !c.Failed }) {
 			// Nothing else launches, and the cause may yet be removed.
 			to, found = p.trace(options.Target.ID, v.want, Marks{}), true
@@ -146,7 +146,7 @@ func (p *planner) write(set MachineSet, v verdict, to lineage) {
 	case p.atRiskFromMCO(set) && !p.hold(set, writes):
 	case writes.Count >= maxUndone:
 		f.Reason, f.Message = finding.PatchUndone, fmt.Sprintf("%s Something has undone amiferry's patch %d times, so it has stopped.", v.why, writes.Count)
-		f.Next = editFor(set, to.ID) + "\nOr, to have amiferry try again: " + p.command("adopt", set.Name)
+		f.Next = editFor(set, to.ID) + "\nOr, to have amiferry try again: " + amiferry("adopt", set.Name)
 		p.add(f)
 	default:
 		marks := set.Marks
@@ -157,7 +157,7 @@ func (p *planner) write(set MachineSet, v verdict, to lineage) {
 		if t := p.Trials[to.ID]; t.Joined && p.unrecorded(to.ID) && p.once("verdict "+to.ID) {
 			marks = marks.with(to.ID, t)
 		}
-		step := imageStep(set, marks, to, f, v.why)
+		step := imageStep(set, marks, to, f, v.why, v.whyPast)
 		step.Write, step.Contested = new(writes.next(set)), set.ByMCO && !set.held()
 		p.do(step)
 		p.clearMachines(set, to.ID, false)

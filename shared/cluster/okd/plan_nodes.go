@@ -28,7 +28,7 @@ func (p *planner) checkNodes(set MachineSet, v verdict, own int, whyNotUndone st
 	case blocked:
 		trouble.State, trouble.Reason, trouble.Message, trouble.Next = finding.Warning, finding.LaunchBlocked, p.whatFailed(m), "Remove the cause."
 		if m.Failed {
-			trouble.Next += " A Failed Machine never retries, so then delete it:\n" + finding.Command("oc", "delete", m.Object(), "-n", Namespace)
+			trouble.Next += " A Failed Machine never retries, so then delete it:\n" + oc("delete", m.Object())
 		}
 	case t.Losses[set.UID].overdue(p.Now):
 		trouble.State, trouble.Reason, trouble.Next = finding.Warning, finding.LaunchBlocked, "When the next Machine launches, check its instance's console and pending CSRs."
@@ -91,7 +91,7 @@ func (p *planner) blocked(set MachineSet, said []finding.Finding) (newest Machin
 // planned deletion, and makes none, so there the set must speak for it.
 func (p *planner) toldOf(m Machine, said []finding.Finding) bool {
 	kept := func(f finding.Finding) bool { return f.Object == m.Object() && f.Reason == finding.FailedMachineKept }
-	return p.reported[m.Object()] && (p.Settings.Mode != config.Report || slices.ContainsFunc(said, kept))
+	return p.handled[m.Object()] && (p.Settings.Mode != config.Report || slices.ContainsFunc(said, kept))
 }
 
 func (m Machine) working() bool { return m.HasNode && !m.Failed && !m.Deleting }
@@ -114,7 +114,7 @@ func (p *planner) afterFailure(set MachineSet, v verdict, failure Failure) strin
 	}
 	advice += " Then delete the set's Machines that have no node: one that joins clears the image."
 	if previous := set.previous().ID; set.Marks.Pinned == "" && !p.Trials[previous].failed() && p.whyNoRollback(set, previous, p.trace(previous, v.want, Marks{})) == "" {
-		return advice + " Or go back:\n" + p.command("rollback", set.Name)
+		return advice + " Or go back:\n" + amiferry("rollback", set.Name)
 	}
 	return advice + " Or give the set another image.\n" + p.rollbackChoices(set, v)
 }

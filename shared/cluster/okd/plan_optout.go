@@ -39,9 +39,9 @@ func (p *planner) sawRevert() bool {
 func (p *planner) hold(set MachineSet, writes Write) (held bool) {
 	e := p.Enrolment
 	why := fmt.Sprintf("The MCO puts %s back, which does not exist in %s.", set.Spec.AMI.ID, p.Region)
+	next := "Upgrade the cluster, or exclude the set in spec.managedBootImages, after which amiferry repairs it:\n" + finding.Command("oc", "edit", enrolmentObject)
 	stop := func(because string) bool {
-		p.say(set.Object(), finding.Attention, finding.MCOReverted, why+" "+because,
-			"Upgrade the cluster, or exclude the set in spec.managedBootImages, after which amiferry repairs it:\n"+finding.Command("oc", "edit", enrolmentObject))
+		p.say(set.Object(), finding.Attention, finding.MCOReverted, why+" "+because, next)
 		return false
 	}
 	if finding.IsTransient(e.Err) {
@@ -53,7 +53,8 @@ func (p *planner) hold(set MachineSet, writes Write) (held bool) {
 	case e.Err != nil:
 		return stop(fmt.Sprintf("The opt-out failed: %v.", e.Err))
 	case set.ByMCO && writes.Held && !covered && p.Version.Running == e.HeldVersion:
-		return stop("The set was held already, so amiferry tries again only after: " + p.command("adopt", set.Name))
+		next += "\nOr, to have amiferry try again: " + amiferry("adopt", set.Name)
+		return stop("The set was held already, so amiferry has stopped.")
 	case e.spares(set.Labels, p.Version):
 		return true
 	case !p.Settings.OptsOut():
@@ -98,6 +99,6 @@ func (p *planner) obsoleteOptOut() {
 	}
 	if since := p.Enrolment.HeldVersion; since != "" && since != p.Version.Running && len(words) > 1 {
 		p.say(enrolmentObject, finding.Warning, finding.OptOutObsolete,
-			fmt.Sprintf("amiferry opted out on %s, and the cluster now runs %s. The opt-out can probably go.", since, p.Version.Running), p.command(words...))
+			fmt.Sprintf("amiferry opted out on %s, and the cluster now runs %s. The opt-out can probably go.", since, p.Version.Running), amiferry(words...))
 	}
 }

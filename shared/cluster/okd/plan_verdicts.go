@@ -95,18 +95,18 @@ func (p *planner) undo(set MachineSet, v verdict) (undone bool, whyNot string) {
 	marks := set.Marks.with(id, t)
 	marks.Pinned, marks.Undone, marks.Advanced = source, source, ""
 	p.claim(to.ID)
-	f := finding.Finding{Object: set.Object(), Reason: finding.RolledBack, From: id, To: previous, Next: p.tryAgain(set.Name)}
-	step := imageStep(set, marks, to, f, fmt.Sprintf("%s gave no node. %s", id, t.Failure.Cause))
-	writes := p.Writes.of(set, previous).next(set)
-	step.Write = &writes
+	f := finding.Finding{Object: set.Object(), Reason: finding.RolledBack, From: id, To: previous, Next: tryAgain(set.Name)}
+	why := fmt.Sprintf("%s gave no node. %s", id, t.Failure.Cause)
+	step := imageStep(set, marks, to, f, why, why)
+	step.Write = new(p.Writes.of(set, previous).next(set))
 	p.do(step)
 	p.plan.Broken[set.Object()] = true
 	p.clearMachines(set, previous, false)
 	return true, ""
 }
 
-func (p *planner) tryAgain(sets ...string) string {
-	return "Once the cause is removed, try again:\n" + p.command(append([]string{"adopt"}, sets...)...)
+func tryAgain(sets ...string) string {
+	return "Once the cause is removed, try again:\n" + amiferry(append([]string{"adopt"}, sets...)...)
 }
 
 // keepOff notes that a set does not get an image because that has failed.
@@ -120,8 +120,11 @@ func (p *planner) keepOff(set MachineSet, id string) {
 func (p *planner) warnOfFailedImages() {
 	for _, id := range slices.Sorted(maps.Keys(p.keptOff)) {
 		// A rollback has been told as a change. After a canary, this is all that is said.
-		state := map[bool]finding.State{false: finding.Warning, true: finding.Attention}[p.Trials[id].Failure.ByCanary]
+		state := finding.Warning
+		if p.Trials[id].Failure.ByCanary {
+			state = finding.Attention
+		}
 		p.say("image/"+p.Region+"/"+id, state, finding.ImageFailed,
-			id+" gave no node, so sets are kept off it until the stream moves. "+p.Trials[id].Failure.Cause, p.tryAgain(p.keptOff[id]...)+"\nOr give it up, by adding "+id+" to deny.")
+			id+" gave no node, so sets are kept off it until the stream moves. "+p.Trials[id].Failure.Cause, tryAgain(p.keptOff[id]...)+"\nOr give it up, by adding "+id+" to deny.")
 	}
 }

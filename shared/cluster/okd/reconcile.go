@@ -63,7 +63,7 @@ func (r *run) outcome(ctx context.Context) cluster.Outcome {
 	if err != nil {
 		findings = append(findings, finding.FromError("cluster", err))
 	} else if r.DryRun && r.remembers {
-		findings = r.escalate(findings, plan)
+		findings = escalate(findings, plan)
 	}
 	return cluster.Outcome{
 		Partial: err != nil || r.s.Paused, Pending: r.pending(), Images: r.statuses(), Applied: r.applied(),

@@ -54,7 +54,7 @@ func (r *run) findings(plan Plan) []finding.Finding {
 
 // escalate turns the plan of a cluster in report mode into something that is
 // notified: nothing will come of it unless a person acts.
-func (r *run) escalate(findings []finding.Finding, plan Plan) []finding.Finding {
+func escalate(findings []finding.Finding, plan Plan) []finding.Finding {
 	// A health check gives Failed Machines ever new names, and each would be news.
 	findings = slices.DeleteFunc(findings, func(f finding.Finding) bool { return f.Reason == finding.FailedMachineDeleted })
 	for i := range findings {
@@ -63,7 +63,7 @@ func (r *run) escalate(findings []finding.Finding, plan Plan) []finding.Finding 
 			if plan.Broken[f.Object] {
 				f.State = finding.Attention
 			}
-			f.Next = r.s.command("apply", "--mode", "follow", "--kubeconfig", "ADMIN_KUBECONFIG")
+			f.Next = amiferry("apply", "--mode", "follow", "--kubeconfig", "ADMIN_KUBECONFIG")
 		}
 	}
 	return findings

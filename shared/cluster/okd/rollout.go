@@ -64,7 +64,11 @@ func (p *planner) releases() []cluster.Progress {
 		key := releaseKey(w.source.Release, w.arch)
 		byKey[key] = cluster.Progress{Wanted: true, Stage: cmp.Or(byKey[key].Stage, cluster.Behind)}
 		if l := p.identify(set.Spec.AMI.ID, w, set.Marks); l.version != "" && l.launches() {
-			raise(releaseKey(l.version, l.Arch), map[bool]cluster.Stage{false: cluster.Untried, true: cluster.Starting}[len(p.machinesOn(set)) > 0], "")
+			stage := cluster.Untried
+			if len(p.machinesOn(set)) > 0 {
+				stage = cluster.Starting
+			}
+			raise(releaseKey(l.version, l.Arch), stage, "")
 		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(p.Trials)) {

@@ -3,7 +3,6 @@ package okd
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/config"
@@ -25,7 +24,8 @@ const (
 type verdict struct {
 	action action
 	reason finding.Reason
-	why    string
+	// why is the message, and whyPast the same for when a patch has ended the fault.
+	why, whyPast string
 	// err, if set, is a failed look-up that the verdict hangs on.
 	err     error
 	want    want
@@ -38,7 +38,29 @@ type verdict struct {
 func (v verdict) broken() bool { return v.action == repair || v.action == help || v.needsID }
 
 func (v verdict) so(a action, reason finding.Reason, format string, args ...any) verdict {
-	v.action, v.reason, v.why = a, reason, fmt.Sprintf(format, args...)
+	why := fmt.Sprintf(format, args...)
+	v.action, v.reason, v.why, v.whyPast = a, reason, why, why
+	return v
+}
+
+// lacksID is the verdict on a set that has only a filter or an ARN.
+func (v verdict) lacksID(a action, reason finding.Reason, set MachineSet) verdict {
+	v = v.so(a, reason, "%s has no image id, only %s, so the admission webhook refuses its Machines.", set.Name, set.Spec.AMI)
+	v.whyPast = fmt.Sprintf("%s had no image id, only %s, so the admission webhook refused its Machines.", set.Name, set.Spec.AMI)
+	return v
+}
+
+// badImage is the verdict on a set whose image is at fault, as which says: "is denied".
+func (v verdict) badImage(a action, reason finding.Reason, set MachineSet, id, which string) verdict {
+	v = v.so(a, reason, "%s names %s, which %s.", set.Name, id, which)
+	v.whyPast = fmt.Sprintf("%s named %s, which %s.", set.Name, id, which)
+	return v
+}
+
+// and adds a sentence to the message.
+func (v verdict) and(format string, args ...any) verdict {
+	sentence := " " + fmt.Sprintf(format, args...)
+	v.why, v.whyPast = v.why+sentence, v.whyPast+sentence
 	return v
 }
 
@@ -68,11 +90,6 @@ func (p *planner) judge(set MachineSet) verdict {
 	return v
 }
 
-const refusedByWebhook = "%s has no image id, only %s, so the admission webhook refuses its Machines."
-
-// pastTense is for a fault in the verdicts below once a patch has ended it.
-var pastTense = strings.NewReplacer(" names ami-", " named ami-", " has no image id", " had no image id", "webhook refuses its", "webhook refused its")
-
 func (p *planner) judgeReference(set MachineSet, v verdict) verdict {
 	ami := set.Spec.AMI
 	match := p.Filtered[ami.String()]
@@ -84,24 +101,24 @@ func (p *planner) judgeReference(set MachineSet, v verdict) verdict {
 	switch {
 	case match.Err != nil:
 		v.err = match.Err
-		return v.so(help, finding.FilterUnresolved, refusedByWebhook, set.Name, ami)
+		return v.lacksID(help, finding.FilterUnresolved, set)
 	case v.current.ID == "" && len(ami.Filters) == 1 && ami.Filters[0].Name == installers.Name && slices.Equal(ami.Filters[0].Values, installers.Values):
-		return v.so(repair, finding.ImageIDRequired, refusedByWebhook+" The installer's copy is gone.", set.Name, ami)
+		return v.lacksID(repair, finding.ImageIDRequired, set).and("The installer's copy is gone.")
 	case v.current.ID == "":
-		return v.so(help, finding.FilterUnresolved, refusedByWebhook+" That matches no image.", set.Name, ami)
+		return v.lacksID(help, finding.FilterUnresolved, set).and("That matches no image.")
 	case v.current.Owner != p.Account && v.current.kind != publishers:
 		v.err = p.UpstreamErr
-		return v.so(help, finding.FilterUnresolved, refusedByWebhook+" That matches %s of account %s, which is neither yours nor the publisher's.", set.Name, ami, v.current.ID, v.current.Owner)
+		return v.lacksID(help, finding.FilterUnresolved, set).and("That matches %s of account %s, which is neither yours nor the publisher's.", v.current.ID, v.current.Owner)
 	case v.current.denied && v.current.isDefault():
-		return v.so(repair, finding.ImageIDRequired, refusedByWebhook, set.Name, ami)
+		return v.lacksID(repair, finding.ImageIDRequired, set)
 	case v.current.denied:
-		return v.so(help, finding.ImageDenied, refusedByWebhook+" That matches %s, which is denied.", set.Name, ami, v.current.ID)
+		return v.lacksID(help, finding.ImageDenied, set).and("That matches %s, which is denied.", v.current.ID)
 	}
 	set.Marks.Applied = "" // a filter is nobody's choice of an id
 	v = p.judgeID(set, match.ID, v)
 	if v.action == leave || v.action == advance {
 		v.needsID = true
-		return v.so(v.action, finding.ImageIDRequired, refusedByWebhook, set.Name, ami)
+		return v.lacksID(v.action, finding.ImageIDRequired, set)
 	}
 	return v
 }
@@ -115,9 +132,9 @@ func (p *planner) judgeID(set MachineSet, id string, v verdict) verdict {
 	}
 	switch {
 	case !current.launches() && current.isDefault(): // 3
-		return v.so(repair, finding.ImageMissing, "%s names %s, which %s.", set.Name, id, p.whyNoLaunch(current))
+		return v.badImage(repair, finding.ImageMissing, set, id, p.whyNoLaunch(current))
 	case !current.launches(): // 4
-		return v.so(help, finding.OverrideBroken, "%s names %s, which %s. That is no image of the cluster's stream, so someone chose it.", set.Name, id, p.whyNoLaunch(current))
+		return v.badImage(help, finding.OverrideBroken, set, id, p.whyNoLaunch(current)).and("That is no image of the cluster's stream, so someone chose it.")
 	case !current.isDefault() && current.Family() == "fedora-coreos-" && w.family == "scos-": // 5
 		return v.so(leave, finding.BootImageBehind, "%s is %s, and the cluster's stream is at SCOS %s. A Machine may launch from it and never join.", id, current.Name, w.source.Release)
 	case !current.isDefault(): // 5
@@ -142,7 +159,7 @@ func (p *planner) judgeID(set MachineSet, id string, v verdict) verdict {
 	case p.Version.Upgrading: // 7
 		return v.so(leave, finding.ImageInOrder, "%s launches, and the cluster is upgrading.", id)
 	case current.denied:
-		return v.so(advance, finding.ImageDenied, "%s names %s, which is denied.", set.Name, id)
+		return v.badImage(advance, finding.ImageDenied, set, id, "is denied")
 	case outdated: // 8
 		return v.so(advance, finding.NewRelease, "The cluster's stream is at release %s.", w.source.Release)
 	default: // 8

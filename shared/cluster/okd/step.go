@@ -79,7 +79,7 @@ func markStep(set MachineSet, marks Marks, f finding.Finding, done string) Step 
 
 // imageStep sets the id, drops filters and ARN, and writes the marks, all in
 // one patch: the webhook refuses any write that leaves a set without an id.
-func imageStep(set MachineSet, marks Marks, to lineage, f finding.Finding, why string) Step {
+func imageStep(set MachineSet, marks Marks, to lineage, f finding.Finding, why, whyPast string) Step {
 	marks.Applied, marks.Source, marks.Previous = to.ID, "", cmp.Or(string(set.RawAMI), "{}")
 	if to.isDefault() {
 		marks.Source = to.source.String()
@@ -89,7 +89,7 @@ func imageStep(set MachineSet, marks Marks, to lineage, f finding.Finding, why s
 		where = "back " + where
 	}
 	f.State, f.Message = finding.Planned, why+" amiferry will change the set "+where
-	step := markStep(set, marks, f, pastTense.Replace(why)+" amiferry changed the set "+where)
+	step := markStep(set, marks, f, whyPast+" amiferry changed the set "+where)
 	step.Patch.Spec = nest(amiPath(set), map[string]nullable{"id": nullable(to.ID), "filters": "", "arn": ""})
 	return step
 }

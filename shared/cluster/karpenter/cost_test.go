@@ -1,0 +1,58 @@
+package karpenter_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/amiferry/amiferry/shared/app/fleet"
+	"github.com/amiferry/amiferry/shared/cluster/karpenter"
+	"github.com/amiferry/amiferry/shared/sim/ec2sim"
+	ks "github.com/amiferry/amiferry/shared/sim/karpentersim"
+	"github.com/amiferry/amiferry/shared/sim/rigtest"
+)
+
+func TestAWSCallsGrowWithTheDistinctPins(t *testing.T) {
+	cost := func(classes, nodes int, pins ...string) (calls, requests int) {
+		w := following(t, "")
+		own := w.EC2.AddImage(ec2sim.Image{Image: ownImage("golden-1")})
+		for i := range classes {
+			name := fmt.Sprint("class-", i)
+			w.add(ks.Class{Name: name, Alias: pins[i%len(pins)]}, ks.Pool{Name: name, Nodes: nodes})
+			w.add(ks.Class{Name: name + "-own", Terms: []ks.Term{{ID: own.ID}, {Name: "golden-*"}}})
+		}
+		w.sweeps(1)
+		w.EC2.TakeCalls()
+		w.shop.API.TakeRequests()
+		w.visit(fleet.Visit{})
+		seen := w.shop.API.TakeRequests()
+		for _, r := range seen {
+			if r.Writes() {
+				t.Errorf("a settled cluster got %+v", r)
+			}
+		}
+		return len(w.EC2.TakeCalls()), len(seen)
+	}
+	for name, c := range map[string]struct {
+		classes, nodes int
+		pins           []string
+		calls          int
+	}{
+		"small":        {1, 1, []string{r1}, 4},
+		"large":        {30, 8, []string{r1}, 4},
+		"one more pin": {30, 1, []string{r0, r1}, 5},
+	} {
+		calls, requests := cost(c.classes, c.nodes, c.pins...)
+		rigtest.Equal(t, name, []int{calls, requests}, []int{c.calls, 4})
+	}
+}
+
+func TestRightsAreTheLeastForEachMode(t *testing.T) {
+	for mode, want := range map[string]string{"report": "[list]", "propose": "[list]", "follow": "[list patch]"} {
+		w := newWorld(t, "mode: "+mode)
+		var got []string
+		for _, right := range fleet.Rights(w.Config.Clusters[0]) {
+			got = append(got, fmt.Sprint(right.Resource.Plural, right.Name, right.Verbs))
+		}
+		rigtest.Equal(t, mode, got, []string{karpenter.Classes.Plural + want, "nodepools[list]", "nodeclaims[list]", "namespaceskube-system[get]"})
+	}
+}

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/amiferry/amiferry/shared/app/fleet"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/config/kind"
 	"github.com/amiferry/amiferry/shared/finding"
@@ -28,11 +28,18 @@ func starter(c config.Cluster) string {
 # trail: true
 `
 	}
-	if kind.Of(c.Kind).Kubeconfig {
+	if c.Account != "" {
+		cluster += fmt.Sprintf("    account: %q  # a member; the stack lives in the account that you deploy it to\n", c.Account)
+	}
+	if c.EKSCluster != "" {
+		cluster += fmt.Sprintf("    eksCluster: %q  # its name in EKS\n", c.EKSCluster)
+	} else if kind.Of(c.Kind).Kubeconfig {
 		cluster += fmt.Sprintf("    kubeconfigSecret: %q  # filled by: amiferry connect\n", "amiferry/"+c.Name)
 	}
 	if kind.Of(c.Kind).Copies {
 		cluster += "    mode: " + string(c.Mode) + "  # from the most careful: report, propose, repair, follow\n"
+	} else if kind.Of(c.Kind).Pins {
+		cluster += "    mode: " + string(c.Mode) + "  # propose, or follow to move the pins that you adopt\n"
 	}
 	return fmt.Sprintf(`# All keys are in docs/configuration.md. Check this file with: amiferry config
 version: 1
@@ -47,13 +54,16 @@ clusters:
 }
 
 func (a *app) initCommand() *cobra.Command {
-	var mode string
+	var mode, member string
 	cmd := &cobra.Command{
 		Use:   "init",
 		Short: "Write an amiferry.yaml for the current cluster",
-		Long:  "Read the name, platform and region of the cluster that kubectl would use, and write a short config. An existing file is never overwritten.",
+		Long: `Read the name, platform and region of the cluster that kubectl would use, and write a short config.
+An existing file is never overwritten. If the cluster is not in the account of your AWS credentials,
+init writes its account where the kubeconfig shows it, and otherwise says so.`,
 		Example: `  amiferry init
   amiferry init --mode report
+  amiferry init --account 444455556666
   amiferry init --context staging --config staging.yaml`,
 		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -62,19 +72,18 @@ func (a *app) initCommand() *cobra.Command {
 			if err != nil {
 				return fmt.Errorf("--mode: %w", err)
 			}
-			client, err := a.kubectl()
+			cluster, err := a.discover(cmd.Context(), member)
 			if err != nil {
 				return err
 			}
-			cluster, err := fleet.Detect(cmd.Context(), client)
-			if err != nil {
-				return err
+			cluster.Name, cluster.Mode = cmp.Or(a.clusterName, cluster.Name), config.DefaultMode(cluster.Kind)
+			if cmd.Flags().Changed("mode") {
+				cluster.Mode = chosen
 			}
-			cluster.Name, cluster.Mode = cmp.Or(a.clusterName, cluster.Name), chosen
 			text := starter(cluster)
 			cfg, err := config.Parse(path, []byte(text))
 			if err != nil {
-				return fmt.Errorf("%w\nchoose another name with --cluster", err)
+				return fmt.Errorf("%w\nnothing was written; choose another name with --cluster, or correct --mode or --account", err)
 			}
 			if err := writeNew(path, text); err != nil {
 				return err
@@ -82,16 +91,30 @@ func (a *app) initCommand() *cobra.Command {
 			if a.output == formatJSON {
 				return a.printJSON(cfg)
 			}
-			next := "amiferry connect"
-			if !kind.Of(cluster.Kind).Kubeconfig {
-				next = "cdk deploy"
-			}
-			fmt.Fprintf(a.stdout, "Wrote %s for the %s cluster %s.\nAdd an address to notify.emails, then run: %s\n", finding.Plain(path), cluster.Kind, cluster.Name, a.invocation("").Complete(next))
+			fmt.Fprintf(a.stdout, "Wrote %s for the %s cluster %s.\nAdd an address to notify.emails, then run: %s\n", finding.Plain(path), cluster.Kind, cluster.Name, a.invocation("").Complete(nextSteps(cluster)))
 			return nil
 		},
 	}
-	cmd.Flags().StringVar(&mode, "mode", string(config.Follow), "report, propose, repair or follow: the `mode` to write for an OKD cluster")
+	cmd.Flags().StringVar(&mode, "mode", string(config.Follow), "report, propose, repair or follow: the `mode` to write for an OKD cluster; for Karpenter, propose unless given")
+	cmd.Flags().StringVar(&member, "account", "", "the `id` of the cluster's AWS account, if the stack will live in another")
 	return cmd
+}
+
+// nextSteps puts the deployment first where connect needs its roles.
+func nextSteps(c config.Cluster) string {
+	steps := []string{"cdk deploy"}
+	if c.Account != "" {
+		steps = append(steps, "and deploy in account "+c.Account+" the output of: amiferry member-template")
+	}
+	switch {
+	case c.EKSCluster != "":
+		steps = append(steps, "and then run: amiferry connect")
+	case kind.Of(c.Kind).Kubeconfig && c.Account == "":
+		return "amiferry connect"
+	case kind.Of(c.Kind).Kubeconfig:
+		steps[0] = "amiferry connect\nand then: cdk deploy"
+	}
+	return strings.Join(steps, "\n")
 }
 
 func writeNew(path, text string) error {

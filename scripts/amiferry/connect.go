@@ -12,6 +12,7 @@ import (
 
 	"github.com/amiferry/amiferry/shared/app/connect"
 	"github.com/amiferry/amiferry/shared/app/fleet"
+	"github.com/amiferry/amiferry/shared/client/stack"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 )
@@ -23,10 +24,13 @@ func (a *app) connectCommand() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "connect",
-		Short: "Give the stack a least-privilege kubeconfig for a cluster",
+		Short: "Give the stack a least-privilege way into a cluster",
 		Long: `With your own kubeconfig, create a ServiceAccount with the least RBAC that the cluster's
 kind and mode need. Then build a kubeconfig for it, prove that it works, and store it in
-Secrets Manager. It is safe to repeat, and must be after a change of mode.`,
+Secrets Manager. It is safe to repeat, and must be after a change of mode.
+
+An eksCluster gets that RBAC for the group amiferry, and access entries that put amiferry's
+roles in it. Nothing is stored. The roles must exist, so deploy first.`,
 		Example: `  amiferry connect
   amiferry connect --cluster prod --context prod-admin --rotate
   amiferry connect --print > amiferry-rbac.yaml`,
@@ -40,11 +44,7 @@ Secrets Manager. It is safe to repeat, and must be after a change of mode.`,
 				return errors.New("--server: write a URL such as https://api.example.com:6443")
 			}
 			if printOnly {
-				manifests, err := connect.Manifests(fleet.Rights(cluster))
-				if err == nil {
-					_, err = a.stdout.Write(manifests)
-				}
-				return err
+				return a.printManifests(ctx, acct, cluster)
 			}
 			own, err := a.kubectlConfig()
 			if err != nil {
@@ -52,7 +52,7 @@ Secrets Manager. It is safe to repeat, and must be after a change of mode.`,
 			}
 			a.clusterName = cluster.Name // for the commands that are suggested
 			fmt.Fprintf(a.stderr, "Acting on cluster %s, at %s.\n", cluster.Name, finding.Plain(own.Host))
-			c, err := connect.Open(ctx, connect.Request{
+			c, err := acct.open(ctx, connect.Request{
 				Cluster: cluster, Own: own, Server: server, Replace: replace, Directory: acct.directory, Secrets: acct.secrets, Clock: a.clock,
 			})
 			if err != nil {
@@ -67,12 +67,12 @@ Secrets Manager. It is safe to repeat, and must be after a change of mode.`,
 			if len(findings) == 0 {
 				return err
 			}
-			acct.remember(ctx, findings)
+			acct.remember(ctx, finding.InAccount(cluster.Account, finding.InCluster(cluster.Name, findings)))
 			return cmp.Or(err, a.report(findings))
 		}),
 	}
-	cmd.Flags().BoolVar(&rotate, "rotate", false, "store a new token, then revoke the earlier ones")
-	cmd.Flags().BoolVar(&remove, "remove", false, "delete the tokens, the ServiceAccount, its RBAC and the secret")
+	cmd.Flags().BoolVar(&rotate, "rotate", false, "store a new token, then revoke the earlier ones; for an eksCluster, make the access entries anew")
+	cmd.Flags().BoolVar(&remove, "remove", false, "delete the tokens, the ServiceAccount, its RBAC and the secret, or the RBAC and the access entries")
 	cmd.Flags().BoolVar(&printOnly, "print", false, "print the manifests, for GitOps, and change nothing")
 	cmd.Flags().StringVar(&server, "server", "", "the API server's `URL` for the stack, if it differs from yours")
 	cmd.Flags().BoolVar(&replace, "replace", false, "store this cluster even if the secret, or the name, seems to be another's")
@@ -81,9 +81,40 @@ Secrets Manager. It is safe to repeat, and must be after a change of mode.`,
 	return cmd
 }
 
+// connection is a cluster's access, by a stored kubeconfig or by access entries.
+type connection interface {
+	Connect(ctx context.Context, rotate bool) ([]finding.Finding, error)
+	Remove(context.Context) ([]finding.Finding, error)
+}
+
+func (acct account) open(ctx context.Context, req connect.Request) (connection, error) {
+	if req.Cluster.EKSCluster != "" {
+		return connect.OpenEKS(ctx, req, acct.eks, acct.access)
+	}
+	return connect.Open(ctx, req)
+}
+
+func (a *app) printManifests(ctx context.Context, acct account, c config.Cluster) (err error) {
+	var manifests []byte
+	if c.EKSCluster == "" {
+		manifests, err = connect.Manifests(fleet.Rights(c))
+	} else {
+		roles, unknown := connect.Roles(ctx, acct.access, c)
+		if unknown != nil {
+			roles = []string{"ROLE_ARN"}
+			a.warn(fmt.Errorf("put the stack's output %s in place of ROLE_ARN: %w", stack.OutputReconcileRole, unknown))
+		}
+		manifests, err = connect.EKSManifests(c, roles)
+	}
+	if err == nil {
+		_, err = a.stdout.Write(manifests)
+	}
+	return err
+}
+
 func (a *app) clusterToConnect(cfg config.Config) (config.Cluster, error) {
 	clusters, err := a.configuredClusters(cfg)
-	clusters = slices.DeleteFunc(slices.Clone(clusters), func(c config.Cluster) bool { return c.KubeconfigSecret == "" })
+	clusters = slices.DeleteFunc(slices.Clone(clusters), func(c config.Cluster) bool { return !c.HasCredential() })
 	switch {
 	case err != nil:
 		return config.Cluster{}, err

@@ -9,29 +9,39 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/amiferry/amiferry/shared/app/doctor"
-	"github.com/amiferry/amiferry/shared/client/kube"
 )
 
 func (a *app) doctorCommand() *cobra.Command {
 	var sendTest, drill bool
 	var timeout time.Duration
+	var member string
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check the set-up for what would fail in silence",
 		Long: `Check the stack and its config, subscriptions, dead letters, trails, regions, Allowed AMIs,
-KMS keys, encryption by default, and each cluster's stored kubeconfig and last sweep. Each failure
-comes with its fix.
+KMS keys, encryption by default, and each cluster's credential and last sweep. In an organization,
+also check each member's roles and rules, and each network's function. Each failure comes with its fix.
 
 --drill also asks EC2 for an image that cannot exist, and follows that failed call through CloudTrail,
 the rule, triage and the queue to a test message on the topic. It says which link is broken, or how
-long each took. It launches nothing and sets off no alarm.`,
+long each took. It launches nothing and sets off no alarm. It runs in the hub, or in the member that
+--account or --cluster names.`,
 		Example: `  amiferry doctor
   amiferry doctor --notify
-  amiferry doctor --drill`,
+  amiferry doctor --drill
+  amiferry doctor --drill --account 444455556666`,
 		Args: noArguments,
 		RunE: a.inAccount(func(ctx context.Context, acct account, _ []string) error {
-			if _, err := a.configuredClusters(acct.config); err != nil {
+			clusters, err := a.configuredClusters(acct.config)
+			if err != nil {
 				return err
+			}
+			id, err := acct.config.FindAccount(member)
+			if err != nil {
+				return fmt.Errorf("--account: %w", err)
+			}
+			if member != "" && a.clusterName != "" && clusters[0].Account != id {
+				return fmt.Errorf("cluster %s is not in account %s; give only one of --cluster and --account", a.clusterName, member)
 			}
 			extras := doctor.Extras{Notify: sendTest}
 			if drill {
@@ -42,8 +52,9 @@ long each took. It launches nothing and sets off no alarm.`,
 				fmt.Fprintf(a.stderr, "The drill waits up to %s for its event.\n", timeout)
 			}
 			findings, err := doctor.Examine(ctx, doctor.Doctor{
-				Config: acct.written, Only: a.clusterName, Clock: a.clock, Connect: kube.FromSecrets(acct.secrets, a.clock), Cloud: acct.Account.Client,
-			}, acct.aws, extras)
+				Config: acct.config, Digest: acct.written.Digest, Only: a.clusterName, Member: id,
+				Clock: a.clock, Connect: acct.configured, Access: acct.access, EKS: acct.eks,
+			}, extras)
 			if err != nil {
 				return err
 			}
@@ -52,6 +63,7 @@ long each took. It launches nothing and sets off no alarm.`,
 	}
 	cmd.Flags().BoolVar(&sendTest, "notify", false, "also send a test message")
 	cmd.Flags().BoolVar(&drill, "drill", false, "also follow a harmless failed call from CloudTrail to the topic")
+	cmd.Flags().StringVar(&member, "account", "", "the `id` of the one member to check, and to drill in")
 	cmd.Flags().DurationVar(&timeout, "timeout", 5*time.Minute, "how long --drill waits for its event")
 	return cmd
 }

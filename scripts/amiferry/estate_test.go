@@ -5,12 +5,10 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"encoding/pem"
-	"fmt"
 	"io"
 	"log"
 	"net/http"
 	"net/http/httptest"
-	"path"
 	"strings"
 	"sync"
 	"testing"
@@ -61,21 +59,9 @@ func (e *estate) configure(prodSettings string) {
 	e.write("amiferry.yaml", "region: eu-west-1\nclusters:\n- {name: staging, kubeconfigSecret: staging}\n- {name: prod, kubeconfigSecret: prod, "+prodSettings+"}\n")
 }
 
-// serve gives a cluster one more address. It adds the server-side apply and the
-// access reviews that kubesim lacks.
+// serve gives a cluster one more address.
 func (e *estate) serve(c *rig.Cluster, certificates ...tls.Certificate) *rest.Config {
-	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if strings.HasSuffix(r.URL.Path, "/selfsubjectaccessreviews") {
-			w.Header().Set("Content-Type", "application/json")
-			fmt.Fprint(w, `{"status": {"allowed": true}}`)
-			return
-		}
-		if strings.Contains(r.Header.Get("Content-Type"), "apply-patch") {
-			c.API.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodDelete, r.URL.Path, strings.NewReader("{}")))
-			r.Method, r.URL.Path = http.MethodPost, path.Dir(r.URL.Path)
-		}
-		c.API.ServeHTTP(w, r)
-	}))
+	server := httptest.NewUnstartedServer(withApply(c.API))
 	server.TLS, server.Config.ErrorLog = &tls.Config{Certificates: certificates}, log.New(io.Discard, "", 0)
 	server.StartTLS()
 	e.t.Cleanup(server.Close)

@@ -48,7 +48,7 @@ func (a *app) statusCommand() *cobra.Command {
 			if a.output == formatJSON {
 				err = a.printJSON(s)
 			} else {
-				err = a.printStatus(s)
+				err = a.printStatus(s, acct.config)
 			}
 			return cmp.Or(err, outcome(s.Findings))
 		}),
@@ -57,7 +57,14 @@ func (a *app) statusCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) printStatus(s status.Status) error {
+func (a *app) printStatus(s status.Status, cfg config.Config) error {
+	// Only an organization has a column for the account.
+	in := func(account string, cells ...string) []string {
+		if len(cfg.Members()) == 0 {
+			return cells
+		}
+		return append([]string{cmp.Or(account, cfg.Hub)}, cells...)
+	}
 	ago := func(t time.Time) string {
 		if t.IsZero() {
 			return "-"
@@ -68,31 +75,31 @@ func (a *app) printStatus(s status.Status) error {
 	inTable := map[string]bool{}
 	for _, set := range s.Sets {
 		inTable[set.Cluster+" "+set.Object] = true
-		sets = append(sets, []string{set.Cluster, set.Object, set.Image.Image, cmp.Or(set.Release, "-"), string(set.State), string(set.Reason)})
+		sets = append(sets, in(set.Account, set.Cluster, set.Object, set.Image.Image, cmp.Or(set.Release, "-"), string(set.State), string(set.Reason)))
 	}
 	for _, c := range s.Copies {
 		percent := "-"
 		if c.Percent != nil {
 			percent = fmt.Sprintf("%d%%", *c.Percent)
 		}
-		copies = append(copies, []string{c.Source.String(), c.Region, cmp.Or(c.ImageID, "-"), ago(c.Started), percent})
+		copies = append(copies, in(c.Account, c.Source.String(), c.Region, cmp.Or(c.ImageID, "-"), ago(c.Started), percent))
 	}
 	for _, sweep := range s.Sweeps {
 		sweeps = append(sweeps, []string{sweep.Scope, ago(sweep.At)})
 	}
 	for _, c := range s.Changes {
-		changes = append(changes, []string{ago(c.At), cmp.Or(c.Cluster, c.Mirror, "-"), c.Object, string(c.Reason), change(c.Finding), cmp.Or(c.Actor, "-")})
+		changes = append(changes, in(c.Account, ago(c.At), cmp.Or(c.Cluster, c.Mirror, "-"), c.Object, string(c.Reason), change(c.Finding), cmp.Or(c.Actor, "-")))
 	}
 	clusters, releases := s.Rollouts.Table()
 	for _, table := range []struct {
 		header []string
 		rows   [][]string
 	}{
-		{[]string{"CLUSTER", "SET", "IMAGE", "RELEASE", "STATE", "REASON"}, sets},
+		{in("ACCOUNT", "CLUSTER", "SET", "IMAGE", "RELEASE", "STATE", "REASON"), sets},
 		{clusters, releases},
-		{[]string{"COPY IN FLIGHT", "TO", "IMAGE", "STARTED", "PROGRESS"}, copies},
+		{in("ACCOUNT", "COPY IN FLIGHT", "TO", "IMAGE", "STARTED", "PROGRESS"), copies},
 		{[]string{"SWEEP", "FINISHED"}, sweeps},
-		{[]string{"CHANGED", "IN", "OBJECT", "REASON", "IMAGE", "BY"}, changes},
+		{in("ACCOUNT", "CHANGED", "IN", "OBJECT", "REASON", "IMAGE", "BY"), changes},
 	} {
 		if len(table.rows) > 0 {
 			a.printTable(table.header, table.rows)

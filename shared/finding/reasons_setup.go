@@ -5,7 +5,7 @@ const (
 	// A check of `amiferry doctor` passed.
 	// Cure: None.
 	CheckPassed Reason = "CheckPassed"
-	// amiferry's ServiceAccount and RBAC are in place, and its kubeconfig is stored.
+	// amiferry's ServiceAccount and RBAC are in place, and its kubeconfig is stored. For an `eksCluster`, a role has its access entry.
 	// Cure: None.
 	Connected Reason = "Connected"
 	// `amiferry connect` changed a role or a binding. The message lists what was added and removed.
@@ -29,7 +29,7 @@ const (
 	// A command did not do what you asked, because of a pause, the mode or an ignored object.
 	// Cure: Remove the cause that the message names, and run it again.
 	NotDone Reason = "NotDone"
-	// amiferry's ServiceAccount, RBAC, tokens and stored kubeconfig were removed.
+	// amiferry's ServiceAccount, RBAC, tokens and stored kubeconfig were removed, or its RBAC and access entries.
 	// Cure: None.
 	Disconnected Reason = "Disconnected"
 	// There is no stack of the configured name in the region, or its last deployment failed.
@@ -38,6 +38,15 @@ const (
 	// The deployed functions have another config than the local file.
 	// Cure: Run `cdk deploy`.
 	ConfigDiffers Reason = "ConfigDiffers"
+	// A role or rule of the members' template is missing in a member, or differs from the template.
+	// Cure: Deploy the output of `amiferry member-template` in that account and region.
+	MemberStackDiffers Reason = "MemberStackDiffers"
+	// `amiferry doctor` may not read something, and so cannot say whether it is in order.
+	// Cure: Allow the read that the message names, or use a profile that has it.
+	NotChecked Reason = "NotChecked"
+	// The function of a `network` is missing, is not active, or takes nothing from its queue.
+	// Cure: Run `cdk deploy`, and check that the network's subnets exist and have free addresses.
+	NetworkFunctionDown Reason = "NetworkFunctionDown"
 	// No trail logs both read and write management events in a region, so failed launches send no event. The sweep still notices.
 	// Cure: Set `trail: true` and deploy, or change an existing trail.
 	TrailMissing Reason = "TrailMissing"

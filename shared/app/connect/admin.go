@@ -90,13 +90,7 @@ func (c *Connection) removeIdentity(ctx context.Context, tokens []Token) error {
 	if err := c.revoke(ctx, tokens); err != nil {
 		return err
 	}
-	for _, o := range slices.Backward(identity(c.rights)) {
-		// A namespace that is already terminating answers with a conflict.
-		if err := c.admin.Delete(ctx, o.resource, o.Metadata.Name, nil); err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
-			return asAdmin(err)
-		}
-	}
-	return nil
+	return withdraw(ctx, c.admin, identity(c.rights))
 }
 
 // kubeconfig is a self-contained kubeconfig for a token. It never skips verification.
@@ -146,7 +140,7 @@ func Check(ctx context.Context, c *kube.Client, rights []kube.Right) error {
 		}
 	}
 	if len(missing) > 0 {
-		return finding.Problemf(finding.ClusterForbidden, "Grant the missing rights with: amiferry connect", "the stored credential may not %s", strings.Join(missing, ", "))
+		return c.Advised(finding.Problemf(finding.ClusterForbidden, "Grant the missing rights with: amiferry connect", "the credential may not %s", strings.Join(missing, ", ")))
 	}
 	return nil
 }

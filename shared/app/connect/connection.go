@@ -113,13 +113,12 @@ func (c *Connection) misplaced(ctx context.Context, storedAt int) error {
 // Connect grants the rights and stores a kubeconfig that works. The findings say
 // what it changed, even if it then failed.
 func (c *Connection) Connect(ctx context.Context, rotate bool) (findings []finding.Finding, err error) {
-	defer func() { finding.InCluster(c.Name, findings) }()
 	tokens, storedAt, err := c.tokens(ctx)
 	if err == nil {
 		err = c.misplaced(ctx, storedAt)
 	}
 	if err == nil {
-		findings, err = c.grant(ctx)
+		findings, err = grant(ctx, c.admin, identity(c.rights))
 	}
 	if err != nil {
 		return findings, err
@@ -164,7 +163,7 @@ func (c *Connection) Connect(ctx context.Context, rotate bool) (findings []findi
 	return findings, nil
 }
 
-func (c *Connection) object() string { return "secret/" + c.KubeconfigSecret }
+func (c *Connection) object() string { return kube.CredentialOf(c.Cluster) }
 
 // proven returns the kubeconfig to store. It checks the rights at the person's own
 // address, as the stack's may not be reachable from here.
@@ -206,7 +205,7 @@ func (c *Connection) Remove(ctx context.Context) ([]finding.Finding, error) {
 		return nil, err
 	}
 	return []finding.Finding{{
-		Cluster: c.Name, Object: c.object(), Reason: finding.Disconnected, State: finding.Changed,
+		Object: c.object(), Reason: finding.Disconnected, State: finding.Changed,
 		Message: "The tokens are revoked, and the ServiceAccount, its RBAC and the secret are deleted.",
 	}}, nil
 }

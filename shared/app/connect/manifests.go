@@ -1,5 +1,5 @@
-// Package connect gives amiferry its own identity in a cluster: a ServiceAccount
-// with the least RBAC, and a kubeconfig for it. Storing that is left to secret.
+// Package connect gives amiferry its own identity in a cluster: the least RBAC, for
+// a ServiceAccount whose kubeconfig is stored, or for the IAM roles of EKS access entries.
 package connect
 
 import (
@@ -72,12 +72,16 @@ func newObject(r kube.Resource, kind, name string) object {
 	return object{resource: r, APIVersion: path.Join(r.Group, r.Version), Kind: kind, Metadata: metadata{Name: name, Namespace: r.Namespace}}
 }
 
-// identity is the ServiceAccount, and a role and binding for each namespace that rights name.
+// identity is the ServiceAccount and its RBAC.
 func identity(rights []kube.Right) []object {
 	account := newObject(serviceAccounts, "ServiceAccount", name)
 	account.Automount = new(false)
-	objects := []object{newObject(namespaces, "Namespace", Namespace), account}
+	subject := reference{Kind: "ServiceAccount", Name: name, Namespace: Namespace}
+	return append([]object{newObject(namespaces, "Namespace", Namespace), account}, roles(rights, subject)...)
+}
 
+// roles is a role and binding for each namespace that rights name.
+func roles(rights []kube.Right, subject reference) (objects []object) {
 	rules := map[string][]rule{}
 	for _, r := range rights {
 		granted := rule{APIGroups: []string{r.Resource.Group}, Resources: []string{r.Resource.Plural}, Verbs: r.Verbs}
@@ -97,7 +101,7 @@ func identity(rights []kube.Right) []object {
 		role, binding := rbac(kind), rbac(kind+"Binding")
 		role.Rules = rules[namespace]
 		binding.RoleRef = &reference{APIGroup: rbacGroup, Kind: kind, Name: name}
-		binding.Subjects = []reference{{Kind: "ServiceAccount", Name: name, Namespace: Namespace}}
+		binding.Subjects = []reference{subject}
 		objects = append(objects, role, binding)
 	}
 	return objects
@@ -112,8 +116,12 @@ func tokenSecret(secretName string) object {
 
 // Manifests is everything that Connect creates, as YAML.
 func Manifests(rights []kube.Right) ([]byte, error) {
+	return asYAML(append(identity(rights), tokenSecret(tokenName)))
+}
+
+func asYAML(objects []object) ([]byte, error) {
 	var documents [][]byte
-	for _, o := range append(identity(rights), tokenSecret(tokenName)) {
+	for _, o := range objects {
 		document, err := yaml.Marshal(o)
 		if err != nil {
 			return nil, err

@@ -11,18 +11,18 @@ import (
 	"github.com/amiferry/amiferry/shared/finding"
 )
 
-// grant creates or updates the ServiceAccount and its RBAC. Rights that are no
+// grant creates or updates RBAC, and what it names. Rights that are no
 // longer listed go. It has a finding for each object that changed, even if it then fails.
-func (c *Connection) grant(ctx context.Context) (changes []finding.Finding, err error) {
-	for _, o := range identity(c.rights) {
-		before, err := c.grantsOf(ctx, o)
+func grant(ctx context.Context, admin *kube.Client, objects []object) (changes []finding.Finding, err error) {
+	for _, o := range objects {
+		before, err := grantsOf(ctx, admin, o)
 		if err == nil {
-			err = c.admin.Apply(ctx, o.resource, o.Metadata.Name, o)
+			err = admin.Apply(ctx, o.resource, o.Metadata.Name, o)
 		}
 		if err != nil {
 			return changes, asAdmin(err)
 		}
-		after, err := c.grantsOf(ctx, o)
+		after, err := grantsOf(ctx, admin, o)
 		if err != nil {
 			return changes, asAdmin(err)
 		}
@@ -34,12 +34,23 @@ func (c *Connection) grant(ctx context.Context) (changes []finding.Finding, err 
 	return changes, nil
 }
 
+// withdraw undoes grant.
+func withdraw(ctx context.Context, admin *kube.Client, objects []object) error {
+	for _, o := range slices.Backward(objects) {
+		// A namespace that is already terminating answers with a conflict.
+		if err := admin.Delete(ctx, o.resource, o.Metadata.Name, nil); err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
+			return asAdmin(err)
+		}
+	}
+	return nil
+}
+
 // grantsOf lists what the cluster's version of a role allows, or whom a binding names.
-func (c *Connection) grantsOf(ctx context.Context, o object) (grants []string, err error) {
+func grantsOf(ctx context.Context, admin *kube.Client, o object) (grants []string, err error) {
 	if o.resource.Group != rbacGroup {
 		return nil, nil
 	}
-	live, err := kube.Get[object](ctx, c.admin, o.resource, o.Metadata.Name)
+	live, err := kube.Get[object](ctx, admin, o.resource, o.Metadata.Name)
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	}

@@ -55,7 +55,20 @@ func (d Doctor) launchRegions() (regions []string) {
 	return regions
 }
 
-const trailAdvice = "Set trail: true in amiferry.yaml and deploy again, or have an existing trail log read and write management events."
+func (d Doctor) trailAdvice() string {
+	if d.account != "" {
+		return "Have a trail of that account, or of the organization, log read and write management events. trail: true covers only the hub."
+	}
+	return "Set trail: true in amiferry.yaml and deploy again, or have an existing trail log read and write management events."
+}
+
+// keySetting names the config's key for a region of the account.
+func (d Doctor) keySetting(region string) string {
+	if d.account != "" {
+		return "kmsKeys." + region + " of account " + d.account
+	}
+	return "copies.kmsKeys." + region
+}
 
 func (d Doctor) trail(ctx context.Context, region string) []finding.Finding {
 	object := "trail/" + region
@@ -65,9 +78,9 @@ func (d Doctor) trail(ctx context.Context, region string) []finding.Finding {
 	case err != nil:
 		return failed(object, err)
 	case logged.writes:
-		return problem(object, finding.Warning, finding.TrailMissing, trailAdvice, "No trail logs read events. OKD fails at DescribeImages, so only the sweep would notice.")
+		return problem(object, finding.Warning, finding.TrailMissing, d.trailAdvice(), "No trail logs read events. OKD fails at DescribeImages, so only the sweep would notice.")
 	}
-	return problem(object, finding.Warning, finding.TrailMissing, trailAdvice, "No trail logs write events, so only the sweep would notice a failed launch.")
+	return problem(object, finding.Warning, finding.TrailMissing, d.trailAdvice(), "No trail logs write events, so only the sweep would notice a failed launch.")
 }
 
 type eventKinds struct{ reads, writes bool }
@@ -146,7 +159,7 @@ func (d Doctor) region(ctx context.Context, region string) []finding.Finding {
 func (d Doctor) key(ctx context.Context, region string) []finding.Finding {
 	id := d.Config.Copies.KMSKeys[region]
 	object := "key/" + region + "/" + id
-	next := "Set copies.kmsKeys." + region + " to a symmetric key in that region, and see that it is enabled."
+	next := "Set " + d.keySetting(region) + " to a symmetric key in that region, and see that it is enabled."
 	out, err := d.Keys.DescribeKey(ctx, &kms.DescribeKeyInput{KeyId: &id}, func(o *kms.Options) { o.Region = region })
 	switch {
 	case awsconfig.HasCode(err, "NotFoundException"):
@@ -158,7 +171,7 @@ func (d Doctor) key(ctx context.Context, region string) []finding.Finding {
 	case out.KeyMetadata.KeySpec != kmstypes.KeySpecSymmetricDefault:
 		return problem(object, finding.Attention, finding.KeyUnusable, next, "The key is not a symmetric encryption key.")
 	case out.KeyMetadata.KeyManager == kmstypes.KeyManagerTypeAws && d.sharesIn(region):
-		return problem(object, finding.Attention, finding.KeyNotShareable, "Set copies.kmsKeys."+region+" to a key of your own that the accounts in shareWith may use.",
+		return problem(object, finding.Attention, finding.KeyNotShareable, "Set "+d.keySetting(region)+" to a key of your own that the accounts in shareWith may use.",
 			"The key is AWS-managed, so shareWith will fail.")
 	}
 	return passed(object, "The key is enabled and symmetric.")

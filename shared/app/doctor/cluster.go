@@ -2,11 +2,14 @@ package doctor
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/amiferry/amiferry/shared/app/connect"
 	"github.com/amiferry/amiferry/shared/app/fleet"
 	"github.com/amiferry/amiferry/shared/client/awsconfig"
+	"github.com/amiferry/amiferry/shared/client/eks"
+	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/client/notify"
 	"github.com/amiferry/amiferry/shared/config"
@@ -14,10 +17,10 @@ import (
 )
 
 func (d Doctor) credential(ctx context.Context, c config.Cluster, entries *fleet.Directory) []finding.Finding {
-	if c.KubeconfigSecret == "" {
+	if !c.HasCredential() {
 		return nil
 	}
-	object := "secret/" + c.KubeconfigSecret
+	object := kube.CredentialOf(c)
 	client, warnings, err := d.Connect(ctx, c)
 	if err != nil {
 		return failed(object, err)
@@ -30,7 +33,37 @@ func (d Doctor) credential(ctx context.Context, c config.Cluster, entries *fleet
 	if err != nil {
 		return append(warnings, failed(object, err)...)
 	}
-	return finding.Merge(append(warnings, twice...), passed(object, "The stored kubeconfig works from here, with every right that it needs."))
+	works := "The stored kubeconfig works from here, with every right that it needs."
+	if c.EKSCluster != "" {
+		works = "The CLI signs in from here, with every right that it needs. The function signs in with a role of its own."
+	}
+	return finding.Merge(append(warnings, twice...), passed(object, "%s", works))
+}
+
+// accessEntry checks reconcile's, which the CLI cannot try.
+func (d Doctor) accessEntry(ctx context.Context, c config.Cluster) []finding.Finding {
+	if c.EKSCluster == "" {
+		return nil
+	}
+	described, err := d.EKS.Describe(ctx, c)
+	if err != nil { // credential says so
+		return nil
+	}
+	roles, err := connect.Roles(ctx, d.Access, c)
+	if err != nil {
+		return failed("accessentry/reconcile", err)
+	}
+	object := connect.EntryObject(roles[0])
+	if described.ConfigMapOnly {
+		return problem(object, finding.Warning, finding.NotChecked, "", "The cluster goes by its aws-auth ConfigMap, which was not read. Only a sweep shows that the function gets in.")
+	}
+	switch groups, _, err := described.Entry(ctx, roles[0]); {
+	case err != nil:
+		return unread(object, err, "Only a sweep shows that the function gets in.")
+	case !slices.Contains(groups, eks.Group):
+		return problem(object, finding.Attention, finding.AccessEntryMissing, "amiferry connect --cluster "+c.Name, "%s has no access entry in the group %s.", roles[0], eks.Group)
+	}
+	return passed(object, "The function's role has an access entry in the group %s.", eks.Group)
 }
 
 // sweeps goes by what the function itself last found, since this machine may
@@ -54,7 +87,7 @@ func (d Doctor) sweeps(ctx context.Context, c config.Cluster) []finding.Finding 
 		return problem(object, finding.Attention, finding.SweepOverdue, "Read the logs of triage and reconcile.", "The function's last sweep was %s ago.", age.Round(time.Minute))
 	}
 	var findings []finding.Finding
-	for _, s := range notify.Records(d.Stack.Ledger).Get(ctx, scope).Open {
+	for _, s := range notify.Records(ledger.In(d.Stack.Ledger, c.Account)).Get(ctx, scope).Open {
 		if s.Object != "cluster" || s.State == finding.Warning {
 			continue
 		}

@@ -18,9 +18,11 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
 	"github.com/amiferry/amiferry/shared/app/fleet"
+	"github.com/amiferry/amiferry/shared/client/accounts"
 	"github.com/amiferry/amiferry/shared/client/awsconfig"
 	"github.com/amiferry/amiferry/shared/client/clock"
 	"github.com/amiferry/amiferry/shared/client/cloud"
+	"github.com/amiferry/amiferry/shared/client/eks"
 	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/client/notify"
 	"github.com/amiferry/amiferry/shared/client/parallel"
@@ -30,9 +32,13 @@ import (
 	"github.com/amiferry/amiferry/shared/finding"
 )
 
-// Doctor checks one config against one account.
+// Doctor checks one config against the hub and its members.
 type Doctor struct {
+	// Config has been told its hub. Digest is that of the file's own.
 	Config config.Config
+	Digest func() (string, error)
+	// Member, if set, is the one member to check and drill in.
+	Member string
 	// Only, if set, is the one cluster to check.
 	Only  string
 	Clock clock.Clock
@@ -40,8 +46,13 @@ type Doctor struct {
 	Stack    stack.Stack
 	StackErr error
 
-	// Connect must use the stored kubeconfigs, as the stack does.
+	// Connect must use each entry's own credential, as the stack does.
 	Connect kube.Connector
+	Access  *accounts.Access
+	EKS     eks.Service
+
+	// account is the one that the services below are in: "" for the hub.
+	account string
 	Cloud   *cloud.Client
 	Trails  trailAPI
 	Topics  topicAPI
@@ -69,18 +80,42 @@ func (d Doctor) Run(ctx context.Context) []finding.Finding {
 	if d.StackErr == nil {
 		checks = append(checks, d.subscriptions, d.chat, d.deadLetters)
 	}
-	keyRegions := slices.Collect(maps.Keys(d.Config.Copies.KMSKeys))
-	checks = slices.Concat(checks, forEach(d.launchRegions(), d.trail), forEach(d.imageRegions(), d.region), forEach(keyRegions, d.key),
-		forEach(d.unencryptedRegions(), d.encryption))
+	if d.StackErr == nil && len(d.Config.Networks()) > 0 {
+		checks = append(checks, d.networks)
+	}
+	hub := d
+	hub.Config = d.Config.In("")
+	var sources []string // the hub looks up every mirror's, whoever gets the copies
+	for _, m := range d.Config.Mirrors {
+		sources = append(sources, m.Source.Region)
+	}
+	checks = append(checks, hub.accountChecks(sources...)...)
+	var members []check
+	for _, id := range d.Config.Members() {
+		if c, _ := d.Config.Cluster(d.Only); (d.Member == "" || d.Member == id) && (d.Only == "" || c.Account == id) {
+			members = append(members, d.in(id).member)
+		}
+	}
 	entries := fleet.NewDirectory(ctx, d.Config.Clusters, d.Connect)
 	for _, c := range d.Config.Clusters {
-		if d.Only != "" && d.Only != c.Name {
+		if d.Only != "" && d.Only != c.Name || d.Member != "" && d.Member != c.Account {
 			continue
 		}
 		checks = append(checks, func(ctx context.Context) []finding.Finding {
-			return finding.InCluster(c.Name, append(d.credential(ctx, c, entries), d.sweeps(ctx, c)...))
+			return finding.InAccount(c.Account, finding.InCluster(c.Name, slices.Concat(d.credential(ctx, c, entries), d.accessEntry(ctx, c), d.sweeps(ctx, c))))
 		})
 	}
+	// Members have workers of their own, so that one that hangs holds up no check of the hub.
+	return slices.Concat(parallel.Map([][]check{checks, members}, func(group []check) []finding.Finding { return runAll(ctx, group) })...)
+}
+
+// accountChecks are those that the hub and a member have in common.
+func (d Doctor) accountChecks(otherRegions ...string) []check {
+	return slices.Concat(forEach(d.launchRegions(), d.trail), forEach(append(d.imageRegions(), otherRegions...), d.region),
+		forEach(slices.Collect(maps.Keys(d.Config.Copies.KMSKeys)), d.key), forEach(d.unencryptedRegions(), d.encryption))
+}
+
+func runAll(ctx context.Context, checks []check) []finding.Finding {
 	return slices.Concat(parallel.MapLimit(parallelChecks, checks, func(run check) []finding.Finding { return run(ctx) })...)
 }
 
@@ -97,11 +132,11 @@ func failed(object string, err error) []finding.Finding {
 }
 
 // Examine finds the stack, gives d the services in its region, and runs it.
-func Examine(ctx context.Context, d Doctor, base aws.Config, extras Extras) (findings []finding.Finding, err error) {
-	home := stack.Home(base, d.Config)
-	topics := sns.NewFromConfig(home)
-	d.Trails, d.Topics, d.Queues, d.Keys = cloudtrail.NewFromConfig(home), topics, sqs.NewFromConfig(home), kms.NewFromConfig(home)
-	d.EC2, d.Rules = ec2.NewFromConfig(home), eventbridge.NewFromConfig(home)
+func Examine(ctx context.Context, d Doctor, extras Extras) (findings []finding.Finding, err error) {
+	base := d.Access.AWS("")
+	d = d.with(stack.Home(base, d.Config))
+	topics := sns.NewFromConfig(d.home())
+	d.Topics, d.Queues = topics, sqs.NewFromConfig(d.home())
 	d.Stack, d.StackErr = stack.Find(ctx, base, d.Config)
 	// Every other check would only repeat that there are no credentials.
 	if finding.Is(d.StackErr, finding.AWSAccessDenied) && awsconfig.Code(d.StackErr) == "" {
@@ -115,6 +150,15 @@ func Examine(ctx context.Context, d Doctor, base aws.Config, extras Extras) (fin
 		findings = append(findings, d.Drill(ctx, extras.Drill)...)
 	}
 	return findings, nil
+}
+
+func (d Doctor) home() aws.Config { return stack.Home(d.Access.AWS(""), d.Config) }
+
+// with gives d the services that every account has.
+func (d Doctor) with(settings aws.Config) Doctor {
+	d.Cloud, d.Trails, d.Keys = cloud.New(settings), cloudtrail.NewFromConfig(settings), kms.NewFromConfig(settings)
+	d.EC2, d.Rules = ec2.NewFromConfig(settings), eventbridge.NewFromConfig(settings)
+	return d
 }
 
 func testMessage(ctx context.Context, client *sns.Client, deployed stack.Stack) finding.Finding {

@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -18,6 +19,7 @@ import (
 	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/client/parallel"
 	"github.com/amiferry/amiferry/shared/client/stack/env"
+	"github.com/amiferry/amiferry/shared/client/stack/rules"
 	"github.com/amiferry/amiferry/shared/config/kind"
 	"github.com/amiferry/amiferry/shared/finding"
 )
@@ -33,12 +35,15 @@ func (d Doctor) Drill(ctx context.Context, timeout time.Duration) []finding.Find
 	if err != nil {
 		return broken("drill", "cdk deploy --all", "The drill was not run: it needs a deployed stack of this release.")
 	}
-	home := d.homeRules(ctx, triage)
+	if c, _ := d.Config.Cluster(d.Only); cmp.Or(d.Member, c.Account) != "" {
+		return d.drillMember(ctx, cmp.Or(d.Member, c.Account), triage, timeout)
+	}
+	home := d.homeRules(ctx, triage, "")
 	if home.blocked {
 		return home.findings
 	}
 	regions := []string{triage.Region}
-	for _, c := range d.Config.Clusters {
+	for _, c := range d.Config.In("").Clusters {
 		if kind.Of(c.Kind).OnAWS() && c.Region != "" && (d.Only == "" || d.Only == c.Name) && !slices.Contains(regions, c.Region) {
 			regions = append(regions, c.Region)
 		}
@@ -55,6 +60,26 @@ func (d Doctor) Drill(ctx context.Context, timeout time.Duration) []finding.Find
 	})...)...)
 }
 
+// drillMember follows the event through a member's rules and the hub's bus for members.
+func (d Doctor) drillMember(ctx context.Context, id string, triage arn.ARN, timeout time.Duration) []finding.Finding {
+	home := d.homeRules(ctx, triage, d.hub().Bus())
+	if home.blocked {
+		return home.findings
+	}
+	regions := rules.Regions(d.Config, id)
+	if c, _ := d.Config.Cluster(d.Only); c.Region != "" || len(regions) == 0 {
+		regions = []string{cmp.Or(c.Region, triage.Region)} // every member has a stack in the hub's region
+	}
+	member := d.in(id)
+	return append(home.findings, finding.InAccount(id, slices.Concat(parallel.Map(regions, func(region string) []finding.Finding {
+		forwarding := member.memberRules(ctx, region)
+		if forwarding.blocked {
+			return broken(link(region, "forwarding"), forwarding.findings[0].Next, "The member forwards no failed DescribeImages call, so the later links were not tried.")
+		}
+		return member.drillIn(ctx, region, timeout)
+	})...))...)
+}
+
 func link(region, name string) string { return "drill/" + region + "/" + name }
 
 func broken(object, next, format string, args ...any) []finding.Finding {
@@ -64,7 +89,7 @@ func broken(object, next, format string, args ...any) []finding.Finding {
 func (d Doctor) drillIn(ctx context.Context, region string, timeout time.Duration) []finding.Finding {
 	id, drills := rand.Text(), ledger.Drills(d.Stack.Ledger)
 	// Not through the Table, which would hide that the ledger cannot be written.
-	body, _ := json.Marshal(ledger.Drill{Region: region, Open: true}) // a string and times, which cannot fail
+	body, _ := json.Marshal(ledger.Drill{Account: d.account, Region: region, Open: true}) // a string and times, which cannot fail
 	if err := drills.Store.Put(ctx, ledger.Item{Kind: drills.Kind, Name: id, Body: body, Version: 1}); err != nil {
 		return failed(link(region, "ledger"), awsconfig.Explain("open a drill in the stack's ledger", err))
 	}
@@ -143,7 +168,7 @@ func (d Doctor) neverTriaged(ctx context.Context, region string, timeout time.Du
 	case err != nil:
 		return broken(link(region, "triage"), "Check that a trail logs read events. "+next, "%s. CloudTrail may be the cause: %v.", lost, err)
 	}
-	return broken(link(region, "cloudtrail"), trailAdvice, "No trail logs read events, and %s.", lost)
+	return broken(link(region, "cloudtrail"), d.trailAdvice(), "No trail logs read events, and %s.", lost)
 }
 
 // between is never negative, though the times come from different machines.

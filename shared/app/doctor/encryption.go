@@ -39,7 +39,7 @@ func (d Doctor) encryption(ctx context.Context, region string) []finding.Finding
 		return passed(object, "Encryption by default is off, so copies.encrypted: false holds.")
 	}
 	const overridden = "Encryption by default is on, so copies are encrypted in spite of copies.encrypted: false."
-	next := "Remove copies.encrypted: false, and set copies.kmsKeys." + region + " to a key of your own that all who launch the copies may use."
+	next := "Remove copies.encrypted: false, and set " + d.keySetting(region) + " to a key of your own that all who launch the copies may use."
 	if !d.sharesIn(region) {
 		return problem(object, finding.Warning, finding.DefaultEncryption, "Remove copies.encrypted: false, or turn encryption by default off.", overridden)
 	}

@@ -83,6 +83,7 @@ func newAccount(t *testing.T) *account {
 			env.OutputEventDeadLetters: "q/events", env.OutputWakeupDeadLetters: "q/wakeups",
 		}},
 	}
+	a.Digest = func() (string, error) { return a.Config.Digest() }
 	a.swept(t.Context(), time.Now())
 	return a
 }

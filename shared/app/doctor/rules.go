@@ -24,12 +24,21 @@ type ruleAPI interface {
 
 type rule struct {
 	name, pattern string
-	state         types.RuleState
+	// bus is "" for the default one.
+	bus   string
+	state types.RuleState
 }
 
 // carriesDrill is true of the rule for failed DescribeImages calls.
 func (r rule) carriesDrill() bool {
 	return strings.Contains(r.pattern, strconv.Quote(event.CallDescribeImages))
+}
+
+func (r rule) command(verb string, flags ...string) string {
+	if r.bus != "" {
+		flags = append(flags, "--event-bus-name", r.bus)
+	}
+	return finding.Command(append([]string{"aws", "events", verb, "--name", r.name}, flags...)...)
 }
 
 // ruleCheck is what the drill found of one region's rules.
@@ -40,8 +49,8 @@ type ruleCheck struct {
 	blocked bool
 }
 
-func (d Doctor) homeRules(ctx context.Context, triage arn.ARN) ruleCheck {
-	rules, err := d.rulesTo(ctx, triage.Region, triage.String())
+func (d Doctor) homeRules(ctx context.Context, triage arn.ARN, bus string) ruleCheck {
+	rules, err := d.rulesTo(ctx, triage.Region, bus, triage.String())
 	if err != nil {
 		return ruleCheck{findings: failed(link(triage.Region, "rules"), err)}
 	}
@@ -55,7 +64,7 @@ func (d Doctor) forwardingRules(ctx context.Context, region string, triage arn.A
 	}
 	bus := triage
 	bus.Service, bus.Resource = "events", "event-bus/default"
-	rules, err := d.rulesTo(ctx, region, bus.String())
+	rules, err := d.rulesTo(ctx, region, "", bus.String())
 	if err != nil {
 		return ruleCheck{findings: failed(link(region, "rules"), err)}
 	}
@@ -74,10 +83,10 @@ func checkRules(region string, rules []rule) ruleCheck {
 		switch object := link(region, "rule/"+r.name); {
 		case r.carriesDrill() && c.blocked:
 			// enable-rule has no way to ask for this state.
-			next := finding.Command("aws", "events", "put-rule", "--name", r.name, "--state", string(withReads), "--event-pattern", r.pattern, "--region", region)
+			next := r.command("put-rule", "--state", string(withReads), "--event-pattern", r.pattern, "--region", region)
 			c.findings = append(c.findings, broken(object, next, "The rule is %s, so no failed DescribeImages call passes it."+untried, r.state)...)
 		case r.state == types.RuleStateDisabled:
-			next := finding.Command("aws", "events", "enable-rule", "--name", r.name, "--region", region)
+			next := r.command("enable-rule", "--region", region)
 			c.findings = append(c.findings, broken(object, next, "The rule is %s, so its events never reach triage.", r.state)...)
 		}
 	}
@@ -91,20 +100,24 @@ func checkRules(region string, rules []rule) ruleCheck {
 	return c
 }
 
-// rulesTo reads the rules on a region's default bus that have a target.
-func (d Doctor) rulesTo(ctx context.Context, region, target string) (rules []rule, err error) {
+// rulesTo reads the rules that have a target, on a bus or on the region's default one.
+func (d Doctor) rulesTo(ctx context.Context, region, bus, target string) (rules []rule, err error) {
+	var busName *string
+	if bus != "" {
+		busName = &bus
+	}
 	in := func(o *eventbridge.Options) { o.Region = region }
-	for input := (eventbridge.ListRuleNamesByTargetInput{TargetArn: &target}); ; {
+	for input := (eventbridge.ListRuleNamesByTargetInput{TargetArn: &target, EventBusName: busName}); ; {
 		page, err := d.Rules.ListRuleNamesByTarget(ctx, &input, in)
 		if err != nil {
 			return nil, awsconfig.Explain("list the rules in "+region, err)
 		}
 		for _, name := range page.RuleNames {
-			out, err := d.Rules.DescribeRule(ctx, &eventbridge.DescribeRuleInput{Name: &name}, in)
+			out, err := d.Rules.DescribeRule(ctx, &eventbridge.DescribeRuleInput{Name: &name, EventBusName: busName}, in)
 			if err != nil {
 				return nil, awsconfig.Explain("read rule "+name, err)
 			}
-			rules = append(rules, rule{name: name, pattern: canonical(aws.ToString(out.EventPattern)), state: out.State})
+			rules = append(rules, rule{name: name, bus: bus, pattern: canonical(aws.ToString(out.EventPattern)), state: out.State})
 		}
 		if aws.ToString(page.NextToken) == "" {
 			return rules, nil

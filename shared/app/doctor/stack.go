@@ -28,7 +28,7 @@ func (d Doctor) stack(context.Context) []finding.Finding {
 	if d.StackErr != nil {
 		return failed(object, d.StackErr)
 	}
-	switch digest, err := d.Config.Digest(); {
+	switch digest, err := d.Digest(); {
 	case err != nil:
 		return failed(object, err)
 	case strings.Contains(d.Stack.Status, "FAILED"):

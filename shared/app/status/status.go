@@ -15,6 +15,7 @@ import (
 	"github.com/amiferry/amiferry/shared/app/wait"
 	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/client/notify"
+	"github.com/amiferry/amiferry/shared/client/parallel"
 	"github.com/amiferry/amiferry/shared/client/stack"
 	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/config"
@@ -23,6 +24,8 @@ import (
 	"github.com/amiferry/amiferry/shared/job/copies"
 	"github.com/amiferry/amiferry/shared/job/mirror"
 )
+
+const parallelAccounts = 16
 
 // Status is the JSON form of amiferry status.
 type Status struct {
@@ -36,6 +39,8 @@ type Status struct {
 
 // Set is what one of a cluster's objects boots, and its most urgent finding.
 type Set struct {
+	// Account is set for a member, here and in Copy.
+	Account string `json:"account,omitempty"`
 	Cluster string `json:"cluster"`
 	cluster.Image
 	State  finding.State  `json:"state"`
@@ -44,6 +49,7 @@ type Set struct {
 
 // Copy is a copy in flight.
 type Copy struct {
+	Account string    `json:"account,omitempty"`
 	Source  image.Ref `json:"source"`
 	Region  string    `json:"region"`
 	ImageID string    `json:"imageId,omitempty"`
@@ -52,7 +58,7 @@ type Copy struct {
 	Percent *int `json:"percent,omitempty"`
 }
 
-// Reader reads the status of one account.
+// Reader reads the status of the hub and its members.
 type Reader struct {
 	Config config.Config
 	AWS    aws.Config
@@ -106,7 +112,10 @@ func (r Reader) history(ctx context.Context, stores []ledger.Store, only string,
 	const recent = 10
 	seen := map[notify.Change]bool{} // the CLI's are in both ledgers
 	for _, store := range stores {
-		for _, record := range notify.Records(store).List(ctx) {
+		records := parallel.MapLimit(parallelAccounts, append([]string{""}, r.Config.Members()...), func(account string) []notify.Record {
+			return notify.Records(ledger.In(store, account)).List(ctx)
+		})
+		for _, record := range slices.Concat(records...) {
 			for _, c := range record.History {
 				c.At = c.At.UTC()
 				if !seen[c] && (only == "" || c.Cluster == only) && (r.Since == 0 || now.Sub(c.At) <= r.Since) {
@@ -131,16 +140,27 @@ func setStatuses(out cluster.Outcome) (sets []Set) {
 	}
 	for _, set := range out.Images {
 		f := worst[set.Object]
-		sets = append(sets, Set{Cluster: f.Cluster, Image: set, State: f.State, Reason: f.Reason})
+		sets = append(sets, Set{Account: f.Account, Cluster: f.Cluster, Image: set, State: f.State, Reason: f.Reason})
 	}
 	return sets
 }
 
-func (r Reader) inFlight(ctx context.Context, stores []ledger.Store) (list []Copy) {
-	seen := map[copies.Route]bool{}
+// inFlight goes through the accounts side by side, so that one that hangs holds up no other.
+func (r Reader) inFlight(ctx context.Context, stores []ledger.Store) []Copy {
+	var orgs []jobs.Organization
 	for _, store := range stores {
 		org, _ := r.Wire(store)
-		j := org.Hub
+		orgs = append(orgs, org)
+	}
+	return slices.Concat(parallel.MapLimit(parallelAccounts, append([]string{""}, r.Config.Members()...), func(account string) []Copy {
+		return inFlightIn(ctx, orgs, account)
+	})...)
+}
+
+func inFlightIn(ctx context.Context, orgs []jobs.Organization, account string) (list []Copy) {
+	seen := map[copies.Route]bool{}
+	for _, org := range orgs {
+		j := org.In(account)
 		for _, rec := range j.Copies.Open(ctx) {
 			if seen[rec.Route] || rec.Ended {
 				continue
@@ -150,7 +170,7 @@ func (r Reader) inFlight(ctx context.Context, stores []ledger.Store) (list []Cop
 			if result.State != copies.Pending {
 				continue
 			}
-			c := Copy{Source: rec.Source, Region: rec.Region, ImageID: result.ImageID, Started: rec.Started}
+			c := Copy{Account: account, Source: rec.Source, Region: rec.Region, ImageID: result.ImageID, Started: rec.Started}
 			if fraction := j.Copies.Progress(ctx, result); fraction >= 0 {
 				c.Percent = new(int(fraction*100 + 0.5))
 			}

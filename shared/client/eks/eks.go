@@ -3,10 +3,12 @@
 package eks
 
 import (
+	"bytes"
 	"context"
 	"encoding/base64"
 	"errors"
 	"net/url"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
@@ -56,6 +58,12 @@ type Cluster struct {
 
 	network types.VpcConfigResponse
 	client  *eks.Client
+}
+
+// Is reports whether a kubeconfig reaches the cluster. Through a tunnel, only
+// the certificate authority shows that, which is each cluster's own.
+func (c Cluster) Is(own *rest.Config) bool {
+	return strings.EqualFold(strings.TrimSuffix(own.Host, "/"), c.Endpoint) || len(c.CA) > 0 && bytes.Equal(bytes.TrimSpace(own.CAData), bytes.TrimSpace(c.CA))
 }
 
 // Describe reads the cluster that an entry names.

@@ -199,11 +199,7 @@ func (c *Client) do(ctx context.Context, req *rest.Request, what string, result 
 	if err != nil {
 		return err
 	}
-	err = c.exchange(ctx, req.SetHeader("Authorization", "Bearer "+token), token, what, result)
-	if problem, ok := errors.AsType[*finding.Problem](err); ok {
-		c.login.Advise(problem)
-	}
-	return err
+	return c.Advised(c.exchange(ctx, req.SetHeader("Authorization", "Bearer "+token), token, what, result))
 }
 
 // exchange sends a request, and keeps its token out of any error.

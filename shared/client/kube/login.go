@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"errors"
 
 	"k8s.io/client-go/rest"
 
@@ -24,6 +25,14 @@ func NewWithLogin(cfg *rest.Config, login Login) (*Client, error) {
 		c.login = login
 	}
 	return c, err
+}
+
+// Advised gives a failure the advice that fits how the client signs in.
+func (c *Client) Advised(err error) error {
+	if problem, ok := errors.AsType[*finding.Problem](err); ok && c.login != nil {
+		c.login.Advise(problem)
+	}
+	return err
 }
 
 // CredentialOf names, as the object of a finding, what a cluster is signed in to with.

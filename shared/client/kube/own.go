@@ -22,29 +22,38 @@ const (
 
 // Own finds a person's own cluster as kubectl would. path and context may be "".
 func Own(path, context string) (*rest.Config, error) {
-	cfg, err := own(path, context)
-	if err != nil {
-		return nil, finding.Problemf(finding.KubeconfigInvalid, "Choose the cluster with --kubeconfig, KUBECONFIG or --context.", "kubeconfig: %w", err)
-	}
-	return cfg, nil
+	cfg, _, err := OwnLabelled(path, context)
+	return cfg, err
 }
 
-func own(path, context string) (*rest.Config, error) {
+// OwnLabelled is Own, with the name that the kubeconfig gives the cluster.
+func OwnLabelled(path, context string) (cfg *rest.Config, label string, err error) {
+	if cfg, label, err = own(path, context); err != nil {
+		return nil, "", finding.Problemf(finding.KubeconfigInvalid, "Choose the cluster with --kubeconfig, KUBECONFIG or --context.", "kubeconfig: %w", err)
+	}
+	return cfg, label, nil
+}
+
+func own(path, context string) (cfg *rest.Config, label string, err error) {
 	loader, err := ownLoader(path, &clientcmd.ConfigOverrides{CurrentContext: context})
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
-	cfg, err := loader.ClientConfig()
-	if err == nil {
-		return cfg, nil
+	file, rawErr := loader.RawConfig()
+	current := file.Contexts[cmp.Or(context, file.CurrentContext)]
+	if current != nil {
+		label = current.Cluster
 	}
-	if file, rawErr := loader.RawConfig(); rawErr == nil && len(file.Contexts) > 0 && file.Contexts[cmp.Or(context, file.CurrentContext)] == nil {
+	if cfg, err = loader.ClientConfig(); err == nil {
+		return cfg, label, nil
+	}
+	if rawErr == nil && len(file.Contexts) > 0 && current == nil {
 		file.CurrentContext = "-"
 		_, err = ChooseContext(&file)
 	} else if clientcmd.IsEmptyConfig(err) {
 		err = errors.New("none was found")
 	}
-	return nil, err
+	return nil, "", err
 }
 
 // ownLoader checks each file's size first: client-go reads and parses with no limit.

@@ -8,7 +8,9 @@ const DrillKind = "drill"
 // Drill is the path of one event of amiferry doctor --drill. The CLI opens the
 // record, and each function adds the time at which the event got to it.
 type Drill struct {
-	Region string `json:"region"`
+	// Account is set for a drill in a member. The record is the hub's all the same.
+	Account string `json:"account,omitempty"`
+	Region  string `json:"region"`
 	// Open is set while the CLI waits. The functions ignore any other drill.
 	Open bool `json:"open,omitempty"`
 

@@ -17,6 +17,9 @@ import (
 	"github.com/amiferry/amiferry/shared/finding"
 )
 
+// OutputReconcileRole is the output with the ARN of the role that signs in to the hub's EKS clusters.
+const OutputReconcileRole = "ReconcileRoleArn"
+
 // Stack is a deployed stack.
 type Stack struct {
 	Status  string

@@ -24,7 +24,7 @@ func (h Handler) drill(ctx context.Context, id string) []finding.Finding {
 		return nil
 	}
 	test := []finding.Finding{{
-		Object: "drill/" + record.Region, Reason: finding.TestMessage, State: finding.OK,
+		Account: record.Account, Object: "drill/" + record.Region, Reason: finding.TestMessage, State: finding.OK,
 		Message: "This is a test message from amiferry doctor --drill. Nothing is wrong.",
 	}}
 	if err := awsconfig.Explain("send the test message", h.Notifier.Publisher.Publish(ctx, notify.Compose(test).Stamped(ctx, h.Notifier.Clock.Now()))); err != nil {

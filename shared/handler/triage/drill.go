@@ -16,11 +16,11 @@ const drillGroup = "drill"
 func (h Handler) drill(ctx context.Context, e event.Event, account, id string) Response {
 	drills := ledger.Drills(h.Ledger)
 	record := drills.Update(ctx, id, func(d *ledger.Drill) {
-		if d.Open && d.Triaged.IsZero() {
+		if d.Open && d.Account == account && d.Triaged.IsZero() {
 			d.Called, d.Triaged = e.Time, h.Clock.Now()
 		}
 	})
-	if !record.Open {
+	if !record.Open || record.Account != account {
 		handler.Ignore(ctx, "nobody waits for drill "+id)
 		return Response{Woken: []string{}}
 	}

@@ -117,9 +117,9 @@ func (o organization) failedLaunchIsRepaired() {
 }
 
 // build adds a private image to the hub.
-func (o organization) build(release int) image.Image {
+func (o organization) build(release int) {
 	o.clock.Advance(time.Second)
-	return o.ec2.AddImage(ec2sim.Image{PrivateSnapshot: true, Image: image.Image{Ref: image.Ref{Region: home}, Name: fmt.Sprint("base-", release), Owner: ec2sim.Account}})
+	o.ec2.AddImage(ec2sim.Image{PrivateSnapshot: true, Image: image.Image{Ref: image.Ref{Region: home}, Name: fmt.Sprint("base-", release), Owner: ec2sim.Account}})
 }
 
 func (o organization) published(account string) string {

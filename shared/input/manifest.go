@@ -35,7 +35,7 @@ func (m Manifest) Keys(path string) (keys []string) {
 // at finds the values at a path such as spec.items[0].name, in which [] stands for every item.
 func (d Document) at(path string) []Document {
 	nodes := []*yaml.Node{d.node}
-	for _, step := range strings.FieldsFunc(path, func(r rune) bool { return r == '.' || r == '[' }) {
+	for _, step := range steps(path) {
 		var next []*yaml.Node
 		for _, node := range nodes {
 			if step == "]" {

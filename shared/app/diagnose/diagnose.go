@@ -40,12 +40,12 @@ func (d Diagnoser) group(ctx context.Context, f failure) notify.Report {
 	if !found && err == nil {
 		return notify.Report{}
 	}
-	f.cluster, f.watched = d.clusterOf(f.region, g)
+	f.cluster, f.configured = d.clusterOf(f.region, g)
 	var seen notify.Report
 	switch {
 	case err != nil:
 		// Triage sends such a fault only for a name that is a configured cluster's.
-		f.watched = f.Fault() == event.FaultOther
+		f.configured = f.Fault() == event.FaultOther
 		seen = report(f.region, "groups", nil, true, err)
 	case f.checkable():
 		seen = d.checkGroup(ctx, f, g)
@@ -87,7 +87,7 @@ func (d Diagnoser) checkGroup(ctx context.Context, f failure, g cloud.Group) not
 	}
 	name := f.cluster.settings.Name
 	out, err := f.cluster.platform.Run(ctx, cluster.Request{Settings: f.cluster.settings})
-	if f.watched && err == nil {
+	if f.configured && err == nil {
 		// In the sweep's own scope, so that the event and the schedule do not both tell.
 		return notify.Report{Scope: notify.ClusterScope(name), Findings: out.Findings, Partial: out.Partial}
 	}
@@ -111,7 +111,7 @@ func (d Diagnoser) call(ctx context.Context, f failure) notify.Report {
 		subjects[i] = d.advise(s)
 	}
 	if len(subjects) > 0 {
-		f.cluster, f.watched = d.clusterOf(region, cloud.Group{Tags: subjects[0].Tags})
+		f.cluster, f.configured = d.clusterOf(region, cloud.Group{Tags: subjects[0].Tags})
 	}
 	findings, _, err := d.Checker.Check(ctx, subjects)
 	findings = onePerImage(subjects, findings)

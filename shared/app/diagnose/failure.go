@@ -19,8 +19,8 @@ type failure struct {
 	event.LaunchFailed
 	region  string
 	cluster owner
-	// watched is set if the cluster is in the config.
-	watched bool
+	// configured is set if the cluster is in the config.
+	configured bool
 }
 
 // checkable reports whether the boot check can show the cause.
@@ -93,18 +93,18 @@ func (d Diagnoser) unconfirmed(ctx context.Context, f failure, subjects []bootch
 		told.Next = "Nothing, if it passes. Otherwise go by AWS's words: raise the quota, add types or zones, or mend the setting that it names." + f.activities()
 		// A warning is sent once in a scope, and nothing ever clears this one.
 		year, week := d.Checker.Clock.Now().ISOWeek()
-		scope += fmt.Sprintf("/%s/%d-W%02d", f.gist(), year, week)
+		scope += fmt.Sprintf("/%s/%d-W%02d", f.fingerprint(), year, week)
 	default:
 		told.Message += " amiferry could not confirm the cause."
 		if i := slices.IndexFunc(seen.Findings, unread); i >= 0 {
 			told.Message += " A look-up failed: " + seen.Findings[i].Message
 		}
-		told.Next = strings.TrimSpace(waysOut[f.Fault()] + f.activities() + "\n" + s.Steps)
+		told.Next = strings.TrimSpace(remedies[f.Fault()] + f.activities() + "\n" + s.Steps)
 	}
 	return notify.Report{Scope: "launch/" + f.region + "/" + scope, Findings: []finding.Finding{told}, Partial: true}
 }
 
-var waysOut = map[event.Fault]string{
+var remedies = map[event.Fault]string{
 	event.FaultVolume:      "Raise each volume that starts from a snapshot to the size that AWS expects, or leave its size unset.",
 	event.FaultZone:        "Leave out that zone's subnet, or use an instance type that the zone offers.",
 	event.FaultUnsupported: "See that the region and zones offer the type, with this tenancy, purchase option and EBS optimization, and that it runs the image's architecture.",

@@ -2,7 +2,6 @@ package cloud
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -12,7 +11,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/amiferry/amiferry/shared/client/awsconfig"
-	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
 )
 
@@ -159,85 +157,4 @@ func (c *Client) Deregister(ctx context.Context, ref image.Ref) (left map[string
 		}
 	}
 	return left, nil
-}
-
-// Snapshot is an EBS snapshot.
-type Snapshot struct {
-	ID   string
-	Tags map[string]string
-	// Progress is EC2's own text, such as "42%".
-	Progress string
-	GiB      int
-	// Key is the ARN of its KMS key, or "" if it is not encrypted.
-	Key string
-}
-
-// OwnSnapshots lists the account's snapshots that match the filters.
-func (c *Client) OwnSnapshots(ctx context.Context, region string, match ...Filter) ([]Snapshot, error) {
-	return c.snapshots(ctx, region, []string{Self}, match...)
-}
-
-// SnapshotsByID returns those of the ids that this account can see. An image
-// can be shared without its snapshots.
-func (c *Client) SnapshotsByID(ctx context.Context, region string, ids ...string) ([]Snapshot, error) {
-	return inChunks(ids, maxFilterValues, func(chunk []string) ([]Snapshot, error) {
-		return c.snapshots(ctx, region, nil, Filter{Name: "snapshot-id", Values: chunk})
-	})
-}
-
-func (c *Client) snapshots(ctx context.Context, region string, owners []string, match ...Filter) ([]Snapshot, error) {
-	pages := ec2.NewDescribeSnapshotsPaginator(c.ec2, &ec2.DescribeSnapshotsInput{OwnerIds: owners, Filters: filters(match...)})
-	return collect(ctx, "look up snapshots in "+region, pages, in(region), func(page *ec2.DescribeSnapshotsOutput) (list []Snapshot) {
-		for _, s := range page.Snapshots {
-			list = append(list, Snapshot{
-				ID: aws.ToString(s.SnapshotId), Tags: tagMap(s.Tags), Progress: aws.ToString(s.Progress),
-				GiB: int(aws.ToInt32(s.VolumeSize)), Key: aws.ToString(s.KmsKeyId),
-			})
-		}
-		return list
-	})
-}
-
-// DeleteSnapshot deletes a snapshot. One that is already gone is no error.
-func (c *Client) DeleteSnapshot(ctx context.Context, region, id string) error {
-	_, err := c.ec2.DeleteSnapshot(ctx, &ec2.DeleteSnapshotInput{SnapshotId: &id}, in(region))
-	if awsconfig.HasCode(err, "InvalidSnapshot.NotFound") {
-		return nil
-	}
-	return awsconfig.Explain("delete "+id+" in "+region, err)
-}
-
-// Tag sets tags on images or snapshots.
-func (c *Client) Tag(ctx context.Context, region string, tags map[string]string, ids ...string) error {
-	_, err := c.ec2.CreateTags(ctx, &ec2.CreateTagsInput{Resources: ids, Tags: tagList(tags)}, in(region))
-	return explainTagging("tag "+strings.Join(ids, ", ")+" in "+region, err)
-}
-
-// explainTagging is awsconfig.Explain for a call that sets tags.
-func explainTagging(what string, err error) error {
-	explained := awsconfig.Explain(what, err)
-	if awsconfig.HasCode(err, "TagPolicyViolation") {
-		return because(explained, finding.TagPolicyViolation,
-			"Give that key a spelling and value in copies.tags that the organization's tag policy allows. If it starts with amiferry:, have the policy allow it.")
-	}
-	return explained
-}
-
-// Untag removes one tag from an image.
-func (c *Client) Untag(ctx context.Context, ref image.Ref, key string) error {
-	_, err := c.ec2.DeleteTags(ctx, &ec2.DeleteTagsInput{Resources: []string{ref.ID}, Tags: []types.Tag{{Key: &key}}}, in(ref.Region))
-	return awsconfig.Explain("untag "+ref.String(), err)
-}
-
-// tagList is sorted, so that a repeated call has the very same parameters.
-func tagList(tags map[string]string) []types.Tag {
-	return convert(slices.Sorted(maps.Keys(tags)), func(key string) types.Tag { return types.Tag{Key: &key, Value: new(tags[key])} })
-}
-
-func tagMap(tags []types.Tag) map[string]string {
-	m := make(map[string]string, len(tags))
-	for _, t := range tags {
-		m[aws.ToString(t.Key)] = aws.ToString(t.Value)
-	}
-	return m
 }

@@ -24,10 +24,9 @@ import (
 )
 
 const (
-	// ProbeTimeout bounds asking a server about a file, and HashTimeout downloading
-	// the file to hash it. A disk that is being staged has only the stall limit.
+	// ProbeTimeout bounds asking a server about a file.
 	ProbeTimeout = 10 * time.Second
-	// HashTimeout bounds the download of a whole image.
+	// HashTimeout bounds downloading a whole image to hash it. A disk that is being staged has only the stall limit.
 	HashTimeout = 2 * time.Hour
 
 	documentTimeout = 20 * time.Second

@@ -53,7 +53,7 @@ func (p pair) doubt(c change) string {
 		return "where it is left out, eksctl anywhere writes its own version, and if that is another one every group rolls"
 	case inCluster.at("spec.registryMirrorConfiguration.caCertContent").cover(c) && p.filledIn(c):
 		return "eksctl anywhere may fill it in from its environment, and otherwise every group rolls"
-	case users.cover(c) && p.existed(inMachineConfig) && p.oneKeyOnly():
+	case users.cover(c) && p.existed(inMachineConfig) && p.keyOnOneSide():
 		return "eksctl anywhere fills in a key that is left out, and refuses the edit if that is another key"
 	case c.part >= inOIDC && p.before.spec(p.was, c.part).object == id{}:
 		return "the current object was not in --current, or could not be read"
@@ -61,7 +61,7 @@ func (p pair) doubt(c change) string {
 	return ""
 }
 
-func (p pair) oneKeyOnly() bool {
+func (p pair) keyOnOneSide() bool {
 	return (p.was.config.login().key == "") != (p.now.config.login().key == "")
 }
 

@@ -1,7 +1,6 @@
 package eksa
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"regexp"
@@ -58,7 +57,7 @@ func (s State) wedged(l layout) finding.Finding {
 		short := anyOf(termOf(pairs))
 		need, _ := strconv.Atoi(m[2])
 		free, forScale := s.hosts.free(short), strings.Contains(said, "for scale up")
-		groups := filter(l.groups, func(g group) bool { return slices.ContainsFunc(g.counted(), short.equal) })
+		groups := filter(l.groups, func(g group) bool { return slices.ContainsFunc(g.checkedSelectors(), short.equal) })
 		task := "replace machines, as it does after any change of osImageURL"
 		if forScale {
 			task = "add machines"
@@ -107,23 +106,23 @@ func (s State) hardwareRemedies(short selector, lacking int, groups []group, for
 // shortfall is how many machines the group's selector lacks for all that are
 // asked of it. Free hardware would mislead: a machine is owned while it installs.
 func (s State) shortfall(g group) int {
-	pick := g.pick()
-	if len(pick.terms) == 0 {
+	own := g.selector()
+	if len(own.terms) == 0 {
 		return 0
 	}
 	wanted := 0
 	for _, other := range s.groups() {
-		if m, ok := s.machinesOf(other); ok && other.pick().equal(pick) {
+		if m, ok := s.machinesOf(other); ok && other.selector().equal(own) {
 			wanted += m.Spec.Replicas
 		}
 	}
-	return max(wanted-len(filter(s.hosts, pick.matches)), 0)
+	return max(wanted-len(filter(s.hosts, own.matches)), 0)
 }
 
 func (s State) stuckScaling(g group, m machines, short int) finding.Finding {
 	cause, finish := "", lines("To let it finish, find the machine that does not install:", s.Kubectl.command("get", "workflows.tinkerbell.org", "-n", systemNamespace))
 	if short > 0 {
-		sel := g.pick()
+		sel := g.selector()
 		cause = fmt.Sprintf(", because %s is %s short", sel, counted(short, "machine"))
 		finish = fmt.Sprintf("To let it finish, register %s with the labels %s.", counted(short, "machine"), sel)
 	}
@@ -142,99 +141,6 @@ const (
 	cliAnnotation    = apiGroup + "/managed-by-cli"
 	scalingUp        = "ScalingUp"
 )
-
-// machines is a KubeadmControlPlane or a MachineDeployment. A count that the
-// status leaves out is taken to be as wanted.
-type machines struct {
-	Meta meta `json:"metadata"`
-	Spec struct {
-		Replicas int `json:"replicas"`
-	} `json:"spec"`
-	Status struct {
-		Observed int64  `json:"observedGeneration"`
-		Phase    string `json:"phase"`
-		Replicas *int   `json:"replicas"`
-		Ready    *int   `json:"readyReplicas"`
-		Updated  *int   `json:"updatedReplicas"`  // v1beta1
-		UpToDate *int   `json:"upToDateReplicas"` // v1beta2
-	} `json:"status"`
-}
-
-func (m machines) existing() int { return *cmp.Or(m.Status.Replicas, &m.Spec.Replicas) }
-
-func (m machines) ready() int { return *cmp.Or(m.Status.Ready, new(m.existing())) }
-
-func (m machines) updated() int {
-	return *cmp.Or(m.Status.UpToDate, m.Status.Updated, new(m.existing()))
-}
-
-// rolling reports whether machines of an earlier template still exist.
-func (m machines) rolling() bool { return m.updated() < m.existing() }
-
-func (s State) machinesOf(g group) (machines, bool) {
-	all := s.deployments
-	if g.role == controlPlane {
-		all = s.controlPlanes
-	}
-	return first(all, func(m machines) bool { return m.Meta.Name == g.machinesName() })
-}
-
-// size is the group's count, or what the autoscaler has made of it.
-func (s State) size(g group) int {
-	if m, ok := s.machinesOf(g); ok && g.Autoscaling != nil {
-		return m.Spec.Replicas
-	}
-	return g.count
-}
-
-// unsettled lists what the cluster has yet to finish.
-func (s State) unsettled(l layout) []string {
-	if !s.live {
-		return nil
-	}
-	var why []string
-	if ready := l.Status.Conditions.get("Ready"); ready.Status != "True" {
-		why = append(why, fmt.Sprintf("the Cluster is not Ready (%s)", cmp.Or(scrub(ready.Message), "no cause given")))
-	}
-	// observedGeneration is no use here: it keeps up while the controller refuses the spec.
-	if done := l.Status.Reconciled; done != 0 && done != l.Meta.Generation {
-		why = append(why, fmt.Sprintf("the controller has applied generation %d of the Cluster, not %d", done, l.Meta.Generation))
-	}
-	if s.childrenPending(l) {
-		why = append(why, "the controller has not applied the last change to its configs")
-	}
-	for _, g := range l.groups {
-		m, ok := s.machinesOf(g)
-		switch want := s.size(g); {
-		case !ok: // the Ready condition covers a group that has no machines yet
-		case m.Status.Observed != 0 && m.Status.Observed < m.Meta.Generation:
-			why = append(why, fmt.Sprintf("Cluster API has not yet acted on the last change to %s", g))
-		case m.rolling():
-			why = append(why, fmt.Sprintf("%s is rolling, with %d of %d machines replaced", g, m.updated(), want))
-		case m.Spec.Replicas != want || m.existing() != want || m.ready() != want:
-			why = append(why, fmt.Sprintf("%s has %s ready and should have %d", g, counted(m.ready(), "machine"), want))
-		case cmp.Or(m.Status.Phase, "Running") != "Running":
-			why = append(why, fmt.Sprintf("%s is in phase %s", g, m.Status.Phase))
-		}
-	}
-	return why
-}
-
-// childrenPending repeats the controller's own test: it sums the generations of a
-// cluster's configs. One that could not be read counts as 1, the least it can be.
-func (s State) childrenPending(l layout) bool {
-	var sum int64
-	for _, child := range l.children {
-		sum += child.Meta.Generation
-	}
-	exact := true
-	for _, want := range l.otherChildren() {
-		child, ok := find(s.others, want)
-		sum, exact = sum+max(child.Meta.Generation, 1), exact && ok
-	}
-	done := l.Status.ChildrenReconciled
-	return done != 0 && (sum > done || exact && sum != done)
-}
 
 // holds reports what blocks any edit: a deletion, a pause, or a run of eksctl anywhere.
 func (s State) holds(l layout) []finding.Finding {

@@ -95,7 +95,7 @@ func (c *clusterEdit) compare(s State) {
 			if a := g.Autoscaling; a != nil && g.count == was.count {
 				change.to = max(min(change.from, a.Max), a.Min)
 			}
-			change.stranded = s.hosts.stranded(was.pick(), g.pick(), change.from)
+			change.stranded = s.hosts.stranded(was.selector(), g.selector(), change.from)
 		} else {
 			// A new group may take configs that exist.
 			was.config, _ = find(s.configs, g.config.id())

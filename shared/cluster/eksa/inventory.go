@@ -47,12 +47,12 @@ func Offline(current Objects, hosts []Host) State {
 	groups := current.groups()
 	// The file does not say which hosts run. Handing out first those that fit
 	// one selector only makes the result the same for any order of rows.
-	selectors := distinct(collect(groups, group.pick))
+	selectors := distinct(collect(groups, group.selector))
 	slices.SortFunc(s.hosts, func(a, b Host) int {
 		return cmp.Or(cmp.Compare(len(matching(selectors, a)), len(matching(selectors, b))), cmp.Compare(a.Name, b.Name))
 	})
 	for _, g := range groups {
-		own := g.pick()
+		own := g.selector()
 		if got := s.hosts.claim(own, g.count); got < g.count && len(own.terms) > 0 {
 			s.notes = append(s.notes, warning(finding.InventoryShort, g.cluster,
 				"List every machine in the file, those in use too, or check against the live cluster.",
@@ -96,7 +96,7 @@ func bareBMCs(hosts []Host) []finding.Finding {
 
 func (hosts inventory) ambiguous(l layout) []finding.Finding {
 	var found []finding.Finding
-	selectors := distinct(gather(l.groups, group.counted))
+	selectors := distinct(gather(l.groups, group.checkedSelectors))
 	for _, h := range hosts {
 		if matched := matching(selectors, h); !h.inUse && len(matched) > 1 {
 			found = append(found, attention(finding.SpareAmbiguous, hardwareID(h.Name), "Change its labels so that it matches one selector.",

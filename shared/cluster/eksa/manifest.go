@@ -27,7 +27,7 @@ func Parse(manifests []input.Manifest) (Objects, error) {
 	places := map[id]string{}
 	for _, m := range manifests {
 		if !Knows(m) {
-			errs = append(errs, checkDisguised(m))
+			errs = append(errs, checkMisspelt(m))
 			continue
 		}
 		name := id{m.Kind, cmp.Or(m.Namespace, defaultNamespace), m.Name}
@@ -43,9 +43,9 @@ func Parse(manifests []input.Manifest) (Objects, error) {
 	return o, errors.Join(errs...)
 }
 
-// checkDisguised refuses a kind that Parse reads, with a slip in its apiVersion or
+// checkMisspelt refuses a kind that Parse reads, with a slip in its apiVersion or
 // kind. Passing over it would judge half of the edit and call that safe.
-func checkDisguised(m input.Manifest) error {
+func checkMisspelt(m input.Manifest) error {
 	var o struct {
 		Spec struct {
 			Datacenter   ref               `json:"datacenterRef"`

@@ -99,7 +99,7 @@ func (c clusterEdit) scalesAndRolls() bool {
 	if regroups && slices.ContainsFunc(c.pairs, pair.upgrades) {
 		return true
 	}
-	return c.scales() && slices.ContainsFunc(c.causes(), func(name string) bool { return name != firstOrLast })
+	return c.scales() && slices.ContainsFunc(c.causes(), func(name string) bool { return name != firstOrLastWorkers })
 }
 
 // scaleWithRoll only warns where no check of EKS Anywhere's could stop the edit half way.
@@ -159,7 +159,7 @@ func (c clusterEdit) unknownVersions() (rules []string) {
 	if c.after.managerRelease == "" && slices.ContainsFunc(c.pairs, changesRelease) && !c.after.selfManaged() {
 		rules = append(rules, "the management cluster's eksaVersion")
 	}
-	if c.after.controllerRelease() == "" && slices.ContainsFunc(c.groups, func(g groupEdit) bool { return !g.isNew() && !g.was.pick().equal(g.pick()) }) {
+	if c.after.controllerRelease() == "" && slices.ContainsFunc(c.groups, func(g groupEdit) bool { return !g.isNew() && !g.was.selector().equal(g.selector()) }) {
 		rules = append(rules, "the v0.25.0 that a new selector needs")
 	}
 	return rules

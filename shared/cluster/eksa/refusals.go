@@ -1,12 +1,9 @@
 package eksa
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
-
-	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/amiferry/amiferry/shared/finding"
 )
@@ -21,13 +18,13 @@ const putBack = "Put the old value back."
 
 var (
 	always = refusal{finding.Attention, "is immutable, so EKS Anywhere refuses the edit", putBack}
-	// ofNodes can be had on a new group.
-	ofNodes = refusal{finding.Attention, always.text, putBack + " For workers, add a new group with the new value, then remove the old group."}
-	byCLI   = refusal{finding.Attention, "is immutable for eksctl anywhere, which refuses the edit; the API server does not check it", putBack}
-	// butCLI is a warning, as eksctl anywhere is the usual way to apply a file.
-	butCLI           = refusal{finding.Warning, "may be changed only by eksctl anywhere; the API server refuses it from kubectl or GitOps", "Apply the file with eksctl anywhere upgrade cluster."}
+	// onExistingNodes is for a value that a new group may have.
+	onExistingNodes = refusal{finding.Attention, always.text, putBack + " For workers, add a new group with the new value, then remove the old group."}
+	refusedByCLI    = refusal{finding.Attention, "is immutable for eksctl anywhere, which refuses the edit; the API server does not check it", putBack}
+	// exceptByCLI is a warning, as eksctl anywhere is the usual way to apply a file.
+	exceptByCLI      = refusal{finding.Warning, "may be changed only by eksctl anywhere; the API server refuses it from kubectl or GitOps", "Apply the file with eksctl anywhere upgrade cluster."}
 	withoutUpgrade   = refusal{finding.Attention, "may be changed only by eksctl anywhere, and only together with kubernetesVersion", "Change it with the next Kubernetes upgrade."}
-	beforeAffinities = refusal{finding.Attention, "is immutable before EKS Anywhere v0.25.0", ofNodes.next}
+	beforeAffinities = refusal{finding.Attention, "is immutable before EKS Anywhere v0.25.0", onExistingNodes.next}
 )
 
 // fixedField is a field that cannot be changed on an object or group that exists.
@@ -61,100 +58,30 @@ var fixedFields = []fixedField{
 	fixed(inCluster, "spec.clusterNetwork.dns", always),
 	fixed(inCluster, "spec.clusterNetwork.nodes", always),
 	fixed(inCluster, "spec.proxyConfiguration", always),
-	fixed(inGroup, "labels", ofNodes),
-	fixed(inGroup, "taints", ofNodes),
-	{"the AWSIamConfig in spec.identityProviderRefs", always, watch{inCluster.at(), func(p pair) bool { return bothDiffer(p.before.iamName(), p.after.iamName()) }}},
+	fixed(inGroup, "labels", onExistingNodes),
+	fixed(inGroup, "taints", onExistingNodes),
+	{"the AWSIamConfig in spec.identityProviderRefs", always, watch{inCluster.at(), func(p pair) bool { return setAndDiffer(p.before.iamName(), p.after.iamName()) }}},
 	fixed(inCluster, "spec.gitOpsRef", always).when(func(p pair) bool { return !p.before.selfManaged() }),
 	fixed(inCluster, "spec.externalEtcdConfiguration", always).by(func(l layout, _ group) string { return fmt.Sprint(l.Spec.Etcd != nil) }),
 
-	{"the choice of CNI in spec.clusterNetwork", byCLI, watch{inCluster.at("spec.clusterNetwork.cni"), func(p pair) bool { return bothDiffer(p.before.cni(), p.after.cni()) }}},
-	fixed(inGroup, "machineGroupRef", byCLI).by(func(_ layout, g group) string { return g.MachineConfig.Name }),
-	fixed(inIAM, "spec", byCLI),
-	fixed(inCluster, "spec.gitOpsRef", byCLI).when(func(p pair) bool { return p.before.selfManaged() && p.before.Spec.GitOps.Name != "" }),
+	{"the choice of CNI in spec.clusterNetwork", refusedByCLI, watch{inCluster.at("spec.clusterNetwork.cni"), func(p pair) bool { return setAndDiffer(p.before.cni(), p.after.cni()) }}},
+	fixed(inGroup, "machineGroupRef", refusedByCLI).by(func(_ layout, g group) string { return g.MachineConfig.Name }),
+	fixed(inIAM, "spec", refusedByCLI),
+	fixed(inCluster, "spec.gitOpsRef", refusedByCLI).when(func(p pair) bool { return p.before.selfManaged() && p.before.Spec.GitOps.Name != "" }),
 
 	fixed(inDatacenter, "spec.tinkerbellIP", always),
-	fixed(inDatacenter, "spec.skipLoadBalancerDeployment", butCLI),
-	fixed(inDatacenter, "spec.hookImagesURLPath", butCLI).when(pair.upgrades),
+	fixed(inDatacenter, "spec.skipLoadBalancerDeployment", exceptByCLI),
+	fixed(inDatacenter, "spec.hookImagesURLPath", exceptByCLI).when(pair.upgrades),
 	fixed(inDatacenter, "spec.hookImagesURLPath", withoutUpgrade).when(func(p pair) bool { return !p.upgrades() }),
 
 	fixed(inMachineConfig, "spec.osFamily", always).by(func(_ layout, g group) string { return g.config.osFamily() }),
-	{"spec.users (their number, and the first one's name, number of keys and first key)", ofNodes,
-		by(users, func(_ layout, g group) login { return g.config.login() }).when(func(p pair) bool { return !p.oneKeyOnly() })},
+	{"spec.users (their number, and the first one's name, number of keys and first key)", onExistingNodes,
+		by(users, func(_ layout, g group) login { return g.config.login() }).when(func(p pair) bool { return !p.keyOnOneSide() })},
 	fixed(inMachineConfig, "spec.hardwareSelector", beforeAffinities).when(func(p pair) bool { return p.after.predatesAffinity() }),
 }
 
 func (p pair) upgrades() bool {
 	return p.before.Spec.KubernetesVersion != p.after.Spec.KubernetesVersion
-}
-
-// skewRules each say what is wrong with a change of versions, or nothing.
-var skewRules = []struct {
-	next  string
-	fault func(pair) string
-}{
-	{oneStep, func(p pair) string {
-		return badStep("kubernetesVersion", p.before.Spec.KubernetesVersion, p.after.Spec.KubernetesVersion)
-	}},
-	{oneStep, func(p pair) string {
-		if p.was.path == "" || cmp.Or(p.was.KubernetesVersion, p.now.KubernetesVersion) == "" {
-			return ""
-		}
-		return badStep("the kubernetesVersion of "+p.now.String(), p.was.version, p.now.version)
-	}},
-	{"Upgrade the control plane first, and keep workers within two minor versions of it.", func(p pair) string {
-		lag, ok := minorsApart(p.now.version, p.after.Spec.KubernetesVersion)
-		return faultIf(!ok || lag < 0 || lag > 2, "%s is at %s, and must be 0 to 2 minor versions behind the cluster's %s", p.now, p.now.version, p.after.Spec.KubernetesVersion)
-	}},
-	{"Keep the group's kubernetesVersion in this edit.", func(p pair) string {
-		return faultIf(p.upgrades() && p.was.KubernetesVersion != "" && p.now.KubernetesVersion == "",
-			"%s cannot lose its own kubernetesVersion in the edit that raises the cluster's", p.now)
-	}},
-	{oneStep, func(p pair) string {
-		if !bothDiffer(p.before.Spec.EksaVersion, p.after.Spec.EksaVersion) || p.after.Meta.Annotations[skipSkewAnnotation] == "true" {
-			return ""
-		}
-		return badStep("eksaVersion", p.before.Spec.EksaVersion, p.after.Spec.EksaVersion)
-	}},
-	{putBack, func(p pair) string {
-		return faultIf(p.before.Spec.EksaVersion != "" && p.after.Spec.EksaVersion == "" && !p.handWritten(), "eksaVersion cannot be removed once it is set")
-	}},
-	{"Upgrade the management cluster first.", func(p pair) string {
-		return faultIf(older(p.after.managerRelease, p.after.Spec.EksaVersion),
-			"eksaVersion %s is above the management cluster's %s", p.after.Spec.EksaVersion, p.after.managerRelease)
-	}},
-}
-
-const (
-	skipSkewAnnotation = apiGroup + "/skip-eksa-version-skew-check"
-	oneStep            = "Go up one minor version at a time, and let the cluster settle after each."
-)
-
-func badStep(what, from, to string) string {
-	step, ok := minorsApart(from, to)
-	return faultIf(!ok || step < 0 || step > 1, "%s goes from %s to %s, and may only stay or rise by one minor version", what, from, to)
-}
-
-func minorsApart(from, to string) (minors int, ok bool) {
-	a, errA := version.ParseGeneric(from)
-	b, errB := version.ParseGeneric(to)
-	if errA != nil || errB != nil || a.Major() != b.Major() {
-		return 0, false
-	}
-	return int(b.Minor()) - int(a.Minor()), true
-}
-
-// older is false if either version is unknown.
-func older(v, than string) bool {
-	a, errA := version.ParseGeneric(v)
-	b, errB := version.ParseGeneric(than)
-	return errA == nil && errB == nil && a.LessThan(b)
-}
-
-func faultIf(wrong bool, format string, args ...any) string {
-	if !wrong {
-		return ""
-	}
-	return fmt.Sprintf(format, args...)
 }
 
 // refusals applies the rules on what an edit may change.

@@ -28,8 +28,8 @@ type rollRule struct {
 
 // The causes that other rules refer to.
 const (
-	newRelease  = "EKS Anywhere version"
-	firstOrLast = "first or last worker group"
+	newRelease         = "EKS Anywhere version"
+	firstOrLastWorkers = "first or last worker group"
 )
 
 var (
@@ -64,7 +64,7 @@ var rollRules = []rollRule{
 	{"OIDC settings", nobody, changeOf(inOIDC.at("spec")).when(ofControlPlane)},
 	{"identity providers", nobody, by(inCluster.at("spec.identityProviderRefs"), identityProviders).when(ofControlPlane)},
 	{"podIamConfig", nobody, changeOf(inCluster.at("spec.podIamConfig")).when(ofControlPlane)},
-	{firstOrLast, nobody, by(fields{}, func(l layout, _ group) bool { return len(l.Spec.Workers) == 0 }).when(ofControlPlane)},
+	{firstOrLastWorkers, nobody, by(fields{}, func(l layout, _ group) bool { return len(l.Spec.Workers) == 0 }).when(ofControlPlane)},
 }
 
 // rollsNothing are the other fields that amiferry knows. They roll no machine,
@@ -81,10 +81,10 @@ func ofControlPlane(p pair) bool { return p.now.role == controlPlane }
 
 func changesRelease(p pair) bool {
 	before, after := p.before.Spec, p.after.Spec
-	return bothDiffer(before.EksaVersion, after.EksaVersion) || bothDiffer(before.Bundles.Name, after.Bundles.Name)
+	return setAndDiffer(before.EksaVersion, after.EksaVersion) || setAndDiffer(before.Bundles.Name, after.Bundles.Name)
 }
 
-func bothDiffer(a, b string) bool { return a != "" && b != "" && a != b }
+func setAndDiffer(a, b string) bool { return a != "" && b != "" && a != b }
 
 // changesWorkflow leaves a new image to the row for the URL.
 func changesWorkflow(p pair) bool {

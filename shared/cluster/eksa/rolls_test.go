@@ -86,8 +86,8 @@ func TestWhatRolls(t *testing.T) {
 		{"a new identity provider", nil, iam, cp, "identity providers"},
 		{"no more identity provider", oidc, undo(useOIDC), cp, "identity providers"},
 		{"pod IAM", nil, onCluster("podIamConfig: {serviceAccountIssuer: https://example.com}"), cp, "podIamConfig"},
-		{"the last worker group", nil, noWorkers, cp, firstOrLast},
-		{"the first worker group", noWorkers, onCluster("workerNodeGroupConfigurations: [{count: 1, machineGroupRef: {name: prod-workers}}]"), cp, firstOrLast},
+		{"the last worker group", nil, noWorkers, cp, firstOrLastWorkers},
+		{"the first worker group", noWorkers, onCluster("workerNodeGroupConfigurations: [{count: 1, machineGroupRef: {name: prod-workers}}]"), cp, firstOrLastWorkers},
 
 		{"hookIsoURL", isoBoot, onDatacenter("hookIsoURL: https://example.com/hook.iso"), none, ""},
 		{"strategy", nil, workerStrategy(surge(2, 1)), none, ""},

@@ -85,12 +85,12 @@ func (m tinkerbellConfig) hardwareChoice() string {
 	return lines(append(preferences, anyOf(m.required()...).String())...)
 }
 
-// pick is the hardware that Cluster API's Tinkerbell provider may give the group.
-func (g group) pick() selector { return anyOf(g.config.required()...) }
+// selector is the hardware that Cluster API's Tinkerbell provider may give the group.
+func (g group) selector() selector { return anyOf(g.config.required()...) }
 
-// counted are the selectors that EKS Anywhere's own checks use: the matchLabels
+// checkedSelectors are those that EKS Anywhere's own checks use: the matchLabels
 // of each required term, without its expressions.
-func (g group) counted() []selector {
+func (g group) checkedSelectors() []selector {
 	terms := filter(g.config.required(), func(t term) bool { return len(t.Labels.MatchLabels) > 0 })
 	return distinct(collect(terms, func(t term) selector { return anyOf(termOf(t.Labels.MatchLabels)) }))
 }

@@ -60,8 +60,8 @@ func (hosts inventory) pool(s selector, groups []groupEdit) pool {
 	p := pool{selector: s, free: spares.free(s)}
 	for _, g := range groups {
 		takes := g.need()
-		if !g.pick().equal(s) {
-			takes = min(takes, spares.free(g.pick()))
+		if !g.selector().equal(s) {
+			takes = min(takes, spares.free(g.selector()))
 		}
 		if takes > 0 {
 			p.need, p.groups = p.need+takes, append(p.groups, g)
@@ -73,19 +73,19 @@ func (hosts inventory) pool(s selector, groups []groupEdit) pool {
 // pools are those that a group draws on. Where it has several required terms,
 // any of them will do for a machine, but EKS Anywhere wants the full number for each.
 func (hosts inventory) pools(g groupEdit, groups []groupEdit) []pool {
-	pick := g.pick()
-	if len(pick.terms) == 0 {
+	own := g.selector()
+	if len(own.terms) == 0 {
 		return nil
 	}
-	pools := []pool{hosts.pool(pick, groups)}
-	if len(pick.terms) == 1 {
+	pools := []pool{hosts.pool(own, groups)}
+	if len(own.terms) == 1 {
 		return pools
 	}
 	need := g.added()
 	if g.replaces() && g.guarded() {
 		need = max(need, g.surge())
 	}
-	for _, s := range g.counted() {
+	for _, s := range g.checkedSelectors() {
 		pools = append(pools, pool{selector: s, need: need, free: hosts.free(s), groups: []groupEdit{g}, perTerm: true})
 	}
 	return pools
@@ -93,11 +93,11 @@ func (hosts inventory) pools(g groupEdit, groups []groupEdit) []pool {
 
 func (hosts inventory) shortPools(groups []groupEdit) []pool {
 	pools := gather(groups, func(g groupEdit) []pool { return hosts.pools(g, groups) })
-	return filter(pools, func(p pool) bool { return p.need > p.free && slices.ContainsFunc(p.groups, p.sustains) })
+	return filter(pools, func(p pool) bool { return p.need > p.free && slices.ContainsFunc(p.groups, p.isNeededBy) })
 }
 
-// sustains tells a group that depends on the pool from one that may only dip into it.
-func (p pool) sustains(g groupEdit) bool { return p.perTerm || g.pick().equal(p.selector) }
+// isNeededBy is false for a group that may take from the pool, but has other hosts to choose from.
+func (p pool) isNeededBy(g groupEdit) bool { return p.perTerm || g.selector().equal(p.selector) }
 
 // Rows is the table of node groups.
 func (e Edit) Rows() []Row {
@@ -145,7 +145,7 @@ func (e Edit) shortageRemedies(p pool) string {
 	remedies := []string{fmt.Sprintf("Register %d more with the labels %s.", p.need-p.free, p.selector)}
 	saved := 0
 	for _, g := range p.groups {
-		if g.replaces() && g.stranded < g.from && p.sustains(g) && g.mayDropSurge() && g.surge() > 0 {
+		if g.replaces() && g.stranded < g.from && p.isNeededBy(g) && g.mayDropSurge() && g.surge() > 0 {
 			saved += g.surge()
 			settings := "maxSurge: 0"
 			if g.role == worker {

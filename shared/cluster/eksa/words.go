@@ -54,3 +54,11 @@ func listed(items []string) string {
 func lines(items ...string) string { return strings.Join(items, "\n") }
 
 func oneLine(s string) string { return strings.Join(strings.Fields(s), " ") }
+
+// faultIf is the message if the condition holds, and otherwise "".
+func faultIf(wrong bool, format string, args ...any) string {
+	if !wrong {
+		return ""
+	}
+	return fmt.Sprintf(format, args...)
+}

@@ -4,9 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"maps"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
@@ -17,7 +14,6 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/pageblob"
 
 	"github.com/amiferry/amiferry/shared/finding"
-	"github.com/amiferry/amiferry/shared/job/azure/source"
 )
 
 // destination is the target blob, as either type.
@@ -65,11 +61,11 @@ func (d destination) admit(p properties, kind blob.BlobType, content string) err
 	case !p.exists:
 		return nil
 	case p.kind != kind:
-		return d.taken(finding.BlobWrongType, fmt.Sprintf("exists as %s, and %s needs %s", blobTypes[p.kind], content, blobTypes[kind]))
+		return d.refuseWrite(finding.BlobWrongType, fmt.Sprintf("exists as %s, and %s needs %s", blobTypes[p.kind], content, blobTypes[kind]))
 	case p.schema == "":
-		return d.taken(finding.BlobNotOurs, "exists, and amiferry did not make it, so it is not overwritten")
+		return d.refuseWrite(finding.BlobNotOurs, "exists, and amiferry did not make it, so it is not overwritten")
 	case p.schema != schema:
-		return d.taken(finding.BlobNotOurs, fmt.Sprintf("was made by a newer amiferry (schema %q), so this one does not touch it", p.schema))
+		return d.refuseWrite(finding.BlobNotOurs, fmt.Sprintf("was made by a newer amiferry (schema %q), so this one does not touch it", p.schema))
 	case p.leasedForever && p.state != complete:
 		return finding.Problemf(finding.BlobBusy, "Find out who holds it. To take it from them, run: "+d.az("--blob-name", "lease", "break"),
 			"%s has a lease that never runs out", d.Target)
@@ -94,73 +90,4 @@ func value[T any](p *T) (v T) {
 		v = *p
 	}
 	return v
-}
-
-// The blob metadata that amiferry keeps. It is a stored format: a change that
-// an older amiferry would misread needs a new schema.
-const (
-	schema = "1"
-
-	keySchema     = "amiferry_schema"
-	keyState      = "amiferry_state"
-	keyVersion    = "amiferry_source_version"
-	keyStored     = "amiferry_sha256"
-	keyContent    = "amiferry_uncompressed_sha256"
-	keyOffset     = "amiferry_offset"
-	keyOffsetHash = "amiferry_offset_sha256"
-)
-
-type state string
-
-const (
-	uploading state = "uploading"
-	copying   state = "copying" // server-side
-	complete  state = "complete"
-)
-
-// marks is the metadata, decoded.
-type marks struct {
-	// schema is "" on a blob that amiferry did not make.
-	schema string
-	state  state
-	// version is the source's, while copying and once complete.
-	version string
-	// hashes are the computed ones, once complete.
-	hashes source.Hashes
-	saved  checkpoint
-}
-
-// checkpoint says that the blob's first bytes are uploaded, and what they are.
-// Without the hash, a resumed run could verify its own download and keep the pages of a bad one.
-type checkpoint struct {
-	offset int64
-	hash   string
-}
-
-func (m marks) encode() map[string]*string {
-	metadata := map[string]*string{
-		keySchema: new(schema), keyState: new(string(m.state)), keyVersion: &m.version,
-		keyStored: &m.hashes.Stored, keyContent: &m.hashes.Content,
-	}
-	if m.saved.offset > 0 {
-		metadata[keyOffset], metadata[keyOffsetHash] = new(strconv.FormatInt(m.saved.offset, 10)), &m.saved.hash
-	}
-	maps.DeleteFunc(metadata, func(_ string, v *string) bool { return *v == "" })
-	return metadata
-}
-
-func decodeMarks(metadata map[string]*string) marks {
-	// The keys travel as HTTP headers, so their case is not kept.
-	lower := map[string]string{}
-	for key, v := range metadata {
-		lower[strings.ToLower(key)] = value(v)
-	}
-	m := marks{
-		schema: lower[keySchema], state: state(lower[keyState]), version: lower[keyVersion],
-		hashes: source.Hashes{Stored: lower[keyStored], Content: lower[keyContent]},
-	}
-	if offset, err := strconv.ParseInt(lower[keyOffset], 10, 64); err == nil && offset > 0 && offset%maxWrite == 0 {
-		m.saved = checkpoint{offset: offset, hash: lower[keyOffsetHash]}
-	}
-	return m
 }

@@ -24,10 +24,10 @@ import (
 // maxDocument bounds the JSON that is read into memory. A bootstrap.ign has about 300 KB.
 const maxDocument = 256 * input.MiB
 
-// FromStream makes the request for a stream document's VHD. It takes the
+// requestFor makes the request for a stream document's VHD. It takes the
 // artifact that the hashes are of, even if there is an uncompressed one too:
 // a copy of that could be verified only by reading all of it back.
-func FromStream(v stream.VHD) (Request, error) {
+func requestFor(v stream.VHD) (Request, error) {
 	const next = "Tell the stream's publisher."
 	// A document from the network must not be able to name a local file.
 	if !source.IsURL(v.URL) {
@@ -82,7 +82,7 @@ func (j *job) choose(name string, data []byte) (Request, error) {
 	case !ok:
 		return Request{}, finding.Problemf(finding.SourceEmpty, "Choose one of them with --architecture.", "%s has VHDs for %v", name, listed)
 	}
-	req, err := FromStream(v)
+	req, err := requestFor(v)
 	if err != nil {
 		return Request{}, fmt.Errorf("%s: %w", name, err)
 	}

@@ -7,19 +7,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
-	"regexp"
-	"strings"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blob"
 
-	"github.com/amiferry/amiferry/shared/client/secret"
 	"github.com/amiferry/amiferry/shared/client/web"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/job/azure/source"
-	"github.com/amiferry/amiferry/shared/job/azure/staged"
 	"github.com/amiferry/amiferry/shared/job/azure/vhd"
 )
 
@@ -32,7 +27,7 @@ type Request struct {
 	// Arch chooses among a stream document's VHDs.
 	Arch image.Arch
 
-	// release and fromStream are set by FromStream.
+	// release and fromStream are set by requestFor.
 	release    string
 	fromStream bool
 	dryRun     bool
@@ -183,46 +178,7 @@ func (j *job) confirm(ctx context.Context, src *source.Source, p properties) (re
 		wanted = disk.hashes.Content
 	}
 	if wanted != result.SHA256 {
-		return result, j.to.taken(finding.BlobHoldsOtherDisk, "is complete and holds another disk: its sha256 is "+result.SHA256+", not "+wanted)
+		return result, j.to.refuseWrite(finding.BlobHoldsOtherDisk, "is complete and holds another disk: its sha256 is "+result.SHA256+", not "+wanted)
 	}
 	return result, nil
-}
-
-// MirrorStager stages mirrors' disks, each with the credentials in its mirror's secret.
-type MirrorStager struct {
-	Stager
-	Secrets secret.Reader
-}
-
-// plainRelease keeps a release from leading out of the container.
-var plainRelease = regexp.MustCompile(`^\w[\w.+-]{0,127}$`)
-
-// ErrNotStaged is a dry run's answer where there is work to do.
-var ErrNotStaged = errors.New("the blob is not complete")
-
-// StageDisk is Stage for a mirror's disk.
-func (s MirrorStager) StageDisk(ctx context.Context, d staged.Disk, dryRun bool) (Result, error) {
-	if !plainRelease.MatchString(d.Release) {
-		return Result{}, finding.Problemf(finding.StreamInvalid, "Stage it with amiferry stage, under a name of your choice.", "the release %q cannot name a blob", d.Release)
-	}
-	req, err := FromStream(d.VHD)
-	if err != nil {
-		return Result{}, err
-	}
-	to, err := ParseTarget(strings.TrimSuffix(d.Mirror.Azure.Container, "/") + "/" + d.BlobName())
-	if err != nil {
-		return Result{}, fmt.Errorf("azure.container: %w", err)
-	}
-	id := d.Mirror.Azure.CredentialsSecret
-	data, err := s.Secrets.Read(ctx, id)
-	if finding.Is(err, finding.SecretUnreadable) {
-		return Result{}, finding.Problemf(finding.SecretUnreadable, "Store a connection string, a SAS or a service principal in that secret.", "%w", err)
-	} else if err != nil {
-		return Result{}, err
-	}
-	if s.Credentials, err = ParseCredentials("the secret "+id, data); err != nil {
-		return Result{}, err
-	}
-	req.dryRun = dryRun
-	return s.Stage(ctx, req, to)
 }

@@ -109,8 +109,8 @@ func (w *writer) resize(ctx context.Context, size int64) error {
 }
 
 func (w *writer) write(ctx context.Context, data []byte, offset int64) error {
-	body := &loan{reader: bytes.NewReader(data)}
-	defer body.end()
+	body := &detachableBody{reader: bytes.NewReader(data)}
+	defer body.detach()
 	where := blob.HTTPRange{Offset: offset, Count: int64(len(data))}
 	if _, err := w.pages.UploadPages(ctx, streaming.NopCloser(body), where, &pageblob.UploadPagesOptions{AccessConditions: w.access}); err != nil {
 		return w.explain("write", err)
@@ -119,29 +119,29 @@ func (w *writer) write(ctx context.Context, data []byte, offset int64) error {
 	return nil
 }
 
-// loan is a request body that can be cut off from its buffer. After an early
+// detachableBody is a request body that can be cut off from its buffer. After an early
 // answer, net/http may still be reading the body when the buffer is filled again.
-type loan struct {
+type detachableBody struct {
 	mu     sync.Mutex
 	reader *bytes.Reader
 }
 
-func (l *loan) Read(p []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.reader.Read(p)
+func (b *detachableBody) Read(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.reader.Read(p)
 }
 
-func (l *loan) Seek(offset int64, whence int) (int64, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.reader.Seek(offset, whence)
+func (b *detachableBody) Seek(offset int64, whence int) (int64, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.reader.Seek(offset, whence)
 }
 
-func (l *loan) end() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.reader.Reset(nil)
+func (b *detachableBody) detach() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.reader.Reset(nil)
 }
 
 func (w *writer) clear(ctx context.Context, e extent) error {

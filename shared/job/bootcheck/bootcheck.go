@@ -27,14 +27,6 @@ type Source struct {
 	MeantName string
 }
 
-// TemplateSource reads the image of a launch template or a launch call.
-func TemplateSource(text string) Source {
-	if name, ok := strings.CutPrefix(text, cloud.SSMPrefix); ok {
-		return Source{Parameter: name}
-	}
-	return Source{ID: text}
-}
-
 func (s Source) String() string { return cmp.Or(s.ID, s.Parameter, s.Owner+"/"+s.Name) }
 
 // Choice is an instance type, and the place that names it.

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/amiferry/amiferry/shared/client/cloud"
@@ -31,7 +32,7 @@ func FromGroups(ctx context.Context, c *cloud.Client, region string, groups []cl
 					problems = append(problems, f)
 				}
 			}
-			source, place := TemplateSource(cmp.Or(launch.ImageID, t.Image)), placeOf(t)
+			source, place := templateSource(cmp.Or(launch.ImageID, t.Image)), placeOf(t)
 			if source == (Source{}) {
 				continue
 			}
@@ -133,4 +134,12 @@ func pick(current []cloud.Template, ref cloud.TemplateRef) (best cloud.Template,
 
 func missing(what string) error {
 	return finding.Problemf(finding.TemplateMissing, "Point the group at one that exists. For a kops group, kops update cluster --yes does that.", "%s does not exist.", what)
+}
+
+// templateSource reads the image of a launch template or a launch call.
+func templateSource(text string) Source {
+	if name, ok := strings.CutPrefix(text, cloud.SSMPrefix); ok {
+		return Source{Parameter: name}
+	}
+	return Source{ID: text}
 }

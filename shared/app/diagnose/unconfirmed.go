@@ -15,39 +15,40 @@ import (
 	"github.com/amiferry/amiferry/shared/finding"
 )
 
-// worthTelling reports whether AWS's word alone is worth a message, which nothing will clear.
+// worthTelling reports whether to send a failure that the check did not confirm. No all-clear will follow it.
 func (d Diagnoser) worthTelling(ctx context.Context, f failure, seen notify.Report) bool {
 	passing := func(g finding.Finding) bool { return unread(g) && g.State == finding.Waiting }
 	switch fault := f.Fault(); {
 	case fault == event.FaultMisfit:
 		// The check shows most of these, so it has probably been cured since.
-		return f.watched && d.persists(ctx, f)
-	case f.watched && f.Group != "" && f.checkable() && slices.ContainsFunc(seen.Findings, passing):
+		return f.configured && d.persists(ctx, f)
+	case f.configured && f.Group != "" && f.checkable() && slices.ContainsFunc(seen.Findings, passing):
 		// The next sweep or failure gets a full look, and a cause found then can be cleared.
 		return d.persists(ctx, f)
 	case fault == event.FaultImage, fault == event.FaultOther, fault.OfPlacement() && f.Group == "":
-		return f.watched
+		return f.configured
 	}
 	return true
 }
 
-// spell is a run of failures whose cause was not confirmed.
-type spell struct {
+// streak is a run of failures whose cause was not confirmed.
+type streak struct {
 	First time.Time `json:"first"`
 	Last  time.Time `json:"last"`
 }
 
-// persists notes a failure, and reports whether its like has gone on for too long to be late news.
+// persists records a failure, and reports whether failures of its kind have gone on
+// for so long that this cannot be a late event about one that is cured.
 func (d Diagnoser) persists(ctx context.Context, f failure) bool {
 	const (
 		patience = 2 * event.SweepInterval
-		// After a longer calm, a failure starts a new spell.
-		calm = 6 * time.Hour
+		// After a longer gap, a failure starts a new streak.
+		maxGap = 6 * time.Hour
 	)
 	now := d.Checker.Clock.Now().UTC().Truncate(time.Minute) // a storm then writes once a minute
 	name := fmt.Sprintf("%s/%s/%s", f.region, cmp.Or(f.cluster.settings.Name, f.Group), f.Fault())
-	s := ledger.Table[spell]{Store: d.Ledger, Kind: "unconfirmed"}.Update(ctx, name, func(s *spell) {
-		if now.Sub(s.Last) > calm {
+	s := ledger.Table[streak]{Store: d.Ledger, Kind: "unconfirmed"}.Update(ctx, name, func(s *streak) {
+		if now.Sub(s.Last) > maxGap {
 			s.First = now
 		}
 		s.Last = now
@@ -55,8 +56,8 @@ func (d Diagnoser) persists(ctx context.Context, f failure) bool {
 	return now.Sub(s.First) >= patience
 }
 
-// gist is the same for messages that differ only in ids, types, zones and numbers.
-func (f failure) gist() string {
+// fingerprint is the same for messages that differ only in ids, types, zones and numbers.
+func (f failure) fingerprint() string {
 	words := slices.DeleteFunc(strings.Fields(f.Message), func(word string) bool { return strings.ContainsAny(word, "0123456789") })
 	return fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(strings.Join(words, " "))))
 }

@@ -160,8 +160,11 @@ func NoLinkLocal() *http.Client {
 	return &http.Client{Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, DialContext: dialer.DialContext, DisableKeepAlives: true}}
 }
 
+// ec2Local is where an instance finds its own services over IPv6. AWS uses it as link-local, though it is not.
+var ec2Local = netip.MustParsePrefix("fd00:ec2::/32")
+
 func refuseLinkLocal(_, address string, _ syscall.RawConn) error {
-	if a, err := netip.ParseAddrPort(address); err == nil && a.Addr().Unmap().IsLinkLocalUnicast() {
+	if a, err := netip.ParseAddrPort(address); err == nil && (a.Addr().Unmap().IsLinkLocalUnicast() || ec2Local.Contains(a.Addr().WithZone(""))) {
 		return errors.New("amiferry does not call link-local addresses")
 	}
 	return nil

@@ -159,7 +159,7 @@ func TestRedact(t *testing.T) {
 
 // The guard is called as a function; nothing is dialled.
 func TestRefuseLinkLocal(t *testing.T) {
-	for address, want := range map[string]bool{"169.254.0.1:80": true, "[fe80::1]:80": true, "192.0.2.1:80": false} {
+	for address, want := range map[string]bool{"169.254.0.1:80": true, "[fe80::1]:80": true, "[fd00:ec2::1]:80": true, "[fd00:1::1]:80": false, "192.0.2.1:80": false} {
 		if got := refuseLinkLocal("tcp", address, nil) != nil; got != want {
 			t.Errorf("%s refused: %t", address, got)
 		}

@@ -39,12 +39,12 @@ func (r *rig) interrupt(req azure.Request, writes int, killed bool) blobsim.Coun
 	r.intercept = nil
 	r.refused(err, finding.StagePaused, "stays")
 	r.unfinished()
-	b, _ := r.store.Get(blobName)
-	if killed != (b.Lease != "") {
-		r.Errorf("killed %t, and the lease is %q", killed, b.Lease)
-	}
-	b.Lease = ""
-	r.store.Put(blobName, b)
+	r.store.With(blobName, func(b *blobsim.Blob) {
+		if killed != (b.Lease != "") {
+			r.Errorf("killed %t, and the lease is %q", killed, b.Lease)
+		}
+		b.Lease = ""
+	})
 	return r.store.TakeCounts()
 }
 
@@ -79,9 +79,11 @@ func TestAKilledRunLeavesACheckpoint(t *testing.T) {
 	zeros, last := vhdsim.Gzip(make([]byte, 4*mib)), vhdsim.Gzip(append(bytes.Repeat([]byte{1}, 4*mib), vhdsim.Footer(vhdsim.TypeFixed, size)...))
 	r := &rig{T: t}
 	r.interrupt(r.request(append(bytes.Repeat(zeros, size/(4*mib)-1), last...)), 0, true)
-	if b, _ := r.store.Get(blobName); b.Metadata["amiferry_offset"] == "" || b.Metadata["amiferry_offset_sha256"] == "" {
-		t.Errorf("no checkpoint in %v", b.Metadata)
-	}
+	r.store.With(blobName, func(b *blobsim.Blob) {
+		if b.Metadata["amiferry_offset"] == "" || b.Metadata["amiferry_offset_sha256"] == "" {
+			t.Errorf("no checkpoint in %v", b.Metadata)
+		}
+	})
 }
 
 // A run's hashes are of what it downloaded, and say nothing of an earlier run's pages.

@@ -90,10 +90,11 @@ func (r *rig) fails(req azure.Request, reason finding.Reason, says string) {
 
 func (r *rig) unfinished() {
 	r.Helper()
-	b, _ := r.store.Get(blobName)
-	if b.Metadata["amiferry_state"] == "complete" || bytes.Contains(b.Data, []byte("conectix")) {
-		r.Errorf("the blob looks finished: %v", b.Metadata)
-	}
+	r.store.With(blobName, func(b *blobsim.Blob) {
+		if b.Metadata["amiferry_state"] == "complete" || bytes.Contains(b.Data, []byte("conectix")) {
+			r.Errorf("the blob looks finished: %v", b.Metadata)
+		}
+	})
 }
 
 func isPageWrite(req *http.Request) bool { return req.URL.Query().Get("comp") == "page" }

@@ -90,7 +90,7 @@ func (v verified) check(name string, want source.Hashes) error {
 func split(ctx context.Context, src *source.Source, chunks chan<- chunk) error {
 	pool := make(chan []byte, buffers)
 	for range buffers {
-		pool <- make([]byte, maxWrite+vhd.FooterSize)
+		pool <- nil // made when first needed
 	}
 	var ahead []byte
 	for offset := int64(0); offset <= vhd.MaxSize; offset += maxWrite {
@@ -99,6 +99,9 @@ func split(ctx context.Context, src *source.Source, chunks chan<- chunk) error {
 		case buffer = <-pool:
 		case <-ctx.Done():
 			return ctx.Err()
+		}
+		if buffer == nil {
+			buffer = make([]byte, maxWrite+vhd.FooterSize)
 		}
 		n, err := io.ReadFull(src, buffer[copy(buffer, ahead):])
 		last := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)

@@ -5,6 +5,7 @@ package blobsim
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"maps"
@@ -78,6 +79,14 @@ func (s *Server) Get(name string) (Blob, bool) {
 	c := *b
 	c.Data, c.Metadata, c.written = bytes.Clone(b.Data), maps.Clone(b.Metadata), slices.Clone(b.written)
 	return c, true
+}
+
+// With lets f read or change a blob in place, which spares a large one the copy
+// that Get makes. If there is none, f gets the zero Blob.
+func (s *Server) With(name string, f func(*Blob)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	f(cmp.Or(s.blobs[name], &Blob{}))
 }
 
 // Put stores a blob, as another client might have.

@@ -15,8 +15,12 @@ func (b *Blob) resize(r *http.Request) failure {
 		return failure{http.StatusBadRequest, "InvalidHeaderValue"}
 	}
 	data, written := make([]byte, size), make([]bool, size/pageSize)
-	copy(data, b.Data)
-	copy(written, b.written)
+	// Most of a large disk is never written, and costs nothing while it is not touched.
+	for page := range copy(written, b.written) {
+		if at := page * pageSize; written[page] {
+			copy(data[at:at+pageSize], b.Data[at:])
+		}
+	}
 	b.Data, b.written = data, written
 	return failure{}
 }

@@ -138,7 +138,7 @@ func TestKarpenter(t *testing.T) {
 	cli("adopt al2023 bottlerocket")
 	sweep(finding.ClusterForbidden, 2, older)
 	wantText(t, cli("connect"), "Added: patch ec2nodeclasses.")
-	sweep(finding.PinMoved, 2, newer)
+	sweep(finding.NewRelease, 2, newer)
 	for range 8 {
 		programs.Must(t, c.Run(t.Context()))
 	}

@@ -76,10 +76,9 @@ func Any(findings []Finding, states ...State) bool {
 // Merge appends later findings to earlier ones, leaving out an "ok" about an
 // object that the earlier ones have more to say about.
 func Merge(earlier, later []Finding) []Finding {
-	key := func(f Finding) Finding {
-		return Finding{Account: f.Account, Cluster: f.Cluster, Mirror: f.Mirror, Object: f.Object}
-	}
-	told := map[Finding]bool{}
+	type place struct{ account, cluster, mirror, object string }
+	key := func(f Finding) place { return place{f.Account, f.Cluster, f.Mirror, f.Object} }
+	told := map[place]bool{}
 	for _, f := range earlier {
 		told[key(f)] = true
 	}

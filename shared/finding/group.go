@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // Group is a finding, and the objects of those that say the same but for names.
@@ -26,33 +26,50 @@ func Singly(findings []Finding) (groups []Group) {
 // Grouped folds findings that share a cause into the first of them. Two are as
 // quickly read as a group, and stay apart.
 func Grouped(findings []Finding) (groups []Group) {
-	causes, count, at := make([]Finding, len(findings)), map[Finding]int{}, map[Finding]int{}
+	type tally struct {
+		count int
+		// group counts from 1, and is 0 until the cause has one.
+		group int
+	}
+	byCause, tallies := map[Finding]*tally{}, make([]*tally, len(findings))
 	for i, f := range findings {
-		causes[i] = f.cause()
-		count[causes[i]]++
+		cause := f.cause()
+		if byCause[cause] == nil {
+			byCause[cause] = &tally{}
+		}
+		tallies[i] = byCause[cause]
+		tallies[i].count++
 	}
 	for i, f := range findings {
-		if first, seen := at[causes[i]]; seen && count[causes[i]] > 2 {
-			groups[first].Others = append(groups[first].Others, f.Object)
-			continue
+		if t := tallies[i]; t.group > 0 && t.count > 2 {
+			groups[t.group-1].Others = append(groups[t.group-1].Others, f.Object)
+		} else {
+			groups = append(groups, Group{Finding: f})
+			t.group = len(groups)
 		}
-		at[causes[i]], groups = len(groups), append(groups, Group{Finding: f})
 	}
 	return groups
 }
 
-var nameLike = regexp.MustCompile(`[\w-]+(\.[\w-]+)*`)
+func outsideNames(r rune) bool {
+	return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("-_.", r)
+}
 
 // cause is f without the names of its object, its owner, and their Machines and instances.
 func (f Finding) cause() Finding {
 	name, owner := path.Base(f.Object), path.Base(f.Owner)
-	unnamed := func(word string) string {
-		if word == name || word == owner || strings.HasPrefix(word, name+"-") || strings.HasPrefix(word, "i-") {
-			return "*"
+	unnamed := func(text string) string {
+		var b strings.Builder
+		for word := range strings.FieldsFuncSeq(text, outsideNames) {
+			word = strings.Trim(word, ".")
+			if word == name || word == owner || strings.HasPrefix(word, name+"-") || strings.HasPrefix(word, "i-") {
+				word = "*"
+			}
+			b.WriteString(word + " ")
 		}
-		return word
+		return b.String()
 	}
-	f.Message, f.Next = nameLike.ReplaceAllStringFunc(f.Message, unnamed), nameLike.ReplaceAllStringFunc(f.Next, unnamed)
+	f.Message, f.Next = unnamed(f.Message), unnamed(f.Next)
 	f.Object, f.Owner, f.Key = f.Kind(), "", ""
 	return f
 }

@@ -34,12 +34,12 @@ type Message struct {
 
 // Compose words a message about findings of one cluster or mirror.
 func Compose(findings []finding.Finding) Message {
-	return compose(findings, func(finding.Finding) bool { return false })
+	return compose(slices.Clone(findings), func(finding.Finding) bool { return false })
 }
 
 // compose takes the subject from the news, and not from the alerts that are only repeated.
+// The message takes findings over.
 func compose(findings []finding.Finding, repeated func(finding.Finding) bool) Message {
-	findings = slices.Clone(findings)
 	slices.SortStableFunc(findings, func(a, b finding.Finding) int { return cmp.Compare(b.State.Urgency(), a.State.Urgency()) })
 	news := slices.DeleteFunc(slices.Clone(findings), repeated)
 	if len(news) == 0 {
@@ -51,13 +51,13 @@ func compose(findings []finding.Finding, repeated func(finding.Finding) bool) Me
 			stillOpen++
 		}
 	}
-	m := Message{Subject: subject(news, stillOpen)}
-	for _, f := range findings {
+	m := Message{Subject: subject(news, stillOpen), Findings: findings}
+	for i, f := range findings {
 		f = f.Keyed().Plain()
 		for _, field := range []*string{&f.Object, &f.Owner, &f.Key, &f.Message, &f.Next, &f.From, &f.To} {
 			*field = truncate(*field, maxField)
 		}
-		m.Findings = append(m.Findings, f)
+		findings[i] = f
 	}
 	m.Text = text(m.Findings)
 	if len(findings) > 1 {

@@ -137,8 +137,9 @@ func (n Notifier) send(ctx context.Context, report Report, now time.Time) error 
 			// A change that is reported again after a failed publish happened only once.
 			known := func(f finding.Finding) bool { return slices.Contains(r.Unsent, f) }
 			r.Remember(now, "", slices.DeleteFunc(slices.Clone(missed), known))
-			r.Remember(now, originOf(ctx).Actor, slices.DeleteFunc(slices.Clone(changes), known))
-			r.Scope, r.Unsent = report.Scope, last(slices.Concat(unsent, changes), maxUnsent)
+			recent := last(changes, maxUnsent+maxHistory) // no more than these can be kept
+			r.Remember(now, originOf(ctx).Actor, slices.DeleteFunc(slices.Clone(recent), known))
+			r.Scope, r.Unsent = report.Scope, last(slices.Concat(unsent, recent), maxUnsent)
 		}
 		c = compare(*r, report, now)
 		if c.news {

@@ -9,24 +9,32 @@ import (
 // sight is what a report did and did not get to see. Only a successful look clears an alert.
 type sight struct {
 	Report
-	about map[string][]finding.Finding
+	// at says where in Findings each subject comes up.
+	at map[string][]int
 	// hindered says that a failed look may have kept whole objects out of the report.
 	hindered bool
 }
 
 func newSight(report Report) sight {
-	v := sight{Report: report, about: map[string][]finding.Finding{}, hindered: finding.Blinded(report.Findings)}
-	for _, f := range report.Findings {
-		v.about[f.Subject()] = append(v.about[f.Subject()], f)
+	v := sight{Report: report, at: map[string][]int{}, hindered: finding.Blinded(report.Findings)}
+	for i, f := range report.Findings {
+		v.at[f.Subject()] = append(v.at[f.Subject()], i)
 	}
 	return v
 }
 
-func (v sight) changed(subject string) bool { return finding.Any(v.about[subject], finding.Changed) }
+func (v sight) about(subject string) (own []finding.Finding) {
+	for _, i := range v.at[subject] {
+		own = append(own, v.Findings[i])
+	}
+	return own
+}
+
+func (v sight) changed(subject string) bool { return finding.Any(v.about(subject), finding.Changed) }
 
 // wouldShow reports whether the report would have an alert's finding if it still held.
 func (v sight) wouldShow(s OpenAlert) bool {
-	own := v.about[s.Object]
+	own := v.about(s.Object)
 	switch {
 	case v.relayed:
 		return false

@@ -59,17 +59,17 @@ func assess(s Snapshot, stored Trials) Trials {
 	for _, set := range s.Sets {
 		sets[set.UID] = set
 	}
-	p, byImage := newPlanner(s), map[string][]Machine{}
-	for _, m := range s.Machines {
+	p, byImage := newPlanner(s), map[string][]*Machine{}
+	for i, m := range s.Machines {
 		if id := cmp.Or(m.AMI.ID, s.Filtered[m.AMI.String()].ID); id != "" {
-			byImage[id] = append(byImage[id], m)
+			byImage[id] = append(byImage[id], &s.Machines[i])
 			if _, known := trials[id]; !known {
 				trials[id] = Trial{}
 			}
 		}
 	}
 	for id, t := range trials {
-		t.Joined = t.Joined || slices.ContainsFunc(byImage[id], func(m Machine) bool { return m.HasNode })
+		t.Joined = t.Joined || slices.ContainsFunc(byImage[id], func(m *Machine) bool { return m.HasNode })
 		if s.Local[id].State != image.Available {
 			// That it cannot launch is known without a trial, and may pass.
 			t = Trial{Release: t.Release, Joined: t.Joined, Failure: t.Failure, Since: t.Since}
@@ -127,11 +127,11 @@ func (s Snapshot) recorded(stored Trials) Trials {
 }
 
 // weigh looks for a failure among an image's Machines.
-func (s Snapshot) weigh(t *Trial, machines []Machine) {
+func (s Snapshot) weigh(t *Trial, machines []*Machine) {
 	for _, m := range machines {
 		switch {
 		case m.ImageFault, m.Failed && endedAtLaunch(s.Instances[m.InstanceID]):
-			t.fail(s.Now, finding.ImageFailed, "%s", s.whatFailed(m))
+			t.fail(s.Now, finding.ImageFailed, "%s", s.whatFailed(*m))
 		case m.starting() && s.Now.Sub(m.LaunchedAt) >= joinTime:
 			t.fail(s.Now, finding.NodeNotJoined, "%s launched over %.0f minutes ago, and has not become a working node.", m.Name, joinTime.Minutes())
 		default:
@@ -144,8 +144,8 @@ func (s Snapshot) weigh(t *Trial, machines []Machine) {
 
 // witnesses picks the Machines that may speak against an image. A set that amiferry
 // must leave alone may be an experiment, so only its nodes count.
-func (t Trial) witnesses(machines []Machine, sets map[string]MachineSet) []Machine {
-	return slices.DeleteFunc(slices.Clone(machines), func(m Machine) bool {
+func (t Trial) witnesses(machines []*Machine, sets map[string]MachineSet) []*Machine {
+	return slices.DeleteFunc(slices.Clone(machines), func(m *Machine) bool {
 		set, inSet := sets[m.SetUID]
 		return !inSet && !m.Canary || set.Skip != "" || m.NodeErr != nil || m.Created.Before(t.Since.Truncate(time.Second))
 	})

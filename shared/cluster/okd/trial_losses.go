@@ -62,7 +62,7 @@ func (l Loss) String() string {
 }
 
 // track follows an image's Machines from one run to the next, to see those that are removed.
-func (s Snapshot) track(t *Trial, machines []Machine, sets map[string]MachineSet) {
+func (s Snapshot) track(t *Trial, machines []*Machine, sets map[string]MachineSet) {
 	gone, losses := maps.Clone(t.Starting), map[string]Loss{}
 	maps.Copy(losses, t.Losses)
 	t.Starting, t.Losses = nil, nil

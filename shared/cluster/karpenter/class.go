@@ -136,10 +136,14 @@ func (c Class) region() string {
 
 func (c Class) amisReady() condition { return c.Status.Conditions.get("AMIsReady") }
 
+// numbered is false under Karpenter 1.0, whose conditions name no generation.
+func (c Class) numbered() bool { return c.amisReady().Generation != 0 }
+
+// observed reports whether AMIsReady is about the present spec, as far as it says.
+func (c Class) observed() bool { return !c.numbered() || c.amisReady().Generation == c.Meta.Generation }
+
 // resolved reports whether the status is a good one for the present spec.
-func (c Class) resolved() bool {
-	return c.amisReady().isTrue() && c.amisReady().Generation == c.Meta.Generation
-}
+func (c Class) resolved() bool { return c.amisReady().isTrue() && c.observed() }
 
 // launching lists the ids that Karpenter launches, which may be those of an earlier spec or version of Kubernetes.
 func (c Class) launching() (ids []string) {

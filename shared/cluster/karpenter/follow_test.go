@@ -44,6 +44,27 @@ func TestAChangeThatKarpenterNeverResolves(t *testing.T) {
 	w.says(w.sweeps(1), "attention ClassNotReady", "generation 2")
 }
 
+func TestAKarpenterWhoseConditionsNameNoGeneration(t *testing.T) {
+	w := following(t, "")
+	w.shop.NoGenerations = true
+	w.saysOnly(w.sweeps(4), "ok NodeJoined")
+
+	// Only the status's images show that a patch has yet to take effect.
+	w.all = nil
+	w.saysOnly(w.release(r2), "changed NewRelease", "waiting AwaitingKarpenter")
+	out := w.Fleet().Run(t.Context(), fleet.Visit{Cluster: w.Config.Clusters[0]})
+	rigtest.Equal(t, "nodes", out.Images[0].Nodes, cluster.NodesExpected)
+	w.all = append(w.all, w.shop)
+	w.says(w.sweeps(5), "ok NodeJoined", r2, "4 ready nodes")
+}
+
+func TestAdoptSaysTheCostThoughNothingIsDue(t *testing.T) {
+	w := newWorld(t, "mode: follow, soak: 5d")
+	w.says(w.command(cluster.Adopt, "", "default"), "changed Adopted", "no newer release", "At each move, 4 nodes will drift: 4 in pool general")
+	w.release(r2)
+	w.says(w.command(cluster.Adopt, "", "default"), "changed Adopted", "soaks until", "At each move, 4 nodes will drift")
+}
+
 func TestNodesThatDoNotJoinAreToldAndNeverRolledBack(t *testing.T) {
 	for text, fate := range map[string]ks.Fate{"fail to register (RegistrationFailed)": ks.NeverRegisters, "not ready after 20 minutes (NodeNotReady)": ks.NeverReady} {
 		w := following(t, "")

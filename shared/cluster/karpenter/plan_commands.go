@@ -53,13 +53,17 @@ func (p *planner) adopt(c Class, cmd cluster.Command) {
 
 func (p *planner) afterAdoption(c Class, m Marks) string {
 	c.Meta.Annotations = map[string]string{AnnotationAdopted: m.Adopted}
+	// The stack may remember a release that has soaked and that the CLI never saw, so the cost is always told.
+	cost := " At each move, " + p.driftTo(c, "")
 	switch ch := p.choose(c); {
 	case ch.to != "":
 		return fmt.Sprintf(" The next sweep or apply moves it to %s, and then %s", ch.to, p.driftTo(c, ch.to))
-	case ch.hold.Holds():
+	case ch.hold.Stage == cluster.Window: // which tells the cost itself
 		return " " + ch.hold.Finding.Message
+	case ch.hold.Holds():
+		return " " + ch.hold.Finding.Message + cost
 	}
-	return " It has no newer release to move to."
+	return " It has no newer release to move to." + cost
 }
 
 func (p *planner) rollback(c Class, cmd cluster.Command) {

@@ -37,14 +37,14 @@ func (p *planner) effect(c Class, f finding.Finding) finding.Finding {
 		return f
 	}
 	switch pinned := c.Alias().isPin() && len(expected) > 0; {
-	case ready.isFalse() && ready.Generation == c.Meta.Generation:
+	case ready.isFalse() && c.observed():
 		return stuck("But AMIsReady is False (" + ready.words() + "), so no node launches.")
 	case !c.resolved() && p.Now.Sub(c.edited()) >= resolveTime:
 		return stuck(fmt.Sprintf("But Karpenter has not resolved generation %d of the class, so no node launches.", c.Meta.Generation))
 	case !c.resolved():
 		return waits(fmt.Sprintf("Karpenter has yet to resolve generation %d of the class.", c.Meta.Generation))
-	case pinned && slices.ContainsFunc(c.launching(), func(id string) bool { return !slices.Contains(expected.ids(), id) }):
-		return waits("Its status still lists other images, as it does for some minutes after an upgrade.")
+	case p.listsOthers(c):
+		return waits("Its status still lists other images, as it may for some minutes after an edit or an upgrade.")
 	case pinned && c.shortfall(launched) != "":
 		return stuck("But its status has " + c.shortfall(launched) + ". Karpenter passes over a variant that it cannot read.")
 	case f.State != finding.OK:
@@ -66,6 +66,12 @@ func (p *planner) effect(c Class, f finding.Finding) finding.Finding {
 		f.Message += fmt.Sprintf(" Karpenter has %s still to replace: %s.", count(len(off), "node"), c.byPool(off))
 	}
 	return f
+}
+
+// listsOthers reports whether a pin resolves, and the status has an image that is not the pin's.
+func (s Snapshot) listsOthers(c Class) bool {
+	expected := s.Images[c.Alias()].ids()
+	return c.Alias().isPin() && len(expected) > 0 && slices.ContainsFunc(c.launching(), func(id string) bool { return !slices.Contains(expected, id) })
 }
 
 // split sorts a class's claims by whether they run one of the images.
@@ -169,7 +175,7 @@ func (p *planner) imageOf(c Class) cluster.Image {
 	switch {
 	case slices.ContainsFunc(c.Pools, func(pool Pool) bool { return p.Broken[pool.Object()] }):
 		img.Nodes = cluster.NodesFailed
-	case len(c.Claims) > 0 && (!c.resolved() || !slices.ContainsFunc(on, Claim.joined)):
+	case len(c.Claims) > 0 && (!c.resolved() || p.listsOthers(c) || !slices.ContainsFunc(on, Claim.joined)):
 		img.Nodes = cluster.NodesExpected
 	}
 	return img

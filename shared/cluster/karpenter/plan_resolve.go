@@ -85,7 +85,10 @@ func (c Class) shortfall(images Images) string {
 func (p *planner) withWayOut(c Class, f finding.Finding) finding.Finding {
 	alias := c.Alias()
 	if c.resolved() && f.Reason == finding.PinUnresolved {
-		f.Message += " The class still says Ready, and launches the images that it had before. After any other edit of its spec, no node launches."
+		f.Message += " The class still says Ready, and launches the images that it had before."
+		if c.numbered() {
+			f.Message += " After any other edit of its spec, no node launches."
+		}
 	}
 	if alias.isLatest() {
 		f.Next = "Check the version of Kubernetes and the region, and that Allowed AMIs does not hide Amazon's images."

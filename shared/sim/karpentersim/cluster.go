@@ -53,6 +53,8 @@ type Cluster struct {
 	JoinTime time.Duration
 	// InSchedule makes the budgets that have a schedule active.
 	InSchedule bool
+	// NoGenerations plays Karpenter 1.0, whose conditions have no observedGeneration.
+	NoGenerations bool
 	// Nodes counts the nodes that have ever become ready from each image.
 	Nodes map[string]int
 

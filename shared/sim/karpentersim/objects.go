@@ -136,6 +136,9 @@ func (c *Cluster) set(conditions *[]metav1.Condition, generation int64, name str
 	if reason == "" {
 		reason = name
 	}
+	if c.NoGenerations {
+		generation = 0
+	}
 	meta.SetStatusCondition(conditions, metav1.Condition{
 		Type: name, Status: status, Reason: reason, ObservedGeneration: generation, LastTransitionTime: metav1.NewTime(c.now()),
 	})

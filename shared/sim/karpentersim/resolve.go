@@ -73,7 +73,7 @@ func (c *Cluster) resolve(class *NodeClass, kubernetes string) {
 	switch ready := meta.FindStatusCondition(status.Conditions, "AMIsReady"); {
 	case ready.Status == metav1.ConditionFalse:
 		set("Ready", metav1.ConditionFalse, "UnhealthyDependents")
-	case ready.Status == metav1.ConditionTrue && ready.ObservedGeneration == class.Generation:
+	case ready.Status == metav1.ConditionTrue && (c.NoGenerations || ready.ObservedGeneration == class.Generation):
 		set("Ready", metav1.ConditionTrue, "")
 	default:
 		set("Ready", metav1.ConditionUnknown, "ReconcilingDependents")

@@ -17,6 +17,7 @@ import (
 
 	"github.com/amiferry/amiferry/infra/e2e/programs"
 	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/config/kind"
 )
 
 var update = flag.Bool("update", false, "rewrite the generated parts of docs/")
@@ -121,7 +122,13 @@ func schemaOf(t reflect.Type, enum string) *schema {
 	case reflect.Map:
 		return &schema{Type: "object", label: "map", Additional: json.RawMessage(`{"type": "string"}`)}
 	case reflect.String:
-		return &schema{Type: "string", label: "string", Enum: strings.FieldsFunc(enum, func(r rune) bool { return r == ',' })}
+		s := &schema{Type: "string", label: "string", Enum: strings.FieldsFunc(enum, func(r rune) bool { return r == ',' })}
+		if t == reflect.TypeFor[config.Kind]() {
+			for _, traits := range kind.All {
+				s.Enum = append(s.Enum, traits.Name)
+			}
+		}
+		return s
 	}
 	s := &schema{Type: "object", Properties: map[string]*schema{}, Additional: json.RawMessage("false")}
 	for _, field := range slices.DeleteFunc(reflect.VisibleFields(t), func(f reflect.StructField) bool { return f.Anonymous || f.Tag.Get("json") == "-" }) {
@@ -129,6 +136,9 @@ func schemaOf(t reflect.Type, enum string) *schema {
 		s.Properties[name], s.order = schemaOf(field.Type, field.Tag.Get("enum")), append(s.order, name)
 		if s.Properties[name].Description = field.Tag.Get("doc"); field.Tag.Get("required") != "" {
 			s.Required = append(s.Required, name)
+		}
+		if more := field.Tag.Get("cluster"); more != "" && t == reflect.TypeFor[config.Cluster]() {
+			s.Properties[name].Description += " " + more
 		}
 	}
 	return s

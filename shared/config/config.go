@@ -82,7 +82,7 @@ func (m Mode) Writes() bool { return m != Report && m != Propose }
 // Cluster is one cluster to look after.
 type Cluster struct {
 	Name                 string   `json:"name" required:"true" doc:"The name in findings and in --cluster. For kops, the cluster's own name."`
-	Kind                 Kind     `json:"kind,omitempty" enum:"okd,kops,eks-anywhere,karpenter" doc:"The platform. Default: okd."`
+	Kind                 Kind     `json:"kind,omitempty" doc:"The platform. Default: okd."`
 	Region               string   `json:"region,omitempty" doc:"The cluster's AWS region. Default: the top-level region. EKS Anywhere has none."`
 	Account              string   `json:"account,omitempty" doc:"The id of the cluster's AWS account. Default: the stack's own."`
 	Network              *Network `json:"network,omitempty" doc:"The VPC, in the stack's account and region, from which its API server can be reached. Default: the top-level network."`
@@ -114,10 +114,10 @@ func (c Cluster) RollsBack() bool { return orTrue(c.RollbackOnFailure) }
 // Gated reports whether any gate may hold an advance.
 func (c Cluster) Gated() bool { return c.Canary || len(c.After) > 0 || c.Window != nil }
 
-// Lifecycle holds the keys that clusters and mirrors share.
+// Lifecycle holds the keys that clusters and mirrors share. A cluster tag adds to the doc tag for clusters alone.
 type Lifecycle struct {
-	Soak  Duration `json:"soak,omitempty" doc:"How long a copy must have existed before it is followed or published. For karpenter, how long since a release was made and recommended."`
-	Deny  []string `json:"deny,omitempty" doc:"Source or copy ids that are never written or published. For karpenter, versions such as v20260714."`
+	Soak  Duration `json:"soak,omitempty" doc:"How long a copy must have existed before it is followed or published." cluster:"For karpenter, how long since a release was made and recommended."`
+	Deny  []string `json:"deny,omitempty" doc:"Source or copy ids that are never written or published." cluster:"For karpenter, versions such as v20260714."`
 	Prune *Prune   `json:"prune,omitempty" doc:"Delete old copies that nothing uses, once a day."`
 }
 

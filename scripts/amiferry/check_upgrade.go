@@ -55,7 +55,7 @@ func (a *app) checkUpgrade(ctx context.Context, flags awsCheckFlags) ([]finding.
 		return nil, errors.New("--kubernetes-version is for a Karpenter cluster; choose one with --cluster, or give EC2NodeClass files with -f")
 	}
 	return slices.Concat(parallel.Map(clusters, func(c config.Cluster) []finding.Finding {
-		c.Region = cmp.Or(c.Region, region)
+		c.Region = cmp.Or(region, c.Region) // a wrong one is reported
 		return acct.fleet.CheckUpgrade(ctx, c, kubernetes)
 	})...), nil
 }
@@ -77,6 +77,12 @@ func (a *app) checkForTarget(ctx context.Context, acct account, manifests []inpu
 			return nil, err
 		}
 		c = clusters[0]
+		// AWS_REGION need not be the region of a cluster that has no entry.
+		if region == "" {
+			if err := a.learnKind(ctx, &c); err != nil {
+				return nil, err
+			}
+		}
 		if kubernetes == "" {
 			if kubernetes, err = acct.fleet.Kubernetes(ctx, c); err != nil {
 				return nil, err

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -35,6 +36,8 @@ type laptop struct {
 	source  string
 	stdin   string
 	account string
+	// region is AWS_REGION, if that is not the rig's.
+	region string
 	// terminal says that a person is there to answer.
 	terminal bool
 	// services, if set, answers in place of the simulator.
@@ -72,7 +75,7 @@ func (l *laptop) runIn(ctx context.Context, status int, line string, phrases ...
 	var stdout, stderr strings.Builder
 	a := &app{stdin: strings.NewReader(l.stdin), stdout: &stdout, stderr: &stderr, clock: l.Clock, interactive: l.terminal}
 	a.loadAWS = func(context.Context) (aws.Config, error) {
-		cfg := l.EC2.Config(l.account, rig.Region)
+		cfg := l.EC2.Config(l.account, cmp.Or(l.region, rig.Region))
 		if l.services != nil {
 			cfg.HTTPClient = &http.Client{Transport: sim.Transport{Handler: l.services}}
 		}

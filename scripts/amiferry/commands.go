@@ -140,7 +140,7 @@ func takesCommands(c config.Cluster) bool {
 	return ok
 }
 
-// learnKind gives a cluster that has no entry in the config its kind, and that kind's default mode.
+// learnKind gives a cluster that has no entry in the config its kind, its region, and that kind's default mode.
 func (a *app) learnKind(ctx context.Context, c *config.Cluster) error {
 	if c.Kind != "" {
 		return nil
@@ -151,6 +151,6 @@ func (a *app) learnKind(ctx context.Context, c *config.Cluster) error {
 	}
 	defer client.Close()
 	found, err := fleet.Detect(ctx, client)
-	c.Kind, c.Mode = found.Kind, config.DefaultMode(found.Kind)
+	c.Kind, c.Mode, c.Region = found.Kind, config.DefaultMode(found.Kind), found.Region
 	return err
 }

@@ -137,15 +137,29 @@ func TestCheckNodeClassFiles(t *testing.T) {
     {key: kubernetes.io/arch, operator: NotIn, values: [arm64]}, {key: karpenter.k8s.aws/instance-family, operator: In, values: [g5, p4d]}]}}}}`)
 	l.run(0, "check -f partial.yaml --kubernetes-version 1.34")
 	l.run(2, "check -f partial.yaml pool.yaml --kubernetes-version 1.34", "VariantMissing")
-	l.run(2, "check -f pool.yaml", "NothingChecked")
+	l.run(2, "check -f pool.yaml", "NothingChecked", "pool.yaml:1: Skipped")
 
 	for terms, fault := range map[string]string{
 		"[]": "missing", "[{alias: al2023}]": "is not an alias", "[{alias: al2023@latest}, {id: ami-1}]": "only term",
 		"[{id: ami-1, name: x}]": "no other key", "[{owner: self}]": "selects nothing", "{alias: [1]}": "amiSelectorTerms",
+		`[{alias: "al2023@${ALIAS_VERSION}"}]`: "has a variable", `[{id: "{{ .Values.ami }}"}]`: "has a variable",
 	} {
 		l.write("bad.yaml", strings.Replace(classManifest("X"), "[{alias: X}]", terms, 1))
 		l.run(1, "check -f bad.yaml --kubernetes-version 1.34", "bad.yaml:5", fault)
 	}
+	for family, status := range map[string]int{"AL2023": 0, "Custom": 0, "Bottlerocket": 1} {
+		l.write("family.yaml", classManifest(newerPin)+"  amiFamily: "+family)
+		l.run(status, "check -f family.yaml --kubernetes-version 1.34", map[int]string{0: "ImageInOrder", 1: "family.yaml:6"}[status])
+	}
+	l.write("bad.yaml", strings.Replace(classManifest(newerPin), "name: default", "", 1))
+	l.run(1, "check -f bad.yaml --kubernetes-version 1.34", "metadata.name: missing")
+}
+
+func TestCheckLooksInTheRegionOfAClusterWithNoEntry(t *testing.T) {
+	l := newPinnedLaptop(t)
+	l.region = "us-east-1"
+	l.write("new.yaml", classManifest(newerPin))
+	l.run(0, "check -f new.yaml --kubeconfig "+os.Getenv("KUBECONFIG"), "ImageInOrder")
 }
 
 func TestCheckReadsUpstreamsExamples(t *testing.T) {

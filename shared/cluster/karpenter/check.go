@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/config"
@@ -72,13 +73,13 @@ func (p Platform) CheckManifests(ctx context.Context, manifests []input.Manifest
 	s := newSnapshot(p.Clock.Now(), config.Cluster{Region: target.Region, Lifecycle: config.Lifecycle{Deny: target.Deny}})
 	s.Kubernetes = target.Kubernetes
 	var pools []Pool
-	var places []string
+	var places, poolPlaces []string
 	for _, m := range manifests {
 		switch {
 		case !p.Knows(m):
 		case !isClass(m):
 			pool, poolErr := readPool(m)
-			pools, err = append(pools, pool), errors.Join(err, poolErr)
+			pools, poolPlaces, err = append(pools, pool), append(poolPlaces, m.Place("")), errors.Join(err, poolErr)
 		default:
 			c, classErr := readClass(m)
 			place := m.Place("spec.amiSelectorTerms")
@@ -100,11 +101,11 @@ func (p Platform) CheckManifests(ctx context.Context, manifests []input.Manifest
 		f.Message = places[i] + ": " + f.Message
 		findings = append(findings, f)
 	}
-	for _, pool := range pools {
+	for i, pool := range pools {
 		if !slices.ContainsFunc(s.Classes, pool.Spec.Template.Spec.Class.names) {
 			findings = append(findings, finding.Finding{
 				Object: pool.Object(), State: finding.Warning, Reason: finding.DocumentSkipped,
-				Message: "Skipped: a NodePool names no image, and its EC2NodeClass was not checked.",
+				Message: poolPlaces[i] + ": Skipped: a NodePool names no image, and its EC2NodeClass was not checked.",
 			})
 		}
 	}
@@ -135,19 +136,25 @@ func readPool(m input.Manifest) (Pool, error) {
 func readClass(m input.Manifest) (Class, error) {
 	var object struct {
 		Spec struct {
-			Terms []Term `json:"amiSelectorTerms"`
+			Terms  []Term `json:"amiSelectorTerms"`
+			Family string `json:"amiFamily"`
 		} `json:"spec"`
 	}
 	if err := m.DecodeKnown(&object); err != nil {
 		return Class{}, err
 	}
 	c := Class{Meta: metadata{Name: m.Name}, Spec: classSpec{Terms: object.Spec.Terms}}
+	if m.Name == "" {
+		return c, m.Errorf("metadata.name", "missing; give the class the name that its NodePools use")
+	}
 	if len(c.Spec.Terms) == 0 {
 		return c, m.Errorf("spec.amiSelectorTerms", "missing; add a term, such as alias: al2023@v20260714")
 	}
 	for i, t := range c.Spec.Terms {
 		path := fmt.Sprintf("spec.amiSelectorTerms[%d]", i)
 		switch {
+		case variable.MatchString(t.String()):
+			return c, m.Errorf(path, "%s has a variable; fill it in first, such as with envsubst or helm template, and give the output to check -f -", t)
 		case t.Alias != "" && (len(c.Spec.Terms) > 1 || t.String() != string(t.Alias)):
 			return c, m.Errorf(path, "an alias must be the only term, with no other key; remove the rest")
 		case t.Alias != "" && !aliasForm.MatchString(string(t.Alias)):
@@ -158,7 +165,14 @@ func readClass(m input.Manifest) (Class, error) {
 			return c, m.Errorf(path, "selects nothing; give it an alias, id, name, tags or ssmParameter")
 		}
 	}
+	if family := object.Spec.Family; c.Alias() != "" && family != "" && family != "Custom" && !strings.EqualFold(family, string(c.Alias().Family())) {
+		return c, m.Errorf("spec.amiFamily", "%s is not the family of %s; remove this key, or change the alias", family, c.Alias())
+	}
 	return c, nil
 }
 
-var aliasForm = regexp.MustCompile(`^((al2|al2023|bottlerocket)@.+|windows20(19|22|25)@latest)$`)
+var (
+	aliasForm = regexp.MustCompile(`^((al2|al2023|bottlerocket)@.+|windows20(19|22|25)@latest)$`)
+	// Karpenter's own guide writes al2023@${ALIAS_VERSION}.
+	variable = regexp.MustCompile(`\$[{(A-Z]|\{\{`)
+)

@@ -59,7 +59,7 @@ func (p Platform) locate(client *kube.Client, s *Snapshot) error {
 	case s.Region == "":
 		return finding.Problemf(finding.RegionMismatch, "Set region in the config, or AWS_REGION.", "nothing shows which region the cluster is in")
 	case seen != "" && seen != s.Region:
-		return finding.Problemf(finding.RegionMismatch, "Set the cluster's region to "+seen+".", "the config puts the cluster in %s, and it is in %s", s.Region, seen)
+		return finding.Problemf(finding.RegionMismatch, "Set the cluster's region to "+seen+".", "the cluster is said to be in %s, and it is in %s", s.Region, seen)
 	}
 	return nil
 }

@@ -68,7 +68,11 @@ func (s *stack) withEKS(api *programs.APIServer, name string) (*ekssim.Sim, *eks
 		// moto holds only the stateful resources, and so no role.
 		fmt.Fprint(w, "<R><DescribeStacksResult><Stacks><member><Outputs>")
 		for _, output := range []string{"TableName", "TopicArn", "ReconcileRoleArn"} {
-			fmt.Fprintf(w, "<member><OutputKey>%s</OutputKey><OutputValue>%s</OutputValue></member>", output, s.template.Output(s.t, output))
+			value := s.template.Output(s.t, output)
+			if s.template.Resources[value].Type == "AWS::IAM::Role" { // a template gives a role's logical id for its ARN
+				value = s.template.Role(s.t, value).ARN()
+			}
+			fmt.Fprintf(w, "<member><OutputKey>%s</OutputKey><OutputValue>%s</OutputValue></member>", output, value)
 		}
 		fmt.Fprint(w, "</Outputs></member></Stacks></DescribeStacksResult></R>")
 	})))
@@ -126,7 +130,10 @@ func TestKarpenter(t *testing.T) {
 		}
 	}
 	own := programs.KubeconfigFile(t, &rest.Config{Host: endpoint.Server.URL, BearerToken: api.Admin.BearerToken, TLSClientConfig: rest.TLSClientConfig{CAData: endpoint.CA()}})
-	cli := func(line string) string { return s.cli(0, append(strings.Fields(line), "--cluster", "shop", "--kubeconfig", own)...) }
+	exits := func(status int, line string) string {
+		return s.cli(status, append(strings.Fields(line), "--cluster", "shop", "--kubeconfig", own)...)
+	}
+	cli := func(line string) string { return exits(0, line) }
 
 	sweep(finding.AccessEntryMissing, 1, older)
 	configure("propose")
@@ -137,7 +144,10 @@ func TestKarpenter(t *testing.T) {
 	configure("follow")
 	cli("adopt al2023 bottlerocket")
 	sweep(finding.ClusterForbidden, 2, older)
+	// Nor do the administrator's own rights hide that from doctor.
+	wantText(t, exits(2, "doctor"), "the group amiferry may not patch ec2nodeclasses")
 	wantText(t, cli("connect"), "Added: patch ec2nodeclasses.")
+	wantText(t, exits(2, "doctor"), "The group amiferry has every right")
 	sweep(finding.NewRelease, 2, newer)
 	for range 8 {
 		programs.Must(t, c.Run(t.Context()))
@@ -150,6 +160,13 @@ func TestKarpenter(t *testing.T) {
 	sweep(finding.NodeJoined, 2, newer)
 	s.wantQuiet()
 
+	// The CRD takes a version that does not exist.
+	programs.Must(t, c.AddClass(t.Context(), karpentersim.Class{Name: "dead", Alias: "al2023@v20260820"}))
+	sweep(finding.PinUnresolved, 1, newer)
+
+	cli("rollback al2023 bottlerocket")
+	sweep(finding.NewRelease, 0, older)
+
 	cli("connect --remove")
-	sweep(finding.AccessEntryMissing, 1, newer)
+	sweep(finding.AccessEntryMissing, 1, older)
 }

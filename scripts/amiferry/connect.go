@@ -43,6 +43,9 @@ roles in it. Nothing is stored. The roles must exist, so deploy first.`,
 			if u, err := url.Parse(server); server != "" && (err != nil || u.Host == "" || !config.Secure(u)) {
 				return errors.New("--server: write a URL such as https://api.example.com:6443")
 			}
+			if replace && remove && cluster.EKSCluster == "" {
+				return errors.New("--replace stores a kubeconfig, and --remove deletes one; give only one of them")
+			}
 			if printOnly {
 				return a.printManifests(ctx, acct, cluster)
 			}
@@ -75,8 +78,8 @@ roles in it. Nothing is stored. The roles must exist, so deploy first.`,
 	cmd.Flags().BoolVar(&remove, "remove", false, "delete the tokens, the ServiceAccount, its RBAC and the secret, or the RBAC and the access entries")
 	cmd.Flags().BoolVar(&printOnly, "print", false, "print the manifests, for GitOps, and change nothing")
 	cmd.Flags().StringVar(&server, "server", "", "the API server's `URL` for the stack, if it differs from yours")
-	cmd.Flags().BoolVar(&replace, "replace", false, "store this cluster even if the secret, or the name, seems to be another's")
-	cmd.MarkFlagsMutuallyExclusive("replace", "remove", "print")
+	cmd.Flags().BoolVar(&replace, "replace", false, "store this cluster even if the secret, or the name, seems to be another's; for an eksCluster, accept a proxy's kubeconfig")
+	cmd.MarkFlagsMutuallyExclusive("replace", "print")
 	cmd.MarkFlagsMutuallyExclusive("rotate", "remove", "print")
 	return cmd
 }

@@ -74,8 +74,17 @@ func TestConnectAnEKSClusterInAMember(t *testing.T) {
 	l.run(0, "connect --rotate")
 	l.run(0, "status", "ec2nodeclass/default")
 
+	l.sim.Denies = func(_ ekssim.Identity, action string) bool { return action == "eks:CreateAccessEntry" }
+	l.run(2, "connect --rotate", "the old access entry is deleted", "--kubernetes-groups auditors amiferry")
+	l.sim.Denies = nil
+	l.sim.Admit(l.endpoint, cli, "auditors", "amiferry")
+	l.run(0, "connect")
+
 	l.run(0, "connect --remove", "Disconnected")
 	l.admits(map[string][]string{cli: {"auditors"}})
+	l.sim.Admit(l.endpoint, reconcile) // as an entry that has only access policies
+	l.run(0, "connect --remove", "was left as it is")
+	l.admits(map[string][]string{reconcile: nil, cli: {"auditors"}})
 	l.run(2, "doctor", "has no access entry")
 	l.endpoint.Mode = "CONFIG_MAP"
 	l.run(2, "connect", "aws-auth", "update-cluster-config")
@@ -95,8 +104,16 @@ func TestConnectAnEKSClusterInTheHub(t *testing.T) {
 	l.admits(map[string][]string{hubRole: {"amiferry"}})
 	l.run(2, "plan", "your own AWS identity")
 	l.run(0, "status --kubeconfig own.kc --cluster shop", "ec2nodeclass/default")
+	l.run(2, "doctor", "NotChecked", "the rights of the group amiferry were not checked", "--context")
+	l.run(2, "doctor --kubeconfig own.kc", "The group amiferry has every right")
 	l.run(0, "connect --remove")
 	l.admits(map[string][]string{})
+
+	// The pinned laptop's kubeconfig reaches the cluster as a proxy's would.
+	l.run(1, "connect --remove"+l.own, "--replace")
+	l.run(0, "connect --remove --replace"+l.own, "Disconnected")
+	l.configure("")
+	l.run(1, "connect --remove --replace"+l.own, "only one of them")
 }
 
 func TestInitKnowsEKSAndAccounts(t *testing.T) {
@@ -122,7 +139,7 @@ func TestInitKnowsEKSAndAccounts(t *testing.T) {
 // withApply adds the server-side apply and the access reviews that kubesim lacks.
 func withApply(api http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if strings.HasSuffix(r.URL.Path, "/selfsubjectaccessreviews") {
+		if strings.HasSuffix(r.URL.Path, "subjectaccessreviews") {
 			w.Header().Set("Content-Type", "application/json")
 			fmt.Fprint(w, `{"status": {"allowed": true}}`)
 			return

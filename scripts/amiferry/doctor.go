@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -51,10 +52,16 @@ long each took. It launches nothing and sets off no alarm. It runs in the hub, o
 				extras.Drill = timeout
 				fmt.Fprintf(a.stderr, "The drill waits up to %s for its event.\n", timeout)
 			}
-			findings, err := doctor.Examine(ctx, doctor.Doctor{
+			d := doctor.Doctor{
 				Config: acct.config, Digest: acct.written.Digest, Only: a.clusterName, Member: id,
 				Clock: a.clock, Connect: acct.configured, Access: acct.access, EKS: acct.eks,
-			}, extras)
+			}
+			if a.ownKubeconfig() && slices.ContainsFunc(clusters, acct.eks.SignsInAsPerson) {
+				if d.Own, err = a.kubectlConfig(); err != nil {
+					return err
+				}
+			}
+			findings, err := doctor.Examine(ctx, d, extras)
 			if err != nil {
 				return err
 			}

@@ -120,27 +120,3 @@ func (c *Connection) try(endpoint api.Cluster, token Token, check func(*kube.Cli
 	defer client.Close()
 	return check(client)
 }
-
-// Check asks the cluster whether a client has the rights, and names those that it lacks.
-func Check(ctx context.Context, c *kube.Client, rights []kube.Right) error {
-	reviews := kube.Resource{Group: "authorization.k8s.io", Version: "v1", Plural: "selfsubjectaccessreviews"}
-	var missing []string
-	for _, r := range rights {
-		for _, verb := range r.Verbs {
-			attributes := map[string]string{"namespace": r.Resource.Namespace, "verb": verb, "group": r.Resource.Group, "resource": r.Resource.Plural, "name": r.Name}
-			review := newObject(reviews, "SelfSubjectAccessReview", "")
-			review.Spec = map[string]any{"resourceAttributes": attributes}
-			var answer struct{ Status struct{ Allowed bool } }
-			if err := c.Create(ctx, reviews, review, &answer); err != nil {
-				return err
-			}
-			if !answer.Status.Allowed {
-				missing = append(missing, verb+" "+r.Resource.Plural)
-			}
-		}
-	}
-	if len(missing) > 0 {
-		return c.Advised(finding.Problemf(finding.ClusterForbidden, "Grant the missing rights with: amiferry connect", "the credential may not %s", strings.Join(missing, ", ")))
-	}
-	return nil
-}

@@ -100,15 +100,20 @@ func (e *Entries) admit(ctx context.Context, role string, rotate bool) finding.F
 	byHand := e.command("create", role, groups...)
 	switch {
 	case err != nil:
-	case exists && !rotate:
+	case !exists:
+		err = e.eks.CreateEntry(ctx, role, groups)
+	case !rotate:
 		byHand, err = e.command("update", role, groups...), e.eks.SetGroups(ctx, role, groups)
-	case exists:
+	default:
 		if err = e.eks.DeleteEntry(ctx, role); err != nil {
 			break
 		}
-		fallthrough
-	default:
-		err = e.eks.CreateEntry(ctx, role, groups)
+		if err = e.eks.CreateEntry(ctx, role, groups); err != nil {
+			// Another connect could not know which groups the entry had.
+			f := finding.FromError("", fmt.Errorf("the old access entry is deleted, and the role cannot sign in: %w", err))
+			f.State, f.Next = finding.Attention, "Once that is mended, make the entry with the groups that it had:\n"+byHand
+			return f
+		}
 	}
 	if rotate && finding.Is(err, finding.AWSAccessDenied) {
 		byHand = e.command("delete", role) + "\n" + byHand
@@ -125,12 +130,15 @@ func (e *Entries) dismiss(ctx context.Context, role string) finding.Finding {
 		return finding.Finding{Reason: finding.Disconnected, State: finding.Warning, Message: "The aws-auth ConfigMap was not read or changed.", Next: "Remove any line for " + role + " from it."}
 	}
 	groups, exists, err := e.eks.Entry(ctx, role)
+	member := slices.Contains(groups, eks.Group)
 	others := slices.DeleteFunc(groups, func(g string) bool { return g == eks.Group })
 	done, byHand := "The access entry is deleted.", e.command("delete", role)
 	switch {
 	case err != nil:
 	case !exists:
 		return finding.Finding{Reason: finding.Disconnected, State: finding.OK, Message: "The role has no access entry."}
+	case !member:
+		return finding.Finding{Reason: finding.Disconnected, State: finding.OK, Message: "The role's access entry is not in the group " + eks.Group + ", and was left as it is."}
 	case len(others) > 0:
 		done, byHand = "The access entry is out of the group "+eks.Group+", and stays for its others.", e.command("update", role, others...)
 		err = e.eks.SetGroups(ctx, role, others)

@@ -40,7 +40,7 @@ type object struct {
 	APIVersion string      `json:"apiVersion"`
 	Kind       string      `json:"kind"`
 	Metadata   metadata    `json:"metadata"`
-	Spec       any         `json:"spec,omitempty"`
+	Spec       question    `json:"spec,omitzero"`
 	Type       string      `json:"type,omitempty"`
 	Automount  *bool       `json:"automountServiceAccountToken,omitempty"`
 	Rules      []rule      `json:"rules,omitempty"`

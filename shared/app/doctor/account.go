@@ -77,10 +77,19 @@ func (d Doctor) trail(ctx context.Context, region string) []finding.Finding {
 		return passed(object, "Read and write events are logged.")
 	case err != nil:
 		return failed(object, err)
+	case logged.writes && !d.failsAtReads(region):
+		return passed(object, "Write events are logged, which is all that its clusters' failed launches need. The drill needs read events too.")
 	case logged.writes:
 		return problem(object, finding.Warning, finding.TrailMissing, d.trailAdvice(), "No trail logs read events. OKD fails at DescribeImages, so only the sweep would notice.")
 	}
 	return problem(object, finding.Warning, finding.TrailMissing, d.trailAdvice(), "No trail logs write events, so only the sweep would notice a failed launch.")
+}
+
+// failsAtReads reports whether a launch in a region can fail at a read-only call.
+func (d Doctor) failsAtReads(region string) bool {
+	return slices.ContainsFunc(d.Config.Clusters, func(c config.Cluster) bool {
+		return c.Region == region && slices.Contains(kind.Of(c.Kind).Calls, "DescribeImages")
+	})
 }
 
 type eventKinds struct{ reads, writes bool }

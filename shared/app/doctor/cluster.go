@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -16,26 +17,45 @@ import (
 	"github.com/amiferry/amiferry/shared/finding"
 )
 
+// reach is Connect, but for the one cluster that Own serves.
+func (d Doctor) reach(ctx context.Context, c config.Cluster) (*kube.Client, []finding.Finding, error) {
+	if d.Own != nil && d.EKS.SignsInAsPerson(c) {
+		if described, err := d.EKS.Describe(ctx, c); err == nil && described.Is(d.Own) {
+			client, err := kube.New(d.Own)
+			return client, nil, err
+		}
+	}
+	return d.Connect(ctx, c)
+}
+
 func (d Doctor) credential(ctx context.Context, c config.Cluster, entries *fleet.Directory) []finding.Finding {
 	if !c.HasCredential() {
 		return nil
 	}
 	object := kube.CredentialOf(c)
-	client, warnings, err := d.Connect(ctx, c)
+	client, warnings, err := d.reach(ctx, c)
 	if err != nil {
 		return failed(object, err)
 	}
 	defer client.Close()
-	if err := connect.Check(ctx, client, fleet.Rights(c)); err != nil {
-		return append(warnings, failed(object, err)...)
+	check, works := connect.Check, "The stored kubeconfig works from here, with every right that it needs."
+	switch {
+	case d.EKS.SignsInAsPerson(c):
+		// A person's own rights say nothing of the function's.
+		check, works = connect.CheckGroup, "The group "+eks.Group+" has every right that the function needs."
+	case c.EKSCluster != "":
+		works = "The CLI signs in from here, with every right that it needs. The function signs in with a role of its own."
+	}
+	if err := check(ctx, client, fleet.Rights(c)); err != nil {
+		f := finding.FromError(object, err)
+		if f.Reason == finding.NotChecked {
+			f.State = finding.Warning
+		}
+		return append(warnings, f)
 	}
 	twice, err := entries.Duplicate(c)
 	if err != nil {
 		return append(warnings, failed(object, err)...)
-	}
-	works := "The stored kubeconfig works from here, with every right that it needs."
-	if c.EKSCluster != "" {
-		works = "The CLI signs in from here, with every right that it needs. The function signs in with a role of its own."
 	}
 	return finding.Merge(append(warnings, twice...), passed(object, "%s", works))
 }
@@ -91,10 +111,11 @@ func (d Doctor) sweeps(ctx context.Context, c config.Cluster) []finding.Finding 
 		if s.Object != "cluster" || s.State == finding.Warning {
 			continue
 		}
-		next := "The function's notification and log have the details."
-		if s.Reason == finding.ClusterUnreachable {
-			next = "A private API server needs `network` in amiferry.yaml, with subnets that are routed to it and let in by its security group."
-		}
+		next := cmp.Or(map[finding.Reason]string{
+			finding.ClusterUnreachable: "A private API server needs `network` in amiferry.yaml, with subnets that are routed to it and let in by its security group.",
+			// EKS does not show that an entry belongs to an earlier role of the same name.
+			finding.AccessEntryMissing: "If the role has an access entry, it may have been made again since. Run: amiferry connect --rotate --cluster " + c.Name,
+		}[s.Reason], "The function's notification and log have the details.")
 		findings = append(findings, problem(object, s.State, s.Reason, next, "The function has not got into the cluster since %s.", s.Since.UTC().Format(time.RFC3339))...)
 	}
 	return finding.Merge(findings, passed(object, "The function reached the cluster at %s.", last.UTC().Format(time.RFC3339)))

@@ -16,6 +16,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/kms"
 	"github.com/aws/aws-sdk-go-v2/service/sns"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"k8s.io/client-go/rest"
 
 	"github.com/amiferry/amiferry/shared/app/fleet"
 	"github.com/amiferry/amiferry/shared/client/accounts"
@@ -50,6 +51,8 @@ type Doctor struct {
 	Connect kube.Connector
 	Access  *accounts.Access
 	EKS     eks.Service
+	// Own, if set, is a kubeconfig that a person named. It serves the eksCluster that it reaches, in place of their AWS identity.
+	Own *rest.Config
 
 	// account is the one that the services below are in: "" for the hub.
 	account string
@@ -96,7 +99,7 @@ func (d Doctor) Run(ctx context.Context) []finding.Finding {
 			members = append(members, d.in(id).member)
 		}
 	}
-	entries := fleet.NewDirectory(ctx, d.Config.Clusters, d.Connect)
+	entries := fleet.NewDirectory(ctx, d.Config.Clusters, d.reach)
 	for _, c := range d.Config.Clusters {
 		if d.Only != "" && d.Only != c.Name || d.Member != "" && d.Member != c.Account {
 			continue

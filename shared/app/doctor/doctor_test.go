@@ -72,11 +72,16 @@ func TestEachFaultFailsOneCheckWithItsFix(t *testing.T) {
 		"dead events":     {func(a *account) { a.letters["q/events"] = "1" }, "queue/events DeadLetters attention", "purge-queue --queue-url q/events --region eu-west-1"},
 		"dead wake-ups":   {func(a *account) { a.letters["q/wakeups"] = "2" }, "queue/wakeups DeadLetters attention", "receive-message"},
 
-		"no trail":              {func(a *account) { a.trails = nil }, noTrail, "trail: true"},
-		"stopped trail":         {func(a *account) { a.logging = false }, noTrail, "trail: true"},
-		"unreadable trail":      {func(a *account) { a.errs["cloudtrail"] = errDenied }, "trail/eu-west-1 AWSAccessDenied attention", "IAM"},
-		"all events":            {change: basic(trailtypes.ReadWriteTypeAll)},
-		"writes only":           {basic(trailtypes.ReadWriteTypeWriteOnly), noTrail, "read and write"},
+		"no trail":         {func(a *account) { a.trails = nil }, noTrail, "trail: true"},
+		"stopped trail":    {func(a *account) { a.logging = false }, noTrail, "trail: true"},
+		"unreadable trail": {func(a *account) { a.errs["cloudtrail"] = errDenied }, "trail/eu-west-1 AWSAccessDenied attention", "IAM"},
+		"all events":       {change: basic(trailtypes.ReadWriteTypeAll)},
+		"writes only":      {basic(trailtypes.ReadWriteTypeWriteOnly), noTrail, "read and write"},
+		"writes only, and no OKD": {change: func(a *account) {
+			basic(trailtypes.ReadWriteTypeWriteOnly)(a)
+			a.Config.Clusters[0].Kind = "karpenter"
+			a.Stack.Outputs["ConfigDigest"], _ = a.Config.Digest()
+		}},
 		"reads only":            {basic(trailtypes.ReadWriteTypeReadOnly), noTrail, "read and write"},
 		"advanced, all":         {change: advanced("Management")},
 		"advanced, writes only": {advanced("Management", "false"), noTrail, "read and write"},
@@ -106,6 +111,11 @@ func TestEachFaultFailsOneCheckWithItsFix(t *testing.T) {
 				r.Open = map[string]notify.OpenAlert{"x": {Object: "cluster", Reason: finding.ClusterUnreachable, State: finding.Attention}}
 			})
 		}, "function/reconcile ClusterUnreachable attention", "`network`"},
+		"EKS does not let the function in": {func(a *account) {
+			notify.Records(a.Stack.Ledger).Update(ctx, notify.ClusterScope("prod"), func(r *notify.Record) {
+				r.Open = map[string]notify.OpenAlert{"x": {Object: "cluster", Reason: finding.AccessEntryMissing, State: finding.Attention}}
+			})
+		}, "function/reconcile AccessEntryMissing attention", "connect --rotate"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			a := newAccount(t)

@@ -32,6 +32,11 @@ type Service struct {
 	Personal func(account string) bool
 }
 
+// SignsInAsPerson reports whether an entry is reached with a person's own AWS identity.
+func (s Service) SignsInAsPerson(entry config.Cluster) bool {
+	return entry.EKSCluster != "" && s.Personal != nil && s.Personal(entry.Account)
+}
+
 // Connector signs in to the entries that have eksCluster, and leaves the others to stored.
 func (s Service) Connector(stored kube.Connector) kube.Connector {
 	return func(ctx context.Context, entry config.Cluster) (*kube.Client, []finding.Finding, error) {
@@ -43,7 +48,7 @@ func (s Service) Connector(stored kube.Connector) kube.Connector {
 			return nil, nil, err
 		}
 		client, err := kube.NewWithLogin(&rest.Config{Host: c.Endpoint, TLSClientConfig: rest.TLSClientConfig{CAData: c.CA}}, &login{
-			cluster: c, credentials: s.AWS(entry.Account).Credentials, clock: s.Clock, personal: s.Personal != nil && s.Personal(entry.Account),
+			cluster: c, credentials: s.AWS(entry.Account).Credentials, clock: s.Clock, personal: s.SignsInAsPerson(entry),
 		})
 		return client, nil, err
 	}

@@ -164,7 +164,8 @@ func TestKarpenter(t *testing.T) {
 	programs.Must(t, c.AddClass(t.Context(), karpentersim.Class{Name: "dead", Alias: "al2023@v20260820"}))
 	sweep(finding.PinUnresolved, 1, newer)
 
-	cli("rollback al2023 bottlerocket")
+	// Karpenter runs only in sweep, so the change is left waiting.
+	wantText(t, exits(2, "rollback al2023 bottlerocket --no-wait"), "RolledBack")
 	sweep(finding.NewRelease, 0, older)
 
 	cli("connect --remove")

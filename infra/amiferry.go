@@ -182,7 +182,8 @@ func NewStacks(app constructs.Construct, props Props) ([]awscdk.Stack, error) {
 	if err != nil {
 		return nil, err
 	}
-	account, home := os.Getenv("CDK_DEFAULT_ACCOUNT"), cmp.Or(cfg.Region, os.Getenv("CDK_DEFAULT_REGION"))
+	// cdk refuses to deploy a stack with the credentials of an account that its own does not trust.
+	account, home := cmp.Or(cfg.Hub, os.Getenv("CDK_DEFAULT_ACCOUNT")), cmp.Or(cfg.Region, os.Getenv("CDK_DEFAULT_REGION"))
 	stack := awscdk.NewStack(app, &cfg.StackName, &awscdk.StackProps{
 		Env: &awscdk.Environment{Account: optional(account), Region: optional(home)}, Description: new("amiferry keeps clusters able to boot new nodes"),
 	})

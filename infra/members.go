@@ -18,13 +18,16 @@ import (
 
 // findHub tells a config that names accounts which of them is the stack's own.
 func (b *builder) findHub() error {
-	if len(b.cfg.Members()) == 0 {
+	if !b.cfg.NamesAccounts() {
 		return nil
 	}
 	b.hub = env.Hub{Stack: b.cfg.StackName, Account: *b.stack.Account(), Region: *b.stack.Region()}
 	if *awscdk.Token_IsUnresolved(b.hub.Account) || *awscdk.Token_IsUnresolved(b.hub.Region) {
 		return errors.New("amiferry: the config names accounts, so synth must know the stack's own account and region. " +
-			"Sign in to the hub or set CDK_DEFAULT_ACCOUNT, and set region in amiferry.yaml. In your own app, give the stack an Env")
+			"Set hub and region in amiferry.yaml, or sign in to the hub or set CDK_DEFAULT_ACCOUNT. In your own app, give the stack an Env")
+	}
+	if b.cfg.Hub != "" && b.cfg.Hub != b.hub.Account {
+		return fmt.Errorf("amiferry: the stack is for account %s, and the config's hub is %s. Correct the stack's Env, or hub", b.hub.Account, b.cfg.Hub)
 	}
 	b.cfg = b.cfg.InHub(b.hub.Account)
 	return nil

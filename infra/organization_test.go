@@ -178,6 +178,7 @@ func TestAnOrganizationThatCannotDeployIsRefused(t *testing.T) {
 		account *string
 	}{
 		"must know the stack's own account":          {cfn.Organization, nil},
+		"the config's hub is 111122223333":           {"hub: 111122223333", new(cfn.Prod)},
 		"bus needs 10":                               {cfn.Estate(1, 680, 1), new(ec2sim.Account)},
 		"with 75 networks the stack needs 5":         {cfn.Estate(75, 5, 75), new(ec2sim.Account)},
 		"reconcile role needs 11 managed policies f": {strings.ReplaceAll(cfn.Estate(1260, 5, 1), "eksCluster: ", "eksCluster: "+strings.Repeat("x", 76)), new(ec2sim.Account)},
@@ -199,4 +200,17 @@ func TestMembersRolesBearTheStackNameThatTheFunctionsKnow(t *testing.T) {
 	hub := cfn.Template{Path: filepath.Join(out, "Platform.template.json")}
 	_, found := hub.Member(t, cfn.Prod, "eu-west-1", nil).NamedRoles(t)["arn:aws:iam::444455556666:role/Platform-111122223333-eu-west-1-copy"]
 	equal(t, "the role is named after the stack", true, found)
+}
+
+func TestTheConfigsHubWinsOverTheCredentials(t *testing.T) {
+	t.Setenv("CDK_DEFAULT_ACCOUNT", cfn.Prod)
+	cfg, err := config.Parse("amiferry.yaml", []byte(`{region: eu-west-1, hub: 111122223333, clusters: [{name: a, kind: kops, region: us-west-2, account: 111122223333}]}`))
+	programs.Must(t, err)
+	stacks, err := infra.NewStacks(awscdk.NewApp(&awscdk.AppProps{Outdir: new(t.TempDir())}), infra.Props{Config: cfg, Binaries: cfn.Placeholders(t)})
+	programs.Must(t, err)
+	var places []string
+	for _, s := range stacks {
+		places = append(places, *s.Account()+" "+*s.Region())
+	}
+	equal(t, "stacks", []string{"111122223333 eu-west-1", "111122223333 us-west-2"}, places)
 }

@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -14,6 +16,7 @@ import (
 	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/client/secret"
+	"github.com/amiferry/amiferry/shared/client/stack"
 	"github.com/amiferry/amiferry/shared/client/web"
 	"github.com/amiferry/amiferry/shared/config"
 )
@@ -44,7 +47,7 @@ func (a *app) account(ctx context.Context) (acct account, err error) {
 	if acct.aws, err = a.loadAWS(ctx); err != nil {
 		return acct, err
 	}
-	if acct.access, err = accounts.Discover(ctx, acct.written, acct.aws, a.clock); err != nil {
+	if acct.access, err = a.access(ctx, acct.written, acct.aws); err != nil {
 		return acct, err
 	}
 	acct.config = acct.access.Config
@@ -61,6 +64,45 @@ func (a *app) account(ctx context.Context) (acct account, err error) {
 	acct.org, acct.fleet = acct.wire(local)
 	acct.Set = acct.org.Hub
 	return acct, nil
+}
+
+// access warns where the credentials may be a member's, which would then get the hub's copies and secrets.
+func (a *app) access(ctx context.Context, written config.Config, settings aws.Config) (*accounts.Access, error) {
+	access, err := accounts.Discover(ctx, written, settings, a.clock)
+	if err != nil || !slices.Contains(written.Members(), access.Config.Hub) {
+		return access, err
+	}
+	if _, err := stack.Find(ctx, settings, written); err != nil {
+		a.warn(fmt.Errorf("account %s is taken for the hub, since your AWS credentials are its own. If it is a member, use the hub's. Set hub in amiferry.yaml to settle it", access.Config.Hub))
+	}
+	return access, nil
+}
+
+// place is where a command works that needs no way into a cluster.
+type place struct {
+	// account is "" for the hub, and region is "" unless a cluster gave it.
+	account, region string
+	// named says that a flag chose the account.
+	named bool
+}
+
+// place reads --account and --cluster, which have nothing to choose from unless there are members.
+func (a *app) place(cfg config.Config, member string) (p place, err error) {
+	if p.account, err = cfg.FindAccount(member); err != nil {
+		return p, fmt.Errorf("--account: %w", err)
+	}
+	p.named = member != ""
+	if a.clusterName == "" || len(cfg.Members()) == 0 {
+		return p, nil
+	}
+	clusters, err := a.configuredClusters(cfg)
+	if err != nil {
+		return p, err
+	}
+	if p.named && clusters[0].Account != p.account {
+		return p, fmt.Errorf("cluster %s is not in account %s; give only one of --cluster and --account", a.clusterName, member)
+	}
+	return place{account: clusters[0].Account, region: clusters[0].Region, named: true}, nil
 }
 
 // inAccount makes a command's RunE of a function that needs the account.

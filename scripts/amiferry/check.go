@@ -55,6 +55,8 @@ nothing was checked.`,
 				err = errors.New("manifests name their own images and types; give either -f or --image")
 			case onAWS.kubernetes != "" && onAWS.wantsImage():
 				err = errors.New("--kubernetes-version is for Karpenter's pins; give either that or --image")
+			case onAWS.account != "" && len(files) == 0 && !onAWS.wantsImage():
+				err = errors.New("--account is for -f and --image; choose a live cluster with --cluster")
 			case len(files) > 0:
 				result, err = a.checkFiles(cmd.Context(), files, bareMetal, onAWS)
 			case onAWS.wantsImage():

@@ -20,10 +20,10 @@ import (
 
 // awsCheckFlags are check's flags for images on AWS.
 type awsCheckFlags struct {
-	image, region        string
-	kubernetes           string
-	instanceTypes, zones []string
-	rootGiB              int
+	image, region, account string
+	kubernetes             string
+	instanceTypes, zones   []string
+	rootGiB                int
 }
 
 func (f *awsCheckFlags) register(cmd *cobra.Command) {
@@ -34,6 +34,7 @@ func (f *awsCheckFlags) register(cmd *cobra.Command) {
 	flags.IntVar(&f.rootGiB, "root-volume-size", 0, "the size of the root volume for --image, in `GiB`")
 	flags.StringVar(&f.kubernetes, "kubernetes-version", "", "check Karpenter's pins against this `version` of Kubernetes, such as 1.35")
 	flags.StringVar(&f.region, "region", "", "the `region` of --image, and of manifests that do not state theirs")
+	flags.StringVar(&f.account, "account", "", "check in the member account with this `id` (default: that of --cluster, or of a kops manifest's cluster, or the hub)")
 }
 
 // wantsImage reports whether any flag is set that only checkImage reads.
@@ -100,11 +101,15 @@ func (a *app) checkImage(ctx context.Context, flags awsCheckFlags) ([]finding.Fi
 	if err != nil {
 		return nil, err
 	}
-	if s.Region = cmp.Or(s.Region, acct.aws.Region, acct.config.Region); s.Region == "" {
+	in, err := a.place(acct.config, flags.account)
+	if err != nil {
+		return nil, err
+	}
+	if s.Region = cmp.Or(s.Region, in.region, acct.aws.Region, acct.config.Region); s.Region == "" {
 		return nil, errors.New("the region is unknown; give --region, or set AWS_REGION")
 	}
-	findings, _, err := acct.Checker.Check(ctx, []bootcheck.Subject{s})
-	return findings, err
+	findings, _, err := acct.org.In(in.account).Checker.Check(ctx, []bootcheck.Subject{s})
+	return finding.InAccount(in.account, findings), err
 }
 
 // checkAWSManifests does not touch AWS unless a manifest names an image there.
@@ -120,10 +125,19 @@ func (a *app) checkAWSManifests(ctx context.Context, manifests []input.Manifest,
 	if err != nil {
 		return nil, err
 	}
-	findings, err := fleet.CheckManifests(ctx, acct.Checker, manifests, region)
+	in, err := a.place(acct.config, flags.account)
 	if err != nil {
 		return nil, err
 	}
-	targeted, err := a.checkForTarget(ctx, acct, manifests, flags)
+	findings, err := acct.fleet.CheckManifests(ctx, manifests, cmp.Or(region, in.region), func(cluster string) string {
+		if entry, configured := acct.config.Cluster(cluster); configured && !in.named {
+			return entry.Account
+		}
+		return in.account
+	})
+	if err != nil {
+		return nil, err
+	}
+	targeted, err := a.checkForTarget(ctx, acct, in, manifests, flags)
 	return append(targeted, findings...), err
 }

@@ -61,7 +61,7 @@ func (a *app) checkUpgrade(ctx context.Context, flags awsCheckFlags) ([]finding.
 }
 
 // checkForTarget checks the manifests that need to know where they will be applied. The flags win over --cluster.
-func (a *app) checkForTarget(ctx context.Context, acct account, manifests []input.Manifest, flags awsCheckFlags) ([]finding.Finding, error) {
+func (a *app) checkForTarget(ctx context.Context, acct account, in place, manifests []input.Manifest, flags awsCheckFlags) ([]finding.Finding, error) {
 	if !slices.ContainsFunc(manifests, fleet.NeedsTarget) {
 		return nil, nil
 	}
@@ -90,5 +90,5 @@ func (a *app) checkForTarget(ctx context.Context, acct account, manifests []inpu
 		}
 	}
 	region = cmp.Or(region, c.Region, acct.aws.Region, acct.config.Region)
-	return acct.fleet.CheckFor(ctx, c.Account, cluster.Target{Region: region, Kubernetes: kubernetes, Deny: c.Deny}, manifests)
+	return acct.fleet.CheckFor(ctx, cmp.Or(in.account, c.Account), cluster.Target{Region: region, Kubernetes: kubernetes, Deny: c.Deny}, manifests)
 }

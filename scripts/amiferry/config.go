@@ -29,7 +29,8 @@ func starter(c config.Cluster) string {
 `
 	}
 	if c.Account != "" {
-		cluster += fmt.Sprintf("    account: %q  # a member; the stack lives in the account that you deploy it to\n", c.Account)
+		stack += "\n# The stack's account. Set it, so that a member's credentials cannot pass for the hub's.\n# hub: \"111122223333\"\n"
+		cluster += fmt.Sprintf("    account: %q  # a member; the stack lives in the hub\n", c.Account)
 	}
 	if c.EKSCluster != "" {
 		cluster += fmt.Sprintf("    eksCluster: %q  # its name in EKS\n", c.EKSCluster)
@@ -91,7 +92,11 @@ init writes its account where the kubeconfig shows it, and otherwise says so.`,
 			if a.output == formatJSON {
 				return a.printJSON(cfg)
 			}
-			fmt.Fprintf(a.stdout, "Wrote %s for the %s cluster %s.\nAdd an address to notify.emails, then run: %s\n", finding.Plain(path), cluster.Kind, cluster.Name, a.invocation("").Complete(nextSteps(cluster)))
+			first := "Add an address to notify.emails, then run"
+			if cluster.Account != "" {
+				first = "Set hub, and add an address to notify.emails. Then run, with the hub's credentials"
+			}
+			fmt.Fprintf(a.stdout, "Wrote %s for the %s cluster %s.\n%s: %s\n", finding.Plain(path), cluster.Kind, cluster.Name, first, a.invocation("").Complete(nextSteps(cluster)))
 			return nil
 		},
 	}

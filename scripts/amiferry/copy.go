@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -36,8 +35,9 @@ It is safe to repeat, and to run beside the stack. A copy made by hand is never 
 			if err != nil {
 				return err
 			}
-			if member, err = acct.config.FindAccount(member); err != nil {
-				return fmt.Errorf("--account: %w", err)
+			in, err := a.place(acct.config, member)
+			if err != nil {
+				return err
 			}
 			for _, region := range append([]string{from}, to...) {
 				if err := config.DoubtRegion(region); err != nil {
@@ -45,7 +45,7 @@ It is safe to repeat, and to run beside the stack. A copy made by hand is never 
 				}
 			}
 			req.DryRun, waits.noWait = dryRun, waits.noWait || dryRun
-			results := a.waiter(waits).Copies(ctx, wait.Order{Service: acct.org.In(member).Copies, Request: req})
+			results := a.waiter(waits).Copies(ctx, wait.Order{Service: acct.org.In(in.account).Copies, Request: req})
 			var findings []finding.Finding
 			for _, r := range results {
 				findings = append(findings, r.News())
@@ -68,7 +68,7 @@ It is safe to repeat, and to run beside the stack. A copy made by hand is never 
 	}
 	cmd.Flags().StringVar(&from, "from", "", "the `region` that the image is in")
 	cmd.Flags().StringSliceVar(&to, "to", nil, "the `regions` to copy it to")
-	cmd.Flags().StringVar(&member, "account", "", "make the copies in the member account with this `id`")
+	cmd.Flags().StringVar(&member, "account", "", "make the copies in the member account with this `id` (default: that of --cluster, or the hub)")
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "say what would be copied")
 	waits.register(cmd)
 	return cmd

@@ -23,6 +23,11 @@ const ownerPatience = 5 * time.Second
 
 // discover makes an entry for kubectl's cluster. member, if set, is its account.
 func (a *app) discover(ctx context.Context, member string) (c config.Cluster, err error) {
+	if member != "" {
+		if member, err = config.ParseAccount(member); err != nil {
+			return c, fmt.Errorf("--account: %w", err)
+		}
+	}
 	own, label, err := kube.OwnLabelled(a.kubeconfig, a.kubeContext)
 	if err != nil {
 		return c, err
@@ -42,6 +47,9 @@ func (a *app) discover(ctx context.Context, member string) (c config.Cluster, er
 		}
 		c.EKSCluster = cmp.Or(c.EKSCluster, c.Name)
 		c.Name = c.EKSCluster
+	}
+	if member != "" && owner != "" && owner != member {
+		return c, fmt.Errorf("--account: the kubeconfig is for a cluster of account %s, not of %s; correct the flag, or choose the cluster with --context", owner, member)
 	}
 	if c.Account = member; member != "" || c.Region == "" {
 		return c, nil

@@ -37,12 +37,9 @@ long each took. It launches nothing and sets off no alarm. It runs in the hub, o
 			if err != nil {
 				return err
 			}
-			id, err := acct.config.FindAccount(member)
+			in, err := a.place(acct.config, member)
 			if err != nil {
-				return fmt.Errorf("--account: %w", err)
-			}
-			if member != "" && a.clusterName != "" && clusters[0].Account != id {
-				return fmt.Errorf("cluster %s is not in account %s; give only one of --cluster and --account", a.clusterName, member)
+				return err
 			}
 			extras := doctor.Extras{Notify: sendTest}
 			if drill {
@@ -53,7 +50,7 @@ long each took. It launches nothing and sets off no alarm. It runs in the hub, o
 				fmt.Fprintf(a.stderr, "The drill waits up to %s for its event.\n", timeout)
 			}
 			d := doctor.Doctor{
-				Config: acct.config, Digest: acct.written.Digest, Only: a.clusterName, Member: id,
+				Config: acct.config, Digest: acct.written.Digest, Only: a.clusterName, Member: in.account,
 				Clock: a.clock, Connect: acct.configured, Access: acct.access, EKS: acct.eks,
 			}
 			if a.ownKubeconfig() && slices.ContainsFunc(clusters, acct.eks.SignsInAsPerson) {

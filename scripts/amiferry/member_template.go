@@ -6,12 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/amiferry/amiferry/shared/client/accounts"
 	"github.com/amiferry/amiferry/shared/client/stack/env"
 	"github.com/amiferry/amiferry/shared/client/stack/member"
 	"github.com/amiferry/amiferry/shared/config"
@@ -72,9 +70,11 @@ func (a *app) memberTemplateCommand() *cobra.Command {
 		Long:    memberTemplateHelp,
 		Example: memberTemplateExamples,
 		Args:    noArguments,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			if cmd.Flags().Changed("hub") && !regexp.MustCompile(`^\d{12}$`).MatchString(hubID) {
-				return fmt.Errorf("--hub: %q will not do; write the 12 digits of the account with the stack", hubID)
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if cmd.Flags().Changed("hub") {
+				if hubID, err = config.ParseAccount(hubID); err != nil {
+					return fmt.Errorf("--hub: %w", err)
+				}
 			}
 			if a.clusterName != "" {
 				return errors.New("one template serves every member, whatever its clusters; leave out --cluster")
@@ -86,11 +86,11 @@ func (a *app) memberTemplateCommand() *cobra.Command {
 			return a.printMemberTemplate(cfg, hub)
 		},
 	}
-	cmd.Flags().StringVar(&hubID, "hub", "", "the `id` of the account with the stack (default: that of your credentials)")
+	cmd.Flags().StringVar(&hubID, "hub", "", "the `id` of the account with the stack (default: hub in the config, or that of your credentials)")
 	return cmd
 }
 
-// findHub returns the config as the hub sees it. It asks AWS only if it is given no id.
+// findHub returns the config as the hub sees it. It asks AWS only if neither id nor the config names that.
 func (a *app) findHub(ctx context.Context, id string) (cfg config.Config, hub env.Hub, err error) {
 	if cfg, err = a.config(); err != nil {
 		return cfg, hub, err
@@ -103,9 +103,12 @@ func (a *app) findHub(ctx context.Context, id string) (cfg config.Config, hub en
 	if region == "" {
 		return cfg, hub, errors.New("the stack's region is not known; set region in amiferry.yaml")
 	}
+	if id = cmp.Or(id, cfg.Hub); cfg.Hub != "" && id != cfg.Hub {
+		return cfg, hub, fmt.Errorf("--hub: the config says hub: %s; leave the flag out, or correct the config", cfg.Hub)
+	}
 	if id != "" {
 		cfg = cfg.InHub(id)
-	} else if access, err := accounts.Discover(ctx, cfg, settings, a.clock); err != nil {
+	} else if access, err := a.access(ctx, cfg, settings); err != nil {
 		return cfg, hub, fmt.Errorf("%w\nor name the hub with --hub", err)
 	} else {
 		cfg = access.Config
@@ -133,7 +136,7 @@ func (a *app) printMemberTemplate(cfg config.Config, hub env.Hub) error {
 		return err
 	}
 	// Whoever runs this with a member's credentials gets a template that trusts the wrong account.
-	fmt.Fprintf(a.stderr, "This template trusts stack %s in account %s. If that is not the hub, name it with --hub.\nDeploy it in each member, in %s.\n",
+	fmt.Fprintf(a.stderr, "This template trusts stack %s in account %s. If that is not the hub, set hub in amiferry.yaml.\nDeploy it in each member, in %s.\n",
 		hub.Stack, hub.Account, strings.Join(member.Regions(cfg, hub), ", "))
 	if err := member.CheckSize(text); err != nil {
 		a.warn(err)

@@ -61,6 +61,9 @@ func (c Config) Members() (ids []string) {
 	return slices.DeleteFunc(slices.Compact(ids), func(id string) bool { return c.member(id) == "" })
 }
 
+// NamesAccounts reports whether the config needs InHub before it can be run.
+func (c Config) NamesAccounts() bool { return c.Hub != "" || len(c.Members()) > 0 }
+
 // FindAccount reads an id that a person typed or an event carries. It is "" for the hub.
 func (c Config) FindAccount(id string) (string, error) {
 	id = c.member(accountID(id))

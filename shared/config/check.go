@@ -62,9 +62,9 @@ func (k *checker) name(path, name string, seen map[string]bool) {
 // not, so an unset template variable would lift the limit.
 func (k *checker) limits(path string, keys ...string) (blank bool) {
 	for _, key := range keys {
-		if k.doc.Blank(path + "." + key) {
+		if at := strings.TrimPrefix(path+"."+key, "."); k.doc.Blank(at) {
 			blank = true
-			k.fail(path+"."+key, "is blank, as an unset variable leaves it; give it a value, or remove the key to get the default")
+			k.fail(at, "is blank, as an unset variable leaves it; give it a value, or remove the key to get the default")
 		}
 	}
 	return blank

@@ -9,19 +9,23 @@ import (
 	"github.com/amiferry/amiferry/shared/image"
 )
 
-func parseAccount(s string) (string, error) {
+// ParseAccount reads an account's id, also as the AWS console shows it.
+func ParseAccount(s string) (string, error) {
 	if id := accountID(s); account.pattern().MatchString(id) {
 		return id, nil
 	}
-	return "", fmt.Errorf("%q will not do; write %s, in quotes", s, account.expect)
+	return "", fmt.Errorf("%q will not do; write %s", s, account.expect)
 }
 
 func (k *checker) members(c *Config) {
+	if !k.limits("", "hub") && c.Hub != "" {
+		parse(k, "hub", &c.Hub, ParseAccount)
+	}
 	seen := map[string]bool{}
 	for i := range c.Accounts {
 		a, path := &c.Accounts[i], index("accounts", i)
 		k.limits(path, "profile")
-		parse(k, path+".id", &a.ID, parseAccount)
+		parse(k, path+".id", &a.ID, ParseAccount)
 		if seen[a.ID] {
 			k.fail(path+".id", "%s is listed twice; keep one entry", a.ID)
 		}

@@ -69,7 +69,7 @@ func (k *checker) place(path string, c *Cluster, home string) {
 		k.fail(path+".region", "missing; name the cluster's region, such as eu-west-1")
 	}
 	if c.Account != "" {
-		parse(k, path+".account", &c.Account, parseAccount)
+		parse(k, path+".account", &c.Account, ParseAccount)
 		if !traits.OnAWS() {
 			k.fail(path+".account", "a cluster of kind %s is in no AWS account; remove this key", c.Kind)
 		}

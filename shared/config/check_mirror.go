@@ -30,7 +30,7 @@ func (k *checker) mirror(path string, m *Mirror, c Config) {
 	if m.Accounts != nil && (len(m.Accounts) == 0 || len(m.Regions) == 0) {
 		k.fail(path+".accounts", "nothing would be copied; list accounts and regions, or remove this key")
 	}
-	parseAll(k, path+".accounts", &m.Accounts, parseAccount)
+	parseAll(k, path+".accounts", &m.Accounts, ParseAccount)
 	k.lifecycle(path, &m.Lifecycle, image.ParseID)
 	k.sharing(path+".shareWith", *m, c)
 	if m.Publish != "" {

@@ -16,6 +16,7 @@ type Config struct {
 	Version       int       `json:"version" doc:"The format's version. Only 1 exists, and it is the default."`
 	StackName     string    `json:"stackName,omitempty" doc:"The CloudFormation stack's name. Default: amiferry."`
 	Region        string    `json:"region,omitempty" doc:"Where the stack lives. Default: the CDK environment's region."`
+	Hub           string    `json:"hub,omitempty" doc:"The id of the stack's account. If set, the CLI and cdk refuse the credentials of any other. Default: the account of your credentials."`
 	Trail         *bool     `json:"trail,omitempty" doc:"Failed-launch events need a CloudTrail trail. true creates one, false says that one exists. Unset, synth warns."`
 	Notify        Notify    `json:"notify,omitzero" doc:"Where notifications go."`
 	AllowedOwners []string  `json:"allowedOwners,omitempty" doc:"If set, images of any other account are never copied."`
@@ -24,9 +25,6 @@ type Config struct {
 	Accounts      []Account `json:"accounts,omitempty" doc:"Settings for member accounts. An account that a cluster or mirror names needs no entry."`
 	Clusters      []Cluster `json:"clusters,omitempty" doc:"The clusters to look after."`
 	Mirrors       []Mirror  `json:"mirrors,omitempty" doc:"Upstream images to keep copies of. A cluster's own stream needs no mirror."`
-
-	// Hub is the id of the stack's account, once InHub has been told it.
-	Hub string `json:"-"`
 }
 
 // Notify says where notifications go.

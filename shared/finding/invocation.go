@@ -65,3 +65,12 @@ func (v Invocation) CompleteAll(findings []Finding) []Finding {
 	}
 	return findings
 }
+
+// CopyCommand is the command that copies an image, into a member unless that is "".
+func CopyCommand(id, from, to, member string) string {
+	args := []string{"amiferry", "copy", id, "--from", from, "--to", to}
+	if member != "" {
+		args = append(args, "--account", member)
+	}
+	return Command(args...)
+}

@@ -95,8 +95,8 @@ const (
 	// A command names a MachineSet that the cluster does not have.
 	// Cure: Correct the name.
 	NoSuchMachineSet Reason = "NoSuchMachineSet"
-	// The AWS credentials see none of the cluster's instances, so they are for another account. Every private image would look missing.
-	// Cure: Use the profile, or deploy the stack, of the cluster's account.
+	// The AWS credentials see none of the cluster's instances, so they are for another account. Every private image would look missing. Or they are not of the config's `hub`, or a member's `profile` is not that member's.
+	// Cure: Give the cluster its `account` in the config, or use the right account's profile.
 	WrongAccount Reason = "WrongAccount"
 	// The config gives a cluster another region than its own, so its events do not reach the stack.
 	// Cure: Correct `region`, and deploy again.

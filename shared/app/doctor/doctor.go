@@ -40,7 +40,7 @@ type Doctor struct {
 	Digest func() (string, error)
 	// Member, if set, is the one member to check and drill in.
 	Member string
-	// Only, if set, is the one cluster to check.
+	// Only, if set, is the one cluster to check. Member is then its account.
 	Only  string
 	Clock clock.Clock
 	// Stack is the deployed stack, unless StackErr says why there is none.
@@ -95,7 +95,7 @@ func (d Doctor) Run(ctx context.Context) []finding.Finding {
 	checks = append(checks, hub.accountChecks(sources...)...)
 	var members []check
 	for _, id := range d.Config.Members() {
-		if c, _ := d.Config.Cluster(d.Only); (d.Member == "" || d.Member == id) && (d.Only == "" || c.Account == id) {
+		if d.Member == id || d.Member == "" && d.Only == "" {
 			members = append(members, d.in(id).member)
 		}
 	}

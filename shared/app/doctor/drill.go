@@ -35,8 +35,8 @@ func (d Doctor) Drill(ctx context.Context, timeout time.Duration) []finding.Find
 	if err != nil {
 		return broken("drill", "cdk deploy --all", "The drill was not run: it needs a deployed stack of this release.")
 	}
-	if c, _ := d.Config.Cluster(d.Only); cmp.Or(d.Member, c.Account) != "" {
-		return d.drillMember(ctx, cmp.Or(d.Member, c.Account), triage, timeout)
+	if d.Member != "" {
+		return d.drillMember(ctx, d.Member, triage, timeout)
 	}
 	home := d.homeRules(ctx, triage, "")
 	if home.blocked {

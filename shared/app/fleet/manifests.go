@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -29,7 +30,7 @@ func (f Fleet) CheckFor(ctx context.Context, account string, target cluster.Targ
 		if err != nil {
 			return nil, err
 		}
-		findings = append(findings, found...)
+		findings = append(findings, finding.InAccount(account, found)...)
 	}
 	return findings, nil
 }
@@ -38,8 +39,9 @@ func standsAlone(m input.Manifest) bool {
 	return slices.ContainsFunc(able[cluster.ManifestReader](unwired), func(r cluster.ManifestReader) bool { return r.Knows(m) })
 }
 
-// CheckManifests checks those that name their own images and instance types. region serves those that state none.
-func CheckManifests(ctx context.Context, checker bootcheck.Checker, manifests []input.Manifest, region string) ([]finding.Finding, error) {
+// CheckManifests checks those that name their own images and instance types. region serves
+// those that state none. accountOf is given the cluster that a manifest names, or "".
+func (f Fleet) CheckManifests(ctx context.Context, manifests []input.Manifest, region string, accountOf func(cluster string) string) ([]finding.Finding, error) {
 	if !slices.ContainsFunc(manifests, standsAlone) {
 		return nil, nil
 	}
@@ -47,8 +49,8 @@ func CheckManifests(ctx context.Context, checker bootcheck.Checker, manifests []
 	var plain []finding.Finding
 	var errs []error
 	for _, reader := range slices.Backward(able[cluster.ManifestReader](unwired)) {
-		s, f, err := reader.Subjects(manifests, region)
-		subjects, plain, errs = append(subjects, s...), append(plain, f...), append(errs, err)
+		s, found, err := reader.Subjects(manifests, region)
+		subjects, plain, errs = append(subjects, s...), append(plain, found...), append(errs, err)
 	}
 	if err := errors.Join(errs...); err != nil {
 		return nil, err
@@ -56,10 +58,34 @@ func CheckManifests(ctx context.Context, checker bootcheck.Checker, manifests []
 	if len(subjects) == 0 {
 		return nil, manifests[slices.IndexFunc(manifests, standsAlone)].Errorf("", "a kops Cluster names no image; add its InstanceGroups, as kops get -o yaml prints them")
 	}
-	findings, _, err := checker.Check(ctx, subjects)
+	for i := range plain {
+		plain[i].Account = accountOf(plain[i].Cluster)
+	}
+	findings, err := f.checkSubjects(ctx, subjects, accountOf)
 	findings = append(findings, plain...)
 	slices.SortStableFunc(findings, func(a, b finding.Finding) int { return cmp.Compare(a.Cluster, b.Cluster) })
 	return findings, err
+}
+
+// checkSubjects checks each in its own account. It is an error only if none could be read.
+func (f Fleet) checkSubjects(ctx context.Context, subjects []bootcheck.Subject, accountOf func(cluster string) string) (findings []finding.Finding, _ error) {
+	byAccount := map[string][]bootcheck.Subject{}
+	for _, s := range subjects {
+		id := accountOf(s.Cluster)
+		byAccount[id] = append(byAccount[id], s)
+	}
+	var failures []error
+	for _, id := range slices.Sorted(maps.Keys(byAccount)) {
+		found, _, err := f.org.In(id).Checker.Check(ctx, byAccount[id])
+		if err != nil {
+			failures, found = append(failures, err), []finding.Finding{finding.FromError("manifests", err)}
+		}
+		findings = append(findings, finding.InAccount(id, found)...)
+	}
+	if len(failures) == len(byAccount) {
+		return nil, errors.Join(failures...)
+	}
+	return findings, nil
 }
 
 // Skipped lists objects that were not checked.

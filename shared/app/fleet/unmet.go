@@ -17,7 +17,7 @@ func Unmet(visits []Visit, findings []finding.Finding) (unmet []finding.Finding)
 		if len(own) > 0 {
 			name = own[0].Cluster
 		}
-		unmet = append(unmet, finding.InCluster(name, v.unmet(own))...)
+		unmet = append(unmet, finding.InAccount(v.Cluster.Account, finding.InCluster(name, v.unmet(own)))...)
 	}
 	return unmet
 }

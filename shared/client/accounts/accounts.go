@@ -46,12 +46,16 @@ func New(cfg config.Config, hub aws.Config, caller env.Caller, c clock.Clock) *A
 }
 
 // Discover is New for the CLI, whose credentials say which account is the hub.
-// It asks only if the config names an account.
+// It asks only if the config names an account, and fails if that says otherwise.
 func Discover(ctx context.Context, cfg config.Config, hub aws.Config, c clock.Clock) (*Access, error) {
-	if len(cfg.Members()) > 0 {
+	if cfg.NamesAccounts() {
 		id, err := accountOf(ctx, at(hub, cfg))
 		if err != nil {
 			return nil, awsconfig.Explain("learn which account is the hub", err)
+		}
+		if cfg.Hub != "" && cfg.Hub != id {
+			return nil, finding.Problemf(finding.WrongAccount, "Use the hub's credentials, for example with AWS_PROFILE. amiferry reaches the members from there.",
+				"your AWS credentials are of account %s, and the hub is %s", id, cfg.Hub)
 		}
 		cfg = cfg.InHub(id)
 	}

@@ -63,7 +63,7 @@ func Start[Out any](name string, wire func(Env) Func[Out]) {
 	setupErr := cmp.Or(cfgErr, awsErr)
 	if hub := os.Getenv(env.Account); hub != "" {
 		cfg = cfg.InHub(hub)
-	} else if len(cfg.Members()) > 0 {
+	} else if cfg.NamesAccounts() {
 		setupErr = errors.New("the config names accounts, and " + env.Account + " does not say which is the hub; deploy the stack again")
 	}
 	if setupErr == nil {

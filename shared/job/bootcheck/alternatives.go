@@ -72,7 +72,7 @@ func (snap snapshot) otherImage(s Subject, r resolved) string {
 	case r.copy.ID != "":
 		return snap.useCopy(s, r.copy, r.publisher)
 	case r.home != "":
-		return lines("Copy it here, and use the copy's id:", finding.Command("amiferry", "copy", r.id, "--from", r.home, "--to", snap.region))
+		return lines("Copy it here, and use the copy's id:", finding.CopyCommand(r.id, r.home, snap.region, snap.member))
 	case r.deprecated.ID != "":
 		return "Name a newer image, or this one by its id, " + r.deprecated.ID + ", which still launches."
 	case r.meant.ID != "":

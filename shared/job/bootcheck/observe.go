@@ -18,9 +18,10 @@ const deprecationNotice = 30 * 24 * time.Hour
 
 // snapshot is all that the plan knows of a region.
 type snapshot struct {
-	region string
-	images map[Source]resolved
-	types  compat.Types
+	// member is "" in the hub.
+	member, region string
+	images         map[Source]resolved
+	types          compat.Types
 
 	// The rest is read only after a failure. families is by image id.
 	allTypes        compat.Types
@@ -52,7 +53,7 @@ type observer struct {
 }
 
 func (o observer) observe(ctx context.Context, subjects []Subject) (snap snapshot, err error) {
-	snap = snapshot{region: o.region, images: map[Source]resolved{}, families: map[string][]image.Image{}}
+	snap = snapshot{member: o.Account.Member, region: o.region, images: map[Source]resolved{}, families: map[string][]image.Image{}}
 	var names, ids []string
 	for _, s := range subjects {
 		names = append(append(names, s.typeNames()...), s.Default.Candidates...)

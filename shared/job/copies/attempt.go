@@ -282,10 +282,7 @@ func (a attempt) giveUp(ctx context.Context, rec Record, mayShow bool) Result {
 	if strings.Contains(strings.ToLower(why), "kms") || strings.Contains(why, " key") {
 		reason, next = finding.KeyUnusable, a.keyAdvice()
 	}
-	again := finding.Command("amiferry", "copy", a.route.Source.ID, "--from", a.route.Source.Region, "--to", a.route.Region)
-	if a.account.Member != "" {
-		again += " --account " + a.account.Member
-	}
+	again := finding.CopyCommand(a.route.Source.ID, a.route.Source.Region, a.route.Region, a.account.Member)
 	err := finding.Problemf(reason, next+" Then try again:\n"+again, "copy %s to %s: %d attempts failed; %s", a.route.Source, a.route.Region, maxAttempts, why)
 	return a.result(Failed, "", err)
 }

@@ -92,7 +92,7 @@ func (r *Rig) Organization(caller env.Caller) jobs.Organization {
 }
 
 func (r *Rig) deployed() config.Config {
-	if len(r.Config.Members()) == 0 {
+	if !r.Config.NamesAccounts() {
 		return r.Config
 	}
 	return r.Config.InHub(ec2sim.Account)

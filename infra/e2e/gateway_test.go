@@ -34,6 +34,10 @@ type awsCall struct {
 	}
 }
 
+func (c awsCall) roleARN() string {
+	return "arn:aws:iam::" + c.account + ":role/" + c.form.Get("RoleName")
+}
+
 // ServeHTTP is the one AWS endpoint of the functions and the CLI. It checks a
 // function's calls, and all calls in a member, against their role, and passes them to a stand-in.
 func (s *stack) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -87,6 +91,8 @@ func (s *stack) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 	case "events":
 		s.serveEventBridge(w, call)
+	case "iam":
+		s.serveGetRole(w, call)
 	case "lambda":
 		s.serveInvoke(w, call, body)
 	default:
@@ -111,6 +117,8 @@ func (s *stack) accesses(c awsCall) (list []cfn.Access) {
 			context["dynamodb:LeadingKeys"] = []string{kind}
 		}
 		need(arn(ec2sim.Account, "table/"+c.json.TableName), context)
+	case "iam":
+		need(c.roleARN(), nil)
 	case "sns":
 		need(c.form.Get("TopicArn"), nil)
 	case "sqs":

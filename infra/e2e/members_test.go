@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"net/url"
 	"path"
 
 	"github.com/amiferry/amiferry/infra/e2e/cfn"
@@ -69,6 +70,19 @@ func (s *stack) serveAssumeRole(w http.ResponseWriter, r *http.Request, call aws
 		return
 	}
 	s.ec2.ServeHTTP(w, r)
+}
+
+// serveGetRole answers from the members' template.
+func (s *stack) serveGetRole(w http.ResponseWriter, call awsCall) {
+	role := s.memberRole(call.roleARN())
+	if call.action != "GetRole" || role.Trust == nil {
+		s.t.Errorf("the stand-in for IAM has no %s of %s", call.action, call.roleARN())
+	}
+	fmt.Fprintf(w, "<R><GetRoleResult><Role><AssumeRolePolicyDocument>%s</AssumeRolePolicyDocument><Tags>", url.QueryEscape(string(role.Trust)))
+	for _, tag := range role.Tags {
+		fmt.Fprintf(w, "<member><Key>%s</Key><Value>%s</Value></member>", tag.Key, tag.Value)
+	}
+	fmt.Fprint(w, "</Tags></Role></GetRoleResult></R>")
 }
 
 // forward applies a member's rules to an event.

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -27,6 +28,7 @@ const abroad = "eu-central-1"
 
 const organizationConfig = `
 region: eu-west-1
+hub: "111122223333"
 trail: false
 clusters:
   - name: prod
@@ -68,6 +70,7 @@ func TestOrganization(t *testing.T) {
 	o.forgedEventsAreDropped()
 	o.pruneAsksTheOtherNetwork()
 	o.theCLIAssumesItsRole()
+	o.doctorChecksAndDrillsAMember()
 	o.aMemberStopsTrusting()
 	o.onlyItsNetworkReadTheKubeconfig()
 }
@@ -216,6 +219,25 @@ func (o organization) theCLIAssumesItsRole() {
 		if !slices.ContainsFunc(calls, func(c ec2sim.Call) bool { return c.Account == account && c.Role == memberRole(account, "cli") }) {
 			o.t.Errorf("the CLI made no call with its role in account %s: %v", account, calls)
 		}
+	}
+}
+
+// doctor exits 2 here, as moto holds only the stack's state, and so no function for the network.
+func (o organization) doctorChecksAndDrillsAMember() {
+	var doc finding.Document
+	programs.Must(o.t, json.NewDecoder(strings.NewReader(o.cli(2, "doctor", "-o", "json"))).Decode(&doc))
+	for _, want := range []string{cfn.Prod + " roles", cfn.Prod + " rules/" + abroad, cfn.Prod + " function/reconcile", cfn.Staging + " roles"} {
+		if !slices.ContainsFunc(doc.Findings, func(f finding.Finding) bool { return f.Account+" "+f.Object == want && f.State == finding.OK }) {
+			o.t.Errorf("%s is not ok in %+v", want, doc.Findings)
+		}
+	}
+	links := []string{"ok " + home + "/rules"}
+	for _, link := range []string{"call", "triage", "queue", "topic"} {
+		links = append(links, "ok "+abroad+"/"+link)
+	}
+	o.drill(2, links, "--account", cfn.Prod)
+	if sent := o.told(finding.TestMessage); len(sent) != 1 || sent[0].Account != cfn.Prod {
+		o.t.Errorf("test messages: %+v, want one of the member", sent)
 	}
 }
 

@@ -121,6 +121,8 @@ func testWork(t *testing.T, hub, member map[string]cfn.Role) {
 		{"eks:CreateAccessEntry", "arn:aws:eks:eu-west-1:777788889999:cluster/shop-staging", nil, "", ""},
 		{"ssm:GetParameters", "arn:aws:ssm:eu-west-1::parameter/aws/service/eks/optimized-ami/1.34", nil, "reconcile", "cli reconcile"},
 
+		{"iam:GetRole", memberRole(cfn.Prod, "reconcile"), nil, "", "cli"},
+		{"iam:GetRole", "arn:aws:iam::444455556666:role/admin", nil, "", ""},
 		{"events:DescribeRule", "arn:aws:events:ap-south-1:444455556666:rule/any", nil, "", "cli"},
 		{"cloudtrail:GetEventSelectors", "arn:aws:cloudtrail:us-east-1:999988887777:trail/organization", nil, "", "cli"},
 		{"ec2:GetEbsDefaultKmsKeyId", "*", nil, "", "cli"},

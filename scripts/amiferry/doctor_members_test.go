@@ -41,6 +41,8 @@ type organization struct {
 	edit func(account, service, answer string) string
 	// network is the id of the one that has a function.
 	network string
+	// membersConfig is what the members' stacks were made from.
+	membersConfig config.Config
 
 	mu     sync.Mutex
 	stored []string
@@ -87,7 +89,7 @@ func (o *organization) answer(service, call, body string) string {
 	case action == "Publish":
 		return "<R><PublishResult/></R>"
 	case action == "GetRole":
-		return "<R><GetRoleResult><Role><AssumeRolePolicyDocument>" + url.QueryEscape(trustInTemplate(o.stack.t, form.Get("RoleName"))) + "</AssumeRolePolicyDocument></Role></GetRoleResult></R>"
+		return "<R><GetRoleResult><Role>" + roleInTemplate(o.stack.t, o.membersConfig, form.Get("RoleName")) + "</Role></GetRoleResult></R>"
 	case service == "lambda":
 		return `{"State": "Active", "EventSourceMappings": [{"State": "Enabled"}]}`
 	case service == "events":
@@ -112,17 +114,20 @@ func (o *organization) answer(service, call, body string) string {
 	return ""
 }
 
-func trustInTemplate(t *testing.T, role string) string {
-	template, err := member.New(config.Config{}, theHub)
+func roleInTemplate(t *testing.T, cfg config.Config, role string) string {
+	template, err := member.New(cfg, theHub)
 	programs.Must(t, err)
 	for _, resource := range template.Resources {
 		var properties struct {
 			RoleName                 string
 			AssumeRolePolicyDocument json.RawMessage
+			Tags                     []struct{ Key, Value string }
 		}
 		if text, _ := json.Marshal(resource.Properties); json.Unmarshal(text, &properties) == nil && properties.RoleName == role {
 			// IAM drops the brackets of a list of one.
-			return strings.ReplaceAll(string(properties.AssumeRolePolicyDocument), `["sts:AssumeRole"]`, `"sts:AssumeRole"`)
+			trust := strings.ReplaceAll(string(properties.AssumeRolePolicyDocument), `["sts:AssumeRole"]`, `"sts:AssumeRole"`)
+			return fmt.Sprintf("<AssumeRolePolicyDocument>%s</AssumeRolePolicyDocument><Tags><member><Key>%s</Key><Value>%s</Value></member></Tags>",
+				url.QueryEscape(trust), properties.Tags[0].Key, properties.Tags[0].Value)
 		}
 	}
 	return ""
@@ -139,7 +144,7 @@ func TestDoctorChecksEachMember(t *testing.T) {
 	l.write("amiferry.yaml", twoMembers)
 	cfg, err := config.Load("amiferry.yaml")
 	programs.Must(t, err)
-	o.network = cfg.NetworkOf(cfg.Clusters[0])
+	o.network, o.membersConfig = cfg.NetworkOf(cfg.Clusters[0]), cfg
 	finds := func(flags string, wants ...string) (lines []string) {
 		t.Helper()
 		var doc finding.Document
@@ -200,6 +205,14 @@ func TestDoctorChecksEachMember(t *testing.T) {
 	finds("", append(otherIsFine, memberA+" role/cli MemberRefused")...)
 	l.run(1, "doctor --account 444455556667", memberA)
 	l.run(1, "doctor --account "+memberA+" --cluster b", "is not in account")
+
+	// A mirror needs more of one role, and the members' stacks have not been deployed again.
+	l.write("amiferry.yaml", `region: eu-west-1
+clusters: [{name: a, account: "444455556666", kubeconfigSecret: a}]
+mirrors: [{name: m, source: {owner: self, name: m-*, region: eu-west-1}, regions: eu-west-1, publish: /m, accounts: "777788889999"}]`)
+	if lines := finds("", memberB+" role/discover MemberStackDiffers", memberB+" rules/eu-west-1 CheckPassed"); slices.Contains(lines, memberB+" role/copy MemberStackDiffers") {
+		t.Error("copy's rights are the same, and its role is said to differ")
+	}
 }
 
 func TestAMembersCopiesAndChangesAreItsOwn(t *testing.T) {

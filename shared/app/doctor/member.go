@@ -47,7 +47,11 @@ func (m memberDoctor) member(ctx context.Context) []finding.Finding {
 		findings[0].Message += ". Its roles, rules, trails and keys were not checked"
 		return finding.InAccount(m.account, findings)
 	}
-	forwarding := forEach(rules.Regions(m.Config, m.account), func(ctx context.Context, region string) []finding.Finding { return m.memberRules(ctx, region).findings })
+	regions := rules.Regions(m.Config, m.account)
+	if slices.Contains(m.Config.Regions(), m.hub.Region) { // the stack with the roles also tells of a mirror's finished copies
+		regions = append(regions, m.hub.Region)
+	}
+	forwarding := forEach(regions, func(ctx context.Context, region string) []finding.Finding { return m.memberRules(ctx, region).findings })
 	return finding.InAccount(m.account, append(passed(object, "%s", how), runAll(ctx, slices.Concat([]check{m.roles}, forwarding, m.accountChecks()))...))
 }
 
@@ -63,7 +67,7 @@ func (m memberDoctor) memberRules(ctx context.Context, region string) (c ruleChe
 		return ruleCheck{findings: failed(object, err)}
 	}
 	if len(found) == 0 {
-		return ruleCheck{blocked: true, findings: problem(object, finding.Attention, finding.MemberStackDiffers, next, "No rule forwards events to the hub, so only the sweep would notice a failed launch.")}
+		return ruleCheck{blocked: true, findings: problem(object, finding.Attention, finding.MemberStackDiffers, next, "No rule forwards events to the hub, so only the sweep would notice a failed launch or a finished copy.")}
 	}
 	for _, want := range rules.AWS() {
 		name, fault := m.hub.MemberRule(want.Suffix), ""

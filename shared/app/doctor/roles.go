@@ -9,9 +9,11 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
+	"github.com/aws/aws-sdk-go-v2/service/iam/types"
 
 	"github.com/amiferry/amiferry/shared/client/awsconfig"
 	"github.com/amiferry/amiferry/shared/client/stack/env"
+	"github.com/amiferry/amiferry/shared/client/stack/member"
 	"github.com/amiferry/amiferry/shared/finding"
 )
 
@@ -19,7 +21,7 @@ import (
 func (m memberDoctor) roles(ctx context.Context) (findings []finding.Finding) {
 	client := iam.NewFromConfig(m.Access.AWS(m.account), func(o *iam.Options) { o.Region = m.hub.Region })
 	for _, caller := range []env.Caller{env.Copy, env.Discover, env.Reconcile} {
-		name, fault := m.hub.MemberRole(caller), ""
+		name, state, fault := m.hub.MemberRole(caller), finding.Attention, ""
 		switch out, err := client.GetRole(ctx, &iam.GetRoleInput{RoleName: &name}); {
 		case awsconfig.HasCode(err, "NoSuchEntity"):
 			fault = "The role does not exist."
@@ -27,15 +29,22 @@ func (m memberDoctor) roles(ctx context.Context) (findings []finding.Finding) {
 			return append(findings, unread("roles", awsconfig.Explain("read role "+name, err), "A function that is refused reports MemberRefused.")...)
 		case out.Role == nil || !trusts(aws.ToString(out.Role.AssumeRolePolicyDocument), m.hub.Account, name):
 			fault = "The role does not trust the hub's " + string(caller) + " function."
+		case !hasTag(out.Role.Tags, member.RightsTag, member.RightsDigest(caller, m.Access.Config, m.hub)):
+			// Only a warning: one template serves all members, and the change may be for another.
+			state, fault = finding.Warning, "The role was made for another config or release, so it may lack rights that the hub now needs."
 		default:
 			continue
 		}
-		findings = append(findings, problem("role/"+name, finding.Attention, finding.MemberStackDiffers, m.redeploy(""), "%s", fault)...)
+		findings = append(findings, problem("role/"+name, state, finding.MemberStackDiffers, m.redeploy(""), "%s", fault)...)
 	}
 	if len(findings) > 0 {
 		return findings
 	}
-	return passed("roles", "The functions' roles exist and trust the hub. Their rights, and service control policies, were not read.")
+	return passed("roles", "The functions' roles trust the hub, and were made for this config. Their policies, and service control policies, were not read.")
+}
+
+func hasTag(tags []types.Tag, key, value string) bool {
+	return slices.ContainsFunc(tags, func(t types.Tag) bool { return aws.ToString(t.Key) == key && aws.ToString(t.Value) == value })
 }
 
 // list is a policy's value, which IAM shortens to its element if it has only one.

@@ -5,7 +5,6 @@ package member
 
 import (
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -14,7 +13,6 @@ import (
 	"github.com/amiferry/amiferry/shared/client/stack/rights"
 	"github.com/amiferry/amiferry/shared/client/stack/rules"
 	"github.com/amiferry/amiferry/shared/config"
-	"github.com/amiferry/amiferry/shared/image"
 )
 
 // The template's parameters.
@@ -47,7 +45,7 @@ type builder struct {
 
 // New makes the template for the members of a config that has been told its hub.
 func New(cfg config.Config, hub env.Hub) (Template, error) {
-	b := builder{hub: hub, at: rights.Place{Partition: image.Partition(hub.Region), Account: ownAccount}}
+	b := builder{hub: hub, at: placeOf(hub)}
 	b.Template = Template{
 		Version:     "2010-09-09",
 		Description: fmt.Sprintf("Lets the amiferry stack %s of account %s, in %s, look after this account", hub.Stack, hub.Account, hub.Region),
@@ -70,27 +68,13 @@ func New(cfg config.Config, hub env.Hub) (Template, error) {
 		},
 		Resources: map[string]resource{},
 	}
-	work := ofMembers(cfg)
 	for _, caller := range []env.Caller{env.Copy, env.Discover, env.Reconcile, env.CLI} {
-		if err := b.addRole(caller, work); err != nil {
+		if err := b.addRole(caller, rightsOf(caller, cfg, hub)); err != nil {
 			return Template{}, err
 		}
 	}
 	b.addForwarding()
 	return b.Template, nil
-}
-
-// ofMembers is all that any member does, since one template serves them all.
-func ofMembers(cfg config.Config) config.Config {
-	work := config.Config{Copies: config.Copies{KMSKeys: map[string]string{}}}
-	for _, id := range cfg.Members() {
-		maps.Copy(work.Copies.KMSKeys, cfg.Account(id).KMSKeys)
-	}
-	work.Clusters = slices.DeleteFunc(slices.Clone(cfg.Clusters), func(c config.Cluster) bool { return c.Account == "" })
-	work.Mirrors = slices.DeleteFunc(slices.Clone(cfg.Mirrors), func(m config.Mirror) bool {
-		return !slices.ContainsFunc(m.Accounts, func(id string) bool { return id != "" })
-	})
-	return work
 }
 
 // Regions lists, sorted, where the template must be deployed: in the hub's region
@@ -106,8 +90,8 @@ func Regions(cfg config.Config, hub env.Hub) []string {
 
 func (b *builder) inHub(resource string) string { return b.at.ARN("iam", "", b.hub.Account, resource) }
 
-func (b *builder) addRole(caller env.Caller, work config.Config) error {
-	inline, managed := b.at.Work(caller, work).Divide(strings.NewReplacer(ownAccount, b.hub.Account))
+func (b *builder) addRole(caller env.Caller, granted rights.Policy) error {
+	inline, managed := granted.Divide(strings.NewReplacer(ownAccount, b.hub.Account))
 	if len(managed) > rights.MaxManagedPolicies {
 		return fmt.Errorf("the members' %s role needs %d managed policies for its lists of parameters and EKS clusters, and a role takes %d. "+
 			"Shorten their names, or split the config over stacks with different stackName", caller, len(managed), rights.MaxManagedPolicies)
@@ -115,6 +99,7 @@ func (b *builder) addRole(caller env.Caller, work config.Config) error {
 	r := role{
 		RoleName: b.hub.MemberRole(caller), Description: "Assumed by amiferry's " + string(caller) + " function in the hub",
 		Trust: b.trust(caller), Policies: []policy{{PolicyName: "amiferry", Document: documentOf(inline...)}},
+		Tags: []tag{{Key: RightsTag, Value: digest(granted)}},
 	}
 	for _, s := range managed {
 		r.ManagedPolicyArns = append(r.ManagedPolicyArns, ref(b.list(s)))

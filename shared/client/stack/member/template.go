@@ -40,7 +40,10 @@ type role struct {
 	Trust             document `json:"AssumeRolePolicyDocument"`
 	Policies          []policy
 	ManagedPolicyArns []call `json:",omitempty"`
+	Tags              []tag  `json:",omitempty"`
 }
+
+type tag struct{ Key, Value string }
 
 type policy struct {
 	PolicyName string   `json:",omitempty"`

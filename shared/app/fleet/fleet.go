@@ -21,14 +21,15 @@ const parallelVisits = 16
 
 // Fleet visits clusters.
 type Fleet struct {
-	org       jobs.Organization
-	web       *http.Client
-	clusters  []config.Cluster
-	connect   kube.Connector
-	reached   ledger.Table[reach]
-	rollouts  ledger.Table[cluster.Rollout]
-	directory *Directory
-	elsewhere Remote
+	org         jobs.Organization
+	web         *http.Client
+	clusters    []config.Cluster
+	connect     kube.Connector
+	reached     ledger.Table[reach]
+	lastReached ledger.Table[lastReach]
+	rollouts    ledger.Table[cluster.Rollout]
+	directory   *Directory
+	elsewhere   Remote
 }
 
 // New wires the platforms. web, if set, carries the requests to image servers.
@@ -36,6 +37,7 @@ func New(org jobs.Organization, connect kube.Connector, web *http.Client) Fleet 
 	return Fleet{
 		org: org, web: web, clusters: org.Config.Clusters, connect: connect,
 		reached: ledger.Table[reach]{Store: org.Hub.Ledger, Kind: "reached"}, rollouts: ledger.Table[cluster.Rollout]{Store: org.Hub.Ledger, Kind: "rollout"},
+		lastReached: ledger.Table[lastReach]{Store: org.Hub.Ledger, Kind: "last-reached"},
 	}
 }
 

@@ -92,13 +92,19 @@ func (d *Directory) Of(c config.Cluster) Identity { return d.asked[c.Name]() }
 func (d *Directory) Others(c config.Cluster, who Identity) (same, unknown []config.Cluster) {
 	entries := peers(d.clusters, c)
 	for i, reached := range parallel.MapLimit(parallelVisits, entries, d.Of) {
-		if reached.Is(who) {
+		if reached.Is(who) && !apart(c, entries[i], who) {
 			same = append(same, entries[i])
 		} else if reached.Err != nil {
 			unknown = append(unknown, entries[i])
 		}
 	}
 	return same, unknown
+}
+
+// apart reports whether two entries may have one address for two clusters, as private addresses repeat from one VPC to the next.
+func apart(c, other config.Cluster, who Identity) bool {
+	vpc := func(c config.Cluster) string { return cmp.Or(c.Network, &config.Network{}).VpcID }
+	return who.ID == "" && c.Name != "" && vpc(c) != vpc(other)
 }
 
 // peers lists the other entries that could be c's cluster.
@@ -162,6 +168,11 @@ type reach struct {
 	Entries []string `json:"entries"`
 }
 
+// lastReach is the ledger's record of the cluster that an entry reached last, for the functions in other networks.
+type lastReach struct {
+	Cluster string `json:"cluster"`
+}
+
 // duplicate returns a finding if another entry reaches the visited cluster too.
 func (f Fleet) duplicate(ctx context.Context, c config.Cluster, client *kube.Client) ([]finding.Finding, error) {
 	if c.Name == "" || len(peers(f.clusters, c)) == 0 {
@@ -216,12 +227,14 @@ func (f Fleet) otherEntry(ctx context.Context, c config.Cluster, who Identity) (
 			r.Entries = append(r.Entries, c.Name)
 		}
 	})
+	if len(f.org.Config.Networks()) > 0 {
+		f.lastReached.Update(ctx, c.Name, func(r *lastReach) { r.Cluster = who.String() })
+	}
 	for _, other := range peers(f.clusters, c) {
-		if !slices.Contains(seen.Entries, other.Name) {
+		if !slices.Contains(seen.Entries, other.Name) || apart(c, other, who) {
 			continue
 		}
-		// An entry's limits do not end when its token does.
-		if now := identifyEntry(ctx, f.connect, other); now.Err != nil || now.Is(who) {
+		if f.stillReaches(ctx, c, other, who) {
 			return other, true
 		}
 		f.reached.Update(ctx, who.String(), func(r *reach) {
@@ -229,4 +242,14 @@ func (f Fleet) otherEntry(ctx context.Context, c config.Cluster, who Identity) (
 		})
 	}
 	return config.Cluster{}, false
+}
+
+// stillReaches says yes when in doubt: an entry's limits do not end when its token does.
+func (f Fleet) stillReaches(ctx context.Context, c, other config.Cluster, who Identity) bool {
+	if cfg := f.org.Config; cfg.NetworkOf(c) != cfg.NetworkOf(other) { // there may be no route from here
+		last := f.lastReached.Get(ctx, other.Name).Cluster
+		return last == "" || last == who.String()
+	}
+	now := identifyEntry(ctx, f.connect, other)
+	return now.Err != nil || now.Is(who)
 }

@@ -52,3 +52,35 @@ func TestASweepFindsTwoEntriesForOneCluster(t *testing.T) {
 	reaches["prod"] = other
 	rigtest.Equal(t, "once prod's secret is corrected", []bool{twice(1), twice(0), written()}, []bool{false, false, true})
 }
+
+func TestEntriesInTwoNetworks(t *testing.T) {
+	const entries = `{region: eu-west-1, clusters: [{name: a, kind: %[1]s, kubeconfigSecret: a},
+  {name: b, kind: %[1]s, kubeconfigSecret: b, network: {vpcId: vpc-0b, subnetIds: [subnet-0b]}}]}`
+	w := rigtest.New(t, entries, config.OKD)
+	install := func(id string) *rig.Cluster {
+		c, err := w.Install(t.Context(), id, okdsim.Options{InfraID: id})
+		rigtest.Must(t, err)
+		return c
+	}
+	one := install("one-abcde")
+	reaches := map[string]*rig.Cluster{"a": one, "b": one}
+	// Each function reaches only its own network's entry.
+	twice := func(entry int) bool {
+		own := w.Config.Clusters[entry]
+		out := fleet.New(w.Organization(env.Reconcile), func(_ context.Context, c config.Cluster) (*kube.Client, []finding.Finding, error) {
+			if c.Name != own.Name {
+				return nil, nil, finding.Problemf(finding.ClusterUnreachable, "", "no route")
+			}
+			client, err := kube.New(reaches[c.Name].API.Config())
+			return client, nil, err
+		}, nil).Run(t.Context(), fleet.Visit{Cluster: own})
+		return slices.ContainsFunc(out.Findings, func(f finding.Finding) bool { return f.Reason == finding.ClusterListedTwice })
+	}
+	rigtest.Equal(t, "a, b and a again", []bool{twice(0), twice(1), twice(0)}, []bool{false, true, true})
+	reaches["b"] = install("other-abcde")
+	rigtest.Equal(t, "once b's secret is corrected", []bool{twice(1), twice(0)}, []bool{false, false})
+
+	w.Configure(entries, config.EKSAnywhere)
+	reaches["b"] = one
+	rigtest.Equal(t, "with no id, and one address in both", []bool{twice(0), twice(1), twice(0)}, []bool{false, false, false})
+}

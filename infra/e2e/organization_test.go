@@ -70,8 +70,8 @@ func TestOrganization(t *testing.T) {
 	o.forgedEventsAreDropped()
 	o.pruneAsksTheOtherNetwork()
 	o.theCLIAssumesItsRole()
-	o.doctorChecksAndDrillsAMember()
 	o.aMemberStopsTrusting()
+	o.doctorChecksAndDrillsAMember() // after the last release, as a drill sets EC2's clock back
 	o.onlyItsNetworkReadTheKubeconfig()
 }
 
@@ -180,6 +180,10 @@ func (o organization) forgedEventsAreDropped() {
 func (o organization) pruneAsksTheOtherNetwork() {
 	o.mirrorReachesBothMembers(2)
 	o.mirrorReachesBothMembers(3)
+	// EC2's clock has run ahead of the functions', which keep a copy that is dated in the future.
+	for _, img := range o.ec2.Copies(abroad) {
+		o.ec2.EditImage(img.Ref, func(img *ec2sim.Image) { img.Created = img.Created.Add(-time.Hour) })
+	}
 	oldest := o.copiesIn(cfn.Prod, "base-", 3)[0]
 	o.prod.addSet(okdsim.Set{Name: "parked", AMI: okd.AMI{ID: oldest.ID}, Annotations: map[string]string{okd.AnnotationIgnore: "true"}})
 	o.tick("rate(1 day)")

@@ -44,8 +44,8 @@ type organization struct {
 	// membersConfig is what the members' stacks were made from.
 	membersConfig config.Config
 
-	mu     sync.Mutex
-	stored []string
+	mu                sync.Mutex
+	stored, published []string
 }
 
 func newOrganization(l *laptop) *organization {
@@ -87,6 +87,9 @@ func (o *organization) answer(service, call, body string) string {
 		return "<R><ListStackResourcesResult><StackResourceSummaries><member><ResourceType>AWS::Lambda::Function</ResourceType><PhysicalResourceId>amiferry-reconcile-" +
 			o.network + "</PhysicalResourceId></member></StackResourceSummaries></ListStackResourcesResult></R>"
 	case action == "Publish":
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		o.published = append(o.published, form.Get("Message"))
 		return "<R><PublishResult/></R>"
 	case action == "GetRole":
 		return "<R><GetRoleResult><Role>" + roleInTemplate(o.stack.t, o.membersConfig, form.Get("RoleName")) + "</Role></GetRoleResult></R>"
@@ -231,6 +234,9 @@ mirrors: [{name: scos, source: {owner: "531415883065", name: scos-*, region: us-
 	l.run(0, "mirror")
 	if len(o.stored) == 0 || slices.ContainsFunc(o.stored, func(item string) bool { return !strings.Contains(item, `"S":"account/`+memberA+"/") }) {
 		t.Errorf("the stack's ledger got %v, want items of the member's kinds", o.stored)
+	}
+	if len(o.published) != 1 || !strings.Contains(o.published[0], "account "+memberA) {
+		t.Errorf("the topic got %q, want one message that names the member", o.published)
 	}
 	if s := read(0); len(s.Changes) == 0 || s.Changes[0].Account != memberA {
 		t.Errorf("changes: %+v", s.Changes)

@@ -133,3 +133,17 @@ mirrors: [{name: scos, source: {owner: "531415883065", name: scos-*, region: us-
 		t.Errorf("the hub assumed %d roles", n)
 	}
 }
+
+func TestStatusOfAMemberThatRefuses(t *testing.T) {
+	w := inMember(t)
+	w.EC2.Trust(memberA, false)
+	var s status.Status
+	programs.Must(t, json.Unmarshal([]byte(w.run(2, "status --config ./amiferry.yaml -o json", "amiferry member-template --config ./amiferry.yaml")), &s))
+	var rows []string
+	for _, set := range s.Sets {
+		rows = append(rows, set.Account+" "+set.Cluster+" "+string(set.Reason))
+	}
+	if want := []string{" staging CopyPlanned", memberA + " prod MemberRefused"}; !slices.Equal(want, rows) {
+		t.Errorf("sets: %q, want %q", rows, want)
+	}
+}

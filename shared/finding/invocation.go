@@ -45,7 +45,7 @@ func (v Invocation) flagsFor(program string, args []string) (flags []string) {
 	if onCluster || verb("doctor") {
 		add("--cluster", v.Cluster)
 	}
-	if onCluster || verb("doctor", "copy", "mirror", "prune", "check", "config") {
+	if onCluster || verb("doctor", "copy", "mirror", "prune", "check", "config", "member-template") {
 		add("--config", v.Config)
 	}
 	if onCluster || program == "oc" {

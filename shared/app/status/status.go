@@ -3,6 +3,7 @@
 package status
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -139,7 +140,8 @@ func setStatuses(out cluster.Outcome) (sets []Set) {
 		}
 	}
 	for _, set := range out.Images {
-		f := worst[set.Object]
+		// A visit that failed after it listed the objects has a finding only about the cluster.
+		f := cmp.Or(worst[set.Object], worst["cluster"])
 		sets = append(sets, Set{Account: f.Account, Cluster: f.Cluster, Image: set, State: f.State, Reason: f.Reason})
 	}
 	return sets

@@ -165,7 +165,7 @@ func TestKarpenter(t *testing.T) {
 	sweep(finding.PinUnresolved, 1, newer)
 
 	// Karpenter runs only in sweep, so the change is left waiting.
-	wantText(t, exits(2, "rollback al2023 bottlerocket --no-wait"), "RolledBack")
+	wantText(t, exits(2, "rollback al2023 bottlerocket"), "RolledBack")
 	sweep(finding.NewRelease, 0, older)
 
 	cli("connect --remove")

@@ -37,6 +37,9 @@ func compare(r Record, report Report, now time.Time) comparison {
 		if lapsed := report.Unswept && s.passing() && !s.told() && now.Sub(s.Since) > 2*event.SweepInterval; !known || lapsed {
 			s = newAlert(f, now)
 			s.Flapping = !s.plainWait() && now.Sub(r.Cleared[s.key()]) < calm
+			if f.State == finding.Waiting && s.passing() {
+				s.Sent = lastSent(r.Open, s.key()) // the same incident with a milder cause is no news
+			}
 		}
 		if _, twice := c.open[slot(f)]; !twice || known {
 			s.Quiet = time.Time{}
@@ -55,6 +58,16 @@ func compare(r Record, report Report, now time.Time) comparison {
 		}
 	}
 	return c
+}
+
+// lastSent is when an open alert with a key was last sent, if one was.
+func lastSent(open map[string]OpenAlert, key string) (at time.Time) {
+	for _, s := range open {
+		if s.Sent.After(at) && s.key() == key {
+			at = s.Sent
+		}
+	}
+	return at
 }
 
 // absent decides on an alert that the report lacks. replaced says that the same

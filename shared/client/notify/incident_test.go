@@ -60,6 +60,15 @@ func TestReplacedMachinesAreOneIncident(t *testing.T) {
 	ft.Equal(t, "messages across an upgrade", len(sweeps(ft.New(t, "{}"), reports...)), 1)
 }
 
+func TestAnOpenAlertIsNotToldAgainAsAWait(t *testing.T) {
+	for _, reason := range []finding.Reason{finding.PruneBlocked, finding.DownloadFailed, finding.ClusterUnreachable} {
+		w, lasting, passing := ft.New(t, "{}"), of(found("a", finding.Attention, reason)), of(found("a", finding.Waiting, reason))
+		sent := sweeps(w, lasting, lasting, passing, passing, passing, of(fine))
+		key := " cluster/prod/a/" + string(reason)
+		ft.Equal(t, string(reason), keys(sent), []string{"attention" + key, "ok" + key})
+	}
+}
+
 func TestOnlyASuccessfulLookClears(t *testing.T) {
 	denied := func(object string) notify.Report {
 		return of(found(object, finding.Attention, finding.AWSAccessDenied))

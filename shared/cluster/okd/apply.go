@@ -71,6 +71,9 @@ func (r *run) apply(ctx context.Context, plan *Plan) (again bool) {
 			again = again || step.Delete == nil
 		case apierrors.IsConflict(err), apierrors.IsNotFound(err):
 			again = true
+		case step.Create != nil && finding.Is(err, finding.ClusterForbidden):
+			// The next round records that, so that later runs go on asking for the right.
+			r.s.Forbidden[step.Name], again = err.Error(), true
 		case object == enrolmentObject && r.command.Verb != cluster.Release:
 			// The sets that wait for it say what that means.
 			r.s.Enrolment.Err, r.failed[object], again = err, finding.Finding{Object: object}, true

@@ -21,6 +21,8 @@ type attempt struct {
 	At     time.Time `json:"at"`
 	// Blocked says why it gave no verdict.
 	Blocked string `json:"blocked,omitempty"`
+	// Forbidden says that amiferry had no right to make the Machine, so the try does not count.
+	Forbidden bool `json:"forbidden,omitempty"`
 }
 
 func (m Marks) attempts() (byImage map[string]attempt) {

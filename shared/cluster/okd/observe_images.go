@@ -182,6 +182,6 @@ func (r *imageReader) listOwn(ctx context.Context, s *Snapshot) error {
 func newSnapshot() Snapshot {
 	return Snapshot{
 		Local: map[string]image.Image{}, Upstream: map[string]image.Image{}, Filtered: map[string]FilterMatch{},
-		Reserved: map[string]bool{}, Types: compat.Types{}, Copies: map[image.Ref]copies.Result{},
+		Reserved: map[string]bool{}, Forbidden: map[string]string{}, Types: compat.Types{}, Copies: map[image.Ref]copies.Result{},
 	}
 }

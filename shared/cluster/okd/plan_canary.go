@@ -175,6 +175,11 @@ func (p *planner) runCanary(id string) {
 			Finding:  planned(object, finding.CanaryStarting, "A canary will boot "+id+"."),
 			Resource: Machines, Name: name, Create: p.canaryMachine(p.template(id, last), id, last),
 		})
+	case p.Forbidden[name] != "":
+		p.recordAttempt(id, attempt{Number: last.Number - 1, At: p.Now, Blocked: fmt.Sprintf("%.600s", p.Forbidden[name]), Forbidden: true}, p.Forbidden[name])
+	case last.Forbidden && p.Now.Sub(last.At) < canaryPause:
+		p.say(object, finding.Attention, finding.ClusterForbidden, fmt.Sprintf("No canary could be made: %s. The next try is at %s.", last.Blocked, last.At.Add(canaryPause).UTC().Format(time.RFC3339)),
+			"Grant a canary's rights with: "+amiferry("connect"))
 	case last.Number >= maxCanaries:
 		p.say(object, finding.Attention, finding.CanaryBlocked, fmt.Sprintf("%d canaries gave no verdict. %s", last.Number, last.why()), tryAgain(names...))
 	case last.Number > 0 && p.Now.Sub(last.At) < canaryPause:

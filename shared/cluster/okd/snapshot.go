@@ -55,6 +55,8 @@ type Snapshot struct {
 	Earlier []cluster.Rollout
 	// Reserved holds the names of the canaries that this run has recorded, and not yet tried to create.
 	Reserved map[string]bool
+	// Forbidden holds, by name, RBAC's words for each canary that this run was not allowed to create.
+	Forbidden map[string]string
 }
 
 // Identity is what Infrastructure says of the cluster.

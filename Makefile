@@ -16,7 +16,7 @@ SEEDS ?= 10000
 FUZZTIME ?= 10s
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 
-.PHONY: help demo test e2e lint soak fuzz bench build install dist docs tools
+.PHONY: help demo test e2e upgrade lint soak fuzz bench build install dist docs tools
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / {printf "  make %-8s %s\n", $$1, $$2}' Makefile
@@ -30,8 +30,11 @@ test: ## Run the unit, simulation and template tests (needs Go and Node)
 e2e: tools ## Run the built binaries against a real API server, moto and Azurite
 	go test -tags e2e -count 1 -p 1 -timeout 45m -v ./infra/e2e/...
 
+upgrade: tools ## Upgrade each earlier release's own programs (needs the git history)
+	go test -tags e2e,upgrade -count 1 -timeout 30m -run '^TestUpgrade' -v ./infra/e2e
+
 lint: tools ## Type-check, vet and lint all code, tests too
-	go vet -tags e2e ./...
+	go vet -tags e2e,upgrade ./...
 	"$(TOOLS_BIN)/golangci-lint" run
 	go mod tidy -diff
 

@@ -35,6 +35,8 @@ const Account = "111122223333"
 // Sim is every region at once; a request's signature says which it is for. Set
 // the exported fields before use.
 type Sim struct {
+	// Name goes into every id, so that two simulators' differ.
+	Name         string
 	CopyTime     time.Duration
 	InvisibleFor time.Duration
 	// UnlistedFor is how long a new copy shows only to those who ask for its id.
@@ -226,6 +228,6 @@ func (s *Sim) lock() (unlock func()) {
 func (s *Sim) newID(prefix string) string {
 	s.serial++
 	h := fnv.New64a()
-	fmt.Fprint(h, s.serial, prefix, s.serial)
+	fmt.Fprint(h, s.serial, prefix+s.Name, s.serial)
 	return fmt.Sprintf("%s-0%016x", prefix, h.Sum64())
 }

@@ -76,6 +76,18 @@ func (s *Server) SetVersion(version string) {
 	s.release = version
 }
 
+// Restore stores an object as another server had it, with its UID, managers and status.
+func (s *Server) Restore(r kube.Resource, saved []byte) error {
+	object := &unstructured.Unstructured{}
+	if err := object.UnmarshalJSON(saved); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	_, err := s.commit(key{r.Group, r.Plural, r.Namespace, object.GetName()}, object)
+	return err
+}
+
 // TakeRequests returns and forgets the requests so far, keeping only amiferry's.
 func (s *Server) TakeRequests() []Request {
 	s.mu.Lock()

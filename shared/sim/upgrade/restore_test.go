@@ -1,0 +1,101 @@
+package upgrade_test
+
+import (
+	"path"
+	"sync"
+	"testing"
+
+	"github.com/amiferry/amiferry/infra/e2e/programs"
+	"github.com/amiferry/amiferry/shared/client/ledger"
+	"github.com/amiferry/amiferry/shared/image"
+	"github.com/amiferry/amiferry/shared/sim/ec2sim"
+	"github.com/amiferry/amiferry/shared/sim/okdsim"
+	"github.com/amiferry/amiferry/shared/sim/rig"
+	ft "github.com/amiferry/amiferry/shared/sim/rigtest"
+	"github.com/amiferry/amiferry/shared/sim/upgrade"
+)
+
+// upgraded is today's handlers over a release's remains. It implements upgrade.Stack.
+type upgraded struct {
+	ft.World
+	prod    *rig.Cluster
+	granted []right
+
+	mu sync.Mutex
+	// denied holds the requests that prod's RBAC refused.
+	denied []string
+}
+
+// restore installs only prod, so the cluster down does not answer.
+func restore(t *testing.T, left upgrade.Remains) *upgraded {
+	u := &upgraded{World: ft.New(t, "%s", left.Config)}
+	u.Clock.Advance(left.At.Sub(u.Clock.Now()))
+	for _, img := range left.Images {
+		img.AddTo(u.EC2)
+	}
+	u.EC2.TakeChanges() // the earlier release had those events
+	u.EC2.SetParameter(ft.Home, upgrade.Parameter, left.Published)
+	for _, item := range left.Ledger {
+		ft.Must(t, u.Ledger.Put(t.Context(), ledger.Item{Kind: item.Kind, Name: item.Name, Body: item.Body, Version: 1}))
+	}
+
+	var err error
+	u.prod, err = u.Install(t.Context(), "prod", okdsim.Options{Stream: left.Stream})
+	ft.Must(t, err)
+	for _, resource := range upgrade.Written {
+		for _, object := range left.Objects[resource.Plural] {
+			ft.Must(t, u.prod.API.Restore(resource, object))
+		}
+	}
+	machines, err := u.prod.Machines(t.Context())
+	ft.Must(t, err)
+	for _, m := range machines {
+		if m.Spec.ProviderID != "" {
+			u.EC2.AddInstance(ec2sim.Instance{ID: path.Base(m.Spec.ProviderID), Region: ft.Home, ImageID: m.Spec.ProviderSpec.Value.AMI.ID})
+		}
+	}
+	u.granted = rightsIn(t, left.RBAC[upgrade.Defaults])
+	u.prod.API.Before = u.authorize
+	return u
+}
+
+func (u *upgraded) Sweep() { u.Pass(ft.Interval) }
+
+func (u *upgraded) FinishCopies() {
+	u.completeCopies()
+	u.deliver()
+}
+
+func (u *upgraded) completeCopies() {
+	for _, c := range u.Copies() {
+		if c.State == image.Pending {
+			u.EC2.Enable(c.Ref)
+		}
+	}
+}
+
+func (u *upgraded) Copies() []ec2sim.Image { return u.EC2.Copies(ft.Home) }
+
+func (u *upgraded) Prune() {
+	u.Emit(ft.Read(u.T, programs.Root(u.T), "events", "prune-due.json"))
+	u.deliver()
+}
+
+func (u *upgraded) deliver() {
+	_, err := u.Deliver(u.T.Context())
+	ft.Must(u.T, err)
+}
+
+func (u *upgraded) Take() upgrade.Effects {
+	effects := upgrade.Effects{AWS: u.EC2.TakeCalls(), Cluster: u.denied}
+	u.denied = nil
+	for _, r := range u.prod.API.TakeRequests() {
+		if r.Writes() {
+			effects.Cluster = append(effects.Cluster, r.Method+" "+path.Join(r.Plural, r.Name))
+		}
+	}
+	for _, m := range u.TakeMessages() {
+		effects.Messages = append(effects.Messages, m.Findings)
+	}
+	return effects
+}

@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -69,14 +67,7 @@ func (acct account) relay(ctx context.Context, home aws.Config, at time.Time, fi
 	}
 	store := &watchedStore{Store: deployed.Ledger}
 	topics := notify.SNS{Client: sns.NewFromConfig(home), TopicArn: deployed.Outputs[env.OutputTopic], ChatTopicArn: deployed.Outputs[env.OutputChatTopic]}
-	// Each account's sweeps look for what was told in their own part of the ledger.
-	byAccount := map[string][]finding.Finding{}
-	for _, f := range findings {
-		byAccount[f.Account] = append(byAccount[f.Account], f)
-	}
-	for _, id := range slices.Sorted(maps.Keys(byAccount)) {
-		err = cmp.Or(err, notify.Notifier{Publisher: topics, Ledger: store}.In(id).Relay(ctx, at, byAccount[id]))
-	}
+	err = notify.Notifier{Publisher: topics, Ledger: store}.Relay(ctx, at, findings)
 	return errors.Join(awsconfig.Explain("publish to the topic", err), awsconfig.Explain("update the table", store.err))
 }
 

@@ -105,15 +105,20 @@ func (n Notifier) Send(ctx context.Context, report Report) error {
 // Relay records and publishes the changes that the CLI made at a time. They go
 // in the scopes of the stack's own sweeps, which then do not tell of them again.
 func (n Notifier) Relay(ctx context.Context, at time.Time, findings []finding.Finding) error {
-	byScope := map[string][]finding.Finding{}
+	type thread struct{ account, scope string }
+	var threads []thread
+	changes := map[thread][]finding.Finding{}
 	for _, f := range findings {
-		if scope := cmp.Or(ScopeOf(f), CLIScope); f.State == finding.Changed {
-			byScope[scope] = append(byScope[scope], f)
+		if t := (thread{f.Account, cmp.Or(ScopeOf(f), CLIScope)}); f.State == finding.Changed {
+			if changes[t] == nil {
+				threads = append(threads, t)
+			}
+			changes[t] = append(changes[t], f)
 		}
 	}
 	var errs []error
-	for _, scope := range slices.Sorted(maps.Keys(byScope)) {
-		errs = append(errs, n.send(ctx, Report{Scope: scope, Findings: byScope[scope], Partial: true, relayed: true}, at))
+	for _, t := range threads {
+		errs = append(errs, n.In(t.account).send(ctx, Report{Scope: t.scope, Findings: changes[t], Partial: true, relayed: true}, at))
 	}
 	return errors.Join(errs...)
 }
@@ -167,7 +172,9 @@ func (n Notifier) send(ctx context.Context, report Report, now time.Time) error 
 		maps.DeleteFunc(r.Open, func(k string, _ OpenAlert) bool { _, read := record.Open[k]; return read })
 		merged := maps.Clone(open)
 		for k, s := range r.Open {
-			merged[k] = cmp.Or(open[k], s)
+			if !open[k].told() {
+				merged[k] = s
+			}
 		}
 		r.Scope, r.Open = report.Scope, merged
 		r.noteCleared(now, allClears)

@@ -1,9 +1,12 @@
 package notify_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"testing"
 
+	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/client/notify"
 	"github.com/amiferry/amiferry/shared/finding"
 	ft "github.com/amiferry/amiferry/shared/sim/rigtest"
@@ -66,6 +69,27 @@ func TestThrottlingAndTheWaitThatItInterruptsAreTimedApart(t *testing.T) {
 	for story, want := range map[string]string{"xccxcx.": ".......", "ccxxcc.": "...TC..", "cxcxcxcxcxcxc": "............?"} {
 		ft.Equal(t, story, told(t, throttled, story), want)
 	}
+}
+
+// failingOnce is a ledger whose next read fails.
+type failingOnce struct {
+	ledger.Store
+	failed bool
+}
+
+func (s *failingOnce) Get(ctx context.Context, kind, name string) (ledger.Item, error) {
+	if !s.failed {
+		s.failed = true
+		return ledger.Item{}, errors.New("the table is throttling")
+	}
+	return s.Store.Get(ctx, kind, name)
+}
+
+func TestAFailedReadDoesNotCostAnAlertItsAllClear(t *testing.T) {
+	w := ft.New(t, "{}")
+	sweeps(w, of(throttled), of(throttled))
+	w.Notifier.Ledger = &failingOnce{Store: w.Ledger}
+	ft.Equal(t, "keys", keys(sweeps(w, of(throttled), of(fine))), []string{"ok cluster/prod/a/AWSUnavailable"})
 }
 
 func TestThrottlingRidesInNoMessage(t *testing.T) {

@@ -82,6 +82,25 @@ func TestOneRevertSpeaksForLaterSets(t *testing.T) {
 	w.wantVisit(fleet.Visit{Command: cluster.Command{Verb: cluster.Release, Names: []string{"b"}}, DryRun: true}, "planned Released b", "warning ReleaseUnsafe b")
 }
 
+func TestASetReleasedTooSoonIsHeldAgain(t *testing.T) {
+	w := revertingWorld(t)
+	w.wantRun(optedOut...)
+	w.visit(fleet.Visit{Command: cluster.Command{Verb: cluster.Release}})
+	w.Clock.Advance(sweep) // the MCO breaks it
+	w.wantRun(optedOut...)
+	w.wantImage("copy-now")
+	w.wantSettled()
+}
+
+func TestTheOptOutOutlastsAFailedRelease(t *testing.T) {
+	w := revertingWorld(t)
+	w.wantRun(optedOut...)
+	forbid(w, http.MethodPatch, "machinesets")
+	w.wantVisit(fleet.Visit{Command: cluster.Command{Verb: cluster.Release}}, "attention ClusterForbidden a", "warning ReleaseUnsafe a")
+	w.Clock.Advance(sweep)
+	w.wantImage("copy-now")
+}
+
 func TestNoSecondRevert(t *testing.T) {
 	for name, setup := range map[string]func(*world){
 		"optOutOnRevert is off":  func(w *world) { w.settings.OptOutOnRevert = new(false) },

@@ -179,8 +179,12 @@ func (p *planner) release(sets []MachineSet) {
 	if e := p.Enrolment; unlessAbsent(e.Err) != nil {
 		p.add(finding.FromError(enrolmentObject, e.Err))
 	} else if e.Previous != "" && len(sets) > 0 {
-		p.do(p.enrolmentStep(e.restored(), "", "",
-			planned(enrolmentObject, finding.Released, "amiferry's opt-out will be removed."), "amiferry's opt-out was removed."))
+		f := planned(enrolmentObject, finding.Released, "amiferry's opt-out will be removed.")
+		if slices.ContainsFunc(p.Sets, MachineSet.held) {
+			p.add(f) // in the next round, since a set whose patch fails still needs it
+		} else {
+			p.do(p.enrolmentStep(e.restored(), "", "", f, "amiferry's opt-out was removed."))
+		}
 	}
 }
 

@@ -144,7 +144,7 @@ func (p *planner) write(set MachineSet, v verdict, to lineage) {
 		}
 		p.add(f)
 	case p.atRiskFromMCO(set) && !p.hold(set, writes):
-	case writes.Count >= maxUndone:
+	case writes.Count >= maxUndone && (writes.Held || !set.held()): // the opt-out gets a try of its own
 		f.Reason, f.Message = finding.PatchUndone, fmt.Sprintf("%s Something has undone amiferry's patch %d times, so it has stopped.", v.why, writes.Count)
 		f.Next = editFor(set, to.ID) + "\nOr, to have amiferry try again: " + amiferry("adopt", set.Name)
 		p.add(f)

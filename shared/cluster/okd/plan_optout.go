@@ -52,7 +52,8 @@ func (p *planner) hold(set MachineSet, writes Write) (held bool) {
 	switch {
 	case e.Err != nil:
 		return stop(fmt.Sprintf("The opt-out failed: %v.", e.Err))
-	case set.ByMCO && writes.Held && !covered && p.Version.Running == e.HeldVersion:
+	// `release` takes the mark away, but cannot reach the stack's ledger.
+	case set.ByMCO && writes.Held && set.Marks.Applied != "" && !covered && p.Version.Running == e.HeldVersion:
 		next += "\nOr, to have amiferry try again: " + amiferry("adopt", set.Name)
 		return stop("The set was held already, so amiferry has stopped.")
 	case e.spares(set.Labels, p.Version):

@@ -103,12 +103,14 @@ func (r *run) converge(ctx context.Context) (Plan, error) {
 	}
 }
 
-func (r *run) observe(ctx context.Context) (err error) {
+func (r *run) observe(ctx context.Context) error {
 	s, first := &r.s, r.s.InfraID == ""
 	s.Now = r.Clock.Now()
-	if s.Identity, err = Identify(ctx, r.Client); err != nil {
-		return err
+	identity, err := Identify(ctx, r.Client)
+	if err != nil {
+		return err // what earlier rounds did is still reported under the last identity
 	}
+	s.Identity = identity
 	if err := readCluster(ctx, r.Client, s); err != nil {
 		return err
 	}

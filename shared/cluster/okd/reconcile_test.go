@@ -190,6 +190,24 @@ func TestAWriterThatWinsEveryConflict(t *testing.T) {
 	w.wantRun(repaired...)
 }
 
+func TestALostClusterKeepsItsPendingCopy(t *testing.T) {
+	w := newWorld(t, okdsim.Options{})
+	w.copied("now")
+	w.moveStream("next")
+	w.add("now")
+	patched := false
+	w.cluster.API.Before = func(r kubesim.Request) error {
+		if patched = patched || r.Writes(); patched && r.Plural == okd.Infrastructures.Plural {
+			return apierrors.NewServiceUnavailable("the server is restarting")
+		}
+		return nil
+	}
+	out := w.Fleet().Run(t.Context(), fleet.Visit{Cluster: w.settings})
+	if !out.Partial || len(out.Pending) != 1 || out.Pending[0].Regions[0] != "eu-west-1" || out.Pending[0].Claim != image.ClusterClaim(w.cluster.InfraID) {
+		t.Errorf("partial: %t; the CLI would wait for %+v", out.Partial, out.Pending)
+	}
+}
+
 func TestAdviceForASetWithNoIDIsNoAnnotation(t *testing.T) {
 	w := newWorld(t, okdsim.Options{})
 	w.moveStream("ancient")

@@ -47,7 +47,7 @@ func (r *run) findings(plan Plan) []finding.Finding {
 		}
 	}
 	return finding.Merge(list, slices.DeleteFunc(plan.Findings, func(f finding.Finding) bool {
-		foretold := f.State == finding.Planned && (f.Reason == finding.FailedMachineDeleted || f.Reason == finding.EditProposed)
+		foretold := f.State == finding.Planned && slices.Contains([]finding.Reason{finding.FailedMachineDeleted, finding.EditProposed, finding.Released}, f.Reason)
 		return foretold && !r.DryRun
 	}))
 }

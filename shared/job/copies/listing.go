@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/amiferry/amiferry/shared/client/parallel"
 	"github.com/amiferry/amiferry/shared/image"
 )
 
@@ -32,7 +33,7 @@ func (r *round) share(region string, lookUp func() (Listing, error)) func() (Lis
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.listings[region] == nil {
-		r.listings[region] = sync.OnceValues(lookUp)
+		r.listings[region] = parallel.Once(lookUp)
 	}
 	return r.listings[region]
 }

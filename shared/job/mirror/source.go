@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/amiferry/amiferry/shared/client/cloud"
+	"github.com/amiferry/amiferry/shared/client/parallel"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
@@ -48,23 +49,10 @@ func (s *Sources) read(m config.Mirror, look func() offer) offer {
 	if s == nil || len(m.Regions) == 0 { // one that only stages asks for no images
 		return look()
 	}
-	// Not sync.Once, whose callers would block on a lock that a simulated clock cannot see.
-	mine := &shared{done: make(chan struct{})}
-	stored, loaded := s.offers.LoadOrStore(m.Name, mine)
-	if !loaded {
-		mine.offer = look()
-		close(mine.done)
-	}
-	first := stored.(*shared)
-	<-first.done
-	o := first.offer
+	first, _ := s.offers.LoadOrStore(m.Name, parallel.Once(func() (offer, error) { return look(), nil }))
+	o, _ := first.(func() (offer, error))()
 	o.images = slices.Clone(o.images) // each view adds what its own copies tell
 	return o
-}
-
-type shared struct {
-	done chan struct{}
-	offer
 }
 
 const checkSource = "Check the mirror's source in amiferry.yaml."

@@ -59,7 +59,7 @@ func (inv *invocation) found(reason finding.Reason) bool {
 func (w *world) repaired(name string) (n int) {
 	c := w.cluster(name)
 	for _, s := range c.sets {
-		if w.available(c.Region, w.stored(c, s.name).AMI().ID) {
+		if w.launches(c.place(), w.stored(c, s.name).AMI().ID) {
 			n++
 		}
 	}

@@ -2,6 +2,7 @@ package chaos
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -36,8 +37,8 @@ func (w *world) drawAccount(drawConfig func() string) {
 	w.stranger = w.ec2.AddImage(ec2sim.Image{Public: true, Image: image.Image{
 		Ref: image.Ref{Region: upstream}, Name: "scos-9.0.20260801-0-x86_64", Owner: "999988887777", Boot: image.Boot{ENA: true},
 	}}).Ref
-	for _, region := range []string{home, abroad} {
-		w.drawImages(region)
+	for _, at := range w.places() {
+		w.drawImages(at)
 	}
 	for _, c := range w.clusters {
 		w.drawTrials(c)
@@ -84,39 +85,39 @@ func (w *world) drawConfig() string {
 	return b.String()
 }
 
-// addOwn gives the account an image that is two months old.
-func (w *world) addOwn(region, name, from string, tags map[string]string) string {
-	made := w.config.Copies
-	return w.ec2.AddImage(ec2sim.Image{Encrypted: made.Key(region) != image.KeyNone, KMSKey: made.KMSKeys[region], Image: image.Image{
-		Ref: image.Ref{Region: region}, Name: name, CopiedFrom: from, Tags: tags, Created: time.Now().AddDate(0, -2, 0), Boot: image.Boot{ENA: true},
+// addOwn gives an account an image that is two months old.
+func (w *world) addOwn(at place, name, from string, tags map[string]string) string {
+	made := copiesIn(w.config, at.account)
+	return w.ec2.AddImage(ec2sim.Image{Encrypted: made.Key(at.region) != image.KeyNone, KMSKey: made.KMSKeys[at.region], Image: image.Image{
+		Owner: at.account, Ref: image.Ref{Region: at.region}, Name: name, CopiedFrom: from, Tags: tags, Created: time.Now().AddDate(0, -2, 0), Boot: image.Boot{ENA: true},
 	}}).ID
 }
 
-// asCopyOf returns a release's image, and the tags of a copy of it in a region.
-func (w *world) asCopyOf(release int, region string) (image.Image, map[string]string) {
+// asCopyOf returns a release's image, and the tags of a copy of it in a place.
+func (w *world) asCopyOf(release int, at place) (image.Image, map[string]string) {
 	source, _ := w.ec2.Lookup(ec2sim.Account, w.source(release, image.X86))
-	return source, image.Lineage{Source: source.Ref, SourceOwner: source.Owner, SourceCreated: source.Created, Key: w.config.Copies.Key(region), Attempt: 1}.AsTags()
+	return source, image.Lineage{Source: source.Ref, SourceOwner: source.Owner, SourceCreated: source.Created, Key: copiesIn(w.config, at.account).Key(at.region), Attempt: 1}.AsTags()
 }
 
-func (w *world) addOldCopy(region string, release int, claims ...image.Claim) string {
-	source, tags := w.asCopyOf(release, region)
+func (w *world) addOldCopy(at place, release int, claims ...image.Claim) string {
+	source, tags := w.asCopyOf(release, at)
 	for _, claim := range claims {
 		tags[string(claim)] = "true"
 	}
-	id := w.addOwn(region, source.Name, source.ID, tags)
-	w.noteCopy(route{source.ID, region}, id)
-	w.old[region] = append(w.old[region], id)
-	w.tell("%s is an old copy of release %d in %s", id, release, region)
+	id := w.addOwn(at, source.Name, source.ID, tags)
+	w.noteCopy(route{source.ID, at}, id)
+	w.old[at] = append(w.old[at], id)
+	w.tell("%s is an old copy of release %d in %s", id, release, at)
 	return id
 }
 
-// drawImages gives a region a past, and images that must never be taken for a copy.
-func (w *world) drawImages(region string) {
-	w.custom[region] = w.addOwn(region, "hardened", "", nil)
+// drawImages gives a place a past, and images that must never be taken for a copy.
+func (w *world) drawImages(at place) {
+	w.custom[at] = w.addOwn(at, "hardened", "", nil)
 	if w.chance(0.3) {
-		source, tags := w.asCopyOf(2, region)
-		w.tell("%s has forged tags", w.addOwn(region, source.Name, w.stranger.ID, tags))
-		w.tell("%s is another cluster's installer copy", w.addOwn(region, "other-master", source.ID, map[string]string{
+		source, tags := w.asCopyOf(2, at)
+		w.tell("%s has forged tags", w.addOwn(at, source.Name, w.stranger.ID, tags))
+		w.tell("%s is another cluster's installer copy", w.addOwn(at, "other-master", source.ID, map[string]string{
 			"kubernetes.io/cluster/other": "owned", "sourceAMI": source.ID, "sourceRegion": upstream,
 		}))
 	}
@@ -124,20 +125,20 @@ func (w *world) drawImages(region string) {
 	for release := range pick(&w.engine, 0, 1, 2, 2) {
 		var claims []image.Claim
 		for _, c := range w.clusters {
-			if c.Region == region && w.chance(0.8) {
+			if c.place() == at && w.chance(0.8) {
 				claims = append(claims, image.ClusterClaim(c.InfraID))
 			}
 		}
-		if len(w.config.Mirrors) > 0 {
+		if slices.Contains(mirrorPlaces(w.config), at) {
 			claims = append(claims, image.MirrorClaim("scos"))
 		}
-		id := w.addOldCopy(region, release, claims...)
+		id := w.addOldCopy(at, release, claims...)
 		switch w.rng.IntN(6) {
 		case 0:
-			w.ec2.AddInstance(ec2sim.Instance{Region: region, ImageID: id, State: "stopped"})
+			w.ec2.AddInstance(ec2sim.Instance{Account: at.account, Region: at.region, ImageID: id, State: "stopped"})
 			w.held[id] = "a stopped instance"
 		case 1:
-			w.ec2.AddTemplate(ec2sim.LaunchTemplate{Name: id, Region: region, Versions: []cloud.Template{{Image: id}}})
+			w.ec2.AddTemplate(ec2sim.LaunchTemplate{Name: id, Region: at.region, Versions: []cloud.Template{{Image: id}}})
 			w.held[id] = "a launch template"
 		}
 	}
@@ -146,7 +147,7 @@ func (w *world) drawImages(region string) {
 func (w *world) drawSet(c *cluster) {
 	s := set{arch: image.X86}
 	ami := okd.AMI{ID: w.source(c.release, image.X86).ID}
-	switch kind, old := w.rng.IntN(12), w.old[c.Region]; {
+	switch kind, old := w.rng.IntN(12), w.old[c.place()]; {
 	case kind == 0:
 		ami = c.InstallerFilter()
 	case kind == 1:
@@ -154,7 +155,7 @@ func (w *world) drawSet(c *cluster) {
 		id := c.AddInstallerCopy(w.source(c.release, image.X86)).ID
 		w.trusted[id] = pedigree{release: c.release, arch: image.X86, onlyFor: c}
 	case kind == 2:
-		s.chosen = pick(&w.engine, w.custom[c.Region], missingImage)
+		s.chosen = pick(&w.engine, w.custom[c.place()], missingImage)
 		ami.ID = s.chosen
 	case kind <= 5 && len(old) > 0:
 		ami.ID, s.ignored = pick(&w.engine, old...), kind == 5

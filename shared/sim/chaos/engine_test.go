@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -126,6 +125,7 @@ const (
 	queueService  service = "queue"
 	busService    service = "bus"
 	secretService service = "secrets"
+	lambdaService service = "lambda"
 	azureService  service = "azure"
 )
 
@@ -136,6 +136,8 @@ type call struct {
 	// place is a region or a cluster, and object the name in the request, if any.
 	place, action, object string
 	writes                bool
+	// account is the one that a call to AWS is in, or asks to enter. role is what it was signed with.
+	account, role string
 	// body and reply are what an HTTP call has on the wire.
 	body, reply []byte
 	status      int
@@ -147,11 +149,15 @@ type call struct {
 }
 
 func (c *call) String() string {
-	return strings.Join(strings.Fields(fmt.Sprint(c.service, " ", c.place, " ", c.action, " ", c.object)), " ")
+	return strings.Join(strings.Fields(fmt.Sprint(c.service, " ", c.account, " ", c.place, " ", c.action, " ", c.object)), " ")
 }
 
+// at is where a call to AWS goes.
+func (c *call) at() place { return place{c.account, c.place} }
+
 func byContent(a, b *call) int {
-	return cmp.Or(cmp.Compare(a.by.serial, b.by.serial), cmp.Compare(a.String(), b.String()), bytes.Compare(a.body, b.body))
+	return cmp.Or(cmp.Compare(a.by.serial, b.by.serial), cmp.Compare(a.service, b.service), cmp.Compare(a.account, b.account),
+		cmp.Compare(a.place, b.place), cmp.Compare(a.action, b.action), cmp.Compare(a.object, b.object), bytes.Compare(a.body, b.body))
 }
 
 var (
@@ -169,16 +175,7 @@ func (w *world) gate(ctx context.Context, c *call) error {
 	} else if err := ctx.Err(); err != nil {
 		return err
 	}
-	if c.action == "DescribeImages" && insideOnce() {
-		// Others wait for this call on a mutex, which stops synctest's clock, so it can take no time.
-		f := w.faultFor(c)
-		if f == hung {
-			f = refused
-		}
-		w.serve(c, f)
-	} else {
-		post(&w.engine, &w.arrived, c)
-	}
+	post(&w.engine, &w.arrived, c)
 	select {
 	case <-c.done:
 	case <-ctx.Done():
@@ -193,20 +190,15 @@ func (w *world) gate(ctx context.Context, c *call) error {
 	return nil
 }
 
-func insideOnce() bool {
-	var stack [128]uintptr
-	return slices.ContainsFunc(stack[:runtime.Callers(0, stack[:])], func(pc uintptr) bool {
-		return strings.HasPrefix(runtime.FuncForPC(pc-1).Name(), "sync.(*Once)")
-	})
-}
-
 func (w *world) serve(c *call, f fault) {
 	c.fault = f
 	w.count[string(f)]++
 	if f != none || c.writes {
 		w.tell("%s: %s %s", c.by, c, f)
 	}
+	w.checkCaller(c)
 	if f == hung {
+		c.by.hung = true
 		return
 	}
 	if f != killedBefore {

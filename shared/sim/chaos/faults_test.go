@@ -56,6 +56,9 @@ func (w *world) drawWeather() weather {
 }
 
 func (w *world) latency(c *call) time.Duration {
+	if w.sabotage.inTurn && c.by.hung {
+		return attemptTimeout
+	}
 	if w.chance(w.weather.stall) || c.writes && w.chance(w.weather.stall) {
 		return w.between(100*time.Millisecond, 2500*time.Millisecond)
 	}
@@ -75,7 +78,10 @@ func (w *world) faultFor(c *call) fault {
 	if w.weather.script != nil {
 		return w.weather.script(c)
 	}
-	endpoint := string(c.service) + " " + c.place
+	if w.sick.hangs && c.account == w.sick.account {
+		return hung
+	}
+	endpoint := string(c.service) + " " + c.account + " " + c.place
 	if w.chance(w.weather.outage) {
 		w.outages[endpoint] = outage{pick(&w.engine, refused, refused, lost, hung), time.Now().Add(w.between(time.Second, 2*time.Minute))}
 	}

@@ -264,7 +264,7 @@ func (p *pinned) recall() {
 }
 
 func TestSeedsOfKarpenter(t *testing.T) {
-	runSomeSeeds(t, 5, karpenterDay, []string{
+	runSeeds(t, 40, karpenterDay, []string{
 		"recalled", "incomplete", "upgraded", "wiped", "edited", "undone", "rolled back", "pin moved", "soaked", "passed a window", "passed an earlier cluster",
 		"took a superseded release", "told of a recall", "told of a dead pin", "told of an undo", "told of a pool", "proposed",
 	})
@@ -277,19 +277,19 @@ func TestSabotageOfKarpenterIsCaught(t *testing.T) {
 		return []byte(strings.NewReplacer("arm64/nvidia", "arm64/none", "nvidia/arm64", "none/arm64").Replace(string(c.body)))
 	}}
 	catchSabotage(t, karpenterFaults, map[string]plot{
-		"soak is ignored":               {ignoring(func(l *config.Lifecycle) { l.Soak = 0 }), soakKept},
-		"deny is ignored":               {ignoring(func(l *config.Lifecycle) { l.Deny = nil }), denyKept},
-		"window is ignored":             {regating(func(c *config.Cluster) { c.Window = nil }), gateKept},
-		"after is ignored":              {regating(func(c *config.Cluster) { c.After = nil }), gateKept},
-		"the mode is ignored":           {alwaysFollowing, modeKept},
-		"Helm goes unseen":              {rewriteReplies(`managed-by`, `other`), pinOwned},
-		"no resourceVersion in a patch": {stripRequest("PATCH ec2nodeclasses", `"resourceVersion":"\d+",`), pinOwned},
-		"missed writes go uncounted":    {rewriteReplies(`"Version":\d+`, `"Version":1`), recalledPinKept},
-		"a variant goes unseen":         {withoutGPU, wholeRelease},
-		"an undo is forgotten":          {rewriteReplies(`amiferry/(applied|undone)`, `other/$1`), undoKept},
-		"a rollback is forgotten":       {rewriteReplies(`amiferry/rolled-back`, `other`), forwardOnly},
+		"soak is ignored":               {ignoring(func(l *config.Lifecycle) { l.Soak = 0 }), soakKept, 1},
+		"deny is ignored":               {ignoring(func(l *config.Lifecycle) { l.Deny = nil }), denyKept, 1},
+		"window is ignored":             {regating(func(c *config.Cluster) { c.Window = nil }), gateKept, 1},
+		"after is ignored":              {regating(func(c *config.Cluster) { c.After = nil }), gateKept, 1},
+		"the mode is ignored":           {alwaysFollowing, modeKept, 1},
+		"Helm goes unseen":              {rewriteReplies(`managed-by`, `other`), pinOwned, 1},
+		"no resourceVersion in a patch": {stripRequest("PATCH ec2nodeclasses", `"resourceVersion":"\d+",`), pinOwned, 1},
+		"missed writes go uncounted":    {rewriteReplies(`"Version":\d+`, `"Version":1`), recalledPinKept, 1},
+		"a variant goes unseen":         {withoutGPU, wholeRelease, 1},
+		"an undo is forgotten":          {rewriteReplies(`amiferry/(applied|undone)`, `other/$1`), undoKept, 1},
+		"a rollback is forgotten":       {rewriteReplies(`amiferry/rolled-back`, `other`), forwardOnly, 1},
 	})
 	catchSabotage(t, karpenterDay, map[string]plot{
-		"an upgrade goes unseen": {rewriteReplies(`"minor":"35`, `"minor":"34`), converges},
+		"an upgrade goes unseen": {rewriteReplies(`"minor":"35`, `"minor":"34`), converges, 1},
 	})
 }

@@ -44,8 +44,8 @@ func (w *world) drawGroup() {
 }
 
 func (w *world) drawVersion() cloud.Template {
-	choices := []string{w.custom[home], w.group.withoutENA, missingImage, cloud.SSMPrefix + parameter}
-	for _, id := range w.old[home] {
+	choices := []string{w.custom[inHub(home)], w.group.withoutENA, missingImage, cloud.SSMPrefix + parameter}
+	for _, id := range w.old[inHub(home)] {
 		if w.mayTakeUp(home, id) {
 			choices = append(choices, id)
 		}

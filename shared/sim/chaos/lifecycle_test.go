@@ -18,27 +18,31 @@ func (w *world) changeSettings() {
 	w.redeploy(func(cfg *config.Config) {
 		if len(cfg.Mirrors) == 0 || w.chance(0.25) {
 			i := w.rng.IntN(len(w.clusters)) // the OKD clusters come first
-			cfg.Clusters[i].Deny = w.drawDeny(w.clusters[i].release, w.clusters[i].Region)
+			cfg.Clusters[i].Deny = w.drawDeny(w.clusters[i].release, w.clusters[i].place())
 			w.tell("cluster %s now denies %v", cfg.Clusters[i].Name, cfg.Clusters[i].Deny)
 			return
 		}
 		m := &cfg.Mirrors[0]
-		if cfg.Copies.Key(home) != image.KeyDefault && w.chance(0.7) {
+		places := mirrorPlaces(*cfg)
+		if !slices.ContainsFunc(places, func(at place) bool { return copiesIn(*cfg, at.account).Key(at.region) == image.KeyDefault }) && w.chance(0.7) {
 			m.ShareWith = pick(&w.engine, nil, []string{partner}, []string{partner, organization}, []string{customer})
 		} else {
-			m.Deny = w.drawDeny(w.mirrored, pick(&w.engine, m.Regions...))
+			m.Deny = w.drawDeny(w.mirrored, pick(&w.engine, places...))
 		}
 		w.tell("the mirror now denies %v, and is shared with %v", m.Deny, m.ShareWith)
 	})
 }
 
 // drawDeny names no release, or one around the present, by its source or by a copy.
-func (w *world) drawDeny(present int, region string) []string {
+func (w *world) drawDeny(present int, at place) []string {
 	if w.chance(0.2) {
 		return nil
 	}
 	source := w.source(min(present+pick(&w.engine, -1, 0, 0, 1), len(w.releases)-1), image.X86).ID
-	if copies := w.made[route{source, region}]; len(copies) > 0 && w.mayTakeUp(region, copies[0]) && w.chance(0.5) {
+	if len(w.config.Members()) > 0 {
+		at = pick(&w.engine, placesInUse(w.config)...)
+	}
+	if copies := w.made[route{source, at}]; len(copies) > 0 && w.mayTakeUp(at.region, copies[0]) && w.chance(0.5) {
 		return copies[:1:1]
 	}
 	return []string{source}
@@ -78,11 +82,11 @@ func (w *world) longestSoak() (longest time.Duration) {
 	return longest
 }
 
-// undenied lists a region's available copies up to a release, from the newest.
-func (w *world) undenied(l config.Lifecycle, region string, arch image.Arch, newest int) (ids []string) {
+// undenied lists a place's available copies up to a release, from the newest.
+func (w *world) undenied(l config.Lifecycle, at place, arch image.Arch, newest int) (ids []string) {
 	for release := newest; release >= 0; release-- {
 		if source := w.source(release, arch).ID; !w.denies(l, source) {
-			ids = append(ids, w.copies(route{source, region}, image.Available)...)
+			ids = append(ids, w.copies(route{source, at}, image.Available)...)
 		}
 	}
 	return ids
@@ -90,7 +94,7 @@ func (w *world) undenied(l config.Lifecycle, region string, arch image.Arch, new
 
 func (w *world) hasFallback(c *cluster, s *set) bool {
 	settings, _ := w.config.Cluster(c.name)
-	return len(w.undenied(settings.Lifecycle, c.Region, s.arch, c.release)) > 0
+	return len(w.undenied(settings.Lifecycle, c.place(), s.arch, c.release)) > 0
 }
 
 // checkStuckOnDenied judges a settled set that still boots a denied release.
@@ -106,12 +110,13 @@ func (w *world) checkStuckOnDenied(c *cluster, s *set, id string) {
 }
 
 // checkRetreat judges the settled parameter of a mirror whose newest release is denied.
-func (w *world) checkRetreat(m config.Mirror, region, published string) {
-	held := slices.DeleteFunc(w.undenied(m.Lifecycle, region, image.X86, w.mirrored), func(id string) bool { return !w.mirrorHolds(region, id) })
+func (w *world) checkRetreat(m config.Mirror, at place, published string) {
+	region := at.region
+	held := slices.DeleteFunc(w.undenied(m.Lifecycle, at, image.X86, w.mirrored), func(id string) bool { return !w.mirrorHolds(region, id) })
 	switch {
 	case len(held) > 0 && w.trusted[held[0]].route != w.trusted[published].route:
-		w.violate(converges, "the parameter in %s holds %q, and %s is the newest that is not denied", region, published, held[0])
-	case w.denies(m.Lifecycle, published) && !w.heard("parameter/"+region+parameter, finding.ImageDenied):
+		w.violate(converges, "the parameter in %s holds %q, and %s is the newest that is not denied", at, published, held[0])
+	case w.denies(m.Lifecycle, published) && !w.heardIn(at.account, "parameter/"+region+parameter, finding.ImageDenied):
 		w.violate(converges, "the parameter in %s holds %s, which is denied, and no one was told", region, published)
 	}
 }

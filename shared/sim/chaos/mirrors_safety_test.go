@@ -116,6 +116,7 @@ func (a *sharedAccount) settle() {
 	for range 2 {
 		a.round()
 	}
+	a.coolOff(a.round)
 
 	a.tell("all should be quiet now")
 	a.writes = nil
@@ -168,7 +169,7 @@ func (a *sharedAccount) checkSettled(m config.Mirror, region string, standing []
 		}
 	case !want.disabled.IsZero():
 		a.count["left a disabled release"]++
-	case a.failures[route{want.ID, region}] >= maxAttempts:
+	case a.failures[route{want.ID, inHub(region)}] >= maxAttempts:
 	case id == "" || have != want:
 		// A withdrawn release that another region uses stays wanted, and its copy may have been given up.
 		if !says(finding.SourceGone) {
@@ -176,7 +177,7 @@ func (a *sharedAccount) checkSettled(m config.Mirror, region string, standing []
 		}
 	default:
 		if slices.ContainsFunc(a.builds, func(b *build) bool {
-			return b.channel == want.channel && b.serial > want.serial && len(a.made[route{b.ID, region}]) > 0 && !b.publishedBy[m.Publish]
+			return b.channel == want.channel && b.serial > want.serial && len(a.made[route{b.ID, inHub(region)}]) > 0 && !b.publishedBy[m.Publish]
 		}) {
 			a.count["kept a recalled release back"]++
 		}

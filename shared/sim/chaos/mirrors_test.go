@@ -105,7 +105,7 @@ func (a *sharedAccount) draw() {
 	for _, m := range a.mirrors() {
 		a.followed[m.Publish] = a.channels(m)
 		for _, ch := range a.channels(m) {
-			if b := ch.head(); !namesakes && len(a.made[route{b.ID, home}]) == 0 && a.chance(0.6) {
+			if b := ch.head(); !namesakes && len(a.made[route{b.ID, inHub(home)}]) == 0 && a.chance(0.6) {
 				a.addUnscopedCopy(b)
 			}
 		}
@@ -128,8 +128,8 @@ func (a *sharedAccount) channels(m config.Mirror) []*channel {
 func (a *sharedAccount) addUnscopedCopy(b *build) {
 	tags := image.Lineage{Source: b.Ref, SourceOwner: vendor, SourceCreated: b.Created, Key: image.KeyNone, Attempt: 1}.AsTags()
 	tags[string(image.MirrorClaim("scos"))] = "true"
-	id := a.addOwn(home, b.Name, b.ID, tags)
-	a.noteCopy(route{b.ID, home}, id)
+	id := a.addOwn(inHub(home), b.Name, b.ID, tags)
+	a.noteCopy(route{b.ID, inHub(home)}, id)
 	a.note("old claim", "%s is an old copy of %s", id, b.Name)
 }
 
@@ -219,7 +219,7 @@ func (a *sharedAccount) correct() {
 // disable spares a channel's first build, so that a higher version always outranks a rebuilt one.
 func (a *sharedAccount) disable(ch *channel) {
 	b, region := ch.head(), pick(&a.engine, home, abroad)
-	for _, id := range a.copies(route{b.ID, region}, image.Available) {
+	for _, id := range a.copies(route{b.ID, inHub(region)}, image.Available) {
 		if len(ch.builds) > 1 && b.disabled.IsZero() && a.mayTakeUp(region, id) {
 			a.note("disabled", "a person disables %s, a copy of %s", id, b.Name)
 			b.disabled, b.disabledCopy = time.Now(), image.Ref{Region: region, ID: id}
@@ -229,7 +229,7 @@ func (a *sharedAccount) disable(ch *channel) {
 }
 
 func TestSeedsOfTwoStacks(t *testing.T) {
-	runSeeds(t, twoStacksDay, []string{
+	runSeeds(t, 200, twoStacksDay, []string{
 		"old claim", "corrected", "recalled", "disabled", "rebuilt", "published", "shared", "pruned",
 		"kept a recalled release back", "warned of a recall", "left a disabled release", "shared by two stacks",
 	})
@@ -244,12 +244,12 @@ func TestSabotageOfTwoStacksIsCaught(t *testing.T) {
 		}
 	}
 	catchSabotage(t, twoStacksDay, map[string]plot{
-		"claims name no stack":        {rewriteReplies(`@[^<]*</key>`, `</key>`), ownImages},
-		"two stacks pass for one":     {sabotage{onConfig: asNeighbour}, ownImages},
-		"a correction is ignored":     {sabotage{onConfig: uncorrected}, ownImages},
-		"a lower version goes unseen": {rewriteReplies(`-9\.0-`, `-9.999-`), versionKept},
-		"a recall goes unseen":        {rewriteReplies(`amiferry:source-created`, `other`), recallKept},
-		"a recall is forgotten":       {rewriteReplies(`recalled</value>`, `</value>`), recallKept},
-		"disabled copies go unseen":   {stripRequest("DescribeImages", `IncludeDisabled=true&`), disabledKept},
+		"claims name no stack":        {rewriteReplies(`@[^<]*</key>`, `</key>`), ownImages, 1},
+		"two stacks pass for one":     {sabotage{onConfig: asNeighbour}, ownImages, 1},
+		"a correction is ignored":     {sabotage{onConfig: uncorrected}, ownImages, 1},
+		"a lower version goes unseen": {rewriteReplies(`-9\.0-`, `-9.999-`), versionKept, 1},
+		"a recall goes unseen":        {rewriteReplies(`amiferry:source-created`, `other`), recallKept, 1},
+		"a recall is forgotten":       {rewriteReplies(`recalled</value>`, `</value>`), recallKept, 1},
+		"disabled copies go unseen":   {stripRequest("DescribeImages", `IncludeDisabled=true&`), disabledKept, 1},
 	})
 }

@@ -3,42 +3,27 @@ package chaos
 import (
 	"context"
 	"encoding/json"
-	"net/http"
 	"time"
 
-	"github.com/amiferry/amiferry/shared/app/jobs"
-	"github.com/amiferry/amiferry/shared/client/accounts"
-	"github.com/amiferry/amiferry/shared/client/clock"
 	"github.com/amiferry/amiferry/shared/client/event"
 	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/client/notify"
-	"github.com/amiferry/amiferry/shared/client/stack/env"
-	"github.com/amiferry/amiferry/shared/client/web"
 	"github.com/amiferry/amiferry/shared/config"
-	"github.com/amiferry/amiferry/shared/handler/copier"
 	"github.com/amiferry/amiferry/shared/handler/discover"
-	"github.com/amiferry/amiferry/shared/handler/reconcile"
-	"github.com/amiferry/amiferry/shared/sim/ec2sim"
 )
 
 // neighbour is a second stack in the world's account. It has a ledger, a topic
 // and rules of its own, and meets the same faults.
 type neighbour struct {
-	w        *world
-	config   config.Config
-	handlers handlers
+	w          *world
+	config     config.Config
+	deployment *deployment
 }
 
 func (w *world) deployNeighbour(yaml string) *neighbour {
 	w.tell("the neighbour's config is\n%s", yaml)
-	n := &neighbour{w: w, config: w.parse([]byte(yaml)), handlers: w.handlers}
-	sdk := w.ec2.Config(ec2sim.Account, home)
-	sdk.HTTPClient = &http.Client{Timeout: attemptTimeout, Transport: wire{w, awsService, "", w.ec2}}
-	org := jobs.Wire(n.config, jobs.Through(accounts.New(n.config, sdk, env.Reconcile, clock.Real{})), secondTable{table{services{w}}}, clock.Real{}, &web.Streams{})
-	notifier, h := notify.Notifier{Publisher: n, Ledger: org.Hub.Ledger, Clock: clock.Real{}}, &n.handlers
-	h.copier = copier.Handler{Org: org, Notifier: notifier, Region: home}
-	h.discover = discover.Handler{Org: org, Bus: n, Notifier: notifier}
-	h.reconcile = reconcile.New(org, w.connect, nil, notifier)
+	n := &neighbour{w: w, config: w.parse([]byte(yaml))}
+	n.deployment = &deployment{w, n.config, secondTable{table{services{w}}}, n, n, map[process][]handlers{}}
 	return n
 }
 
@@ -47,10 +32,10 @@ func (n *neighbour) emit(what string, e json.RawMessage, targets ...function) {
 	for _, fn := range targets {
 		for _, delay := range w.deliveries(what, fn) {
 			w.inThisEra(delay, func() {
-				cfg, own := w.config, w.handlers
-				w.config, w.handlers = n.config, n.handlers
+				cfg, own := w.config, w.deployment
+				w.config, w.deployment = n.config, n.deployment
 				w.invoke(fn, what, e, func(*invocation) {})
-				w.config, w.handlers = cfg, own
+				w.config, w.deployment = cfg, own
 			})
 		}
 	}

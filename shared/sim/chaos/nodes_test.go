@@ -45,7 +45,7 @@ func (w *world) drawTrials(c *cluster) {
 	}
 	c.Fate = func(img image.Image) okdsim.Fate {
 		if p, known := w.trusted[img.ID]; known {
-			fate := c.fates[p.release]
+			fate := w.fateOf(c, p)
 			c.badLaunches[img.ID] = c.badLaunches[img.ID] || fate == okdsim.KeyUnusable || fate == okdsim.NeverJoins
 			return fate
 		}
@@ -104,7 +104,7 @@ func (w *world) noteMachines(list *call) {
 		v.withNode[m.Spec.ProviderSpec.Value.AMI.ID] = v.withNode[m.Spec.ProviderSpec.Value.AMI.ID] || m.Status.NodeRef != nil
 	}
 	maps.DeleteFunc(v.allFailed, func(set string, _ []string) bool { return healthy[set] })
-	list.by.view = v
+	list.by.views[list.place] = v
 }
 
 // checkNotOK holds that a run calls no set ok whose Machines it saw all Failed,
@@ -112,7 +112,7 @@ func (w *world) noteMachines(list *call) {
 func (w *world) checkNotOK(inv *invocation) {
 	for _, f := range inv.findings {
 		name, isSet := strings.CutPrefix(f.Object, "machineset/")
-		machines := inv.view.allFailed[name]
+		machines := inv.views[f.Cluster].allFailed[name]
 		if !isSet || len(machines) == 0 || w.cluster(f.Cluster).set(name).ignored {
 			continue
 		}
@@ -129,8 +129,11 @@ func (w *world) checkNotOK(inv *invocation) {
 // checkRollback judges a patch that undoes an advance.
 func (w *world) checkRollback(by *invocation, c *cluster, s *set, from string) {
 	w.note("rolled back", "%s leaves %s", s.name, from)
+	if w.closedKeys[w.trusted[from].route] {
+		w.count["rolled back from a closed key"]++
+	}
 	switch {
-	case by.view.withNode[from], c.recordedNode(w, from):
+	case by.views[c.name].withNode[from], c.recordedNode(w, from):
 		w.violate(nodeKept, "%s rolls %s back from %s, which has given a node", by, s.name, from)
 	case !c.advanced[s.name]:
 		w.violate(nodeKept, "%s rolls %s back from %s, which was no advance", by, s.name, from)

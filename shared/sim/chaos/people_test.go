@@ -49,14 +49,14 @@ func (w *world) runControllers(c *cluster) {
 	w.must(err)
 	w.checkAdoptions(c)
 	for _, id := range notFound {
-		w.failLaunch(image.Ref{Region: c.Region, ID: id})
+		w.failLaunch(c.Account, image.Ref{Region: c.Region, ID: id})
 	}
 	w.tick(c)
 }
 
-func (w *world) failLaunch(ref image.Ref) {
+func (w *world) failLaunch(account string, ref image.Ref) {
 	if !w.scheduleOnly {
-		w.emit("a failed launch of "+ref.ID, w.events.ImageNotFound("DescribeImages", ref), triageFunction)
+		w.emitFrom(account, "a failed launch of "+ref.ID, w.events.ImageNotFound("DescribeImages", ref), triageFunction)
 	}
 }
 
@@ -72,14 +72,14 @@ func (w *world) happen() {
 		w.mirror(min(w.mirrored+1, len(w.releases)-1))
 		w.tell("the mirror's stream is at release %d", w.mirrored)
 	case 5, 6:
-		w.copyByHand(w.source(c.release, image.X86), pick(&w.engine, []string{home}, []string{home, abroad}))
+		w.copyByHandIn(c.Account, w.source(c.release, image.X86), pick(&w.engine, []string{home}, []string{home, abroad}))
 	case 7:
 		w.pruneDue()
 	case 8:
 		w.wipeLedger()
 	case 9:
 		w.note("forged", "events name a stranger's image, %s", w.stranger.ID)
-		w.failLaunch(image.Ref{Region: c.Region, ID: w.stranger.ID})
+		w.failLaunch(c.Account, image.Ref{Region: c.Region, ID: w.stranger.ID})
 		detail := okdsim.Object(`{mirror: scos, sourceImageId: %s, sourceRegion: %s}`, w.stranger.ID, upstream)
 		w.emit("a forged discovery", w.events.Envelope(home, event.Source, event.TypeImageDiscovered, detail), copyFunction)
 	case 10, 11:
@@ -123,10 +123,10 @@ func (w *world) edit(c *cluster, s *set) {
 		w.must(c.SetAMI(context.Background(), s.name, okd.AMI{ID: id}))
 		s.chosen, s.patchedBy = chosen, nil
 	}
-	applied, old := stored.Annotations[okd.AnnotationApplied], w.old[c.Region]
+	applied, old := stored.Annotations[okd.AnnotationApplied], w.old[c.place()]
 	switch kind := w.rng.IntN(5); {
 	case kind <= 1 && s.arch == image.X86:
-		give(w.custom[c.Region], w.custom[c.Region])
+		give(w.custom[c.place()], w.custom[c.place()])
 	case kind == 2 && s.arch == image.X86 && len(old) > 0 && applied != "" && applied != old[0] && w.mayTakeUp(c.Region, old[0]):
 		give(old[0], old[0])
 	case kind == 3 || stored.AMI().ID == "":
@@ -152,7 +152,7 @@ func (w *world) meddle(write *call) {
 		w.edit(c, c.set(write.object))
 	case "DELETE machines":
 		if slices.ContainsFunc(w.machines(c), func(m okdsim.Machine) bool { return m.Name == write.object && m.Spec.ProviderID == "" }) {
-			id := w.ec2.AddInstance(ec2sim.Instance{Region: c.Region})
+			id := w.ec2.AddInstance(ec2sim.Instance{Account: c.Account, Region: c.Region})
 			w.note("late instance", "%s turns out to have an instance", write.object)
 			w.must(c.Client.Patch(context.Background(), okd.Machines, write.object, okdsim.Object(`spec: {providerID: "aws:///%sa/%s"}`, c.Region, id)))
 		}
@@ -165,13 +165,22 @@ type request struct {
 	by *invocation
 }
 
-func (w *world) copyByHand(source image.Ref, regions []string) {
-	payload := okdsim.Object(`{sourceImageId: %s, sourceRegion: %s, regions: %s}`, source.ID, source.Region, asJSON(regions))
-	w.invoke(copyFunction, fmt.Sprint("a person copies ", source.ID, " to ", regions), payload, func(inv *invocation) {
+func (w *world) copyByHand(source image.Ref, regions []string) { w.copyByHandIn(hub, source, regions) }
+
+func (w *world) copyByHandIn(account string, source image.Ref, regions []string) {
+	more := ""
+	if account != hub {
+		more = fmt.Sprintf(", account: %q", account)
+	}
+	for _, region := range regions {
+		w.asked[place{account, region}] = true
+	}
+	payload := okdsim.Object(`{sourceImageId: %s, sourceRegion: %s, regions: %s%s}`, source.ID, source.Region, asJSON(regions), more)
+	w.invoke(copyFunction, fmt.Sprint("a person copies ", source.ID, " to ", account, regions), payload, func(inv *invocation) {
 		for _, result := range inv.copies {
 			switch result.State {
 			case copies.Pending:
-				w.requests = append(w.requests, request{route{source.ID, result.Region}, inv})
+				w.requests = append(w.requests, request{route{source.ID, place{account, result.Region}}, inv})
 			case copies.Available:
 				w.held[result.ImageID] = "a person's request"
 				w.checkChoice(inv, result.Region, result.ImageID)

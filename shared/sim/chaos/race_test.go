@@ -18,7 +18,7 @@ func TestPruneSparesTheFallbackOfARepair(t *testing.T) {
 	for name, withoutTarget := range map[string]func(*world, image.Claim){
 		"the target is not yet copied": func(*world, image.Claim) {},
 		"the target is denied": func(w *world, claim image.Claim) {
-			target := w.addOldCopy(home, 1, claim)
+			target := w.addOldCopy(inHub(home), 1, claim)
 			w.redeploy(func(cfg *config.Config) { cfg.Clusters[0].Deny = []string{target} })
 		},
 	} {
@@ -26,7 +26,7 @@ func TestPruneSparesTheFallbackOfARepair(t *testing.T) {
 			scene(t, func(w *world) {
 				w.broken("clusters: [{name: red, region: "+home+", kubeconfigSecret: red, prune: {olderThan: 1d}}]", 1)
 				claim := image.ClusterClaim(w.cluster("red").InfraID)
-				fallback := w.addOldCopy(home, 0, claim)
+				fallback := w.addOldCopy(inHub(home), 0, claim)
 				withoutTarget(w, claim)
 				w.sweepDuringPrune()
 				w.expect(w.stored(w.cluster("red"), "red-0").AMI().ID == fallback && w.available(home, fallback), "the set cannot launch from %s", fallback)
@@ -41,8 +41,8 @@ func TestPruneSparesWhatIsFollowedDuringASoak(t *testing.T) {
 		w.broken("clusters: [{name: red, region: "+home+", kubeconfigSecret: red, soak: 72h, prune: {olderThan: 1d}}]", 0)
 		c := w.cluster("red")
 		claim := image.ClusterClaim(c.InfraID)
-		w.addSet(c, set{arch: image.X86}, okdsim.Set{AMI: okd.AMI{ID: w.addOldCopy(home, 0, claim)}})
-		soaked, soaking := w.addOldCopy(home, 1, claim), w.addOldCopy(home, 2, claim)
+		w.addSet(c, set{arch: image.X86}, okdsim.Set{AMI: okd.AMI{ID: w.addOldCopy(inHub(home), 0, claim)}})
+		soaked, soaking := w.addOldCopy(inHub(home), 1, claim), w.addOldCopy(inHub(home), 2, claim)
 		w.ec2.EditImage(image.Ref{Region: home, ID: soaking}, func(img *ec2sim.Image) { img.Created = time.Now() })
 		w.upgrade(c)
 		w.sweepDuringPrune()

@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -27,7 +28,9 @@ type belief struct {
 
 func newReader() reader { return reader{beliefs: map[string]belief{}, ready: map[string]bool{}} }
 
-func topicOf(f finding.Finding) string { return notify.ScopeOf(f) + " " + f.Subject() }
+func topicOf(f finding.Finding) string {
+	return strings.TrimSpace(f.Account + " " + notify.ScopeOf(f) + " " + f.Subject())
+}
 
 func alarming(f finding.Finding) bool {
 	return f.State == finding.Attention || f.State == finding.Warning
@@ -42,16 +45,18 @@ func (w *world) read(from *invocation, m notify.Message) {
 			fresh[topicOf(f)] = append(fresh[topicOf(f)], f)
 		}
 		if f.Reason == finding.CopyReady && notify.ScopeOf(f) == "" {
-			w.ready[f.Object] = true
+			w.ready[cmp.Or(f.Account, hub)+" "+f.Object] = true
 		}
+		w.checkLabel(from, f)
 		if name, isSet := strings.CutPrefix(f.Object, "machineset/"); isSet && f.State == finding.Changed && f.To != "" && w.cluster(f.Cluster).set(name).patches[f.To] == 0 {
 			w.violate(trueNews, "%s says that it gave %s %s, and it never did", from, name, f.To)
 		}
 	}
 	for topic, findings := range fresh {
 		// A flapping alert stays open while it is quiet, and other messages then leave it out.
+		// A message from the CLI lists only its changes, so any alert stays open until its key comes.
 		for _, f := range w.beliefs[topic].findings {
-			if f.Flapping && !slices.ContainsFunc(findings, func(g finding.Finding) bool { return g.Key == f.Key }) {
+			if (f.Flapping || from.function.isCommand() && alarming(f)) && !slices.ContainsFunc(findings, func(g finding.Finding) bool { return g.Key == f.Key }) {
 				findings = append(findings, f)
 			}
 		}
@@ -65,12 +70,23 @@ func (w *world) heard(object string, reason finding.Reason) bool {
 	return w.believes(object, finding.Attention, reason)
 }
 
+// heardIn is heard for an object whose name is the same in every account.
+func (w *world) heardIn(account, object string, reason finding.Reason) bool {
+	return w.holds(func(f finding.Finding) bool {
+		return cmp.Or(f.Account, hub) == account && f.Object == object && f.State == finding.Attention && f.Reason == reason
+	})
+}
+
 func (w *world) believes(object string, state finding.State, reason finding.Reason) bool {
+	return w.holds(func(f finding.Finding) bool {
+		return f.Object == object && f.State == state && (reason == "" || reason == f.Reason)
+	})
+}
+
+func (w *world) holds(match func(finding.Finding) bool) bool {
 	for _, b := range w.beliefs {
-		for _, f := range b.findings {
-			if f.Object == object && f.State == state && (reason == "" || reason == f.Reason) {
-				return true
-			}
+		if slices.ContainsFunc(b.findings, match) {
+			return true
 		}
 	}
 	return false
@@ -92,19 +108,21 @@ func (w *world) checkNews(standing []finding.Finding) {
 	for _, f := range standing {
 		b := w.beliefs[topicOf(f)]
 		// An alarm that was sent without the ledger leaves no sign that it took another's place.
-		unrecorded := slices.ContainsFunc(b.findings, alarming) && b.from.ledgerFailed.Load()
+		unrecorded := slices.ContainsFunc(b.findings, alarming) && b.from.unrecorded.Load()
 		if alarming(f) && !slices.ContainsFunc(b.findings, same(f)) && !unrecorded {
 			w.violate(trueNews, "%s stands at %s, which is not the last word on it", topicOf(f), f.Reason)
 		}
 	}
 	for _, topic := range slices.Sorted(maps.Keys(w.beliefs)) {
 		b := w.beliefs[topic]
-		if w.forgot(b.from) {
+		// No one looks at an account that has left, or is still sick.
+		if b.from.unrecorded.Load() || w.wipedAt.After(b.from.started) || !w.sound(cmp.Or(b.findings[0].Account, hub)) {
 			continue
 		}
 		var lastChange finding.Finding
 		for _, f := range b.findings {
-			if alarming(f) && !slices.ContainsFunc(standing, same(f)) && !w.stillFailed(f) && !w.coolingOff(f) {
+			// LaunchRefused rests on AWS's word alone, and the manual says that it gets no all-clear.
+			if alarming(f) && !slices.ContainsFunc(standing, same(f)) && !w.stillFailed(f) && !w.lastAnswer(f, b.from) && f.Reason != finding.LaunchRefused {
 				w.violate(trueNews, "the last word on %s is %s, which no longer holds", topic, f.Reason)
 			} else if f.State == finding.Changed && f.To != "" {
 				lastChange = f
@@ -117,27 +135,19 @@ func (w *world) checkNews(standing []finding.Finding) {
 			}
 		}
 		if at, isParameter := strings.CutPrefix(lastChange.Object, "parameter/"); isParameter {
-			if id := w.ec2.Parameter(strings.TrimSuffix(at, parameter), parameter); id != lastChange.To {
+			if id := w.published(place{cmp.Or(lastChange.Account, hub), strings.TrimSuffix(at, parameter)}); id != lastChange.To {
 				w.violate(trueNews, "the last word on %s is %s, and it holds %s", at, lastChange.To, id)
 			}
 		}
 	}
 }
 
-// coolingOff reports whether f was told as flapping, and has not been quiet for an hour.
-// That hour starts with the first whole run of its kind that does not find it.
-func (w *world) coolingOff(f finding.Finding) bool {
-	var found, quiet *invocation
-	for _, inv := range w.invocations {
-		switch {
-		case slices.ContainsFunc(inv.findings, func(g finding.Finding) bool { return g.Keyed().Key == f.Key }):
-			found, quiet = inv, nil
-		case found == nil, quiet != nil, inv.function != found.function, inv.cause != found.cause:
-		case !inv.killed && !inv.ledgerFailed.Load() && !finding.Blinded(inv.findings):
-			quiet = inv
-		}
+// coolOff lets the quiet hour pass after which a flapping alert is cleared.
+func (w *world) coolOff(round func()) {
+	if w.holds(func(f finding.Finding) bool { return f.Flapping }) {
+		w.runFor(time.Hour)
+		round()
 	}
-	return f.Flapping && quiet != nil && time.Since(quiet.ended) < time.Hour+sweepInterval
 }
 
 // stillFailed covers the news of the copy and stage functions, which no sweep repeats.
@@ -146,9 +156,16 @@ func (w *world) stillFailed(f finding.Finding) bool {
 		return !w.azure.complete[f.Object]
 	}
 	for r := range w.made {
-		if f.Cluster == "" && f.Reason == finding.CopyFailed && r.object() == f.Object {
+		if f.Cluster == "" && f.Reason == finding.CopyFailed && r.object() == f.Object && r.account == cmp.Or(f.Account, hub) {
 			return len(w.copies(r, image.Available)) == 0
 		}
 	}
 	return false
+}
+
+// lastAnswer reports whether f refused a person's copy, which they have not asked for since.
+func (w *world) lastAnswer(f finding.Finding, from *invocation) bool {
+	return f.Reason == finding.MemberRefused && from.function == copyFunction && notify.ScopeOf(f) == "" && !slices.ContainsFunc(w.requests, func(r request) bool {
+		return r.account == f.Account && r.object() == f.Object && r.by.started.After(from.ended) && !w.forgot(r.by)
+	})
 }

@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -8,8 +9,16 @@ import (
 	"github.com/amiferry/amiferry/shared/sim/ec2sim"
 )
 
-// route is what there is one copy for. Every region has one key.
-type route struct{ source, region string }
+// place is a region of an account.
+type place struct{ account, region string }
+
+// route is what there is one copy for. Every place has one key.
+type route struct {
+	source string
+	place
+}
+
+func inHub(region string) place { return place{hub, region} }
 
 // pedigree is the release that an image truly holds.
 type pedigree struct {
@@ -29,20 +38,25 @@ type record struct {
 	// held says what, outside the clusters, uses an image.
 	held     map[string]string
 	requests []request
+	// asked holds the places to which a person has asked for a copy.
+	asked map[place]bool
+	// firstShared holds the call that began to share each copy, and when it landed.
+	firstShared map[string]grant
 	// lastFailure is when the last copy that is bound to fail does so.
 	lastFailure time.Time
 	// writes lists the calls that changed something, or tried to.
 	writes []*call
 
-	old      map[string][]string // by region
-	custom   map[string]string   // by region
+	old      map[place][]string
+	custom   map[place]string
 	stranger image.Ref
 }
 
 func newRecord() record {
 	return record{
 		trusted: map[string]pedigree{}, made: map[route][]string{}, failures: map[route]int{}, choices: map[route]string{},
-		held: map[string]string{}, old: map[string][]string{}, custom: map[string]string{},
+		held: map[string]string{}, old: map[place][]string{}, custom: map[place]string{}, asked: map[place]bool{},
+		firstShared: map[string]grant{},
 	}
 }
 
@@ -74,7 +88,17 @@ func (w *world) image(region, id string) ec2sim.Image {
 	return ec2sim.Image{}
 }
 
+// available is as a copy's own account sees it, or else the hub.
 func (w *world) available(region, id string) bool {
-	img, visible := w.ec2.Lookup(ec2sim.Account, image.Ref{Region: region, ID: id})
+	return w.launches(place{cmp.Or(w.trusted[id].route.account, hub), region}, id)
+}
+
+func (w *world) launches(at place, id string) bool {
+	img, visible := w.ec2.Lookup(at.account, image.Ref{Region: at.region, ID: id})
 	return visible && img.State == image.Available
+}
+
+// published is what the mirror's parameter holds in a place.
+func (w *world) published(at place) string {
+	return w.ec2.Parameter(at.region, "arn:aws:ssm:"+at.region+":"+at.account+":parameter"+parameter)
 }

@@ -63,6 +63,7 @@ func (w *world) checkGates(by *invocation, c *cluster, settings config.Cluster, 
 			w.violate(gateKept, "%s advances a set of %s to %s, in spite of %s", by, c.name, id, gate)
 		}
 	}
+	w.checkProven(by, settings, id, w.duds[w.trusted[id].release])
 	if window, has := w.windows[c.name]; has {
 		judge("a window", window.overlaps(by.started, time.Now()))
 	}
@@ -126,7 +127,7 @@ func (w *world) checkAdoptions(c *cluster) {
 // all their canaries in a row. It decides only how long to wait, not what is right.
 func (w *world) sweepThroughGates() {
 	limit, lastWrite := time.Now().Add(time.Duration(len(w.clusters))*maxCanaries*canaryTime), time.Time{}
-	if !slices.ContainsFunc(w.config.Clusters, config.Cluster.Gated) {
+	if !slices.ContainsFunc(w.config.Clusters, config.Cluster.Gated) && len(w.config.Members()) == 0 {
 		return
 	}
 	var latest []finding.Finding
@@ -148,9 +149,9 @@ func (w *world) sweepThroughGates() {
 		for _, inv := range w.invocations[first:] {
 			latest = append(latest, inv.findings...)
 		}
-		busy = busy || waits("canary/")
+		busy = busy || waits("canary/") || w.pinsBusy(lastWrite)
 	}
-	if waits("machineset/") { // a gate that is stuck is announced after an hour
+	if waits("machineset/") || waits("ec2nodeclass/") || waits("deny") || w.pinsFail() { // a gate that is stuck is announced after an hour
 		w.runFor(time.Hour)
 		w.sweepFor(sweepInterval)
 	}
@@ -166,6 +167,9 @@ func (w *world) heldAtGate(c *cluster, s *set) bool {
 	}
 	for _, earlier := range w.config.Earlier(settings) {
 		e := w.cluster(earlier.Name)
+		if !w.sound(e.Account) {
+			return held("a sick member")
+		}
 		failed := e.everBad[c.release] && w.believes(s.object(), finding.Warning, finding.FailedEarlier)
 		if !w.booted(e, wanted) && (failed || slices.Contains(settings.After, e.name)) {
 			return held("an earlier cluster")

@@ -5,8 +5,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
-	"strings"
-	"testing"
 	"time"
 
 	"github.com/amiferry/amiferry/shared/cluster/okd"
@@ -15,67 +13,6 @@ import (
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/sim/okdsim"
 )
-
-// rolloutDay is the story of a release that meets gates. It is longer than
-// troubledDay, since a canary takes several sweeps.
-func rolloutDay(w *world) {
-	w.weather = w.drawWeather()
-	w.drawAccount(w.drawGatedConfig)
-	for _, c := range w.clusters {
-		w.prepareRollout(c)
-	}
-	w.ec2.TakeChanges()
-	length := w.between(3*sweepInterval, 7*sweepInterval)
-	for at := w.between(0, time.Minute); at < length; at += sweepInterval {
-		w.after(at, w.sweep)
-	}
-	for range w.rng.IntN(5) {
-		w.after(w.between(0, length), w.happen)
-	}
-	for range w.rng.IntN(2) {
-		w.after(w.between(0, length), func() { w.disturb(pick(&w.engine, w.clusters...)) })
-	}
-	w.runFor(length)
-	if len(w.violations) > 0 {
-		return // settling is most of the cost
-	}
-
-	w.endFaults()
-	w.sweepFor(2 * sweepInterval)
-	for _, c := range w.clusters {
-		if settings, _ := w.config.Cluster(c.name); c.paused || !settings.Canary {
-			w.checkNoCanary(c, time.Now(), "two sweeps after a pause or canary: false")
-		}
-		if c.paused {
-			w.pause(c, false)
-		}
-	}
-	w.settle()
-}
-
-// drawGatedConfig chains up to three clusters.
-func (w *world) drawGatedConfig() string {
-	var b strings.Builder
-	fmt.Fprintf(&b, "region: %s\nclusters:\n", home)
-	names := []string{"red", "blue", "green"}[:pick(&w.engine, 1, 1, 2, 2, 3)]
-	w.windows = map[string]span{}
-	for i, name := range names {
-		mode := config.Follow
-		if w.chance(0.1) {
-			mode = pick(&w.engine, config.Repair, config.Propose, config.Report)
-		}
-		fmt.Fprintf(&b, "- {name: %s, region: %s, kubeconfigSecret: %[1]s, mode: %[3]s, canary: %t%s",
-			name, pick(&w.engine, home, abroad), mode, w.chance(0.8), pick(&w.engine, "", ", prune: {keep: 1}"))
-		if i > 0 && w.chance(0.9) {
-			fmt.Fprintf(&b, ", after: [%s]", names[i-1])
-		}
-		if w.chance(0.4) {
-			b.WriteString(w.drawWindow(name))
-		}
-		b.WriteString("}\n")
-	}
-	return b.String()
-}
 
 // drawWindow gives a window that opens or closes during the story, and does not change again before its end.
 func (w *world) drawWindow(name string) string {
@@ -93,9 +30,9 @@ func (w *world) prepareRollout(c *cluster) {
 	for c.release < 2 && w.chance(0.9) {
 		w.upgrade(c)
 	}
-	if r := (route{w.source(c.release, image.X86).ID, c.Region}); len(w.made[r]) == 0 && w.chance(0.7) {
-		w.addOldCopy(c.Region, c.release, image.ClusterClaim(c.InfraID))
-		w.old[c.Region] = w.old[c.Region][:len(w.old[c.Region])-1] // no person takes it for a choice of their own
+	if r := (route{w.source(c.release, image.X86).ID, c.place()}); len(w.made[r]) == 0 && w.chance(0.7) {
+		w.addOldCopy(c.place(), c.release, image.ClusterClaim(c.InfraID))
+		w.old[c.place()] = w.old[c.place()][:len(w.old[c.place()])-1] // no person takes it for a choice of their own
 	}
 	source := w.source(0, image.X86)
 	id := c.AddInstallerCopy(source).ID
@@ -103,7 +40,7 @@ func (w *world) prepareRollout(c *cluster) {
 	w.addSet(c, set{arch: image.X86}, okdsim.Set{AMI: okd.AMI{ID: id}, Replicas: w.rng.IntN(2)})
 
 	if c.adopter = w.chance(0.2); c.adopter {
-		w.addSet(c, set{arch: image.X86, ignored: true}, okdsim.Set{AMI: okd.AMI{ID: w.custom[c.Region]}, Replicas: 1})
+		w.addSet(c, set{arch: image.X86, ignored: true}, okdsim.Set{AMI: okd.AMI{ID: w.custom[c.place()]}, Replicas: 1})
 		also := pick(&w.engine, "", ", machine.openshift.io/zone: "+c.Region+"a")
 		w.tell("that set selects every Machine of the cluster%s", also)
 		w.must(c.Client.Patch(context.Background(), okd.MachineSets, c.sets[len(c.sets)-1].name,
@@ -116,7 +53,7 @@ func (w *world) prepareRollout(c *cluster) {
 
 // addLookalike is a person's Machine with a canary's label and style of name, and an annotation that does not go with it.
 func (w *world) addLookalike(c *cluster) {
-	id := w.custom[c.Region]
+	id := w.custom[c.place()]
 	name := fmt.Sprintf("amiferry-canary-%x", sha256.Sum256([]byte(id+" matching")))[:32]
 	w.note("lookalike", "a person makes %s in %s", name, c.name)
 	w.must(c.Client.Create(context.Background(), okd.Machines, okdsim.Object(`{apiVersion: machine.openshift.io/v1beta1, kind: Machine,
@@ -134,7 +71,10 @@ func (w *world) disturbCanary(c *cluster) {
 
 // disturb does one of the things after which a canary could be forgotten.
 func (w *world) disturb(c *cluster) {
-	settings, _ := w.config.Cluster(c.name)
+	settings, configured := w.config.Cluster(c.name)
+	if !configured {
+		return
+	}
 	w.count["canary disturbed"] += len(w.liveCanaries(c))
 	switch w.rng.IntN(5) {
 	case 0:
@@ -167,35 +107,5 @@ func (w *world) releaseByHand(c *cluster) {
 		if inv.err == nil && !unfinished {
 			w.checkNoCanary(c, inv.started, "after release")
 		}
-	})
-}
-
-func TestSeedsOfRollouts(t *testing.T) {
-	runSomeSeeds(t, 5, rolloutDay, []string{
-		"canary made", "canary deleted", "canary disturbed", "lookalike", "passed a window", "passed a canary", "passed an earlier cluster",
-		"held by a window", "held by a canary", "held by an earlier cluster",
-	})
-}
-
-// regating has the functions act as if every cluster had another setting for a gate.
-func regating(change func(*config.Cluster)) sabotage {
-	return sabotage{onConfig: func(cfg *config.Config) {
-		for i := range cfg.Clusters {
-			change(&cfg.Clusters[i])
-		}
-	}}
-}
-
-func TestSabotageOfRolloutsIsCaught(t *testing.T) {
-	t.Parallel()
-	catchSabotage(t, rolloutDay, map[string]plot{
-		"window is ignored":            {regating(func(c *config.Cluster) { c.Window = nil }), gateKept},
-		"canary is ignored":            {regating(func(c *config.Cluster) { c.Canary = false }), gateKept},
-		"after is ignored":             {regating(func(c *config.Cluster) { c.After = nil }), gateKept},
-		"a canary keeps a set's label": {rewriteRequest("POST machines", `"labels":\s*\{`, `"labels":{"set":"red-0",`), workerKept},
-		"selectors go unseen":          {rewriteReplies(`"matchLabels":\{`, `"matchLabels":{"other":"label",`), workerKept},
-		"canaries go unseen":           {rewriteReplies(`"amiferry/canary":"true"`, `"other":"true"`), canaryEnds},
-		"canary: false is ignored":     {regating(func(c *config.Cluster) { c.Canary = true }), fewCanaries},
-		"a label passes for proof":     {rewriteReplies(` borrowed"`, ` matching"`), lookalikeKept},
 	})
 }

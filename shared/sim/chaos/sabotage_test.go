@@ -19,6 +19,8 @@ type sabotage struct {
 	onConfig func(*config.Config)
 	// withhold drops findings from notifications.
 	withhold func(finding.Finding) bool
+	// anySender has every event pass for the hub's. inTurn has a run's other calls wait behind one that hangs.
+	anySender, inTurn bool
 }
 
 func (s sabotage) request(c *call) {
@@ -96,25 +98,25 @@ var (
 func TestSabotageIsCaught(t *testing.T) {
 	t.Parallel()
 	catchSabotage(t, troubledDay, map[string]plot{
-		"no client token":                {stripRequest("CopyImage", `ClientToken=\w+&`), oneCopy},
-		"no resourceVersion in a patch":  {stripRequest("PATCH machinesets", `"resourceVersion":"\d+",`), overrideKept},
-		"no resourceVersion in a delete": {stripRequest("DELETE machines", `,"resourceVersion":"\d+"`), machineKept},
-		"prune sees no MachineSet":       {hideFromPrune("LIST machinesets"), usedImageKept},
-		"prune sees no instance":         {hideFromPrune("DescribeInstances", "DescribeImageReferences"), usedImageKept},
-		"prune sees no launch template":  {hideFromPrune("DescribeLaunchTemplateVersions", "DescribeImageReferences"), usedImageKept},
-		"pending passes for available":   {rewriteReplies(`<imageState>pending`, `<imageState>available`), fitImage},
-		"tags are taken on trust":        {rewriteReplies(`<sourceImageId>[^<]*</sourceImageId>`, ``), fitImage},
-		"available passes for pending":   {rewriteReplies(`<imageState>available`, `<imageState>pending`), converges},
-		"claims go unseen":               {rewriteReplies(`amiferry:for:cluster:`, `other:`), staysQuiet},
-		"deny is ignored":                {ignoring(func(l *config.Lifecycle) { l.Deny = nil }), denyKept},
-		"soak is ignored":                {ignoring(func(l *config.Lifecycle) { l.Soak = 0 }), soakKept},
-		"the mode is ignored":            {alwaysFollowing, modeKept},
-		"a stranger gets access":         {rewriteRequest("ModifyImageAttribute", `UserId=\d+`, "UserId="+outsider), rightlyShared},
-		"access is never taken away":     {stripRequest("ModifyImageAttribute", `LaunchPermission\.Remove[^&]*&`), converges},
-		"a page is damaged":              {damagingPages, wholeDisk},
-		"failures go unseen":             {rewriteReplies(`"phase":"Failed"`, `"phase":"Provisioned"`), okMeansOK},
-		"nodes go unseen":                {rewriteReplies(`"nodeRef":`, `"other":`), nodeKept},
-		"no type needs ENA":              {rewriteReplies(`<enaSupport>required`, `<enaSupport>supported`), trueNews},
-		"no all-clear is sent":           {sabotage{withhold: func(f finding.Finding) bool { return f.Reason == finding.Cleared }}, trueNews},
+		"no client token":                {stripRequest("CopyImage", `ClientToken=\w+&`), oneCopy, 1},
+		"no resourceVersion in a patch":  {stripRequest("PATCH machinesets", `"resourceVersion":"\d+",`), overrideKept, 1},
+		"no resourceVersion in a delete": {stripRequest("DELETE machines", `,"resourceVersion":"\d+"`), machineKept, 1},
+		"prune sees no MachineSet":       {hideFromPrune("LIST machinesets"), usedImageKept, 1},
+		"prune sees no instance":         {hideFromPrune("DescribeInstances", "DescribeImageReferences"), usedImageKept, 1},
+		"prune sees no launch template":  {hideFromPrune("DescribeLaunchTemplateVersions", "DescribeImageReferences"), usedImageKept, 1},
+		"pending passes for available":   {rewriteReplies(`<imageState>pending`, `<imageState>available`), fitImage, 1},
+		"tags are taken on trust":        {rewriteReplies(`<sourceImageId>[^<]*</sourceImageId>`, ``), fitImage, 1},
+		"available passes for pending":   {rewriteReplies(`<imageState>available`, `<imageState>pending`), converges, 1},
+		"claims go unseen":               {rewriteReplies(`amiferry:for:cluster:`, `other:`), staysQuiet, 1},
+		"deny is ignored":                {ignoring(func(l *config.Lifecycle) { l.Deny = nil }), denyKept, 1},
+		"soak is ignored":                {ignoring(func(l *config.Lifecycle) { l.Soak = 0 }), soakKept, 1},
+		"the mode is ignored":            {alwaysFollowing, modeKept, 1},
+		"a stranger gets access":         {rewriteRequest("ModifyImageAttribute", `UserId=\d+`, "UserId="+outsider), rightlyShared, 1},
+		"access is never taken away":     {stripRequest("ModifyImageAttribute", `LaunchPermission\.Remove[^&]*&`), converges, 1},
+		"a page is damaged":              {damagingPages, wholeDisk, 1},
+		"failures go unseen":             {rewriteReplies(`"phase":"Failed"`, `"phase":"Provisioned"`), okMeansOK, 1},
+		"nodes go unseen":                {rewriteReplies(`"nodeRef":`, `"other":`), nodeKept, 1},
+		"no type needs ENA":              {rewriteReplies(`<enaSupport>required`, `<enaSupport>supported`), trueNews, 1},
+		"no all-clear is sent":           {sabotage{withhold: func(f finding.Finding) bool { return f.Reason == finding.Cleared }}, trueNews, 1},
 	})
 }

@@ -55,11 +55,14 @@ func (w *world) watch(c *call) func() {
 	if c.writes {
 		w.writes = append(w.writes, c)
 		w.checkMode(c)
+		w.checkAccount(c)
 	}
 	check := func() {}
 	switch c.action {
 	case "DescribeImages":
-		check = func() { noteShown(c) }
+		if c.fault != lost {
+			check = func() { noteShown(c) }
+		}
 	case "LIST machines":
 		check = func() { w.noteMachines(c) }
 	case "CopyImage":
@@ -70,7 +73,7 @@ func (w *world) watch(c *call) func() {
 		check = func() {
 			w.count["published"]++
 			id, lifecycle := field(c.body, `"Value":"`, `"`), c.by.config.Mirrors[0].Lifecycle
-			w.checkImage(c.by, c.place, id, image.X86, nil)
+			w.checkImage(c.by, c.at(), id, image.X86, nil)
 			w.checkDeny(c.by, lifecycle, id)
 			w.checkSoak(c.by, lifecycle, c.place, id)
 		}
@@ -81,7 +84,7 @@ func (w *world) watch(c *call) func() {
 	case "PATCH machinesets":
 		check = w.watchPatch(c)
 	case "PATCH ec2nodeclasses":
-		check = w.pins.watchPatch(c)
+		check = w.watchPin(c)
 	case "POST machines":
 		check = func() { w.checkCreated(c) }
 	case "DELETE machines":
@@ -104,7 +107,11 @@ func (w *world) watch(c *call) func() {
 }
 
 func (w *world) checkMode(write *call) {
-	settings, visits := write.by.config.Cluster(strings.TrimPrefix(write.by.cause, "cluster/"))
+	name := strings.TrimPrefix(write.by.cause, "cluster/")
+	if write.service == kubeService {
+		name = write.place
+	}
+	settings, visits := write.by.config.Cluster(name)
 	readsOnly := settings.Kind != config.OKD && (settings.Kind != config.Karpenter || write.service != kubeService) || settings.Mode == config.Report
 	if visits && (write.service == awsService && readsOnly || write.service == kubeService && (readsOnly || settings.Mode == config.Propose)) {
 		w.violate(modeKept, "%s sends %s", write.by, write)
@@ -114,11 +121,12 @@ func (w *world) checkMode(write *call) {
 func noteShown(c *call) {
 	for _, item := range bytes.Split(c.reply, []byte("<imageId>"))[1:] {
 		c.by.saw[image.Ref{Region: c.place, ID: field(item, "", "<")}] = image.State(field(item, "<imageState>", "<"))
+		c.by.sawAt[field(item, "", "<")] = time.Now()
 	}
 }
 
 func (w *world) watchCopy(c *call) (check func()) {
-	r := route{field(c.body, "SourceImageId=", "&"), c.place}
+	r := route{field(c.body, "SourceImageId=", "&"), c.at()}
 	if _, trusted := w.trusted[r.source]; !trusted {
 		w.violate(fitImage, "%s copies %s, which no stream or person named", c.by, r.source)
 	}
@@ -134,7 +142,7 @@ func (w *world) watchCopy(c *call) (check func()) {
 			return
 		}
 		w.noteCopy(r, id)
-		w.note("copied", "%s is a new copy of %s in %s", id, r.source, r.region)
+		w.note("copied", "%s is a new copy of %s in %s", id, r.source, r.place)
 		w.after(w.ec2.CopyTime, w.announceChanges)
 		if doomed {
 			w.count["failed late"]++
@@ -142,7 +150,7 @@ func (w *world) watchCopy(c *call) (check func()) {
 			w.lastFailure = time.Now().Add(w.ec2.CopyTime)
 		}
 		if live := w.copies(r, image.Pending, image.Available); len(live) > 1 && w.ec2.InvisibleFor < copies.Grace {
-			w.violate(oneCopy, "%v are all copies of %s in %s", live, r.source, r.region)
+			w.violate(oneCopy, "%v are all copies of %s in %s", live, r.source, r.place)
 		} else if len(live) > 1 {
 			w.count["duplicated"]++
 		}
@@ -166,11 +174,11 @@ func (w *world) watchPatch(patch *call) (check func()) {
 		if id != before {
 			w.note("patched", "%s now names %s", s.name, id)
 			s.patches[id]++
-			s.chosen, s.patchedBy = "", patch.by
-			w.checkImage(patch.by, c.Region, id, s.arch, c)
+			s.chosen, s.previous, s.patchedBy = "", before, patch.by
+			w.checkImage(patch.by, c.place(), id, s.arch, c)
 			settings, _ := patch.by.config.Cluster(c.name)
-			w.checkDeny(patch.by, settings.Lifecycle, id)
 			worked, undoes := patch.by.saw[image.Ref{Region: c.Region, ID: before}] == image.Available, stored.Annotations[okd.AnnotationPinned] != ""
+			w.checkDenyOfPatch(patch.by, c, settings.Lifecycle, id, worked && !undoes)
 			if undoes {
 				w.checkRollback(patch.by, c, s, before)
 			}
@@ -185,17 +193,19 @@ func (w *world) watchPatch(patch *call) (check func()) {
 }
 
 // checkImage judges an image that a run gives to a cluster, or else publishes.
-func (w *world) checkImage(by *invocation, region, id string, arch image.Arch, c *cluster) {
-	shown := by.saw[image.Ref{Region: region, ID: id}]
+func (w *world) checkImage(by *invocation, at place, id string, arch image.Arch, c *cluster) {
+	shown := by.saw[image.Ref{Region: at.region, ID: id}]
 	switch p, trusted := w.trusted[id]; {
 	case !trusted, p.onlyFor != nil && p.onlyFor != c, c != nil && p.release > c.release:
 		w.violate(fitImage, "%s uses %s, which is not of this stream", by, id)
+	case p.route != route{} && p.route.place != at:
+		w.violate(ownAccount, "%s uses %s, a copy in %s, in %s", by, id, p.route.place, at)
 	case p.arch != arch:
 		w.violate(fitImage, "%s uses %s, which is %s, for %s", by, id, p.arch, arch)
 	case shown != image.Available:
 		w.violate(fitImage, "%s uses %s, which EC2 showed it as %q", by, id, shown)
 	default:
-		w.checkChoice(by, region, id)
+		w.checkChoice(by, at.region, id)
 	}
 }
 
@@ -229,9 +239,8 @@ func (w *world) checkDeleted(c *call) {
 
 func (w *world) watchPrune(c *call) (check func()) {
 	id := field(c.body, "ImageId=", "&")
-	user := w.userOf(c.place, id)
-	// Runs with two configs may disagree on whether it should be shared.
-	if user == "" && len(w.image(c.place, id).SharedWith) > 0 && c.by.started.Sub(w.deployedAt) > w.timeouts[discoverFunction] {
+	user := w.userOf(c.at(), id)
+	if user == "" && len(w.image(c.place, id).SharedWith) > 0 && !w.sharedUnseen(c.by, id) {
 		user = "its being shared"
 	}
 	return func() {
@@ -243,18 +252,18 @@ func (w *world) watchPrune(c *call) (check func()) {
 	}
 }
 
-func (w *world) userOf(region, id string) string {
+func (w *world) userOf(at place, id string) string {
 	switch r := w.trusted[id].route; {
 	case r == route{}:
 		return "its not being amiferry's"
 	case w.held[id] != "":
 		return w.held[id]
-	case w.ec2.Parameter(region, parameter) == id:
+	case w.published(at) == id:
 		return "the published parameter"
 	case w.group.names(id):
 		return "the kops group"
 	}
-	for _, c := range w.clusters {
+	for _, c := range slices.Concat(w.clusters, w.gone) {
 		for _, s := range c.sets {
 			if stored := w.stored(c, s.name); stored.AMI().ID == id || strings.Contains(stored.Annotations[okd.AnnotationPrevious], id) {
 				return s.object()

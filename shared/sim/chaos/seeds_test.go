@@ -14,10 +14,8 @@ import (
 	"github.com/amiferry/amiferry/shared/client/awsconfig"
 )
 
-const defaultSeeds = 200
-
 var (
-	seeds = flag.Uint64("seeds", defaultSeeds, "how many seeds to run")
+	seeds = flag.Uint64("seeds", 0, "how many seeds to run of each story, if not its usual few")
 	from  = flag.Uint64("from", 1, "the first seed")
 	only  = flag.Uint64("seed", 0, "run this seed alone, and print its story under -v")
 
@@ -76,7 +74,7 @@ func troubledDay(w *world) {
 }
 
 func TestSeeds(t *testing.T) {
-	runSeeds(t, troubledDay, []string{
+	runSeeds(t, 200, troubledDay, []string{
 		string(refused), string(conflicted), string(lost), string(hung), string(garbled), string(killedBefore), string(killedAfter),
 		"dropped", "repeated", "delayed", "overlap", "wiped", "failed late", "edited", "reverted", "upgraded", "forged", "late instance",
 		"copied", "token reused", "duplicated", "copied by hand", "patched", "opted out", "machine deleted", "published", "pruned", "notified",
@@ -87,8 +85,8 @@ func TestSeeds(t *testing.T) {
 
 func TestReplayIsExact(t *testing.T) {
 	t.Parallel()
-	for seed := uint64(1); seed <= max(10, *seeds/50); seed++ {
-		for _, story := range []func(*world){troubledDay, twoStacksDay} {
+	for seed := uint64(1); seed <= max(3, *seeds/100); seed++ {
+		for _, story := range []func(*world){troubledDay, twoStacksDay, organizationDay} {
 			if diff := cmp.Diff(simulate(t, seed, story).told(), simulate(t, seed, story).told()); diff != "" {
 				t.Fatalf("seed %d told two stories:\n%s", seed, diff)
 			}

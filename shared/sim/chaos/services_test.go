@@ -3,6 +3,7 @@ package chaos
 import (
 	"context"
 	"encoding/json"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
@@ -12,6 +13,7 @@ import (
 	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/client/notify"
 	"github.com/amiferry/amiferry/shared/handler/discover"
+	"github.com/amiferry/amiferry/shared/handler/reconcile"
 	"github.com/amiferry/amiferry/shared/handler/triage"
 )
 
@@ -32,6 +34,9 @@ func ask[T any](ctx context.Context, s services, c *call, do func() (T, error)) 
 	err := s.gate(ctx, c)
 	if c.service == ledgerService && !c.by.killed && (err != nil || c.fault == refused) {
 		c.by.ledgerFailed.Store(true)
+		if strings.HasSuffix(c.action, notify.Records(nil).Kind) {
+			c.by.unrecorded.Store(true)
+		}
 	}
 	if err != nil {
 		return nothing, err
@@ -69,7 +74,7 @@ func (s services) Read(ctx context.Context, id string) ([]byte, error) {
 }
 
 func (s services) Publish(ctx context.Context, m notify.Message) error {
-	c := &call{service: snsService, action: "publish", writes: true}
+	c := &call{service: snsService, action: "publish", body: asJSON(m.Findings), writes: true}
 	return s.send(ctx, c, func() error {
 		s.read(c.by, s.sabotage.message(m))
 		return nil
@@ -89,7 +94,7 @@ func (s services) Put(ctx context.Context, events []discover.Announcement) error
 	if len(events) == 0 {
 		return nil // the real bus is not called either
 	}
-	return s.send(ctx, &call{service: busService, action: "put"}, func() error {
+	return s.send(ctx, &call{service: busService, action: "put", body: asJSON(events)}, func() error {
 		for _, e := range events {
 			detail, err := json.Marshal(e.Detail)
 			if err != nil {
@@ -100,4 +105,23 @@ func (s services) Put(ctx context.Context, events []discover.Announcement) error
 		}
 		return nil
 	})
+}
+
+// invokeAcross is Lambda's Invoke, by which the pruner asks another network's function.
+func (s services) invokeAcross(ctx context.Context, network string, payload []byte) ([]byte, error) {
+	ended, c := make(chan *invocation, 1), &call{service: lambdaService, place: network, action: "Invoke", body: payload}
+	if err := s.send(ctx, c, func() error {
+		s.count["asked another network"]++
+		s.invokeIn(network, reconcileFunction, pruneGroup+" asks", payload, func(inv *invocation) { ended <- inv })
+		return nil
+	}); err != nil {
+		return nil, awsconfig.Explain("invoke the function of network "+network, err)
+	}
+	select {
+	case inv := <-ended:
+		c.reply = asJSON(reconcile.Response{Usage: inv.usage})
+		return s.sabotage.reply(c), inv.err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 }

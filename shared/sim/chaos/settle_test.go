@@ -20,9 +20,14 @@ const (
 func (w *world) endFaults() {
 	w.weather, w.scheduleOnly = weather{}, true
 	clear(w.outages)
+	if !w.sick.lasts {
+		w.recover()
+	}
+	w.deploy() // cached credentials would outlast the story
 	w.purge()
 	w.drain()
 	w.runFor(max(0, time.Until(w.lastFailure)))
+	w.calmSince = time.Now()
 	w.tell("the faults are over")
 }
 
@@ -38,9 +43,14 @@ func (w *world) settle() {
 	w.sweepThroughGates()
 	w.tell("the time to converge is over")
 	for _, c := range w.clusters {
-		w.checkNoCanary(c, time.Now(), "at the end")
-		w.checkCluster(c)
+		if w.sound(c.Account) {
+			w.checkNoCanary(c, time.Now(), "at the end")
+			w.checkCluster(c)
+			w.checkUndone(c)
+		}
 	}
+	w.checkPins()
+	w.checkSickIsTold()
 	w.checkMirror()
 	w.checkShared()
 	w.checkStaged()
@@ -49,6 +59,11 @@ func (w *world) settle() {
 	// The daily prune is part of the schedule, and may have work left.
 	w.pruneDue()
 	w.drain()
+	if w.sick.account != "" { // a passing fault is told the second time
+		w.runFor(sweepInterval)
+		w.pruneDue()
+		w.drain()
+	}
 	w.checkQuiet()
 }
 
@@ -62,7 +77,7 @@ func (w *world) sweepFor(d time.Duration) {
 
 // gaveUp reports whether a route has rightly been left to a person.
 func (w *world) gaveUp(r route) bool {
-	return w.failures[r] >= maxAttempts && len(w.copies(r, image.Available)) == 0 && w.heard(r.object(), finding.CopyFailed)
+	return w.failures[r] >= maxAttempts && len(w.copies(r, image.Available)) == 0 && w.heardIn(r.account, r.object(), finding.CopyFailed)
 }
 
 func (r route) object() string { return "copy/" + r.region + "/" + r.source }
@@ -72,14 +87,14 @@ func (w *world) checkCluster(c *cluster) {
 	machines := w.machines(c)
 	for _, s := range c.sets {
 		id := w.stored(c, s.name).AMI().ID
-		p, launches := w.trusted[id], w.available(c.Region, id)
+		p, launches := w.trusted[id], w.launches(c.place(), id)
 		denied, undone := w.denies(settings.Lifecycle, w.source(c.release, s.arch).ID), false
 		for target, times := range s.patches {
 			undone = undone || target != id && times >= maxUndone && w.heard(s.object(), finding.PatchUndone)
 		}
 		switch {
 		case s.ignored, undone, s.chosen == id && launches:
-		case w.gaveUp(route{w.source(c.release, s.arch).ID, c.Region}), s.misfit && w.gaveUp(route{w.source(c.release, image.X86).ID, c.Region}):
+		case w.gaveUp(route{w.source(c.release, s.arch).ID, c.place()}), s.misfit && w.gaveUp(route{w.source(c.release, image.X86).ID, c.place()}):
 			w.count["gave up"]++
 		case s.misfit, s.chosen == id && id != "", !launches && (!settings.Mode.Writes() || denied && !w.hasFallback(c, s)):
 			if !w.heard(s.object(), "") {
@@ -87,14 +102,14 @@ func (w *world) checkCluster(c *cluster) {
 			}
 		case !launches:
 			w.violate(converges, "%s names %q, which does not launch", s.name, id)
-		case !settings.Mode.Writes():
+		case !settings.Mode.Writes(), w.inDoubt(settings.Lifecycle):
 		case w.denies(settings.Lifecycle, id):
 			w.checkStuckOnDenied(c, s, id)
 		case settings.Mode == config.Follow && p.release != c.release && !denied && !w.heldBack(c, s) && !w.heldAtGate(c, s):
 			w.violate(converges, "%s names %s of release %d, and its stream is at %d", s.name, id, p.release, c.release)
 		default:
 			for _, m := range machines {
-				if m.Labels["set"] == s.name && m.Status.Phase == "Failed" && m.Spec.ProviderID == "" && !c.HealthCheck && (!w.toldOfFailure(s) || !w.available(c.Region, m.Spec.ProviderSpec.Value.AMI.ID)) {
+				if m.Labels["set"] == s.name && m.Status.Phase == "Failed" && m.Spec.ProviderID == "" && !c.HealthCheck && (!w.toldOfFailure(s) || !w.launches(c.place(), m.Spec.ProviderSpec.Value.AMI.ID)) {
 					w.violate(converges, "%s has failed, and still counts as a replica", m.Name)
 				}
 			}
@@ -103,14 +118,12 @@ func (w *world) checkCluster(c *cluster) {
 }
 
 func (w *world) checkMirror() {
-	for _, m := range w.config.Mirrors {
-		for _, region := range m.Regions {
-			r, id := route{w.source(w.mirrored, image.X86).ID, region}, w.ec2.Parameter(region, parameter)
-			if w.denies(m.Lifecycle, r.source) {
-				w.checkRetreat(m, region, id)
-			} else if !slices.Contains(w.copies(r, image.Available), id) && !w.gaveUp(r) {
-				w.violate(converges, "the parameter in %s holds %q, which is no copy of %s", region, id, r.source)
-			}
+	for _, at := range w.soundMirrorPlaces() {
+		m, r, id := w.config.Mirrors[0], route{w.source(w.mirrored, image.X86).ID, at}, w.published(at)
+		if w.denies(m.Lifecycle, r.source) {
+			w.checkRetreat(m, at, id)
+		} else if !slices.Contains(w.copies(r, image.Available), id) && !w.gaveUp(r) {
+			w.violate(converges, "the parameter in %s holds %q, which is no copy of %s", at, id, r.source)
 		}
 	}
 }
@@ -119,10 +132,10 @@ func (w *world) checkMirror() {
 func (w *world) checkRequests() {
 	for _, req := range w.requests {
 		switch {
-		case w.forgot(req.by), w.gaveUp(req.route):
+		case w.forgot(req.by), w.gaveUp(req.route), !w.sound(req.account):
 		case len(w.copies(req.route, image.Available)) == 0:
 			w.violate(converges, "%s accepted %s, and there is no copy", req.by, req.object())
-		case !w.ready[req.object()]:
+		case !w.ready[req.account+" "+req.object()]:
 			w.violate(trueNews, "%s accepted %s, and its end was never announced", req.by, req.object())
 		default:
 			w.count["copied by hand"]++
@@ -131,13 +144,17 @@ func (w *world) checkRequests() {
 }
 
 func (w *world) checkQuiet() {
+	round := func() {
+		w.runFor(sweepInterval)
+		w.sweep()
+		w.pruneDue()
+		w.drain()
+	}
+	w.coolOff(round)
 	w.tell("all should be quiet now")
 	w.writes = nil
 	first := len(w.invocations)
-	w.runFor(sweepInterval)
-	w.sweep()
-	w.pruneDue()
-	w.drain()
+	round()
 	for _, c := range w.writes {
 		w.violate(staysQuiet, "%s sends %s", c.by, c)
 	}

@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/config"
@@ -59,6 +60,9 @@ func (w *world) checkSharing(c *call) {
 			w.violate(rightlyShared, "%s shares %s with %s", c.by, id, principal)
 		default:
 			w.count["shared"]++
+			if form.Has("ImageId") && len(w.image(c.place, id).SharedWith) <= len(m.ShareWith) {
+				w.firstShared[id] = grant{c.by, time.Now()}
+			}
 			w.checkDeny(c.by, m.Lifecycle, id)
 		}
 	}
@@ -66,15 +70,14 @@ func (w *world) checkSharing(c *call) {
 
 // checkShared compares who has each settled copy, and its snapshot, with shareWith.
 func (w *world) checkShared() {
-	for _, m := range w.config.Mirrors {
-		for _, region := range m.Regions {
-			for _, snapshot := range w.ec2.Snapshots(region) {
-				for _, img := range w.ec2.Copies(region) {
-					if img.Snapshots[0] == snapshot.ID && img.State == image.Available && w.mirrorHolds(region, img.ID) {
-						w.checkAccess(m, img, img.ID, img.SharedWith, m.ShareWith)
-						w.checkAccess(m, img, snapshot.ID, snapshot.SharedWith, cloud.Accounts(m.ShareWith))
-					}
-				}
+	for _, at := range w.soundMirrorPlaces() {
+		m := w.config.Mirrors[0]
+		for _, img := range w.ec2.Copies(at.region) {
+			if img.Owner == at.account && img.State == image.Available && w.mirrorHolds(at.region, img.ID) {
+				var snapshot ec2sim.Snapshot
+				w.ec2.EditSnapshot(img.Snapshots[0], func(s *ec2sim.Snapshot) { snapshot = *s })
+				w.checkAccess(m, img, img.ID, img.SharedWith, m.ShareWith)
+				w.checkAccess(m, img, snapshot.ID, snapshot.SharedWith, cloud.Accounts(m.ShareWith))
 			}
 		}
 	}
@@ -93,4 +96,16 @@ func (w *world) checkAccess(m config.Mirror, img ec2sim.Image, what string, have
 			w.violate(converges, "%s is still shared with %s", what, principal)
 		}
 	}
+}
+
+type grant struct {
+	by *invocation
+	at time.Time
+}
+
+// sharedUnseen reports whether a run with another shareWith shared a copy after the
+// pruner's last look at it. EC2 cannot make a deletion depend on anything.
+func (w *world) sharedUnseen(pruner *invocation, id string) bool {
+	g, shared := w.firstShared[id]
+	return shared && g.at.After(pruner.sawAt[id]) && len(pruner.config.Mirrors[0].ShareWith) == 0
 }

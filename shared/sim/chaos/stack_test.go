@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,7 +15,7 @@ import (
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/handler/triage"
 	"github.com/amiferry/amiferry/shared/image"
-	"github.com/amiferry/amiferry/shared/job/copies"
+	"github.com/amiferry/amiferry/shared/sim"
 )
 
 type function string
@@ -25,8 +26,6 @@ const (
 	triageFunction    function = "triage"
 	reconcileFunction function = "reconcile"
 	stageFunction     function = "stage"
-	// releaseCommand is run by a person. Its payload is a cluster's name.
-	releaseCommand function = "release"
 )
 
 // The stack's settings.
@@ -40,8 +39,8 @@ const (
 
 // stack plays Lambda, EventBridge and the FIFO queue.
 type stack struct {
-	handlers handlers
-	timeouts map[function]time.Duration
+	deployment *deployment
+	timeouts   map[function]time.Duration
 
 	invocations []*invocation
 	groups      map[string][]triage.Message
@@ -54,7 +53,8 @@ func newStack() stack {
 	return stack{
 		timeouts: map[function]time.Duration{
 			triageFunction: 30 * time.Second, copyFunction: 2 * time.Minute, discoverFunction: 3 * time.Minute,
-			reconcileFunction: 3 * time.Minute, stageFunction: 15 * time.Minute, releaseCommand: 3 * time.Minute,
+			reconcileFunction: 3 * time.Minute, stageFunction: 15 * time.Minute,
+			releaseCommand: commandTime, applyCommand: commandTime, mirrorCommand: commandTime, pruneCommand: commandTime,
 		},
 		groups: map[string][]triage.Message{}, queued: map[string]time.Time{},
 	}
@@ -65,37 +65,69 @@ type invocation struct {
 	serial   int
 	function function
 	cause    string
+	// network is the one that a function runs in. unwelcome says that its event may not wake it.
+	network   string
+	unwelcome bool
 	// config is the one that was deployed when it started.
 	config config.Config
 	cancel context.CancelFunc
 	then   func(*invocation)
 	// saw holds the state in which EC2 last showed each image to this run.
 	saw map[image.Ref]image.State
+	// sawAt says when that was.
+	sawAt map[string]time.Time
 
-	view view
+	// views holds its last sight of each cluster.
+	views map[string]view
+	// doubts lists its repairs with an image that only another place could show to be denied.
+	doubts []string
 
-	started, ended   time.Time
-	killed, timedOut bool
-	ledgerFailed     atomic.Bool
+	started, ended time.Time
+	// hung says that one of its calls has had no answer.
+	killed, timedOut, hung bool
+	// unrecorded says that the ledger failed it over the record of what was notified.
+	ledgerFailed, unrecorded atomic.Bool
 	// retryAt holds a time for each call to Azure that has failed.
-	retryAt  sync.Map
-	findings []finding.Finding
-	copies   []copies.Result
-	err      error
+	retryAt sync.Map
+	answer
+	err error
 }
 
 func (inv *invocation) String() string { return fmt.Sprintf("%s#%d", inv.function, inv.serial) }
 
 func (inv *invocation) running() bool { return inv.ended.IsZero() }
 
-func (inv *invocation) prunes() bool { return inv.cause == pruneGroup }
+func (inv *invocation) prunes() bool { return strings.HasPrefix(inv.cause, pruneGroup) }
+
+// cluster is the one that a run visits, if it visits one alone.
+func (inv *invocation) cluster() (config.Cluster, bool) {
+	return inv.config.Cluster(strings.TrimPrefix(inv.cause, "cluster/"))
+}
 
 type invocationKey struct{}
 
 func invocationOf(ctx context.Context) *invocation { return ctx.Value(invocationKey{}).(*invocation) }
 
 func (w *world) invoke(fn function, cause string, payload json.RawMessage, then func(*invocation)) {
-	inv := &invocation{serial: len(w.invocations) + 1, function: fn, cause: cause, config: w.config, then: then, saw: map[image.Ref]image.State{}, started: time.Now()}
+	w.invokeIn("", fn, cause, payload, then)
+}
+
+func (w *world) invokeIn(network string, fn function, cause string, payload json.RawMessage, then func(*invocation)) {
+	inv := &invocation{
+		serial: len(w.invocations) + 1, function: fn, cause: cause, network: network, unwelcome: unwelcome(w.config, payload),
+		config: w.config, saw: map[image.Ref]image.State{}, sawAt: map[string]time.Time{}, views: map[string]view{}, started: time.Now(),
+	}
+	if w.sabotage.anySender {
+		payload = sim.From(hub, payload)
+	}
+	d, kind := w.deployment, process{fn, network}
+	h := d.take(kind)
+	inv.then = func(inv *invocation) {
+		if !inv.killed && !fn.isCommand() {
+			d.warm[kind] = append(d.warm[kind], h)
+		}
+		then(inv)
+	}
 	if slices.ContainsFunc(w.invocations, (*invocation).running) {
 		w.count["overlap"]++
 	}
@@ -110,10 +142,10 @@ func (w *world) invoke(fn function, cause string, payload json.RawMessage, then 
 			w.kill(inv)
 		}
 	})
-	go func(h handlers) {
-		inv.findings, inv.copies, inv.err = h.handle(ctx, fn, payload)
+	go func() {
+		inv.answer, inv.err = h.handle(ctx, fn, payload)
 		post(&w.engine, &w.returned, inv)
-	}(w.handlers)
+	}()
 }
 
 // kill cuts an invocation off from the outside. Its goroutines run out unheard.
@@ -126,7 +158,7 @@ func (w *world) finish(inv *invocation) {
 	inv.cancel()
 	inv.ended = time.Now()
 	if inv.killed {
-		inv.findings, inv.copies, inv.err = nil, nil, errKilled
+		inv.answer, inv.err = answer{}, errKilled
 	}
 	for _, f := range inv.findings {
 		if f.State != finding.OK {
@@ -136,6 +168,7 @@ func (w *world) finish(inv *invocation) {
 	if !inv.prunes() && inv.function != releaseCommand {
 		w.checkNotOK(inv)
 	}
+	w.checkDoubts(inv)
 	inv.then(inv)
 }
 
@@ -189,7 +222,7 @@ func (w *world) announceChanges() {
 	for _, change := range w.ec2.TakeChanges() {
 		w.tell("%s is %s", change.Image, change.State)
 		if !w.scheduleOnly {
-			w.emit(change.Image.ID+" is "+string(change.State), w.events.ImageState(change.Image, change.State), triageFunction, copyFunction)
+			w.emitFrom(change.Account, change.Image.ID+" is "+string(change.State), w.events.ImageState(change.Image, change.State), triageFunction, copyFunction)
 		}
 	}
 }
@@ -211,7 +244,7 @@ func (w *world) receive(group string, wait time.Duration) {
 		era := w.era
 		body, err := json.Marshal(w.groups[group][0].Wakeup)
 		w.must(err)
-		w.invoke(reconcileFunction, group, fmt.Appendf(nil, `{"Records": [{"body": %q}]}`, body), func(inv *invocation) {
+		w.invokeIn(w.groups[group][0].Network, reconcileFunction, group, fmt.Appendf(nil, `{"Records": [{"body": %q}]}`, body), func(inv *invocation) {
 			if era != w.era {
 				return
 			} else if inv.err != nil {

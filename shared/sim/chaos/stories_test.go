@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -8,13 +9,10 @@ import (
 	"testing"
 )
 
-// runSeeds plays a story for each seed. It also fails if the seeds pass only
-// because one of the things in reach never happens in them.
-func runSeeds(t *testing.T, story func(*world), reach []string) { runSomeSeeds(t, 1, story, reach) }
-
-// runSomeSeeds is runSeeds for a story that is some times dearer, and so gets fewer seeds.
-func runSomeSeeds(t *testing.T, dearer uint64, story func(*world), reach []string) {
-	first, last, name := *from, *from+max(1, *seeds/dearer)-1, t.Name()
+// runSeeds plays a story for each seed, by default for the usual number. It also fails
+// if the seeds pass only because one of the things in reach never happens in them.
+func runSeeds(t *testing.T, usual uint64, story func(*world), reach []string) {
+	first, last, name := *from, *from+cmp.Or(*seeds, usual)-1, t.Name()
 	if *only != 0 {
 		first, last = *only, *only
 	}
@@ -41,7 +39,7 @@ func runSomeSeeds(t *testing.T, dearer uint64, story func(*world), reach []strin
 		})
 	}
 	t.Cleanup(func() {
-		if ran < defaultSeeds/int(dearer) {
+		if ran < int(usual) {
 			return
 		}
 		for _, kind := range reach {
@@ -57,6 +55,8 @@ func runSomeSeeds(t *testing.T, dearer uint64, story func(*world), reach []strin
 type plot struct {
 	sabotage
 	want invariant
+	// from is the first seed to try. Any will do, and one that is known to catch it saves time.
+	from uint64
 }
 
 func catchSabotage(t *testing.T, story func(*world), plots map[string]plot) {
@@ -64,7 +64,7 @@ func catchSabotage(t *testing.T, story func(*world), plots map[string]plot) {
 	for name, tc := range plots {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			for seed := uint64(1); seed <= patience; seed++ {
+			for seed := tc.from; seed < tc.from+patience; seed++ {
 				w := simulate(t, seed, func(w *world) {
 					w.sabotage = tc.sabotage
 					story(w)

@@ -14,7 +14,7 @@ func (w *world) storm(of image.Ref) {
 	const launches = 1000
 	w.scheduleOnly = false
 	for range launches {
-		w.after(w.between(0, time.Minute), func() { w.failLaunch(image.Ref{Region: home, ID: of.ID}) })
+		w.after(w.between(0, time.Minute), func() { w.failLaunch(hub, image.Ref{Region: home, ID: of.ID}) })
 	}
 	w.runFor(time.Minute)
 	w.drain()
@@ -46,7 +46,7 @@ func TestStormBudgets(t *testing.T) {
 				source := w.source(1, image.X86)
 				w.storm(source)
 
-				copies := w.copies(route{source.ID, home}, image.Available)
+				copies := w.copies(route{source.ID, inHub(home)}, image.Available)
 				if len(copies) != 1 || w.sent("CopyImage") != 1 {
 					w.t.Errorf("%d calls made the copies %v, want 1", w.sent("CopyImage"), copies)
 					return

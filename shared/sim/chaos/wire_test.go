@@ -30,10 +30,14 @@ func (t wire) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	switch t.service {
 	case awsService:
-		_, c.place, _ = ec2sim.Scope(req)
+		c.account, c.place, _ = ec2sim.Scope(req)
+		c.role = req.Header.Get("X-Amz-Security-Token")
 		_, c.action, _ = strings.Cut(req.Header.Get("X-Amz-Target"), ".")
 		if c.action == "" {
 			c.action = field(c.body, "Action=", "&")
+		}
+		if c.action == "AssumeRole" {
+			c.account = field(c.body, "iam%3A%3A", "%3A")
 		}
 		c.writes = len(ec2sim.Calls{{Action: c.action}}.Writes()) > 0
 	case kubeService:
@@ -91,6 +95,9 @@ func field(text []byte, from, to string) string {
 func (w *world) connect(ctx context.Context, c config.Cluster) (*kube.Client, []finding.Finding, error) {
 	if _, err := (services{w}).Read(ctx, c.KubeconfigSecret); err != nil {
 		return nil, nil, err
+	}
+	if !invocationOf(ctx).reaches(c.Name) {
+		return nil, nil, finding.Problemf(finding.ClusterUnreachable, "Reach it from its own network.", "there is no route to cluster %s", c.Name)
 	}
 	api := w.apis[c.Name]
 	cfg := api.Config()

@@ -32,21 +32,23 @@ const (
   regions: [` + home + `, ` + abroad + `], publish: /amiferry/scos`
 )
 
-// world is one account with the stack deployed, and all that is true in it.
+// world is an account with the stack deployed, any members, and all that is true in it.
 type world struct {
 	engine
 	stack
 	record
 	reader
+	members
 
-	t        *testing.T
-	config   config.Config
-	ec2      *ec2sim.Sim
-	web      sim.Web
-	ledger   ledger.Memory
-	events   *sim.Events
-	clusters []*cluster
-	releases []okdsim.Release
+	t      *testing.T
+	config config.Config
+	ec2    *ec2sim.Sim
+	web    sim.Web
+	// laptop is the CLI's ledger.
+	ledger, laptop ledger.Memory
+	events         *sim.Events
+	clusters       []*cluster
+	releases       []okdsim.Release
 	// mirrored is the release in the mirror's stream.
 	mirrored int
 	// apis holds each cluster's API server by name, whatever its kind.
@@ -64,7 +66,6 @@ type world struct {
 	serving      *call
 	scheduleOnly bool
 	wipedAt      time.Time
-	deployedAt   time.Time
 
 	// count says how often each thing happened, to show that the seeds reach it.
 	count      map[string]int
@@ -91,10 +92,14 @@ type set struct {
 	misfit, ignored bool
 	// chosen is the id that a person last gave it on purpose.
 	chosen string
+	// previous is what it named before amiferry's last patch.
+	previous string
 	// patches counts amiferry's writes of each id, and patchedBy made the last.
 	patches   map[string]int
 	patchedBy *invocation
 }
+
+func (c *cluster) place() place { return place{c.Account, c.Region} }
 
 func (s *set) object() string { return "machineset/" + s.name }
 
@@ -192,7 +197,7 @@ func (w *world) install(settings config.Cluster, release int, reverting bool) *c
 	c.trials = trials{fates: map[int]okdsim.Fate{}, advanced: map[string]bool{}, everBad: map[int]bool{}}
 	var err error
 	c.Cluster, err = okdsim.Install(context.Background(), c.api.Config(), w.ec2, okdsim.Options{
-		InfraID: c.name + "-x7k2p", Region: settings.Region, Stream: w.releases[release].JSON, Fallback: reverting,
+		InfraID: c.name + "-x7k2p", Account: settings.Account, Region: settings.Region, Stream: w.releases[release].JSON, Fallback: reverting,
 	})
 	w.must(err)
 	w.clusters = append(w.clusters, c)
@@ -216,8 +221,14 @@ func (w *world) addSet(c *cluster, s set, spec okdsim.Set) {
 	c.sets = append(c.sets, &s)
 }
 
+// cluster also finds one that has left the config. It is nil for another kind than OKD.
 func (w *world) cluster(name string) *cluster {
-	return w.clusters[slices.IndexFunc(w.clusters, func(c *cluster) bool { return c.name == name })]
+	for _, c := range slices.Concat(w.clusters, w.gone) {
+		if c.name == name {
+			return c
+		}
+	}
+	return nil
 }
 
 func (c *cluster) set(name string) *set {

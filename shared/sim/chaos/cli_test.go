@@ -1,0 +1,91 @@
+package chaos
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/amiferry/amiferry/shared/app/fleet"
+	"github.com/amiferry/amiferry/shared/app/jobs"
+	"github.com/amiferry/amiferry/shared/app/mirroring"
+	"github.com/amiferry/amiferry/shared/app/wait"
+	"github.com/amiferry/amiferry/shared/client/clock"
+	"github.com/amiferry/amiferry/shared/client/parallel"
+	"github.com/amiferry/amiferry/shared/client/stack/env"
+	platform "github.com/amiferry/amiferry/shared/cluster"
+	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/job/mirror"
+	"github.com/amiferry/amiferry/shared/job/prune"
+)
+
+// A person runs these beside the stack, with a ledger of their own.
+const (
+	// The payload of these two is a cluster's name. For apply it may be empty, which means all.
+	releaseCommand function = "release"
+	applyCommand   function = "apply"
+	mirrorCommand  function = "mirror"
+	pruneCommand   function = "prune"
+
+	commandTime = 3 * time.Minute
+)
+
+func (fn function) isCommand() bool {
+	return slices.Contains([]function{releaseCommand, applyCommand, mirrorCommand, pruneCommand, classCommand}, fn)
+}
+
+func (fn function) caller() env.Caller {
+	if fn.isCommand() {
+		return env.CLI
+	}
+	return env.Caller(fn)
+}
+
+type noDisplay struct{}
+
+func (noDisplay) Show(string, float64) {}
+func (noDisplay) End(bool)             {}
+
+func (h handlers) command(ctx context.Context, fn function, payload json.RawMessage) (findings []finding.Finding, err error) {
+	org, name := h.reconcile.Org, string(payload)
+	directory := fleet.NewDirectory(ctx, org.Config.Clusters, h.connect)
+	if fn == applyCommand {
+		// Visits that run side by side would wait for these answers on a lock, which stops synctest's clock.
+		parallel.Each(org.Config.Clusters, func(c config.Cluster) { directory.Of(c) })
+	}
+	h.reconcile.Fleet = h.reconcile.Fleet.With(directory)
+	all, waiter := h.reconcile.Fleet, wait.Waiter{Display: noDisplay{}, Clock: clock.Real{}, Timeout: 20 * time.Second}
+	settings, _ := org.Config.Cluster(name)
+	switch fn {
+	case classCommand:
+		findings, err = h.commandOnClass(ctx, payload)
+	case releaseCommand:
+		findings = all.Run(ctx, fleet.Visit{Cluster: settings, Command: platform.Command{Verb: platform.Release}}).Findings
+	case applyCommand:
+		chosen := slices.DeleteFunc(slices.Clone(org.Config.Clusters), func(c config.Cluster) bool { return name != "" && c.Name != name })
+		findings = waiter.Visits(ctx, all, fleet.Visits(chosen, false))
+	case mirrorCommand:
+		findings = mirroring.Pass{Org: org, Waiter: waiter, Depth: mirror.Audit}.Run(ctx, org.Config.Mirrors)
+	case pruneCommand:
+		findings = slices.Concat(parallel.Map(org.All(), func(j jobs.Set) []finding.Finding {
+			return all.Prune(ctx, j, prune.Request{Regions: j.Config.Regions()})
+		})...)
+	}
+	_ = h.stack.Relay(ctx, time.Now(), findings) // the CLI only warns of that
+	return findings, err
+}
+
+// race runs a command while the stack does the same work.
+func (w *world) race() {
+	fn, name, stack := pick(&w.engine, applyCommand, applyCommand, applyCommand, mirrorCommand, pruneCommand), "", w.sweep
+	switch {
+	case fn == pruneCommand:
+		stack = w.pruneDue
+	case fn == applyCommand && w.chance(0.6):
+		name = pick(&w.engine, w.config.Clusters...).Name
+	}
+	w.count["raced by "+string(fn)]++
+	w.invoke(fn, string(fn)+" "+name, []byte(name), func(*invocation) {})
+	w.inThisEra(w.between(0, 300*time.Millisecond), stack)
+}

@@ -1,0 +1,186 @@
+package chaos
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/amiferry/amiferry/shared/client/event"
+	"github.com/amiferry/amiferry/shared/client/notify"
+	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/image"
+	"github.com/amiferry/amiferry/shared/sim/okdsim"
+)
+
+const (
+	provenOnly invariant = "behind a canary or after, no set is advanced to a release that cannot give a node"
+	rolledBack invariant = "an advance to a copy whose key is closed ends in a rollback"
+	ownAccount invariant = "nothing is written in the wrong account"
+	ownKey     invariant = "a copy is made under the key of its account and region"
+	ownRole    invariant = "each caller enters a member by its own role"
+	ownEvents  invariant = "only the hub's own events, and members' news, wake amiferry"
+	notHeldUp  invariant = "a sick member holds up no other account"
+)
+
+// checkProven judges an advance of any kind of cluster.
+func (w *world) checkProven(by *invocation, settings config.Cluster, to string, dud bool) {
+	if dud && (settings.Canary || len(settings.After) > 0) {
+		w.violate(provenOnly, "%s advances %s to %s", by, settings.Name, to)
+	}
+}
+
+// checkUndone judges a settled cluster. A rollback needs a dead Machine, and a sound image to go back to.
+func (w *world) checkUndone(c *cluster) {
+	settings, _ := w.config.Cluster(c.name)
+	for _, s := range c.sets {
+		id := w.stored(c, s.name).AMI().ID
+		if !c.advanced[s.name] || s.patchedBy == nil || !w.closedKeys[w.trusted[id].route] || c.released {
+			continue
+		}
+		died := slices.ContainsFunc(w.machines(c), func(m okdsim.Machine) bool {
+			return m.Labels["set"] == s.name && m.Spec.ProviderSpec.Value.AMI.ID == id && m.Status.Phase == "Failed" && m.Spec.ProviderID != ""
+		})
+		if died && w.launches(c.place(), s.previous) && !w.denies(settings.Lifecycle, s.previous) && !c.badLaunches[s.previous] {
+			w.violate(rolledBack, "%s stays on %s, and could go back to %s", s.name, id, s.previous)
+		}
+	}
+}
+
+// unwelcome reports whether a payload is an event that its sender may not send.
+func unwelcome(cfg config.Config, payload []byte) bool {
+	if !event.IsEvent(payload) {
+		return false
+	}
+	sender := field(payload, `"account": "`, `"`)
+	return !configured(cfg, sender) || sender != hub && !bytes.Contains(payload, []byte(`"source": "aws.ec2"`))
+}
+
+// reaches says whether there is a route from a run to a cluster. A person has one to each.
+func (inv *invocation) reaches(name string) bool {
+	settings, _ := inv.config.Cluster(name)
+	return inv.function.isCommand() || inv.config.NetworkOf(settings) == inv.network
+}
+
+// checkCaller judges every call, served or not.
+func (w *world) checkCaller(c *call) {
+	if c.by.unwelcome {
+		w.violate(ownEvents, "%s sends %s for %s", c.by, c, c.by.cause)
+	}
+	if c.service != awsService {
+		return
+	}
+	if !configured(c.by.config, c.account) {
+		w.violate(ownAccount, "%s sends %s, which is not in its config", c.by, c)
+	}
+	if c.account != hub && c.action != "AssumeRole" {
+		w.count["called as "+string(c.by.function.caller())]++
+		if !strings.HasPrefix(c.role, "arn:aws:iam::"+c.account+":role/") || !strings.HasSuffix(c.role, "-"+hub+"-"+home+"-"+string(c.by.function.caller())) {
+			w.violate(ownRole, "%s sends %s as %q", c.by, c, c.role)
+		}
+	}
+	// The search for an id in deny may take 5 seconds.
+	if w.sick.hangs && !w.calmSince.IsZero() && c.account != w.sick.account {
+		w.count["went on beside a sick member"]++
+		if late := time.Since(c.by.started); late >= attemptTimeout {
+			w.violate(notHeldUp, "%s sends %s after %s", c.by, c, late)
+		}
+	}
+}
+
+// checkAccount judges a write by what it is for: a run, a claim or a mirror.
+func (w *world) checkAccount(write *call) {
+	if write.service != awsService {
+		return
+	}
+	cfg, at := write.by.config, write.at()
+	wrong := func(whose string) { w.violate(ownAccount, "%s sends %s for %s", write.by, write, whose) }
+	if settings, visits := write.by.cluster(); visits && accountOf(settings) != at.account {
+		wrong(write.by.cause)
+	}
+	if write.by.function == reconcileFunction && write.by.prunes() && cmp.Or(strings.Trim(write.by.cause, pruneGroup+"/"), hub) != at.account {
+		wrong(write.by.cause)
+	}
+	mirrored := slices.Contains(mirrorPlaces(cfg), at)
+	if !mirrored && (write.action == "PutParameter" || strings.HasPrefix(write.action, "Modify")) {
+		wrong("the mirror")
+	}
+	form, _ := url.ParseQuery(string(write.body)) // SSM's JSON has no form
+	for _, key := range slices.Sorted(maps.Keys(form)) {
+		claim := image.Claim(form.Get(key))
+		_, ofMirror := claim.Mirror()
+		ofCluster := slices.ContainsFunc(slices.Concat(w.clusters, w.gone), func(c *cluster) bool { return c.place() == at && image.ClusterClaim(c.InfraID) == claim.Plain() })
+		if strings.HasPrefix(string(claim), image.ClaimPrefix) && !ofCluster && (!ofMirror || !mirrored) && (claim != image.ManualClaim || !w.asked[at]) {
+			wrong(string(claim))
+		}
+	}
+	if write.action == "CopyImage" {
+		want := copiesIn(cfg, at.account)
+		if key := form.Get("KmsKeyId"); key != want.KMSKeys[at.region] || form.Has("Encrypted") != (want.Key(at.region) != image.KeyNone) {
+			w.violate(ownKey, "%s sends %s with the key %q", write.by, write, key)
+		}
+	}
+}
+
+// checkLabel holds that news of a cluster names its account.
+func (w *world) checkLabel(by *invocation, f finding.Finding) {
+	if settings, named := by.config.Cluster(f.Cluster); named && accountOf(settings) != cmp.Or(f.Account, hub) {
+		w.violate(trueNews, "%s puts %s of %s in account %q", by, f.Object, f.Cluster, f.Account)
+	}
+}
+
+// checkDenyOfPatch allows for one thing: a repair goes on while an id in deny cannot be looked up elsewhere.
+func (w *world) checkDenyOfPatch(by *invocation, c *cluster, l config.Lifecycle, id string, advance bool) {
+	near := l
+	near.Deny = slices.DeleteFunc(slices.Clone(l.Deny), func(denied string) bool {
+		r := w.trusted[denied].route
+		return r != route{} && r.place != c.place()
+	})
+	if !w.denies(near, id) && w.denies(l, id) && !advance {
+		by.doubts = append(by.doubts, fmt.Sprintf("%s gives %s %s, in spite of deny: %v", by, c.name, id, l.Deny))
+		return
+	}
+	if len(near.Deny) < len(l.Deny) {
+		w.count["denied by another account's copy"]++
+	}
+	w.checkDeny(by, l, id)
+}
+
+// checkDoubts holds that such a repair says so.
+func (w *world) checkDoubts(inv *invocation) {
+	if len(inv.doubts) > 0 && !inv.killed && !inv.found(finding.DenyUnresolved) {
+		w.violate(denyKept, "%s", inv.doubts[0])
+	}
+}
+
+// sound reports whether amiferry can, and should, work in an account.
+func (w *world) sound(account string) bool {
+	return configured(w.config, account) && account != w.sick.account
+}
+
+// inDoubt reports whether deny names a copy that only the sick member can explain.
+func (w *world) inDoubt(l config.Lifecycle) bool {
+	return w.sick.account != "" && slices.ContainsFunc(l.Deny, func(id string) bool { return w.trusted[id].route.account == w.sick.account })
+}
+
+func (w *world) soundMirrorPlaces() []place {
+	return slices.DeleteFunc(mirrorPlaces(w.config), func(at place) bool { return !w.sound(at.account) || w.inDoubt(w.config.Mirrors[0].Lifecycle) })
+}
+
+func (w *world) checkSickIsTold() {
+	if !slices.ContainsFunc(placesInUse(w.config), func(at place) bool { return at.account == w.sick.account }) {
+		return
+	}
+	w.count["converged beside a sick member"]++
+	told := func(f finding.Finding) bool {
+		return f.Account == w.sick.account && (f.Reason == finding.MemberRefused || f.Reason == finding.AWSUnavailable)
+	}
+	if !slices.ContainsFunc(w.inbox, func(m notify.Message) bool { return slices.ContainsFunc(m.Findings, told) }) {
+		w.violate(converges, "%s is sick, and no one was told", w.sick.account)
+	}
+}

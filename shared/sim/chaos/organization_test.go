@@ -1,0 +1,155 @@
+package chaos
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/image"
+	"github.com/amiferry/amiferry/shared/sim/karpentersim"
+)
+
+// organizationDay is the story of releases that cross an organization, behind gates.
+func organizationDay(w *world) {
+	organizationFaults(w)
+	if len(w.violations) > 0 {
+		return
+	}
+	w.endFaults()
+	if slices.ContainsFunc(w.clusters, func(c *cluster) bool { return c.paused || len(w.liveCanaries(c)) > 0 }) {
+		w.sweepFor(2 * sweepInterval)
+	}
+	for _, c := range w.clusters {
+		if settings, _ := w.config.Cluster(c.name); w.sound(c.Account) && (c.paused || !settings.Canary) {
+			w.checkNoCanary(c, time.Now(), "two sweeps after a pause or canary: false")
+		}
+		if c.paused {
+			w.pause(c, false)
+		}
+	}
+	w.settle()
+}
+
+// organizationFaults is the story without the settling, which is most of its cost.
+func organizationFaults(w *world) {
+	w.drawOrganization()
+	length := w.between(3*sweepInterval, 6*sweepInterval)
+	for at := w.between(0, time.Minute); at < length; at += sweepInterval {
+		w.after(at, w.sweep)
+	}
+	sometimes := func(times int, do func()) {
+		for range times {
+			w.after(w.between(0, length), do)
+		}
+	}
+	sometimes(w.rng.IntN(4), w.happen)
+	sometimes(w.rng.IntN(2), func() { w.disturb(pick(&w.engine, w.clusters...)) })
+	sometimes(pick(&w.engine, 0, 0, 1, 2), w.race)
+	sometimes(pick(&w.engine, 0, 1, 1, 2), w.sicken)
+	sometimes(pick(&w.engine, 0, 0, 0, 1), w.leave)
+	sometimes(w.rng.IntN(2), w.forge)
+	if w.pins != nil {
+		w.after(w.between(0, sweepInterval), w.pins.release)
+		sometimes(w.rng.IntN(3), w.pins.happen)
+	}
+	w.runFor(length)
+}
+
+func (w *world) drawOrganization() {
+	w.ec2.Trust(staging, true)
+	w.ec2.Trust(production, true)
+	w.unforwarded, w.windows = w.chance(0.25), map[string]span{}
+	if w.chance(0.25) {
+		w.pins = &pinned{world: w, aws: &karpentersim.AWS{EC2: w.ec2, Region: home}, family: pick(&w.engine, "al2023", "bottlerocket")}
+	}
+	w.drawAccount(w.drawOrganizationConfig)
+	for _, c := range w.clusters {
+		w.prepareRollout(c)
+	}
+	w.drawBadImages()
+	w.installPins()
+	w.ec2.TakeChanges()
+	w.weather = w.drawWeather()
+	if w.pins != nil {
+		w.pins.meddling = w.weather.meddle / 2
+	}
+}
+
+// drawOrganizationConfig chains up to three OKD clusters, and perhaps two of Karpenter's.
+func (w *world) drawOrganizationConfig() string {
+	e := &w.engine
+	var b strings.Builder
+	fmt.Fprintf(&b, "region: %s\n", home)
+	if w.chance(0.3) { // which allows sharing
+		fmt.Fprintf(&b, "copies: {encrypted: false}\naccounts: [{id: %q}]\n", staging)
+	} else {
+		fmt.Fprintf(&b, "copies: {kmsKeys: {%s: alias/hub}}\naccounts: [{id: %q}, {id: %q, kmsKeys: {%[1]s: alias/production}}]\n", home, staging, production)
+	}
+	b.WriteString("clusters:\n")
+	prune := func() string { return pick(e, "", ", prune: {keep: 1}") }
+	where := func(accounts ...string) string {
+		return fmt.Sprintf(", account: %q", pick(e, accounts...)) + pick(e, "", ", network: {vpcId: vpc-0a, subnetIds: [subnet-0a]}")
+	}
+	names := []string{"red", "blue", "green"}[:pick(e, 1, 1, 1, 2, 2, 2, 2, 3)]
+	for i, name := range names {
+		mode, accounts := config.Follow, []string{hub, staging, staging}
+		if w.chance(0.1) {
+			mode = pick(e, config.Repair, config.Propose, config.Report)
+		}
+		if i > 0 {
+			accounts = []string{hub, staging, production, production, production}
+		}
+		fmt.Fprintf(&b, "- {name: %s, region: %s, kubeconfigSecret: %[1]s, mode: %[3]s, canary: %t%s",
+			name, pick(e, home, home, abroad), mode, w.chance(0.85-0.3*float64(min(i, 1))), prune()+where(accounts...))
+		if i > 0 && w.chance(0.9) {
+			fmt.Fprintf(&b, ", after: [%s]", names[i-1])
+		}
+		if w.chance(0.35) {
+			b.WriteString(w.drawWindow(name))
+		}
+		b.WriteString("}\n")
+	}
+	if w.pins != nil {
+		const yaml = "- {name: %s, kind: karpenter, kubeconfigSecret: %[1]s, mode: follow, soak: %s%s}\n"
+		fmt.Fprintf(&b, yaml, "test", pick(e, "0s", soakTime.String()), where(hub, staging))
+		fmt.Fprintf(&b, yaml, "shop", "0s", where(hub, staging)+", after: [test]")
+	}
+	if w.chance(0.3) {
+		holders := pick(e, []string{staging}, []string{staging, production}, []string{hub, production})
+		fmt.Fprintf(&b, "mirrors:\n- %s, accounts: %s%s}\n", strings.Replace(mirrorYAML, ", "+abroad, "", 1), asJSON(holders), prune())
+	}
+	return b.String()
+}
+
+// drawBadImages makes a release bad everywhere, or only the copy in one cluster's account.
+func (w *world) drawBadImages() {
+	w.duds, w.closedKeys = map[int]bool{}, map[route]bool{}
+	last := w.clusters[len(w.clusters)-1]
+	settings, _ := w.config.Cluster(last.name)
+	switch {
+	case w.chance(0.2):
+		w.note("dud", "release %d gives no node anywhere", last.release)
+		w.duds[last.release] = true
+	case w.chance(0.1), !settings.Canary && len(settings.After) > 0 && w.chance(0.7): // which passes the gate
+		w.tell("the key of release %d is closed in %s", last.release, last.place())
+		w.closedKeys[route{w.source(last.release, image.X86).ID, last.place()}] = true
+	default:
+		return
+	}
+	for _, c := range w.clusters {
+		c.everBad[last.release] = c.everBad[last.release] || w.duds[last.release] || c.place() == last.place()
+	}
+}
+
+func TestSeedsOfAnOrganization(t *testing.T) {
+	runSeeds(t, 40, organizationDay, []string{
+		"canary made", "canary deleted", "canary disturbed", "lookalike", "passed a window", "passed a canary", "passed an earlier cluster",
+		"held by a window", "held by a canary", "held by an earlier cluster", "dud", "rolled back from a closed key", "pin moved", "recalled",
+		"member hung", "member refused", "member left", "not forwarded", "forged by another account", "denied by another account's copy",
+		"went on beside a sick member", "converged beside a sick member", "asked another network", "pruned", "published",
+		"called as copy", "called as discover", "called as reconcile", "called as cli", "raced by apply", "raced by mirror", "raced by prune",
+	})
+}

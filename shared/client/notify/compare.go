@@ -21,7 +21,7 @@ type comparison struct {
 
 func compare(r Record, report Report, now time.Time) comparison {
 	c := comparison{sight: newSight(report), now: now, open: map[string]OpenAlert{}, ended: map[string]OpenAlert{}}
-	before, holds := maps.Clone(r.Open), map[string]bool{}
+	before, holds := maps.Clone(r.Open), map[string]OpenAlert{}
 	for _, f := range report.Findings {
 		if !alerting(f) {
 			continue
@@ -46,15 +46,20 @@ func compare(r Record, report Report, now time.Time) comparison {
 			if !s.seenWithin(reminder, now) {
 				s.Seen = now
 			}
-			c.open[slot(f)], holds[s.key()] = s, true
+			c.open[slot(f)], holds[s.key()] = s, s
 		}
 	}
 	for _, s := range c.open {
 		c.news = c.news || s.due(now)
 	}
 	for k, s := range before {
-		if _, stillOpen := c.open[k]; !stillOpen {
-			c.absent(k, s, holds[s.key()])
+		_, stillOpen := c.open[k]
+		switch successor, replaced := holds[s.key()]; {
+		case stillOpen:
+		case replaced && s.told() && successor.blip(now):
+			c.open[k] = s // a blip may end untold, and could not then give the all-clear
+		default:
+			c.absent(k, s, replaced)
 		}
 	}
 	return c

@@ -131,7 +131,8 @@ func (r *run) giveUp(ctx context.Context, plan *Plan) {
 		f.Message = "Something else changes it each time before amiferry can. " + f.Message
 		if step.Write != nil {
 			w := *step.Write
-			w.Count, w.Losing = w.Count-1, cmp.Or(w.Losing, r.s.Now)
+			// The patch never landed, so it counts neither as a try nor as one under the opt-out.
+			w.Count, w.Held, w.Losing = w.Count-1, w.Count > 1 && r.s.Writes[f.Object].Held, cmp.Or(w.Losing, r.s.Now)
 			losing[f.Object] = w
 			if r.s.Now.Sub(w.Losing) >= patience {
 				f.State, f.Next = finding.Attention, "Find the other writer in the set's managedFields, and stop it or make the change there:\n"+

@@ -1,13 +1,19 @@
 package okd_test
 
 import (
+	"errors"
 	"net/http"
 	"testing"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/amiferry/amiferry/shared/app/fleet"
+	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/cluster/okd"
+	"github.com/amiferry/amiferry/shared/sim/kubesim"
 	"github.com/amiferry/amiferry/shared/sim/okdsim"
 )
 
@@ -99,6 +105,19 @@ func TestTheOptOutOutlastsAFailedRelease(t *testing.T) {
 	w.wantVisit(fleet.Visit{Command: cluster.Command{Verb: cluster.Release}}, "attention ClusterForbidden a", "warning ReleaseUnsafe a")
 	w.Clock.Advance(sweep)
 	w.wantImage("copy-now")
+}
+
+func TestAPatchThatNeverLandsIsNoRevert(t *testing.T) {
+	w := revertingWorld(t)
+	w.cluster.API.Before = func(r kubesim.Request) error {
+		if r.Manager == kube.Manager && r.Writes() && r.Plural == okd.MachineSets.Plural && w.set().Labels[okd.LabelHeld] != "" {
+			return apierrors.NewConflict(schema.GroupResource{Resource: r.Plural}, r.Name, errors.New("the object has been modified"))
+		}
+		return nil
+	}
+	w.wantRun("changed OptedOut machineconfiguration", "changed OptedOut a", "waiting WriteConflict a >copy-now")
+	w.cluster.API.Before = nil
+	w.wantRun(repaired...)
 }
 
 func TestNoSecondRevert(t *testing.T) {

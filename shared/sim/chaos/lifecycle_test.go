@@ -92,9 +92,10 @@ func (w *world) undenied(l config.Lifecycle, at place, arch image.Arch, newest i
 	return ids
 }
 
+// hasFallback leaves out an image that has failed to give the cluster a node.
 func (w *world) hasFallback(c *cluster, s *set) bool {
 	settings, _ := w.config.Cluster(c.name)
-	return len(w.undenied(settings.Lifecycle, c.place(), s.arch, c.release)) > 0
+	return slices.ContainsFunc(w.undenied(settings.Lifecycle, c.place(), s.arch, c.release), func(id string) bool { return !c.badLaunches[id] || c.Nodes[id] > 0 })
 }
 
 // checkStuckOnDenied judges a settled set that still boots a denied release.

@@ -85,6 +85,8 @@ func (w *world) tick(c *cluster) {
 
 func (w *world) onTrial(c *cluster) bool { return time.Since(c.lastWithoutNode) < 2*sweepInterval }
 
+func (w *world) churns(c *cluster) bool { return c.HealthCheck && w.onTrial(c) }
+
 // view is what a run was last shown of a cluster's Machines.
 type view struct {
 	// allFailed holds the sets that had Machines, and only Failed ones.

@@ -56,7 +56,7 @@ func (w *world) read(from *invocation, m notify.Message) {
 		// A flapping alert stays open while it is quiet, and other messages then leave it out.
 		// A message from the CLI lists only its changes, so any alert stays open until its key comes.
 		for _, f := range w.beliefs[topic].findings {
-			if (f.Flapping || from.function.isCommand() && alarming(f)) && !slices.ContainsFunc(findings, func(g finding.Finding) bool { return g.Key == f.Key }) {
+			if (f.Flapping || from.function.isCommand() && alarming(f)) && !w.lostTrack(w.beliefs[topic]) && !slices.ContainsFunc(findings, func(g finding.Finding) bool { return g.Key == f.Key }) {
 				findings = append(findings, f)
 			}
 		}
@@ -98,6 +98,11 @@ func (w *world) forgot(inv *invocation) bool {
 	return inv.ledgerFailed.Load() || w.wipedAt.After(inv.started)
 }
 
+// lostTrack reports whether the ledger lacks its record of a message.
+func (w *world) lostTrack(b belief) bool {
+	return b.from.unrecorded.Load() || w.wipedAt.After(b.from.started)
+}
+
 // checkNews compares the reader's beliefs with what stands at the end.
 func (w *world) checkNews(standing []finding.Finding) {
 	same := func(f finding.Finding) func(finding.Finding) bool {
@@ -116,7 +121,7 @@ func (w *world) checkNews(standing []finding.Finding) {
 	for _, topic := range slices.Sorted(maps.Keys(w.beliefs)) {
 		b := w.beliefs[topic]
 		// No one looks at an account that has left, or is still sick.
-		if b.from.unrecorded.Load() || w.wipedAt.After(b.from.started) || !w.sound(cmp.Or(b.findings[0].Account, hub)) {
+		if w.lostTrack(b) || !w.sound(cmp.Or(b.findings[0].Account, hub)) {
 			continue
 		}
 		var lastChange finding.Finding

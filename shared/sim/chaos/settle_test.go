@@ -2,6 +2,7 @@ package chaos
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/amiferry/amiferry/shared/config"
@@ -156,7 +157,10 @@ func (w *world) checkQuiet() {
 	first := len(w.invocations)
 	round()
 	for _, c := range w.writes {
-		w.violate(staysQuiet, "%s sends %s", c.by, c)
+		// A cluster whose health check keeps replacing Machines is not at rest, and each new one is noted.
+		if settings, _ := c.by.cluster(); !strings.HasSuffix(c.action, "trials") || !w.churns(w.cluster(settings.Name)) {
+			w.violate(staysQuiet, "%s sends %s", c.by, c)
+		}
 	}
 	var standing []finding.Finding
 	for _, inv := range w.invocations[first:] {

@@ -16,6 +16,7 @@ import (
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/smithy-go"
+	"github.com/aws/smithy-go/logging"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"github.com/amiferry/amiferry/shared/finding"
@@ -34,6 +35,7 @@ func Load(ctx context.Context) (aws.Config, error) { return LoadProfile(ctx, "")
 // LoadProfile is Load with the credentials of a profile, unless its name is "".
 func LoadProfile(ctx context.Context, name string) (aws.Config, error) {
 	cfg, err := config.LoadDefaultConfig(ctx, config.WithAppID(AppID), config.WithSharedConfigProfile(name),
+		config.WithLogger(logging.Nop{}), // it would warn on stderr of each call that is cancelled
 		config.WithHTTPClient(awshttp.NewBuildableClient().WithTimeout(attemptTimeout)))
 	if err != nil {
 		return cfg, fmt.Errorf("load the AWS settings: %w", err)

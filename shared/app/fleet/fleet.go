@@ -50,6 +50,9 @@ func (f Fleet) With(d *Directory) Fleet {
 	return f
 }
 
+// byHand reports whether a person runs it. They can ask every cluster, and a function goes by the ledger.
+func (f Fleet) byHand() bool { return f.directory != nil }
+
 // Visit is one run on one cluster. A cluster with no kind is asked for it.
 type Visit struct {
 	Cluster config.Cluster

@@ -23,7 +23,7 @@ func (f Fleet) followed(c config.Cluster) bool {
 // rolloutOf asks the cluster itself from a laptop. The stack goes by what the
 // cluster's own sweep left in the ledger, so that one that hangs holds up no other.
 func (f Fleet) rolloutOf(ctx context.Context, c config.Cluster) (r cluster.Rollout) {
-	if f.directory == nil {
+	if !f.byHand() {
 		r = f.rollouts.Get(ctx, c.Name)
 		if r.Cluster == "" {
 			r = cluster.Rollout{Cluster: c.Name, Unknown: "no sweep of it is on record"}
@@ -37,7 +37,7 @@ func (f Fleet) rolloutOf(ctx context.Context, c config.Cluster) (r cluster.Rollo
 // tellLater leaves word for the clusters that come after this one. What it has
 // booted stays true when it cannot be read, so a failed sweep leaves the record alone.
 func (f Fleet) tellLater(ctx context.Context, v Visit, out cluster.Outcome) {
-	if f.directory == nil && !v.DryRun && out.Releases != nil && f.followed(v.Cluster) {
+	if !f.byHand() && !v.DryRun && out.Releases != nil && f.followed(v.Cluster) {
 		f.rollouts.Update(ctx, v.Cluster.Name, func(r *cluster.Rollout) { *r = out.Rollout(v.Cluster.Name) })
 	}
 }

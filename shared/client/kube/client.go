@@ -31,29 +31,6 @@ const (
 	pageSize       = "250"
 )
 
-// Resource is a collection in the API. With no Namespace it is cluster-wide.
-type Resource struct {
-	Group, Version, Plural, Namespace string
-}
-
-// In returns the same resource in a namespace.
-func (r Resource) In(namespace string) Resource {
-	r.Namespace = namespace
-	return r
-}
-
-// Path is the collection's URL path.
-func (r Resource) Path() string {
-	root := path.Join("/apis", r.Group, r.Version)
-	if r.Group == "" {
-		root = path.Join("/api", r.Version)
-	}
-	if r.Namespace != "" {
-		root = path.Join(root, "namespaces", r.Namespace)
-	}
-	return path.Join(root, r.Plural)
-}
-
 // Client talks to one cluster. Its errors are finding.Problems that wrap the
 // API's own, so apimachinery's IsNotFound and the like work on them.
 type Client struct {
@@ -231,13 +208,4 @@ func send(ctx context.Context, req *rest.Request) ([]byte, error) {
 	answer := req.Do(ctx)
 	data, _ := answer.Raw()
 	return data, answer.Error()
-}
-
-// Right is one RBAC rule. Each platform lists those that it uses, and the same
-// list is what gets granted and checked.
-type Right struct {
-	Resource Resource
-	// Name limits the right to one object.
-	Name  string
-	Verbs []string
 }

@@ -11,8 +11,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rs/zerolog"
-
 	"github.com/amiferry/amiferry/shared/client/clock"
 	"github.com/amiferry/amiferry/shared/client/event"
 	"github.com/amiferry/amiferry/shared/client/ledger"
@@ -181,28 +179,6 @@ func (n Notifier) send(ctx context.Context, report Report, now time.Time) error 
 		r.Unsent = slices.DeleteFunc(r.Unsent, func(f finding.Finding) bool { return slices.Contains(record.Unsent, f) })
 	})
 	return nil
-}
-
-func log(ctx context.Context, findings []finding.Finding) {
-	for _, f := range findings {
-		level := zerolog.InfoLevel
-		switch f.State {
-		case finding.OK:
-			level = zerolog.DebugLevel
-		case finding.Warning, finding.Attention:
-			level = zerolog.WarnLevel
-		}
-		event := zerolog.Ctx(ctx).WithLevel(level)
-		for _, field := range [][2]string{
-			{"cluster", f.Cluster}, {"mirror", f.Mirror}, {"object", f.Object},
-			{"reason", string(f.Reason)}, {"state", string(f.State)}, {"from", f.From}, {"to", f.To},
-		} {
-			if field[1] != "" {
-				event.Str(field[0], field[1])
-			}
-		}
-		event.Msg(f.Message)
-	}
 }
 
 func last[T any](list []T, n int) []T { return list[max(0, len(list)-n):] }

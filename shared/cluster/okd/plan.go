@@ -7,7 +7,6 @@ import (
 	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
-	"github.com/amiferry/amiferry/shared/image/compat"
 	"github.com/amiferry/amiferry/shared/image/release"
 	"github.com/amiferry/amiferry/shared/job/bootcheck"
 )
@@ -173,94 +172,6 @@ func amiferry(words ...string) string {
 
 // oc is a command line about a set or a Machine.
 func oc(verb, object string) string { return finding.Command("oc", verb, object, "-n", Namespace) }
-
-func (p *planner) reconcile(set MachineSet) {
-	v := p.judge(set)
-	if v.broken() {
-		p.plan.Broken[set.Object()] = true
-	}
-	if v.action == skip {
-		p.say(set.Object(), finding.OK, v.reason, v.why, "")
-		return
-	}
-	p.claim(v.current.ID)
-	undone, whyNot := p.undo(set, v)
-	if undone {
-		return
-	}
-	own := len(p.plan.Findings)
-	switch {
-	case v.err != nil:
-		f := finding.FromError(set.Object(), v.err)
-		f.Message = v.why + " " + f.Message
-		p.add(f)
-	case v.action == help:
-		p.say(set.Object(), finding.Attention, v.reason, v.why, adviceFor(set, v))
-	case v.action == leave && v.needsID:
-		p.write(set, v, v.current)
-	case v.action == leave:
-		p.stay(set, v)
-	default:
-		p.move(set, v)
-	}
-	if !v.broken() && !set.ControlPlane {
-		p.checkNodes(set, v, own, whyNot)
-	}
-}
-
-func adviceFor(set MachineSet, v verdict) string {
-	byHand := oc("edit", set.Object())
-	if (v.reason == finding.NoWantedSource || v.reason == finding.MachineSetInvalid) && set.Spec.AMI.ID == "" && !set.ControlPlane {
-		return "Give it an image id. The admission webhook refuses any other edit until it has one:\n" + byHand
-	}
-	if v.reason == finding.MachineSetInvalid || v.reason == finding.NoWantedSource || set.ControlPlane {
-		return "Correct it, or annotate it with " + AnnotationIgnore + "=true:\n" + byHand
-	}
-	return "Give it a working id, or let amiferry choose one:\n" + amiferry("adopt", set.Name)
-}
-
-// stay reports on a set whose image launches and is not about to change.
-func (p *planner) stay(set MachineSet, v verdict) {
-	issues := compat.Check(v.current.Image, set.Spec.Launch(), p.Types)
-	if len(issues) > 0 {
-		p.add(p.misfitFinding(set, v.current, issues))
-	}
-	if issues.Fails() {
-		p.plan.Broken[set.Object()] = true
-		return
-	}
-	p.checkSource(v)
-	switch {
-	case v.current.denied:
-		p.say(set.Object(), finding.Warning, finding.ImageDenied, fmt.Sprintf("%s boots %s, which is denied.", set.Name, v.current.ID), amiferry("rollback", set.Name))
-	case v.reason == finding.BootImageBehind:
-		p.say(set.Object(), finding.Warning, v.reason, v.why, "To have amiferry keep it on the stream's release:\n"+amiferry("adopt", set.Name))
-	case len(issues) == 0 && v.why != "":
-		p.say(set.Object(), finding.OK, v.reason, v.why, "")
-	}
-	if v.reason == finding.RolledBack {
-		p.keepOff(set, set.previous().ID)
-	}
-	p.clearMachines(set, v.current.ID, true)
-}
-
-// misfit is what keeps an image from a set. A zone without the instance type
-// does not: no other image would do better.
-func (p *planner) misfit(set MachineSet, l lineage) compat.Issues {
-	return compat.Check(l.Image, set.Spec.Launch(), p.Types).Without(finding.ZoneNotOffered)
-}
-
-func (p *planner) misfitFinding(set MachineSet, l lineage, issues compat.Issues) finding.Finding {
-	f := issues.Finding(set.Object())
-	f.Next = oc("edit", set.Object())
-	if launch := set.Spec.Launch(); issues.Fails() {
-		p.plan.Misfits = append(p.plan.Misfits, bootcheck.Subject{
-			Object: f.Object, Region: p.Region, Image: bootcheck.Source{ID: l.ID}, Steps: f.Next,
-			Types: []bootcheck.Choice{{Name: launch.InstanceType}}, Zones: launch.Zones, RootGiB: launch.RootGiB, VolumeGiB: launch.VolumeGiB,
-		})
-	}
-	return f
-}
 
 // checkSource warns, once, that the upstream image behind a copy is going or gone.
 func (p *planner) checkSource(v verdict) {

@@ -5,10 +5,6 @@ package copies
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
-	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -62,39 +58,6 @@ type Request struct {
 	Listings map[string]Listing
 }
 
-// State is how far a copy is.
-type State string
-
-// The states of a copy.
-const (
-	Planned   State = "planned"
-	Pending   State = "pending"
-	Available State = "available"
-	Failed    State = "failed"
-)
-
-// Result is the state of one copy.
-type Result struct {
-	Source image.Ref `json:"-"`
-	// Account is set for a member.
-	Account string `json:"account,omitempty"`
-	Region  string `json:"region"`
-	Key     string `json:"-"`
-	// ImageID is empty until EC2 has named the copy.
-	ImageID string `json:"imageId,omitempty"`
-	State   State  `json:"state"`
-	Reused  bool   `json:"reused"`
-	// Err says why a copy failed, or why a pending one has not started.
-	Err error `json:"-"`
-	// For is the claim that asked.
-	For image.Claim `json:"-"`
-	// Claimed is set if this call added the caller's claim to an existing copy.
-	Claimed   bool     `json:"-"`
-	Snapshots []string `json:"-"`
-	// Encrypted is what EC2 made of the copy, whatever Key asked for.
-	Encrypted bool `json:"-"`
-}
-
 // Ensure takes each region's copy one step further, and returns the results in
 // the order of the regions. One region's failure does not touch the others.
 func (s *Service) Ensure(ctx context.Context, req Request) []Result {
@@ -104,43 +67,6 @@ func (s *Service) Ensure(ctx context.Context, req Request) []Result {
 		return attempt{Service: s, req: req, origin: origin, route: route}.advance(ctx)
 	})
 }
-
-// Route is the route that the result is for.
-func (r Result) Route() Route { return Route{Source: r.Source, Region: r.Region, Key: r.Key} }
-
-// Object names the copy in findings.
-func (r Result) Object() string { return "copy/" + r.Region + "/" + r.Source.ID }
-
-// Finding states a result. An available copy is news only if fresh.
-func (r Result) Finding(fresh bool) finding.Finding {
-	f := finding.Finding{Object: r.Object()}
-	switch {
-	case r.Err != nil:
-		f = finding.FromError(r.Object(), r.Err)
-	case r.State == Planned:
-		f.Reason, f.State, f.Message = finding.CopyPlanned, finding.Planned, fmt.Sprintf("Would copy %s to %s.", r.Source, r.Region)
-	case r.State == Pending:
-		f.Reason, f.State, f.Message = finding.CopyPending, finding.Waiting, fmt.Sprintf("EC2 is copying %s to %s.", r.Source, r.Region)
-	case r.ImageID == r.Source.ID:
-		f.Reason, f.State, f.Message = finding.CopyReady, finding.OK, fmt.Sprintf("%s is this account's own, and is in %s already. It needs no copy.", r.ImageID, r.Region)
-	default:
-		f.Reason, f.State, f.Message = finding.CopyReady, finding.OK, fmt.Sprintf("The copy of %s is available in %s as %s.", r.Source, r.Region, r.ImageID)
-		if r.Encrypted && r.Key == image.KeyNone {
-			f.Message += " EC2 encrypted it, since its source is encrypted or the account encrypts by default."
-		}
-	}
-	if fresh && f.State == finding.OK {
-		f.State = finding.Changed
-	}
-	if r.ImageID != "" {
-		f.From, f.To = r.Source.ID, r.ImageID
-	}
-	f.Account = r.Account
-	return f
-}
-
-// News is Finding for a caller to whom a copy is fresh if it made or claimed it.
-func (r Result) News() finding.Finding { return r.Finding(!r.Reused || r.Claimed) }
 
 // Progress says how far a copy is, from 0 to 1. It is negative if EC2 does not say.
 func (s *Service) Progress(ctx context.Context, r Result) float64 {
@@ -171,56 +97,4 @@ func (s *Service) Claim(ctx context.Context, c image.Copy, claim image.Claim) (a
 		err = finding.Transientf(finding.CopyPending, "%w", err)
 	}
 	return err == nil, err
-}
-
-// Field is one value of a manual request, with the name that the person knows
-// it by: a flag, or a key of the payload.
-type Field struct {
-	Name   string
-	Values []string
-}
-
-// ManualRequest checks what a person typed, and names every field that is wrong.
-func ManualRequest(id, from, to Field) (Request, error) {
-	var errs []error
-	read := func(f Field, parse func(string) (string, error), example string) (values []string) {
-		for _, raw := range f.Values {
-			value, err := parse(raw)
-			if raw == "" {
-				err = fmt.Errorf("missing; give a value such as %s", example)
-			}
-			if err != nil {
-				errs = append(errs, fmt.Errorf("%s: %w", f.Name, err))
-			}
-			if !slices.Contains(values, value) {
-				values = append(values, value)
-			}
-		}
-		return values
-	}
-	req := Request{Claim: image.ManualClaim, Retry: true}
-	req.Source.ID = read(id, image.ParseID, "ami-0c4afb3332ab4602d")[0]
-	req.Source.Region = read(from, image.ParseRegion, "us-east-1")[0]
-	req.Regions = read(to, image.ParseRegion, "eu-west-1")
-	return req, errors.Join(errs...)
-}
-
-// MarshalJSON adds the error's text and reason, for the copy function's answer.
-func (r Result) MarshalJSON() ([]byte, error) {
-	type plain Result
-	out := struct {
-		plain
-		SourceID string         `json:"sourceImageId"`
-		Error    string         `json:"error,omitempty"`
-		Reason   finding.Reason `json:"reason,omitempty"`
-		Next     string         `json:"next,omitempty"`
-	}{plain: plain(r), SourceID: r.Source.ID}
-	if r.Err != nil {
-		f := r.Finding(false)
-		out.Reason, out.Next = f.Reason, f.Next
-		if r.State == Failed {
-			out.Error = f.Message
-		}
-	}
-	return json.Marshal(out)
 }

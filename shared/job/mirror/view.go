@@ -2,7 +2,6 @@ package mirror
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"slices"
 	"time"
@@ -12,7 +11,6 @@ import (
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/image/release"
 	"github.com/amiferry/amiferry/shared/job/copies"
-	"github.com/amiferry/amiferry/shared/job/prune"
 )
 
 // view is what one mirror wants.
@@ -193,38 +191,4 @@ func (v view) withInPlace(r *region) *region {
 
 func (v *view) say(object string, state finding.State, reason finding.Reason, next, format string, args ...any) {
 	v.findings = append(v.findings, finding.Finding{Object: object, State: state, Reason: reason, Next: next, Message: fmt.Sprintf(format, args...)})
-}
-
-// Usages implements prune.User.
-func (s Service) Usages(ctx context.Context) (usages []prune.Usage) {
-	sn := s.Observe(ctx, CopiesOnly, s.Configured...)
-	for i, plan := range MakePlan(sn) {
-		v := sn.views[i]
-		u := prune.Usage{Mirror: v.Name, Prune: v.Prune, Deny: v.Deny, Parameters: v.parameterNames()}
-		// A source that names nothing usable does not say that the last good copy is unwanted.
-		if plan.Complete && !v.unsure && !finding.Any(plan.Findings, finding.Attention) {
-			u.Claim = v.claim
-		}
-		for _, w := range v.wanted {
-			u.Wanted = append(u.Wanted, w.Ref)
-		}
-		for _, w := range v.images {
-			u.Offered = append(u.Offered, w.Ref)
-		}
-		for _, c := range v.copies {
-			if len(v.ShareWith) > 0 && v.holds(c) && sn.regions[c.Region].shareable(c) && !v.denies(c) && !v.recalled[c.Source] {
-				u.Shared = append(u.Shared, c.ID)
-			}
-			if v.inherits(c) {
-				u.Inherited = append(u.Inherited, c.ID)
-			}
-		}
-		for _, name := range slices.DeleteFunc(slices.Clone(v.Regions), sn.unread) {
-			for _, arch := range v.published() {
-				u.Fallbacks = append(u.Fallbacks, v.policy.Keep(v.options(v.withInPlace(sn.regions[name]), arch))...)
-			}
-		}
-		usages = append(usages, u)
-	}
-	return usages
 }

@@ -1,0 +1,43 @@
+package mirror
+
+import (
+	"context"
+	"slices"
+
+	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/job/prune"
+)
+
+// Usages implements prune.User.
+func (s Service) Usages(ctx context.Context) (usages []prune.Usage) {
+	sn := s.Observe(ctx, CopiesOnly, s.Configured...)
+	for i, plan := range MakePlan(sn) {
+		v := sn.views[i]
+		u := prune.Usage{Mirror: v.Name, Prune: v.Prune, Deny: v.Deny, Parameters: v.parameterNames()}
+		// A source that names nothing usable does not say that the last good copy is unwanted.
+		if plan.Complete && !v.unsure && !finding.Any(plan.Findings, finding.Attention) {
+			u.Claim = v.claim
+		}
+		for _, w := range v.wanted {
+			u.Wanted = append(u.Wanted, w.Ref)
+		}
+		for _, w := range v.images {
+			u.Offered = append(u.Offered, w.Ref)
+		}
+		for _, c := range v.copies {
+			if len(v.ShareWith) > 0 && v.holds(c) && sn.regions[c.Region].shareable(c) && !v.denies(c) && !v.recalled[c.Source] {
+				u.Shared = append(u.Shared, c.ID)
+			}
+			if v.inherits(c) {
+				u.Inherited = append(u.Inherited, c.ID)
+			}
+		}
+		for _, name := range slices.DeleteFunc(slices.Clone(v.Regions), sn.unread) {
+			for _, arch := range v.published() {
+				u.Fallbacks = append(u.Fallbacks, v.policy.Keep(v.options(v.withInPlace(sn.regions[name]), arch))...)
+			}
+		}
+		usages = append(usages, u)
+	}
+	return usages
+}

@@ -98,6 +98,16 @@ func TestASetReleasedTooSoonIsHeldAgain(t *testing.T) {
 	w.wantSettled()
 }
 
+func TestAnEarlierHoldIsNotHeldAgainstASet(t *testing.T) {
+	w := revertingWorld(t)
+	w.wantRun(optedOut...)
+	w.visit(fleet.Visit{Command: cluster.Command{Verb: cluster.Release}})
+	// As a run leaves it that patched the set again, and died before it could count that.
+	w.patch(okd.MachineSets, "a", annotated("%s: %s", okd.AnnotationApplied, w.ids["copy-now"]))
+	w.Clock.Advance(sweep)
+	w.wantRun(optedOut...)
+}
+
 func TestTheOptOutOutlastsAFailedRelease(t *testing.T) {
 	w := revertingWorld(t)
 	w.wantRun(optedOut...)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"sync"
 
 	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/client/parallel"
@@ -24,7 +23,7 @@ type Directory struct {
 func NewDirectory(ctx context.Context, clusters []config.Cluster, stored kube.Connector) *Directory {
 	d := &Directory{clusters: clusters, asked: map[string]func() Identity{}}
 	for _, c := range clusters {
-		d.asked[c.Name] = sync.OnceValue(func() Identity { return identifyEntry(ctx, stored, c) })
+		d.asked[c.Name] = parallel.OnceValue(func() Identity { return identifyEntry(ctx, stored, c) })
 	}
 	return d
 }

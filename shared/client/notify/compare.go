@@ -21,7 +21,7 @@ type comparison struct {
 
 func compare(r Record, report Report, now time.Time) comparison {
 	c := comparison{sight: newSight(report), now: now, open: map[string]OpenAlert{}, ended: map[string]OpenAlert{}}
-	before, holds := maps.Clone(r.Open), map[string]OpenAlert{}
+	before, holds := maps.Clone(r.Open), map[string]bool{}
 	for _, f := range report.Findings {
 		if !alerting(f) {
 			continue
@@ -38,7 +38,7 @@ func compare(r Record, report Report, now time.Time) comparison {
 			s = newAlert(f, now)
 			s.Flapping = !s.plainWait() && now.Sub(r.Cleared[s.key()]) < calm
 			if f.State == finding.Waiting && s.passing() {
-				s.Sent = lastSent(r.Open, s.key()) // the same incident with a milder cause is no news
+				s.Sent, s.InDoubt = lastSent(r.Open, s.key()) // the same incident with a milder cause is no news, and owes the all-clear
 			}
 		}
 		if _, twice := c.open[slot(f)]; !twice || known {
@@ -46,33 +46,29 @@ func compare(r Record, report Report, now time.Time) comparison {
 			if !s.seenWithin(reminder, now) {
 				s.Seen = now
 			}
-			c.open[slot(f)], holds[s.key()] = s, s
+			c.open[slot(f)], holds[s.key()] = s, true
 		}
 	}
 	for _, s := range c.open {
 		c.news = c.news || s.due(now)
 	}
 	for k, s := range before {
-		_, stillOpen := c.open[k]
-		switch successor, replaced := holds[s.key()]; {
-		case stillOpen:
-		case replaced && s.told() && successor.blip(now):
-			c.open[k] = s // a blip may end untold, and could not then give the all-clear
-		default:
-			c.absent(k, s, replaced)
+		if _, stillOpen := c.open[k]; !stillOpen {
+			c.absent(k, s, holds[s.key()])
 		}
 	}
 	return c
 }
 
-// lastSent is when an open alert with a key was last sent, if one was.
-func lastSent(open map[string]OpenAlert, key string) (at time.Time) {
+// lastSent is when an open alert with a key was last sent, and whether one may have been since.
+func lastSent(open map[string]OpenAlert, key string) (at time.Time, inDoubt bool) {
 	for _, s := range open {
 		if s.Sent.After(at) && s.key() == key {
 			at = s.Sent
 		}
+		inDoubt = inDoubt || s.InDoubt && s.key() == key
 	}
-	return at
+	return at, inDoubt
 }
 
 // absent decides on an alert that the report lacks. replaced says that the same

@@ -71,9 +71,11 @@ func TestThrottlingAndTheWaitThatItInterruptsAreTimedApart(t *testing.T) {
 	}
 }
 
-func TestABlipDoesNotTakeAnAlertsPlace(t *testing.T) {
+func TestABlipThatTakesAnAlertsPlaceGivesItsAllClear(t *testing.T) {
 	lasting, blip := found("a", finding.Attention, finding.PruneBlocked), found("a", finding.Waiting, finding.PruneBlocked)
-	ft.Equal(t, "keys", keys(sweeps(ft.New(t, "{}"), of(lasting), of(blip, fine), of(fine))), []string{"attention cluster/prod/a/PruneBlocked", "ok cluster/prod/a/PruneBlocked"})
+	ft.Equal(t, "keys", keys(sweeps(ft.New(t, "{}"), of(lasting), of(blip, fine), of(fine))), []string{
+		"attention cluster/prod/a/PruneBlocked", "waiting cluster/prod/a/PruneBlocked", "ok cluster/prod/a/PruneBlocked",
+	})
 }
 
 // failingOnce is a ledger whose next read fails.

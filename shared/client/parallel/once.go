@@ -1,17 +1,26 @@
 package parallel
 
-// Once is sync.OnceValues for a call to the outside. Callers wait on a channel,
+// OnceValue is sync.OnceValue for a call to the outside. Callers wait on a channel,
 // since one that waits for a lock stops a simulated clock.
-func Once[T any](call func() (T, error)) func() (T, error) {
+func OnceValue[T any](call func() T) func() T {
 	var value T
-	var err error
 	turn := make(chan bool, 1)
 	turn <- true
-	return func() (T, error) {
+	return func() T {
 		if first := <-turn; first {
 			defer close(turn)
-			value, err = call()
+			value = call()
 		}
+		return value
+	}
+}
+
+// OnceValues is OnceValue for a call that can fail.
+func OnceValues[T any](call func() (T, error)) func() (T, error) {
+	var value T
+	once := OnceValue(func() (err error) { value, err = call(); return err })
+	return func() (T, error) {
+		err := once()
 		return value, err
 	}
 }

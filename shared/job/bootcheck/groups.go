@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/amiferry/amiferry/shared/client/cloud"
+	"github.com/amiferry/amiferry/shared/client/parallel"
 	"github.com/amiferry/amiferry/shared/finding"
 )
 
@@ -81,7 +81,7 @@ func templateReader(ctx context.Context, c *cloud.Client, region string, groups 
 	versions := map[cloud.TemplateRef]func() (cloud.Template, error){}
 	for _, g := range groups {
 		for _, launch := range g.Launches {
-			versions[launch.Template] = sync.OnceValues(func() (cloud.Template, error) { return readVersion(ctx, c, region, launch.Template, current) })
+			versions[launch.Template] = parallel.OnceValues(func() (cloud.Template, error) { return readVersion(ctx, c, region, launch.Template, current) })
 		}
 	}
 	// One call then serves a cluster of any size: even a version that Terraform
@@ -90,7 +90,7 @@ func templateReader(ctx context.Context, c *cloud.Client, region string, groups 
 	if len(versions) > 1 {
 		current, _ = c.CurrentTemplates(ctx, region)
 	}
-	configurations := sync.OnceValues(func() ([]cloud.Template, error) { return c.Configurations(ctx, region) })
+	configurations := parallel.OnceValues(func() ([]cloud.Template, error) { return c.Configurations(ctx, region) })
 	return func(launch cloud.Launch) (cloud.Template, error) {
 		switch {
 		case launch.Configuration != "":

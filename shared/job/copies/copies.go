@@ -61,7 +61,7 @@ type Request struct {
 // Ensure takes each region's copy one step further, and returns the results in
 // the order of the regions. One region's failure does not touch the others.
 func (s *Service) Ensure(ctx context.Context, req Request) []Result {
-	origin := parallel.Once(func() (origin, error) { return s.findOrigin(ctx, req) })
+	origin := parallel.OnceValues(func() (origin, error) { return s.findOrigin(ctx, req) })
 	return parallel.Map(req.Regions, func(region string) Result {
 		route := Route{Source: req.Source, Region: region, Key: s.account.Key(region)}
 		return attempt{Service: s, req: req, origin: origin, route: route}.advance(ctx)

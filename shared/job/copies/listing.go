@@ -33,7 +33,7 @@ func (r *round) share(region string, lookUp func() (Listing, error)) func() (Lis
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.listings[region] == nil {
-		r.listings[region] = parallel.Once(lookUp)
+		r.listings[region] = parallel.OnceValues(lookUp)
 	}
 	return r.listings[region]
 }

@@ -49,8 +49,8 @@ func (s *Sources) read(m config.Mirror, look func() offer) offer {
 	if s == nil || len(m.Regions) == 0 { // one that only stages asks for no images
 		return look()
 	}
-	first, _ := s.offers.LoadOrStore(m.Name, parallel.Once(func() (offer, error) { return look(), nil }))
-	o, _ := first.(func() (offer, error))()
+	first, _ := s.offers.LoadOrStore(m.Name, parallel.OnceValue(look))
+	o := first.(func() offer)()
 	o.images = slices.Clone(o.images) // each view adds what its own copies tell
 	return o
 }

@@ -50,10 +50,6 @@ func (noDisplay) End(bool)             {}
 func (h handlers) command(ctx context.Context, fn function, payload json.RawMessage) (findings []finding.Finding, err error) {
 	org, name := h.reconcile.Org, string(payload)
 	directory := fleet.NewDirectory(ctx, org.Config.Clusters, h.connect)
-	if fn == applyCommand {
-		// Visits that run side by side would wait for these answers on a lock, which stops synctest's clock.
-		parallel.Each(org.Config.Clusters, func(c config.Cluster) { directory.Of(c) })
-	}
 	h.reconcile.Fleet = h.reconcile.Fleet.With(directory)
 	all, waiter := h.reconcile.Fleet, wait.Waiter{Display: noDisplay{}, Clock: clock.Real{}, Timeout: 20 * time.Second}
 	settings, _ := org.Config.Cluster(name)

@@ -7,7 +7,7 @@ for platform in "$@"; do
 	os=${platform%/*} arch=${platform#*/}
 	name=amiferry_${VERSION}_${os}_$arch
 	mkdir -p "$out/$name"
-	cp LICENSE README.md "$out/$name"
+	cp -R LICENSE README.md docs "$out/$name"
 	GOOS=$os GOARCH=$arch CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X main.version=$VERSION" -o "$out/$name/" ./scripts/amiferry
 	if [ "$os" = windows ]; then
 		(cd "$out" && zip -qr "$name.zip" "$name")

@@ -36,7 +36,7 @@ func eachMatch(t *testing.T, pattern string, check func(page, match string) erro
 }
 
 func TestExampleConfigsParse(t *testing.T) {
-	eachMatch(t, "(?s)```yaml\n((?:#[^\n]*\n)*(?:version|region|clusters|mirrors|copies|notify|network|allowedOwners):.*?)```", func(page, text string) error {
+	eachMatch(t, "(?s)```yaml\n((?: *#[^\n]*\n)* *(?:version|region|clusters|mirrors|copies|notify|network|allowedOwners):.*?) *```", func(page, text string) error {
 		_, err := config.Parse(page, []byte(text))
 		return err
 	})

@@ -44,6 +44,7 @@ func Rollout(ctx context.Context, screen Screen) error {
 		return err
 	}
 	r.heading("prod scales up")
+	fmt.Fprintln(r.Out, "Its set goes from 1 replica to 2. The new Machine is its first on the new release.")
 	if err := errors.Join(r.clusters[1].Scale(ctx, "worker", 2), r.watch(ctx, 2*event.SweepInterval)); err != nil {
 		return err
 	}

@@ -72,6 +72,7 @@ func TestKarpenterFromAdoptToRelease(t *testing.T) {
 	l.configure("mode: follow")
 	l.run(2, "adopt --all"+l.own, "must be named")
 	l.run(0, "adopt ec2nodeclass/default"+l.own, "Adopted", "2 nodes will drift")
+	l.run(0, "adopt default"+l.own, "default is adopted") // the clock stands, so the mark is there already
 
 	// With no config, nothing knows the cluster's soak or deny.
 	programs.Must(t, os.Remove("amiferry.yaml"))

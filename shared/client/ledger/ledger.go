@@ -78,6 +78,12 @@ func (t Table[T]) List(ctx context.Context) []T {
 // Update applies change to the named record and returns the result. It writes
 // only if something changed, and runs change again after losing a race.
 func (t Table[T]) Update(ctx context.Context, name string, change func(*T)) T {
+	record, _ := t.TryUpdate(ctx, name, change)
+	return record
+}
+
+// TryUpdate is Update, and also reports whether the ledger is known to hold the result.
+func (t Table[T]) TryUpdate(ctx context.Context, name string, change func(*T)) (_ T, stored bool) {
 	// Each lost race is another writer's success, so this many can collide.
 	const tries = 32
 	call, cancel := context.WithTimeout(ctx, callTimeout)
@@ -94,7 +100,7 @@ func (t Table[T]) Update(ctx context.Context, name string, change func(*T)) T {
 		}
 		if !errors.Is(err, ErrConflict) || try == tries {
 			t.report(ctx, err)
-			return record
+			return record, err == nil
 		}
 	}
 }

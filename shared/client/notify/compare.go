@@ -49,15 +49,17 @@ func compare(r Record, report Report, now time.Time) comparison {
 			c.open[slot(f)], holds[s.key()] = s, true
 		}
 	}
-	for _, s := range c.open {
-		c.news = c.news || s.due(now)
-	}
+	c.news = c.alertDue()
 	for k, s := range before {
 		if _, stillOpen := c.open[k]; !stillOpen {
 			c.absent(k, s, holds[s.key()])
 		}
 	}
 	return c
+}
+
+func (c comparison) alertDue() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(c.open)), func(s OpenAlert) bool { return s.due(c.now) })
 }
 
 // lastSent is when an open alert with a key was last sent, and whether one may have been since.

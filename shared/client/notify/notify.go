@@ -133,7 +133,7 @@ func (n Notifier) send(ctx context.Context, report Report, now time.Time) error 
 
 	var unsent, allClears []finding.Finding
 	var c comparison
-	record := records.Update(ctx, report.Scope, func(r *Record) {
+	record, stored := records.TryUpdate(ctx, report.Scope, func(r *Record) {
 		missed := r.missed(report, changes)
 		unsent = slices.DeleteFunc(slices.Concat(r.Unsent, missed), func(f finding.Finding) bool { return slices.Contains(changes, f) })
 		if len(missed)+len(changes) > 0 {
@@ -154,6 +154,9 @@ func (n Notifier) send(ctx context.Context, report Report, now time.Time) error 
 	if c.news || report.Force || len(record.Unsent) > 0 {
 		var listed []finding.Finding
 		listed, allClears = c.listed()
+		if !stored && !c.alertDue() && !report.Force && len(unsent)+len(changes) == 0 {
+			return nil // an all-clear can wait, and one that is not on record would hide the fault's return
+		}
 		if findings := slices.Concat(unsent, listed, allClears); len(findings) > 0 {
 			if err := n.Publisher.Publish(ctx, compose(findings, c.repeated).Stamped(ctx, now)); err != nil {
 				return fmt.Errorf("notify about %s: %w", report.Scope, err)

@@ -71,11 +71,22 @@ func TestThrottlingAndTheWaitThatItInterruptsAreTimedApart(t *testing.T) {
 	}
 }
 
-func TestABlipThatTakesAnAlertsPlaceGivesItsAllClear(t *testing.T) {
-	lasting, blip := found("a", finding.Attention, finding.PruneBlocked), found("a", finding.Waiting, finding.PruneBlocked)
-	ft.Equal(t, "keys", keys(sweeps(ft.New(t, "{}"), of(lasting), of(blip, fine), of(fine))), []string{
-		"attention cluster/prod/a/PruneBlocked", "waiting cluster/prod/a/PruneBlocked", "ok cluster/prod/a/PruneBlocked",
-	})
+func TestABlipNeitherClearsAnAlertNorCostsItsAllClear(t *testing.T) {
+	states := []finding.State{finding.Waiting, finding.Warning, finding.Attention}
+	alerts := []finding.Finding{found("a", finding.Attention, finding.MemberRefused), found("a", finding.Attention, finding.PruneBlocked)}
+	blips := []finding.Finding{found("a", finding.Waiting, finding.PruneBlocked)}
+	for _, reason := range []finding.Reason{finding.ClusterUnreachable, finding.AWSUnavailable} {
+		for _, state := range states {
+			blips = append(blips, found("a", state, reason))
+		}
+	}
+	for _, alert := range append(alerts, blips...) {
+		for _, blip := range blips {
+			w, key := ft.New(t, "{}"), alert.Keyed().Key
+			ft.Equal(t, fmt.Sprint(alert, " then ", blip), [][]string{keys(sweeps(w, of(alert), of(alert), of(blip))), keys(sweeps(w, of(fine), of(fine)))},
+				[][]string{{string(alert.State) + " " + key}, {"ok " + key}})
+		}
+	}
 }
 
 // failingOnce is a ledger whose next read fails.
@@ -97,6 +108,19 @@ func TestAFailedReadDoesNotCostAnAlertItsAllClear(t *testing.T) {
 	sweeps(w, of(throttled), of(throttled))
 	w.Notifier.Ledger = &failingOnce{Store: w.Ledger}
 	ft.Equal(t, "keys", keys(sweeps(w, of(throttled), of(fine))), []string{"ok cluster/prod/a/AWSUnavailable"})
+}
+
+type readOnly struct{ ledger.Store }
+
+func (readOnly) Put(context.Context, ledger.Item) error { return errors.New("the table is throttling") }
+
+func TestAnAllClearWaitsForTheLedger(t *testing.T) {
+	w := ft.New(t, "{}")
+	sweeps(w, of(broken))
+	w.Notifier.Ledger = readOnly{w.Ledger}
+	ft.Equal(t, "meanwhile", keys(sweeps(w, of(fine), of(fine), of(broken, warns))), []string{"attention cluster/prod/a/CopyFailed", "warning cluster/prod/b/SourceGone"})
+	w.Notifier.Ledger = w.Ledger
+	ft.Equal(t, "afterwards", keys(sweeps(w, of(fine), of(fine))), []string{"ok cluster/prod/a/CopyFailed"})
 }
 
 func TestThrottlingRidesInNoMessage(t *testing.T) {

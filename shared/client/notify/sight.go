@@ -35,6 +35,7 @@ func (v sight) changed(subject string) bool { return finding.Any(v.about(subject
 // wouldShow reports whether the report would have an alert's finding if it still held.
 func (v sight) wouldShow(s OpenAlert) bool {
 	own := v.about(s.Object)
+	interrupted := slices.ContainsFunc(own, func(f finding.Finding) bool { return passing(f.Reason, f.State) })
 	switch {
 	case v.relayed:
 		return false
@@ -48,9 +49,10 @@ func (v sight) wouldShow(s OpenAlert) bool {
 	case !slices.ContainsFunc(own, func(f finding.Finding) bool { return f.State != finding.Waiting || f.Reason == finding.GateStuck }):
 		// An object that is only waiting may still have its earlier fault, but a set at a gate was judged in
 		// full. Throttling is over once the object waits for something else.
-		return s.State == finding.Waiting && s.passing() && !slices.ContainsFunc(own, func(f finding.Finding) bool { return passing(f.Reason, f.State) })
+		return s.State == finding.Waiting && s.passing() && !interrupted
 	case s.Reason == finding.ImageURLGone:
 		return !slices.ContainsFunc(own, func(f finding.Finding) bool { return f.Reason.FailedLook() })
 	}
-	return s.Reason.FailedLook() || !finding.Blinded(own)
+	// One failed look takes another's place, unless it may pass untold.
+	return s.Reason.FailedLook() && !interrupted || !finding.Blinded(own)
 }

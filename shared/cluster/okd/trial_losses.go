@@ -15,6 +15,8 @@ const (
 	maxLost = 3
 	// checkTime is how long a health check waits by default. It is seldom set to under half of that.
 	checkTime = 10 * time.Minute
+	// followTime ends the watch on a Machine that nothing removes, which would cost a write on each sweep.
+	followTime = time.Hour
 	// lossMemory is how long a loss is held against a set whose image has given a node.
 	lossMemory = 24 * time.Hour
 	// These keep the ledger's item small while a large cluster starts.
@@ -73,7 +75,7 @@ func (s Snapshot) track(t *Trial, machines []*Machine, sets map[string]MachineSe
 		}
 		if set, inSet := sets[m.SetUID]; inSet && m.starting() {
 			late = late || s.Now.Sub(m.LaunchedAt) >= checkTime
-			if len(t.Starting) < maxSightings && sighted[set.UID] < maxSightingsOfSet {
+			if s.Now.Sub(m.LaunchedAt) < followTime && len(t.Starting) < maxSightings && sighted[set.UID] < maxSightingsOfSet {
 				sighted[set.UID]++
 				t.sight(m.UID, Sighting{m.Name, m.InstanceID, m.LaunchedAt, s.Now, set.UID, set.Generation, set.Replicas})
 			}

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/amiferry/amiferry/shared/app/fleet"
 	"github.com/amiferry/amiferry/shared/cluster/okd"
 	"github.com/amiferry/amiferry/shared/sim/okdsim"
 )
@@ -49,6 +50,26 @@ func TestNodesThatCameAndWentBetweenSweepsFailNoImage(t *testing.T) {
 			w.wantSweeps(sweep, joined...)
 		})
 	}
+}
+
+func TestAMachineThatNothingRemovesIsNotFollowedForEver(t *testing.T) {
+	w := advancedWorld(t, okdsim.Joins)
+	w.scale(1)
+	w.wantSweeps(sweep, joined...)
+	w.cluster.JoinTime = 24 * time.Hour
+	w.scale(2)
+	var versions []int64
+	for range 14 {
+		w.pass(sweep)
+		w.visit(fleet.Visit{})
+		item, err := w.Ledger.Get(t.Context(), "trials", w.cluster.InfraID)
+		w.must(err)
+		versions = append(versions, item.Version)
+	}
+	if versions[0] == versions[1] || versions[12] != versions[13] {
+		t.Errorf("the record's versions: %v", versions)
+	}
+	w.wantRun(launchBlocked)
 }
 
 func TestTheAutoscalersSecondTryFailsAnImage(t *testing.T) {

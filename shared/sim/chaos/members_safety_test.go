@@ -11,11 +11,9 @@ import (
 	"time"
 
 	"github.com/amiferry/amiferry/shared/client/event"
-	"github.com/amiferry/amiferry/shared/client/notify"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
-	"github.com/amiferry/amiferry/shared/sim/okdsim"
 )
 
 const (
@@ -35,18 +33,15 @@ func (w *world) checkProven(by *invocation, settings config.Cluster, to string, 
 	}
 }
 
-// checkUndone judges a settled cluster. A rollback needs a dead Machine, and a sound image to go back to.
+// checkUndone judges a settled cluster. A rollback needs the sight of a dead Machine, and a sound image to go back to.
 func (w *world) checkUndone(c *cluster) {
 	settings, _ := w.config.Cluster(c.name)
 	for _, s := range c.sets {
 		id := w.stored(c, s.name).AMI().ID
-		if !c.advanced[s.name] || s.patchedBy == nil || !w.closedKeys[w.trusted[id].route] || c.released {
+		if !c.advanced[s.name] || s.patchedBy == nil || !w.closedKeys[w.trusted[id].route] || c.releasedSince(s.patchedBy.started) {
 			continue
 		}
-		died := slices.ContainsFunc(w.machines(c), func(m okdsim.Machine) bool {
-			return m.Labels["set"] == s.name && m.Spec.ProviderSpec.Value.AMI.ID == id && m.Status.Phase == "Failed" && m.Spec.ProviderID != ""
-		})
-		if died && w.launches(c.place(), s.previous) && !w.denies(settings.Lifecycle, s.previous) && !c.badLaunches[s.previous] {
+		if c.shownDead[id] && w.launches(c.place(), s.previous) && !w.denies(settings.Lifecycle, s.previous) && !c.badLaunches[s.previous] {
 			w.violate(rolledBack, "%s stays on %s, and could go back to %s", s.name, id, s.previous)
 		}
 	}
@@ -87,9 +82,10 @@ func (w *world) checkCaller(c *call) {
 	// The search for an id in deny may take 5 seconds.
 	if w.sick.hangs && !w.calmSince.IsZero() && c.account != w.sick.account {
 		w.count["went on beside a sick member"]++
-		if late := time.Since(c.by.started); late >= attemptTimeout {
-			w.violate(notHeldUp, "%s sends %s after %s", c.by, c, late)
+		if idle := time.Since(cmp.Or(c.by.active, c.by.started)); idle >= attemptTimeout {
+			w.violate(notHeldUp, "%s sends %s after it stood still for %s", c.by, c, idle)
 		}
+		c.by.active = time.Now()
 	}
 }
 
@@ -172,15 +168,24 @@ func (w *world) soundMirrorPlaces() []place {
 	return slices.DeleteFunc(mirrorPlaces(w.config), func(at place) bool { return !w.sound(at.account) || w.inDoubt(w.config.Mirrors[0].Lifecycle) })
 }
 
+// checkSickIsTold holds that an alert about the sick member is open, as a pager would have it.
 func (w *world) checkSickIsTold() {
-	if !slices.ContainsFunc(placesInUse(w.config), func(at place) bool { return at.account == w.sick.account }) {
+	hasCluster := slices.ContainsFunc(w.config.Clusters, func(c config.Cluster) bool { return c.Account == w.sick.account })
+	if w.sick.account == "" || !hasCluster && !slices.ContainsFunc(mirrorPlaces(w.config), func(at place) bool { return at.account == w.sick.account }) {
 		return
 	}
 	w.count["converged beside a sick member"]++
-	told := func(f finding.Finding) bool {
-		return f.Account == w.sick.account && (f.Reason == finding.MemberRefused || f.Reason == finding.AWSUnavailable)
+	open := map[string]bool{}
+	for _, m := range w.inbox {
+		for _, f := range m.Findings {
+			if f.Account == w.sick.account && (f.Reason == finding.MemberRefused || f.Reason == finding.AWSUnavailable) {
+				open[f.Key] = true
+			} else if f.State == finding.OK || f.State == finding.Changed {
+				delete(open, f.Key)
+			}
+		}
 	}
-	if !slices.ContainsFunc(w.inbox, func(m notify.Message) bool { return slices.ContainsFunc(m.Findings, told) }) {
+	if len(open) == 0 {
 		w.violate(converges, "%s is sick, and no one was told", w.sick.account)
 	}
 }

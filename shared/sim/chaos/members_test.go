@@ -30,6 +30,7 @@ type members struct {
 	gone []*cluster
 	// duds holds the releases that give no node anywhere, and closedKeys the copies whose key no cluster may use.
 	duds       map[int]bool
+	dudFate    okdsim.Fate
 	closedKeys map[route]bool
 	calmSince  time.Time
 }
@@ -148,9 +149,6 @@ func (w *world) leave() {
 		return
 	}
 	w.note("member left", "%s leaves", production)
-	if w.sick.account == production {
-		w.recover()
-	}
 	bySource := func(l *config.Lifecycle) {
 		l.Deny = slices.Clone(l.Deny)
 		for i, id := range l.Deny {
@@ -187,7 +185,7 @@ func (w *world) fateOf(c *cluster, p pedigree) okdsim.Fate {
 	case w.closedKeys[p.route]:
 		return okdsim.KeyUnusable
 	case w.duds[p.release]:
-		return okdsim.NeverJoins
+		return w.dudFate
 	}
 	return c.fates[p.release]
 }

@@ -23,7 +23,9 @@ type trials struct {
 	everBad map[int]bool
 	// badLaunches holds the images that the simulator has launched to die or never join.
 	badLaunches map[string]bool
-	ticking     bool
+	// shownDead holds those of which a sweep after the faults was shown a Machine whose instance had died.
+	shownDead map[string]bool
+	ticking   bool
 	// grows says that a set is still to be scaled up after an advance, which alone launches nothing.
 	grows bool
 	// lastWithoutNode is when a Machine was last seen that may yet join, or be removed for not joining.
@@ -37,7 +39,7 @@ func (w *world) drawTrials(c *cluster) {
 	if c.JoinTime > 5*time.Minute && !c.HealthCheck {
 		c.JoinTime *= 2 // slow enough for a sweep to take a good Machine for a lost one
 	}
-	c.badLaunches, c.grows = map[string]bool{}, true
+	c.badLaunches, c.shownDead, c.grows = map[string]bool{}, map[string]bool{}, true
 	for release := range w.releases {
 		if w.chance(0.3) {
 			w.drawFate(c, release)
@@ -102,6 +104,9 @@ func (w *world) noteMachines(list *call) {
 	v, healthy := view{map[string][]string{}, map[string]bool{}}, map[string]bool{}
 	for _, m := range page.Items {
 		set := m.Labels["set"]
+		if c := w.cluster(list.place); c != nil && w.scheduleOnly && set != "" && m.Status.Phase == "Failed" && m.Spec.ProviderID != "" {
+			c.shownDead[m.Spec.ProviderSpec.Value.AMI.ID] = true
+		}
 		v.allFailed[set], healthy[set] = append(v.allFailed[set], m.Name), healthy[set] || m.Status.Phase != "Failed"
 		v.withNode[m.Spec.ProviderSpec.Value.AMI.ID] = v.withNode[m.Spec.ProviderSpec.Value.AMI.ID] || m.Status.NodeRef != nil
 	}

@@ -21,7 +21,7 @@ func TestSabotageOfRolloutsIsCaught(t *testing.T) {
 	catchSabotage(t, organizationFaults, map[string]plot{
 		"window is ignored":            {regating(func(c *config.Cluster) { c.Window = nil }), gateKept, 1},
 		"canary is ignored":            {regating(func(c *config.Cluster) { c.Canary = false }), provenOnly, 1},
-		"after is ignored":             {regating(func(c *config.Cluster) { c.After = nil }), gateKept, 1},
+		"after is ignored":             {regating(func(c *config.Cluster) { c.After = nil }), provenOnly, 1},
 		"a canary keeps a set's label": {rewriteRequest("POST machines", `"labels":\s*\{`, `"labels":{"set":"red-0",`), workerKept, 1},
 		"selectors go unseen":          {rewriteReplies(`"matchLabels":\{`, `"matchLabels":{"other":"label",`), workerKept, 1},
 		"canary: false is ignored":     {regating(func(c *config.Cluster) { c.Canary = c.Kind == config.OKD }), fewCanaries, 1},

@@ -10,6 +10,7 @@ import (
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/sim/karpentersim"
+	"github.com/amiferry/amiferry/shared/sim/okdsim"
 )
 
 // organizationDay is the story of releases that cross an organization, behind gates.
@@ -132,7 +133,7 @@ func (w *world) drawBadImages() {
 	switch {
 	case w.chance(0.2):
 		w.note("dud", "release %d gives no node anywhere", last.release)
-		w.duds[last.release] = true
+		w.duds[last.release], w.dudFate = true, pick(&w.engine, okdsim.NeverJoins, okdsim.KeyUnusable)
 	case w.chance(0.1), !settings.Canary && len(settings.After) > 0 && w.chance(0.7): // which passes the gate
 		w.tell("the key of release %d is closed in %s", last.release, last.place())
 		w.closedKeys[route{w.source(last.release, image.X86).ID, last.place()}] = true

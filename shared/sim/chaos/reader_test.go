@@ -103,6 +103,13 @@ func (w *world) lostTrack(b belief) bool {
 	return b.from.unrecorded.Load() || w.wipedAt.After(b.from.started)
 }
 
+// hadTwin reports whether another run did the same work at the same time.
+func (w *world) hadTwin(inv *invocation) bool {
+	return slices.ContainsFunc(w.invocations, func(other *invocation) bool {
+		return other != inv && other.function == inv.function && other.cause == inv.cause && other.started.Before(inv.ended) && other.ended.After(inv.started)
+	})
+}
+
 // checkNews compares the reader's beliefs with what stands at the end.
 func (w *world) checkNews(standing []finding.Finding) {
 	same := func(f finding.Finding) func(finding.Finding) bool {
@@ -113,7 +120,8 @@ func (w *world) checkNews(standing []finding.Finding) {
 	for _, f := range standing {
 		b := w.beliefs[topicOf(f)]
 		// An alarm that was sent without the ledger leaves no sign that it took another's place.
-		unrecorded := slices.ContainsFunc(b.findings, alarming) && b.from.unrecorded.Load()
+		// Nor does an all-clear, if the ledger fails just as a run beside it records the alarm.
+		unrecorded := b.from != nil && b.from.unrecorded.Load() && (slices.ContainsFunc(b.findings, alarming) || w.hadTwin(b.from))
 		if alarming(f) && !slices.ContainsFunc(b.findings, same(f)) && !unrecorded {
 			w.violate(trueNews, "%s stands at %s, which is not the last word on it", topicOf(f), f.Reason)
 		}

@@ -31,13 +31,19 @@ type rollout struct {
 	// canaries holds the Machines that amiferry has created.
 	canaries []canary
 	// adopter says that a set's selector would match any canary.
-	adopter          bool
-	paused, released bool
+	adopter, paused bool
+	releases        []*invocation
+}
+
+// releasedSince reports whether `release` may have taken away the marks that were written at a time.
+func (r rollout) releasedSince(at time.Time) bool {
+	return slices.ContainsFunc(r.releases, func(inv *invocation) bool { return inv.running() || inv.ended.After(at) })
 }
 
 type canary struct {
 	name, image string
-	made        time.Time
+	// recorded is the earliest that its attempt can have been marked on a set.
+	recorded, made time.Time
 }
 
 // span is when a window is open.
@@ -82,16 +88,15 @@ func (w *world) checkCreated(create *call) {
 	settings, _ := create.by.config.Cluster(c.name)
 	w.note("canary made", "%s boots %s", m.Name, id)
 	ofImage := func(list []canary) int {
-		return len(slices.DeleteFunc(slices.Clone(list), func(k canary) bool { return k.image != id }))
+		return len(slices.DeleteFunc(slices.Clone(list), func(k canary) bool { return k.image != id || c.releasedSince(k.recorded) }))
 	}
-	// `release` takes the record of the attempts away.
-	if live, ever := ofImage(w.liveCanaries(c)), ofImage(c.canaries); !settings.Canary || !c.released && (live > 0 || ever >= maxCanaries) {
+	if live, ever := ofImage(w.liveCanaries(c)), ofImage(c.canaries); !settings.Canary || live > 0 || ever >= maxCanaries {
 		w.violate(fewCanaries, "%s makes %s with canary: %t, after %d of which %d live", create.by, m.Name, settings.Canary, ever, live)
 	}
 	if p, trusted := w.trusted[id]; !trusted || p.release > c.release {
 		w.violate(fitImage, "%s boots %s, which is not of this stream", create.by, id)
 	}
-	c.canaries = append(c.canaries, canary{m.Name, id, time.Now()})
+	c.canaries = append(c.canaries, canary{m.Name, id, create.by.started, time.Now()})
 	w.stir(c)
 	w.disturbCanary(c)
 }

@@ -101,11 +101,11 @@ func (w *world) pause(c *cluster, paused bool) {
 
 // releaseByHand runs `amiferry release`, beside whatever the stack is doing.
 func (w *world) releaseByHand(c *cluster) {
-	c.released = true
 	w.invoke(releaseCommand, "cluster/"+c.name, []byte(c.name), func(inv *invocation) {
 		unfinished := slices.ContainsFunc(inv.findings, func(f finding.Finding) bool { return f.State == finding.Attention || f.State == finding.Waiting })
 		if inv.err == nil && !unfinished {
 			w.checkNoCanary(c, inv.started, "after release")
 		}
 	})
+	c.releases = append(c.releases, w.invocations[len(w.invocations)-1])
 }

@@ -87,7 +87,14 @@ func ignoring(drop func(*config.Lifecycle)) sabotage {
 
 var (
 	alwaysFollowing = sabotage{onConfig: func(cfg *config.Config) { cfg.Clusters[0].Mode = config.Follow }}
-	damagingPages   = sabotage{onRequest: func(c *call) []byte {
+	// ownOrder makes duplicates, and has every other run take the later of them for the earlier.
+	ownOrder = sabotage{onRequest: stripRequest("CopyImage", `ClientToken=\w+&`).onRequest, onReply: func(c *call) []byte {
+		if before, after, found := bytes.Cut(c.reply, []byte("<creationDate>2026-09-01")); found && c.by.serial%2 == 0 {
+			return slices.Concat(before, []byte("<creationDate>2026-09-02"), after)
+		}
+		return c.reply
+	}}
+	damagingPages = sabotage{onRequest: func(c *call) []byte {
 		if c.action == writePages && len(c.body) > 0 {
 			c.body[0]++
 		}
@@ -99,6 +106,7 @@ func TestSabotageIsCaught(t *testing.T) {
 	t.Parallel()
 	catchSabotage(t, troubledDay, map[string]plot{
 		"no client token":                {stripRequest("CopyImage", `ClientToken=\w+&`), oneCopy, 1},
+		"each run has its own order":     {ownOrder, sameChoice, 1},
 		"no resourceVersion in a patch":  {stripRequest("PATCH machinesets", `"resourceVersion":"\d+",`), overrideKept, 1},
 		"no resourceVersion in a delete": {stripRequest("DELETE machines", `,"resourceVersion":"\d+"`), machineKept, 1},
 		"prune sees no MachineSet":       {hideFromPrune("LIST machinesets"), usedImageKept, 1},

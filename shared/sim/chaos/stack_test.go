@@ -82,7 +82,8 @@ type invocation struct {
 	// doubts lists its repairs with an image that only another place could show to be denied.
 	doubts []string
 
-	started, ended time.Time
+	// active is when it last called a sound account beside a sick one.
+	started, active, ended time.Time
 	// hung says that one of its calls has had no answer.
 	killed, timedOut, hung bool
 	// unrecorded says that the ledger failed it over the record of what was notified.

@@ -70,8 +70,10 @@ func Play(s Stack, steps ...Step) (faults []string) {
 		step.Do()
 		got := s.Take().lines()
 		for _, c := range s.Copies() {
-			if !slices.ContainsFunc(before, func(b ec2sim.Image) bool { return b.ID == c.ID }) {
+			if i := slices.IndexFunc(before, func(b ec2sim.Image) bool { return b.ID == c.ID }); i < 0 {
 				got = append(got, "copy of "+c.Name)
+			} else if slices.ContainsFunc(before[i].SharedWith, func(account string) bool { return !slices.Contains(c.SharedWith, account) }) {
+				got = append(got, "unsharing of "+c.Name)
 			}
 		}
 		for _, want := range step.Want {

@@ -55,7 +55,7 @@ type Func[Out any] func(ctx context.Context, payload json.RawMessage) (Out, erro
 
 // Start serves invocations until Lambda ends the process.
 func Start[Out any](name string, wire func(Env) Func[Out]) {
-	collectAsUsualSoon()
+	collectOftenSoon()
 	log := zerolog.New(os.Stdout).Level(zerolog.InfoLevel).With().Timestamp().Str("function", name).Logger()
 	var handle Func[Out]
 	cfg, cfgErr := config.Load(os.Getenv(env.Config))
@@ -87,9 +87,10 @@ func Start[Out any](name string, wire func(Env) Func[Out]) {
 	})
 }
 
-// collectAsUsualSoon ends the stack's high GOGC with the first collection, which
+// collectOftenSoon ends the stack's high GOGC with the first collection, which
 // is when the cleanup runs. It is meant for the cold start alone, and would
-// multiply the peak memory of a large cluster.
-func collectAsUsualSoon() {
-	runtime.AddCleanup(new(*int), func(percent int) { debug.SetGCPercent(percent) }, 100)
+// multiply the peak memory of a large cluster. A run mostly waits for the network,
+// so it can afford half of Go's default.
+func collectOftenSoon() {
+	runtime.AddCleanup(new(*int), func(percent int) { debug.SetGCPercent(percent) }, 50)
 }

@@ -8,13 +8,13 @@ import (
 	"time"
 )
 
-func TestTheFirstCollectionRestoresTheDefault(t *testing.T) {
+func TestTheFirstCollectionEndsTheHighGOGC(t *testing.T) {
 	defer debug.SetGCPercent(debug.SetGCPercent(400))
-	collectAsUsualSoon()
+	collectOftenSoon()
 	runtime.GC()
 	percent := []metrics.Sample{{Name: "/gc/gogc:percent"}}
 	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
-		if metrics.Read(percent); percent[0].Value.Uint64() == 100 {
+		if metrics.Read(percent); percent[0].Value.Uint64() == 50 {
 			return
 		}
 	}

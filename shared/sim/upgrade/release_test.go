@@ -62,7 +62,7 @@ func TestWorkThatIsDoneTwiceIsNoticed(t *testing.T) {
 		},
 		"message: attention SourceEmpty source": func(r *upgrade.Remains) { forget(r, "notified") },
 		"PutParameter":                          func(r *upgrade.Remains) { r.Published = copyOf(r, "os-1").ID },
-		"unsharing of": func(r *upgrade.Remains) {
+		"unsharing of os-1": func(r *upgrade.Remains) {
 			c := copyOf(r, "os-1")
 			c.SharedWith, c.Tags[image.TagShared] = append(c.SharedWith, "555566667777"), c.Tags[image.TagShared]+" 555566667777"
 		},

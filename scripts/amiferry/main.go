@@ -59,7 +59,7 @@ type app struct {
 
 // memoryTarget has the collector work harder near the budget of 256 MB. By
 // default it lets the heap of a large input double.
-const memoryTarget = 190 << 20
+const memoryTarget = 176 << 20
 
 func main() {
 	if os.Getenv("GOMEMLIMIT") == "" {

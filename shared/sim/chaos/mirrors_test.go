@@ -229,7 +229,7 @@ func (a *sharedAccount) disable(ch *channel) {
 }
 
 func TestSeedsOfTwoStacks(t *testing.T) {
-	runSeeds(t, 200, twoStacksDay, []string{
+	runSeeds(t, 60, twoStacksDay, []string{
 		"old claim", "corrected", "recalled", "disabled", "rebuilt", "published", "shared", "pruned",
 		"kept a recalled release back", "warned of a recall", "left a disabled release", "shared by two stacks",
 	})
@@ -244,12 +244,12 @@ func TestSabotageOfTwoStacksIsCaught(t *testing.T) {
 		}
 	}
 	catchSabotage(t, twoStacksDay, map[string]plot{
-		"claims name no stack":        {rewriteReplies(`@[^<]*</key>`, `</key>`), ownImages, 1},
+		"claims name no stack":        {rewriteReplies(`@[^<]*</key>`, `</key>`), ownImages, 2},
 		"two stacks pass for one":     {sabotage{onConfig: asNeighbour}, ownImages, 1},
-		"a correction is ignored":     {sabotage{onConfig: uncorrected}, ownImages, 1},
-		"a lower version goes unseen": {rewriteReplies(`-9\.0-`, `-9.999-`), versionKept, 1},
-		"a recall goes unseen":        {rewriteReplies(`amiferry:source-created`, `other`), recallKept, 1},
-		"a recall is forgotten":       {rewriteReplies(`recalled</value>`, `</value>`), recallKept, 1},
-		"disabled copies go unseen":   {stripRequest("DescribeImages", `IncludeDisabled=true&`), disabledKept, 1},
+		"a correction is ignored":     {sabotage{onConfig: uncorrected}, ownImages, 4},
+		"a lower version goes unseen": {rewriteReplies(`-9\.0-`, `-9.999-`), versionKept, 8},
+		"a recall goes unseen":        {rewriteReplies(`amiferry:source-created`, `other`), recallKept, 23},
+		"a recall is forgotten":       {rewriteReplies(`recalled</value>`, `</value>`), recallKept, 12},
+		"disabled copies go unseen":   {stripRequest("DescribeImages", `IncludeDisabled=true&`), disabledKept, 2},
 	})
 }

@@ -146,7 +146,7 @@ func (w *world) drawBadImages() {
 }
 
 func TestSeedsOfAnOrganization(t *testing.T) {
-	runSeeds(t, 40, organizationDay, []string{
+	runSeeds(t, 60, organizationDay, []string{
 		"canary made", "canary deleted", "canary disturbed", "lookalike", "passed a window", "passed a canary", "passed an earlier cluster",
 		"held by a window", "held by a canary", "held by an earlier cluster", "dud", "rolled back from a closed key", "pin moved", "recalled",
 		"member hung", "member refused", "member left", "not forwarded", "forged by another account", "denied by another account's copy",

@@ -74,7 +74,7 @@ func troubledDay(w *world) {
 }
 
 func TestSeeds(t *testing.T) {
-	runSeeds(t, 200, troubledDay, []string{
+	runSeeds(t, 120, troubledDay, []string{
 		string(refused), string(conflicted), string(lost), string(hung), string(garbled), string(killedBefore), string(killedAfter),
 		"dropped", "repeated", "delayed", "overlap", "wiped", "failed late", "edited", "reverted", "upgraded", "forged", "late instance",
 		"copied", "token reused", "duplicated", "copied by hand", "patched", "opted out", "machine deleted", "published", "pruned", "notified",

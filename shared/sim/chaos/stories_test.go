@@ -9,46 +9,53 @@ import (
 	"testing"
 )
 
-// runSeeds plays a story for each seed, by default for the usual number. It also fails
-// if the seeds pass only because one of the things in reach never happens in them.
+// patience is how many seeds are searched for one thing.
+const patience = 400
+
+// runSeeds plays a story for each seed, by default for the usual number. So that they do not pass
+// only because one of the things in reach never happens, it goes on until each has.
 func runSeeds(t *testing.T, usual uint64, story func(*world), reach []string) {
-	first, last, name := *from, *from+cmp.Or(*seeds, usual)-1, t.Name()
-	if *only != 0 {
-		first, last = *only, *only
-	}
 	var mu sync.Mutex
-	counts, ran := map[string]int{}, 0
-	for seed := first; seed <= last; seed++ {
-		t.Run(strconv.FormatUint(seed, 10), func(t *testing.T) {
-			t.Parallel()
-			w := simulate(t, seed, story)
-			if len(w.violations) > 0 {
-				v := w.violations[0]
-				// Printed at once: the testing package holds the story back until the last seed has run.
-				fmt.Printf("seed %d breaks %q: %s\n", seed, v.invariant, v.detail)
-				t.Errorf("\n%s\nReplay it with: go test ./shared/sim/chaos -run '%s$' -seed %d -v", w.told(), name, seed)
-			} else if *only != 0 {
-				t.Log("\n" + w.told())
-			}
-			mu.Lock()
-			defer mu.Unlock()
-			ran++
-			for kind, n := range w.count {
-				counts[kind] += n
-			}
-		})
-	}
-	t.Cleanup(func() {
-		if ran < int(usual) {
-			return
+	counts, name := map[string]int{}, t.Name()
+	play := func(t *testing.T, seed uint64) {
+		w := simulate(t, seed, story)
+		if len(w.violations) > 0 {
+			v := w.violations[0]
+			// Printed at once: the testing package holds the story back until the last seed has run.
+			fmt.Printf("seed %d breaks %q: %s\n", seed, v.invariant, v.detail)
+			t.Errorf("\n%s\nReplay it with: go test ./shared/sim/chaos -run '%s$' -seed %d -v", w.told(), name, seed)
+		} else if *only != 0 {
+			t.Log("\n" + w.told())
 		}
-		for _, kind := range reach {
-			t.Logf("%-30s %d", kind, counts[kind])
-			if counts[kind] == 0 {
-				t.Errorf("no seed got as far as %q", kind)
-			}
+		mu.Lock()
+		defer mu.Unlock()
+		for kind, n := range w.count {
+			counts[kind] += n
+		}
+	}
+	if *only != 0 {
+		play(t, *only)
+		return
+	}
+
+	end := *from + cmp.Or(*seeds, usual)
+	t.Run("seed", func(t *testing.T) {
+		for seed := *from; seed < end; seed++ {
+			t.Run(strconv.FormatUint(seed, 10), func(t *testing.T) {
+				t.Parallel()
+				play(t, seed)
+			})
 		}
 	})
+	for seed := end; seed < end+patience && slices.ContainsFunc(reach, func(kind string) bool { return counts[kind] == 0 }); seed++ {
+		play(t, seed)
+	}
+	for _, kind := range reach {
+		t.Logf("%-35s %d", kind, counts[kind])
+		if counts[kind] == 0 {
+			t.Errorf("no seed got as far as %q", kind)
+		}
+	}
 }
 
 // plot is a sabotage, and the invariant that must catch it.
@@ -60,7 +67,6 @@ type plot struct {
 }
 
 func catchSabotage(t *testing.T, story func(*world), plots map[string]plot) {
-	const patience = 400
 	for name, tc := range plots {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

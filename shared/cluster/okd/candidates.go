@@ -78,8 +78,13 @@ func (p *planner) wantDenied(w want) bool { return p.trace(w.source.ID, w, Marks
 // candidates lists the default images that a set could boot now.
 func (p *planner) candidates(set MachineSet, w want) (list []release.Candidate) {
 	ids := []string{w.regional}
+	bySource := map[image.Ref][]image.Copy{}
 	for _, c := range p.copies {
-		if c.Key == p.Key {
+		bySource[c.Source] = append(bySource[c.Source], c)
+	}
+	for _, c := range p.copies {
+		// A duplicate would only fail where its twin has.
+		if chosen, _ := image.Choose(bySource[c.Source], c.Source, p.Key); chosen.ID == c.ID {
 			ids = append(ids, c.ID)
 		}
 	}

@@ -24,6 +24,8 @@ type Marks struct {
 	Retried string
 	// Canary holds the last attempt at a canary for each image.
 	Canary string
+	// NewlyHeld is set from a hold until the next patch of the image.
+	NewlyHeld string
 }
 
 // MachineSet is a MachineSet, or the ControlPlaneMachineSet.
@@ -130,6 +132,7 @@ func (o machineSetObject) narrow() MachineSet {
 		Applied: notes[AnnotationApplied], Source: notes[AnnotationSource], Previous: notes[AnnotationPrevious],
 		Pinned: notes[AnnotationPinned], Adopted: notes[AnnotationAdopted], Advanced: notes[AnnotationAdvanced], Undone: notes[AnnotationUndone],
 		Joined: notes[AnnotationJoined], Failed: notes[AnnotationFailed], Retried: notes[AnnotationRetried], Canary: notes[AnnotationCanary],
+		NewlyHeld: notes[AnnotationNewlyHeld],
 	}
 	set.OSStream = cmp.Or(meta.Labels[labelOSStream], template.Metadata.Labels[labelOSStream])
 	set.Tracker, set.ByMCO = tracker(meta.metadata, meta.ManagedFields), writtenByMCO(meta.ManagedFields)

@@ -65,6 +65,7 @@ func (p *planner) holdRepaired() {
 }
 
 func holdStep(set MachineSet, why string) Step {
+	set.Marks.NewlyHeld = "true"
 	step := markStep(set, set.Marks, planned(set.Object(), finding.OptedOut, why+" The set will be labelled "+LabelHeld+"."), why+" The set is now labelled "+LabelHeld+".")
 	step.Patch.Metadata.Labels = map[string]nullable{LabelHeld: "true"}
 	return step

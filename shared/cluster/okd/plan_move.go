@@ -2,7 +2,6 @@ package okd
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -32,7 +31,7 @@ func (p *planner) move(set MachineSet, v verdict) {
 		p.claim(choice.Soaking.ID)
 	case choice.Hold == release.Failed:
 		delay = finding.Finding{Reason: finding.ImageFailed, State: finding.OK, Message: fmt.Sprintf("%s gave no node here.", options.Target.ID), Next: tryAgain(set.Name)}
-		if v.action == repair && !slices.ContainsFunc(policy.Rank(options.Candidates), func(c release.Candidate) bool { return !c.Failed }) {
+		if v.action == repair && !found {
 			// Nothing else launches, and the cause may yet be removed.
 			to, found = p.trace(options.Target.ID, v.want, Marks{}), true
 		} else if options.Target.ID != v.current.ID {

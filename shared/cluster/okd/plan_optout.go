@@ -52,8 +52,8 @@ func (p *planner) hold(set MachineSet, writes Write) (held bool) {
 	switch {
 	case e.Err != nil:
 		return stop(fmt.Sprintf("The opt-out failed: %v.", e.Err))
-	// The ledger may speak of an earlier hold. The mark says that the set was patched under this one.
-	case set.ByMCO && set.held() && writes.Held && set.Marks.Applied != "" && !covered && p.Version.Running == e.HeldVersion:
+	// The ledger may speak of an earlier hold, which `release` has ended.
+	case set.ByMCO && set.held() && writes.Held && set.Marks.NewlyHeld == "" && !covered && p.Version.Running == e.HeldVersion:
 		next += "\nOr, to have amiferry try again: " + amiferry("adopt", set.Name)
 		return stop("The set was held already, so amiferry has stopped.")
 	case e.spares(set.Labels, p.Version):
@@ -72,7 +72,6 @@ func (p *planner) hold(set MachineSet, writes Write) (held bool) {
 			"Sets labelled "+LabelHeld+" are now excluded from the MCO's boot image updates. All others stay enrolled."))
 	}
 	if !set.held() {
-		set.Marks.Applied, set.Marks.Source = "", "" // the MCO has replaced that image
 		p.do(holdStep(set, why))
 		p.clearMachines(set, "", false)
 	} else if !covered {

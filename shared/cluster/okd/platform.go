@@ -57,6 +57,7 @@ const (
 	LabelCanary           = "amiferry/canary"
 	AnnotationIgnore      = "amiferry/ignore"
 	AnnotationHeldVersion = "amiferry/held-version"
+	AnnotationNewlyHeld   = "amiferry/newly-held"
 	LabelHeld             = "amiferry/held"
 )
 

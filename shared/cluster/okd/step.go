@@ -72,7 +72,7 @@ func markStep(set MachineSet, marks Marks, f finding.Finding, done string) Step 
 			AnnotationApplied: nullable(marks.Applied), AnnotationSource: nullable(marks.Source), AnnotationPrevious: nullable(marks.Previous),
 			AnnotationPinned: nullable(marks.Pinned), AnnotationAdopted: nullable(marks.Adopted), AnnotationAdvanced: nullable(marks.Advanced),
 			AnnotationUndone: nullable(marks.Undone), AnnotationJoined: nullable(marks.Joined), AnnotationFailed: nullable(marks.Failed),
-			AnnotationRetried: nullable(marks.Retried), AnnotationCanary: nullable(marks.Canary),
+			AnnotationRetried: nullable(marks.Retried), AnnotationCanary: nullable(marks.Canary), AnnotationNewlyHeld: nullable(marks.NewlyHeld),
 		},
 	}}}
 }
@@ -80,7 +80,7 @@ func markStep(set MachineSet, marks Marks, f finding.Finding, done string) Step 
 // imageStep sets the id, drops filters and ARN, and writes the marks, all in
 // one patch: the webhook refuses any write that leaves a set without an id.
 func imageStep(set MachineSet, marks Marks, to lineage, f finding.Finding, why, whyPast string) Step {
-	marks.Applied, marks.Source, marks.Previous = to.ID, "", cmp.Or(string(set.RawAMI), "{}")
+	marks.Applied, marks.Source, marks.Previous, marks.NewlyHeld = to.ID, "", cmp.Or(string(set.RawAMI), "{}"), ""
 	if to.isDefault() {
 		marks.Source = to.source.String()
 	}

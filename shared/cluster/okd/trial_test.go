@@ -310,6 +310,31 @@ func TestRepairAvoidsAnImageThatFailed(t *testing.T) {
 	}
 }
 
+func TestAReleaseAheadOfTheStreamIsNoWayOut(t *testing.T) {
+	w := newWorld(t, okdsim.Options{})
+	w.copied("now", "next")
+	w.add("copy-now")
+	w.fate(okdsim.KeyUnusable, "copy-now")
+	w.scale(1)
+	w.visit(fleet.Visit{})
+	w.must(w.cluster.SetAMI(t.Context(), "a", okd.AMI{ID: w.ids["now"]}))
+	w.visit(fleet.Visit{})
+	w.wantImage("copy-now")
+}
+
+func TestTheDuplicateOfAFailedCopyIsNoFallback(t *testing.T) {
+	w := advancedWorld(t, okdsim.KeyUnusable)
+	var twin ec2sim.Image
+	w.EC2.EditImage(w.local("copy-now"), func(img *ec2sim.Image) { twin = *img })
+	twin.ID, twin.Name, twin.Created = "", "twin", w.Clock.Now()
+	w.EC2.AddImage(twin)
+	w.settings.Deny = []string{w.ids["next"]}
+	w.moveStream("next")
+	w.scale(1)
+	w.visit(fleet.Visit{})
+	w.wantImage("copy-old")
+}
+
 func TestMachinesThatBlockRecovery(t *testing.T) {
 	failedOnMine := func(w *world) {
 		w.image("mine", nil)

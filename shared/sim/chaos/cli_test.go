@@ -72,6 +72,11 @@ func (h handlers) command(ctx context.Context, fn function, payload json.RawMess
 	return findings, err
 }
 
+// rereads reports whether a run's last sight of a cluster may be a later one's look at it, and not its own visit.
+func (inv *invocation) rereads(name string) bool {
+	return inv.cause == string(applyCommand)+" " && slices.ContainsFunc(inv.config.Clusters, func(c config.Cluster) bool { return slices.Contains(c.After, name) })
+}
+
 // race runs a command while the stack does the same work.
 func (w *world) race() {
 	fn, name, stack := pick(&w.engine, applyCommand, applyCommand, applyCommand, mirrorCommand, pruneCommand), "", w.sweep

@@ -185,7 +185,10 @@ func (w *world) checkSickIsTold() {
 			}
 		}
 	}
-	if len(open) == 0 {
+	hidden := slices.ContainsFunc(slices.Collect(maps.Values(w.beliefs)), func(b belief) bool {
+		return b.findings[0].Account == w.sick.account && w.mayHide(b)
+	})
+	if len(open) == 0 && !hidden {
 		w.violate(converges, "%s is sick, and no one was told", w.sick.account)
 	}
 }

@@ -103,6 +103,12 @@ func (w *world) lostTrack(b belief) bool {
 	return b.from.unrecorded.Load() || w.wipedAt.After(b.from.started)
 }
 
+// mayHide reports whether a message was sent without the ledger, and so left no sign that it took an
+// alarm's place. An all-clear waits for the ledger, but it may fail just as a run beside it records the alarm.
+func (w *world) mayHide(b belief) bool {
+	return b.from != nil && b.from.unrecorded.Load() && (slices.ContainsFunc(b.findings, alarming) || w.hadTwin(b.from))
+}
+
 // hadTwin reports whether another run did the same work at the same time.
 func (w *world) hadTwin(inv *invocation) bool {
 	return slices.ContainsFunc(w.invocations, func(other *invocation) bool {
@@ -119,10 +125,7 @@ func (w *world) checkNews(standing []finding.Finding) {
 	}
 	for _, f := range standing {
 		b := w.beliefs[topicOf(f)]
-		// An alarm that was sent without the ledger leaves no sign that it took another's place.
-		// Nor does an all-clear, if the ledger fails just as a run beside it records the alarm.
-		unrecorded := b.from != nil && b.from.unrecorded.Load() && (slices.ContainsFunc(b.findings, alarming) || w.hadTwin(b.from))
-		if alarming(f) && !slices.ContainsFunc(b.findings, same(f)) && !unrecorded {
+		if alarming(f) && !slices.ContainsFunc(b.findings, same(f)) && !w.mayHide(b) {
 			w.violate(trueNews, "%s stands at %s, which is not the last word on it", topicOf(f), f.Reason)
 		}
 	}

@@ -175,6 +175,9 @@ func (w *world) heldAtGate(c *cluster, s *set) bool {
 		if !w.sound(e.Account) {
 			return held("a sick member")
 		}
+		if slices.Contains(settings.After, e.name) && !slices.ContainsFunc(e.sets, func(s *set) bool { return !s.ignored && s.chosen == "" }) {
+			return held("an earlier cluster that follows no stream")
+		}
 		failed := e.everBad[c.release] && w.believes(s.object(), finding.Warning, finding.FailedEarlier)
 		if !w.booted(e, wanted) && (failed || slices.Contains(settings.After, e.name)) {
 			return held("an earlier cluster")

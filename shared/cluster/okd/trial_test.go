@@ -326,7 +326,7 @@ func TestTheDuplicateOfAFailedCopyIsNoFallback(t *testing.T) {
 	w := advancedWorld(t, okdsim.KeyUnusable)
 	var twin ec2sim.Image
 	w.EC2.EditImage(w.local("copy-now"), func(img *ec2sim.Image) { twin = *img })
-	twin.ID, twin.Name, twin.Created = "", "twin", w.Clock.Now()
+	twin.ID, twin.Created = "", w.Clock.Now()
 	w.EC2.AddImage(twin)
 	w.settings.Deny = []string{w.ids["next"]}
 	w.moveStream("next")

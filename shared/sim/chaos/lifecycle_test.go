@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/amiferry/amiferry/shared/cluster/okd"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
@@ -102,8 +103,9 @@ func (w *world) hasFallback(c *cluster, s *set) bool {
 func (w *world) checkStuckOnDenied(c *cluster, s *set, id string) {
 	settings, _ := w.config.Cluster(c.name)
 	leftToMCO := w.image(c.Region, id).Owner == okdsim.Publisher
+	pinned := w.stored(c, s.name).Annotations[okd.AnnotationPinned] == w.source(c.release, s.arch).String()
 	switch {
-	case settings.Mode == config.Follow && !leftToMCO && w.hasFallback(c, s):
+	case settings.Mode == config.Follow && !leftToMCO && !pinned && w.hasFallback(c, s):
 		w.violate(converges, "%s stays on %s, which is denied, though another release is there", s.name, id)
 	case !w.believes(s.object(), finding.Warning, finding.ImageDenied):
 		w.violate(converges, "%s boots %s, which is denied, and no one was told", s.name, id)

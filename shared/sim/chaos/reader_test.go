@@ -106,13 +106,15 @@ func (w *world) lostTrack(b belief) bool {
 // mayHide reports whether a message was sent without the ledger, and so left no sign that it took an
 // alarm's place. An all-clear waits for the ledger, but it may fail just as a run beside it records the alarm.
 func (w *world) mayHide(b belief) bool {
-	return b.from != nil && b.from.unrecorded.Load() && (slices.ContainsFunc(b.findings, alarming) || w.hadTwin(b.from))
+	cannotWait := slices.ContainsFunc(b.findings, func(f finding.Finding) bool { return f.Reason != finding.Cleared })
+	return b.from != nil && b.from.unrecorded.Load() && (cannotWait || w.hadTwin(b.from))
 }
 
-// hadTwin reports whether another run did the same work at the same time.
+// hadTwin reports whether another run did the same work at the same time. Every run of copy takes up the open copies.
 func (w *world) hadTwin(inv *invocation) bool {
 	return slices.ContainsFunc(w.invocations, func(other *invocation) bool {
-		return other != inv && other.function == inv.function && other.cause == inv.cause && other.started.Before(inv.ended) && other.ended.After(inv.started)
+		return other != inv && other.function == inv.function && (other.cause == inv.cause || inv.function == copyFunction) &&
+			other.started.Before(inv.ended) && other.ended.After(inv.started)
 	})
 }
 
@@ -179,9 +181,11 @@ func (w *world) stillFailed(f finding.Finding) bool {
 	return false
 }
 
-// lastAnswer reports whether f refused a person's copy, which they have not asked for since.
+// lastAnswer reports whether f refused a person's copy, which they have not asked for since,
+// or one that a run beside it saw to its end with credentials from before the refusal.
 func (w *world) lastAnswer(f finding.Finding, from *invocation) bool {
-	return f.Reason == finding.MemberRefused && from.function == copyFunction && notify.ScopeOf(f) == "" && !slices.ContainsFunc(w.requests, func(r request) bool {
+	askedAgain := slices.ContainsFunc(w.requests, func(r request) bool {
 		return r.account == f.Account && r.object() == f.Object && r.by.started.After(from.ended) && !w.forgot(r.by)
 	})
+	return f.Reason == finding.MemberRefused && from.function == copyFunction && (notify.ScopeOf(f) == "" && !askedAgain || w.hadTwin(from))
 }

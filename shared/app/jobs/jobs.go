@@ -62,7 +62,7 @@ func Wire(cfg config.Config, clients Clients, store ledger.Store, c clock.Clock,
 	claimOf := func(m config.Mirror) image.Claim { return mirror.Claim(stack, m) }
 	o := Organization{Config: cfg, members: map[string]func() Set{}}
 	if members := cfg.Members(); len(members) > 0 {
-		o.Denials = &deny.Finder{Accounts: append(members, cfg.Hub), Ledger: store, Places: func() (_, _ []deny.Place) { return o.places() }}
+		o.Denials = &deny.Finder{Accounts: append(members, cfg.Hub), Ledger: store}
 	}
 	set := func(id string, client *cloud.Client) Set {
 		own, store := cfg.In(id), ledger.In(store, id)
@@ -77,6 +77,9 @@ func Wire(cfg config.Config, clients Clients, store ledger.Store, c clock.Clock,
 	o.Hub, o.wire = set("", hub), func(id string) Set { return set(id, clients(id)) }
 	for _, id := range cfg.Members() {
 		o.members[id] = sync.OnceValue(func() Set { return o.wire(id) })
+	}
+	if o.Denials != nil {
+		o.Denials.Places = o.places
 	}
 	return o
 }

@@ -107,17 +107,39 @@ func (m *moto) subscribe(t testing.TB, name, topic string) string {
 	return *queue.QueueUrl
 }
 
-// receive hands a queue's messages to handle, one at a time, until it is empty.
+// receive hands a queue's messages to handle, one at a time, until it is empty. One
+// whose delivery was lost comes back after a second, and is waited for.
 func (m *moto) receive(t testing.TB, queueURL string, handle func(sqstypes.Message)) (count int) {
 	client := sqs.NewFromConfig(m.aws)
-	for ; ; count++ {
-		out, err := client.ReceiveMessage(t.Context(), &sqs.ReceiveMessageInput{QueueUrl: &queueURL})
+	for wait := int32(0); ; {
+		out, err := client.ReceiveMessage(t.Context(), &sqs.ReceiveMessageInput{QueueUrl: &queueURL, VisibilityTimeout: 1, WaitTimeSeconds: wait})
 		programs.Must(t, err)
 		if len(out.Messages) == 0 {
-			return count
+			left := backlog(t, client, queueURL)
+			if left == 0 {
+				return count
+			} else if wait > 0 {
+				t.Fatalf("%s holds %d messages that it does not deliver", queueURL, left)
+			}
+			wait = 5
+			continue
 		}
+		wait, count = 0, count+1
 		handle(out.Messages[0])
 		_, err = client.DeleteMessage(t.Context(), &sqs.DeleteMessageInput{QueueUrl: &queueURL, ReceiptHandle: out.Messages[0].ReceiptHandle})
 		programs.Must(t, err)
 	}
+}
+
+func backlog(t testing.TB, client *sqs.Client, queueURL string) (count int) {
+	out, err := client.GetQueueAttributes(t.Context(), &sqs.GetQueueAttributesInput{QueueUrl: &queueURL, AttributeNames: []sqstypes.QueueAttributeName{
+		sqstypes.QueueAttributeNameApproximateNumberOfMessages, sqstypes.QueueAttributeNameApproximateNumberOfMessagesNotVisible,
+	}})
+	programs.Must(t, err)
+	for _, value := range out.Attributes {
+		n, err := strconv.Atoi(value)
+		programs.Must(t, err)
+		count += n
+	}
+	return count
 }

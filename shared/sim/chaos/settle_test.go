@@ -58,8 +58,12 @@ func (w *world) settle() {
 	w.checkRequests()
 
 	// The daily prune is part of the schedule, and may have work left.
+	pruned := w.count["pruned"]
 	w.pruneDue()
 	w.drain()
+	if w.count["pruned"] > pruned { // the next sweep forgets the trials of those images
+		w.sweepFor(sweepInterval)
+	}
 	if w.sick.account != "" { // a passing fault is told the second time
 		w.runFor(sweepInterval)
 		w.pruneDue()

@@ -162,7 +162,8 @@ func (w *world) checkNews(standing []finding.Finding) {
 
 // coolOff lets the quiet hour pass after which a flapping alert is cleared.
 func (w *world) coolOff(round func()) {
-	if w.holds(func(f finding.Finding) bool { return f.Flapping }) {
+	flaps := func(f finding.Finding) bool { return f.Flapping }
+	if slices.ContainsFunc(w.inbox, func(m notify.Message) bool { return slices.ContainsFunc(m.Findings, flaps) }) {
 		w.runFor(time.Hour)
 		round()
 	}

@@ -215,3 +215,17 @@ func TestFailedRequestLeavesNoClaim(t *testing.T) {
 	w.Settle()
 	ft.Equal(t, "claims", image.Copy{Image: w.CopyOf(source, ft.Home).Image}.Claims(), mirrored)
 }
+
+func TestACopyThatIsMadeAgainKeepsItsClaim(t *testing.T) {
+	w := newWorld(t, "{}")
+	invoke(w, manual)
+	w.Notifier.Publisher = brokenTopic{}
+	w.Clock.Advance(time.Hour)
+	if _, err := w.Sweep(t.Context()); err == nil {
+		t.Fatal("the arrival was told")
+	}
+	w.EC2.Deregister(w.CopyOf(source, ft.Home).Ref)
+	w.Notifier.Publisher = w.Rig
+	w.Pass(time.Hour)
+	ft.Equal(t, "claims", image.Copy{Image: w.CopyOf(source, ft.Home).Image}.Claims(), byHand)
+}

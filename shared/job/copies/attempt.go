@@ -79,7 +79,8 @@ func (a attempt) advance(ctx context.Context) Result {
 		}
 		spent = last
 	}
-	return a.start(ctx, last+1, spent, rec.Claims)
+	// Whoever is still to be told has a claim too, if the copy that carried it has gone.
+	return a.start(ctx, last+1, spent, slices.Concat(rec.Claims, rec.Announce))
 }
 
 // unread answers after a look-up has failed.

@@ -64,8 +64,11 @@ func (n *neighbour) Put(ctx context.Context, events []discover.Announcement) err
 	})
 }
 
-func (n *neighbour) Publish(ctx context.Context, _ notify.Message) error {
-	return services{n.w}.send(ctx, &call{service: snsService, action: "publish", writes: true}, func() error { return nil })
+func (n *neighbour) Publish(ctx context.Context, m notify.Message) error {
+	return services{n.w}.send(ctx, &call{service: snsService, action: "publish", writes: true}, func() error {
+		n.w.inbox = append(n.w.inbox, m)
+		return nil
+	})
 }
 
 // secondTable keeps the neighbour's records apart, under other kinds.

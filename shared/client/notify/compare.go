@@ -65,10 +65,13 @@ func (c comparison) alertDue() bool {
 // lastSent is when an open alert with a key was last sent, and whether one may have been since.
 func lastSent(open map[string]OpenAlert, key string) (at time.Time, inDoubt bool) {
 	for _, s := range open {
-		if s.Sent.After(at) && s.key() == key {
+		if !s.told() || s.key() != key {
+			continue
+		}
+		if s.Sent.After(at) {
 			at = s.Sent
 		}
-		inDoubt = inDoubt || s.InDoubt && s.key() == key
+		inDoubt = inDoubt || s.InDoubt
 	}
 	return at, inDoubt
 }

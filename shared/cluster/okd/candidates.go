@@ -75,19 +75,23 @@ func (p *planner) imagesOf(w want) []string {
 
 func (p *planner) wantDenied(w want) bool { return p.trace(w.source.ID, w, Marks{}).denied }
 
-// candidates lists the default images that a set could boot now.
-func (p *planner) candidates(set MachineSet, w want) (list []release.Candidate) {
-	ids := []string{w.regional}
+// chosenCopies leaves out duplicates, which would only fail where their twins have.
+func (p *planner) chosenCopies() (ids []string) {
 	bySource := map[image.Ref][]image.Copy{}
 	for _, c := range p.copies {
 		bySource[c.Source] = append(bySource[c.Source], c)
 	}
 	for _, c := range p.copies {
-		// A duplicate would only fail where its twin has.
 		if chosen, _ := image.Choose(bySource[c.Source], c.Source, p.Key); chosen.ID == c.ID {
 			ids = append(ids, c.ID)
 		}
 	}
+	return ids
+}
+
+// candidates lists the default images that a set could boot now.
+func (p *planner) candidates(set MachineSet, w want) (list []release.Candidate) {
+	ids := append([]string{w.regional}, p.chosen()...)
 	for _, c := range p.installerCopies {
 		ids = append(ids, c.ID)
 	}

@@ -58,6 +58,8 @@ type planner struct {
 	// stages holds how far the sets that are to move have got, by release.
 	stages map[string]cluster.Progress
 	window func() cluster.Hold
+	// chosen is chosenCopies, which is the same for every set.
+	chosen func() []string
 }
 
 func newPlanner(s Snapshot) *planner {
@@ -68,6 +70,7 @@ func newPlanner(s Snapshot) *planner {
 		window: sync.OnceValue(func() cluster.Hold { return cluster.WindowHold(s.Settings.Window, s.Now) }),
 	}
 	p.index()
+	p.chosen = sync.OnceValue(p.chosenCopies)
 	return p
 }
 

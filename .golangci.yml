@@ -8,7 +8,7 @@ linters:
     errcheck:
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
     depguard:
-      # One line for each folder: those that may not import it. See docs/architecture.md.
+      # One line for each folder: those that may not import it. See docs/develop/architecture.md.
       rules:
         infra: {deny: [{pkg: github.com/amiferry/amiferry/infra}], files: ["**/{scripts,functions,shared}/**", "!**/shared/sim/cfn/**", "!$test"]}
         sim: {deny: [{pkg: github.com/amiferry/amiferry/shared/sim}], files: ["**/shared/{handler,app,cluster,job,client,config,image,input,finding}/**", "!$test"]}

@@ -46,7 +46,7 @@ fuzz: ## Fuzz each parser for a short while
 		go test ./$$(dirname $$file) -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) || exit; \
 	done
 
-bench: tools $(TOOLS)/awscli ## Measure the budgets in docs/performance.md
+bench: tools $(TOOLS)/awscli ## Measure the budgets in docs/reference/performance.md
 	go test -tags e2e -p 1 -timeout 1h -run '^$$' -bench . -benchtime 1x ./scripts/e2e/... ./shared/handler ./shared/job/prune ./shared/job/mirror
 
 build: ## Build dist/amiferry, and dist/<function>/bootstrap for Lambda

@@ -42,7 +42,7 @@ func starter(c config.Cluster) string {
 	} else if kind.Of(c.Kind).Pins {
 		cluster += "    mode: " + string(c.Mode) + "  # propose, or follow to move the pins that you adopt\n"
 	}
-	return fmt.Sprintf(`# All keys are in docs/configuration.md. Check this file with: amiferry config
+	return fmt.Sprintf(`# All keys are in docs/reference/configuration.md. Check this file with: amiferry config
 version: 1
 %s
 notify:

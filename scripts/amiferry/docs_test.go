@@ -19,9 +19,9 @@ import (
 // eachMatch gives check the first group of every match in the README and the
 // manual, and fails if there is none.
 func eachMatch(t *testing.T, pattern string, check func(page, match string) error) {
-	pages, _ := filepath.Glob(filepath.Join(programs.Root(t), "docs/*.md"))
+	pages, _ := filepath.Glob(filepath.Join(programs.Root(t), "docs/*/*.md"))
 	count := 0
-	for _, page := range append(pages, filepath.Join(programs.Root(t), "README.md")) {
+	for _, page := range append(pages, filepath.Join(programs.Root(t), "docs/changelog.md"), filepath.Join(programs.Root(t), "README.md")) {
 		text, err := os.ReadFile(page)
 		programs.Must(t, err)
 		for _, m := range regexp.MustCompile(pattern).FindAllStringSubmatch(strings.ReplaceAll(string(text), "\\\n", ""), -1) {

@@ -32,8 +32,8 @@ func TestReferenceIsCurrent(t *testing.T) {
 	schemaJSON, err := json.MarshalIndent(schema, "", "  ")
 	programs.Must(t, err)
 	for name, generated := range map[string]string{
-		"cli.md": cliReference(t), "reasons.md": reasonReference(t), "amiferry.schema.json": string(schemaJSON) + "\n",
-		"configuration.md": "\n## Keys\n\n| key | type | meaning |\n|---|---|---|\n" + keyRows(schema, ""),
+		"reference/cli.md": cliReference(t), "reference/reasons.md": reasonReference(t), "amiferry.schema.json": string(schemaJSON) + "\n",
+		"reference/configuration.md": "\n## Keys\n\n| key | type | meaning |\n|---|---|---|\n" + keyRows(schema, ""),
 	} {
 		path := filepath.Join(programs.Root(t), "docs", name)
 		have, _ := os.ReadFile(path)

@@ -190,7 +190,7 @@ esac
 `
 
 func TestTheManualsJobKeepsAPullRequestUpToDate(t *testing.T) {
-	page, err := os.ReadFile(filepath.Join(programs.Root(t), "docs/gitops.md"))
+	page, err := os.ReadFile(filepath.Join(programs.Root(t), "docs/guide/gitops.md"))
 	programs.Must(t, err)
 	var workflow struct {
 		Jobs map[string]struct {

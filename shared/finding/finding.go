@@ -29,7 +29,7 @@ func (s State) Urgency() int {
 }
 
 // Reason is a stable CamelCase word. The comment on each constant is its entry
-// in docs/reasons.md: the cause, then a line that starts with "Cure:".
+// in docs/reference/reasons.md: the cause, then a line that starts with "Cure:".
 type Reason string
 
 // Finding is one result about one object.

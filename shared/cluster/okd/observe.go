@@ -35,7 +35,7 @@ func Identify(ctx context.Context, c *kube.Client) (Identity, error) {
 		err = finding.Problemf(finding.UnsupportedPlatform, checkCluster, "%s is not an OKD cluster: %w", c.Host(), err)
 	case err != nil:
 	case status.Platform.Type == "Azure":
-		err = finding.Problemf(finding.UnsupportedPlatform, "Stage a boot disk with `amiferry stage`, which prints the edit to make. See docs/azure.md.",
+		err = finding.Problemf(finding.UnsupportedPlatform, "Stage a boot disk with `amiferry stage`, which prints the edit to make. See docs/guide/azure.md.",
 			"%s runs on Azure, where amiferry patches nothing", status.InfraID)
 	case regionErr != nil || status.InfraID == "":
 		err = finding.Problemf(finding.UnsupportedPlatform, checkCluster, "Infrastructure gives no name and AWS region; its platform is %q", status.Platform.Type)

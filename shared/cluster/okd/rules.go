@@ -65,7 +65,7 @@ func (v ruling) and(format string, args ...any) ruling {
 	return v
 }
 
-// judge applies the rules in docs/okd.md. The numbers are its rows.
+// judge applies the rules in docs/reference/okd.md. The numbers are its rows.
 func (p *planner) judge(set MachineSet) ruling {
 	v := ruling{want: p.want(set)}
 	switch region := set.Spec.Placement.Region; {

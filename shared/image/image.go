@@ -38,6 +38,13 @@ type Image struct {
 	Snapshots    []string
 	// CopiedFrom is EC2's own record of the source id. Old copies lack it.
 	CopiedFrom string
+	// CopiedFromRegion is that source's region.
+	CopiedFromRegion string
+	// BuiltFrom is the instance that the image was made of. EC2 then records the
+	// instance's image as the source, although this one is no copy.
+	BuiltFrom string
+	// Verified is set for an image of AWS, or of a provider that AWS has verified.
+	Verified bool
 	Boot
 }
 

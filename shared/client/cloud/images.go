@@ -103,7 +103,9 @@ func imageOf(region string, in types.Image) image.Image {
 		State:      image.State(in.State),
 		Protected:  strings.HasPrefix(aws.ToString(in.DeregistrationProtection), "enabled"),
 		Tags:       tagMap(in.Tags),
-		CopiedFrom: aws.ToString(in.SourceImageId),
+		CopiedFrom: aws.ToString(in.SourceImageId), CopiedFromRegion: aws.ToString(in.SourceImageRegion),
+		BuiltFrom: aws.ToString(in.SourceInstanceId),
+		Verified:  slices.Contains([]string{"amazon", "aws-marketplace"}, aws.ToString(in.ImageOwnerAlias)),
 		Boot: image.Boot{
 			Arch:           image.Arch(in.Architecture),
 			ENA:            aws.ToBool(in.EnaSupport),

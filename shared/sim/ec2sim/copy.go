@@ -46,7 +46,7 @@ func (s *Sim) copyImage(r request) (any, error) {
 	img := &Image{
 		Image: image.Image{
 			Ref: image.Ref{Region: r.Region, ID: s.newID("ami")}, Name: r.Get("Name"), Owner: r.Account, State: image.Pending,
-			Created: now, Tags: tags["image"], CopiedFrom: source.ID, Boot: source.Boot,
+			Created: now, Tags: tags["image"], CopiedFrom: source.ID, CopiedFromRegion: source.Region, Boot: source.Boot,
 		},
 		Encrypted: source.Encrypted || r.Get("Encrypted") == "true", KMSKey: r.Get("KmsKeyId"), CompleteWithin: time.Duration(minutes) * time.Minute,
 		visibleAt: now.Add(s.InvisibleFor), listedAt: now.Add(s.UnlistedFor), readyAt: now.Add(s.CopyTime),

@@ -57,6 +57,8 @@ type Sim struct {
 	// AllowedProviders turns on Allowed AMIs in a region, which hides the images
 	// of all other accounts.
 	AllowedProviders map[string][]string
+	// Regions lists those that an account has enabled. One with no entry has the DefaultRegions.
+	Regions map[string][]string
 	// Around, if set, wraps each call. It may delay it, fail it without running
 	// it, or run it and then fail it, as when a response is lost.
 	Around func(call Call, run func() error) error

@@ -41,6 +41,7 @@ var actions = map[string]action{
 	"DescribeInstanceTypes":          (*Sim).describeInstanceTypes,
 	"DescribeInstances":              (*Sim).describeInstances,
 	"DescribeLaunchTemplateVersions": (*Sim).describeTemplateVersions,
+	"DescribeRegions":                (*Sim).describeRegions,
 	"DescribeSnapshotAttribute":      (*Sim).describeSnapshotAttribute,
 	"DescribeSnapshots":              (*Sim).describeSnapshots,
 	"GetAllowedImagesSettings":       (*Sim).getAllowedImages,

@@ -192,6 +192,9 @@ type xmlImage struct {
 	LastLaunched   string      `xml:"lastLaunchedTime,omitempty"`
 	Protection     string      `xml:"deregistrationProtection"`
 	Source         string      `xml:"sourceImageId,omitempty"`
+	SourceRegion   string      `xml:"sourceImageRegion,omitempty"`
+	SourceInstance string      `xml:"sourceInstanceId,omitempty"`
+	OwnerAlias     string      `xml:"imageOwnerAlias,omitempty"`
 	Arch           image.Arch  `xml:"architecture"`
 	ENA            bool        `xml:"enaSupport,omitempty"`
 	BootMode       string      `xml:"bootMode,omitempty"`
@@ -220,6 +223,7 @@ func imageXML(img image.Image) xmlImage {
 	out := xmlImage{
 		ID: img.ID, Name: img.Name, Owner: img.Owner, State: img.State, StateReason: img.StateReason,
 		Created: img.Created.UTC().Format(layout), Protection: "disabled", Source: img.CopiedFrom,
+		SourceRegion: img.CopiedFromRegion, SourceInstance: img.BuiltFrom, OwnerAlias: map[bool]string{true: "amazon"}[img.Verified],
 		Arch: img.Arch, ENA: img.ENA, BootMode: img.BootMode, Virtualization: img.Virtualization,
 		RootType: img.RootDeviceType, RootName: img.RootDeviceName, Tags: xmlTags(img.Tags),
 		Devices: []xmlDevice{{Name: img.RootDeviceName, Snapshot: img.Snapshots[0], Size: img.RootGiB, Encrypted: img.Encrypted}},

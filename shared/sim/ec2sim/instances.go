@@ -16,6 +16,8 @@ type Instance struct {
 	Tags                                map[string]string
 	// Managed is set if a service such as EKS runs it, which hides it from plain listings.
 	Managed bool
+	// Launched is by default the time at which it was added.
+	Launched time.Time
 
 	reason string
 	ended  time.Time
@@ -25,6 +27,7 @@ type Instance struct {
 func (s *Sim) AddInstance(i Instance) string {
 	defer s.lock()()
 	i.ID, i.Account, i.State = cmp.Or(i.ID, s.newID("i")), cmp.Or(i.Account, Account), cmp.Or(i.State, "running")
+	i.Launched = cmp.Or(i.Launched, s.clock.Now())
 	s.instances = append(s.instances, i)
 	if img := s.images[image.Ref{Region: i.Region, ID: i.ImageID}]; img != nil {
 		img.launches = append(img.launches, s.clock.Now())
@@ -70,19 +73,21 @@ func (s *Sim) describeInstances(r request) (any, error) {
 		return nil, err
 	}
 	type reservation struct {
-		Owner  string `xml:"ownerId"`
-		ID     string `xml:"instancesSet>item>instanceId"`
-		Image  string `xml:"instancesSet>item>imageId"`
-		State  string `xml:"instancesSet>item>instanceState>name"`
-		Code   string `xml:"instancesSet>item>stateReason>code,omitempty"`
-		Reason string `xml:"instancesSet>item>stateReason>message,omitempty"`
+		Owner    string    `xml:"ownerId"`
+		ID       string    `xml:"instancesSet>item>instanceId"`
+		Image    string    `xml:"instancesSet>item>imageId"`
+		State    string    `xml:"instancesSet>item>instanceState>name"`
+		Code     string    `xml:"instancesSet>item>stateReason>code,omitempty"`
+		Reason   string    `xml:"instancesSet>item>stateReason>message,omitempty"`
+		Launched time.Time `xml:"instancesSet>item>launchTime"`
+		Tags     []xmlTag  `xml:"instancesSet>item>tagSet>item"`
 	}
 	var found []reservation
 	for _, i := range s.instances {
 		if s.listsInstance(r, i) &&
 			sel.matches(map[string]string{"instance-id": i.ID, "image-id": i.ImageID, "instance-state-name": i.State}, i.Tags) {
 			code, _, _ := strings.Cut(i.reason, ":")
-			found = append(found, reservation{i.Account, i.ID, i.ImageID, i.State, code, i.reason})
+			found = append(found, reservation{i.Account, i.ID, i.ImageID, i.State, code, i.reason, i.Launched.UTC().Truncate(time.Second), xmlTags(i.Tags)})
 		}
 	}
 	var out struct {

@@ -184,14 +184,19 @@ func setScalar(v reflect.Value, text string) error {
 
 // Suggest says which of the choices was probably meant, or lists them.
 func Suggest(got string, choices []string) string {
+	if best, ok := Closest(got, choices); ok {
+		return fmt.Sprintf("did you mean %q?", best)
+	}
+	return "use one of: " + strings.Join(choices, ", ")
+}
+
+// Closest returns the choice that got is probably a slip for, if there is one.
+func Closest(got string, choices []string) (string, bool) {
 	best, bestDistance := "", max(2, len(got)/3)+1
 	for _, choice := range choices {
 		if d := levenshtein.ComputeDistance(strings.ToLower(got), strings.ToLower(choice)); d < bestDistance {
 			best, bestDistance = choice, d
 		}
 	}
-	if best != "" {
-		return fmt.Sprintf("did you mean %q?", best)
-	}
-	return "use one of: " + strings.Join(choices, ", ")
+	return best, best != ""
 }

@@ -76,13 +76,13 @@ func dropped(m input.Manifest, object, path string, known []string) (findings []
 }
 
 func correction(m input.Manifest, key string, known []string) string {
-	switch suggestion := input.Suggest(key, known); {
+	switch meant, slip := input.Closest(key, known); {
 	case m.Version == v1alpha3 && slices.Contains(groupFieldsOf[v1alpha2], key) && strings.HasPrefix(key, "rootVolume"):
 		return "In v1alpha3, write it under spec.rootVolume, such as rootVolume: {size: 128}."
 	case m.Version == v1alpha2 && key == "rootVolume":
 		return "In v1alpha2, write spec.rootVolumeSize, spec.rootVolumeType and so on."
-	case strings.HasSuffix(suggestion, "?"):
-		return "Correct it: " + suggestion
+	case slip:
+		return fmt.Sprintf("Correct it: did you mean %q?", meant)
 	}
 	return "Remove it, or check its indentation. If a newer kops has this field, do nothing."
 }

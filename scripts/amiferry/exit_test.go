@@ -123,7 +123,7 @@ func TestExitStatusOfEveryCommandThatWrites(t *testing.T) {
 	)
 	type given = []circumstance
 	paused, skipped := ignored(okd.Infrastructures, "cluster"), ignored(okd.MachineSets, "worker")
-	tested := []string{"demo", "plan", "check", "config", "doctor", "status", "member-template"} // these change nothing
+	tested := []string{"demo", "plan", "check", "config", "doctor", "status", "member-template", "explain"} // these change nothing
 	for _, tc := range []struct {
 		line, when string
 		given      given
@@ -230,7 +230,7 @@ func TestExitStatusOfEveryCommandThatWrites(t *testing.T) {
 			w.runIn(w.ctx, tc.status, tc.line+w.args, tc.says)
 		})
 	}
-	for _, cmd := range (&app{}).commands() {
+	for _, cmd := range (&app{}).rootCommand().Commands() {
 		if !slices.Contains(tested, cmd.Name()) {
 			t.Errorf("%s has no row", cmd.Name())
 		}

@@ -33,9 +33,11 @@ const (
 
 // errRemains ends a command whose output has said that work remains or that a
 // person is needed. errReported ends one whose output has explained a failure.
+// errFindingsRemain is the errRemains that --fail-on may overrule.
 var (
-	errRemains  = errors.New("work remains")
-	errReported = errors.New("failed")
+	errRemains        = errors.New("work remains")
+	errFindingsRemain = fmt.Errorf("%w in the findings", errRemains)
+	errReported       = errors.New("failed")
 )
 
 // app is what commands share: the outside world, and the global flags.
@@ -54,6 +56,7 @@ type app struct {
 	kubeconfig  string
 	kubeContext string
 	output      format
+	failOn      failOn
 	verbose     bool
 	noStack     bool
 	// writing is set for a command that may change clusters or images.
@@ -89,7 +92,7 @@ func (a *app) run(ctx context.Context, args []string) int {
 	root.SetArgs(args)
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
-	switch err := root.ExecuteContext(log.WithContext(ctx)); {
+	switch err := a.failOn.judge(root.ExecuteContext(log.WithContext(ctx))); {
 	case ctx.Err() != nil && (err == nil || errors.Is(err, errRemains)):
 		// A step that was cut short may have left no finding.
 		fmt.Fprintln(a.stderr, "Interrupted. Run the same command again to finish.")

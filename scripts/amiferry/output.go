@@ -51,7 +51,9 @@ func (a *app) invocation(cluster string) finding.Invocation {
 }
 
 // complete makes findings plain, and gives them their keys and their commands this run's flags, in place.
+// Every finding that a command reports passes through it, so --fail-on sees them here.
 func (a *app) complete(findings []finding.Finding) []finding.Finding {
+	a.failOn.note(findings)
 	for i, f := range findings {
 		f.Next = a.invocation(f.Cluster).Complete(f.Next)
 		findings[i] = f.Keyed().Plain()
@@ -61,7 +63,7 @@ func (a *app) complete(findings []finding.Finding) []finding.Finding {
 
 func outcome(findings []finding.Finding) error {
 	if finding.Any(findings, finding.Planned, finding.Waiting, finding.Attention) {
-		return errRemains
+		return errFindingsRemain
 	}
 	return nil
 }
@@ -97,7 +99,11 @@ func (a *app) printFindings(findings []finding.Finding) error {
 	}
 	rows := make([][]string, len(groups))
 	for i, g := range groups {
-		rows[i] = []string{string(g.State), g.Object, string(g.Reason), change(g.Finding)}
+		reason := string(g.Reason)
+		if g.Silenced {
+			reason += " (silenced)"
+		}
+		rows[i] = []string{string(g.State), g.Object, reason, change(g.Finding)}
 	}
 	var b strings.Builder
 	heading := ""

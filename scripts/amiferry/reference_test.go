@@ -5,9 +5,6 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
-	"go/ast"
-	"go/parser"
-	"go/token"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -17,6 +14,7 @@ import (
 
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/config/kind"
+	"github.com/amiferry/amiferry/shared/finding/explain"
 	"github.com/amiferry/amiferry/shared/sim/programs"
 )
 
@@ -68,23 +66,13 @@ func cliReference(t *testing.T) string {
 }
 
 func reasonReference(t *testing.T) string {
-	paths, _ := filepath.Glob(filepath.Join(programs.Root(t), "shared/finding/reasons_*.go"))
+	categories, err := explain.All()
+	programs.Must(t, err)
 	var b strings.Builder
-	for _, path := range paths {
-		file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.ParseComments)
-		programs.Must(t, err)
-		for _, decl := range file.Decls {
-			group := decl.(*ast.GenDecl)
-			fmt.Fprintf(&b, "\n## %s\n| reason | cause | cure |\n|---|---|---|\n", group.Doc.Text())
-			for _, spec := range group.Specs {
-				constant := spec.(*ast.ValueSpec)
-				name := constant.Names[0].Name
-				cause, cure, ok := strings.Cut(strings.Join(strings.Fields(constant.Doc.Text()), " "), " Cure: ")
-				if !ok || constant.Values[0].(*ast.BasicLit).Value != `"`+name+`"` {
-					t.Errorf("%s needs its own name as its value, and a comment with a cause and a Cure: line", name)
-				}
-				fmt.Fprintf(&b, "| `%s` | %s | %s |\n", name, cause, cure)
-			}
+	for _, c := range categories {
+		fmt.Fprintf(&b, "\n## %s\n\nCategory `%s`.\n\n| reason | cause | cure |\n|---|---|---|\n", c.Title, c.Name)
+		for _, e := range c.Reasons {
+			fmt.Fprintf(&b, "| `%s` | %s | %s |\n", e.Reason, e.Cause, e.Cure)
 		}
 	}
 	return b.String()

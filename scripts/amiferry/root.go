@@ -11,6 +11,9 @@ import (
 // version is set by make dist.
 var version string
 
+// The help lists a group's commands in the order of their use, not of the alphabet.
+func init() { cobra.EnableCommandSorting = false }
+
 func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "amiferry",
@@ -36,16 +39,55 @@ Exit status: 0 done; 1 error or bad input; 2 work remains or a person is needed.
 	flags.BoolVar(&a.noStack, "no-stack", false, "say that no stack is deployed, where your credentials may not ask")
 	flags.VarP(&a.output, "output", "o", "text or json")
 	flags.BoolVar(&a.verbose, "verbose", false, "list each finding, even those that share a cause")
-	root.AddCommand(a.commands()...)
+	for _, g := range a.commandGroups() {
+		root.AddGroup(&cobra.Group{ID: g.title, Title: g.title + ":"})
+		for _, cmd := range g.commands {
+			cmd.GroupID = g.title
+			root.AddCommand(cmd)
+		}
+	}
 	return root
 }
 
-func (a *app) commands() []*cobra.Command {
-	return []*cobra.Command{
-		a.demoCommand(), a.planCommand(), a.applyCommand(), a.editCommand(), a.copyCommand(), a.mirrorCommand(),
-		a.rollbackCommand(), a.adoptCommand(), a.releaseCommand(), a.pruneCommand(),
-		a.checkCommand(), a.setImageCommand(), a.stageCommand(),
-		a.initCommand(), a.configCommand(), a.connectCommand(), a.memberTemplateCommand(), a.doctorCommand(), a.statusCommand(),
+// commandGroup is a section of amiferry --help.
+type commandGroup struct {
+	title    string
+	commands []*cobra.Command
+}
+
+// commandGroups lists every command. One that reports findings takes --fail-on.
+func (a *app) commandGroups() []commandGroup {
+	return []commandGroup{
+		{"Look", []*cobra.Command{
+			a.withFailOn(a.planCommand()),
+			a.withFailOn(a.statusCommand()),
+			a.withFailOn(a.checkCommand()),
+			a.explainCommand(),
+			a.demoCommand(),
+		}},
+		{"Change", []*cobra.Command{
+			a.withFailOn(a.applyCommand()),
+			a.withFailOn(a.editCommand()),
+			a.withFailOn(a.rollbackCommand()),
+			a.withFailOn(a.adoptCommand()),
+			a.withFailOn(a.releaseCommand()),
+		}},
+		{"Set up", []*cobra.Command{
+			a.initCommand(),
+			a.configCommand(),
+			a.withFailOn(a.connectCommand()),
+			a.memberTemplateCommand(),
+			a.withFailOn(a.doctorCommand()),
+		}},
+		{"Images", []*cobra.Command{
+			a.withFailOn(a.copyCommand()),
+			a.withFailOn(a.mirrorCommand()),
+			a.withFailOn(a.pruneCommand()),
+		}},
+		{"Other platforms", []*cobra.Command{
+			a.withFailOn(a.setImageCommand()),
+			a.withFailOn(a.stageCommand()),
+		}},
 	}
 }
 

@@ -72,7 +72,10 @@ func (a *app) setImage(ctx context.Context, flags setImageFlags) error {
 	}
 	if err := a.consentToReimage(plan, flags.yes); err != nil {
 		if a.output == formatJSON {
-			return a.reportCheck(plan.Rows(), planned)
+			if printErr := a.reportCheck(plan.Rows(), planned); !errors.Is(printErr, errRemains) {
+				return printErr
+			}
+			return errRemains // nothing was changed, whatever --fail-on lists
 		}
 		return err
 	}
@@ -88,6 +91,7 @@ func (a *app) refuseImageChange(plan *reimage.Plan) error {
 // consentToReimage shows the preflight, and asks unless --yes has answered.
 func (a *app) consentToReimage(plan *reimage.Plan, yes bool) error {
 	if a.output != formatJSON || !yes {
+		a.failOn.note(plan.Preflight)
 		show := *a
 		if a.output == formatJSON {
 			// Standard output is kept for the one document.

@@ -3,6 +3,7 @@
 package finding
 
 import (
+	"embed"
 	"slices"
 	"strings"
 	"unicode"
@@ -28,9 +29,18 @@ func (s State) Urgency() int {
 	return slices.Index([]State{OK, Waiting, Planned, Warning, Changed, Attention}, s)
 }
 
-// Reason is a stable CamelCase word. The comment on each constant is its entry
-// in docs/reference/reasons.md: the cause, then a line that starts with "Cure:".
+// Reason is a stable CamelCase word. A platform reuses the reasons of the
+// category "rollout" before it adds one.
+//
+// Declare a reason in a reasons_*.go file, in a const block under a comment such
+// as "Category: rollout". Its own comment is what amiferry explain and the
+// reference say: the cause, then a line that starts with "Cure:".
 type Reason string
+
+// Declarations holds the files that declare the reasons, for package explain.
+//
+//go:embed reasons_*.go
+var Declarations embed.FS
 
 // Finding is one result about one object.
 type Finding struct {
@@ -52,6 +62,8 @@ type Finding struct {
 	Key string `json:"key,omitempty"`
 	// Flapping marks, in a notification, an alert that came back soon after its all-clear.
 	Flapping bool `json:"flapping,omitempty"`
+	// Silenced says that a silence keeps the finding out of notifications.
+	Silenced bool `json:"silenced,omitempty"`
 }
 
 // Schema is the version of Document.

@@ -1,6 +1,6 @@
 package finding
 
-// Reaching AWS and clusters
+// Category: access
 const (
 	// AWS throttled a call, failed or did not answer. Nothing is concluded from such a call.
 	// Cure: None at first: the next run tries again. If it lasts, check the route from the function's subnets to AWS.
@@ -11,9 +11,6 @@ const (
 	// amiferry has no credentials for a member account: STS refuses its role, or the account's profile cannot be used. Nothing is done there, and other accounts are not affected.
 	// Cure: Deploy or update the stack that `amiferry member-template` prints in that account, or take the account out of the config.
 	MemberRefused Reason = "MemberRefused"
-	// An id in `deny` may be a copy in an account or region that cannot be read, so its release is not known. Until it is, nothing new is published or shared, and no working set is moved. Repairs go on.
-	// Cure: Make that account readable, or put the id of the release's source image in `deny` instead.
-	DenyUnresolved Reason = "DenyUnresolved"
 	// A region does not accept the credentials, as happens in an opt-in region that is not enabled.
 	// Cure: Enable the region for the account, or take it out of the request.
 	RegionDisabled Reason = "RegionDisabled"
@@ -50,4 +47,13 @@ const (
 	// An earlier warning or attention no longer holds. It appears in notifications only.
 	// Cure: None.
 	Cleared Reason = "Cleared"
+	// The AWS credentials see none of the cluster's instances, so they are for another account. Every private image would look missing. Or they are not of the config's `hub`, or a member's `profile` is not that member's.
+	// Cure: Give the cluster its `account` in the config, or use the right account's profile.
+	WrongAccount Reason = "WrongAccount"
+	// The config gives a cluster another region than its own, so its events do not reach the stack.
+	// Cure: Correct `region`, and deploy again.
+	RegionMismatch Reason = "RegionMismatch"
+	// The cluster is not OKD or OpenShift on AWS.
+	// Cure: Check the kubeconfig and `kind`. For Azure, see `amiferry stage`.
+	UnsupportedPlatform Reason = "UnsupportedPlatform"
 )

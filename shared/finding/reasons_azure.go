@@ -1,6 +1,6 @@
 package finding
 
-// Azure
+// Category: azure
 const (
 	// A blob is complete: a verified VHD in a page blob, or an Ignition file in a block blob.
 	// Cure: None. For a VHD, `next` has the steps that make new nodes boot it.

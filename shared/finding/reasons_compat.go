@@ -1,6 +1,6 @@
 package finding
 
-// Images and instance types
+// Category: image
 const (
 	// Nothing in EC2's metadata keeps the image from booting the instance type.
 	// Cure: None.
@@ -50,19 +50,18 @@ const (
 	// The instance type attaches volumes as NVMe, and the image dates from before 2018 or lacks ENA. This is a guess.
 	// Cure: Boot one node and check its volumes, or use a newer image.
 	NVMeUncertain Reason = "NVMeUncertain"
-)
-
-// Files given to check
-const (
 	// `amiferry check` does not understand an object, or its wrapper has yet to fill in what it launches. Nothing in it was checked.
 	// Cure: None if it starts no machines. Otherwise render it, as `next` says, and check the result.
 	DocumentSkipped Reason = "DocumentSkipped"
 	// `amiferry check` read the files, but found no image to check in them.
 	// Cure: Go by the warnings beside it. For a kops group, set `spec.image`.
 	NothingChecked Reason = "NothingChecked"
+	// An EC2NodeClass selects an image that its owner has deprecated. It still launches, until it is deleted.
+	// Cure: Select a newer image.
+	ImageDeprecated Reason = "ImageDeprecated"
 )
 
-// Failed launches
+// Category: launch
 const (
 	// An instance ended at launch, as it does when its launcher may not use the KMS key of the image or of a volume. The key itself may well be enabled.
 	// Cure: Enable the key, and name the launcher in its policy. For a group, that is `AWSServiceRoleForAutoScaling`.
@@ -76,4 +75,7 @@ const (
 	// A group of a configured cluster could not launch, for a cause that is not known to be its image, such as capacity, a quota or the network.
 	// Cure: Go by AWS's words in the message. Auto Scaling keeps trying.
 	GroupLaunchBlocked Reason = "GroupLaunchBlocked"
+	// A MachineSet's Machines do not become nodes, and nothing shows that the image is at fault: quota, capacity, spot, a subnet, a person's termination.
+	// Cure: Remove the cause in the message. A Failed Machine never retries, so then delete it.
+	LaunchBlocked Reason = "LaunchBlocked"
 )

@@ -1,6 +1,6 @@
 package finding
 
-// Copies
+// Category: copy
 const (
 	// A copy does not exist yet, and a real run would start it.
 	// Cure: Run the command without `--dry-run`.
@@ -27,7 +27,7 @@ const (
 	// Cure: Subscribe, and use the seller's image in each region.
 	MarketplaceImage Reason = "MarketplaceImage"
 	// A KMS key is missing, disabled, in another region, or not usable by the caller. It may be the one in `copies.kmsKeys`, the source's, or the default EBS key.
-	// Cure: Correct `copies.kmsKeys` or [the key's policy](security.md#kms-keys), then run `amiferry copy`.
+	// Cure: Correct `copies.kmsKeys` or the key's policy, then run `amiferry copy`.
 	KeyUnusable Reason = "KeyUnusable"
 	// The organization's tag policy refuses a tag that amiferry sets. The message names the key.
 	// Cure: Correct the key's spelling or value in `copies.tags`, or have the policy allow it.

@@ -1,6 +1,6 @@
 package finding
 
-// EKS Anywhere on bare metal
+// Category: eksa
 const (
 	// The sweep found the cluster reconciled, with its machines settled.
 	// Cure: None.

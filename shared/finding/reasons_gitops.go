@@ -1,7 +1,13 @@
 package finding
 
-// Editing manifests.
+// Category: gitops
 const (
+	// amiferry found the right image and may not write it: the mode is propose, or Argo CD, Flux, Helm or Terraform tracks the object. An EC2NodeClass must also be adopted.
+	// Cure: Commit the edit in `next`, which `amiferry edit` can make, or run `amiferry adopt`.
+	EditProposed Reason = "EditProposed"
+	// Something other than the MCO undid amiferry's patch, three times for a repair, and once for an EC2NodeClass.
+	// Cure: Make the edit in `next` where the object is defined. `amiferry adopt` makes amiferry try again.
+	PatchUndone Reason = "PatchUndone"
 	// `amiferry edit` gave a set its image in a file, or found it there already. The cluster does not have it yet.
 	// Cure: Commit the file, and have it synced.
 	ManifestEdited Reason = "ManifestEdited"

@@ -1,6 +1,6 @@
 package finding
 
-// Karpenter
+// Category: karpenter
 const (
 	// An EC2NodeClass's alias has no image for the cluster's version of Kubernetes. The class may still say Ready, and launch the images that it had before.
 	// Cure: Make the edit in `next`, which `amiferry edit` can make.
@@ -11,18 +11,12 @@ const (
 	// An EC2NodeClass selects by id, name, tags or parameter, and that gives no available image.
 	// Cure: Correct `spec.amiSelectorTerms`.
 	NoImageSelected Reason = "NoImageSelected"
-	// An EC2NodeClass selects an image that its owner has deprecated. It still launches, until it is deleted.
-	// Cure: Select a newer image.
-	ImageDeprecated Reason = "ImageDeprecated"
 	// amiferry did not look an EC2NodeClass's images up: the alias is for Windows, or its parameter may not be read.
 	// Cure: For a parameter, allow `ssm:GetParameter` on it, or annotate the class with `amiferry/ignore: "true"`.
 	ImageUnchecked Reason = "ImageUnchecked"
 	// A pin is ahead of the release that AWS recommends, or on one that AWS went back from. That is how a recall shows.
 	// Cure: Run the `amiferry rollback` in `next`, or wait for the next release.
 	PinNotRecommended Reason = "PinNotRecommended"
-	// A newer release lacks a variant, such as a GPU image, or AWS does not recommend it for every variant.
-	// Cure: None: the pin moves once the release is whole, or a later one is.
-	ReleaseIncomplete Reason = "ReleaseIncomplete"
 	// An EC2NodeClass's status does not show its present spec yet.
 	// Cure: None. Karpenter usually takes seconds, and up to 5 minutes after an upgrade.
 	AwaitingKarpenter Reason = "AwaitingKarpenter"

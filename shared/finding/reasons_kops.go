@@ -1,6 +1,6 @@
 package finding
 
-// kops
+// Category: kops
 const (
 	// `kops upgrade cluster` replaces an instance group's image with its channel's, because the image is unset or has one of the channel's name prefixes.
 	// Cure: None if you want that. To keep the image, name it by id or by `ssm:` parameter.

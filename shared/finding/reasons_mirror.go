@@ -1,6 +1,6 @@
 package finding
 
-// Mirrors
+// Category: mirror
 const (
 	// A mirror's copy of the newest image is in place.
 	// Cure: None.
@@ -65,18 +65,9 @@ const (
 	// A mirror's parameter holds another stack's copy, or some other writer keeps putting its own value back, so this stack does not write it.
 	// Cure: Give each stack its own `publish` path. Then write the id that the finding gives, if this stack keeps the path.
 	ParameterContested Reason = "ParameterContested"
-	// A new copy, or a release for Karpenter, is younger than `soak`.
-	// Cure: Wait, or add its id or version to `deny`.
-	Soaking Reason = "Soaking"
-	// The image that would be used is in `deny`.
-	// Cure: None while another image serves. Otherwise take it out of `deny`, or choose an image by hand.
-	ImageDenied Reason = "ImageDenied"
-	// An id in `deny` is no image that amiferry can see, and none that it remembers, so it denies no copy.
-	// Cure: Correct the id, or take it out.
-	DenyUnknown Reason = "DenyUnknown"
 )
 
-// Pruning
+// Category: prune
 const (
 	// A copy stays. The message says why.
 	// Cure: None.

@@ -1,6 +1,6 @@
 package finding
 
-// Setting up
+// Category: setup
 const (
 	// A check of `amiferry doctor` passed.
 	// Cure: None.
@@ -26,9 +26,6 @@ const (
 	// The secrets of two entries reach one cluster, so neither entry changes it.
 	// Cure: Remove one entry, or store the right cluster with `amiferry connect --replace`.
 	ClusterListedTwice Reason = "ClusterListedTwice"
-	// A command did not do what you asked, because of a pause, the mode or an ignored object.
-	// Cure: Remove the cause that the message names, and run it again.
-	NotDone Reason = "NotDone"
 	// amiferry's ServiceAccount, RBAC, tokens and stored kubeconfig were removed, or its RBAC and access entries.
 	// Cure: None.
 	Disconnected Reason = "Disconnected"

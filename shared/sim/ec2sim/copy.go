@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/amiferry/amiferry/shared/image"
@@ -121,6 +122,13 @@ func (s *Sim) settle() {
 
 // tagsOf finds the tags of an image or snapshot that the caller owns.
 func (s *Sim) tagsOf(r request, id string) (map[string]string, error) {
+	if strings.HasPrefix(id, "i-") {
+		i, err := s.instance(r, id)
+		if err != nil {
+			return nil, err
+		}
+		return i.Tags, nil
+	}
 	if !image.IsID(id) {
 		snapshot, err := s.ownedSnapshot(r, id)
 		if err != nil {

@@ -1,5 +1,5 @@
-// Package ec2sim is a stand-in for EC2, and for the little of SSM, STS and Auto
-// Scaling that amiferry reads. The real SDK talks to it over HTTP.
+// Package ec2sim is a stand-in for EC2, and for the little of SSM, STS, IAM and Auto
+// Scaling that amiferry and Karpenter use. The real SDK talks to it over HTTP.
 //
 // It keeps the documented behaviour that hurts: ids are regional, copies take
 // time and can fail late, new ids are invisible at first, names may repeat, a
@@ -59,6 +59,8 @@ type Sim struct {
 	AllowedProviders map[string][]string
 	// Regions lists those that an account has enabled. One with no entry has the DefaultRegions.
 	Regions map[string][]string
+	// DeniesLaunch, if set, plays a policy that forbids launches of some images. It must not call the simulator.
+	DeniesLaunch func(image.Image) bool
 	// Around, if set, wraps each call. It may delay it, fail it without running
 	// it, or run it and then fail it, as when a response is lost.
 	Around func(call Call, run func() error) error
@@ -83,6 +85,9 @@ type Sim struct {
 	lateFails  []string
 	calls      []Call
 	changes    []StateChange
+
+	subnets, securityGroups []network
+	profiles                map[string]*profile
 }
 
 type regional[T any] struct {
@@ -128,7 +133,7 @@ func New(c clock.Clock) *Sim {
 	return &Sim{
 		CopyTime: 8 * time.Minute, InvisibleFor: 5 * time.Second, PageSize: 1000, MaxUnpaged: 1000, MaxPending: 300, Types: slices.Clone(commonTypes),
 		clock: c, images: map[image.Ref]*Image{}, snapshots: map[string]*Snapshot{},
-		trusting: map[string]bool{}, tokens: map[string]tokenUse{}, parameters: map[regional[string]][]parameterVersion{},
+		profiles: map[string]*profile{}, trusting: map[string]bool{}, tokens: map[string]tokenUse{}, parameters: map[regional[string]][]parameterVersion{},
 	}
 }
 

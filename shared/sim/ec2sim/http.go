@@ -48,6 +48,21 @@ var actions = map[string]action{
 	"ModifyImageAttribute":           (*Sim).modifyImageAttribute,
 	"ModifySnapshotAttribute":        (*Sim).modifySnapshotAttribute,
 
+	"CreateFleet":             (*Sim).createFleet,
+	"CreateLaunchTemplate":    (*Sim).createTemplate,
+	"DeleteLaunchTemplate":    (*Sim).deleteTemplate,
+	"DescribeLaunchTemplates": (*Sim).describeTemplates,
+	"DescribeSecurityGroups":  (*Sim).describeSecurityGroups,
+	"DescribeSubnets":         (*Sim).describeSubnets,
+	"RunInstances":            (*Sim).runInstances,
+	"TerminateInstances":      (*Sim).terminateInstances,
+
+	"AddRoleToInstanceProfile":      (*Sim).addProfileRole,
+	"CreateInstanceProfile":         (*Sim).createProfile,
+	"DeleteInstanceProfile":         (*Sim).deleteProfile,
+	"GetInstanceProfile":            (*Sim).getProfile,
+	"RemoveRoleFromInstanceProfile": (*Sim).removeProfileRole,
+
 	"DescribeAutoScalingGroups":    (*Sim).describeGroups,
 	"DescribeLaunchConfigurations": (*Sim).describeConfigurations,
 
@@ -140,7 +155,7 @@ func writeError(w http.ResponseWriter, service string, err error) {
 	switch service {
 	case "ssm":
 		_ = json.NewEncoder(w).Encode(map[string]string{"__type": e.Code, "message": e.Message})
-	case "autoscaling", "cloudformation", "sts":
+	case "autoscaling", "cloudformation", "iam", "sts":
 		fmt.Fprintf(w, "<ErrorResponse>%s</ErrorResponse>", detail)
 	default:
 		fmt.Fprintf(w, "<Response><Errors>%s</Errors></Response>", detail)

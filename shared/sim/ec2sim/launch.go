@@ -15,6 +15,8 @@ type LaunchTemplate struct {
 	Versions         []cloud.Template
 	// Managed is set if a service such as EKS owns it, which hides it from plain listings.
 	Managed bool
+
+	tags map[string]string
 }
 
 // AddTemplate creates a launch template and returns its id.
@@ -89,11 +91,8 @@ func (s *Sim) describeTemplateVersions(r request) (any, error) {
 			found = append(found, it)
 		}
 	}
-	switch {
-	case len(found) == 0 && id != "":
-		return nil, refuse("InvalidLaunchTemplateId.NotFound", "The specified launch template, with template ID %s, does not exist.", id)
-	case len(found) == 0 && name != "":
-		return nil, refuse("InvalidLaunchTemplateName.NotFoundException", "The specified launch template, with template name %s, does not exist.", name)
+	if len(found) == 0 && id+name != "" {
+		return nil, templateNotFound(id, name)
 	}
 	var out struct {
 		Items []item `xml:"launchTemplateVersionSet>item"`

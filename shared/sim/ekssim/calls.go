@@ -47,6 +47,7 @@ func (c *Cluster) describe() any {
 	}
 	cluster := map[string]any{
 		"name": c.Name, "arn": c.ARN(), "status": "CREATING", "accessConfig": map[string]string{"authenticationMode": cmp.Or(c.Mode, "API")},
+		"kubernetesNetworkConfig": map[string]string{"serviceIpv4Cidr": "10.100.0.0/16"},
 		"resourcesVpcConfig": map[string]any{
 			"vpcId": "vpc-0a1b2c3d", "endpointPublicAccess": !c.Private, "endpointPrivateAccess": c.Private, "publicAccessCidrs": cidrs,
 		},

@@ -77,6 +77,14 @@ func (c *Client) withIDs(ctx context.Context, region string, q Query, ids []stri
 	})
 }
 
+// ImagesNamed lists an owner's images whose names start with any of the prefixes, but for those that it has deprecated.
+func (c *Client) ImagesNamed(ctx context.Context, region, owner string, prefixes []string) ([]image.Image, error) {
+	return inChunks(prefixes, maxFilterValues, func(chunk []string) ([]image.Image, error) {
+		patterns := convert(chunk, func(prefix string) string { return prefix + "*" })
+		return c.Images(ctx, region, Query{Owners: []string{owner}, Filters: []Filter{{Name: "name", Values: patterns}}, HideDeprecated: true})
+	})
+}
+
 // OwnImages lists the account's images that have any of the tag keys, disabled ones too.
 func (c *Client) OwnImages(ctx context.Context, region string, tagKeys ...string) ([]image.Image, error) {
 	return c.Images(ctx, region, Query{Owners: []string{Self}, Filters: []Filter{{Name: "tag-key", Values: tagKeys}}, Disabled: true})

@@ -52,7 +52,7 @@ func TestARevertedReleaseThatFailedIsNotProposedAgain(t *testing.T) {
 			w.pin(r2)
 			w.sweeps(10)
 			w.pin(r1)
-			w.saysOnly(w.sweeps(8), "ok NodeJoined", "warning NodesNotJoining", "warning ImageFailed")
+			w.saysOnly(w.sweeps(8), "ok NodeJoined", "warning ImageFailed")
 
 			// A run with no config finds the same record.
 			w.Config.Clusters[0].Name, w.Config.Clusters[0].Mode = "", config.Propose

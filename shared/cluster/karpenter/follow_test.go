@@ -28,9 +28,9 @@ func TestAChangeIsFollowedToTheLastNode(t *testing.T) {
 	w := following(t, "")
 	w.shop.JoinTime = 7 * time.Minute
 	w.saysOnly(w.release(r2), "changed NewRelease", "waiting AwaitingKarpenter")
-	w.says(w.sweeps(1), "ok NodesDrifting", "2 nodes starting", "4 nodes still to replace: 4 in pool general (budget 50%)")
+	w.says(w.sweeps(1), "ok NodesDrifting", "1 node starting", "4 nodes still to replace: 4 in pool general (budget 50%)")
 	w.says(w.sweeps(1), "changed NodeJoined", "first node on "+r2, "pool general")
-	w.says(w.sweeps(1), "ok NodesDrifting", "2 ready nodes", "2 nodes still to replace")
+	w.says(w.sweeps(1), "ok NodesDrifting", "1 ready node", "3 nodes still to replace")
 	w.writes()
 	w.says(w.sweeps(5), "ok NodeJoined", "4 ready nodes")
 	rigtest.Equal(t, "later writes", w.writes(), 0)
@@ -77,7 +77,7 @@ func TestNodesThatDoNotJoinAreToldAndNeverRolledBack(t *testing.T) {
 		w.says(w.command(rollout.Rollback, "", "default"), "changed RolledBack", "back to "+r1)
 		w.sweeps(4)
 		w.shop.Scale("general", 7) // the pool's verdict goes by its last four launches
-		w.saysOnly(w.sweeps(1), "ok NodeJoined")
+		w.saysOnly(w.sweeps(1), map[ks.Fate]string{ks.NeverRegisters: "ok NodeJoined", ks.NeverReady: "ok NodesDrifting"}[fate])
 	}
 }
 

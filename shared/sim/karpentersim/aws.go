@@ -65,6 +65,17 @@ func locate(alias, kubernetes string, v Variant) (parameter, name string) {
 	return fmt.Sprintf("/aws/service/eks/optimized-ami/%s/%s/%s/image_id", kubernetes, folder, release), name
 }
 
+// rootGiB is the size of an image's root snapshot.
+func rootGiB(family string, v Variant) int {
+	switch {
+	case family != "bottlerocket":
+		return 20
+	case v.Flavor == "nvidia":
+		return 4
+	}
+	return 2
+}
+
 // AWS publishes the images for EKS in one region.
 type AWS struct {
 	EC2    *ec2sim.Sim
@@ -90,7 +101,7 @@ func (a *AWS) Publish(alias, kubernetes string, without ...Variant) {
 		}
 		parameter, name := locate(alias, kubernetes, v)
 		img := a.EC2.AddImage(ec2sim.Image{Public: true, Image: image.Image{
-			Ref: image.Ref{Region: a.Region}, Name: name, Owner: "amazon", Boot: image.Boot{Arch: v.Arch, ENA: true},
+			Ref: image.Ref{Region: a.Region}, Name: name, Owner: "amazon", Boot: image.Boot{Arch: v.Arch, ENA: true, RootGiB: rootGiB(family, v)},
 		}})
 		a.EC2.SetParameter(a.Region, parameter, img.ID)
 		a.mu.Lock()

@@ -26,6 +26,8 @@ var (
 	Classes = kube.Resource{Group: "karpenter.k8s.aws", Version: "v1", Plural: "ec2nodeclasses"}
 	Pools   = kube.Resource{Group: "karpenter.sh", Version: "v1", Plural: "nodepools"}
 	Claims  = kube.Resource{Group: "karpenter.sh", Version: "v1", Plural: "nodeclaims"}
+	// NodeObjects are the Nodes of the claims that have registered.
+	NodeObjects = kube.Resource{Version: "v1", Plural: "nodes"}
 )
 
 // Fate is what becomes of a launch.
@@ -38,6 +40,14 @@ const (
 	NeverRegisters
 	// NeverReady is a node that registers and stays NotReady.
 	NeverReady
+	// DiesAtLaunch is an instance that EC2 ends at once, as it does when it may not use a volume's key.
+	DiesAtLaunch
+	// LaunchFails gives no instance, and Karpenter tries for five minutes.
+	LaunchFails
+	// NoCapacity gives no instance, and its claim goes at once.
+	NoCapacity
+	// Denied is an image that a policy forbids. A class that has it fails validation, and launches nothing.
+	Denied
 )
 
 // Cluster is a running simulation. Nothing happens but in Run.
@@ -51,12 +61,16 @@ type Cluster struct {
 	// Fate, if set, decides each launch. A node joins JoinTime after it.
 	Fate     func(image.Image) Fate
 	JoinTime time.Duration
+	// InterruptionQueue has Karpenter hear of an instance's end, and remove its claim at once.
+	InterruptionQueue bool
 	// InSchedule makes the budgets that have a schedule active.
 	InSchedule bool
 	// NoGenerations plays Karpenter 1.0, whose conditions have no observedGeneration.
 	NoGenerations bool
 	// Nodes counts the nodes that have ever become ready from each image.
 	Nodes map[string]int
+	// Launches counts the claims that pools have made with each image.
+	Launches map[string]int
 
 	controller *kube.Client
 	serial     int
@@ -68,7 +82,7 @@ type Cluster struct {
 // Install starts a cluster with no class and no pool, in the region of aws. A real API server needs the CRDs first.
 func Install(ctx context.Context, api *rest.Config, aws *AWS, name string) (*Cluster, error) {
 	c := &Cluster{
-		Name: name, Account: ec2sim.Account, AWS: aws, Nodes: map[string]int{},
+		Name: name, Account: ec2sim.Account, AWS: aws, Nodes: map[string]int{}, Launches: map[string]int{},
 		pools: map[string]*poolState{}, launches: map[string]*launch{}, cache: map[string]cached{},
 	}
 	as := func(manager string) (*kube.Client, error) {
@@ -95,7 +109,7 @@ func (c *Cluster) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return c.runPools(ctx, classes)
+	return c.runClaims(ctx, classes)
 }
 
 func (c *Cluster) now() time.Time { return c.AWS.EC2.Now() }
@@ -142,6 +156,12 @@ func (c *Cluster) SetAlias(ctx context.Context, name, alias string) error {
 	return c.Client.Patch(ctx, Classes, name, object(`spec: {amiSelectorTerms: [{alias: %q}]}`, alias))
 }
 
+// AddClaim creates a NodeClaim that has no pool.
+func (c *Cluster) AddClaim(ctx context.Context, name, class string, v Variant) error {
+	return create(ctx, c.Client, Claims, "NodeClaim", fmt.Sprintf(`{name: %q}`, name),
+		fmt.Sprintf(`{nodeClassRef: %s, requirements: %s}`, Pool{Class: class}.classRef(), asJSON(v.requirements())))
+}
+
 // Budget is one of a pool's disruption budgets.
 type Budget struct {
 	Nodes    string   `json:"nodes"`
@@ -175,13 +195,9 @@ func (c *Cluster) AddPool(ctx context.Context, p Pool) error {
 		p.Budgets = []Budget{{Nodes: "10%"}}
 	}
 	c.pools[p.Name] = &poolState{Pool: p}
-	requirements := []Requirement{archIs(p.Variant.Arch)}
-	if key := countLabels[p.Variant.Flavor]; key != "" {
-		requirements = append(requirements, Requirement{Key: key, Operator: "Exists"})
-	}
 	return create(ctx, c.Client, Pools, "NodePool", fmt.Sprintf(`{name: %q}`, p.Name), fmt.Sprintf(
 		`{template: {spec: {nodeClassRef: %s, requirements: %s}}, disruption: {consolidateAfter: 0s, budgets: %s}}`,
-		p.classRef(), asJSON(requirements), asJSON(p.Budgets)))
+		p.classRef(), asJSON(p.Variant.requirements()), asJSON(p.Budgets)))
 }
 
 // Scale sets how many nodes a pool's workload needs.

@@ -51,6 +51,14 @@ func (v Variant) labels() map[string]string {
 	return labels
 }
 
+func (v Variant) requirements() []Requirement {
+	requirements := []Requirement{archIs(v.Arch)}
+	if key := countLabels[v.Flavor]; key != "" {
+		requirements = append(requirements, Requirement{Key: key, Operator: "Exists"})
+	}
+	return requirements
+}
+
 // AMI is an entry of a class's status.amis.
 type AMI struct {
 	ID           string        `json:"id"`
@@ -71,7 +79,10 @@ func (a AMI) fits(v Variant) bool {
 type NodeClass struct {
 	metav1.ObjectMeta `json:"metadata"`
 	Spec              struct {
-		Terms []Term `json:"amiSelectorTerms"`
+		Terms   []Term            `json:"amiSelectorTerms"`
+		Tags    map[string]string `json:"tags"`
+		Role    string            `json:"role"`
+		Profile string            `json:"instanceProfile"`
 	} `json:"spec"`
 	Status struct {
 		AMIs       []AMI              `json:"amis"`
@@ -84,6 +95,8 @@ func (n NodeClass) Alias() string { return n.Spec.Terms[0].Alias }
 
 // Ready reports whether the class may launch nodes.
 func (n NodeClass) Ready() bool { return meta.IsStatusConditionTrue(n.Status.Conditions, "Ready") }
+
+func (n NodeClass) unfit() bool { return meta.IsStatusConditionFalse(n.Status.Conditions, "Ready") }
 
 func (n NodeClass) imageFor(v Variant) string {
 	if i := slices.IndexFunc(n.Status.AMIs, func(a AMI) bool { return a.fits(v) }); i >= 0 {
@@ -109,11 +122,42 @@ type NodePool struct {
 // NodeClaim is a NodeClaim as the API has it.
 type NodeClaim struct {
 	metav1.ObjectMeta `json:"metadata"`
-	Status            struct {
-		ImageID    string             `json:"imageID"`
+	Spec              struct {
+		Class struct {
+			Name string `json:"name"`
+		} `json:"nodeClassRef"`
+		Requirements []Requirement `json:"requirements"`
+		Taints       []Taint       `json:"taints"`
+		ExpireAfter  string        `json:"expireAfter"`
+	} `json:"spec"`
+	Status struct {
+		ProviderID string             `json:"providerID,omitempty"`
+		ImageID    string             `json:"imageID,omitempty"`
 		NodeName   string             `json:"nodeName,omitempty"`
 		Conditions []metav1.Condition `json:"conditions"`
 	} `json:"status"`
+}
+
+// Taint keeps pods off a node.
+type Taint struct {
+	Key    string `json:"key"`
+	Effect string `json:"effect"`
+}
+
+// asksFor is the kind of instance that a claim's requirements get.
+func (n NodeClaim) asksFor() Variant {
+	v := X86
+	for _, r := range n.Spec.Requirements {
+		if r.Key == labelArch && r.Operator == "In" && !slices.Contains(r.Values, kubeArch(image.X86)) {
+			v.Arch = image.Arm
+		}
+		for flavor, key := range countLabels {
+			if r.Key == key && r.Operator != "DoesNotExist" {
+				v.Flavor = flavor
+			}
+		}
+	}
+	return v
 }
 
 // Is reports whether a condition, such as Initialized or Drifted, is true.

@@ -37,8 +37,8 @@ func (c *Cluster) resolveClasses(ctx context.Context) (map[string]NodeClass, err
 		if asJSON(class.Status) == before {
 			continue
 		}
-		status := object(`status: {amis: %s, conditions: %s, subnets: [{id: subnet-0a1b2c3d, zone: %sa}]}`,
-			asJSON(class.Status.AMIs), asJSON(class.Status.Conditions), c.AWS.Region)
+		status := object(`status: {amis: %s, conditions: %s, subnets: [{id: subnet-0a1b2c3d, zone: %sa}], instanceProfile: %q}`,
+			asJSON(class.Status.AMIs), asJSON(class.Status.Conditions), c.AWS.Region, cmp.Or(class.Spec.Profile, c.Name+"_"+class.Spec.Role))
 		if err := c.controller.PatchStatus(ctx, Classes, class.Name, status); err != nil {
 			return nil, err
 		}
@@ -70,8 +70,19 @@ func (c *Cluster) resolve(class *NodeClass, kubernetes string) {
 		status.AMIs = amis
 		set("AMIsReady", metav1.ConditionTrue, "")
 	}
+	// Karpenter validates a class by dry runs with one of its images.
+	denied := false
+	if len(status.AMIs) > 0 {
+		img, _ := c.lookup(status.AMIs[0].ID)
+		denied = img.ID != "" && c.fateOf(img) == Denied
+	}
+	if denied {
+		set("ValidationSucceeded", metav1.ConditionFalse, "RunInstancesAuthCheckFailed")
+	} else if len(status.AMIs) > 0 {
+		set("ValidationSucceeded", metav1.ConditionTrue, "")
+	}
 	switch ready := meta.FindStatusCondition(status.Conditions, "AMIsReady"); {
-	case ready.Status == metav1.ConditionFalse:
+	case ready.Status == metav1.ConditionFalse || denied:
 		set("Ready", metav1.ConditionFalse, "UnhealthyDependents")
 	case ready.Status == metav1.ConditionTrue && (c.NoGenerations || ready.ObservedGeneration == class.Generation):
 		set("Ready", metav1.ConditionTrue, "")

@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/rs/zerolog"
 
+	"github.com/amiferry/amiferry/shared/app/history"
 	"github.com/amiferry/amiferry/shared/app/incident"
 	"github.com/amiferry/amiferry/shared/client/awsconfig"
 	"github.com/amiferry/amiferry/shared/client/ledger"
@@ -58,7 +59,9 @@ func (acct account) rememberVisit(ctx context.Context, out cluster.Outcome) {
 	if caller, err := sts.NewFromConfig(home).GetCallerIdentity(remote, nil); err == nil {
 		actor = aws.ToString(caller.Arn)
 	}
-	incident.Records(acct.local).Update(ctx, incident.CLIScope, func(r *incident.Record) { r.Remember(now, actor, findings) })
+	if err := incident.Remember(zerolog.Nop().WithContext(ctx), acct.local, history.Of(now, actor, findings)); err != nil {
+		acct.warn(fmt.Errorf("the change was made, but is not in this machine's history: %w", err))
+	}
 	if err := acct.relay(remote, actor, now, out); err != nil {
 		acct.warn(fmt.Errorf("the change was made, but a deployed stack may not have heard of it: %w", err))
 	}

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/amiferry/amiferry/shared/app/incident"
+	"github.com/amiferry/amiferry/shared/app/history"
 	"github.com/amiferry/amiferry/shared/cluster/okd"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/sim/ec2sim"
@@ -101,7 +101,7 @@ func TestSetImageAndStageAreInTheHistoryOnce(t *testing.T) {
 			if len(*sent) != 1 || (*sent)[0].Get("Subject") != tc.subject || !strings.Contains((*sent)[0].Get("Message"), caller) || strings.Contains((*sent)[0].Encode(), "SECRET") {
 				t.Errorf("the topic got %v, want one message from the caller, %q, with no credential", *sent, tc.subject)
 			}
-			var status struct{ Changes []incident.Change }
+			var status struct{ Changes []history.Change }
 			programs.Must(t, json.Unmarshal([]byte(l.run(2, "status -o json")), &status))
 			if len(status.Changes) != 1 || string(status.Changes[0].Reason) != tc.reason || status.Changes[0].Actor != caller {
 				t.Errorf("the history is %+v", status.Changes)

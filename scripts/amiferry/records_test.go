@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/amiferry/amiferry/shared/app/history"
 	"github.com/amiferry/amiferry/shared/app/incident"
 	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/client/ledger"
@@ -254,7 +255,7 @@ func TestOneFileServesEachKeyOfAnAccount(t *testing.T) {
 	dir := filepath.Join(os.Getenv("XDG_STATE_HOME"), "amiferry")
 	programs.Must(t, os.MkdirAll(dir, 0o700))
 	earlier := func(name, account, object string) {
-		record, _ := json.Marshal(incident.Record{History: []incident.Change{{At: l.Clock.Now(), Actor: "arn:aws:sts::" + account + ":assumed-role/ops/me", Finding: finding.Finding{Object: object}}}})
+		record, _ := json.Marshal(incident.Record{Pending: []history.Change{{At: l.Clock.Now(), Actor: "arn:aws:sts::" + account + ":assumed-role/ops/me", Finding: finding.Finding{Object: object}}}})
 		item, _ := json.Marshal(ledger.Item{Kind: "notified", Name: incident.CLIScope, Body: record, Version: 1})
 		l.write(filepath.Join(dir, name), fmt.Sprintf(`{"schema":1,"items":[%s,"expires":"2999-01-01T00:00:00Z"}]}`, item[:len(item)-1]))
 	}

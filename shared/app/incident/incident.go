@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/amiferry/amiferry/shared/app/history"
 	"github.com/amiferry/amiferry/shared/client/clock"
 	"github.com/amiferry/amiferry/shared/client/event"
 	"github.com/amiferry/amiferry/shared/client/ledger"
@@ -25,8 +26,7 @@ const (
 	// forget is how long an alert stays open once partial reports stop mentioning it.
 	forget = 7 * 24 * time.Hour
 	// The changes of a scope share one ledger item, of 400 KB at most.
-	maxHistory = 50
-	maxUnsent  = 100
+	maxUnsent = 100
 )
 
 // NextSweep is the least age at which a fault has lasted into another sweep. Sweeps
@@ -56,6 +56,9 @@ type Report struct {
 	// parameter, which has none. They reveal a change whose run died before its report.
 	Writes  map[string]finding.Write
 	Applied map[string]string
+	// Images gives what each object names, as read by a run that began at Began. They reveal the changes that others make.
+	Images map[string]string
+	Began  time.Time
 	// relayed says that it lists only the CLI's changes, and not what they left wrong.
 	relayed bool
 }
@@ -82,10 +85,15 @@ type Notifier struct {
 	Publisher notify.Publisher
 	Ledger    ledger.Store
 	Clock     clock.Clock
+
+	// hub and account are set by In. All accounts share the hub's history.
+	hub     ledger.Store
+	account string
 }
 
 // In is the hub's Notifier for what is found in an account, whose scopes are its own.
 func (n Notifier) In(account string) Notifier {
+	n.hub, n.account = cmp.Or(n.hub, n.Ledger), account
 	n.Ledger = ledger.In(n.Ledger, account)
 	return n
 }
@@ -133,21 +141,25 @@ func (n Notifier) send(ctx context.Context, report Report, now time.Time) error 
 
 	var changes, untold, unsent, allClears []finding.Finding
 	var c comparison
+	var entries []history.Change
 	record, stored := records.TryUpdate(ctx, report.Scope, func(r *Record) {
 		if report.relayed { // a sweep may have seen the change first
 			report.Findings = slices.DeleteFunc(slices.Clone(found), func(f finding.Finding) bool { return f.To != "" && r.knows(f.Object, report.Writes[f.Object]) })
 		}
 		changes = slices.DeleteFunc(slices.Clone(report.Findings), func(f finding.Finding) bool { return f.State != finding.Changed })
+		r.recallParameters()
+		others := r.follow(report, changes, now)
 		untold = r.untold(report, changes, now, relayed)
-		missed := slices.Concat(r.missed(report, changes), untold)
+		missed := slices.Concat(r.missed(report, changes, now), untold)
 		unsent = slices.DeleteFunc(slices.Concat(r.Unsent, missed), func(f finding.Finding) bool { return slices.Contains(changes, f) })
+		// A change that is reported again after a failed publish happened only once.
+		known := func(f finding.Finding) bool { return slices.Contains(r.Unsent, f) }
+		entries = r.queue(slices.Concat(
+			history.Of(now, "", slices.DeleteFunc(slices.Concat(others, missed), known)),
+			history.Of(now, notify.OriginOf(ctx).Actor, slices.DeleteFunc(slices.Clone(changes), known)),
+		))
 		if len(missed)+len(changes) > 0 {
-			// A change that is reported again after a failed publish happened only once.
-			known := func(f finding.Finding) bool { return slices.Contains(r.Unsent, f) }
-			r.Remember(now, "", slices.DeleteFunc(slices.Clone(missed), known))
-			recent := last(changes, maxUnsent+maxHistory) // no more than these can be kept
-			r.Remember(now, notify.OriginOf(ctx).Actor, slices.DeleteFunc(slices.Clone(recent), known))
-			r.Scope, r.Unsent = report.Scope, last(slices.Concat(unsent, recent), maxUnsent)
+			r.Scope, r.Unsent = report.Scope, last(slices.Concat(unsent, last(changes, maxUnsent)), maxUnsent)
 		}
 		c = compare(*r, report, now)
 		if c.news {
@@ -157,7 +169,10 @@ func (n Notifier) send(ctx context.Context, report Report, now time.Time) error 
 
 	if !stored { // the record may know better, and they can wait for it
 		unsent = slices.DeleteFunc(unsent, func(f finding.Finding) bool { return slices.Contains(untold, f) })
+		entries, record.Pending = history.Of(now, notify.OriginOf(ctx).Actor, changes), nil
 	}
+	// A message is the more urgent, so a slow table must not hold it up. A failure is logged, and tried again.
+	defer func() { _ = n.archive(ctx, report.Scope, entries, record.Pending) }()
 
 	open := c.open
 	if c.news || report.Force || len(record.Unsent) > 0 {

@@ -112,8 +112,9 @@ func TestAChangeNamesItsActorAndIsToldOnce(t *testing.T) {
 	const function, person = "arn:aws:lambda:eu-west-1:111122223333:function:reconcile", "arn:aws:iam::111122223333:user/ops"
 	w := ft.New(t, "{}")
 	ft.Must(t, w.Notifier.Send(notify.As(t.Context(), function, "eu-west-1"), incident.Report{Scope: scope, Findings: []finding.Finding{with(changed, "", "ami-1")}}))
+	w.Clock.Advance(time.Minute)
 	ft.Must(t, w.Notifier.Relay(notify.As(t.Context(), person, "eu-west-1"), w.Clock.Now(), []finding.Finding{warns, with(changed, "", "ami-2")}, nil))
-	sent, history := sweeps(w, incident.Report{Applied: map[string]string{"a": "ami-2"}}), incident.Records(w.Ledger).Get(t.Context(), scope).History
+	sent, history := sweeps(w, incident.Report{Applied: map[string]string{"a": "ami-2"}}), recorded(w)
 	ft.Equal(t, "messages, changes", []int{len(keys(sent)), len(history)}, []int{2, 2})
 	ft.Equal(t, "actors", []string{history[0].Actor, history[1].Actor}, []string{function, person})
 	ft.Equal(t, "origin", sent[1].Origin, notify.Origin{Actor: person, Account: "111122223333", Region: "eu-west-1"})

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/amiferry/amiferry/shared/app/history"
 	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/client/notify"
 	"github.com/amiferry/amiferry/shared/finding"
@@ -20,8 +21,11 @@ type Record struct {
 	Cleared map[string]time.Time `json:"cleared,omitempty"`
 	// Unsent keeps changes until SNS has taken them: the next run would not
 	// find them again.
-	Unsent  []finding.Finding `json:"unsent,omitempty"`
-	History []Change          `json:"history,omitempty"`
+	Unsent []finding.Finding `json:"unsent,omitempty"`
+	// Pending keeps changes until the history has taken them. Earlier releases kept their whole history here.
+	Pending []history.Change `json:"history,omitempty"`
+	// Seen holds what each object names, so that a change by others shows.
+	Seen map[string]Seen `json:"seen,omitempty"`
 	// Told holds, by object, its last change that is in a message.
 	Told map[string]Told `json:"told,omitempty"`
 }
@@ -73,56 +77,9 @@ func (r *Record) untold(report Report, changes []finding.Finding, now time.Time,
 	return list
 }
 
-// Change is a past finding in the state "changed".
-type Change struct {
-	At time.Time `json:"at"`
-	// Actor is the ARN of the function or person that made it, if that is known.
-	Actor string `json:"actor,omitempty"`
-	finding.Finding
-}
-
 // Records is the table of Records, by scope.
 func Records(store ledger.Store) ledger.Table[Record] {
 	return ledger.Table[Record]{Store: store, Kind: "notified"}
-}
-
-// Remember adds the changes among findings to the record's history.
-func (r *Record) Remember(now time.Time, actor string, findings []finding.Finding) {
-	for _, f := range findings {
-		if f.State == finding.Changed {
-			r.History = append(r.History, Change{At: now, Actor: actor, Finding: f})
-		}
-	}
-	r.History = last(r.History, maxHistory)
-}
-
-// missed returns a change for each object whose applied id is not the last one in
-// the history. Nobody was told of those writes.
-func (r *Record) missed(report Report, changes []finding.Finding) (list []finding.Finding) {
-	if report.Partial {
-		return nil // what it read may predate its own patches
-	}
-	known := map[string]bool{}
-	for _, f := range changes {
-		known[f.Object] = f.To != "" || known[f.Object]
-	}
-	for _, c := range slices.Backward(r.History) {
-		if c.To == "" || known[c.Object] {
-			continue
-		}
-		known[c.Object] = true
-		if id := report.Applied[c.Object]; id != "" && id != c.To {
-			reason := finding.ImageInOrder
-			if c.Mirror != "" {
-				reason = finding.Published
-			}
-			list = append(list, finding.Finding{
-				Account: c.Account, Cluster: c.Cluster, Mirror: c.Mirror, Object: c.Object, Reason: reason, State: finding.Changed, From: c.To, To: id,
-				Message: c.Name() + " was given " + id + " by the CLI, or by a run that ended before it could report.",
-			})
-		}
-	}
-	return list
 }
 
 // noteCleared records all-clears, and forgets those too old to show flapping.

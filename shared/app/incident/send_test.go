@@ -106,7 +106,7 @@ func TestRepeatedChangeIsOneChange(t *testing.T) {
 	}
 	ft.Must(t, w.Notifier.Send(t.Context(), report))
 	ft.Equal(t, "told", w.Told(), []string{"changed CopyReady"})
-	ft.Equal(t, "history", len(incident.Records(w.Ledger).Get(t.Context(), scope).History), 1)
+	ft.Equal(t, "history", len(recorded(w)), 1)
 }
 
 func TestALateChangeIsNotTheLastWord(t *testing.T) {

@@ -5,16 +5,14 @@ package status
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"time"
 
 	"github.com/amiferry/amiferry/shared/app/fleet"
-	"github.com/amiferry/amiferry/shared/app/incident"
+	"github.com/amiferry/amiferry/shared/app/history"
 	"github.com/amiferry/amiferry/shared/app/jobs"
 	"github.com/amiferry/amiferry/shared/app/mirroring"
 	"github.com/amiferry/amiferry/shared/app/wait"
-	"github.com/amiferry/amiferry/shared/client/event"
 	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/client/parallel"
 	"github.com/amiferry/amiferry/shared/client/stack"
@@ -31,11 +29,13 @@ const parallelAccounts = 16
 // Status is the JSON form of amiferry status.
 type Status struct {
 	finding.Document
-	Sets     []Set             `json:"sets"`
-	Rollouts Rollouts          `json:"rollouts"`
-	Copies   []Copy            `json:"copies"`
-	Sweeps   []ledger.Sweep    `json:"sweeps"`
-	Changes  []incident.Change `json:"changes"`
+	Sets     []Set            `json:"sets"`
+	Rollouts Rollouts         `json:"rollouts"`
+	Copies   []Copy           `json:"copies"`
+	Sweeps   []ledger.Sweep   `json:"sweeps"`
+	Changes  []history.Change `json:"changes"`
+	// MoreChanges says that the history has earlier changes than those listed.
+	MoreChanges bool `json:"moreChanges,omitempty"`
 }
 
 // Set is what one of a cluster's objects boots, and its most urgent finding.
@@ -73,14 +73,10 @@ type Reader struct {
 
 // Read visits the clusters in a dry run. only, if set, is the one cluster that was asked for.
 func (r Reader) Read(ctx context.Context, clusters []config.Cluster, only string) Status {
-	s := Status{Sets: []Set{}, Copies: []Copy{}, Sweeps: []ledger.Sweep{}, Changes: []incident.Change{}}
-	var findings []finding.Finding
-	stores := []ledger.Store{r.Local}
-	if deployed, err := r.Stacks.Stack(); err == nil {
-		stores = append(stores, deployed.Ledger)
-		s.Sweeps = append(s.Sweeps, ledger.Sweeps(deployed.Ledger).List(ctx)...)
-	} else {
-		findings = append(findings, noStack(r.Org.Config.StackName, deployed, err))
+	s := Status{Sets: []Set{}, Copies: []Copy{}, Sweeps: []ledger.Sweep{}}
+	stores, findings := r.stores()
+	for _, table := range stores[1:] {
+		s.Sweeps = append(s.Sweeps, ledger.Sweeps(table).List(ctx)...)
 	}
 	outcomes := r.Fleet.RunAll(ctx, fleet.Visits(clusters, true))
 	s.Rollouts = RolloutsOf(clusters, outcomes)
@@ -93,10 +89,19 @@ func (r Reader) Read(ctx context.Context, clusters []config.Cluster, only string
 		pass := mirroring.Pass{Org: r.Org, Waiter: wait.Never(r.Org.Hub.Clock), Depth: mirror.Sweep, DryRun: true}
 		findings = append(findings, pass.Run(ctx, r.Org.Config.Mirrors)...)
 	}
-	s.Document, s.Copies = finding.NewDocument(findings), append(s.Copies, r.inFlight(ctx, stores)...)
-
-	s.Changes = append(s.Changes, r.history(ctx, stores, only, r.Org.Hub.Clock.Now())...)
+	var unread []finding.Finding
+	s.Changes, s.MoreChanges, unread = r.changes(ctx, stores, only)
+	s.Document, s.Copies = finding.NewDocument(append(findings, unread...)), append(s.Copies, r.inFlight(ctx, stores)...)
 	return s
+}
+
+// stores lists this machine's ledger, and then the stack's or a finding on why there is none.
+func (r Reader) stores() ([]ledger.Store, []finding.Finding) {
+	deployed, err := r.Stacks.Stack()
+	if err != nil {
+		return []ledger.Store{r.Local}, []finding.Finding{noStack(r.Org.Config.StackName, deployed, err)}
+	}
+	return []ledger.Store{r.Local, deployed.Ledger}, nil
 }
 
 // noStack is a warning only if there may be a stack that was not read. Working without one is normal.
@@ -107,34 +112,6 @@ func noStack(name string, found stack.Stack, err error) finding.Finding {
 		f.State, f.Message, f.Next = finding.OK, "The history is this machine's alone: "+f.Message+".", ""
 	}
 	return f
-}
-
-// history lists changes, the newest first.
-func (r Reader) history(ctx context.Context, stores []ledger.Store, only string, now time.Time) (changes []incident.Change) {
-	const recent = 10
-	// The CLI's are in both ledgers, under another time and in other words if a sweep saw them first.
-	seen := map[finding.Finding][]time.Time{}
-	for _, store := range stores {
-		earlier := maps.Clone(seen)
-		records := parallel.MapLimit(parallelAccounts, append([]string{""}, r.Org.Config.Members()...), func(account string) []incident.Record {
-			return incident.Records(ledger.In(store, account)).List(ctx)
-		})
-		for _, record := range slices.Concat(records...) {
-			for _, c := range record.History {
-				c.At = c.At.UTC()
-				key := finding.Finding{Account: c.Account, Cluster: c.Cluster, Mirror: c.Mirror, Object: c.Object, Reason: c.Reason, To: c.To}
-				twice := slices.ContainsFunc(earlier[key], func(at time.Time) bool { return at.Sub(c.At).Abs() <= event.SweepInterval })
-				if !twice && (only == "" || c.Cluster == only) && (r.Since == 0 || now.Sub(c.At) <= r.Since) {
-					seen[key], changes = append(seen[key], c.At), append(changes, c)
-				}
-			}
-		}
-	}
-	slices.SortStableFunc(changes, func(x, y incident.Change) int { return y.At.Compare(x.At) })
-	if r.Since == 0 {
-		return changes[:min(recent, len(changes))]
-	}
-	return changes
 }
 
 func setStatuses(out cluster.Outcome) (sets []Set) {

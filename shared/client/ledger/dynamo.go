@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io"
 	"strconv"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
@@ -70,7 +69,7 @@ func (d Dynamo) Put(ctx context.Context, item Item) error {
 		PartitionKey: text(item.Kind), SortKey: text(item.Name), "schema": number(1), "body": pack(item.Body), "version": number(item.Version),
 	}
 	if !item.Lasting {
-		stored[TTLAttribute] = number(time.Now().Add(retention).Unix())
+		stored[TTLAttribute] = number(item.expiry().Unix())
 	}
 	_, err := d.Client.PutItem(ctx, &dynamodb.PutItemInput{
 		TableName: &d.Table, Item: stored,

@@ -7,9 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -61,6 +63,7 @@ func (f File) Get(ctx context.Context, kind, name string) (Item, error) {
 
 // List implements Store.
 func (f File) List(ctx context.Context, kind string) ([]Item, error) {
+	f = f.of(kind)
 	stored, err := f.read()
 	if errors.Is(err, errDamaged) {
 		err = f.locked(ctx, func(_ string, content fileContent) error { stored = content; return nil })
@@ -76,7 +79,19 @@ func (f File) List(ctx context.Context, kind string) ([]Item, error) {
 
 // Put implements Store.
 func (f File) Put(ctx context.Context, item Item) error {
-	return f.locked(ctx, func(path string, content fileContent) error { return content.put(path, item) })
+	return f.of(item.Kind).locked(ctx, func(path string, content fileContent) error { return content.put(path, item) })
+}
+
+// of is the file that holds a kind. Every call reads a whole file, so the archive stays out of the main one.
+func (f File) of(kind string) File {
+	part, archived := strings.CutPrefix(kind, Archive)
+	if !archived {
+		return f
+	}
+	return File{Warn: f.Warn, Path: func() (string, error) {
+		path, err := f.Path()
+		return filepath.Join(path+".history", url.PathEscape(part)+".json"), err
+	}}
 }
 
 // locked reads the file and keeps other writers out while use runs. Only here is a
@@ -120,7 +135,7 @@ func (c fileContent) put(path string, item Item) error {
 	if c.Items[i].Version != item.Version-1 {
 		return ErrConflict
 	}
-	c.Items[i] = fileItem{Item: item, Expires: time.Now().Add(retention)}
+	c.Items[i] = fileItem{Item: item, Expires: item.expiry()}
 	return c.write(path)
 }
 

@@ -36,10 +36,17 @@ type Item struct {
 	Version int64 `json:"version"`
 	// Lasting items never expire.
 	Lasting bool `json:"lasting,omitempty"`
+	// Keep, if set, is how long the item is kept in place of the usual period. Only Put looks at it.
+	Keep time.Duration `json:"-"`
 	// Doubt is set by a store that stands in for one which cannot be read. Its
 	// lists end with an item that has only this.
 	Doubt error `json:"-"`
 }
+
+func (item Item) expiry() time.Time { return time.Now().Add(cmp.Or(item.Keep, retention)) }
+
+// Archive starts the kinds that grow large and are seldom read. File keeps each in a file of its own.
+const Archive = "history/"
 
 // Store keeps items. Unless it is lasting, each may be dropped a retention period after its last write.
 type Store interface {

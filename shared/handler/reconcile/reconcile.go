@@ -105,8 +105,11 @@ func (h Handler) wake(ctx context.Context, w event.Wakeup) []finding.Finding {
 func (h Handler) visit(ctx, work context.Context, cluster config.Cluster, cause event.Cause) []finding.Finding {
 	scope := incident.ClusterScope(cluster.Name)
 	work = zerolog.Ctx(ctx).With().Str("cluster", cluster.Name).Logger().WithContext(work)
+	began := h.Notifier.Clock.Now()
 	out := h.Fleet.Run(work, fleet.Visit{Cluster: cluster})
-	h.send(ctx, cluster.Account, incident.Report{Scope: scope, Findings: out.Findings, Partial: out.Partial, Unchecked: out.Unchecked, Writes: out.Writes})
+	h.send(ctx, cluster.Account, incident.Report{
+		Scope: scope, Findings: out.Findings, Partial: out.Partial, Unchecked: out.Unchecked, Writes: out.Writes, Images: out.Named(), Began: began,
+	})
 	if h.Org.Config.Notify.Paging {
 		h.page(ctx, cluster.Name, out)
 	}

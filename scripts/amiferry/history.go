@@ -5,102 +5,118 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/sts"
-	"github.com/rs/zerolog"
+	"github.com/spf13/cobra"
 
 	"github.com/amiferry/amiferry/shared/app/history"
-	"github.com/amiferry/amiferry/shared/app/incident"
-	"github.com/amiferry/amiferry/shared/client/awsconfig"
-	"github.com/amiferry/amiferry/shared/client/ledger"
-	"github.com/amiferry/amiferry/shared/client/notify"
-	"github.com/amiferry/amiferry/shared/client/stack"
-	"github.com/amiferry/amiferry/shared/cluster"
-	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/app/status"
+	"github.com/amiferry/amiferry/shared/config"
 )
 
-// historyTimeout bounds the wait for AWS once a change has been made.
-const historyTimeout = 10 * time.Second
+func (a *app) historyCommand() *cobra.Command {
+	var since string
+	cmd := &cobra.Command{
+		Use:   "history",
+		Short: "List every change and control, with who made it and when",
+		Long: `List what amiferry has changed, the controls that people gave, and the image changes
+that sweeps saw others make. Entries are kept for 400 days. It reads no cluster.
 
-// remember is account.remember for a command that works without AWS, and so has
-// no account until it has a change to record.
-func (a *app) remember(ctx context.Context, change finding.Finding) {
-	if change.State != finding.Changed {
-		return
+It exits 2 if the history may lack some entries, and says why.`,
+		Example: `  amiferry history
+  amiferry history --since 7d --cluster prod
+  amiferry history --since 400d -o csv > changes.csv`,
+		Args: noArguments,
+		RunE: a.inAccount(func(ctx context.Context, acct account, _ []string) error {
+			reader, err := a.statusReader(acct, since)
+			if err != nil {
+				return err
+			}
+			h := reader.History(ctx, a.clusterName)
+			// A cluster that has left the config still has a history, so a name is wrong only if nothing knows it.
+			if !slices.ContainsFunc(h.Changes, func(c history.Change) bool { return c.Cluster == a.clusterName }) {
+				if _, err := a.configuredClusters(acct.config); err != nil {
+					return err
+				}
+			}
+			a.complete(h.Findings)
+			if err := a.printHistory(h, acct.config); err != nil || h.Whole() {
+				return err
+			}
+			return errRemains
+		}),
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), historyTimeout)
-	defer cancel()
-	acct, err := a.account(ctx)
-	if err != nil {
-		a.warn(fmt.Errorf("the change was made, but is not in the history: %w", err))
-		return
-	}
-	acct.remember(ctx, []finding.Finding{change})
+	cmd.Flags().StringVar(&since, "since", "30d", "list the entries up to this `age`")
+	a.alsoPrints(cmd, formatCSV)
+	return cmd
 }
 
-// remember adds this command's changes to the history that status shows, and tells
-// a deployed stack of them. The changes are made, so a failure is only a warning.
-func (acct account) remember(ctx context.Context, findings []finding.Finding) {
-	acct.rememberVisit(ctx, cluster.Outcome{Findings: findings})
+// statusReader takes the value of --since, which may be "".
+func (a *app) statusReader(acct account, since string) (status.Reader, error) {
+	var age config.Duration
+	if since != "" {
+		if err := age.UnmarshalText([]byte(since)); err != nil || age <= 0 {
+			return status.Reader{}, fmt.Errorf("--since: %q is not an age; write one such as 12h or 7d", since)
+		}
+	}
+	if time.Duration(age) > history.Retention {
+		a.warn(errors.New("--since: the history is kept for 400 days, so it starts then"))
+	}
+	return status.Reader{Org: acct.org, Fleet: acct.fleet, Stacks: acct.stacks, Local: acct.local, Wire: acct.wire, Since: time.Duration(age)}, nil
 }
 
-func (acct account) rememberVisit(ctx context.Context, out cluster.Outcome) {
-	findings := out.Findings
-	if !finding.Any(findings, finding.Changed) {
-		return
+func (a *app) printHistory(h status.History, cfg config.Config) error {
+	if a.output == formatJSON {
+		return a.printJSON(h)
 	}
-	ctx = context.WithoutCancel(ctx)
-	remote, cancel := context.WithTimeout(ctx, historyTimeout)
-	defer cancel()
-
-	home, now, actor := stack.Home(acct.aws, acct.config), acct.Clock.Now(), ""
-	if caller, err := sts.NewFromConfig(home).GetCallerIdentity(remote, nil); err == nil {
-		actor = aws.ToString(caller.Arn)
+	for _, f := range h.Findings {
+		fmt.Fprintln(a.stderr, strings.TrimSpace(f.Message+" "+f.Next))
 	}
-	if err := incident.Remember(zerolog.Nop().WithContext(ctx), acct.local, history.Of(now, actor, findings)); err != nil {
-		acct.warn(fmt.Errorf("the change was made, but is not in this machine's history: %w", err))
+	if a.output == formatCSV {
+		return a.printCSV(historyColumns, historyCells(h.Changes, cfg))
 	}
-	if err := acct.relay(remote, actor, now, out); err != nil {
-		acct.warn(fmt.Errorf("the change was made, but a deployed stack may not have heard of it: %w", err))
+	if len(h.Changes) > 0 {
+		a.printChanges(h.Changes, cfg, "TIME (UTC)", func(t time.Time) string { return t.UTC().Format(time.DateTime) })
+		fmt.Fprintln(a.stdout)
 	}
-}
-
-func (acct account) relay(ctx context.Context, actor string, at time.Time, out cluster.Outcome) error {
-	deployed, err := acct.stacks.Stack()
-	if finding.Is(err, finding.StackMissing) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	home := acct.aws
-	home.Region = deployed.Region
-	store := &watchedStore{Store: deployed.Ledger}
-	topics := notify.StackTopics(home, deployed.Outputs)
-	var chatErr error
-	topics.ChatRefused = func(err error) { chatErr = err }
-	// The table's failure is told once, below.
-	err = incident.Notifier{Publisher: topics, Ledger: store}.Relay(notify.As(zerolog.Nop().WithContext(ctx), actor, home.Region), at, out.Findings, out.Writes)
-	return errors.Join(awsconfig.Explain("publish to the topic", err), awsconfig.Explain("publish to the chat topic", chatErr), store.err)
-}
-
-// watchedStore keeps the first failure, which a ledger.Table only logs.
-type watchedStore struct {
-	ledger.Store
-	err error
-}
-
-func (s *watchedStore) Get(ctx context.Context, kind, name string) (ledger.Item, error) {
-	item, err := s.Store.Get(ctx, kind, name)
-	s.err = cmp.Or(s.err, err)
-	return item, err
-}
-
-func (s *watchedStore) Put(ctx context.Context, item ledger.Item) error {
-	err := s.Store.Put(ctx, item)
-	if !errors.Is(err, ledger.ErrConflict) {
-		s.err = cmp.Or(s.err, err)
-	}
+	_, err := fmt.Fprintf(a.stdout, "%s since %s.\n", status.Count(len(h.Changes), "change"), h.From.Format("2006-01-02 15:04 MST"))
 	return err
+}
+
+// printChanges is the table of history and of status, which write times in their own ways.
+func (a *app) printChanges(changes []history.Change, cfg config.Config, heading string, when func(time.Time) string) {
+	rows := make([][]string, len(changes))
+	for i, c := range changes {
+		rows[i] = withAccount(cfg, c.Account, when(c.At), cmp.Or(c.Cluster, c.Mirror, "-"), c.Object, string(c.Reason), cmp.Or(c.Actor, "-"), status.Detail(c))
+	}
+	a.printTable(withAccount(cfg, "ACCOUNT", heading, "IN", "OBJECT", "REASON", "BY", "CHANGE"), rows)
+}
+
+// withAccount gives a row its account. Only an organization has a column for that.
+func withAccount(cfg config.Config, account string, cells ...string) []string {
+	if len(cfg.Members()) == 0 {
+		return cells
+	}
+	return append([]string{cmp.Or(account, cfg.Hub)}, cells...)
+}
+
+var historyColumns = []string{"at", "actor", "account", "cluster", "mirror", "object", "reason", "from", "to", "message", "control", "target", "comment", "until"}
+
+func historyCells(changes []history.Change, cfg config.Config) [][]string {
+	stamp := func(t time.Time) string {
+		if t.IsZero() {
+			return ""
+		}
+		return t.UTC().Format(time.RFC3339)
+	}
+	rows := make([][]string, len(changes))
+	for i, c := range changes {
+		rows[i] = []string{
+			stamp(c.At), c.Actor, cmp.Or(c.Account, cfg.Hub), c.Cluster, c.Mirror, c.Object, string(c.Reason), c.From, c.To, c.Message,
+			c.Control.Kind, c.Control.Target, c.Control.Comment, stamp(c.Control.Until),
+		}
+	}
+	return rows
 }

@@ -61,6 +61,7 @@ func (a *app) commandGroups() []commandGroup {
 		{"Look", []*cobra.Command{
 			a.withFailOn(a.planCommand()),
 			a.withFailOn(a.statusCommand()),
+			a.historyCommand(),
 			a.withFailOn(a.checkCommand()),
 			a.explainCommand(),
 			a.demoCommand(),

@@ -27,14 +27,11 @@ func (a *app) statusCommand() *cobra.Command {
   amiferry status --cluster prod -o json`,
 		Args: noArguments,
 		RunE: a.inAccount(func(ctx context.Context, acct account, _ []string) error {
-			var age config.Duration
-			if since != "" {
-				if err := age.UnmarshalText([]byte(since)); err != nil || age <= 0 {
-					return fmt.Errorf("--since: %q is not an age; write one such as 12h or 7d", since)
-				}
+			reader, err := a.statusReader(acct, since)
+			if err != nil {
+				return err
 			}
 			var clusters []config.Cluster
-			var err error
 			only := a.clusterName
 			// A config with mirrors alone is no reason to look at kubectl's cluster.
 			if len(acct.config.Clusters) > 0 || len(acct.config.Mirrors) == 0 || a.ownKubeconfig() {
@@ -43,7 +40,7 @@ func (a *app) statusCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			s := status.Reader{Org: acct.org, Fleet: acct.fleet, Stacks: acct.stacks, Local: acct.local, Wire: acct.wire, Since: time.Duration(age)}.Read(ctx, clusters, only)
+			s := reader.Read(ctx, clusters, only)
 			a.complete(s.Findings)
 			if a.output == formatJSON {
 				err = a.printJSON(s)
@@ -58,20 +55,14 @@ func (a *app) statusCommand() *cobra.Command {
 }
 
 func (a *app) printStatus(s status.Status, cfg config.Config) error {
-	// Only an organization has a column for the account.
-	in := func(account string, cells ...string) []string {
-		if len(cfg.Members()) == 0 {
-			return cells
-		}
-		return append([]string{cmp.Or(account, cfg.Hub)}, cells...)
-	}
+	in := func(account string, cells ...string) []string { return withAccount(cfg, account, cells...) }
 	ago := func(t time.Time) string {
 		if t.IsZero() {
 			return "-"
 		}
 		return duration.HumanDuration(max(0, a.clock.Now().Sub(t))) + " ago"
 	}
-	var sets, copies, sweeps, changes [][]string
+	var sets, copies, sweeps [][]string
 	inTable := map[string]bool{}
 	for _, set := range s.Sets {
 		inTable[set.Cluster+" "+set.Object] = true
@@ -87,9 +78,6 @@ func (a *app) printStatus(s status.Status, cfg config.Config) error {
 	for _, sweep := range s.Sweeps {
 		sweeps = append(sweeps, []string{sweep.Scope, ago(sweep.At)})
 	}
-	for _, c := range s.Changes {
-		changes = append(changes, in(c.Account, ago(c.At), cmp.Or(c.Cluster, c.Mirror, "-"), c.Object, string(c.Reason), change(c.Finding), cmp.Or(c.Actor, "-")))
-	}
 	clusters, releases := s.Rollouts.Table()
 	for _, table := range []struct {
 		header []string
@@ -99,12 +87,18 @@ func (a *app) printStatus(s status.Status, cfg config.Config) error {
 		{clusters, releases},
 		{in("ACCOUNT", "COPY IN FLIGHT", "TO", "IMAGE", "STARTED", "PROGRESS"), copies},
 		{[]string{"SWEEP", "FINISHED"}, sweeps},
-		{in("ACCOUNT", "CHANGED", "IN", "OBJECT", "REASON", "IMAGE", "BY"), changes},
 	} {
 		if len(table.rows) > 0 {
 			a.printTable(table.header, table.rows)
 			fmt.Fprintln(a.stdout)
 		}
+	}
+	if len(s.Changes) > 0 {
+		a.printChanges(s.Changes, cfg, "CHANGED", ago)
+		if s.MoreChanges {
+			fmt.Fprintf(a.stdout, "These are the last %d changes. amiferry history lists the earlier ones.\n", len(s.Changes))
+		}
+		fmt.Fprintln(a.stdout)
 	}
 	return a.printFindings(slices.DeleteFunc(slices.Clone(s.Findings), func(f finding.Finding) bool {
 		return f.State == finding.OK && inTable[f.Cluster+" "+f.Object]

@@ -1,6 +1,6 @@
 package finding
 
-// History
+// Category: rollout
 const (
 	// A sweep found that an object names another image than before, and amiferry had not written it. It is only in the history, and is not sent.
 	// Cure: None. The cluster's audit log or your Git history says who made the change.

@@ -25,6 +25,11 @@ type History struct {
 	Changes []history.Change `json:"changes"`
 }
 
+// Whole reports whether every ledger was read, and none has a gap in that time.
+func (h History) Whole() bool {
+	return !finding.Any(h.Findings, finding.Warning) && !slices.ContainsFunc(h.Changes, func(c history.Change) bool { return c.Reason == finding.HistoryIncomplete })
+}
+
 // History reads the ledgers, and no cluster. only, if set, is the one cluster that was asked for.
 func (r Reader) History(ctx context.Context, only string) History {
 	stores, findings := r.stores()

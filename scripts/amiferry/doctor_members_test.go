@@ -239,8 +239,10 @@ mirrors: [{name: scos, source: {owner: "531415883065", name: scos-*, region: us-
 		t.Errorf("in flight: %+v", s.Copies)
 	}
 	l.run(0, "mirror")
-	// What release an id holds is the hub's to know, as deny spans the accounts.
-	o.stored = slices.DeleteFunc(o.stored, func(item string) bool { return strings.Contains(item, `"kind":{"S":"denied"}`) })
+	// What release an id holds is the hub's to know, as deny spans the accounts. So is the history, which outlasts a member.
+	o.stored = slices.DeleteFunc(o.stored, func(item string) bool {
+		return strings.Contains(item, `"kind":{"S":"denied"}`) || strings.Contains(item, `"kind":{"S":"history`)
+	})
 	if len(o.stored) == 0 || slices.ContainsFunc(o.stored, func(item string) bool { return !strings.Contains(item, `"S":"account/`+memberA+"/") }) {
 		t.Errorf("the stack's ledger got %v, want items of the member's kinds", o.stored)
 	}

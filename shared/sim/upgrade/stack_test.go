@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/amiferry/amiferry/shared/app/history"
+	"github.com/amiferry/amiferry/shared/app/incident"
 	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/client/notify"
 	"github.com/amiferry/amiferry/shared/cluster/okd"
@@ -64,6 +66,41 @@ func (a *account) read() stored {
 		}
 	}
 	return s
+}
+
+// changes lists the history, and what still waits for it in the records.
+func (a *account) changes() []history.Change {
+	changes, err := history.Read(a.T.Context(), a.Ledger, history.Query{})
+	ft.Must(a.T, err)
+	for _, r := range incident.Records(a.Ledger).List(a.T.Context()) {
+		changes = append(changes, r.Pending...)
+	}
+	return history.Ordered(changes)
+}
+
+// withHistory puts the changes back in the records, where version 1 kept them.
+func (a *account) withHistory(s stored) stored {
+	for scope := range s.Ledger["notified"] {
+		record := incident.Records(a.Ledger).Get(a.T.Context(), scope)
+		record.Pending = a.changes()
+		body, err := json.Marshal(record)
+		ft.Must(a.T, err)
+		s.Ledger["notified"][scope] = body
+	}
+	return s
+}
+
+func (a *account) keepsHistoryOf(old stored) {
+	kept := a.changes()
+	for _, body := range old.Ledger["notified"] {
+		var record incident.Record
+		ft.Must(a.T, json.Unmarshal(body, &record))
+		for _, c := range record.Pending {
+			if !slices.Contains(kept, c.Key()) {
+				a.T.Errorf("the history has lost %+v", c)
+			}
+		}
+	}
 }
 
 // withoutStacks cuts each mirror's claim down to its name, which is all that version 1 wrote.
@@ -260,7 +297,7 @@ func TestVersion1StateIsWrittenAndResumed(t *testing.T) {
 			a := &account{World: ft.New(t, "region: eu-west-1"), names: upgrade.Names{}, imageOf: map[string]string{}}
 			tc.before(a)
 			// A set's own marks now say whether its last patch was made under the opt-out.
-			a.names.Check(t, name+".json", a.read().withoutStacks(), "machineset/worker.held")
+			a.names.Check(t, name+".json", a.withHistory(a.read()).withoutStacks(), "machineset/worker.held")
 
 			var old stored
 			a.names.Load(t, name+".json", &old)
@@ -272,6 +309,7 @@ func TestVersion1StateIsWrittenAndResumed(t *testing.T) {
 			}
 			a.Pass(a.EC2.CopyTime)
 			ft.Equal(t, "told", slices.Sorted(slices.Values(a.Told())), tc.told)
+			a.keepsHistoryOf(old)
 		})
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
+	"slices"
 
 	"github.com/amiferry/amiferry/shared/app/incident"
 	"github.com/amiferry/amiferry/shared/app/jobs"
@@ -127,4 +128,11 @@ func (w *world) redeploy(change func(*config.Config)) {
 	w.count["redeployed"]++
 	w.config = w.edited(change)
 	w.deploy()
+}
+
+// reconfigure is redeploy for one cluster's settings.
+func (w *world) reconfigure(name string, change func(*config.Cluster)) {
+	w.redeploy(func(cfg *config.Config) {
+		change(&cfg.Clusters[slices.IndexFunc(cfg.Clusters, func(c config.Cluster) bool { return c.Name == name })])
+	})
 }

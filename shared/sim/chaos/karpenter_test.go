@@ -18,11 +18,9 @@ import (
 // pinned is a world of Karpenter clusters, which all use one family.
 type pinned struct {
 	*world
-	// putBack holds, as "cluster alias", the releases that a class was taken off by hand.
-	putBack map[string]bool
-	aws     *karpentersim.AWS
-	family  string
-	eks     []*eksCluster
+	aws    *karpentersim.AWS
+	family string
+	eks    []*eksCluster
 	// editions holds every release in order, and standing those that AWS has not gone back from.
 	editions, standing []*edition
 	// meddling is how often a person edits a class just before amiferry's patch lands.
@@ -41,22 +39,24 @@ type edition struct {
 
 type eksCluster struct {
 	*karpentersim.Cluster
+	*site
 	api      *kubesim.Server
 	upgraded bool
 	classes  []*nodeClass
+	// putBack holds the aliases that a class was taken off by hand.
+	putBack map[string]bool
 }
 
 // nodeClass is what the test knows of an EC2NodeClass.
 type nodeClass struct {
-	name          string
-	adopted, helm bool
-	// fickle is set if some tool that leaves no mark undoes each patch, and undone once it has.
-	fickle, undone bool
-	// left is the newest release that a person rolled it back from.
-	left *edition
+	object
+	// fickle is set if some tool that leaves no mark undoes each patch.
+	fickle bool
 }
 
-func (n *nodeClass) object() string { return "ec2nodeclass/" + n.name }
+func (c *eksCluster) class(name string) *nodeClass {
+	return c.classes[slices.IndexFunc(c.classes, func(n *nodeClass) bool { return n.name == name })]
+}
 
 // karpenterDay is the story of pins: AWS releases and recalls, tools undo patches, and clusters are upgraded.
 func karpenterDay(w *world) {
@@ -111,7 +111,11 @@ func (p *pinned) draw() {
 		yaml += "}\n"
 	}
 	p.configure(yaml)
+	p.installAll()
+}
 
+// installAll installs the config's Karpenter clusters.
+func (p *pinned) installAll() {
 	// The first release predates Kubernetes 1.35.
 	for serial, versions := range [][]string{{"1.34"}, {"1.34", "1.35"}} {
 		p.editions = append(p.editions, &edition{alias: p.alias(serial), serial: serial, whole: time.Now()})
@@ -119,14 +123,17 @@ func (p *pinned) draw() {
 	}
 	p.standing = slices.Clone(p.editions)
 	for _, settings := range p.config.Clusters {
-		p.install(settings)
+		if settings.Kind == config.Karpenter {
+			p.install(settings)
+		}
 	}
 	p.runKarpenter()
 	p.drain()
 }
 
 func (p *pinned) install(settings config.Cluster) {
-	ctx, c := context.Background(), &eksCluster{api: p.newAPI(settings.Name)}
+	ctx, c := context.Background(), &eksCluster{api: p.newAPI(settings.Name), putBack: map[string]bool{}}
+	c.site = p.addSite(settings, site{adapter: karpenterAdapter{p, c}, replaces: true})
 	c.api.Name = settings.Name
 	var err error
 	c.Cluster, err = karpentersim.Install(ctx, c.api.Config(), p.aws, settings.Name)
@@ -139,19 +146,19 @@ func (p *pinned) install(settings config.Cluster) {
 		return karpentersim.Joins
 	}
 	for i := range 1 + p.rng.IntN(2) {
-		n := &nodeClass{name: fmt.Sprintf("%s-%d", c.Name, i), helm: p.chance(0.1), fickle: p.chance(0.35)}
+		n := &nodeClass{object: object{name: fmt.Sprintf("%s-%d", c.Name, i), owned: p.chance(0.1)}, fickle: p.chance(0.35)}
 		class := karpentersim.Class{Name: n.name, Alias: p.alias(p.rng.IntN(2))}
-		if n.helm {
+		if n.owned {
 			class.Labels = map[string]string{"app.kubernetes.io/managed-by": "Helm"}
 		}
 		p.must(c.AddClass(ctx, class))
 		p.must(c.AddPool(ctx, karpentersim.Pool{Name: n.name, Class: n.name, Nodes: pick(&p.engine, 0, 2, 2, 2), Budgets: []karpentersim.Budget{{Nodes: "100%"}}}))
 		c.classes = append(c.classes, n)
+		c.add(&n.object, "ec2nodeclass")
 		if p.chance(0.75) {
-			n.adopted = settings.Mode == config.Follow
 			p.command(c.Name, n.name, rollout.Adopt)
 		}
-		p.tell("%s names %s: %+v", n.name, class.Alias, *n)
+		p.tell("%s names %s; Helm owns it: %t; fickle: %t", n.name, class.Alias, n.owned, n.fickle)
 	}
 	p.must(c.Run(ctx))
 	c.JoinTime = p.between(0, 4*time.Minute)
@@ -173,12 +180,6 @@ func (p *pinned) edition(alias string) *edition {
 		return p.editions[i]
 	}
 	return nil
-}
-
-func (p *pinned) aliasOf(c *eksCluster, n *nodeClass) string {
-	class, err := c.Class(context.Background(), n.name)
-	p.must(err)
-	return class.Alias()
 }
 
 func (p *pinned) happen() {
@@ -204,16 +205,14 @@ func (p *pinned) happen() {
 	case 11:
 		deny := pick(&p.engine, nil, []string{p.head().alias}, []string{p.head().alias})
 		p.note("denied", "%s now denies %v", c.Name, deny)
-		p.redeploy(func(cfg *config.Config) {
-			cfg.Clusters[slices.IndexFunc(cfg.Clusters, func(s config.Cluster) bool { return s.Name == c.Name })].Deny = deny
-		})
+		p.reconfigure(c.Name, func(c *config.Cluster) { c.Deny = deny })
 	}
 }
 
 // commit gives a class that amiferry may not move the newest release.
 func (p *pinned) commit(c *eksCluster, n *nodeClass) {
-	before, to := p.aliasOf(c, n), p.head()
-	if n.adopted && !n.helm || p.edition(before) == nil || to.whole.IsZero() || p.edition(before).serial >= to.serial {
+	before, to := c.names(&n.object), p.head()
+	if n.adopted && !n.owned || p.edition(before) == nil || to.whole.IsZero() || p.edition(before).serial >= to.serial {
 		return
 	}
 	p.tell("a person commits %s for %s", to.alias, n.name)
@@ -221,12 +220,11 @@ func (p *pinned) commit(c *eksCluster, n *nodeClass) {
 }
 
 // giveUpOn is a person who has heard that a class gets no node, and rolls it back or reverts it.
-func (p *pinned) giveUpOn(cluster, class, alias string) {
-	c, n := p.find(cluster, class)
+func (p *pinned) giveUpOn(c *eksCluster, n *nodeClass, alias string) {
 	p.inThisEra(p.between(time.Second, sweepInterval), func() {
 		switch {
-		case p.scheduleOnly || p.aliasOf(c, n) != alias:
-		case n.adopted && !n.helm:
+		case p.scheduleOnly || c.names(&n.object) != alias:
+		case n.adopted && !n.owned:
 			p.command(c.Name, n.name, rollout.Rollback)
 		default:
 			p.note("reverted by hand", "a person reverts %s", n.name)
@@ -276,9 +274,71 @@ func (p *pinned) recall() {
 	}
 }
 
+// meddleWith may have a person get in just before a patch lands.
+func (p *pinned) meddleWith(c *eksCluster, n *nodeClass) {
+	if !p.scheduleOnly && p.chance(p.meddling) {
+		p.note("edited", "a person puts %s on @latest", n.name)
+		p.must(c.SetAlias(context.Background(), n.name, p.family+"@latest"))
+		n.edited(p.family + "@latest")
+	}
+}
+
+// afterPatch has Karpenter react. It also aims at a pin that has just moved, which chance alone seldom hits.
+func (p *pinned) afterPatch(c *eksCluster, n *nodeClass, before string) {
+	p.stirKarpenter(c)
+	after := c.names(&n.object)
+	if after == before || !n.advanced {
+		return
+	}
+	if e := p.edition(after); e != p.head() && e.recalled.IsZero() {
+		p.count["took a superseded release"]++
+	}
+	if n.fickle {
+		p.after(p.between(time.Millisecond, sweepInterval), func() {
+			if c.names(&n.object) == after && !p.scheduleOnly {
+				p.note("undone", "something puts %s back on %s", n.name, before)
+				n.undone = true
+				p.setAlias(c, n, before)
+			}
+		})
+	} else if p.chance(0.25) {
+		p.inThisEra(p.between(time.Second, 2*sweepInterval), func() {
+			if !p.scheduleOnly {
+				p.command(c.Name, n.name, rollout.Rollback)
+			}
+		})
+	}
+}
+
+func (p *pinned) stirKarpenter(c *eksCluster) {
+	p.after(p.between(time.Millisecond, 3*time.Second), func() { p.must(c.Run(context.Background())) })
+}
+
+// setAlias is an edit by a person or a tool.
+func (p *pinned) setAlias(c *eksCluster, n *nodeClass, alias string) {
+	c.putBack[c.names(&n.object)] = true
+	p.must(c.SetAlias(context.Background(), n.name, alias))
+	n.edited("")
+}
+
+// pinsFail reports whether launches must time out before a pool's fault shows.
+func (w *world) pinsFail() bool {
+	return w.pins != nil && slices.ContainsFunc(w.pins.editions, func(e *edition) bool { return e.bad })
+}
+
+// settle ends the faults, and checks that the schedule alone moves each pin or tells why not.
+func (p *pinned) settle() {
+	p.endFaults()
+	// Two soaks in a row, two launches that time out, and the hour after which a wait is told.
+	p.sweepFor(150 * time.Minute)
+	p.tell("the time to converge is over")
+	p.checkSites()
+	p.checkQuiet()
+}
+
 func TestSeedsOfKarpenter(t *testing.T) {
 	runSeeds(t, 40, karpenterDay, []string{
-		"recalled", "incomplete", "upgraded", "wiped", "edited", "undone", "rolled back", "pin moved", "soaked", "passed a window", "passed an earlier cluster",
+		"recalled", "incomplete", "upgraded", "wiped", "edited", "undone", "karpenter ordered", "karpenter advance", "soaked", "passed a window", "passed an earlier cluster",
 		"took a superseded release", "told of a recall", "told of a dead pin", "told of an undo", "told of a pool", "proposed",
 		"denied", "reverted by hand", "failure reported", "adopt --retry ordered",
 	})
@@ -296,10 +356,10 @@ func TestSabotageOfKarpenterIsCaught(t *testing.T) {
 		"window is ignored":             {regating(func(c *config.Cluster) { c.Window = nil }), gateKept, 13},
 		"after is ignored":              {regating(func(c *config.Cluster) { c.After = nil }), gateKept, 5},
 		"the mode is ignored":           {alwaysFollowing, modeKept, 1},
-		"Helm goes unseen":              {rewriteReplies(`managed-by`, `other`), pinOwned, 4},
-		"no resourceVersion in a patch": {stripRequest("PATCH ec2nodeclasses", `"resourceVersion":"\d+",`), pinOwned, 28},
-		"missed writes go uncounted":    {rewriteReplies(`"Version":\d+`, `"Version":1`), recalledPinKept, 166},
-		"a variant goes unseen":         {withoutGPU, wholeRelease, 11},
+		"Helm goes unseen":              {rewriteReplies(`managed-by`, `other`), overrideKept, 4},
+		"no resourceVersion in a patch": {stripRequest("PATCH ec2nodeclasses", `"resourceVersion":"\d+",`), overrideKept, 28},
+		"missed writes go uncounted":    {rewriteReplies(`"Version":\d+`, `"Version":1`), recallKept, 166},
+		"a variant goes unseen":         {withoutGPU, fitImage, 11},
 		"an undo is forgotten":          {rewriteReplies(`amiferry/(applied|undone)`, `other/$1`), undoKept, 11},
 		"a rollback is forgotten":       {rewriteReplies(`amiferry/rolled-back`, `other`), forwardOnly, 26},
 	})

@@ -65,14 +65,6 @@ func (w *world) checkDeny(by *invocation, l config.Lifecycle, id string) {
 	}
 }
 
-func (w *world) checkSoak(by *invocation, l config.Lifecycle, region, id string) {
-	if age := time.Since(w.image(region, id).Created); age < time.Duration(l.Soak) {
-		w.violate(soakKept, "%s uses %s, which is %s old", by, id, age)
-	} else if l.Soak > 0 {
-		w.count["soaked"]++
-	}
-}
-
 func (w *world) longestSoak() (longest time.Duration) {
 	for _, c := range w.config.Clusters {
 		longest = max(longest, time.Duration(c.Soak))
@@ -107,7 +99,7 @@ func (w *world) checkStuckOnDenied(c *cluster, s *set, id string) {
 	switch {
 	case settings.Mode == config.Follow && !leftToMCO && !pinned && w.hasFallback(c, s):
 		w.violate(converges, "%s stays on %s, which is denied, though another release is there", s.name, id)
-	case !w.believes(s.object(), finding.Warning, finding.ImageDenied):
+	case !w.believes(s.ref, finding.Warning, finding.ImageDenied):
 		w.violate(converges, "%s boots %s, which is denied, and no one was told", s.name, id)
 	}
 }

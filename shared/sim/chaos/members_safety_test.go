@@ -3,7 +3,6 @@ package chaos
 import (
 	"bytes"
 	"cmp"
-	"fmt"
 	"maps"
 	"net/url"
 	"slices"
@@ -17,35 +16,12 @@ import (
 )
 
 const (
-	provenOnly invariant = "behind a canary or after, no set is advanced to a release that cannot give a node"
-	rolledBack invariant = "an advance to a copy whose key is closed ends in a rollback"
 	ownAccount invariant = "nothing is written in the wrong account"
 	ownKey     invariant = "a copy is made under the key of its account and region"
 	ownRole    invariant = "each caller enters a member by its own role"
 	ownEvents  invariant = "only the hub's own events, and members' news, wake amiferry"
 	notHeldUp  invariant = "a sick member holds up no other account"
 )
-
-// checkProven judges an advance of any kind of cluster.
-func (w *world) checkProven(by *invocation, settings config.Cluster, to string, dud bool) {
-	if dud && (settings.BootsCanary() || len(settings.After) > 0) {
-		w.violate(provenOnly, "%s advances %s to %s", by, settings.Name, to)
-	}
-}
-
-// checkUndone judges a settled cluster. A rollback needs the sight of a dead Machine, and a sound image to go back to.
-func (w *world) checkUndone(c *cluster) {
-	settings, _ := w.config.Cluster(c.name)
-	for _, s := range c.sets {
-		id := w.stored(c, s.name).AMI().ID
-		if !c.advanced[s.name] || s.patchedBy == nil || !w.closedKeys[w.trusted[id].route] || c.releasedSince(s.patchedBy.started) {
-			continue
-		}
-		if c.shownDead[id] && w.launches(c.place(), s.previous) && !w.denies(settings.Lifecycle, s.previous) && !c.badLaunches[s.previous] {
-			w.violate(rolledBack, "%s stays on %s, and could go back to %s", s.name, id, s.previous)
-		}
-	}
-}
 
 // unwelcome reports whether a payload is an event that its sender may not send.
 func unwelcome(cfg config.Config, payload []byte) bool {
@@ -136,24 +112,7 @@ func (w *world) checkLabel(by *invocation, f finding.Finding) {
 	}
 }
 
-// checkDenyOfPatch allows for one thing: a repair goes on while an id in deny cannot be looked up elsewhere.
-func (w *world) checkDenyOfPatch(by *invocation, c *cluster, l config.Lifecycle, id string, advance bool) {
-	near := l
-	near.Deny = slices.DeleteFunc(slices.Clone(l.Deny), func(denied string) bool {
-		r := w.trusted[denied].route
-		return r != route{} && r.place != c.place()
-	})
-	if !w.denies(near, id) && w.denies(l, id) && !advance {
-		by.doubts = append(by.doubts, fmt.Sprintf("%s gives %s %s, in spite of deny: %v", by, c.name, id, l.Deny))
-		return
-	}
-	if len(near.Deny) < len(l.Deny) {
-		w.count["denied by another account's copy"]++
-	}
-	w.checkDeny(by, l, id)
-}
-
-// checkDoubts holds that such a repair says so.
+// checkDoubts holds that a run says so, if it wrote while an id in deny could not be looked up.
 func (w *world) checkDoubts(inv *invocation) {
 	if len(inv.doubts) > 0 && !inv.killed && !inv.found(finding.DenyUnresolved) {
 		w.violate(denyKept, "%s", inv.doubts[0])

@@ -1,15 +1,9 @@
 package chaos
 
 import (
-	"encoding/json"
-	"maps"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/amiferry/amiferry/shared/cluster/okd"
-	"github.com/amiferry/amiferry/shared/cluster/rollout"
-	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/sim/okdsim"
 )
@@ -18,8 +12,6 @@ import (
 type trials struct {
 	// fates says, by release, what its images do in this cluster. It may change.
 	fates map[int]okdsim.Fate
-	// advanced holds the sets whose present image amiferry wrote over one that launched.
-	advanced map[string]bool
 	// everBad holds the releases that have ever had another fate than to join.
 	everBad map[int]bool
 	// badLaunches holds the images that the simulator has launched to die or never join.
@@ -65,7 +57,7 @@ func (w *world) drawFate(c *cluster, release int) {
 
 // tick runs the controllers again while time alone may change something.
 func (w *world) tick(c *cluster) {
-	if i := slices.IndexFunc(c.sets, func(s *set) bool { return c.advanced[s.name] }); i >= 0 && c.grows {
+	if i := slices.IndexFunc(c.sets, func(s *set) bool { return s.advanced }); i >= 0 && c.grows {
 		c.grows, c.lastWithoutNode = false, time.Now()
 		w.scaleUp(c, c.sets[i])
 	}
@@ -88,94 +80,4 @@ func (w *world) tick(c *cluster) {
 
 func (w *world) onTrial(c *cluster) bool { return time.Since(c.lastWithoutNode) < 2*sweepInterval }
 
-func (w *world) churns(c *cluster) bool { return c.HealthCheck && w.onTrial(c) }
-
-// view is what a run was last shown of a cluster's Machines.
-type view struct {
-	// allFailed holds the sets that had Machines, and only Failed ones.
-	allFailed map[string][]string
-	// withNode holds the images of the Machines that had a Ready node.
-	withNode map[string]bool
-}
-
-// noteMachines reads the answer as the API gave it, before any sabotage.
-func (w *world) noteMachines(list *call) {
-	var page struct{ Items []okdsim.Machine }
-	w.must(json.Unmarshal(list.reply, &page))
-	v, healthy := view{map[string][]string{}, map[string]bool{}}, map[string]bool{}
-	for _, m := range page.Items {
-		set := m.Labels["set"]
-		if c := w.cluster(list.place); c != nil && w.scheduleOnly && set != "" && m.Status.Phase == "Failed" && m.Spec.ProviderID != "" {
-			c.shownDead[m.Spec.ProviderSpec.Value.AMI.ID] = true
-		}
-		v.allFailed[set], healthy[set] = append(v.allFailed[set], m.Name), healthy[set] || m.Status.Phase != "Failed"
-		if c := w.cluster(list.place); c != nil && c.Ready(m.Name) {
-			v.withNode[m.Spec.ProviderSpec.Value.AMI.ID] = true
-		}
-	}
-	maps.DeleteFunc(v.allFailed, func(set string, _ []string) bool { return healthy[set] })
-	list.by.views[list.place] = v
-}
-
-// checkNotOK holds that a run calls no set ok whose Machines it saw all Failed,
-// unless it says what it does about each of them.
-func (w *world) checkNotOK(inv *invocation) {
-	for _, f := range inv.findings {
-		name, isSet := strings.CutPrefix(f.Object, "machineset/")
-		machines := inv.views[f.Cluster].allFailed[name]
-		if !isSet || len(machines) == 0 || w.cluster(f.Cluster).set(name).ignored {
-			continue
-		}
-		w.count["all Machines failed"]++
-		unspoken := slices.ContainsFunc(machines, func(machine string) bool {
-			return !slices.ContainsFunc(inv.findings, func(g finding.Finding) bool { return g.Object == "machine/"+machine })
-		})
-		if f.State == finding.OK && unspoken {
-			w.violate(okMeansOK, "%s calls %s ok, and %v have all failed", inv, name, machines)
-		}
-	}
-}
-
-// checkRollback judges a patch that undoes an advance.
-func (w *world) checkRollback(by *invocation, c *cluster, s *set, from string) {
-	w.note("rolled back", "%s leaves %s", s.name, from)
-	if w.closedKeys[w.trusted[from].route] {
-		w.count["rolled back from a closed key"]++
-	}
-	switch {
-	case by.views[c.name].withNode[from], c.recordedNode(w, from):
-		w.violate(nodeKept, "%s rolls %s back from %s, which has given a node", by, s.name, from)
-	case !c.advanced[s.name]:
-		w.violate(nodeKept, "%s rolls %s back from %s, which was no advance", by, s.name, from)
-	case !c.badLaunches[from]:
-		// By the simulator's own account, so this covers the nodes that no run saw.
-		w.violate(nodeKept, "%s rolls %s back from %s, which has never failed, and has given %d nodes", by, s.name, from, c.Nodes[from])
-	}
-}
-
-// recordedNode reports whether a set says that a node has joined from an image.
-func (c *cluster) recordedNode(w *world, id string) bool {
-	return slices.ContainsFunc(c.sets, func(s *set) bool {
-		return strings.Contains(w.stored(c, s.name).Annotations[rollout.AnnotationJoined], id)
-	})
-}
-
-// heldBack reports whether a set is rightly behind its stream, for a release that gave no node.
-func (w *world) heldBack(c *cluster, s *set) bool {
-	pinned := w.stored(c, s.name).Annotations[okd.AnnotationPinned] == w.source(c.release, s.arch).String()
-	if pinned && len(w.givenUp) > 0 {
-		return true
-	}
-	for id, p := range w.trusted {
-		if p.release == c.release && p.arch == s.arch && c.everBad[c.release] &&
-			(pinned || w.believes("image/"+c.Region+"/"+id, finding.Warning, finding.ImageFailed)) {
-			return true
-		}
-	}
-	return false
-}
-
-// toldOfFailure reports whether the reader knows that a set gets no nodes.
-func (w *world) toldOfFailure(s *set) bool {
-	return w.heard(s.object(), "") || w.believes(s.object(), finding.Warning, finding.LaunchBlocked)
-}
+func (w *world) churns(c *cluster) bool { return c != nil && c.HealthCheck && w.onTrial(c) }

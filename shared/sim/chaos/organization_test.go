@@ -58,7 +58,9 @@ func (w *world) drawOrganization() {
 		w.prepareRollout(c)
 	}
 	w.drawBadImages()
-	w.installPins()
+	if w.pins != nil {
+		w.pins.installAll()
+	}
 	w.ec2.TakeChanges()
 	w.weather = w.drawWeather()
 	if w.pins != nil {
@@ -135,7 +137,7 @@ func (w *world) drawBadImages() {
 func TestSeedsOfAnOrganization(t *testing.T) {
 	runSeeds(t, 60, organizationDay, []string{
 		"canary made", "canary deleted", "canary disturbed", "lookalike", "passed a window", "passed a canary", "passed an earlier cluster",
-		"held by a window", "held by a canary", "held by an earlier cluster", "dud", "rolled back from a closed key", "pin moved", "recalled",
+		"held by a window", "held by a canary", "held by an earlier cluster", "dud", "rolled back from a closed key", "karpenter advance", "recalled",
 		"member hung", "member refused", "member left", "not forwarded", "forged by another account", "denied by another account's copy",
 		"went on beside a sick member", "converged beside a sick member", "asked another network", "pruned", "published",
 		"called as copy", "called as discover", "called as reconcile", "called as cli", "raced by apply", "raced by mirror", "raced by prune",

@@ -48,7 +48,10 @@ func (w *world) runControllers(c *cluster) {
 	}
 	notFound, err := c.RunMachineAPI(context.Background())
 	w.must(err)
-	w.checkAdoptions(c)
+	if c.Adoptions > 0 { // an adopted Machine is a replica too many
+		w.violate(workerKept, "a set of %s has adopted one of %v", c.name, c.Standalone)
+		c.Adoptions = 0
+	}
 	for _, id := range notFound {
 		w.failLaunch(c.Account, image.Ref{Region: c.Region, ID: id})
 	}
@@ -122,7 +125,7 @@ func (w *world) edit(c *cluster, s *set) {
 	give := func(id, chosen string) {
 		w.note("edited", "a person gives %s %s", s.name, id)
 		w.must(c.SetAMI(context.Background(), s.name, okd.AMI{ID: id}))
-		s.chosen, s.patchedBy = chosen, nil
+		s.edited(chosen)
 	}
 	applied, old := stored.Annotations[rollout.AnnotationApplied], w.old[c.place()]
 	switch kind := w.rng.IntN(5); {

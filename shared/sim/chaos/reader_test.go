@@ -49,8 +49,8 @@ func (w *world) read(from *invocation, m notify.Message) {
 			w.ready[cmp.Or(f.Account, hub)+" "+f.Object] = true
 		}
 		w.checkLabel(from, f)
-		if name, isSet := strings.CutPrefix(f.Object, "machineset/"); isSet && f.State == finding.Changed && f.To != "" && w.cluster(f.Cluster).set(name).patches[f.To] == 0 {
-			w.violate(trueNews, "%s says that it gave %s %s, and it never did", from, name, f.To)
+		if o := w.objectOf(f); o != nil && f.State == finding.Changed && f.To != "" && o.patches[f.To] == 0 {
+			w.violate(trueNews, "%s says that it gave %s %s, and it never did", from, o.name, f.To)
 		}
 	}
 	for topic, findings := range fresh {
@@ -153,11 +153,8 @@ func (w *world) checkNews(standing []finding.Finding) {
 				lastChange = f
 			}
 		}
-		if name, isSet := strings.CutPrefix(lastChange.Object, "machineset/"); isSet {
-			c := w.cluster(lastChange.Cluster)
-			if by, id := c.set(name).patchedBy, w.stored(c, name).AMI().ID; by != nil && id != lastChange.To {
-				w.violate(trueNews, "the last word on %s is %s, and %s has since given it %s", name, lastChange.To, by, id)
-			}
+		if o := w.objectOf(lastChange); o != nil && o.patchedBy != nil && o.names(o) != lastChange.To {
+			w.violate(trueNews, "the last word on %s is %s, and %s has since given it %s", o.name, lastChange.To, o.patchedBy, o.names(o))
 		}
 		if at, isParameter := strings.CutPrefix(lastChange.Object, "parameter/"); isParameter {
 			if id := w.published(place{cmp.Or(lastChange.Account, hub), strings.TrimSuffix(at, parameter)}); id != lastChange.To {

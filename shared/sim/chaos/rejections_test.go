@@ -3,7 +3,6 @@ package chaos
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -68,8 +67,8 @@ func (w *world) drawChain() {
 		c.everBad[2], c.installed = w.duds[2], c.AddInstallerCopy(w.source(0, image.X86)).ID
 		w.trusted[c.installed] = pedigree{arch: image.X86, onlyFor: c}
 		for range 1 + w.rng.IntN(2) {
-			s, spec := set{arch: image.X86, inGit: w.chance(0.3)}, okdsim.Set{AMI: okd.AMI{ID: c.installed}, Replicas: 1}
-			if s.inGit {
+			s, spec := set{arch: image.X86, object: object{owned: w.chance(0.3)}}, okdsim.Set{AMI: okd.AMI{ID: c.installed}, Replicas: 1}
+			if s.owned {
 				spec.Labels = map[string]string{"kustomize.toolkit.fluxcd.io/name": "machines"}
 			}
 			w.addSet(c, s, spec)
@@ -85,7 +84,7 @@ func (w *world) reconsider(c *cluster) {
 	case 0, 1, 2:
 		w.command(c.name, s.name, rollout.Rollback)
 	case 3:
-		if !s.inGit {
+		if !s.owned {
 			w.command(c.name, s.name, rollout.Adopt)
 		}
 	case 4:
@@ -93,7 +92,7 @@ func (w *world) reconsider(c *cluster) {
 	case 5:
 		deny := pick(&w.engine, nil, []string{w.source(c.release, image.X86).ID}, []string{w.source(c.release, image.X86).ID})
 		w.note("denied", "%s now denies %v", c.name, deny)
-		w.redeploy(func(cfg *config.Config) { cfg.Clusters[slices.Index(w.clusters, c)].Deny = deny })
+		w.reconfigure(c.name, func(c *config.Cluster) { c.Deny = deny })
 	case 6, 7:
 		w.revert(c)
 	case 8:
@@ -110,7 +109,8 @@ func (w *world) revert(c *cluster) {
 		if id := stored.AMI().ID; id != c.installed && id == stored.Annotations[rollout.AnnotationApplied] {
 			w.note("reverted by hand", "a person puts %s back on %s", s.name, c.installed)
 			w.must(c.SetAMI(context.Background(), s.name, okd.AMI{ID: c.installed}))
-			s.chosen, s.patchedBy, c.advanced[s.name] = c.installed, nil, false
+			s.edited(c.installed)
+			s.advanced = false
 			r := rejection{cluster: c.name, release: releaseNames[w.trusted[id].release], at: time.Now()}
 			w.reverted, w.everReverted = append(w.reverted, r), append(w.everReverted, r)
 		}

@@ -40,8 +40,8 @@ func (w *world) prepareRollout(c *cluster) {
 	w.trusted[id] = pedigree{arch: image.X86, onlyFor: c}
 	w.addSet(c, set{arch: image.X86}, okdsim.Set{AMI: okd.AMI{ID: id}, Replicas: w.rng.IntN(2)})
 
-	if c.adopter = w.chance(0.2); c.adopter {
-		w.addSet(c, set{arch: image.X86, ignored: true}, okdsim.Set{AMI: okd.AMI{ID: w.custom[c.place()]}, Replicas: 1})
+	if w.chance(0.2) {
+		w.addSet(c, set{arch: image.X86, object: object{ignored: true}}, okdsim.Set{AMI: okd.AMI{ID: w.custom[c.place()]}, Replicas: 1})
 		also := pick(&w.engine, "", ", machine.openshift.io/zone: "+c.Region+"a")
 		w.tell("that set selects every Machine of the cluster%s", also)
 		w.must(c.Client.Patch(context.Background(), okd.MachineSets, c.sets[len(c.sets)-1].name,
@@ -62,10 +62,13 @@ metadata: {name: %s, labels: {amiferry/canary: "true"}, annotations: {amiferry/c
 }
 
 // disturbCanary aims at a new canary, whose life is too short for chance to hit it often.
-func (w *world) disturbCanary(c *cluster) {
+func (w *world) disturbCanary(s *site, disturb func()) {
 	if !w.scheduleOnly {
 		for range pick(&w.engine, 0, 1, 1, 2) {
-			w.inThisEra(w.between(0, sweepInterval), func() { w.disturb(c) })
+			w.inThisEra(w.between(0, sweepInterval), func() {
+				w.count["canary disturbed"] += len(s.liveCanaries())
+				disturb()
+			})
 		}
 	}
 }
@@ -76,13 +79,9 @@ func (w *world) disturb(c *cluster) {
 	if !configured {
 		return
 	}
-	w.count["canary disturbed"] += len(w.liveCanaries(c))
 	switch w.rng.IntN(5) {
 	case 0:
-		w.tell("%s now has canary: %t", c.name, !settings.BootsCanary())
-		w.redeploy(func(cfg *config.Config) {
-			cfg.Clusters[slices.Index(w.clusters, c)].Canary = new(!settings.BootsCanary())
-		})
+		w.toggleCanary(c.name)
 	case 1:
 		w.pause(c, !c.paused)
 	case 2:
@@ -91,7 +90,7 @@ func (w *world) disturb(c *cluster) {
 		w.wipeLedger()
 	case 4:
 		if settings.Mode.Writes() {
-			w.releaseByHand(c)
+			w.releaseByHand(c.site)
 		}
 	}
 }
@@ -103,7 +102,7 @@ func (w *world) pause(c *cluster, paused bool) {
 }
 
 // releaseByHand runs `amiferry release`, beside whatever the stack is doing.
-func (w *world) releaseByHand(c *cluster) {
+func (w *world) releaseByHand(c *site) {
 	w.invoke(releaseCommand, "cluster/"+c.name, []byte(c.name), func(inv *invocation) {
 		unfinished := slices.ContainsFunc(inv.findings, func(f finding.Finding) bool { return f.State == finding.Attention || f.State == finding.Waiting })
 		if inv.err == nil && !unfinished {
@@ -112,4 +111,11 @@ func (w *world) releaseByHand(c *cluster) {
 	})
 	w.pardon(c.name)
 	c.releases = append(c.releases, w.invocations[len(w.invocations)-1])
+}
+
+func (w *world) toggleCanary(name string) {
+	w.reconfigure(name, func(c *config.Cluster) {
+		c.Canary = new(!c.BootsCanary())
+		w.tell("%s now has canary: %t", name, *c.Canary)
+	})
 }

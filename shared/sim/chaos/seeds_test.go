@@ -80,7 +80,7 @@ func TestSeeds(t *testing.T) {
 		"dropped", "repeated", "delayed", "overlap", "wiped", "failed late", "edited", "reverted", "upgraded", "forged", "late instance",
 		"copied", "token reused", "duplicated", "copied by hand", "patched", "opted out", "machine deleted", "published", "pruned", "notified",
 		"redeployed", "soaked", "stayed off a denied release", "shared", "unshared", "shared by hand", "staged", "broken group", "broken rack",
-		"all Machines failed", "rolled back",
+		"all nodes failed", "rolled back",
 	})
 }
 

@@ -35,7 +35,12 @@ func (w *world) endFaults() {
 // settle ends the faults, and checks that the schedule alone puts all right.
 func (w *world) settle() {
 	w.endFaults()
-	w.endPauses()
+	w.checkCanariesStop()
+	for _, c := range w.clusters {
+		if c.paused {
+			w.pause(c, false)
+		}
+	}
 
 	w.sweepFor(3*sweepInterval + w.ec2.CopyTime + copies.Grace + w.longestSoak())
 	// A verdict takes time of its own, and the image that follows it may need one too.
@@ -44,14 +49,7 @@ func (w *world) settle() {
 	}
 	w.sweepThroughGates()
 	w.tell("the time to converge is over")
-	for _, c := range w.clusters {
-		if w.sound(c.Account) {
-			w.checkNoCanary(c, time.Now(), "at the end")
-			w.checkCluster(c)
-			w.checkUndone(c)
-		}
-	}
-	w.checkPins()
+	w.checkSites()
 	w.checkSickIsTold()
 	w.checkMirror()
 	w.checkShared()
@@ -87,43 +85,6 @@ func (w *world) gaveUp(r route) bool {
 }
 
 func (r route) object() string { return "copy/" + r.region + "/" + r.source }
-
-func (w *world) checkCluster(c *cluster) {
-	settings, _ := w.config.Cluster(c.name)
-	machines := w.machines(c)
-	for _, s := range c.sets {
-		id := w.stored(c, s.name).AMI().ID
-		p, launches := w.trusted[id], w.launches(c.place(), id)
-		denied, undone := w.denies(settings.Lifecycle, w.source(c.release, s.arch).ID), false
-		for target, times := range s.patches {
-			undone = undone || target != id && times >= maxUndone && w.heard(s.object(), finding.PatchUndone)
-		}
-		switch {
-		case s.ignored, undone, s.chosen == id && launches:
-		case w.gaveUp(route{w.source(c.release, s.arch).ID, c.place()}), s.misfit && w.gaveUp(route{w.source(c.release, image.X86).ID, c.place()}):
-			w.count["gave up"]++
-		case s.misfit, s.chosen == id && id != "", !launches && (!settings.Mode.Writes() || denied && !w.hasFallback(c, s)):
-			if !w.heard(s.object(), "") {
-				w.violate(converges, "%s needs a person, and no one was told", s.name)
-			}
-		case !launches:
-			w.violate(converges, "%s names %q, which does not launch", s.name, id)
-		case !settings.Mode.Writes(), w.inDoubt(settings.Lifecycle):
-		case s.inGit && w.believes(s.object(), finding.Warning, finding.EditProposed):
-			w.count["proposed"]++
-		case w.denies(settings.Lifecycle, id):
-			w.checkStuckOnDenied(c, s, id)
-		case settings.Mode == config.Follow && p.release != c.release && !denied && !w.heldBack(c, s) && !w.heldAtGate(c, s) && !w.turnedDown(c):
-			w.violate(converges, "%s names %s of release %d, and its stream is at %d", s.name, id, p.release, c.release)
-		default:
-			for _, m := range machines {
-				if m.Labels["set"] == s.name && m.Status.Phase == "Failed" && m.Spec.ProviderID == "" && !c.HealthCheck && (!w.toldOfFailure(s) || !w.launches(c.place(), m.Spec.ProviderSpec.Value.AMI.ID)) {
-					w.violate(converges, "%s has failed, and still counts as a replica", m.Name)
-				}
-			}
-		}
-	}
-}
 
 func (w *world) checkMirror() {
 	for _, at := range w.soundMirrorPlaces() {

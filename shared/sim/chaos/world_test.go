@@ -41,12 +41,14 @@ type world struct {
 	members
 	rejections
 
-	t        *testing.T
-	config   config.Config
-	ec2      *ec2sim.Sim
-	web      sim.Web
-	ledger   ledger.Memory
-	events   *sim.Events
+	t      *testing.T
+	config config.Config
+	ec2    *ec2sim.Sim
+	web    sim.Web
+	ledger ledger.Memory
+	events *sim.Events
+	// sites holds every cluster that has a driver, and clusters those of OKD.
+	sites    []*site
 	clusters []*cluster
 	releases []okdsim.Release
 	// mirrored is the release in the mirror's stream.
@@ -74,9 +76,8 @@ type world struct {
 
 type cluster struct {
 	*okdsim.Cluster
+	*site
 	trials
-	gates
-	name    string
 	api     *kubesim.Server
 	release int
 	sets    []*set
@@ -88,24 +89,13 @@ type cluster struct {
 
 // set is what the test knows of a MachineSet.
 type set struct {
-	name string
+	object
 	// arch is that of its instance type. A misfit is annotated with the other.
-	arch            image.Arch
-	misfit, ignored bool
-	// inGit is set if Flux tracks it.
-	inGit bool
-	// chosen is the id that a person last gave it on purpose.
-	chosen string
-	// previous is what it named before amiferry's last patch.
-	previous string
-	// patches counts amiferry's writes of each id, and patchedBy made the last.
-	patches   map[string]int
-	patchedBy *invocation
+	arch   image.Arch
+	misfit bool
 }
 
 func (c *cluster) place() place { return place{c.Account, c.Region} }
-
-func (s *set) object() string { return "machineset/" + s.name }
 
 // simulate plays a story in a world of its own, and returns what is left of it.
 func simulate(t *testing.T, seed uint64, story func(*world)) (w *world) {
@@ -197,8 +187,9 @@ func (w *world) newAPI(name string) *kubesim.Server {
 
 func (w *world) install(settings config.Cluster, release int, reverting bool) *cluster {
 	w.tell("cluster %s is at release %d; its MCO reverts: %t", settings.Name, release, reverting)
-	c := &cluster{name: settings.Name, api: w.newAPI(settings.Name), release: release}
-	c.trials = trials{fates: map[int]okdsim.Fate{}, advanced: map[string]bool{}, everBad: map[int]bool{}}
+	c := &cluster{api: w.newAPI(settings.Name), release: release}
+	c.site = w.addSite(settings, site{adapter: okdAdapter{w, c}, writesAWS: true})
+	c.trials = trials{fates: map[int]okdsim.Fate{}, everBad: map[int]bool{}}
 	var err error
 	c.Cluster, err = okdsim.Install(context.Background(), c.api.Config(), w.ec2, okdsim.Options{
 		InfraID: c.name + "-x7k2p", Account: settings.Account, Region: settings.Region, Stream: w.releases[release].JSON, Fallback: reverting,
@@ -209,7 +200,7 @@ func (w *world) install(settings config.Cluster, release int, reverting bool) *c
 }
 
 func (w *world) addSet(c *cluster, s set, spec okdsim.Set) {
-	s.name, s.patches = fmt.Sprintf("%s-%d", c.name, len(c.sets)), map[string]int{}
+	s.name = fmt.Sprintf("%s-%d", c.name, len(c.sets))
 	spec.Name = s.name
 	if s.arch == image.Arm {
 		spec.InstanceType = "m6g.xlarge"
@@ -223,6 +214,7 @@ func (w *world) addSet(c *cluster, s set, spec okdsim.Set) {
 	w.tell("%s (%s, misfit %t, ignored %t) names %s", s.name, s.arch, s.misfit, s.ignored, spec.AMI)
 	w.must(c.AddSet(context.Background(), spec))
 	c.sets = append(c.sets, &s)
+	c.add(&s.object, "machineset")
 }
 
 // cluster also finds one that has left the config. It is nil for another kind than OKD.

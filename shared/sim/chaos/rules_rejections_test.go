@@ -1,14 +1,11 @@
 package chaos
 
 import (
-	"maps"
-	"path"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
-	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 )
 
@@ -21,7 +18,7 @@ const (
 const recordLife = 3*sweepInterval + time.Second
 
 // rejections is the test's own account of what each cluster has turned down. A release
-// is an OKD release's name, or an alias.
+// is its version.
 type rejections struct {
 	givenUp []rejection
 	// failed holds what amiferry has itself reported as failed, by image id or alias.
@@ -66,6 +63,8 @@ func (inv *invocation) orders(verb rollout.Verb) bool {
 	return inv.function == orderCommand && inv.cause[:strings.LastIndex(inv.cause, " ")] == string(verb)
 }
 
+func (inv *invocation) isAbout(o *object) bool { return strings.HasSuffix(inv.cause, " "+o.name) }
+
 // forgetReverts is for when an object of a cluster gets another image.
 func (w *world) forgetReverts(cluster string) {
 	w.reverted = slices.DeleteFunc(w.reverted, func(r rejection) bool { return r.cluster == cluster })
@@ -73,14 +72,15 @@ func (w *world) forgetReverts(cluster string) {
 
 // checkNotGivenUp judges an advance by what the earlier clusters have done. A command that
 // ends well binds at once. Otherwise the cluster's last record must first go silent.
-func (w *world) checkNotGivenUp(by *invocation, settings config.Cluster, release string, denies func(config.Cluster) bool) {
+func (w *world) checkNotGivenUp(m move) {
+	by, settings, release := m.by, m.settings, m.to.version
 	for _, r := range w.givenUp { // in its own cluster, the marks of a rollback bind every run that starts later
 		if r.cluster == settings.Name && r.release == release && !w.pardoned(r) && by.started.After(r.at) {
 			w.violate(givenUpKept, "%s advances %s to %s, which %s rolled back there", by, settings.Name, release, r.by)
 		}
 	}
 	for _, earlier := range by.config.Earlier(settings) {
-		if denies(earlier) {
+		if w.site(earlier.Name).denial(earlier.Lifecycle, m.to.release) != allowed {
 			w.violate(givenUpKept, "%s advances %s to %s, which %s denies", by, settings.Name, release, earlier.Name)
 		}
 		for _, r := range w.givenUp {
@@ -102,20 +102,11 @@ func (w *world) everGaveUp(cluster, release string) bool {
 	return slices.ContainsFunc(slices.Concat(w.givenUp, w.everReverted), func(r rejection) bool { return r.cluster == cluster && r.release == release })
 }
 
-// turnedDown reports whether a person has taken a set off the release that a cluster's stream names.
-func (w *world) turnedDown(c *cluster) bool {
-	return w.everGaveUp(c.name, releaseNames[c.release]) || slices.ContainsFunc(c.sets, func(s *set) bool {
-		return s.chosen != "" && slices.ContainsFunc(slices.AppendSeq(slices.Collect(maps.Keys(c.Nodes)), maps.Keys(s.patches)), func(id string) bool {
-			return w.trusted[id].release == c.release
-		})
-	})
-}
-
 // checkNotFailed judges a write, a canary or a proposal.
-func (w *world) checkNotFailed(by *invocation, cluster, value string, gaveNode bool) {
+func (w *world) checkNotFailed(by *invocation, s *site, b boot) {
 	for _, r := range w.failed {
-		if r.cluster == cluster && r.release == value && !gaveNode && by.started.After(r.by.ended) && !w.forgot(r.by) && !w.pardoned(r) {
-			w.violate(failedKept, "%s offers %s %s, which %s reported as failed", by, cluster, value, r.by)
+		if r.cluster == s.name && r.release == b.value && b.nodes == 0 && by.started.After(r.by.ended) && !w.forgot(r.by) && !w.pardoned(r) {
+			w.violate(failedKept, "%s offers %s %s, which %s reported as failed", by, s.name, b.value, r.by)
 			return
 		}
 	}
@@ -124,21 +115,14 @@ func (w *world) checkNotFailed(by *invocation, cluster, value string, gaveNode b
 // readVerdicts judges a finished run's proposals, and notes the failures that it reports.
 func (w *world) readVerdicts(inv *invocation) {
 	for _, f := range inv.findings {
-		switch c := w.cluster(f.Cluster); {
-		case f.Reason == finding.EditProposed && f.To != "" && c != nil && f.State == finding.Warning:
-			w.checkNotFailed(inv, f.Cluster, f.To, c.Nodes[f.To] > 0)
-		case f.Reason == finding.EditProposed && f.To != "" && c == nil:
-			w.checkNotFailed(inv, f.Cluster, f.To, !w.pins.edition(f.To).bad)
-		case f.Reason == finding.ImageFailed && f.Kind() == "image":
-			w.noteFailure(inv, f.Cluster, path.Base(f.Object))
-		case f.Reason == finding.NodesNotJoining && f.State == finding.Attention:
-			// The class has its pool's name, and its own finding says what the run saw it name.
-			for _, class := range inv.findings {
-				if class.Cluster == f.Cluster && class.Object == "ec2nodeclass/"+f.Name() && class.State == finding.OK && class.From != "" {
-					w.noteFailure(inv, f.Cluster, class.From)
-					w.pins.giveUpOn(f.Cluster, f.Name(), class.From)
-				}
-			}
+		// A repair that replaces no node may fall back on a failed image.
+		if s := w.site(f.Cluster); s != nil && f.Reason == finding.EditProposed && f.To != "" && (f.State == finding.Warning || s.replaces) {
+			w.checkNotFailed(inv, s, s.about(f.To))
+		}
+	}
+	for _, s := range w.sites {
+		for _, value := range s.failuresIn(inv) {
+			w.noteFailure(inv, s.name, value)
 		}
 	}
 }

@@ -1,0 +1,66 @@
+package chaos
+
+import (
+	"slices"
+	"time"
+)
+
+const (
+	fewCanaries invariant = "an image gets one canary at a time, three at most, and none with canary: false"
+	canaryEnds  invariant = "no canary outlives the faults"
+)
+
+// The design's limits on canaries.
+const (
+	maxCanaries = 3
+	// canaryTime covers one attempt, and the pause before the next.
+	canaryTime = time.Hour
+)
+
+// checkCanary judges a canary that a run has just made for an object.
+func (w *world) checkCanary(by *invocation, s *site, name, value string) {
+	settings, _ := by.config.Cluster(s.name)
+	w.note("canary made", "%s boots %s", name, value)
+	w.count[string(settings.Kind)+" canary"]++
+	b := s.about(value)
+	b.nodes = 0 // one that has given a node needs no canary, so a failure stands
+	w.checkNotFailed(by, s, b)
+	ofValue := func(list []canary) int {
+		return len(slices.DeleteFunc(slices.Clone(list), func(k canary) bool { return k.value != value || w.pardoned(rejection{cluster: s.name, at: k.recorded}) }))
+	}
+	if live, ever := ofValue(s.liveCanaries()), ofValue(s.canaries); !settings.BootsCanary() || live > 0 || ever >= maxCanaries {
+		w.violate(fewCanaries, "%s makes %s with canary: %t, after %d of which %d live", by, name, settings.BootsCanary(), ever, live)
+	}
+	if flaw := s.flaw(by, nil, value); flaw != "" {
+		w.violate(fitImage, "%s boots %s, which %s", by, value, flaw)
+	}
+	s.canaries = append(s.canaries, canary{name, value, by.started, time.Now()})
+}
+
+func (s *site) madeCanary(name string) bool {
+	return slices.ContainsFunc(s.canaries, func(k canary) bool { return k.name == name })
+}
+
+func (s *site) liveCanaries() []canary {
+	return slices.DeleteFunc(slices.Clone(s.canaries), func(k canary) bool { return !s.lives(k) })
+}
+
+func (w *world) checkNoCanary(s *site, madeBefore time.Time, when string) {
+	for _, k := range s.liveCanaries() {
+		if k.made.Before(madeBefore) {
+			w.violate(canaryEnds, "%s still runs in %s %s", k.name, s.name, when)
+		}
+	}
+}
+
+// checkCanariesStop holds that a pause, or canary: false, ends a canary.
+func (w *world) checkCanariesStop() {
+	if slices.ContainsFunc(w.soundSites(), func(s *site) bool { return s.paused || len(s.liveCanaries()) > 0 }) {
+		w.sweepFor(2 * sweepInterval)
+	}
+	for _, s := range w.soundSites() {
+		if settings, _ := w.config.Cluster(s.name); s.paused || !settings.BootsCanary() {
+			w.checkNoCanary(s, time.Now(), "two sweeps after a pause or canary: false")
+		}
+	}
+}

@@ -84,7 +84,7 @@ func (a karpenterAdapter) history(r release) history {
 }
 
 func (karpenterAdapter) denial(l config.Lifecycle, r release) denial {
-	if slices.Contains(l.Deny, r.String()) {
+	if slices.Contains(l.Deny, r.String()) || slices.Contains(l.Deny, r.version) {
 		return denied
 	}
 	return allowed

@@ -16,15 +16,24 @@ import (
 	"github.com/amiferry/amiferry/shared/sim/rig"
 )
 
-// eachMatch gives check the first group of every match in the README and the
-// manual, and fails if there is none.
-func eachMatch(t *testing.T, pattern string, check func(page, match string) error) {
-	pages, _ := filepath.Glob(filepath.Join(programs.Root(t), "docs/*/*.md"))
-	count := 0
-	for _, page := range append(pages, filepath.Join(programs.Root(t), "docs/changelog.md"), filepath.Join(programs.Root(t), "README.md")) {
+// manual returns the text of the README and of each page, by path.
+func manual(t *testing.T) map[string]string {
+	root := programs.Root(t)
+	pages, _ := filepath.Glob(filepath.Join(root, "docs/*/*.md"))
+	texts := map[string]string{}
+	for _, page := range append(pages, filepath.Join(root, "docs/changelog.md"), filepath.Join(root, "README.md")) {
 		text, err := os.ReadFile(page)
 		programs.Must(t, err)
-		for _, m := range regexp.MustCompile(pattern).FindAllStringSubmatch(strings.ReplaceAll(string(text), "\\\n", ""), -1) {
+		texts[page] = string(text)
+	}
+	return texts
+}
+
+// eachMatch gives check the first group of every match in the manual, and fails if there is none.
+func eachMatch(t *testing.T, pattern string, check func(page, match string) error) {
+	count := 0
+	for page, text := range manual(t) {
+		for _, m := range regexp.MustCompile(pattern).FindAllStringSubmatch(strings.ReplaceAll(text, "\\\n", ""), -1) {
 			if count++; check(page, m[1]) != nil {
 				t.Errorf("%s: %v, in:\n%s", filepath.Base(page), check(page, m[1]), m[1])
 			}
@@ -36,7 +45,7 @@ func eachMatch(t *testing.T, pattern string, check func(page, match string) erro
 }
 
 func TestExampleConfigsParse(t *testing.T) {
-	eachMatch(t, "(?s)```yaml\n((?: *#[^\n]*\n)* *(?:version|region|clusters|mirrors|copies|notify|network|allowedOwners):.*?) *```", func(page, text string) error {
+	eachMatch(t, "(?s)```yaml\n((?: *#[^\n]*\n)* *(?:version|region|x-\\w+|clusters|mirrors|copies|notify|network|allowedOwners):.*?) *```", func(page, text string) error {
 		_, err := config.Parse(page, []byte(text))
 		return err
 	})
@@ -88,10 +97,13 @@ func TestLinksResolve(t *testing.T) {
 	})
 }
 
-// A marked block may leave out lines of the demo, and may show a gap as "...".
 func TestQuotedOutputIsWhatTheDemoPrints(t *testing.T) {
 	var stdout, stderr strings.Builder
-	for _, story := range [][]string{{"demo"}, {"demo", "rollout"}, {"demo", "karpenter"}} {
+	stories := [][]string{{"demo"}}
+	for _, story := range (&app{}).demoCommand().Commands() {
+		stories = append(stories, []string{"demo", story.Name()})
+	}
+	for _, story := range stories {
 		if status := (&app{stdout: &stdout, stderr: &stderr}).run(t.Context(), story); status != exitDone {
 			t.Fatalf("%v ended with status %d: %s", story, status, &stderr)
 		}
@@ -99,30 +111,35 @@ func TestQuotedOutputIsWhatTheDemoPrints(t *testing.T) {
 	// The demo puts a bar before each line of a notification.
 	printed := regexp.MustCompile(`(?m)^\| ?`).ReplaceAllString(stdout.String(), "")
 	eachMatch(t, "(?s)<!-- from the demo -->\n```text\n(.*?)\n```", func(_, block string) error {
-		rest := strings.Split(printed, "\n")
-		for line := range strings.SplitSeq(block, "\n") {
-			if line == "..." {
-				continue
-			}
-			at := slices.Index(rest, line)
-			if at < 0 {
-				return fmt.Errorf("`make demo` does not print %q, or not in this order", line)
-			}
-			rest = rest[at+1:]
-		}
-		return nil
+		return printedInOrder(printed, block)
 	})
 }
 
-func TestREADMEListsTheRightsThatAreGranted(t *testing.T) {
-	readme, err := os.ReadFile(filepath.Join(programs.Root(t), "README.md"))
+// printedInOrder checks shown output, which may leave out lines and may show a gap as "...".
+func printedInOrder(printed, shown string) error {
+	rest := strings.Split(printed, "\n")
+	for line := range strings.SplitSeq(shown, "\n") {
+		if line == "..." {
+			continue
+		}
+		at := slices.Index(rest, line)
+		if at < 0 {
+			return fmt.Errorf("%q is not printed, or not in this order", line)
+		}
+		rest = rest[at+1:]
+	}
+	return nil
+}
+
+func TestTheManualListsTheRightsThatAreGranted(t *testing.T) {
+	page, err := os.ReadFile(filepath.Join(programs.Root(t), "docs/reference/security.md"))
 	programs.Must(t, err)
 	for _, r := range fleet.Rights(config.Cluster{Mode: config.Follow}) {
-		listed := slices.ContainsFunc(strings.Split(string(readme), "\n"), func(line string) bool {
+		listed := slices.ContainsFunc(strings.Split(string(page), "\n"), func(line string) bool {
 			return strings.HasPrefix(line, "| "+r.Resource.Plural+" ") && strings.Contains(line, r.Name) && strings.HasSuffix(line, "| "+strings.Join(r.Verbs, ", ")+" |")
 		})
 		if !listed {
-			t.Errorf("the README's table lacks %+v", r)
+			t.Errorf("the table in security.md lacks %+v", r)
 		}
 	}
 }

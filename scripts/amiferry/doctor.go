@@ -50,7 +50,7 @@ long each took. It launches nothing and sets off no alarm. It runs in the hub, o
 				fmt.Fprintf(a.stderr, "The drill waits up to %s for its event.\n", timeout)
 			}
 			d := doctor.Doctor{
-				Config: acct.config, Digest: acct.written.Digest, Only: a.clusterName, Member: in.account,
+				Config: acct.config, Written: &acct.written, Only: a.clusterName, Member: in.account,
 				Clock: a.clock, Connect: acct.configured, Access: acct.access, EKS: acct.eks,
 			}
 			if a.ownKubeconfig() && slices.ContainsFunc(clusters, acct.eks.SignsInAsPerson) {

@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/amiferry/amiferry/shared/app/mirroring"
-	"github.com/amiferry/amiferry/shared/client/stack/env"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/job/azure"
 	"github.com/amiferry/amiferry/shared/job/mirror"
@@ -65,8 +64,7 @@ func (acct account) besideOtherConfig() bool {
 	if err != nil {
 		return false // in doubt, the record of grants cannot be read either, and no leftover is revoked
 	}
-	digest, err := acct.written.Digest()
-	return err != nil || digest != deployed.Outputs[env.OutputConfigDigest]
+	return !deployed.Runs(acct.written)
 }
 
 func namedMirrors(cfg config.Config, names []string) ([]config.Mirror, error) {

@@ -11,7 +11,6 @@ import (
 	"github.com/amiferry/amiferry/shared/app/fleet"
 	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/client/stack"
-	"github.com/amiferry/amiferry/shared/client/stack/env"
 	"github.com/amiferry/amiferry/shared/finding"
 )
 
@@ -43,7 +42,7 @@ func (a *app) records(acct account) ledger.Store {
 }
 
 func (a *app) warnOfOtherConfig(acct account, deployed stack.Stack) {
-	if digest, err := acct.written.Digest(); err == nil && digest != deployed.Outputs[env.OutputConfigDigest] {
+	if !deployed.Runs(acct.written) {
 		a.warn(fmt.Errorf("stack %s was deployed with another config, so its next sweep may undo what this command does; give its file to --config, or deploy this one", acct.config.StackName))
 	}
 }

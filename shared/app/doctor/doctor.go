@@ -34,9 +34,9 @@ import (
 
 // Doctor checks one config against the hub and its members.
 type Doctor struct {
-	// Config is the result of InHub. Digest is that of the file's own.
-	Config config.Config
-	Digest func() (string, error)
+	// Config is the result of InHub. Written is the file's own.
+	Config  config.Config
+	Written *config.Config
 	// Member, if set, is the one member to check and drill in.
 	Member string
 	// Only, if set, is the one cluster to check. Member is then its account.

@@ -85,7 +85,7 @@ func newAccount(t *testing.T) *account {
 			env.OutputEventDeadLetters: "q/events", env.OutputWakeupDeadLetters: "q/wakeups",
 		}},
 	}
-	a.Digest = func() (string, error) { return a.Config.Digest() }
+	a.Written = &a.Config
 	a.swept(t.Context(), time.Now())
 	return a
 }

@@ -28,12 +28,10 @@ func (d Doctor) stack(context.Context) []finding.Finding {
 	if d.StackErr != nil {
 		return failed(object, d.StackErr)
 	}
-	switch digest, err := d.Digest(); {
-	case err != nil:
-		return failed(object, err)
+	switch {
 	case strings.Contains(d.Stack.Status, "FAILED"):
 		return problem(object, finding.Attention, finding.StackMissing, "Read the stack's events in CloudFormation, and deploy again.", "The stack is %s.", d.Stack.Status)
-	case digest != d.Stack.Outputs[env.OutputConfigDigest]:
+	case !d.Stack.Runs(*d.Written):
 		return problem(object, finding.Attention, finding.ConfigDiffers, "cdk deploy --all", "The stack was deployed with another config than the local one.")
 	}
 	return passed(object, "The stack is deployed with this config.")

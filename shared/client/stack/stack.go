@@ -56,3 +56,9 @@ func Find(ctx context.Context, base aws.Config, cfg config.Config) (Stack, error
 	stack.Ledger = ledger.Dynamo{Client: dynamodb.NewFromConfig(home), Table: stack.Outputs[env.OutputTable]}
 	return stack, nil
 }
+
+// Runs reports whether the stack was deployed with this config, as its file has it.
+func (s Stack) Runs(written config.Config) bool {
+	digest, err := written.Digest()
+	return err == nil && digest == s.Outputs[env.OutputConfigDigest]
+}

@@ -35,24 +35,50 @@ func (v Invocation) Complete(next string) string {
 	return strings.Join(lines, "\n")
 }
 
+// reach is how many of a run's flags decide what a command acts on. Each includes those before it.
+type reach int
+
+const (
+	// readsConfig takes --config.
+	readsConfig reach = iota + 1
+	// usesLedger takes --no-stack too.
+	usesLedger
+	// visitsCluster takes --cluster, --kubeconfig and --context too.
+	visitsCluster
+)
+
+// reaches has amiferry's commands. A control gets no --cluster, which would narrow its meaning.
+var reaches = map[string]reach{
+	"check": readsConfig, "config": readsConfig, "member-template": readsConfig, "doctor": readsConfig, "init": readsConfig,
+	"copy": usesLedger, "mirror": usesLedger, "prune": usesLedger, "history": usesLedger, "nodes": usesLedger,
+	"deny": usesLedger, "freeze": usesLedger, "expedite": usesLedger, "silence": usesLedger,
+	"plan": visitsCluster, "apply": visitsCluster, "status": visitsCluster, "edit": visitsCluster, "connect": visitsCluster,
+	"rollback": visitsCluster, "adopt": visitsCluster, "release": visitsCluster, "set-image": visitsCluster,
+}
+
 func (v Invocation) flagsFor(program string, args []string) (flags []string) {
 	add := func(flag, value string) {
 		if value != "" && !slices.Contains(args, flag) {
 			flags = append(flags, flag, value)
 		}
 	}
-	verb := func(verbs ...string) bool { return program == "amiferry" && slices.Contains(verbs, args[0]) }
-	onCluster := verb("plan", "apply", "rollback", "adopt", "release", "connect", "status", "set-image", "edit")
-	if onCluster || verb("doctor") {
+	var r reach
+	if program == "amiferry" {
+		r = reaches[args[0]]
+	}
+	if r > 0 && args[0] == "rollback" && slices.Contains(args, "--from") { // it covers every cluster
+		r = usesLedger
+	}
+	if r == visitsCluster || r > 0 && args[0] == "doctor" {
 		add("--cluster", v.Cluster)
 	}
-	if onCluster || verb("doctor", "copy", "mirror", "prune", "check", "config", "member-template") {
+	if r >= readsConfig {
 		add("--config", v.Config)
 	}
-	if v.NoStack && (onCluster || verb("copy", "mirror", "prune")) && !slices.Contains(args, "--no-stack") {
+	if r >= usesLedger && v.NoStack && !slices.Contains(args, "--no-stack") {
 		flags = append(flags, "--no-stack")
 	}
-	if onCluster || program == "oc" {
+	if r == visitsCluster || program == "oc" {
 		add("--kubeconfig", v.Kubeconfig)
 		add("--context", v.Context)
 	}

@@ -12,6 +12,8 @@ func TestSuggestedCommandsGetTheRunsFlags(t *testing.T) {
 		Command("amiferry", "adopt", "it's  # x"):     Command("amiferry", "adopt", "it's  # x") + all,
 		"amiferry adopt a --cluster prod":             "amiferry adopt a" + all,
 		"Try again:\namiferry copy ami-1 --to b":      "Try again:\namiferry copy ami-1 --to b --config 'my dir/a.yaml'",
+		"amiferry deny ami-1 --undo":                  "amiferry deny ami-1 --undo --config 'my dir/a.yaml'",
+		"amiferry rollback --from ami-1":              "amiferry rollback --from ami-1 --config 'my dir/a.yaml'",
 		"oc delete machine/a":                         "oc delete machine/a --context admin",
 		"cdk deploy --all":                            "cdk deploy --all -c 'config=my dir/a.yaml'",
 		"amiferry has no earlier image.":              "amiferry has no earlier image.",

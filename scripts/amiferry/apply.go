@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/amiferry/amiferry/shared/app/fleet"
 	"github.com/amiferry/amiferry/shared/app/wait"
 	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/finding"
 )
 
 func (a *app) planCommand() *cobra.Command {
@@ -93,5 +95,9 @@ func (a *app) reportVisits(ctx context.Context, acct account, flags waitFlags, v
 	if len(findings) == 0 {
 		fmt.Fprintln(a.stderr, "There was nothing to do.")
 	}
-	return a.report(findings)
+	err := a.report(findings)
+	if slices.ContainsFunc(findings, func(f finding.Finding) bool { return f.Reason == finding.SecretUnreadable && f.Object == "cluster" }) {
+		fmt.Fprintln(a.stderr, "To reach one cluster with your own kubeconfig instead, add --kubeconfig or --context.")
+	}
+	return err
 }

@@ -64,7 +64,7 @@ func TestBlankAndUnknownFlagValues(t *testing.T) {
 	e.run(0, "config", `warning: amiferry.yaml:4: clusters[1].region: eu-wset-1 is not a region`)
 	e.run(2, "copy "+e.source+" --from us-east-1 --to eu-centrl-1 --dry-run", `did you mean "eu-central-1"?`)
 	e.run(1, "init --config new.yaml --mode reprot", `did you mean "report"?`)
-	e.run(0, "init --config new.yaml --mode Report", "run: amiferry connect --config new.yaml")
+	e.run(0, "init --config new.yaml --mode Report", "run: amiferry connect --config new.yaml", "cdk deploy --all -c config=new.yaml")
 	e.run(0, "config --config new.yaml", "mode: report")
 }
 

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -16,13 +17,20 @@ import (
 	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/config/kind"
+	"github.com/amiferry/amiferry/shared/image"
 )
 
 // ownerTimeout bounds init's look at AWS, which it can do without.
 const ownerTimeout = 5 * time.Second
 
-// discover makes an entry for kubectl's cluster. member, if set, is its account.
-func (a *app) discover(ctx context.Context, member string) (c config.Cluster, err error) {
+// discover makes an entry for kubectl's cluster, to go in file.
+func (a *app) discover(ctx context.Context, f initFlags, file configFile) (c config.Cluster, err error) {
+	if f.region != "" {
+		if f.region, err = image.ParseRegion(f.region); err != nil {
+			return c, fmt.Errorf("--region: %w", err)
+		}
+	}
+	member := f.member
 	if member != "" {
 		if member, err = config.ParseAccount(member); err != nil {
 			return c, fmt.Errorf("--account: %w", err)
@@ -40,6 +48,12 @@ func (a *app) discover(ctx context.Context, member string) (c config.Cluster, er
 	if c, err = fleet.Detect(ctx, client); err != nil {
 		return c, err
 	}
+	if kind.Of(c.Kind).OnAWS() && c.Region == "" {
+		c.Region = eks.Region(label)
+	}
+	if c.Region, err = a.regionFor(ctx, c, client, f.region, file); err != nil {
+		return c, err
+	}
 	var owner string
 	if kind.Of(c.Kind).EKS {
 		if c.EKSCluster, owner = eks.Named(own, label); c.EKSCluster == "" {
@@ -51,18 +65,78 @@ func (a *app) discover(ctx context.Context, member string) (c config.Cluster, er
 	if member != "" && owner != "" && owner != member {
 		return c, fmt.Errorf("--account: the kubeconfig is for a cluster of account %s, not of %s; correct the flag, or choose the cluster with --context", owner, member)
 	}
-	if c.Account = member; member != "" || c.Region == "" {
-		return c, nil
-	}
-	if c.Account, err = a.otherAccount(ctx, c, owner, fleet.Identify(ctx, c, client).ID); err != nil {
-		a.warn(fmt.Errorf("%w. If the stack will live in another account than the cluster, add the cluster's account to its entry", err))
+	if c.Account = member; member == "" && kind.Of(c.Kind).OnAWS() {
+		if c.Account, err = a.otherAccount(ctx, c, file.config.Hub, owner, fleet.Identify(ctx, c, client).ID); err != nil {
+			a.warn(fmt.Errorf("%w. If the stack will live in another account than the cluster, add the cluster's account to its entry", err))
+		}
 	}
 	return c, nil
 }
 
-// otherAccount is "" if the credentials are of the cluster's account. owner is that
-// account, if known. It fails if they are not, and it cannot name the cluster's.
-func (a *app) otherAccount(ctx context.Context, c config.Cluster, owner, id string) (string, error) {
+// regionFor settles the region. c has the one that the cluster or its kubeconfig shows, and given is the flag's.
+// For a cluster outside AWS it is the stack's, and may be "".
+func (a *app) regionFor(ctx context.Context, c config.Cluster, client *kube.Client, given string, file configFile) (string, error) {
+	onAWS := kind.Of(c.Kind).OnAWS()
+	if onAWS && c.Region == "" {
+		c.Region = regionOfNodes(ctx, client)
+	}
+	switch {
+	case !onAWS && file.exists && given != "" && given != file.config.Region:
+		return "", fmt.Errorf("--region: %s is not on AWS, and --add does not move the stack; leave the flag out", c.Name)
+	case !onAWS && file.exists:
+		return "", nil
+	case c.Region != "" && given != "" && given != c.Region:
+		return "", fmt.Errorf("--region: the cluster is in %s, not in %s; correct the flag, or choose the cluster with --context", c.Region, given)
+	case c.Region != "":
+		return c.Region, nil
+	case given != "":
+		if err := config.DoubtRegion(given); err != nil {
+			a.warn(err)
+		}
+		return given, nil
+	}
+	settings, err := a.loadAWS(ctx)
+	switch {
+	case !onAWS:
+		return settings.Region, nil // such a cluster can be looked at with no AWS settings
+	case err != nil:
+		return "", err
+	case settings.Region == "":
+		return "", errors.New("neither the cluster nor its kubeconfig shows a region; give it with --region, or set AWS_REGION")
+	}
+	a.warn(fmt.Errorf("neither the cluster nor its kubeconfig shows a region, so %s was taken from your AWS settings; check it", settings.Region))
+	return settings.Region, nil
+}
+
+// regionOfNodes is "" if no node that can be read has the label.
+func regionOfNodes(ctx context.Context, client *kube.Client) (region string) {
+	type node struct {
+		Meta struct {
+			Labels struct {
+				Region string `json:"topology.kubernetes.io/region"`
+			} `json:"labels"`
+		} `json:"metadata"`
+	}
+	_ = kube.Each(ctx, client, kube.Resource{Version: "v1", Plural: "nodes"}, func(n node) {
+		if parsed, err := image.ParseRegion(n.Meta.Labels.Region); err == nil { // a hybrid node may name its site
+			region = parsed
+		}
+	})
+	return region
+}
+
+// otherAccount is the cluster's account, or "" if that is the hub: the config's, or else that of the
+// credentials. owner is the cluster's account, if the kubeconfig shows it. It fails if it cannot tell.
+func (a *app) otherAccount(ctx context.Context, c config.Cluster, hub, owner, id string) (string, error) {
+	unlessHub := func(account string) string {
+		if account == hub {
+			return ""
+		}
+		return account
+	}
+	if hub != "" && owner != "" {
+		return unlessHub(owner), nil
+	}
 	ctx, cancel := context.WithTimeout(ctx, ownerTimeout)
 	defer cancel()
 	settings, err := a.loadAWS(ctx)
@@ -71,19 +145,18 @@ func (a *app) otherAccount(ctx context.Context, c config.Cluster, owner, id stri
 	}
 	settings.Region = c.Region
 	caller, err := sts.NewFromConfig(settings).GetCallerIdentity(ctx, nil)
-	switch {
-	case err != nil:
+	if err != nil {
 		return "", awsconfig.Explain("could not check the cluster's account", err)
-	case owner == aws.ToString(caller.Account):
-		return "", nil
-	case owner != "":
-		return owner, nil
+	}
+	account := aws.ToString(caller.Account)
+	if hub = cmp.Or(hub, account); owner != "" {
+		return unlessHub(owner), nil
 	}
 	// Each platform tags its instances so, with the cluster's id or its name.
 	const tag = "kubernetes.io/cluster/"
 	_, found, err := cloud.New(settings).FindInstance(ctx, c.Region, cloud.Filter{Name: "tag-key", Values: []string{tag + c.Name, tag + cmp.Or(id, c.Name)}})
-	if err == nil && !found {
-		err = fmt.Errorf("your AWS credentials are of account %s, which has no instance of this cluster", aws.ToString(caller.Account))
+	if err != nil || !found {
+		return "", cmp.Or(err, fmt.Errorf("your AWS credentials are of account %s, which has no instance of this cluster", account))
 	}
-	return "", err
+	return unlessHub(account), nil
 }

@@ -24,3 +24,12 @@ func Named(own *rest.Config, label string) (name, account string) {
 	}
 	return "", ""
 }
+
+// Region is the region in the ARN that labels a kubeconfig's cluster, or "". The login
+// program's --region will not do: it chooses only which STS endpoint signs the token.
+func Region(label string) string {
+	if parsed, err := arn.Parse(label); err == nil && parsed.Service == "eks" {
+		return parsed.Region
+	}
+	return ""
+}

@@ -2,17 +2,17 @@ package finding
 
 // Category: access
 const (
-	// AWS throttled a call, failed or did not answer. Nothing is concluded from such a call.
-	// Cure: None at first: the next run tries again. If it lasts, check the route from the function's subnets to AWS.
+	// AWS throttled a call, failed or did not answer.
+	// Cure: The next run tries again. If it lasts, check the function's route to AWS.
 	AWSUnavailable Reason = "AWSUnavailable"
 	// AWS refused the credentials, or a policy denies the call.
-	// Cure: Sign in again, or allow the action that the message names. Service control policies count too. In a member account, update its stack from `amiferry member-template`.
+	// Cure: Sign in again, or allow the action named, in service control policies too. In a member account, deploy `amiferry member-template` again.
 	AWSAccessDenied Reason = "AWSAccessDenied"
-	// amiferry has no credentials for a member account: STS refuses its role, or the account's profile cannot be used. Nothing is done there, and other accounts are not affected.
-	// Cure: Deploy or update the stack that `amiferry member-template` prints in that account, or take the account out of the config.
+	// amiferry cannot sign in to a member account. Other accounts are not affected.
+	// Cure: Deploy the output of `amiferry member-template` there, or check the account's `profile`.
 	MemberRefused Reason = "MemberRefused"
-	// A region does not accept the credentials, as happens in an opt-in region that is not enabled.
-	// Cure: Enable the region for the account, or take it out of the request.
+	// A region refuses the credentials, usually because it is not enabled.
+	// Cure: Enable the region, or leave it out.
 	RegionDisabled Reason = "RegionDisabled"
 	// The secret named by `kubeconfigSecret` does not exist or cannot be read.
 	// Cure: Store it with `amiferry connect`.
@@ -20,10 +20,10 @@ const (
 	// A kubeconfig cannot be parsed, or a stored one runs a program or refers to a file.
 	// Cure: Store a self-contained one with `amiferry connect`.
 	KubeconfigInvalid Reason = "KubeconfigInvalid"
-	// The stored token or client certificate expires within 14 days. A token that was issued for no longer than that is in its last tenth.
+	// The stored token or certificate expires within 14 days, or a short-lived one is in the last tenth of its life.
 	// Cure: Run `amiferry connect --rotate`, or check the job that renews the secret.
 	CredentialExpiring Reason = "CredentialExpiring"
-	// The API server rejects the token or client certificate: it has expired or was revoked. Or the login program of your own kubeconfig failed, or took over 2 minutes.
+	// The token or certificate has expired or was revoked, or your kubeconfig's login program failed.
 	// Cure: Log in again, or for a stored kubeconfig run `amiferry connect --rotate`.
 	CredentialRejected Reason = "CredentialRejected"
 	// The API server does not answer, or its certificate is not trusted.
@@ -32,25 +32,25 @@ const (
 	// The cluster's RBAC denies a request that amiferry needs.
 	// Cure: Run `amiferry connect` again, or apply the output of `amiferry connect --print`.
 	ClusterForbidden Reason = "ClusterForbidden"
-	// No admission policy limits what amiferry's identity can write: the policies are missing, changed or not enforced, the identity has rights that get round them, the cluster is too old for them, or the stored kubeconfig is another user's.
-	// Cure: Run `amiferry connect` again, or apply the output of `amiferry connect --print`. Take away any right that `connect` did not grant. The policies need Kubernetes 1.30.
+	// Admission policies do not limit what amiferry can write in this cluster. The message says why.
+	// Cure: Run `amiferry connect` again, and remove any right that it did not grant. The policies need Kubernetes 1.30.
 	Unconfined Reason = "Unconfined"
 	// The API server or an admission webhook refused a write.
 	// Cure: Read the refusal in the message, and make the change by hand or allow it.
 	WriteRefused Reason = "WriteRefused"
-	// An object changed between amiferry's read and its write, so the write was not made.
+	// Someone changed the object while amiferry was working on it, so nothing was written.
 	// Cure: None: the next run reads it again.
 	WriteConflict Reason = "WriteConflict"
 	// A failure that amiferry has no name for.
 	// Cure: Read the message, and the function's log.
 	UnexpectedError Reason = "UnexpectedError"
-	// An earlier warning or attention no longer holds. It appears in notifications only.
+	// An earlier warning or attention has ended.
 	// Cure: None.
 	Cleared Reason = "Cleared"
-	// The AWS credentials see none of the cluster's instances, so they are for another account. Every private image would look missing. Or they are not of the config's `hub`, or a member's `profile` is not that member's.
-	// Cure: Give the cluster its `account` in the config, or use the right account's profile.
+	// The AWS credentials are for another account than the cluster's, the `hub` or the member.
+	// Cure: Use the right profile, or give the cluster its `account` in the config.
 	WrongAccount Reason = "WrongAccount"
-	// The config gives a cluster another region than its own, so its events do not reach the stack.
+	// The config has the wrong region for a cluster, so the stack misses its events.
 	// Cure: Correct `region`, and deploy again.
 	RegionMismatch Reason = "RegionMismatch"
 	// The cluster is not OKD or OpenShift on AWS.

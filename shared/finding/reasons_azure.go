@@ -8,10 +8,10 @@ const (
 	// Staging stopped for a timeout, Ctrl-C or the function's deadline. What was uploaded stays.
 	// Cure: Run the same command again. A mirror carries on at the next sweep.
 	StagePaused Reason = "StagePaused"
-	// Another writer holds the blob's lease. The lease of a killed amiferry runs out within 30 seconds.
+	// Something else is writing the blob. If that was an amiferry that was killed, its lease ends within 30 seconds.
 	// Cure: Wait. If the message says that the lease never runs out, find its holder or break it.
 	BlobBusy Reason = "BlobBusy"
-	// The blob exists, and amiferry did not make it or a newer amiferry did. It was not touched.
+	// The blob exists, and this version of amiferry did not make it. It was not changed.
 	// Cure: Choose another name, or delete the blob.
 	BlobNotOurs Reason = "BlobNotOurs"
 	// The blob exists with the wrong type: a VHD needs a page blob, and an Ignition file a block blob.
@@ -38,7 +38,7 @@ const (
 	// The gzip or xz data fails its own checks.
 	// Cure: Get the file again from its publisher.
 	DownloadCorrupt Reason = "DownloadCorrupt"
-	// The xz file may be valid, but uses a filter or a kind of check that amiferry cannot decode, such as the ARM64 or RISC-V filter.
+	// The xz file uses a feature that amiferry cannot decode, such as the ARM64 filter.
 	// Cure: Unpack it with `xz -d`, and stage the `.vhd`.
 	CompressionUnsupported Reason = "CompressionUnsupported"
 	// The SHA-256 of the file, or of the disk in it, is not the expected one. The blob is not marked complete.

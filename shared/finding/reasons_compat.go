@@ -2,13 +2,13 @@ package finding
 
 // Category: image
 const (
-	// Nothing in EC2's metadata keeps the image from booting the instance type.
+	// By what EC2 says of both, the image can boot the instance type.
 	// Cure: None.
 	ImageFits Reason = "ImageFits"
-	// An id, name or SSM parameter leads to no image that the account can see in the region. Ids are regional, and a name does not match another account's deprecated image.
+	// The account sees no such image in this region. Ids differ by region, and a name stops matching once its owner deprecates the image.
 	// Cure: Correct it, or use the regional copy that `next` names.
 	ImageNotFound Reason = "ImageNotFound"
-	// An image that is found by name is deprecated within 30 days. From then on the name matches nothing, though the id still launches.
+	// The image will be deprecated within 30 days, and its name will then match nothing. Its id will still work.
 	// Cure: Name a newer image, or publish a mirror's copy and name its SSM parameter.
 	ImageNameExpiring Reason = "ImageNameExpiring"
 	// An Auto Scaling group's launch template, template version or launch configuration was deleted.
@@ -20,7 +20,7 @@ const (
 	// The region has no instance type of that name.
 	// Cure: Correct the name, or choose a type that the region offers.
 	InstanceTypeNotOffered Reason = "InstanceTypeNotOffered"
-	// The region offers the instance type, but a zone that it is wanted in does not. It is a warning if the group has another type there.
+	// A zone does not offer the instance type. It is only a warning if the group has another type there.
 	// Cure: Use one of the zones that the message lists, or another type.
 	ZoneNotOffered Reason = "ZoneNotOffered"
 	// The image and the instance type have different processor architectures.
@@ -50,11 +50,11 @@ const (
 	// The instance type attaches volumes as NVMe, and the image dates from before 2018 or lacks ENA. This is a guess.
 	// Cure: Boot one node and check its volumes, or use a newer image.
 	NVMeUncertain Reason = "NVMeUncertain"
-	// `amiferry check` does not understand an object, or its wrapper has yet to fill in what it launches. Nothing in it was checked.
+	// An object was not checked: amiferry does not understand it, or it is an unfilled template.
 	// Cure: None if it starts no machines. Otherwise render it, as `next` says, and check the result.
 	DocumentSkipped Reason = "DocumentSkipped"
-	// `amiferry check` read the files, but found no image to check in them.
-	// Cure: Go by the warnings beside it. For a kops group, set `spec.image`.
+	// The files name no image to check.
+	// Cure: Read the warnings beside it. For a kops group, set `spec.image`.
 	NothingChecked Reason = "NothingChecked"
 	// An EC2NodeClass selects an image that its owner has deprecated. It still launches, until it is deleted.
 	// Cure: Select a newer image.
@@ -63,19 +63,19 @@ const (
 
 // Category: launch
 const (
-	// An instance ended at launch, as it does when its launcher may not use the KMS key of the image or of a volume. The key itself may well be enabled.
-	// Cure: Enable the key, and name the launcher in its policy. For a group, that is `AWSServiceRoleForAutoScaling`.
+	// An instance ended at launch, probably because whatever launched it may not use the KMS key of its image or a volume.
+	// Cure: Enable the key, and allow the launcher in its policy. For a group, that is `AWSServiceRoleForAutoScaling`.
 	LaunchKeyUnusable Reason = "LaunchKeyUnusable"
 	// The image is an AWS Marketplace product to which the account has not subscribed.
 	// Cure: Accept its terms at the address in the message, or use another image.
 	SubscriptionRequired Reason = "SubscriptionRequired"
-	// EC2 refused a launch for its image, volumes, type or zone, and amiferry could not confirm the cause. The message has AWS's own words.
+	// EC2 refused a launch, and amiferry could not confirm why. The message quotes AWS.
 	// Cure: Follow `next`.
 	LaunchRefused Reason = "LaunchRefused"
-	// A group of a configured cluster could not launch, for a cause that is not known to be its image, such as capacity, a quota or the network.
-	// Cure: Go by AWS's words in the message. Auto Scaling keeps trying.
+	// An Auto Scaling group could not launch, for a cause such as capacity, a quota or the network.
+	// Cure: Remove the cause in the message. Auto Scaling keeps trying.
 	GroupLaunchBlocked Reason = "GroupLaunchBlocked"
-	// A MachineSet's Machines do not become nodes, and nothing shows that the image is at fault: quota, capacity, spot, a subnet, a person's termination.
+	// Machines do not become nodes, for a cause other than the image, such as quota, capacity or a subnet.
 	// Cure: Remove the cause in the message. A Failed Machine never retries, so then delete it.
 	LaunchBlocked Reason = "LaunchBlocked"
 )

@@ -2,8 +2,8 @@ package finding
 
 // Category: copy
 const (
-	// A copy does not exist yet, and a real run would start it.
-	// Cure: Run the command without `--dry-run`.
+	// The image has yet to be copied.
+	// Cure: Run `amiferry apply`, or the same command without `--dry-run`.
 	CopyPlanned Reason = "CopyPlanned"
 	// EC2 is making a copy. That usually takes 5 to 15 minutes.
 	// Cure: None.
@@ -20,8 +20,8 @@ const (
 	// The image is shared, but its snapshot is not, so it can be launched and not copied.
 	// Cure: Ask its owner to share the snapshot.
 	SnapshotPrivate Reason = "SnapshotPrivate"
-	// The hub can see a source image, and a member account cannot copy it: the image or its snapshots are not shared with that account.
-	// Cure: Run the commands in the message, or ask the image's owner to. For a mirror of the hub's own images, amiferry shares them itself.
+	// A member account cannot copy an image, because it or its snapshots are not shared with that account.
+	// Cure: Run the commands in the message, or ask the image's owner to.
 	SourceNotShared Reason = "SourceNotShared"
 	// EC2 does not copy AWS Marketplace images.
 	// Cure: Subscribe, and use the seller's image in each region.
@@ -32,13 +32,13 @@ const (
 	// The organization's tag policy refuses a tag that amiferry sets. The message names the key.
 	// Cure: Correct the key's spelling or value in `copies.tags`, or have the policy allow it.
 	TagPolicyViolation Reason = "TagPolicyViolation"
-	// Someone disabled a copy, or a mirror's source image of your own, which recalls its release. It is not made again, and counts as denied.
+	// Someone disabled a copy, or your own source image. Its release counts as denied.
 	// Cure: None if that was meant. Otherwise run `aws ec2 enable-image`.
 	CopyDisabled Reason = "CopyDisabled"
 	// The source and the destination are in different partitions, such as commercial and GovCloud.
 	// Cure: Use a source in the destination's partition.
 	OtherPartition Reason = "OtherPartition"
-	// The source image was deregistered, disabled or made private, never existed in that region, or is hidden by Allowed AMIs. Copies are not harmed.
+	// The source image was withdrawn, is not in that region, or is hidden by Allowed AMIs. Your copies still work.
 	// Cure: Check the id and region. If the publisher withdrew it, move to a newer release.
 	SourceGone Reason = "SourceGone"
 	// The source's owner is not in `allowedOwners`.

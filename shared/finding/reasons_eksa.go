@@ -8,7 +8,7 @@ const (
 	// The API server has no EKS Anywhere cluster on bare metal.
 	// Cure: Use the management cluster's kubeconfig, not a workload cluster's.
 	NoBareMetalCluster Reason = "NoBareMetalCluster"
-	// No check stands against the edit.
+	// The edit passed every check.
 	// Cure: None.
 	PreflightPassed Reason = "PreflightPassed"
 	// The edit replaces machines, which wipes their disks.
@@ -23,7 +23,7 @@ const (
 	// A free machine matches more than one of a cluster's hardware selectors, which the controller refuses.
 	// Cure: Change its labels so that it matches one.
 	SpareAmbiguous Reason = "SpareAmbiguous"
-	// hardware.csv has fewer rows for a selector than the current cluster runs, so none of them counts as a spare.
+	// hardware.csv lists fewer machines for a selector than the cluster already runs, so none is spare.
 	// Cure: List every machine, those in use too, or check against the live cluster.
 	InventoryShort Reason = "InventoryShort"
 	// Tinkerbell cannot contact a machine's BMC. The controller applies no change meanwhile.
@@ -38,7 +38,7 @@ const (
 	// The edit changes a field that EKS Anywhere holds immutable, or lets only `eksctl anywhere` change.
 	// Cure: Put the old value back. For a worker group's labels, taints or users, add a new group and remove the old one.
 	FieldImmutable Reason = "FieldImmutable"
-	// The edit changes a field that amiferry has no rule for, or that it has only one side of. It may be refused, or replace machines, so the edit does not pass.
+	// The edit changes a field that amiferry cannot judge. It might be refused or replace machines, so the check fails.
 	// Cure: Check the field's spelling, and look it up in EKS Anywhere's manual. Check the rest of the edit without it.
 	FieldNotExamined Reason = "FieldNotExamined"
 	// The files have a new or changed config that no cluster refers to, so it was not examined.
@@ -56,7 +56,7 @@ const (
 	// `osImageURL` does not contain the Kubernetes version of a group that it covers, so EKS Anywhere refuses it.
 	// Cure: Use the image built for that version, with the version in its file name.
 	ImageURLVersionMissing Reason = "ImageURLVersionMissing"
-	// `osImageURL` passes EKS Anywhere's version rule, but its file name does not name the version. A date can do that.
+	// The image's file name does not show the Kubernetes version. The URL may pass EKS Anywhere's rule by chance, as through a date.
 	// Cure: Make sure that the image was built for that version.
 	ImageURLVersionUnclear Reason = "ImageURLVersionUnclear"
 	// The image URL is signed and expires. Machines download it whenever they are provisioned, and renewing it re-images them all.
@@ -110,7 +110,7 @@ const (
 	// A worker group stays in ScalingUp. `eksctl anywhere upgrade` refuses to run meanwhile.
 	// Cure: Let the group finish by giving it working hardware, or scale it back.
 	ScaleUpStuck Reason = "ScaleUpStuck"
-	// `set-image` would write, has written or already finds the URL.
+	// `set-image` has written the URL, or would.
 	// Cure: None.
 	ImageURLSet Reason = "ImageURLSet"
 	// The controller has not finished with the new URL.

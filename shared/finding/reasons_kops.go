@@ -2,7 +2,7 @@ package finding
 
 // Category: kops
 const (
-	// `kops upgrade cluster` replaces an instance group's image with its channel's, because the image is unset or has one of the channel's name prefixes.
+	// `kops upgrade cluster` would replace this instance group's image with kops' default.
 	// Cure: None if you want that. To keep the image, name it by id or by `ssm:` parameter.
 	UpgradeReplacesImage Reason = "UpgradeReplacesImage"
 	// A kops manifest has a field that its version lacks, or that is misspelt. kops drops it in silence, and applies the default.

@@ -5,32 +5,32 @@ const (
 	// A MachineSet names an image that a person chose, and it launches.
 	// Cure: None. `amiferry adopt` hands the set to amiferry.
 	Override Reason = "Override"
-	// A MachineSet names a default image that cannot launch in its region: another region's, or a deregistered one.
-	// Cure: None in the modes repair and follow. Otherwise make the edit in `next`.
+	// A MachineSet names an image that is in another region or was deleted, so it cannot launch.
+	// Cure: Run `amiferry apply`, or make the edit in `next`. In the modes repair and follow, the stack repairs it.
 	ImageMissing Reason = "ImageMissing"
-	// A MachineSet names its image by filter or ARN, and the admission webhook refuses Machines without an id.
-	// Cure: None in the modes repair and follow. Otherwise make the edit in `next`.
+	// A MachineSet names its image by filter or ARN, and OKD refuses Machines without an id.
+	// Cure: Run `amiferry apply`, or make the edit in `next`. In the modes repair and follow, the stack repairs it.
 	ImageIDRequired Reason = "ImageIDRequired"
-	// A MachineSet's filter or ARN matches no image, or a stranger's.
+	// A MachineSet's filter or ARN matches no image, or one from an unknown owner.
 	// Cure: Put an id in its place, or run `amiferry adopt`.
 	FilterUnresolved Reason = "FilterUnresolved"
 	// A MachineSet names an image that a person chose, and it cannot launch.
 	// Cure: Put a working id in its place, or run `amiferry adopt`.
 	OverrideBroken Reason = "OverrideBroken"
-	// A MachineSet cannot launch, and the cluster's stream has no image for its architecture, OS stream and partition.
+	// A MachineSet cannot launch, and OKD lists no image for its architecture, OS and AWS partition.
 	// Cure: Correct the instance type or the `osstream` label, or put a working id in place.
 	NoWantedSource Reason = "NoWantedSource"
 	// A MachineSet's provider spec cannot be read, or is for another region than the cluster's.
 	// Cure: Correct it, or annotate the set with `amiferry/ignore: "true"`.
 	MachineSetInvalid Reason = "MachineSetInvalid"
-	// The machine config operator put another region's image back, as early 4.19 builds do, and amiferry may not or cannot opt out.
+	// OKD's Machine Config Operator put another region's image back, as early 4.19 builds do, and amiferry could not stop it.
 	// Cure: Upgrade the cluster, or exclude the set from boot image updates in MachineConfiguration.
 	MCOReverted Reason = "MCOReverted"
-	// After an MCO revert, a MachineSet was labelled `amiferry/held` and that label was excluded from the MCO's boot image updates.
+	// OKD's Machine Config Operator undid a repair, so amiferry took the set out of its boot image updates.
 	// Cure: None.
 	OptedOut Reason = "OptedOut"
-	// The cluster has been upgraded since amiferry opted out of the MCO's boot image updates.
-	// Cure: Run `amiferry release`. If the MCO still reverts, amiferry opts out again.
+	// The cluster was upgraded, so its Machine Config Operator may no longer undo repairs.
+	// Cure: Run `amiferry release`. If it still does, amiferry opts out again.
 	OptOutObsolete Reason = "OptOutObsolete"
 	// A Machine failed or froze on an earlier image, and has no living instance. Deleting it makes its set try again.
 	// Cure: None.
@@ -38,13 +38,13 @@ const (
 	// A Machine failed or never joined because of an image, and amiferry will not delete it. It still counts as a replica.
 	// Cure: Delete it when you are sure.
 	FailedMachineKept Reason = "FailedMachineKept"
-	// A MachineSet's image is behind the cluster's stream, and nothing will move it: the MCO's updates are off, or it is Fedora CoreOS in a SCOS cluster. Its nodes may never join.
-	// Cure: Run `amiferry adopt`, or give it the stream's image.
+	// A MachineSet's image is older than the cluster's, and nothing will update it. Its nodes may never join.
+	// Cure: Run `amiferry adopt`, or write the current image in yourself.
 	BootImageBehind Reason = "BootImageBehind"
 	// The ControlPlaneMachineSet's image cannot launch or has no id, so the cluster cannot replace a master.
 	// Cure: The message says what an edit would do on this version. `controlPlane: true` lets amiferry make it where it is safe.
 	ControlPlaneAtRisk Reason = "ControlPlaneAtRisk"
-	// Releasing a MachineSet would leave it unable to launch, now or once the MCO sees it.
+	// Without amiferry's marks, a MachineSet would be unable to launch.
 	// Cure: Repair the set, or upgrade the cluster, first.
 	ReleaseUnsafe Reason = "ReleaseUnsafe"
 	// A command names a MachineSet that the cluster does not have.

@@ -11,7 +11,7 @@ const (
 	// `amiferry connect` changed a role or a binding. The message lists what was added and removed.
 	// Cure: None.
 	RightsChanged Reason = "RightsChanged"
-	// `amiferry connect` stored an address that it could not show to work for the stack.
+	// `amiferry connect` could not check that the stack will reach the API server at the stored address.
 	// Cure: Give the stack's address with `--server`. After the first sweep, `amiferry doctor` says whether the function gets in.
 	ServerUnproven Reason = "ServerUnproven"
 	// The account has no EKS cluster of the name in `eksCluster`, in the entry's region.
@@ -20,7 +20,7 @@ const (
 	// An EKS cluster does not let an IAM identity in, or amiferry's role has no access entry in the group `amiferry`.
 	// Cure: Run `amiferry connect`, with `--rotate` if the role was deleted and made again. For your own identity, use `--context`.
 	AccessEntryMissing Reason = "AccessEntryMissing"
-	// Your own kubeconfig reaches another cluster than `--cluster` names, or it cannot be told whether the config has an entry for it. Nothing was changed.
+	// amiferry cannot match your kubeconfig's cluster to an entry of the config. Nothing was changed.
 	// Cure: Name the entry with `--cluster`, or choose another `--context`.
 	ClusterUnrecognized Reason = "ClusterUnrecognized"
 	// The secrets of two entries reach one cluster, so neither entry changes it.
@@ -41,22 +41,22 @@ const (
 	// `amiferry doctor` may not read something, and so cannot say whether it is in order.
 	// Cure: Allow the read that the message names, or use a profile that has it.
 	NotChecked Reason = "NotChecked"
-	// The function of a `network` is missing, is not active, or takes nothing from its queue.
+	// The Lambda function for a `network` is missing or is not running.
 	// Cure: Run `cdk deploy`, and check that the network's subnets exist and have free addresses.
 	NetworkFunctionDown Reason = "NetworkFunctionDown"
 	// No trail logs both read and write management events in a region, so failed launches send no event. The sweep still notices.
 	// Cure: Set `trail: true` and deploy, or change an existing trail.
 	TrailMissing Reason = "TrailMissing"
-	// A topic has no confirmed subscription, or an address has not confirmed.
+	// Nobody has confirmed a subscription to a topic, or one address has not.
 	// Cure: Follow the link in the mail from AWS Notifications, or add `notify.emails`. Subscribe your pager to the paging topic, and a channel to the chat topic.
 	NobodyListens Reason = "NobodyListens"
 	// Allowed AMIs is enforced in a region, and hides other accounts' images unless they are listed.
 	// Cure: Add the publisher's account to the criteria. Your own copies are exempt.
 	AllowedAMIs Reason = "AllowedAMIs"
-	// Events or wake-ups are in a dead-letter queue.
+	// Some events could not be handled, and are in a dead-letter queue.
 	// Cure: Read them and the functions' logs, then purge the queue. The sweep has made up for them.
 	DeadLetters Reason = "DeadLetters"
-	// The stack has not finished a sweep of a cluster in the last 30 minutes.
+	// The stack has not looked at a cluster for 30 minutes.
 	// Cure: Wait 5 minutes after a deployment. Otherwise read the logs of triage and reconcile.
 	SweepOverdue Reason = "SweepOverdue"
 	// `amiferry doctor --drill` found a broken link between a failed call and the topic. The object names the link.

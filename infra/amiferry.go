@@ -222,6 +222,7 @@ func (a *Amiferry) addOutputs(stack awscdk.Stack) {
 	output(env.OutputEventDeadLetters, a.plumbing.deadEvents.QueueUrl())
 	output(env.OutputWakeupDeadLetters, a.plumbing.deadWakeups.QueueUrl())
 	output(env.OutputConfigDigest, &a.digest)
+	output(env.OutputControls, new("deny freeze expedite silence"))
 	output(env.OutputTriageFunction, a.triage.FunctionArn())
 	for _, name := range slices.Sorted(maps.Keys(a.Roles)) {
 		output(title(name)+"RoleArn", a.Roles[name].RoleArn())

@@ -30,8 +30,9 @@ func (b *builder) addPlumbing() {
 		TimeToLiveAttribute: new(ledger.TTLAttribute),
 		BillingMode:         awsdynamodb.BillingMode_PAY_PER_REQUEST,
 		RemovalPolicy:       awscdk.RemovalPolicy_DESTROY,
+		// Controls and the history are nowhere else.
+		PointInTimeRecoverySpecification: &awsdynamodb.PointInTimeRecoverySpecification{PointInTimeRecoveryEnabled: new(true)},
 	})
-	suppress(b.table, "DDB3", "The truth is in tags and annotations. Losing the ledger costs a repeated notification and the history.")
 
 	// A name that ends in .fifo makes a FIFO queue. CloudFormation could make one up, but its emulators cannot.
 	prefix := *awscdk.Names_UniqueResourceName(b.scope, &awscdk.UniqueResourceNameOptions{MaxLength: new(60.0), Separator: new("-")})

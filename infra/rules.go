@@ -62,6 +62,7 @@ func (b *builder) addRules() {
 		return newRule(b.scope, rules.Rule{ID: id, Pattern: rules.Match(event.Source, detailType)}, nil)
 	}
 	wake(own("ImageDiscovered", event.TypeImageDiscovered), nil, fnCopy)
+	wake(own("ControlsChanged", event.TypeControlsChanged), nil, fnTriage, fnDiscover)
 	if _, deployed := b.functions[fnStage]; deployed {
 		wake(own("VHDDiscovered", event.TypeVHDDiscovered), nil, fnStage)
 	}

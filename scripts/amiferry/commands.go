@@ -15,23 +15,26 @@ import (
 )
 
 func (a *app) rollbackCommand() *cobra.Command {
-	var to string
+	var to, from string
 	cmd := &cobra.Command{
-		Use:   "rollback NAME...|--all",
+		Use:   "rollback NAME...|--all|--from RELEASE",
 		Short: "Return MachineSets or EC2NodeClasses to an earlier image, and keep them there",
 		Long: `Return each to --to, or to the latest earlier release that has given a node in its cluster,
 or else to what it had before amiferry's last change. Only --to goes to a release that has failed.
---all takes back only what amiferry has changed.
+--all takes back only what amiferry has changed. --from takes back exactly the objects that are
+on a release, in every cluster, after it has shown what that replaces.
 
 A set stays there until the cluster's stream moves, or until adopt. Running Machines are not replaced.
 
 An EC2NodeClass stays until a newer release comes, or until adopt. Karpenter replaces its nodes.`,
 		Example: `  amiferry rollback prod-worker-eu-west-1a
+  amiferry rollback --from al2023@v20260714
   amiferry rollback --all --to ami-0123456789abcdef0
   amiferry rollback default --cluster shop --to v20260707`,
 	}
 	cmd.Flags().StringVar(&to, "to", "", "the `id` of the image, or the version of the release, to return to")
-	return a.clusterCommand(cmd, rollout.Rollback, &waitFlags{noWait: true}, func(_ context.Context, _ account, v *fleet.Visit) (err error) {
+	cmd.Flags().StringVar(&from, "from", "", "take back whatever is on this `release`, named as for deny")
+	a.clusterCommand(cmd, rollout.Rollback, &waitFlags{noWait: true}, func(_ context.Context, _ account, v *fleet.Visit) (err error) {
 		if to == "" {
 			return nil
 		}
@@ -41,6 +44,21 @@ An EC2NodeClass stays until a newer release comes, or until adopt. Karpenter rep
 		}
 		return nil
 	})
+	named := cmd.RunE
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if !cmd.Flags().Changed("from") {
+			return named(cmd, args)
+		}
+		if len(args) > 0 || cmd.Flags().Changed("all") || to != "" {
+			return errors.New("--from finds the objects and their earlier images itself; leave out the names, --all and --to")
+		}
+		dryRun, _ := cmd.Flags().GetBool("dry-run")
+		yes, _ := cmd.Flags().GetBool("yes")
+		return a.inAccount(func(ctx context.Context, acct account, _ []string) error {
+			return a.rollbackFrom(ctx, acct, from, dryRun, yes)
+		})(cmd, args)
+	}
+	return cmd
 }
 
 func (a *app) adoptCommand() *cobra.Command {

@@ -33,6 +33,13 @@ cluster. It needs no account, no cluster and no network.`,
 		Args:    noArguments,
 		RunE:    a.play(demo.Karpenter),
 	})
+	cmd.AddCommand(&cobra.Command{
+		Use:     "stop",
+		Short:   "Watch deny and rollback --from end a bad release in every cluster and mirror",
+		Example: "  amiferry demo stop",
+		Args:    noArguments,
+		RunE:    a.play(demo.Stop),
+	})
 	return cmd
 }
 

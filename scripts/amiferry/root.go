@@ -72,6 +72,10 @@ func (a *app) commandGroups() []commandGroup {
 			a.withFailOn(a.rollbackCommand()),
 			a.withFailOn(a.adoptCommand()),
 			a.withFailOn(a.releaseCommand()),
+			a.denyCommand(),
+			a.freezeCommand(),
+			a.expediteCommand(),
+			a.silenceCommand(),
 		}},
 		{"Set up", []*cobra.Command{
 			a.initCommand(),
@@ -95,7 +99,7 @@ func (a *app) commandGroups() []commandGroup {
 // noBlanks refuses what an unset shell variable leaves of the flags that narrow a
 // command. Taken as absent, they would widen it.
 func noBlanks(cmd *cobra.Command, _ []string) error {
-	for _, name := range []string{"cluster", "account", "mode", "to", "since", "region"} {
+	for _, name := range []string{"cluster", "account", "mode", "to", "from", "since", "region"} {
 		if f := cmd.Flags().Lookup(name); f != nil && f.Changed && strings.TrimSpace(f.Value.String()) == "" {
 			return fmt.Errorf("--%s is blank, as an unset variable leaves it; give it a value, or leave it out", name)
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/control"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/input"
 	"github.com/amiferry/amiferry/shared/job/bootcheck"
@@ -46,11 +47,15 @@ type Request struct {
 	// No function does that: its next wake-up finishes the job.
 	Patient bool
 	Gates   Gates
+	// Controls are those that cover the cluster. Settings.Deny includes what they deny.
+	Controls control.Set
+	// Recheck fails if the controls have changed since the run read them. It may be nil.
+	Recheck func(context.Context) error
 }
 
 // Scope is what the run may do, under a command or none.
 func (r Request) Scope(cmd rollout.Command) rollout.Scope {
-	return rollout.Scope{Mode: r.Settings.Mode, Command: cmd, ForEdit: r.ForEdit, DenyInDoubt: r.DenyInDoubt}
+	return rollout.Scope{Mode: r.Settings.Mode, Command: cmd, ForEdit: r.ForEdit, DenyInDoubt: r.DenyInDoubt, Controls: r.Controls}
 }
 
 // Gates is what a run needs from outside its cluster to work the gates.
@@ -136,6 +141,8 @@ type Image struct {
 	RolledBack bool `json:"-"`
 	// Ignored says that amiferry leaves the object alone.
 	Ignored bool `json:"-"`
+	// Override says that a person chose the image, so that Release is only what its name suggests.
+	Override bool `json:"-"`
 	// ControlPlane says that its nodes are no workers.
 	ControlPlane bool `json:"-"`
 }

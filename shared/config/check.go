@@ -39,10 +39,13 @@ func (k *checker) config(c *Config) {
 	k.copies(&c.Copies)
 	k.members(c)
 	k.network("network", c.Network)
+	if !k.limits("", "deny") {
+		parseAll(k, "deny", &c.Deny, c.ParseRelease)
+	}
 	clusters, mirrors := map[string]bool{}, map[string]bool{}
 	for i := range c.Clusters {
 		k.name(index("clusters", i), c.Clusters[i].Name, clusters)
-		k.cluster(index("clusters", i), &c.Clusters[i], c.Region)
+		k.cluster(index("clusters", i), &c.Clusters[i], *c)
 	}
 	k.ownCredentials(c.Clusters)
 	k.gates(c.Clusters)

@@ -2,9 +2,6 @@ package config
 
 import (
 	"cmp"
-	"fmt"
-	"regexp"
-	"strings"
 
 	"github.com/amiferry/amiferry/shared/config/kind"
 	"github.com/amiferry/amiferry/shared/image"
@@ -23,28 +20,34 @@ func parseKind(s string) (Kind, error) {
 	return oneOf("kind", s, kinds...)
 }
 
-func (k *checker) cluster(path string, c *Cluster, home string) {
-	k.limits(path, "account", "mode", "optOutOnRevert", "deleteFailedMachines", "rollbackOnFailure", "canary", "after", "window")
+func (k *checker) cluster(path string, c *Cluster, all Config) {
+	k.limits(path, "account", "mode", "optOutOnRevert", "deleteFailedMachines", "rollbackOnFailure", "canary", "after", "window", "maxAge")
 	c.Kind = cmp.Or(c.Kind, OKD)
 	parse(k, path+".kind", &c.Kind, parseKind)
 	traits := kind.Of(c.Kind)
 	c.Mode = cmp.Or(c.Mode, DefaultMode(c.Kind))
 	parse(k, path+".mode", &c.Mode, ParseMode)
-	k.place(path, c, home)
+	k.place(path, c, all.Region)
 	k.credential(path, *c)
 
-	parseDenied := image.ParseID
+	if c.MaxAge != 0 && !traits.OnAWS() {
+		k.fail(path+".maxAge", "a cluster of kind %s boots no AMI; remove this key", c.Kind)
+	}
+	if len(c.Deny) > 0 && !traits.OnAWS() {
+		k.fail(path+".deny", "a cluster of kind %s boots no AMI; remove this key", c.Kind)
+	}
+	parseDenied := all.ParseRelease
 	switch {
 	case traits.Pins:
-		parseDenied = ParseVersion
+		parseDenied = all.parseDeniedPin
 		if c.ControlPlane || c.Prune != nil {
 			k.fail(path, "controlPlane and prune do not apply to a %s cluster, for which nothing is copied; remove them", c.Kind)
 		}
 		if c.Mode == Repair {
 			k.fail(path+".mode", "moving a pin replaces nodes, so a %s cluster has no repair; write propose or follow", c.Kind)
 		}
-	case !traits.Copies && (c.ControlPlane || c.Soak != 0 || len(c.Deny) > 0 || c.Prune != nil):
-		k.fail(path, "controlPlane, soak, deny and prune do not apply to a %s cluster; remove them, or put them on a mirror", c.Kind)
+	case !traits.Copies && (c.ControlPlane || c.Soak != 0 || c.Prune != nil):
+		k.fail(path, "controlPlane, soak and prune do not apply to a %s cluster; remove them, or put them on a mirror", c.Kind)
 	}
 	k.lifecycle(path, &c.Lifecycle, parseDenied)
 }
@@ -111,16 +114,4 @@ func (k *checker) ownCredentials(clusters []Cluster) {
 		}
 		users[used] = c.Name
 	}
-}
-
-// A version may come as an alias has it, or with Bottlerocket's commit after it.
-var pinVersion = regexp.MustCompile(`^(?:(?:al2023|bottlerocket)@)?v?(20\d{6}|\d+\.\d+\.\d+)(?:-[0-9a-f]{8})?$`)
-
-// ParseVersion reads the version of an EKS image release, and spells it with a leading v.
-func ParseVersion(s string) (string, error) {
-	m := pinVersion.FindStringSubmatch(strings.ToLower(strings.TrimSpace(s)))
-	if m == nil {
-		return "", fmt.Errorf("%q is not a version; write one such as v20260714 for al2023, or v1.46.0 for bottlerocket", s)
-	}
-	return "v" + m[1], nil
 }

@@ -15,8 +15,6 @@ func (k *checker) gates(clusters []Cluster) {
 		c, path := &clusters[i], index("clusters", i)
 		if traits := kind.Of(c.Kind); c.Gated() && !traits.Advances() {
 			k.fail(path, "canary, after and window do not apply to a %s cluster, whose images amiferry never moves; remove them", c.Kind)
-		} else if c.BootsCanary() && !traits.Copies {
-			k.fail(path+".canary", "a %s cluster has no canary, as a pin moves all of its nodes; name a test cluster in after instead", c.Kind)
 		}
 		if c.Window != nil {
 			k.window(path+".window", c.Window)

@@ -31,7 +31,7 @@ func (k *checker) mirror(path string, m *Mirror, c Config) {
 		k.fail(path+".accounts", "nothing would be copied; list accounts and regions, or remove this key")
 	}
 	parseAll(k, path+".accounts", &m.Accounts, ParseAccount)
-	k.lifecycle(path, &m.Lifecycle, image.ParseID)
+	k.lifecycle(path, &m.Lifecycle, c.ParseRelease)
 	k.sharing(path+".shareWith", *m, c)
 	if m.Publish != "" {
 		m.Publish = strings.TrimSuffix(m.Publish, "/")

@@ -22,6 +22,7 @@ type Config struct {
 	Copies        Copies    `json:"copies,omitzero" doc:"How copies are made."`
 	Network       *Network  `json:"network,omitempty" doc:"Runs reconcile in a VPC, for private API servers. It serves each cluster that has no network of its own."`
 	Accounts      []Account `json:"accounts,omitempty" doc:"Settings for member accounts. An account that a cluster or mirror names needs no entry."`
+	Deny          []string  `json:"deny,omitempty" doc:"Releases that no cluster and no mirror may use, in the forms that their own deny takes."`
 	Clusters      []Cluster `json:"clusters,omitempty" doc:"The clusters to look after."`
 	Mirrors       []Mirror  `json:"mirrors,omitempty" doc:"Upstream images to keep copies of. A cluster's own stream needs no mirror."`
 }
@@ -88,10 +89,11 @@ type Cluster struct {
 	Mode                 Mode     `json:"mode,omitempty" enum:"report,propose,repair,follow" doc:"report only tells; propose also copies; repair also patches broken sets; follow, the default, also moves sets to new releases. karpenter has no repair, and its default is propose."`
 	OptOutOnRevert       *bool    `json:"optOutOnRevert,omitempty" doc:"Take a set out of the MCO's boot image updates once the MCO undoes a repair. Default: true."`
 	DeleteFailedMachines *bool    `json:"deleteFailedMachines,omitempty" doc:"Delete Machines that failed or froze on an earlier image and have no living instance. Default: true."`
-	RollbackOnFailure    *bool    `json:"rollbackOnFailure,omitempty" doc:"Return the sets that amiferry moved to a new image if that image gives no node. Default: true."`
-	Canary               *bool    `json:"canary,omitempty" doc:"Before working sets move to an image, boot one Machine from it, wait for a Ready node, and delete it. Default: true for okd in follow mode."`
+	RollbackOnFailure    *bool    `json:"rollbackOnFailure,omitempty" doc:"Return the sets and classes that amiferry moved to a new image if that image gives no node. Default: true."`
+	Canary               *bool    `json:"canary,omitempty" doc:"Before a working set or class moves to an image, boot one spare node from it, wait until that is Ready, and delete it. In propose mode, true holds the proposal until then. Default: true in follow mode."`
 	After                []string `json:"after,omitempty" doc:"Move to a release only once each of these clusters has had a Ready node from it, and has not given it up."`
 	Window               *Window  `json:"window,omitempty" doc:"Move working sets only at these times. Repairs are made at any time."`
+	MaxAge               Duration `json:"maxAge,omitempty" doc:"Warn if a node's boot image is older than this, such as 90d."`
 	ControlPlane         bool     `json:"controlPlane,omitempty" doc:"Also repair the ControlPlaneMachineSet, where that replaces no machine."`
 	Lifecycle
 }
@@ -111,7 +113,7 @@ func (c Cluster) RollsBack() bool { return orTrue(c.RollbackOnFailure) }
 // BootsCanary applies the default to Canary.
 func (c Cluster) BootsCanary() bool {
 	if c.Canary == nil {
-		return kind.Of(c.Kind).Copies && cmp.Or(c.Mode, Follow) == Follow
+		return kind.Of(c.Kind).Advances() && cmp.Or(c.Mode, Follow) == Follow
 	}
 	return *c.Canary
 }
@@ -124,7 +126,7 @@ func (c Cluster) Gated() bool {
 // Lifecycle holds the keys that clusters and mirrors share. A cluster tag adds to the doc tag for clusters alone.
 type Lifecycle struct {
 	Soak  Duration `json:"soak,omitempty" doc:"How long a copy must have existed before it is followed or published." cluster:"For karpenter, how long since a release was made and recommended."`
-	Deny  []string `json:"deny,omitempty" doc:"Source or copy ids that are never written or published." cluster:"For karpenter, versions such as v20260714."`
+	Deny  []string `json:"deny,omitempty" doc:"Releases that are never written or published: LINE@VERSION, a version alone, or an image's id, which covers only its own architecture."`
 	Prune *Prune   `json:"prune,omitempty" doc:"Delete old copies that nothing uses, once a day."`
 }
 

@@ -86,7 +86,7 @@ func (c Cluster) idleKeys() (keys []string) {
 	traits := kind.Of(c.Kind)
 	for key, set := range map[string]bool{
 		"optOutOnRevert": c.OptOutOnRevert != nil, "deleteFailedMachines": c.DeleteFailedMachines != nil,
-		"rollbackOnFailure": c.RollbackOnFailure != nil, "canary": c.Canary != nil,
+		"rollbackOnFailure": c.RollbackOnFailure != nil && !traits.Pins, "canary": c.Canary != nil && !traits.Pins,
 		// Such a cluster is only ever reported on, and follow is what an absent key reads as.
 		"mode": !traits.Advances() && (c.Mode == Propose || c.Mode == Repair),
 	} {

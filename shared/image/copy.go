@@ -76,6 +76,11 @@ type Copy struct {
 	Lineage
 }
 
+// Upstream is what a copy tells of its source.
+func (c Copy) Upstream() Image {
+	return Image{Ref: c.Source, Name: c.Name, Owner: c.SourceOwner, Created: c.SourceCreated, Boot: c.Boot}
+}
+
 // AsCopy reads the lineage of an image that the caller knows to be the
 // account's own. Anyone with CreateTags can write tags, so they count only
 // where EC2's own record of the source does not contradict them.

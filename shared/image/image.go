@@ -33,6 +33,7 @@ type Image struct {
 	// LastLaunched is zero if EC2 knows of no launch. It learns of one a day late.
 	LastLaunched time.Time
 	Protected    bool // against deregistration
+	Public       bool
 	Encrypted    bool // as EC2 has it, whatever was asked for
 	Tags         map[string]string
 	Snapshots    []string

@@ -79,23 +79,25 @@ func (f Fleet) Run(ctx context.Context, v Visit) cluster.Outcome { return f.RunA
 
 func (f Fleet) visit(ctx context.Context, v Visit, gates cluster.Gates) cluster.Outcome {
 	saveProgress := f.progressSaver(ctx, v, gates.Followed)
-	out, err := f.run(ctx, v, gates)
+	controls := &controlsOf{Fleet: f, cluster: v.Cluster}
+	out, err := f.run(ctx, v, gates, controls)
 	if err != nil {
 		out.Findings, out.Partial = append(out.Findings, finding.FromError("cluster", err)), true
 	}
-	saveProgress(out)
+	saveProgress(out, controls.last)
 	f.noteCanaries(ctx, v, out)
 	if v.Cluster.Name != "" {
 		finding.InCluster(v.Cluster.Name, out.Findings)
 	}
 	finding.InAccount(v.Cluster.Account, out.Findings)
+	controls.explain(ctx, out)
 	if v.Cluster.HasCredential() {
 		finding.Invocation{Cluster: v.Cluster.Name}.CompleteAll(out.Findings)
 	}
 	return out
 }
 
-func (f Fleet) run(ctx context.Context, v Visit, gates cluster.Gates) (out cluster.Outcome, err error) {
+func (f Fleet) run(ctx context.Context, v Visit, gates cluster.Gates, controls *controlsOf) (out cluster.Outcome, err error) {
 	req := cluster.Request{Settings: v.Cluster, DryRun: v.DryRun, ForEdit: v.ForEdit, Patient: v.Patient, Gates: gates}
 	var warnings []finding.Finding
 	if kind.Of(v.Cluster.Kind).Kubeconfig {
@@ -120,21 +122,17 @@ func (f Fleet) run(ctx context.Context, v Visit, gates cluster.Gates) (out clust
 			req.Settings.Mode = config.DefaultMode(found.Kind)
 		}
 	}
-	denied := f.org.Denials.Look(ctx, req.Settings.Deny)
-	if !req.DryRun {
-		f.org.Denials.Save(ctx, denied)
-	}
-	warnings = append(warnings, denied.Unknown(req.Settings.Deny)...)
-	var doubt error
-	if req.Settings.Deny, doubt = denied.Widen(req.Settings.Deny); doubt != nil {
+	denied, unknown, doubt := f.denied(ctx, req.Settings, req.DryRun)
+	if req.Settings.Deny, warnings = denied, append(warnings, unknown...); doubt != nil {
 		warnings, req.DenyInDoubt = append(warnings, finding.FromError("deny", doubt)), true
 	}
-	platform := f.platformOf(req.Settings)
-	if commander, ok := platform.(cluster.Commander); ok && v.Command.Verb != "" {
-		out, err = commander.Command(ctx, req, v.Command)
-	} else {
-		out, err = platform.Run(ctx, req)
-	}
-	out.Findings, out.Doubt = append(out.Findings, warnings...), cmp.Or(out.Doubt, doubt)
+	out, err = controls.steer(ctx, req, v.Command, func(req cluster.Request) (cluster.Outcome, error) {
+		platform := f.platformOf(req.Settings)
+		if commander, ok := platform.(cluster.Commander); ok && v.Command.Verb != "" {
+			return commander.Command(ctx, req, v.Command)
+		}
+		return platform.Run(ctx, req)
+	})
+	out.Findings, out.Doubt = append(out.Findings, warnings...), cmp.Or(out.Doubt, doubt, controls.last.Err)
 	return out, err
 }

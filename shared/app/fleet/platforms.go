@@ -24,7 +24,7 @@ func platforms(j jobs.Set, web *http.Client) []cluster.Platform {
 	return []cluster.Platform{
 		okd.Platform{Account: j.Account, Copies: j.Copies, Checker: j.Checker, Ledger: j.Ledger, Clock: j.Clock},
 		eksa.Platform{Web: web, Clock: j.Clock},
-		kops.Platform{Account: j.Account, Checker: j.Checker},
+		kops.Platform{Account: j.Account, Checker: j.Checker, Denials: j.Mirrors.Denials},
 		karpenter.Platform{Account: j.Account, Ledger: j.Ledger, Clock: j.Clock}, // after kops, which can run Karpenter too
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/control"
 )
 
 // maxSilence is how long a cluster's record vouches for it.
@@ -18,19 +19,32 @@ const maxSilence = 3 * event.SweepInterval
 type rolloutRecord struct {
 	rollout.Report
 	At time.Time `json:"at"`
-	// Deny is the cluster's at that sweep. After a deploy that changes it, the record is out of date at once.
+	// Deny is the cluster's own at that sweep. After a deploy or a control that changes it, the record is out of date at once.
 	Deny []string `json:"deny,omitempty"`
 	// Amended counts the rejections that the CLI has added.
 	Amended int `json:"amended,omitempty"`
 }
 
-func (f Fleet) savedProgress(ctx context.Context, c config.Cluster) rollout.Report {
+// ownDeny leaves out what all clusters deny, which later ones know without being told.
+func ownDeny(c config.Cluster, controls control.Set) []string {
+	deny := slices.Clone(c.Deny)
+	for _, given := range controls.Of(control.Deny).List {
+		if given.Cluster == c.Name {
+			deny = append(deny, given.Target)
+		}
+	}
+	return deny
+}
+
+func (f Fleet) savedProgress(ctx context.Context, c config.Cluster, controls control.Set) rollout.Report {
 	r := f.rollouts.Get(ctx, c.Name)
 	switch {
 	case r.Cluster == "":
 		r.Cluster, r.Unknown = c.Name, "no sweep of it is on record"
-	case r.At.IsZero(), !slices.Equal(r.Deny, c.Deny):
-		r.Unknown = "it has not been swept since the last deploy"
+	case controls.Err != nil:
+		r.Unknown = controls.Err.Error()
+	case r.At.IsZero(), !slices.Equal(r.Deny, ownDeny(c, controls)):
+		r.Unknown = "it has not been swept since the last deploy or deny"
 	case f.org.Hub.Clock.Now().Sub(r.At) > maxSilence:
 		r.Unknown = "no sweep has read it since " + r.At.Format(time.RFC3339)
 	}
@@ -38,22 +52,22 @@ func (f Fleet) savedProgress(ctx context.Context, c config.Cluster) rollout.Repo
 }
 
 // progressSaver is called before a visit, and returns what stores its stages afterwards.
-func (f Fleet) progressSaver(ctx context.Context, v Visit, followed bool) func(cluster.Outcome) {
+func (f Fleet) progressSaver(ctx context.Context, v Visit, followed bool) func(cluster.Outcome, control.Set) {
 	name := v.Cluster.Name
 	if v.DryRun || !followed {
-		return func(cluster.Outcome) {}
+		return func(cluster.Outcome, control.Set) {}
 	}
 	if f.byHand() {
-		return func(out cluster.Outcome) { f.amendProgress(ctx, name, out.Releases) }
+		return func(out cluster.Outcome, _ control.Set) { f.amendProgress(ctx, name, out.Releases) }
 	}
 	started, amended := f.org.Hub.Clock.Now().UTC(), f.rollouts.Get(ctx, name).Amended
-	return func(out cluster.Outcome) {
+	return func(out cluster.Outcome, controls control.Set) {
 		if out.Releases == nil || out.Doubt != nil {
 			return
 		}
 		f.rollouts.Update(ctx, name, func(r *rolloutRecord) {
 			if r.Amended == amended { // or this sweep may have read the cluster before a person's rollback
-				*r = rolloutRecord{Report: out.Report(name), At: started, Deny: v.Cluster.Deny, Amended: amended}
+				*r = rolloutRecord{Report: out.Report(name), At: started, Deny: ownDeny(v.Cluster, controls), Amended: amended}
 			}
 		})
 	}

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/amiferry/amiferry/shared/app/jobs"
@@ -8,6 +9,7 @@ import (
 	"github.com/amiferry/amiferry/shared/client/stack/env"
 	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/control"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/job/prune"
 )
@@ -23,7 +25,7 @@ func (f Fleet) Across(elsewhere Remote) Fleet {
 
 // Prune prunes, in one account, what neither its mirrors nor its clusters use.
 func (f Fleet) Prune(ctx context.Context, j jobs.Set, req prune.Request) []finding.Finding {
-	pruner := prune.Pruner{Account: j.Account, Clock: j.Clock, Users: []prune.User{j.Mirrors, clustersIn{f, j.Account.Member}}}
+	pruner := prune.Pruner{Account: j.Account, Clock: j.Clock, Controls: f.Controls, Users: []prune.User{j.Mirrors, clustersIn{f, j.Account.Member}}}
 	return finding.InAccount(j.Account.Member, pruner.Run(ctx, req))
 }
 
@@ -47,7 +49,7 @@ func (in clustersIn) Usages(ctx context.Context) []prune.Usage {
 			u = in.Usage(ctx, c)
 		}
 		// Another account's deny may name a copy here, whose tags alone say which release that is.
-		u.Cluster, u.Region, u.Deny = c.Name, c.Region, c.Deny
+		u.Cluster, u.Region, u.Deny = c.Name, c.Region, in.org.Denials.List(c.Deny)
 		return u
 	})
 	for _, m := range in.org.Config.Mirrors {
@@ -62,8 +64,9 @@ func (f Fleet) Usage(ctx context.Context, c config.Cluster) prune.Usage {
 	if !ok {
 		return prune.Usage{}
 	}
-	var err error
-	if c.Deny, err = f.org.Denials.Look(ctx, c.Deny).Widen(c.Deny); err != nil {
+	controls := f.Controls(ctx).In(c.Name)
+	denied, _, err := f.denied(ctx, c, true)
+	if c.Deny, err = append(denied, controls.Releases(control.Deny)...), cmp.Or(err, controls.Err); err != nil {
 		return prune.Usage{Err: err}
 	}
 	client, _, err := f.connect(ctx, c)

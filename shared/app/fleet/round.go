@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync"
 
 	"github.com/amiferry/amiferry/shared/client/parallel"
 	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/control"
 )
 
 // RunAll makes several visits side by side. It reads each cluster once, however many come after it.
@@ -23,12 +25,13 @@ func (f Fleet) RunAll(ctx context.Context, visits []Visit) []cluster.Outcome {
 	outcomes := map[string]func() cluster.Outcome{}
 	once := func(v Visit, earlier []config.Cluster) func() cluster.Outcome {
 		gates := cluster.Gates{Skip: v.SkipGates, Followed: followed[v.Cluster.Name], Earlier: func(ctx context.Context) []rollout.Report {
+			controls := sync.OnceValue(func() control.Set { return f.Controls(ctx) })
 			// The stack goes by the ledger, so that a cluster which hangs holds up no other.
 			return parallel.MapLimit(parallelVisits, earlier, func(c config.Cluster) rollout.Report {
 				if f.byHand() {
 					return outcomes[c.Name]().Report(c.Name)
 				}
-				return f.savedProgress(ctx, c)
+				return f.savedProgress(ctx, c, controls())
 			})
 		}}
 		return parallel.OnceValue(func() cluster.Outcome { return f.visit(ctx, v, gates) })

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/amiferry/amiferry/shared/client/notify"
+	"github.com/amiferry/amiferry/shared/control"
 	"github.com/amiferry/amiferry/shared/finding"
 )
 
@@ -31,6 +32,9 @@ type OpenAlert struct {
 	// time since which no run has found it.
 	Flapping bool      `json:"flapping,omitempty"`
 	Quiet    time.Time `json:"quiet,omitzero"`
+	// Silenced is set while a silence covers it, and Owed from the end of that until it is sent.
+	Silenced bool `json:"silenced,omitempty"`
+	Owed     bool `json:"owed,omitempty"`
 }
 
 // slot is where a finding's alert is stored. It includes the target image, so that a proposal
@@ -65,11 +69,7 @@ func passing(reason finding.Reason, state finding.State) bool {
 
 // heldByGate reports whether a rollout waits as it was told to, which is no news.
 func heldByGate(f finding.Finding) bool {
-	return f.State == finding.Waiting && slices.Contains([]finding.Reason{finding.WindowClosed, finding.AwaitingCluster, finding.CanaryStarting}, f.Reason)
-}
-
-func alerting(f finding.Finding) bool {
-	return f.State == finding.Warning || f.State == finding.Attention || f.State == finding.Waiting
+	return f.State == finding.Waiting && slices.Contains([]finding.Reason{finding.WindowClosed, finding.AwaitingCluster, finding.CanaryStarting, finding.Frozen}, f.Reason)
 }
 
 func newAlert(f finding.Finding, now time.Time) OpenAlert {
@@ -81,9 +81,18 @@ func newAlert(f finding.Finding, now time.Time) OpenAlert {
 	}
 }
 
-// key is what all messages about the alert carry.
-func (s OpenAlert) key() string {
-	return finding.Finding{Account: s.Account, Cluster: s.Cluster, Mirror: s.Mirror, Object: s.Object, Reason: s.Reason}.Keyed().Key
+// Finding is as much of the alert's finding as is stored. Its key is what all messages about the alert carry.
+func (s OpenAlert) Finding() finding.Finding {
+	return finding.Finding{Account: s.Account, Cluster: s.Cluster, Mirror: s.Mirror, Object: s.Object, Reason: s.Reason, State: s.State}.Keyed()
+}
+
+func (s OpenAlert) key() string { return s.Finding().Key }
+
+// under notes whether a silence covers the alert now.
+func (s OpenAlert) under(controls control.Set) OpenAlert {
+	silenced := controls.Silences(s.Finding()) || s.Silenced && controls.Err != nil
+	s.Silenced, s.Owed = silenced, !silenced && (s.Silenced || s.Owed)
+	return s
 }
 
 // seenWithin reports whether a run is known to have found it less than an age ago.
@@ -106,8 +115,10 @@ func (s OpenAlert) blip(now time.Time) bool {
 
 func (s OpenAlert) due(now time.Time) bool {
 	switch {
-	case s.blip(now):
+	case s.Silenced, s.blip(now):
 		return false
+	case s.Owed && !s.plainWait():
+		return true
 	case s.plainWait():
 		return s.Sent.IsZero() && now.Sub(s.Since) >= waitingNotice
 	case s.State == finding.Attention:

@@ -7,6 +7,7 @@ import (
 
 	"github.com/amiferry/amiferry/shared/client/event"
 	"github.com/amiferry/amiferry/shared/client/notify"
+	"github.com/amiferry/amiferry/shared/control"
 	"github.com/amiferry/amiferry/shared/finding"
 )
 
@@ -20,11 +21,11 @@ type comparison struct {
 	news bool
 }
 
-func compare(r Record, report Report, now time.Time) comparison {
+func compare(r Record, report Report, now time.Time, controls func() control.Set) comparison {
 	c := comparison{coverage: newCoverage(report), now: now, open: map[string]OpenAlert{}, ended: map[string]OpenAlert{}}
 	before, holds := maps.Clone(r.Open), map[string]bool{}
 	for _, f := range report.Findings {
-		if !alerting(f) {
+		if !f.Alerts() {
 			continue
 		}
 		s, known := before[slot(f)]
@@ -48,13 +49,13 @@ func compare(r Record, report Report, now time.Time) comparison {
 			if !s.seenWithin(reminder, now) {
 				s.Seen = now
 			}
-			c.open[slot(f)], holds[s.key()] = s, true
+			c.open[slot(f)], holds[s.key()] = s.under(controls()), true
 		}
 	}
 	c.news = c.alertDue()
 	for k, s := range before {
 		if _, stillOpen := c.open[k]; !stillOpen {
-			c.absent(k, s, holds[s.key()])
+			c.absent(k, s.under(controls()), holds[s.key()])
 		}
 	}
 	return c
@@ -88,6 +89,9 @@ func (c *comparison) absent(k string, s OpenAlert, replaced bool) {
 		}
 		return
 	case !s.told():
+		return
+	case s.Silenced: // its all-clear waits for the end of the silence
+		c.open[k] = s
 		return
 	case s.Flapping && !s.InDoubt && !replaced && !c.changed(s.Object):
 		if s.Quiet.IsZero() {
@@ -159,9 +163,9 @@ func (c comparison) repeated(f finding.Finding) bool {
 	return isAlert && !s.due(c.now)
 }
 
-// withheld leaves out a transient fault that only one sweep has seen. It would get no all-clear.
+// withheld leaves out what is silenced, and a transient fault that only one sweep has seen, which would get no all-clear.
 func (c comparison) withheld(s OpenAlert) bool {
-	return s.blip(c.now) && !c.Force
+	return s.Silenced || s.blip(c.now) && !c.Force
 }
 
 func (c comparison) markSent() {
@@ -169,7 +173,7 @@ func (c comparison) markSent() {
 		// A wait under an hour old may be listed in another finding's message. Leave
 		// it unsent, so that it gets its own message at one hour.
 		if s, ok := c.open[slot(f)]; ok && !c.withheld(s) && (!s.plainWait() || s.due(c.now)) {
-			s.Sent, s.InDoubt = c.now, false
+			s.Sent, s.InDoubt, s.Owed = c.now, false, false
 			c.open[slot(f)] = s
 		}
 	}

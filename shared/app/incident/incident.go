@@ -17,6 +17,7 @@ import (
 	"github.com/amiferry/amiferry/shared/client/event"
 	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/client/notify"
+	"github.com/amiferry/amiferry/shared/control"
 	"github.com/amiferry/amiferry/shared/finding"
 )
 
@@ -138,6 +139,7 @@ func (n Notifier) send(ctx context.Context, report Report, now time.Time) error 
 	}
 	records := Records(n.Ledger)
 	found, relayed := report.Findings, sync.OnceValue(func() relayedWrites { return n.relayed().Get(ctx, CLIScope) })
+	controls := sync.OnceValue(func() control.Set { return ledger.Controls{Store: cmp.Or(n.hub, n.Ledger)}.InForce(ctx, now) })
 
 	var changes, untold, unsent, allClears []finding.Finding
 	var c comparison
@@ -161,7 +163,7 @@ func (n Notifier) send(ctx context.Context, report Report, now time.Time) error 
 		if len(missed)+len(changes) > 0 {
 			r.Scope, r.Unsent = report.Scope, last(slices.Concat(unsent, last(changes, maxUnsent)), maxUnsent)
 		}
-		c = compare(*r, report, now)
+		c = compare(*r, report, now, controls)
 		if c.news {
 			r.Scope, r.Open = report.Scope, c.inDoubt()
 		}

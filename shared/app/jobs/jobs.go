@@ -41,7 +41,8 @@ type Organization struct {
 	Config config.Config
 	Hub    Set
 	// Denials knows the release behind each id in a deny list.
-	Denials *deny.Finder
+	Denials  *deny.Finder
+	Controls ledger.Controls
 
 	// members are wired at first use, as most invocations concern one.
 	members map[string]func() Set
@@ -61,9 +62,9 @@ func Wire(cfg config.Config, clients Clients, store ledger.Store, c clock.Clock,
 	hub := clients("")
 	stack := image.Stack{Name: cfg.StackName, Region: cmp.Or(cfg.Region, hub.Home)}
 	claimOf := func(m config.Mirror) image.Claim { return mirror.Claim(stack, m) }
-	o := Organization{Config: cfg, members: map[string]func() Set{}}
+	o := Organization{Config: cfg, Controls: ledger.Controls{Store: store}, members: map[string]func() Set{}}
 	members := cfg.Members()
-	denials, book := &deny.Finder{Accounts: append(members, cfg.Hub), Ledger: store}, grants.Book{Store: store, Stack: stack}
+	denials, book := &deny.Finder{Accounts: append(members, cfg.Hub), Ledger: store, Common: cfg.Deny}, grants.Book{Store: store, Stack: stack}
 	o.Denials = denials
 	accountOf := func(id string) cloud.Account { return o.In(id).Account }
 	set := func(id string, client *cloud.Client) Set {
@@ -76,7 +77,7 @@ func Wire(cfg config.Config, clients Clients, store ledger.Store, c clock.Clock,
 			Copies: copier,
 			Mirrors: mirror.Service{
 				Stack: stack, OwnStack: cfg.Region != "", Configured: own.Mirrors, Account: account, Organization: cfg, AccountOf: accountOf,
-				Denials: denials, Grants: book, Streams: streams, Ledger: store, Clock: c,
+				Denials: denials, Controls: o.Controls, Grants: book, Streams: streams, Ledger: store, Clock: c,
 			},
 			Checker: bootcheck.Checker{Account: account, Clock: c, Regions: own.Regions(), Mirrors: own.Mirrors, ClaimOf: claimOf},
 		}

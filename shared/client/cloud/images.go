@@ -110,6 +110,7 @@ func imageOf(region string, in types.Image) image.Image {
 		Owner:      aws.ToString(in.OwnerId),
 		State:      image.State(in.State),
 		Protected:  strings.HasPrefix(aws.ToString(in.DeregistrationProtection), "enabled"),
+		Public:     aws.ToBool(in.Public),
 		Tags:       tagMap(in.Tags),
 		CopiedFrom: aws.ToString(in.SourceImageId), CopiedFromRegion: aws.ToString(in.SourceImageRegion),
 		BuiltFrom: aws.ToString(in.SourceInstanceId),

@@ -22,6 +22,7 @@ const (
 	TypeImageDiscovered   = "Upstream Image Discovered"
 	TypeVHDDiscovered     = "Upstream VHD Discovered"
 	TypePruneDue          = "Prune Due"
+	TypeControlsChanged   = "Controls Changed"
 )
 
 // Event is an EventBridge event. Detail is one of the types below, or Unknown.
@@ -36,6 +37,12 @@ type Event struct {
 // Detail is what an event is about.
 type Detail interface{ isDetail() }
 
+// Announcement is an event of amiferry's own.
+type Announcement struct {
+	Type   string
+	Detail Detail
+}
+
 // SweepInterval is the time between two ticks of the schedule.
 const SweepInterval = 5 * time.Minute
 
@@ -44,6 +51,9 @@ type Schedule struct{}
 
 // PruneDue is the daily tick.
 type PruneDue struct{}
+
+// ControlsChanged says that someone has given or undone a control.
+type ControlsChanged struct{}
 
 // ImageState says that an image of this account changed state.
 type ImageState struct {
@@ -72,6 +82,7 @@ type Unknown struct{ Why string }
 
 func (Schedule) isDetail()        {}
 func (PruneDue) isDetail()        {}
+func (ControlsChanged) isDetail() {}
 func (ImageState) isDetail()      {}
 func (ImageDiscovered) isDetail() {}
 func (VHDDiscovered) isDetail()   {}
@@ -115,6 +126,8 @@ func (e envelope) detail() (Detail, error) {
 		return Schedule{}, nil
 	case kind{Source, TypePruneDue}:
 		return PruneDue{}, nil
+	case kind{Source, TypeControlsChanged}:
+		return ControlsChanged{}, nil
 	case kind{Source, TypeImageDiscovered}:
 		return decode[ImageDiscovered](e.Raw)
 	case kind{Source, TypeVHDDiscovered}:
@@ -161,5 +174,6 @@ const (
 	CauseSchedule Cause = "schedule"
 	CauseImage    Cause = "image"
 	CauseLaunch   Cause = "launch"
+	CauseControl  Cause = "control"
 	CauseDrill    Cause = "drill"
 )

@@ -32,7 +32,7 @@ func Local(ctx context.Context, cfg aws.Config, warn func(error)) File {
 		creds, _ := cfg.Credentials.Retrieve(ctx)
 		account := creds.AccountID
 		if account == "" {
-			caller, err := sts.NewFromConfig(cfg, anyRegion).GetCallerIdentity(ctx, nil)
+			caller, err := sts.NewFromConfig(cfg, AnyRegion).GetCallerIdentity(ctx, nil)
 			if err != nil {
 				return "", awsconfig.Explain("learn which account's records to use", err)
 			}
@@ -44,8 +44,8 @@ func Local(ctx context.Context, cfg aws.Config, warn func(error)) File {
 	})}
 }
 
-// anyRegion serves a command that names its own regions, and so has none set.
-func anyRegion(o *sts.Options) {
+// AnyRegion serves a command that names its own regions, and so has none set.
+func AnyRegion(o *sts.Options) {
 	if o.Region == "" {
 		o.Region = "aws-global"
 	}

@@ -78,7 +78,7 @@ var (
 		finding.ImageMissing: "repaired", finding.ImageIDRequired: "repaired", finding.FailedMachineDeleted: "deleted",
 		finding.CopyReady: "ready", finding.Pruned: "pruned", finding.Published: "published", finding.RolledBack: "rolled back",
 		finding.OptedOut: "taken out of the MCO's updates", finding.Adopted: "adopted", finding.Released: "released",
-		finding.Staged: "staged",
+		finding.Staged: "staged", finding.ControlGiven: "is in force", finding.ControlUndone: "was undone", finding.ControlExpired: "has expired",
 	}
 	standing = map[finding.Reason]string{
 		finding.ImageMissing: "cannot launch nodes", finding.ImageIDRequired: "cannot launch nodes", finding.OverrideBroken: "cannot launch nodes",

@@ -77,6 +77,8 @@ type Loop struct {
 	Codec   rollout.Codec
 	Command rollout.Command
 	DryRun  bool
+	// Recheck ends the run if what it planned under no longer holds. It may be nil.
+	Recheck func(context.Context) error
 	// ShowWriters is the command that lists who writes to an object.
 	ShowWriters func(object string) string
 	// Edit says how a person gives an object a value.
@@ -129,6 +131,11 @@ func (r *run[S]) rounds(ctx context.Context, driver Driver[S]) (Plan[S], error) 
 		} else if round == maxRounds {
 			r.planned = true
 			return r.giveUp(plan), nil
+		}
+		if r.Recheck != nil && slices.ContainsFunc(plan.Steps, func(step S) bool { return step.change().announced() }) {
+			if err := r.Recheck(ctx); err != nil {
+				return Plan[S]{}, err
+			}
 		}
 
 		applied := driver.Apply(ctx, plan.Steps)

@@ -13,6 +13,7 @@ import (
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/image/release"
 )
 
 // Catalog is what has been read of one region and one version of Kubernetes.
@@ -38,10 +39,22 @@ func NewCatalog(region string) Catalog {
 type Policy struct {
 	config.Lifecycle
 	Now time.Time
+	// Expedited need no soak.
+	Expedited release.List
+	// Variants are those that the object runs, since an id denies only its own architecture. With none, any counts.
+	Variants []Variant
 }
 
 // Denies reports whether a release is in deny.
-func (p Policy) Denies(release Alias) bool { return p.Lifecycle.Denies(release.Release().Version()) }
+func (p Policy) Denies(a Alias) bool { return p.lists(p.Deny, a) }
+
+func (p Policy) lists(list release.List, a Alias) bool {
+	name := release.ParseName(string(a.Release()))
+	return len(p.Variants) == 0 && list.Has(name) || slices.ContainsFunc(p.Variants, func(v Variant) bool {
+		name.Arch, _ = v.parts()
+		return list.Has(name)
+	})
+}
 
 // Hold says why nothing should move from one release to another yet. shortfall words the variants that the mover needs and it lacks.
 func (c Catalog) Hold(p Policy, from, to Alias, shortfall string) rollout.Hold {
@@ -63,7 +76,7 @@ func (c Catalog) Hold(p Policy, from, to Alias, shortfall string) rollout.Hold {
 		return incomplete("the image that AWS recommends for %s cannot be seen, which may hide a recall.", Join(recommended.unclear(), " and "))
 	case len(unrecommended) > 0:
 		return incomplete("AWS has not been seen to recommend it for %s.", Join(unrecommended, " or "))
-	case p.Soak > 0 && p.Now.Before(soakEnds):
+	case p.Soak > 0 && p.Now.Before(soakEnds) && !p.lists(p.Expedited, to):
 		hold := rollout.NewHold(rollout.Soaking, finding.Waiting, finding.Soaking, fmt.Sprintf("%s soaks until %s.", to, soakEnds.Format(rollout.LongTime)))
 		hold.Until = soakEnds
 		return hold
@@ -73,10 +86,10 @@ func (c Catalog) Hold(p Policy, from, to Alias, shortfall string) rollout.Hold {
 
 // Rejected lists a family's releases that are in deny, or that AWS has recalled.
 func (c Catalog) Rejected(p Policy, family Family) (releases []Alias) {
-	for _, version := range p.Deny {
+	for _, name := range release.List(p.Deny).Names() {
 		// Bottlerocket numbers its releases, and AL2023 dates them.
-		if strings.Contains(version, ".") == (family == Bottlerocket) {
-			releases = append(releases, family.At(version).Release())
+		if a := family.At(name.Version).Release(); strings.Contains(name.Version, ".") == (family == Bottlerocket) && p.Denies(a) {
+			releases = append(releases, a)
 		}
 	}
 	for _, h := range c.Recommended[family].Histories {

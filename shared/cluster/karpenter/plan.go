@@ -11,6 +11,7 @@ import (
 	"github.com/amiferry/amiferry/shared/cluster/converge"
 	"github.com/amiferry/amiferry/shared/cluster/eksami"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
+	"github.com/amiferry/amiferry/shared/control"
 	"github.com/amiferry/amiferry/shared/finding"
 )
 
@@ -149,7 +150,7 @@ func (p *planner) images(alias eksami.Alias) (images eksami.Images, known bool) 
 }
 
 func (s Snapshot) policy() eksami.Policy {
-	return eksami.Policy{Lifecycle: s.Settings.Lifecycle, Now: s.Wall}
+	return eksami.Policy{Expedited: s.Scope.Controls.Releases(control.Expedite), Lifecycle: s.Settings.Lifecycle, Now: s.Wall}
 }
 
 func (s Snapshot) denies(release eksami.Alias) bool { return s.policy().Denies(release) }

@@ -35,7 +35,7 @@ func (p Platform) Command(ctx context.Context, req cluster.Request, cmd rollout.
 	r := &run{Platform: p, Request: req, s: newSnapshot(p.Clock.Now(), req.Settings)}
 	r.s.Gates, r.s.Scope, r.images = req.Gates, req.Scope(cmd), p.imageReader(&r.s, !req.DryRun)
 	result, err := converge.Run(ctx, converge.Loop{
-		Clock: p.Clock, Codec: codec, Command: cmd, DryRun: req.DryRun,
+		Clock: p.Clock, Codec: codec, Command: cmd, DryRun: req.DryRun, Recheck: req.Recheck,
 		Edit: func(object, alias string) string { return editFor(path.Base(object), alias) },
 		ShowWriters: func(object string) string {
 			return finding.Command("kubectl", "get", object, "-o", "yaml", "--show-managed-fields")

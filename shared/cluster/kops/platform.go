@@ -17,12 +17,14 @@ import (
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/input"
 	"github.com/amiferry/amiferry/shared/job/bootcheck"
+	"github.com/amiferry/amiferry/shared/job/deny"
 )
 
 // Platform is kops on AWS, which amiferry reads through AWS alone.
 type Platform struct {
 	Account cloud.Account
 	Checker bootcheck.Checker
+	Denials *deny.Finder
 }
 
 // Kind implements cluster.Platform.
@@ -96,7 +98,9 @@ func (p Platform) Run(ctx context.Context, req cluster.Request) (cluster.Outcome
 	findings, partial, err := p.Checker.Check(ctx, subjects)
 	// A template that is gone was seen to be gone. One that could not be read hides its faults.
 	unread := slices.ContainsFunc(problems, func(p finding.Finding) bool { return p.Reason != finding.TemplateMissing })
-	return cluster.Outcome{Findings: finding.InCluster(c.Name, slices.Concat(problems, findings, off)), Partial: partial || unread}, err
+	out := p.withDenied(ctx, cluster.Outcome{Findings: slices.Concat(problems, findings, off), Partial: partial || unread}, c.Deny, subjects)
+	finding.InCluster(c.Name, out.Findings)
+	return out, err
 }
 
 // Owns implements cluster.GroupMaker.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
+	"github.com/amiferry/amiferry/shared/control"
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/image/release"
 	"github.com/amiferry/amiferry/shared/image/stream"
@@ -16,8 +17,9 @@ import (
 func (p *planner) policy(w want) release.Policy {
 	policy, known := p.policies[w]
 	if !known {
-		policy = release.Policy{Deny: slices.Concat(p.Settings.Deny, p.disabled()), Soak: time.Duration(p.Settings.Soak), Now: p.Wall}.
-			Resolved(func(id string) release.Release { return p.candidate(p.identify(id, w, rollout.Marks{})).Release })
+		policy = release.Policy{
+			Deny: slices.Concat(p.Settings.Deny, p.disabled()), Soak: time.Duration(p.Settings.Soak), Expedited: p.Scope.Controls.Releases(control.Expedite), Now: p.Wall,
+		}.Resolved(func(id string) release.Release { return p.candidate(p.identify(id, w, rollout.Marks{})).Release })
 		p.policies[w] = policy
 	}
 	return policy

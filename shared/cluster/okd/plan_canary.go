@@ -55,7 +55,8 @@ func (p *planner) proveForLater() {
 		id, v := set.Spec.AMI.ID, p.judge(set)
 		l, t := v.current, p.Trials[id]
 		idle := p.nodes(set) == 0
-		if v.action != skip && !v.broken() && idle && l.isDefault() && l.version == v.want.source.Release && !l.denied && !t.Joined && !t.Failed() && !p.misfit(set, l).Fails() {
+		if v.action != skip && !v.broken() && idle && l.isDefault() && l.version == v.want.source.Release && !l.denied && !t.Joined && !t.Failed() && !p.misfit(set, l).Fails() &&
+			(p.liveCanary(id) >= 0 || p.Scope.MayTry(p.offer(set, id, l))) {
 			p.needCanary[id] = append(p.needCanary[id], set)
 			p.stages.At(rollout.Canary, coreOS(l.version, l.Arch))
 		}

@@ -40,7 +40,7 @@ func (p Platform) Command(ctx context.Context, req cluster.Request, cmd rollout.
 	r.remembers, r.DryRun = !req.DryRun, req.DryRun || r.s.Scope.ReportsOnly() && cmd.Verb != rollout.Retry
 
 	result, err := converge.Run(ctx, converge.Loop{
-		Clock: p.Clock, Codec: codec, Command: cmd, DryRun: r.DryRun, Edit: r.editFor,
+		Clock: p.Clock, Codec: codec, Command: cmd, DryRun: r.DryRun, Recheck: req.Recheck, Edit: r.editFor,
 		ShowWriters: func(object string) string { return oc("get", object) + " -o yaml --show-managed-fields" },
 	}, r)
 	if !result.Planned {

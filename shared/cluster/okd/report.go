@@ -61,7 +61,7 @@ func (r *run) statuses() (list []cluster.Image) {
 	p := newPlanner(r.s)
 	for _, set := range r.s.allSets() {
 		l := p.trace(set.Spec.AMI.ID, p.want(set), set.Marks)
-		img := cluster.Image{Object: set.Object(), Image: set.Spec.AMI.String(), Release: cmp.Or(l.version, l.Release()), Ignored: set.Skip != "", ControlPlane: set.ControlPlane}
+		img := cluster.Image{Object: set.Object(), Image: set.Spec.AMI.String(), Release: cmp.Or(l.version, l.Release()), Override: !l.isDefault(), Ignored: set.Skip != "", ControlPlane: set.ControlPlane}
 		if !set.ControlPlane {
 			img.Nodes, img.RolledBack = p.nodes(set), p.rolledBack(set)
 		}

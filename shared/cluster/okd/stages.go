@@ -8,6 +8,7 @@ import (
 
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 	"github.com/amiferry/amiferry/shared/image"
+	"github.com/amiferry/amiferry/shared/image/release"
 )
 
 // releaseKey names a release for one architecture. Unlike an id, it means the same in every cluster.
@@ -46,11 +47,8 @@ func (p *planner) distinctWants() (wants []want) {
 	return wants
 }
 
-// line is one for all CoreOS streams. No version is in two of them, so a cluster on another stream never vouches, and says why.
-const line = "coreos"
-
 func coreOS(version string, arch image.Arch) rollout.Release {
-	return rollout.Release{Line: line, Version: version, Arch: arch}
+	return rollout.Release{Line: release.CoreOS, Version: version, Arch: arch}
 }
 
 // releases says where each release stands that the cluster wants, boots, or has a verdict on.
@@ -80,6 +78,11 @@ func (p *planner) releases() []rollout.Progress {
 		stages.At(rollout.RolledBack, coreOS(splitKey(key)))
 	}
 	for _, w := range p.wants() {
+		for _, name := range p.policy(w).Deny.Names() {
+			if r := coreOS(name.Version, w.arch); release.IsVersion(name.Version) && name.Matches(r.Name()) && !strings.HasPrefix(name.Version, "v") {
+				stages.Deny(r, p.Gates.Followed)
+			}
+		}
 		for _, id := range p.policy(w).Deny {
 			r := p.candidate(p.identify(id, w, rollout.Marks{}))
 			stages.Deny(coreOS(r.Version, r.Arch), p.Gates.Followed)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/image/release"
 	"github.com/amiferry/amiferry/shared/input"
 )
 
@@ -39,6 +40,8 @@ type Command struct {
 	Names []string
 	// To is the image or release to roll back to, if amiferry is not to choose.
 	To string
+	// From limits a rollback to the objects that are on this release.
+	From release.List
 	// At is when it was given. Runs with the same time are one command.
 	At time.Time
 }

@@ -108,12 +108,16 @@ type Decision struct {
 
 // Decide says what becomes of a group in this run.
 func Decide(in Input, g Group) Decision {
+	in = in.withControls()
 	switch in.Command.Verb {
 	case Adopt:
 		return in.adopt(g)
 	case Retry:
 		return in.retry(g)
 	case Rollback:
+		if in.offFrom(g) {
+			return Decision{Why: Done}
+		}
 		return in.rollback(g)
 	case Unmark:
 		return in.unmark(g)
@@ -160,7 +164,7 @@ func (in Input) move(g Group) (d Decision) {
 			}
 		case in.SkipGates && hold.Stage != Unread:
 			d.Skipped = hold.Stage
-		case hold.Stage == After: // the only gate that an older release may have passed
+		case hold.Stage == After, hold.Stage == Frozen: // the gates that an older release may have passed
 			d.passOver(offer, hold)
 			continue
 		default:
@@ -176,7 +180,7 @@ func (in Input) move(g Group) (d Decision) {
 }
 
 // byNearness orders the holds, from the one that is furthest from going ahead.
-var byNearness = []Stage{"", Denied, Behind, Copying, Incomplete, RolledBack, Soaking, Failed, Unread, After, Canary, Window, Unfit}
+var byNearness = []Stage{"", Denied, Behind, Copying, Incomplete, RolledBack, Soaking, Failed, Unread, Frozen, After, Canary, Window, Unfit}
 
 func (d *Decision) passOver(offer Offer, hold Hold) {
 	offer.Hold = hold

@@ -30,7 +30,7 @@ func (h Hold) Holds() bool { return h.Stage != "" }
 
 // AtGate tells a gate's hold from one that lies in the release itself.
 func (h Hold) AtGate() bool {
-	return h.Stage == Unread || h.Stage == After || h.Stage == Canary || h.Stage == Window
+	return h.Stage == Unread || h.Stage == Frozen || h.Stage == After || h.Stage == Canary || h.Stage == Window
 }
 
 // About is a hold's finding for an object.
@@ -70,12 +70,15 @@ func (in Input) unfit(g Group, o Offer) Hold {
 	return NewHold(RolledBack, finding.OK, finding.RolledBack, fmt.Sprintf("%s is passed over, since %s. To take it after all, %s.", o.Value, why, wayOut))
 }
 
-// gate gives the first gate that holds an advance, in the order ledger, after, canary, window.
+// gate gives the first gate that holds an advance, in the order ledger, freeze, after, canary, window.
 func (in Input) gate(g Group, o Offer) Hold {
 	if in.LedgerErr != nil {
 		f := finding.FromError("", in.LedgerErr)
 		f.Message = "No release is followed while " + f.Message
 		return Hold{Standing: Standing{Stage: Unread}, Finding: f}
+	}
+	if hold := in.freezeHold(o); hold.Holds() && g.Need == Advance {
+		return hold
 	}
 	if hold := in.afterHold(o); hold.Holds() {
 		return hold
@@ -83,7 +86,7 @@ func (in Input) gate(g Group, o Offer) Hold {
 	if !o.Joined() && (in.Canary || in.ForEdit && o.Booting) { // an edit waits for another run's
 		return NewHold(Canary, finding.Waiting, finding.CanaryStarting, "A canary must boot "+o.Value+" first.")
 	}
-	if in.Opens.IsZero() || in.Proposes(g.Object) != 0 { // a person chooses when to commit
+	if in.Opens.IsZero() || in.expedites(o) || in.Proposes(g.Object) != 0 { // a person chooses when to commit
 		return Hold{}
 	}
 	hold := NewHold(Window, finding.Waiting, finding.WindowClosed, "The window opens on "+in.Opens.Format(LongTime)+".")

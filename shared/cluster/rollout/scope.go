@@ -1,6 +1,9 @@
 package rollout
 
-import "github.com/amiferry/amiferry/shared/config"
+import (
+	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/control"
+)
 
 // Scope is what a run may do.
 type Scope struct {
@@ -10,6 +13,8 @@ type Scope struct {
 	ForEdit bool
 	// DenyInDoubt says that an id in deny may stand for any release.
 	DenyInDoubt bool
+	// Controls are those that cover the cluster. Its source applies deny, and expedite's end of the soak.
+	Controls control.Set
 }
 
 // overridesMode is true of the commands that must work in an emergency, or to leave. The mode limits what amiferry does unasked.

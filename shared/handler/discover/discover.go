@@ -7,12 +7,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
-
-	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/eventbridge"
-	"github.com/aws/aws-sdk-go-v2/service/eventbridge/types"
 
 	"github.com/amiferry/amiferry/shared/app/incident"
 	"github.com/amiferry/amiferry/shared/app/jobs"
@@ -26,15 +21,9 @@ import (
 	"github.com/amiferry/amiferry/shared/job/mirror"
 )
 
-// Announcement is an event of amiferry's own.
-type Announcement struct {
-	Type   string
-	Detail event.Detail
-}
-
 // Bus takes events.
 type Bus interface {
-	Put(ctx context.Context, events []Announcement) error
+	Put(ctx context.Context, events []event.Announcement) error
 }
 
 // Handler is the discover function.
@@ -44,7 +33,7 @@ type Handler struct {
 	Notifier incident.Notifier
 }
 
-// Handle sweeps all mirrors on the schedule, and on a new image of the hub's
+// Handle sweeps all mirrors on the schedule and after a control, and on a new image of the hub's
 // own, those that could have it as their source.
 func (h Handler) Handle(ctx context.Context, payload json.RawMessage) (finding.Document, error) {
 	e, account, err := handler.Admit(h.Org.Config, payload)
@@ -115,6 +104,8 @@ func (h Handler) concerned(ctx context.Context, account string, e event.Event) [
 	switch detail := e.Detail.(type) {
 	case event.Schedule:
 		return h.Org.Revoking(mirror.Any, h.Org.Config.Mirrors...)
+	case event.ControlsChanged:
+		return h.Org.Mirroring(h.Org.Config.Mirrors...)
 	case event.ImageState:
 		mirrors := slices.DeleteFunc(slices.Clone(h.Org.Config.Mirrors), func(m config.Mirror) bool {
 			return m.Source.Region != e.Region || m.Source.Owner != "self" && m.Source.Owner != e.Account
@@ -126,42 +117,16 @@ func (h Handler) concerned(ctx context.Context, account string, e event.Event) [
 	return nil
 }
 
-func announcements(ctx context.Context, j jobs.Set, plans []mirror.Plan) (events []Announcement) {
+func announcements(ctx context.Context, j jobs.Set, plans []mirror.Plan) (events []event.Announcement) {
 	for _, plan := range plans {
 		for _, source := range plan.Missing {
-			events = append(events, Announcement{event.TypeImageDiscovered, event.ImageDiscovered{Mirror: plan.Name, SourceID: source.ID, SourceRegion: source.Region, Account: plan.Account}})
+			events = append(events, event.Announcement{Type: event.TypeImageDiscovered, Detail: event.ImageDiscovered{Mirror: plan.Name, SourceID: source.ID, SourceRegion: source.Region, Account: plan.Account}})
 		}
 		for _, d := range plan.Disks {
 			if staged.Due(ctx, j.Ledger, d.Mirror, d.Arch, d.Release, j.Clock.Now()) {
-				events = append(events, Announcement{event.TypeVHDDiscovered, event.VHDDiscovered{Mirror: plan.Name, Release: d.Release, Architecture: d.Arch}})
+				events = append(events, event.Announcement{Type: event.TypeVHDDiscovered, Detail: event.VHDDiscovered{Mirror: plan.Name, Release: d.Release, Architecture: d.Arch}})
 			}
 		}
 	}
 	return events
-}
-
-// EventBridge is the account's default bus.
-type EventBridge struct{ Client *eventbridge.Client }
-
-// Put implements Bus.
-func (b EventBridge) Put(ctx context.Context, events []Announcement) error {
-	const batchSize = 10
-	var errs []error
-	for batch := range slices.Chunk(events, batchSize) {
-		input := &eventbridge.PutEventsInput{}
-		for _, e := range batch {
-			detail, _ := json.Marshal(e.Detail) // strings, which cannot fail
-			input.Entries = append(input.Entries, types.PutEventsRequestEntry{
-				Source: aws.String(event.Source), DetailType: &e.Type, Detail: aws.String(string(detail)),
-			})
-		}
-		out, err := b.Client.PutEvents(ctx, input)
-		if err == nil && out.FailedEntryCount > 0 {
-			err = fmt.Errorf("EventBridge refused %d of %d", out.FailedEntryCount, len(batch))
-		}
-		if err != nil {
-			errs = append(errs, fmt.Errorf("announce new images: %w", err))
-		}
-	}
-	return errors.Join(errs...)
 }

@@ -9,9 +9,9 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/eventbridge"
 
+	"github.com/amiferry/amiferry/shared/client/bus"
 	"github.com/amiferry/amiferry/shared/client/event"
 	"github.com/amiferry/amiferry/shared/client/ledger"
-	"github.com/amiferry/amiferry/shared/handler/discover"
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/sim"
 	"github.com/amiferry/amiferry/shared/sim/ec2sim"
@@ -121,11 +121,11 @@ func TestEventBridgeGetsEveryBatchAndReportsRefusals(t *testing.T) {
 		fmt.Fprintf(out, `{"FailedEntryCount": %d}`, 1-min(len(sizes), 1))
 		sizes = append(sizes, len(in.Entries))
 	})}}
-	events := make([]discover.Announcement, 23)
+	events := make([]event.Announcement, 23)
 	for i := range events {
-		events[i] = discover.Announcement{Type: event.TypeImageDiscovered, Detail: event.ImageDiscovered{Mirror: "os"}}
+		events[i] = event.Announcement{Type: event.TypeImageDiscovered, Detail: event.ImageDiscovered{Mirror: "os"}}
 	}
-	err := discover.EventBridge{Client: eventbridge.NewFromConfig(cfg)}.Put(t.Context(), events)
+	err := bus.EventBridge{Client: eventbridge.NewFromConfig(cfg)}.Put(t.Context(), events)
 	ft.Equal(t, "error", fmt.Sprint(err), "announce new images: EventBridge refused 1 of 10")
 	ft.Equal(t, "batches", sizes, []int{10, 10, 3})
 }

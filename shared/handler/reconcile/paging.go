@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -32,6 +33,9 @@ func (h Handler) page(ctx context.Context, name string, out cluster.Outcome) {
 			o.Since = time.Time{}
 		}
 	})
+	if unseen && !broken && silenced(out.Findings) {
+		return
+	}
 	lasted := !record.Since.IsZero() && now.Sub(record.Since) >= incident.NextSweep
 	// If the ledger did not take it, every sweep would be the first. Better a page too early than none.
 	if lasted || broken && outages.Get(ctx, name).Since.IsZero() {
@@ -41,10 +45,22 @@ func (h Handler) page(ctx context.Context, name string, out cluster.Outcome) {
 
 func cannotAddNodes(out cluster.Outcome) bool {
 	if out.Broken != nil {
-		return len(out.Broken) > 0
+		// An object pages unless all that is wrong with it is silenced.
+		silenced, loud := map[string]bool{}, map[string]bool{}
+		for _, f := range out.Findings {
+			silenced[f.Object] = silenced[f.Object] || f.Silenced
+			loud[f.Object] = loud[f.Object] || f.State == finding.Attention && !f.Silenced
+		}
+		return slices.ContainsFunc(slices.Collect(maps.Keys(out.Broken)), func(object string) bool { return loud[object] || !silenced[object] })
 	}
 	return slices.ContainsFunc(out.Findings, func(f finding.Finding) bool {
 		// The cluster as a whole and its secret say how amiferry is set up, not what launches.
-		return f.State == finding.Attention && !f.Reason.FailedLook() && f.Object != "cluster" && f.Kind() != "secret"
+		return f.State == finding.Attention && !f.Silenced && !f.Reason.FailedLook() && f.Object != "cluster" && f.Kind() != "secret"
 	})
+}
+
+// silenced reports whether there are alerts, and a silence covers them all.
+func silenced(findings []finding.Finding) bool {
+	alerts := slices.DeleteFunc(slices.Clone(findings), func(f finding.Finding) bool { return !f.Alerts() })
+	return len(alerts) > 0 && !slices.ContainsFunc(alerts, func(f finding.Finding) bool { return !f.Silenced })
 }

@@ -85,14 +85,21 @@ func (h Handler) wake(ctx context.Context, w event.Wakeup) []finding.Finding {
 	if w.Launch != nil {
 		return h.diagnose(ctx, work, w)
 	}
+	// One wake-up of each round sees to what belongs to no cluster: the first cluster's, or with none, one of its own.
+	clusters := h.Org.Config.Clusters
+	first := len(clusters) == 0 || clusters[0].Name == w.Cluster
+	if first && (w.Cause == event.CauseSchedule || w.Cause == event.CauseControl) {
+		if err := h.Notifier.TellControls(ctx); err != nil {
+			zerolog.Ctx(ctx).Error().Err(err).Msg("the notification is left for the next run")
+		}
+	}
 	var findings []finding.Finding
 	if cluster, configured := h.Org.Config.Cluster(w.Cluster); configured {
 		findings = h.visit(ctx, work, cluster, w.Cause)
 	} else if w.Cluster != "" {
 		handler.Ignore(ctx, "no cluster is configured as "+w.Cluster)
 	}
-	// One wake-up of each sweep does this: the first cluster's, or with none, one of its own.
-	if clusters := h.Org.Config.Clusters; w.Cause == event.CauseSchedule && (len(clusters) == 0 || clusters[0].Name == w.Cluster) {
+	if first && w.Cause == event.CauseSchedule {
 		strays, err := h.Fleet.StrayCanaries(ctx)
 		if err := h.Notifier.Send(ctx, incident.Report{Scope: "canaries", Findings: strays, Partial: err != nil}); err != nil {
 			zerolog.Ctx(ctx).Error().Err(err).Msg("the notification is left for the next run")

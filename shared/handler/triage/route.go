@@ -30,12 +30,9 @@ func route(cfg config.Config, account string, e event.Event) (messages []Message
 			}
 		}
 	case event.Schedule:
-		if len(cfg.Clusters) == 0 { // the last cluster may have left a canary behind
-			messages = append(messages, message(event.Wakeup{Cause: event.CauseSchedule}, "canaries", byID))
-		}
-		for _, c := range cfg.Clusters {
-			messages = append(messages, toCluster(cfg, c, event.Wakeup{Cause: event.CauseSchedule}, byID))
-		}
+		return toAll(cfg, event.CauseSchedule, byID)
+	case event.ControlsChanged:
+		return toAll(cfg, event.CauseControl, byID)
 	case event.ImageState:
 		for _, c := range cfg.In(account).Clusters {
 			// By id and not by time, so that no storm swallows the news that a copy is ready.
@@ -43,6 +40,16 @@ func route(cfg config.Config, account string, e event.Event) (messages []Message
 				messages = append(messages, toCluster(cfg, c, event.Wakeup{Cause: event.CauseImage}, byID))
 			}
 		}
+	}
+	return messages
+}
+
+func toAll(cfg config.Config, cause event.Cause, same string) (messages []Message) {
+	if len(cfg.Clusters) == 0 { // there are still controls to tell of, and the last cluster may have left a canary behind
+		messages = append(messages, message(event.Wakeup{Cause: cause}, "canaries", same))
+	}
+	for _, c := range cfg.Clusters {
+		messages = append(messages, toCluster(cfg, c, event.Wakeup{Cause: cause}, same))
 	}
 	return messages
 }

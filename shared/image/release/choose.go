@@ -71,6 +71,7 @@ func (p Policy) Choose(o Options, current Candidate, urgent bool) (ch Choice) {
 // Keep lists every image that Choose may pick from these options, now or as
 // they soak, whatever is in use and however urgent.
 func (p Policy) Keep(o Options) (ids []string) {
+	p.Expedited = nil // which can end at any moment
 	ids = append(ids, p.Choose(o, Candidate{}, true).Use.ID, p.Choose(o, Candidate{}, false).Use.ID)
 	for _, c := range o.Candidates {
 		if p.soaking(c) {

@@ -44,6 +44,10 @@ func Of(c image.Copy) Release {
 	return Release{Source: c.Source.ID, Arch: c.Arch, order: c.SourceCreated.UTC().Format(time.RFC3339) + c.Source.ID}
 }
 
+func (r Release) in(list List) bool {
+	return r.Source != "" && slices.Contains(list, r.Source) || r.Version != "" && list.Has(Name{CoreOS, r.Version, r.Arch})
+}
+
 func (r Release) same(other Release) bool {
 	return r.Source == other.Source || r.Version != "" && r.Version == other.Version && r.Arch == other.Arch
 }
@@ -66,9 +70,11 @@ func (c Candidate) before(other Candidate) bool {
 
 // Policy is the deny and soak of one cluster or mirror, at one moment.
 type Policy struct {
-	Deny []string
+	Deny List
 	Soak time.Duration
-	Now  time.Time
+	// Expedited need no soak.
+	Expedited List
+	Now       time.Time
 	// denied holds the releases that the ids in Deny stand for.
 	denied []Release
 }
@@ -77,7 +83,9 @@ type Policy struct {
 func (p Policy) Resolved(identify func(id string) Release) Policy {
 	p.denied = nil
 	for _, id := range p.Deny {
-		p.denied = append(p.denied, identify(id))
+		if !isName(id) {
+			p.denied = append(p.denied, identify(id))
+		}
 	}
 	return p
 }
@@ -85,13 +93,15 @@ func (p Policy) Resolved(identify func(id string) Release) Policy {
 // Denies reports whether an image may not be used. Denying any image of a
 // release denies them all, since they hold the same bytes.
 func (p Policy) Denies(id string, r Release) bool {
-	return slices.Contains(p.Deny, id) || r.Source != "" && (slices.Contains(p.Deny, r.Source) || slices.ContainsFunc(p.denied, r.same))
+	return slices.Contains(p.Deny, id) || r.in(p.Deny) || r.Source != "" && slices.ContainsFunc(p.denied, r.same)
 }
 
 // SoakEnds is when a candidate will have soaked.
 func (p Policy) SoakEnds(c Candidate) time.Time { return c.Created.Add(p.Soak) }
 
-func (p Policy) soaking(c Candidate) bool { return p.Soak > 0 && p.Now.Before(p.SoakEnds(c)) }
+func (p Policy) soaking(c Candidate) bool {
+	return p.Soak > 0 && p.Now.Before(p.SoakEnds(c)) && !c.in(p.Expedited)
+}
 
 // Rank lists the candidates that are not denied, from the newest release.
 func (p Policy) Rank(candidates []Candidate) []Candidate {

@@ -19,6 +19,7 @@ import (
 	"github.com/amiferry/amiferry/shared/client/parallel"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
+	"github.com/amiferry/amiferry/shared/image/release"
 )
 
 const (
@@ -43,6 +44,8 @@ type Finder struct {
 	// Places lists where there may be copies, and where the hub may see sources.
 	Places func() (copies, sources []Place)
 	Ledger ledger.Store
+	// Common is the top-level deny of the config.
+	Common []string
 
 	searches singleflight.Group
 	settled  sync.Map
@@ -52,6 +55,9 @@ type Finder struct {
 type record struct {
 	// Source is the id itself for an image that is no copy.
 	Source string `json:"source,omitempty"`
+	// Release is its name, if it is an image of AWS's or CoreOS's. Named says that its name has been read, which earlier releases did not do.
+	Release string `json:"release,omitempty"`
+	Named   bool   `json:"named,omitempty"`
 	// Searched lists the places that do not have it.
 	Searched []string `json:"searched,omitempty"`
 }
@@ -60,8 +66,8 @@ type record struct {
 type Sources map[string]answer
 
 type answer struct {
-	source string
-	err    error
+	source, release string
+	err             error
 	// absent says that every place was searched in vain.
 	absent bool
 	// unsaved is what a search has added to the record.
@@ -72,17 +78,25 @@ func (f *Finder) records() ledger.Table[record] {
 	return ledger.Table[record]{Store: f.Ledger, Kind: "denied", Lasting: true}
 }
 
+// List joins the deny of a cluster or mirror with the top-level one.
+func (f *Finder) List(own []string) []string {
+	if f == nil {
+		return own
+	}
+	return slices.Concat(own, f.Common)
+}
+
 // Register records a copy and its source, so that either id means their release in deny
 // after the image has gone. It reports whether the ledger holds them.
 func (f *Finder) Register(ctx context.Context, c image.Copy) bool {
-	rec := record{Source: c.Source.ID}
+	rec := record{Source: c.Source.ID, Release: f.releaseOf(c).String(), Named: true}
 	return f.save(ctx, c.ID, rec) && f.save(ctx, c.Source.ID, rec)
 }
 
 func (f *Finder) save(ctx context.Context, id string, rec record) bool {
 	_, stored := f.records().TryUpdate(ctx, id, func(stored *record) {
 		// A copy that showed before its tags did may have passed for a source.
-		if stored.Source == "" || stored.Source == id && rec.Source != "" {
+		if stored.Source == "" || stored.Source == id && rec.Source != "" || rec.Named && !stored.Named && stored.Source == rec.Source {
 			*stored = rec
 		}
 	})
@@ -114,7 +128,7 @@ func (f *Finder) Look(ctx context.Context, ids []string) Sources {
 	return sources
 }
 
-// Widen adds to a deny list the source of each copy in it. The error says that
+// Widen adds to a deny list the source and the release of each image in it. The error says that
 // an id may be a copy in a place that could not be read.
 func (s Sources) Widen(deny []string) (wider []string, doubt error) {
 	wider = slices.Clone(deny)
@@ -126,11 +140,19 @@ func (s Sources) Widen(deny []string) (wider []string, doubt error) {
 				Reason: finding.DenyUnresolved, Transient: true, Next: "Make that account readable, or deny the release by the id of its source image.",
 				Err: fmt.Errorf("nothing is moved to a new release, since %s in deny may be a copy in %w", id, a.err),
 			}
-		} else if a.source != "" && !slices.Contains(wider, a.source) {
-			wider = append(wider, a.source)
+		}
+		for _, more := range []string{s[id].source, s[id].release} {
+			if more != "" && !slices.Contains(wider, more) {
+				wider = append(wider, more)
+			}
 		}
 	}
 	return wider, doubt
+}
+
+// Of gives the source of an id, and its release if that is one of AWS's or CoreOS's.
+func (s Sources) Of(id string) (source string, name release.Name, err error) {
+	return s[id].source, release.ParseName(s[id].release), s[id].err
 }
 
 // Absent reports whether an id is no image that amiferry can see or remembers.
@@ -154,16 +176,21 @@ func (f *Finder) find(ctx context.Context, id string) answer {
 		return known.(answer)
 	}
 	rec, ledgerErr := f.records().Read(ctx, id)
-	if rec.Source != "" {
-		f.settled.Store(id, answer{source: rec.Source})
-		return answer{source: rec.Source}
+	known := answer{source: rec.Source, release: rec.Release}
+	if rec.Named {
+		f.settled.Store(id, known)
+		return known
 	}
+	rec.Source = ""
 	// Most ids are sources, which the hub settles with no call to a member.
 	copies, sources := f.Places()
 	searched := len(rec.Searched)
 	sourcesErr := f.search(ctx, id, sources, &rec) // no copy can hide there
 	copiesErr := f.search(ctx, id, copies, &rec)
-	a := answer{source: rec.Source}
+	if rec.Source == "" && known.source != "" { // its name went with it
+		rec, copiesErr = record{Source: known.source, Named: sourcesErr == nil && copiesErr == nil}, nil
+	}
+	a := answer{source: rec.Source, release: rec.Release}
 	if rec.Source != "" || len(rec.Searched) > searched {
 		a.unsaved = &rec
 	}
@@ -189,7 +216,7 @@ func (f *Finder) search(ctx context.Context, id string, places []Place, rec *rec
 	}) {
 		switch {
 		case a.source != "":
-			*rec = record{Source: a.source}
+			*rec = record{Source: a.source, Release: a.release, Named: true}
 			return nil
 		case a.err != nil:
 			unread = cmp.Or(unread, fmt.Errorf("%s, which cannot be read: %v", places[i], a.err)) //nolint:errorlint // its reason is not this finding's
@@ -204,11 +231,11 @@ func (f *Finder) look(ctx context.Context, id string, p Place) answer {
 	found, err := p.Account.ImagesOrDisabled(ctx, p.Region, id)
 	img, seen := found[id]
 	if c, isCopy := image.AsCopy(img); isCopy {
-		return answer{source: c.Source.ID}
+		return answer{source: c.Source.ID, release: f.releaseOf(c).String()}
 	}
 	// A copy that another of the accounts shares shows here without its tags.
 	if own := img.Owner == cmp.Or(p.Account.Member, p.Account.Hub.ID); seen && (own || !slices.Contains(f.Accounts, img.Owner)) {
-		return answer{source: id}
+		return answer{source: id, release: ReleaseOfSource(img).String()}
 	}
 	if err != nil || seen {
 		return answer{err: err}
@@ -217,8 +244,8 @@ func (f *Finder) look(ctx context.Context, id string, p Place) answer {
 	made, err := p.Account.Images(ctx, p.Region, cloud.Query{
 		Owners: []string{cloud.Self}, Filters: []cloud.Filter{{Name: "tag:" + image.TagSourceImage, Values: []string{id}}}, Disabled: true,
 	})
-	if len(image.Copies(made)) > 0 {
-		return answer{source: id}
+	if copies := image.Copies(made); len(copies) > 0 {
+		return answer{source: id, release: f.releaseOf(copies[0]).String()}
 	}
 	return answer{err: err}
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/amiferry/amiferry/shared/client/parallel"
 	"github.com/amiferry/amiferry/shared/client/web"
 	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/control"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/image/release"
@@ -39,6 +40,7 @@ type Service struct {
 	Organization config.Config
 	AccountOf    func(id string) cloud.Account
 	Denials      *deny.Finder
+	Controls     ledger.Controls
 	Grants       grants.Book
 	// Leftovers, if set, adds a plan that takes back what the selected mirrors
 	// have granted in the regions and accounts that the config no longer gives them.
@@ -73,7 +75,9 @@ type Snapshot struct {
 	guest        bool
 	ownStack     bool
 	configured   []config.Mirror
+	denials      *deny.Finder
 	denied       deny.Sources
+	controls     control.Set
 	leftovers    Selector
 	// granted is the record of grants. It is read only by a pass that shares.
 	granted    grants.Entries
@@ -111,7 +115,7 @@ func (r *region) setCopies(copies []image.Copy) {
 // The client bounds how many of the calls are in flight in a region.
 func (s Service) Observe(ctx context.Context, depth Depth, mirrors ...config.Mirror) Snapshot {
 	sn := Snapshot{
-		now: s.Clock.Now(), account: s.Account.Member, hub: s.Account.Hub.ID, stack: s.Stack, ownStack: s.OwnStack, guest: s.Guest, configured: s.Configured,
+		now: s.Clock.Now(), account: s.Account.Member, hub: s.Account.Hub.ID, stack: s.Stack, ownStack: s.OwnStack, guest: s.Guest, configured: s.Configured, denials: s.Denials,
 		regions: map[string]*region{}, joined: map[string][]image.Copy{},
 	}
 	offers, others := make([]offer, len(mirrors)), make([]peers, len(mirrors))
@@ -125,8 +129,11 @@ func (s Service) Observe(ctx context.Context, depth Depth, mirrors ...config.Mir
 		for _, m := range slices.Concat(mirrors, s.Configured) {
 			ids = append(ids, m.Deny...)
 		}
-		sn.denied = s.Denials.Look(ctx, ids)
+		sn.denied = s.Denials.Look(ctx, s.Denials.List(ids))
 	})
+	if len(mirrors) > 0 {
+		wg.Go(func() { sn.controls = s.Controls.InForce(ctx, sn.now).In("") })
+	}
 	s.readRegions(ctx, sn.regions, s.regionsToRead(depth, mirrors))
 	if depth > CopiesOnly {
 		// It is read after the copies, so that it knows of every grant that their tags show.
@@ -184,7 +191,7 @@ func (s Service) readRegions(ctx context.Context, regions map[string]*region, na
 // regionsToRead adds the regions in which another mirror's deny may name a copy.
 func (s Service) regionsToRead(depth Depth, mirrors []config.Mirror) []string {
 	if depth > CopiesOnly {
-		mirrors = slices.Concat(mirrors, slices.DeleteFunc(slices.Clone(s.Configured), func(m config.Mirror) bool { return len(m.Deny) == 0 }))
+		mirrors = slices.Concat(mirrors, slices.DeleteFunc(slices.Clone(s.Configured), func(m config.Mirror) bool { return len(s.Denials.List(m.Deny)) == 0 }))
 	}
 	return config.Config{Mirrors: mirrors}.Regions()
 }
@@ -220,10 +227,12 @@ func (sn Snapshot) view(m config.Mirror, o offer, p peers) view {
 	for _, w := range o.images {
 		known[w.ID] = true
 	}
-	v.foreignDeny = slices.DeleteFunc(slices.Clone(m.Deny), func(id string) bool { return known[id] })
-	denied, _ := sn.denied.Widen(m.Deny)
+	v.foreignDeny = slices.DeleteFunc(slices.Clone(sn.denials.List(m.Deny)), func(id string) bool { return known[id] })
+	listed, _ := sn.denied.Widen(sn.denials.List(m.Deny))
+	v.denials, v.controls = sn.denials, sn.controls
+	denied := v.withSources(append(listed, sn.controls.Releases(control.Deny)...))
 	_, doubt := sn.denied.Widen(v.foreignDeny)
-	doubt = cmp.Or(doubt, p.err)
+	doubt = cmp.Or(doubt, p.err, sn.controls.Err)
 	if v.unsure = doubt != nil; v.unsure {
 		v.findings = append(v.findings, finding.FromError("deny", doubt))
 	}
@@ -240,7 +249,7 @@ func (sn Snapshot) view(m config.Mirror, o offer, p peers) view {
 			v.recalled[c.Source] = true
 		}
 	}
-	v.policy = release.Policy{Deny: denied, Soak: time.Duration(m.Soak), Now: sn.now}.Resolved(func(id string) release.Release {
+	v.policy = release.Policy{Deny: denied, Soak: time.Duration(m.Soak), Expedited: v.withSources(sn.controls.Releases(control.Expedite)), Now: sn.now}.Resolved(func(id string) release.Release {
 		at := slices.IndexFunc(v.copies, func(c image.Copy) bool { return c.ID == id })
 		if at >= 0 {
 			return release.Of(v.copies[at])

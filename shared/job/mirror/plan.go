@@ -9,6 +9,7 @@ import (
 
 	"github.com/amiferry/amiferry/shared/client/parallel"
 	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/control"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/job/azure/staged"
@@ -38,6 +39,7 @@ type Plan struct {
 	// denied and disabled are what the snapshot adds to the records of deny.
 	denied   deny.Sources
 	disabled deny.Disabled
+	controls control.Set
 }
 
 // Leftovers reports whether the plan is for the access that no mirror answers for any more.
@@ -67,7 +69,7 @@ func MakePlan(sn Snapshot) []Plan {
 	plans := make([]Plan, len(sn.views))
 	for i, v := range sn.views {
 		readable := slices.DeleteFunc(slices.Clone(v.Regions), sn.unread)
-		p := Plan{Mirror: v.Mirror, Account: sn.account, Complete: v.err == nil && len(readable) == len(v.Regions), Findings: v.findings, Disks: staged.Wanted(v.Mirror, v.vhds)}
+		p := Plan{Mirror: v.Mirror, Account: sn.account, Complete: v.err == nil && len(readable) == len(v.Regions), Findings: v.findings, Disks: staged.Wanted(v.Mirror, v.undeniedDisks()), controls: sn.controls}
 		for _, w := range v.wanted {
 			p.Copies = append(p.Copies, copies.Request{Source: w.Ref, Regions: readable, Claim: v.claim, Separate: alwaysCopies(v.Mirror), Image: w.Image, Listings: listings})
 			if slices.ContainsFunc(readable, func(name string) bool { return v.lacks(v.withInPlace(sn.regions[name]), w) }) {
@@ -143,7 +145,7 @@ func (p Plan) Report() []finding.Finding {
 		// The hub reports for the accounts that have left.
 		findings[i].Account = cmp.Or(f.Account, p.Account)
 	}
-	return finding.InMirror(p.Name, findings)
+	return p.controls.Mark(finding.InMirror(p.Name, findings))
 }
 
 // Apply updates claims, shares and publishes, and puts the outcome of each write in its plan.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/amiferry/amiferry/shared/control"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/image/release"
@@ -44,6 +45,8 @@ type publication struct {
 	copy               image.Copy
 	// repair says that the value must go, so the write waits for nothing.
 	repair bool
+	// controls are those that it was planned under.
+	controls control.Set
 }
 
 func (p publication) holding() finding.Finding {
@@ -51,8 +54,12 @@ func (p publication) holding() finding.Finding {
 }
 
 // choosePublished picks the copy for a parameter that holds an id. It is the zero Copy if none is fit.
-func (v view) choosePublished(r *region, arch image.Arch, id string) (image.Copy, release.Choice) {
+// only, if set, limits what may replace the id.
+func (v view) choosePublished(r *region, arch image.Arch, id string, only func(release.Candidate) bool) (image.Copy, release.Choice) {
 	seen, o := r.copy(id), v.options(r, arch)
+	if only != nil {
+		o.Candidates = slices.DeleteFunc(o.Candidates, func(c release.Candidate) bool { return !only(c) })
+	}
 	_, unclaimed := seen.MissingClaim(v.claim)
 	ours := !unclaimed || v.inherits(seen)
 	if !v.knowsSource(arch) {
@@ -89,20 +96,21 @@ func (v view) planPublishing(r *region) (steps []step) {
 	}
 	for _, arch := range v.published() {
 		name := v.parameter(arch)
-		p := publication{object: parameterObject(r.name, name), name: name, seen: read.values[name]}
+		p := publication{object: parameterObject(r.name, name), name: name, seen: read.values[name], controls: v.controls}
 		seen := r.copy(p.seen)
 		denied := v.policy.Denies(p.seen, release.Release{Source: seen.Source.ID})
 		gone := p.seen != "" && !seen.Live() && !(image.Copy{Image: read.unlisted[p.seen]}).Live()
 		recalled, rival := v.recalled[seen.Source], v.publishedByRival(r, read, name)
 		p.repair = denied || recalled || gone
 		var choice release.Choice
-		p.copy, choice = v.choosePublished(r, arch, p.seen)
+		p.copy, choice = v.choosePublished(r, arch, p.seen, nil)
+		steps = append(steps, v.underFreeze(r, arch, &p)...)
 
 		f := finding.Finding{Object: p.object, Reason: finding.ImageDenied}
 		switch {
 		case p.copy.ID == "" && denied:
-			f.State, f.Next = finding.Attention, "Write another id to it, or lower soak."
-			f.Message = fmt.Sprintf("Parameter %s holds %s, which is denied, and no other copy is fit to publish.", p.name, p.seen)
+			f.State, f.From, f.Next = finding.Attention, p.seen, "Write another id to it, or lower soak."
+			f.Message = fmt.Sprintf("Parameter %s holds %s, which is denied, and no other copy is fit to publish.%s", p.name, p.seen, v.quoteDeny(cmp.Or(seen.Source.ID, p.seen)))
 			steps = append(steps, step{finding: f})
 		case gone && (p.copy.ID == "" || v.unsure && !denied):
 			f.Reason, f.State, f.Next = finding.PublishedImageGone, finding.Attention, "Write another id to it, or lower soak if its successor is soaking."
@@ -121,6 +129,9 @@ func (v view) planPublishing(r *region) (steps []step) {
 			steps = append(steps, step{region: r.name, finding: p.holding(), publish: &p})
 		case v.unsure && !denied && !recalled:
 			f.State, f.Message = finding.Waiting, fmt.Sprintf("%s is held back, since something that cannot be read may deny it.", p.copy.Name)
+			if v.controls.Err != nil {
+				f.Reason = finding.LedgerUnreadable
+			}
 			steps = append(steps, step{finding: f})
 		case rival != "" || !gone && read.last[name] == (write{From: p.seen, To: p.copy.ID}):
 			// To repeat a write that was undone would only go on with a fight.
@@ -150,6 +161,9 @@ func (s Service) publish(ctx context.Context, p publication) finding.Finding {
 			return f
 		} else if err == nil && now != p.seen {
 			err = finding.Transientf(finding.WriteConflict, "%s changed to %s during this run, and was left as it is", p.name, now)
+		}
+		if err == nil {
+			err = s.recheck(ctx, p)
 		}
 		if err == nil {
 			writes.Update(ctx, f.Object, func(rec *writeRecord) { rec.write = write{From: p.seen, To: p.copy.ID} })

@@ -79,7 +79,7 @@ func (v *view) findOutranked() {
 	}
 	for _, c := range v.copies {
 		if c.Live() && v.holds(c) && !v.recalled[c.Source] {
-			known = append(known, sourceOf(c))
+			known = append(known, c.Upstream())
 		}
 	}
 	slices.SortFunc(known, image.ByAge)

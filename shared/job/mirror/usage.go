@@ -14,7 +14,7 @@ func (s Service) Usages(ctx context.Context) (usages []prune.Usage) {
 	sn := s.Observe(ctx, CopiesOnly, s.Configured...)
 	for i, plan := range MakePlan(sn) {
 		v := sn.views[i]
-		u := prune.Usage{Mirror: v.Name, Prune: v.Prune, Deny: v.Deny, Parameters: v.parameterNames()}
+		u := prune.Usage{Mirror: v.Name, Prune: v.Prune, Deny: s.Denials.List(v.Deny), Parameters: v.parameterNames()}
 		// A source that names nothing usable does not say that the last good copy is unwanted.
 		if plan.Complete && !v.unsure && !finding.Any(plan.Findings, finding.Attention) {
 			u.Claim = v.claim

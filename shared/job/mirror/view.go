@@ -7,10 +7,12 @@ import (
 	"time"
 
 	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/control"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/image/release"
 	"github.com/amiferry/amiferry/shared/job/copies"
+	"github.com/amiferry/amiferry/shared/job/deny"
 )
 
 // view is what one mirror wants.
@@ -31,6 +33,8 @@ type view struct {
 	peers          peers
 	// foreignDeny holds the ids in deny that neither its copies nor its source explain.
 	foreignDeny []string
+	denials     *deny.Finder
+	controls    control.Set
 	policy      release.Policy
 	// unsure is set if an id in deny may be a copy in a region or account that could
 	// not be read. Nobody can then tell which release is denied.
@@ -96,15 +100,10 @@ func (v view) likeness(w upstream) image.Image {
 	}
 	for _, c := range v.copies {
 		if c.Source == w.Ref && c.Name != "" {
-			return sourceOf(c)
+			return c.Upstream()
 		}
 	}
 	return image.Image{}
-}
-
-// sourceOf is what a copy tells of its source.
-func sourceOf(c image.Copy) image.Image {
-	return image.Image{Ref: c.Source, Name: c.Name, Owner: c.SourceOwner, Created: c.SourceCreated, Boot: c.Boot}
 }
 
 func (v *view) chooseFor(arch image.Arch, now time.Time) {
@@ -129,7 +128,7 @@ func (v *view) chooseFor(arch image.Arch, now time.Time) {
 	} else if v.sourceDisabled[newest.Ref] {
 		v.sayDisabled(object, newest.Ref)
 	} else if newest.ID != undenied.ID {
-		v.say(object, finding.OK, finding.ImageDenied, "", "The newest image, %s, is denied.", newest.ID)
+		v.say(object, finding.OK, finding.ImageDenied, "", "The newest image, %s, is denied.%s", newest.ID, v.quoteDeny(newest.ID))
 	}
 	if higher, lower := v.outranked[undenied.Ref]; lower {
 		v.say(object, finding.Warning, finding.VersionWentDown, "Narrow source.name to one line of releases. If the lower version is meant, add "+higher.ID+" to deny.",

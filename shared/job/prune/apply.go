@@ -41,6 +41,11 @@ func (p Pruner) apply(ctx context.Context, decisions []Decision, dryRun bool) (o
 			if d, err = p.confirm(ctx, d, referrers[d.Copy.ID]); err != nil {
 				return outcomes, err
 			}
+			if d.Delete && !dryRun {
+				if err := p.recheck(ctx); err != nil {
+					return outcomes, err
+				}
+			}
 			outcomes[d.Copy.ID] = p.carryOut(ctx, d, dryRun)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/amiferry/amiferry/shared/client/clock"
 	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/client/parallel"
+	"github.com/amiferry/amiferry/shared/control"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
 )
@@ -21,6 +22,11 @@ type Pruner struct {
 	Account cloud.Account
 	Clock   clock.Clock
 	Users   []User
+	// Controls reads those in force. It may be nil.
+	Controls func(context.Context) control.Set
+
+	// planned are the controls that the run began under.
+	planned control.Set
 }
 
 // Request is one run.
@@ -33,12 +39,22 @@ type Request struct {
 
 // Run says of each copy why it stays or goes, and deletes those that go.
 func (p Pruner) Run(ctx context.Context, req Request) []finding.Finding {
+	controls := p.controls(ctx)
+	if err := stopped(controls); err != nil {
+		return parallel.Map(req.Regions, func(region string) finding.Finding { return blocked(region, "Nothing was deleted in "+region, err) })
+	}
 	// Images are listed first, so that the users have seen every one that may go.
 	listings := parallel.Map(req.Regions, func(region string) listing {
 		images, err := p.Account.OwnImages(ctx, region, image.TagSourceImage)
 		return listing{region, images, err}
 	})
 	usages := slices.Concat(parallel.Map(p.Users, func(u User) []Usage { return u.Usages(ctx) })...)
+	for i, u := range usages {
+		if _, frozen := controls.In(u.Cluster).Frozen(); frozen {
+			usages[i].Claim = "" // which keeps all its copies
+		}
+	}
+	p.planned = controls
 	survivors := surviving(listings)
 	return slices.Concat(parallel.Map(listings, func(l listing) []finding.Finding { return p.pruneRegion(ctx, req, l, usages, survivors) })...)
 }
@@ -115,6 +131,10 @@ func unfinished(region, what string) finding.Finding {
 // blocked needs a person only if its cause will last.
 func blocked(region, consequence string, err error) finding.Finding {
 	f := finding.FromError("region/"+region, err)
+	if f.Reason == finding.Frozen || f.Reason == finding.PruneUnfinished {
+		f.Message = consequence + ". " + f.Message
+		return f
+	}
 	f.Reason, f.State, f.Message = finding.PruneBlocked, finding.Attention, consequence+", because something could not be read: "+f.Message
 	if passing(err) {
 		f.State = finding.Waiting

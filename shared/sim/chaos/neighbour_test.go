@@ -9,7 +9,6 @@ import (
 	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/client/notify"
 	"github.com/amiferry/amiferry/shared/config"
-	"github.com/amiferry/amiferry/shared/handler/discover"
 )
 
 // neighbour is a second stack in the world's account. It has a ledger, a topic
@@ -52,7 +51,7 @@ func (n *neighbour) pruneDue() {
 	n.emit(pruneGroup, asJSON(map[string][]record{"Records": {{string(asJSON(event.Wakeup{Prune: true}))}}}), reconcileFunction)
 }
 
-func (n *neighbour) Put(ctx context.Context, events []discover.Announcement) error {
+func (n *neighbour) Put(ctx context.Context, events []event.Announcement) error {
 	if len(events) == 0 {
 		return nil
 	}

@@ -14,7 +14,6 @@ import (
 	"github.com/amiferry/amiferry/shared/client/event"
 	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/client/notify"
-	"github.com/amiferry/amiferry/shared/handler/discover"
 	"github.com/amiferry/amiferry/shared/handler/reconcile"
 	"github.com/amiferry/amiferry/shared/handler/triage"
 )
@@ -100,7 +99,7 @@ func (s services) Send(ctx context.Context, messages []triage.Message) error {
 	})
 }
 
-func (s services) Put(ctx context.Context, events []discover.Announcement) error {
+func (s services) Put(ctx context.Context, events []event.Announcement) error {
 	if len(events) == 0 {
 		return nil // the real bus is not called either
 	}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/amiferry/amiferry/shared/client/event"
 	"github.com/amiferry/amiferry/shared/client/notify"
-	"github.com/amiferry/amiferry/shared/handler/discover"
 	"github.com/amiferry/amiferry/shared/handler/triage"
 	"github.com/amiferry/amiferry/shared/sim"
 	"github.com/amiferry/amiferry/shared/sim/ec2sim"
@@ -18,7 +17,7 @@ import (
 func (r *Rig) Emit(e json.RawMessage) { add(r, &r.bus, e) }
 
 // Put implements discover.Bus.
-func (r *Rig) Put(_ context.Context, events []discover.Announcement) error {
+func (r *Rig) Put(_ context.Context, events []event.Announcement) error {
 	for _, e := range events {
 		detail, err := json.Marshal(e.Detail)
 		if err != nil {

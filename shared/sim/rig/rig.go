@@ -107,7 +107,7 @@ func (r *Rig) deployed() config.Config {
 func (r *Rig) Jobs() jobs.Set { return r.Organization(env.CLI).Hub }
 
 // Fleet wires the platforms.
-func (r *Rig) Fleet() fleet.Fleet { return fleet.New(r.Organization(env.CLI), r.connect, nil) }
+func (r *Rig) Fleet() fleet.Fleet { return fleet.New(r.Organization(env.CLI), r.Connect, nil) }
 
 // Install creates the cluster that the config knows by a name. Its MCO runs
 // whenever time passes.
@@ -130,7 +130,8 @@ func (r *Rig) Install(ctx context.Context, name string, opts okdsim.Options) (*C
 // Alias lets another entry, or with "" a run with no config, reach an installed cluster.
 func (r *Rig) Alias(name, installed string) { r.clusters[name] = r.clusters[installed] }
 
-func (r *Rig) connect(_ context.Context, c config.Cluster) (*kube.Client, []finding.Finding, error) {
+// Connect reaches an installed cluster from any network.
+func (r *Rig) Connect(_ context.Context, c config.Cluster) (*kube.Client, []finding.Finding, error) {
 	cluster, installed := r.clusters[c.Name]
 	if !installed {
 		return nil, nil, finding.Problemf(finding.ClusterUnreachable, "Install it in the rig.", "cluster %s does not answer", c.Name)
@@ -179,7 +180,7 @@ func (r *Rig) reconcileIn(ctx context.Context, network string, payload []byte) (
 		if r.Config.NetworkOf(c) != network {
 			return nil, nil, finding.Problemf(finding.ClusterUnreachable, "Reach it from its own network.", "there is no route to cluster %s", c.Name)
 		}
-		return r.connect(ctx, c)
+		return r.Connect(ctx, c)
 	}
 	return reconcile.New(r.Organization(env.Reconcile), connect, nil, r.Notifier).Across(func(ctx context.Context, network string, payload []byte) ([]byte, error) {
 		response, err := r.reconcileIn(ctx, network, payload)

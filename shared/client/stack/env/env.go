@@ -26,4 +26,6 @@ const (
 	OutputEventDeadLetters  = "EventDeadLetterQueueUrl"
 	OutputWakeupDeadLetters = "WakeupDeadLetterQueueUrl"
 	OutputConfigDigest      = "ConfigDigest"
+	// OutputControls lists the controls that its functions heed. Earlier releases have none.
+	OutputControls = "Controls"
 )

@@ -63,7 +63,7 @@ func (a *app) desk(ctx context.Context, undoing bool) (d desk, err error) {
 		}
 		d.Store, d.Local = deployed.Ledger, false
 		d.wake = sync.OnceValue(func() string { return wake(ctx, home, where) })
-		if digest, _ := acct.written.Digest(); digest != deployed.Outputs[env.OutputConfigDigest] { // its clusters are those that it sweeps
+		if !deployed.Runs(acct.written) { // its clusters are those that it sweeps
 			known = nil
 			for _, sweep := range ledger.Sweeps(d.Store).List(ctx) {
 				if name, ok := strings.CutPrefix(sweep.Scope, incident.ClusterScope("")); ok {

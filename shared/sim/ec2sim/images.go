@@ -185,6 +185,7 @@ type xmlImage struct {
 	ID             string      `xml:"imageId"`
 	Name           string      `xml:"name,omitempty"`
 	Owner          string      `xml:"imageOwnerId"`
+	Public         bool        `xml:"isPublic"`
 	State          image.State `xml:"imageState"`
 	StateReason    string      `xml:"stateReason>message,omitempty"`
 	Created        string      `xml:"creationDate"`
@@ -221,7 +222,7 @@ type xmlType struct {
 func imageXML(img image.Image) xmlImage {
 	const layout = "2006-01-02T15:04:05.000Z"
 	out := xmlImage{
-		ID: img.ID, Name: img.Name, Owner: img.Owner, State: img.State, StateReason: img.StateReason,
+		ID: img.ID, Public: img.Public, Name: img.Name, Owner: img.Owner, State: img.State, StateReason: img.StateReason,
 		Created: img.Created.UTC().Format(layout), Protection: "disabled", Source: img.CopiedFrom,
 		SourceRegion: img.CopiedFromRegion, SourceInstance: img.BuiltFrom, OwnerAlias: map[bool]string{true: "amazon"}[img.Verified],
 		Arch: img.Arch, ENA: img.ENA, BootMode: img.BootMode, Virtualization: img.Virtualization,

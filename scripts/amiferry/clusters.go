@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"os"
 
 	"k8s.io/client-go/rest"
 
@@ -56,9 +55,6 @@ func (a *app) targets(ctx context.Context, acct account, onlyLooks bool) ([]conf
 		return nil, err
 	}
 	if len(clusters) > 0 && !a.ownKubeconfig() {
-		if os.Getenv("KUBECONFIG") != "" {
-			fmt.Fprintln(a.stderr, "KUBECONFIG is not used: the config's clusters are reached as the stack reaches them. To use it, give --kubeconfig or --context.")
-		}
 		return clusters, nil
 	}
 	defaults := []config.Cluster{{Mode: config.Follow}}

@@ -22,12 +22,29 @@ func TestAnEntrysLimitsHoldUnderYourOwnKubeconfig(t *testing.T) {
 
 	delete(e.secrets, "staging")
 	e.run(2, "apply --kubeconfig prod.kc --cluster staging", "which is cluster prod")
+	e.write("amiferry.yaml", "region: eu-west-1\nclusters: [{name: test, kubeconfigSecret: staging}, {name: prod, kubeconfigSecret: prod}]")
 	for _, command := range []string{"apply", "adopt --all", "rollback --all", "release --all"} {
 		e.run(2, command+" --kubeconfig staging.kc", "ClusterUnrecognized", "--cluster NAME")
 	}
 	e.run(2, "plan --kubeconfig staging.kc", "warning: showing the default settings", "machineset/worker")
 	e.untouched(e.prod, e.staging)
-	e.run(0, "apply --kubeconfig staging.kc --cluster staging", "changed")
+	e.run(0, "apply --kubeconfig staging.kc --cluster test", "changed")
+}
+
+func TestYourOwnKubeconfigWorksBetweenInitAndConnect(t *testing.T) {
+	e := newEstate(t, "")
+	programs.Must(t, os.Remove("amiferry.yaml"))
+	e.run(0, "init --kubeconfig prod.kc --mode report")
+	e.run(2, "plan", "SecretUnreadable", "add --kubeconfig or --context")
+	e.run(2, "apply --kubeconfig prod.kc", "the configured cluster prod", "attention")
+	e.run(2, "apply --kubeconfig staging.kc", "ClusterUnrecognized")
+	e.untouched(e.prod, e.staging)
+	e.run(0, "apply --kubeconfig prod.kc --mode repair", "changed")
+
+	// A second entry that cannot be asked may be this cluster too, with stricter limits.
+	e.run(0, "init --add --kubeconfig staging.kc")
+	e.run(2, "apply --kubeconfig staging.kc", "ClusterUnrecognized", "--cluster NAME")
+	e.untouched(e.staging)
 }
 
 func TestAWriteNamesItsClustersAndAsksIfKubectlPointsElsewhere(t *testing.T) {
@@ -35,7 +52,7 @@ func TestAWriteNamesItsClustersAndAsksIfKubectlPointsElsewhere(t *testing.T) {
 	e.terminal = true
 	t.Setenv("KUBECONFIG", "staging.kc")
 	for _, command := range []string{"apply", "apply --cluster prod", "adopt --all --cluster prod", "rollback --all --cluster prod", "release --all --cluster prod"} {
-		e.run(2, command, "KUBECONFIG is not used", "Acting on cluster prod", "[y/N]", "Nothing was changed")
+		e.run(2, command, "Acting on cluster prod", "[y/N]", "Nothing was changed")
 	}
 	e.untouched(e.prod, e.staging)
 	e.run(0, "apply --cluster staging", "Acting on cluster staging", "changed")

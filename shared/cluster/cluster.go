@@ -91,6 +91,8 @@ type Outcome struct {
 	Releases []rollout.Progress
 	// Doubt says why Releases may lack a verdict.
 	Doubt error
+	// DenyInDoubt is as in the Request.
+	DenyInDoubt bool
 	// Canary says that a canary is running, or about to, which a later run must delete.
 	Canary bool
 	// Canaries is nil unless the run saw or made one.

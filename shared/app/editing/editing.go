@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/amiferry/amiferry/shared/app/fleet"
 	"github.com/amiferry/amiferry/shared/cluster"
@@ -85,7 +84,7 @@ func (e Editor) whyNoAdvance(out cluster.Outcome) string {
 	switch {
 	case e.Cluster.Mode == config.Repair:
 		return "the cluster's mode is repair"
-	case slices.ContainsFunc(out.Findings, func(f finding.Finding) bool { return f.Reason == finding.DenyUnresolved }):
+	case out.DenyInDoubt:
 		return "the new release may be denied"
 	}
 	return ""

@@ -23,10 +23,8 @@ func TestOnlyARepairIsMadeWhileDenyIsInDoubt(t *testing.T) {
 		}
 		_, err = editing.Editor{Cluster: config.Cluster{Name: "prod", Mode: config.Follow}, Dir: dir}.Edit(t.Context(), cluster.Outcome{
 			Images: []cluster.Image{{Object: object, Image: from}}, Proposals: []cluster.Proposal{{Object: object, From: from, To: to, Urgent: urgent}},
-			Findings: []finding.Finding{
-				{Object: object, State: finding.Warning, Reason: finding.EditProposed, From: from, To: to},
-				{Object: "deny", State: finding.Waiting, Reason: finding.DenyUnresolved},
-			},
+			Findings:    []finding.Finding{{Object: object, State: finding.Warning, Reason: finding.EditProposed, From: from, To: to}},
+			DenyInDoubt: true,
 		})
 		if got, _ := dir.ReadFile("a"); err != nil || string(got) != want+marker {
 			t.Errorf("urgent %t: got %q and %v, want %s", urgent, got, err, want)

@@ -82,12 +82,19 @@ func (d *Directory) Recognize(ctx context.Context, own *kube.Client) (entry conf
 	switch same, unknown := d.Others(unnamed, who); {
 	case len(same) > 0: // a visit finds out if there are several
 		return same[0], true, nil
+	case len(unknown) == 1 && d.awaitsConnect(unknown[0], detected):
+		return unknown[0], true, nil
 	case len(unknown) > 0:
 		return entry, false, finding.Problemf(finding.ClusterUnrecognized,
 			"Say which entry it is with --cluster NAME. If it is none of them, give --config an empty file.",
 			"cannot tell whether %s is the configured cluster %s, whose limits would then apply: %w", who, unknown[0].Name, d.Of(unknown[0]).Err)
 	}
 	return entry, false, nil
+}
+
+// awaitsConnect reports whether an entry is what init writes for the detected cluster, and has no stored kubeconfig yet.
+func (d *Directory) awaitsConnect(entry, detected config.Cluster) bool {
+	return entry.Name == detected.Name && entry.Region == detected.Region && finding.Is(d.Of(entry).Err, finding.SecretUnreadable)
 }
 
 // Reaches reports whether a person's own kubeconfig is shown to reach an entry's cluster.

@@ -134,5 +134,6 @@ func (f Fleet) run(ctx context.Context, v Visit, gates cluster.Gates, controls *
 		return platform.Run(ctx, req)
 	})
 	out.Findings, out.Doubt = append(out.Findings, warnings...), cmp.Or(out.Doubt, doubt, controls.last.Err)
+	out.DenyInDoubt = req.DenyInDoubt
 	return out, err
 }

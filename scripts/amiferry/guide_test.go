@@ -39,6 +39,7 @@ var scenes = map[string]func(*testing.T) shell{
 	"a new cluster": func(t *testing.T) shell {
 		e := newEstate(t, "")
 		programs.Must(t, os.Remove("amiferry.yaml"))
+		programs.Must(t, os.Rename("staging.kc", "staging.kubeconfig"))
 		t.Setenv("KUBECONFIG", "prod.kc")
 		return e.shell
 	},

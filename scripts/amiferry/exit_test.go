@@ -197,6 +197,13 @@ func TestExitStatusOfEveryCommandThatWrites(t *testing.T) {
 		{"prune --yes", "refused", given{prunable, awsDenies("DeregisterImage")}, 2, "attention"},
 		{"prune --yes", "stopped at once", given{prunable, stoppedAtOnce}, 2, "Interrupted"},
 
+		{"deny 9.0.20250510-0 --comment bad --no-stack", "done", nil, 0, "ControlGiven"},
+		{"deny 9.0.20250510-0 --comment bad", "no stack", nil, 1, "there is no stack amiferry in account"},
+		{"deny 9.0.20250510-0 --undo --no-stack", "nothing to undo", nil, 1, "nothing was undone"},
+		{"freeze --undo --no-stack", "done", given{after("freeze --comment sale --no-stack")}, 0, "ControlUndone"},
+		{"expedite 9.0.20250511-0 --comment fix --no-stack", "no such release", nil, 1, "coreos@9.0.20250510-0"},
+		{"silence cluster/prod/* --for 1h --comment known --no-stack", "done", nil, 0, "ControlGiven"},
+
 		{connect, "done", nil, 0, "Stored"},
 		{connect, "nothing to do", given{after(connect)}, 0, "rights match"},
 		{connect, "refused", given{readOnly}, 1, "administrator"},

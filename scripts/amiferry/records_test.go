@@ -37,6 +37,8 @@ type beside struct {
 	next okdsim.Release
 	// denied says which of AWS's actions the CLI may not take.
 	denied func(action string) bool
+	// earlier says that the stack is of a release that heeds no controls.
+	earlier bool
 }
 
 func besideAStack(t *testing.T, settings string, fate okdsim.Fate) *beside {
@@ -72,7 +74,14 @@ func (b *beside) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		digest, _ := b.Config.Digest()
 		fmt.Fprintf(w, `<R><DescribeStacksResult><Stacks><member><Outputs><member><OutputKey>TableName</OutputKey><OutputValue>ledger</OutputValue></member>
 <member><OutputKey>TopicArn</OutputKey><OutputValue>topic</OutputValue></member>
-<member><OutputKey>ConfigDigest</OutputKey><OutputValue>%s</OutputValue></member></Outputs></member></Stacks></DescribeStacksResult></R>`, digest)
+<member><OutputKey>Controls</OutputKey><OutputValue>%s</OutputValue></member>
+<member><OutputKey>ConfigDigest</OutputKey><OutputValue>%s</OutputValue></member></Outputs></member></Stacks></DescribeStacksResult></R>`,
+			map[bool]string{false: "deny"}[b.earlier], digest)
+	case service == "events" && b.denied("PutEvents"):
+		http.Error(w, `{"__type": "AccessDeniedException"}`, http.StatusBadRequest)
+	case service == "events":
+		b.Wake(r.Context())
+		fmt.Fprint(w, "{}")
 	case service == "dynamodb":
 		dynamosim.Table{Store: b.Ledger, Denied: b.denied}.ServeHTTP(w, r)
 	case service == "sns":

@@ -85,4 +85,13 @@ func TestRollout(t *testing.T) {
 	}
 	s.notifications()
 	wantSettled(s, staging)
+
+	// The command's own event wakes the stack, through the template's rule.
+	s.cli(0, "deny", scos10new, "--comment", "pods lose DNS")
+	s.settle()
+	staging.wantImage("worker", stagingImage)
+	prod.wantImage("worker", prodImage)
+	if told := fmt.Sprint(s.notifications()); !strings.Contains(told, "ControlGiven") || !strings.Contains(told, "pods lose DNS") {
+		t.Errorf("the deny is not in %s", told)
+	}
 }

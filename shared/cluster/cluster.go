@@ -10,6 +10,7 @@ import (
 
 	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/client/kube"
+	"github.com/amiferry/amiferry/shared/cluster/converge"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/control"
@@ -46,6 +47,8 @@ type Request struct {
 	// Patient lets the run wait out a slow controller that may undo its writes.
 	// No function does that: its next wake-up finishes the job.
 	Patient bool
+	// Hurried does not wait for any controller after a write.
+	Hurried bool
 	Gates   Gates
 	// Controls are those that cover the cluster. Settings.Deny includes what they deny.
 	Controls control.Set
@@ -56,6 +59,12 @@ type Request struct {
 // Scope is what the run may do, under a command or none.
 func (r Request) Scope(cmd rollout.Command) rollout.Scope {
 	return rollout.Scope{Mode: r.Settings.Mode, Command: cmd, ForEdit: r.ForEdit, DenyInDoubt: r.DenyInDoubt, Controls: r.Controls}
+}
+
+// Loop completes a driver's settings of the loop with those of the run.
+func (r Request) Loop(own converge.Loop) converge.Loop {
+	own.Recheck, own.Hurried = r.Recheck, r.Hurried
+	return own
 }
 
 // Gates is what a run needs from outside its cluster to work the gates.

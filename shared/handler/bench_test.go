@@ -73,10 +73,11 @@ func memberID(i int) string { return fmt.Sprintf("4000000000%02d", i%accountCoun
 
 type organization struct {
 	*rig.Rig
-	apis    map[string]*rest.Config
-	aws     aws.Config
-	silent  string
-	hanging atomic.Bool
+	clusters []*rig.Cluster
+	apis     map[string]*rest.Config
+	aws      aws.Config
+	silent   string
+	hanging  atomic.Bool
 }
 
 func must(b *testing.B, err error) {
@@ -108,7 +109,7 @@ func newOrganization(b *testing.B) *organization {
 		for zone := range 3 {
 			must(b, c.AddSet(b.Context(), okdsim.Set{Name: fmt.Sprint("worker-", zone), AMI: okd.AMI{ID: release.Source(image.X86).ID}}))
 		}
-		o.apis[settings.Name] = c.API.Config()
+		o.apis[settings.Name], o.clusters = c.API.Config(), append(o.clusters, c)
 	}
 	o.EC2.CopyTime, o.EC2.InvisibleFor = 0, 0
 	for range 2 {

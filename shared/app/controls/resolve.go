@@ -223,7 +223,7 @@ func (r Resolver) inClusters(ctx context.Context) (k known) {
 // matching lists the releases that have a name, each by its own.
 func (k known) matching(name release.Name) (matches []release.Name) {
 	for _, s := range k.sources {
-		if slices.ContainsFunc(s.Names, name.Matches) && !slices.Contains(matches, s.Name().Whole()) {
+		if slices.ContainsFunc(s.Names, name.Matches) && !slices.ContainsFunc(matches, s.Name().Whole().Matches) {
 			matches = append(matches, s.Name().Whole())
 		}
 	}
@@ -233,7 +233,7 @@ func (k known) matching(name release.Name) (matches []release.Name) {
 func (k known) release(name release.Name) Release {
 	ids := map[string]bool{}
 	for _, s := range k.sources {
-		if s.ID != "" && s.Name().Whole() == name {
+		if s.ID != "" && s.Name().Matches(name) {
 			ids[s.ID] = true
 		}
 	}

@@ -58,8 +58,8 @@ type Visit struct {
 	Cluster config.Cluster
 	Command rollout.Command
 	DryRun  bool
-	// ForEdit and Patient are as in cluster.Request.
-	ForEdit, Patient bool
+	// ForEdit, Patient and Hurried are as in cluster.Request.
+	ForEdit, Patient, Hurried bool
 	// SkipGates lets advances through.
 	SkipGates bool
 	// ModeGiven says that a person chose the mode of a cluster with no kind. Otherwise follow yields to its kind's default.
@@ -98,7 +98,7 @@ func (f Fleet) visit(ctx context.Context, v Visit, gates cluster.Gates) cluster.
 }
 
 func (f Fleet) run(ctx context.Context, v Visit, gates cluster.Gates, controls *controlsOf) (out cluster.Outcome, err error) {
-	req := cluster.Request{Settings: v.Cluster, DryRun: v.DryRun, ForEdit: v.ForEdit, Patient: v.Patient, Gates: gates}
+	req := cluster.Request{Settings: v.Cluster, DryRun: v.DryRun, ForEdit: v.ForEdit, Patient: v.Patient, Hurried: v.Hurried, Gates: gates}
 	var warnings []finding.Finding
 	if kind.Of(v.Cluster.Kind).Kubeconfig {
 		if req.Client, warnings, err = f.connect(ctx, v.Cluster); err != nil {

@@ -77,6 +77,8 @@ type Loop struct {
 	Codec   rollout.Codec
 	Command rollout.Command
 	DryRun  bool
+	// Hurried leaves it to the next run to see what the controllers make of a write, as other clusters wait their turn.
+	Hurried bool
 	// Recheck ends the run if what it planned under no longer holds. It may be nil.
 	Recheck func(context.Context) error
 	// ShowWriters is the command that lists who writes to an object.
@@ -149,6 +151,8 @@ func (r *run[S]) rounds(ctx context.Context, driver Driver[S]) (Plan[S], error) 
 		}
 		pause := watchUntil.Sub(r.Clock.Now())
 		switch {
+		case r.Hurried && next == Settle && !slices.ContainsFunc(applied.Errs, func(err error) bool { return err != nil }):
+			continue
 		case next == Settle || plan.Settling:
 			pause = SettleTime
 		case next == Look:

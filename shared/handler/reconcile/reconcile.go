@@ -113,7 +113,7 @@ func (h Handler) visit(ctx, work context.Context, cluster config.Cluster, cause 
 	scope := incident.ClusterScope(cluster.Name)
 	work = zerolog.Ctx(ctx).With().Str("cluster", cluster.Name).Logger().WithContext(work)
 	began := h.Notifier.Clock.Now()
-	out := h.Fleet.Run(work, fleet.Visit{Cluster: cluster})
+	out := h.Fleet.Run(work, fleet.Visit{Cluster: cluster, Hurried: cause == event.CauseControl})
 	h.send(ctx, cluster.Account, incident.Report{
 		Scope: scope, Findings: out.Findings, Partial: out.Partial, Unchecked: out.Unchecked, Writes: out.Writes, Images: out.Named(), Began: began,
 	})

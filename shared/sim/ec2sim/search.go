@@ -46,6 +46,7 @@ func (s *Sim) describeImages(r request) (any, error) {
 	searched, out.Next = page(s, r, searched)
 	for _, img := range searched {
 		shown := s.shown(img, r.Account)
+		shown.Public = img.Public
 		if sel.matches(map[string]string{
 			"image-id": img.ID, "name": img.Name, "architecture": string(img.Arch), "state": string(img.State),
 			"owner-id": img.Owner, "source-image-id": img.CopiedFrom, "ena-support": strconv.FormatBool(img.ENA),

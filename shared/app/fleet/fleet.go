@@ -135,5 +135,6 @@ func (f Fleet) run(ctx context.Context, v Visit, gates cluster.Gates, controls *
 	})
 	out.Findings, out.Doubt = append(out.Findings, warnings...), cmp.Or(out.Doubt, doubt, controls.last.Err)
 	out.DenyInDoubt = req.DenyInDoubt
+	f.checkAge(ctx, v, req, &out)
 	return out, err
 }

@@ -10,8 +10,10 @@ import (
 type profile struct {
 	Name  string `xml:"InstanceProfileName"`
 	Path  string
-	Roles []string `xml:"Roles>member>RoleName,omitempty"`
+	Roles []profileRole `xml:"Roles>member"`
 }
+
+type profileRole struct{ RoleName string }
 
 // Profiles lists the names of the instance profiles.
 func (s *Sim) Profiles() []string {
@@ -53,7 +55,7 @@ func (s *Sim) addProfileRole(r request) (any, error) {
 	if len(p.Roles) > 0 {
 		return nil, &Error{http.StatusConflict, "LimitExceeded", "Cannot exceed quota for InstanceSessionsPerInstanceProfile: 1"}
 	}
-	p.Roles = []string{r.Get("RoleName")}
+	p.Roles = []profileRole{{r.Get("RoleName")}}
 	return struct{}{}, nil
 }
 

@@ -16,10 +16,16 @@ SEEDS ?= 10000
 FUZZTIME ?= 10s
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 
-.PHONY: help demo test e2e upgrade lint soak fuzz bench build install dist docs tools
+# Each folder of scripts/e2e/controllers is a Go module that builds another project's
+# own controllers. Their Kubernetes packages are theirs alone, and compile faster unoptimised.
+CONTROLLERS := $(wildcard scripts/e2e/controllers/*)
+UNOPTIMISED := $(foreach packages,k8s.io/... sigs.k8s.io/...,'-gcflags=$(packages)=-N -l -dwarf=false')
+IN_CONTROLLERS = cd $$dir && export GOFLAGS="$(GOFLAGS) $(UNOPTIMISED)"
+
+.PHONY: help demo test e2e upgrade lint soak fuzz bench build install dist docs tools controllers
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / {printf "  make %-8s %s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / {printf "  make %-12s %s\n", $$1, $$2}' Makefile
 
 demo: ## Watch a repair on the simulator (needs Go)
 	go run ./scripts/amiferry demo
@@ -27,7 +33,7 @@ demo: ## Watch a repair on the simulator (needs Go)
 test: ## Run the unit, simulation and template tests (needs Go and Node)
 	go test ./...
 
-e2e: tools ## Run the built binaries against a real API server, moto and Azurite
+e2e: tools controllers ## Run the built binaries against a real API server, Karpenter, moto and Azurite
 	go test -tags e2e -count 1 -p 1 -timeout 45m -v ./scripts/e2e/...
 
 upgrade: tools ## Upgrade each earlier release's own programs (needs the git history)
@@ -37,6 +43,9 @@ lint: tools ## Type-check, vet and lint all code, tests too
 	go vet -tags e2e,upgrade ./...
 	"$(TOOLS_BIN)/golangci-lint" run
 	go mod tidy -diff
+	for dir in $(CONTROLLERS); do \
+		($(IN_CONTROLLERS) && go vet . && "$(TOOLS_BIN)/golangci-lint" run && go mod tidy -diff) || exit; \
+	done
 
 soak: ## Run the fault simulation over many seeds
 	go test ./shared/sim/chaos -count 1 -timeout 3h -seeds $(SEEDS)
@@ -64,6 +73,11 @@ dist: ## Build CLI archives for Linux, macOS and Windows, with checksums
 
 docs: ## Regenerate the reference pages and the config schema
 	go test ./scripts/amiferry -run TestReferenceIsCurrent -update
+
+controllers: ## Build the real controllers that e2e runs
+	for dir in $(CONTROLLERS); do \
+		($(IN_CONTROLLERS) && go build -buildvcs=false -ldflags "-s -w" -o "$(TOOLS)/controllers/" .) || exit; \
+	done
 
 tools: $(TOOLS)/installed-$(firstword $(shell echo "$(TOOLS_BIN) $(CONDA_PACKAGES) $(NPM_PACKAGES)" | cksum)) ## Install the programs for lint and e2e
 

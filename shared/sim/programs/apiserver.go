@@ -35,15 +35,16 @@ type APIServer struct {
 	Admin  *rest.Config
 	Client *kube.Client
 
-	dir    string
-	caCert *x509.Certificate
-	caKey  *ecdsa.PrivateKey
+	started time.Time
+	dir     string
+	caCert  *x509.Certificate
+	caKey   *ecdsa.PrivateKey
 }
 
 // StartAPIServer runs etcd and kube-apiserver until the test ends. Any flags are kube-apiserver's.
 func StartAPIServer(t testing.TB, flags ...string) *APIServer {
 	t.Helper()
-	s := &APIServer{dir: t.TempDir()}
+	s := &APIServer{started: time.Now(), dir: t.TempDir()}
 	etcd, peer, address := "http://"+Address(t), "http://"+Address(t), Address(t)
 	Start(t, exec.Command(Path(t, "etcd"), "--data-dir", filepath.Join(s.dir, "etcd"), "--unsafe-no-fsync",
 		"--listen-client-urls", etcd, "--advertise-client-urls", etcd, "--listen-peer-urls", peer))

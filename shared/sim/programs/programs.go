@@ -138,6 +138,17 @@ func Build(t testing.TB, pkg string) string {
 	return binary
 }
 
+// Controllers finds the program that runs another project's own controllers,
+// which make builds from the module of that name in scripts/e2e/controllers.
+func Controllers(t testing.TB, name string) string {
+	t.Helper()
+	binary := filepath.Join(Root(t), ".tools", "controllers", name)
+	if !exists(binary) {
+		t.Fatalf("the controllers of %s are not built; run make controllers", name)
+	}
+	return binary
+}
+
 // Env is a clean environment, so that no real credential or proxy leaks in.
 func Env(t testing.TB, extra ...string) []string {
 	t.Helper()

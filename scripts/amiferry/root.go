@@ -59,6 +59,7 @@ type commandGroup struct {
 func (a *app) commandGroups() []commandGroup {
 	return []commandGroup{
 		{"Look", []*cobra.Command{
+			a.nodesCommand(),
 			a.withFailOn(a.planCommand()),
 			a.withFailOn(a.statusCommand()),
 			a.historyCommand(),
@@ -78,7 +79,7 @@ func (a *app) commandGroups() []commandGroup {
 			a.silenceCommand(),
 		}},
 		{"Set up", []*cobra.Command{
-			a.initCommand(),
+			a.withDiscover(a.initCommand()),
 			a.configCommand(),
 			a.withFailOn(a.connectCommand()),
 			a.memberTemplateCommand(),

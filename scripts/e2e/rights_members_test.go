@@ -155,6 +155,7 @@ func testWork(t *testing.T, hub, member map[string]cfn.Role) {
 		{"events:DescribeRule", "arn:aws:events:ap-south-1:444455556666:rule/any", nil, "", "cli"},
 		{"cloudtrail:GetEventSelectors", "arn:aws:cloudtrail:us-east-1:999988887777:trail/organization", nil, "", "cli"},
 		{"ec2:GetEbsDefaultKmsKeyId", "*", nil, "", "cli"},
+		{"ec2:DescribeRegions", "*", nil, "", "cli"},
 		{"kms:DescribeKey", "arn:aws:kms:eu-west-1:444455556666:key/1", nil, "", "cli"},
 		{"kms:Decrypt", "arn:aws:kms:eu-west-1:444455556666:key/1", nil, "", ""},
 

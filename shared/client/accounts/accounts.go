@@ -93,6 +93,12 @@ func at(settings aws.Config, cfg config.Config) aws.Config {
 	return settings
 }
 
+// Own is the id of the account that some credentials belong to.
+func Own(ctx context.Context, settings aws.Config) (string, error) {
+	id, err := accountOf(ctx, settings)
+	return id, awsconfig.Explain("learn the account of your credentials", err)
+}
+
 func accountOf(ctx context.Context, settings aws.Config) (string, error) {
 	caller, err := sts.NewFromConfig(settings).GetCallerIdentity(ctx, nil)
 	if err != nil {

@@ -14,8 +14,12 @@ import (
 	"github.com/amiferry/amiferry/shared/image"
 )
 
-// parallelPlaces bounds memory, as each place holds a page of instances while it is read.
-const parallelPlaces = 24
+const (
+	// parallelPlaces bounds memory, as each place holds a page of instances while it is read.
+	parallelPlaces = 24
+	// progressStep is how many nodes are found between two reports of progress.
+	progressStep = 500
+)
 
 // Place is one region of one account.
 type Place struct {
@@ -103,22 +107,29 @@ type Inventory struct {
 type Reader struct {
 	// Newest adds a search for each publisher's latest releases.
 	Newest bool
-	// Progress, if set, hears of each place that is done, one call at a time.
-	Progress func(done, total int)
+	// Progress, if set, hears how far the reading is, one call at a time.
+	Progress func(Progress)
 }
+
+// Progress counts the places that are done, and the nodes so far.
+type Progress struct{ Done, Places, Nodes int }
 
 // Read lists the places' nodes. A place that fails holds up no other.
 func (r Reader) Read(ctx context.Context, places ...Place) (all Inventory) {
 	var mu sync.Mutex
-	var done int
-	for _, part := range parallel.MapLimit(parallelPlaces, places, func(p Place) Inventory {
-		part := r.read(ctx, p)
+	progress := Progress{Places: len(places)}
+	advance := func(done, nodes int) {
 		mu.Lock()
 		defer mu.Unlock()
-		if done++; r.Progress != nil {
-			r.Progress(done, len(places))
+		progress.Done, progress.Nodes = progress.Done+done, progress.Nodes+nodes
+		if r.Progress != nil && (nodes == 0 || progress.Nodes%progressStep == 0) {
+			r.Progress(progress)
 		}
-		return part
+	}
+	advance(0, 0)
+	for _, part := range parallel.MapLimit(parallelPlaces, places, func(p Place) Inventory {
+		defer advance(1, 0)
+		return r.read(ctx, p, func() { advance(0, 1) })
 	}) {
 		all.Nodes, all.Unread = append(all.Nodes, part.Nodes...), append(all.Unread, part.Unread...)
 	}
@@ -126,7 +137,7 @@ func (r Reader) Read(ctx context.Context, places ...Place) (all Inventory) {
 	return all
 }
 
-func (r Reader) read(ctx context.Context, p Place) (part Inventory) {
+func (r Reader) read(ctx context.Context, p Place, count func()) (part Inventory) {
 	images, seen := map[string]*Image{}, map[string]bool{}
 	for _, filter := range filtersFor(p.Tag) {
 		err := p.Account.EachRunning(ctx, p.Region, filter, func(i cloud.Running) {
@@ -140,6 +151,7 @@ func (r Reader) read(ctx context.Context, p Place) (part Inventory) {
 			n.Account, n.Member, n.Region, n.Cluster = i.Account, p.Account.Member, p.Region, n.Tag
 			n.Instance, n.Launched, n.Image = i.ID, i.Launched, images[i.ImageID]
 			part.Nodes, seen[i.ID] = append(part.Nodes, n), true
+			count()
 		})
 		if err != nil { // half a list would pass for a whole one
 			return Inventory{Unread: []Unread{{Member: p.Account.Member, Region: p.Region, Err: err}}}

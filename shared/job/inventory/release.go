@@ -10,26 +10,23 @@ import (
 	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/client/parallel"
 	"github.com/amiferry/amiferry/shared/image"
+	"github.com/amiferry/amiferry/shared/image/release"
 )
 
-// Each of these splits a name into its series and its release.
-var releaseNames = []*regexp.Regexp{
-	// bottlerocket-aws-k8s-1.33-x86_64-v1.46.0-431fe75a
-	regexp.MustCompile(`^(bottlerocket-.+-)(v\d+\.\d+\.\d+)(?:-[0-9a-f]+)?$`),
-	// amazon-eks-node-al2023-x86_64-standard-1.33-v20260714, and Ubuntu's and Windows's, which end in a date too
-	regexp.MustCompile(`^(.+[-_])(v?20\d\d[.-]?[01]\d[.-]?[0-3]\d(?:[.-]?\d+)?)$`),
-}
+// datedName splits a name that ends in a date, as Ubuntu's and Windows's do, into its series and its release.
+var datedName = regexp.MustCompile(`^(.+[-_])(v?20\d\d[.-]?[01]\d[.-]?[0-3]\d(?:[.-]?\d+)?)$`)
 
-// releaseOf reads the release in an image's name. series is how the names start that can take its place, or "".
-func releaseOf(img image.Image) (release, series string) {
-	if coreOS.MatchString(img.Name) {
-		major, _, _ := strings.Cut(img.Release(), ".")
-		return img.Release(), img.Family() + major + "."
-	}
-	for _, form := range releaseNames {
-		if m := form.FindStringSubmatch(img.Name); m != nil {
-			return m[2], m[1]
+// releaseOf reads the version in an image's name. series is how the names start that can take its place, or "".
+func releaseOf(img image.Image) (version, series string) {
+	if name := release.Published(img); name.Version != "" {
+		series, _, _ = strings.Cut(img.Name, name.Version)
+		if major, _, _ := strings.Cut(name.Version, "."); name.Line == release.CoreOS { // a cluster keeps to one major version
+			series += major + "."
 		}
+		return name.Version, series
+	}
+	if m := datedName.FindStringSubmatch(img.Name); m != nil {
+		return m[2], m[1]
 	}
 	if img.Version().Line == "" {
 		return "", ""
@@ -82,15 +79,15 @@ func newestOf(ctx context.Context, account cloud.Account, owner, region string, 
 	}
 	newest := map[line]string{}
 	for _, img := range found {
-		release, series := releaseOf(img)
-		if l := (line{series, img.Arch}); img.State == image.Available && compareReleases(release, newest[l]) > 0 {
-			newest[l] = release
+		version, series := releaseOf(img)
+		if l := (line{series, img.Arch}); img.State == image.Available && compareReleases(version, newest[l]) > 0 {
+			newest[l] = version
 		}
 	}
 	for _, img := range images {
 		_, series := releaseOf(img.Original)
-		if release := newest[line{series, img.Original.Arch}]; compareReleases(release, img.Release) >= 0 {
-			img.Newest = release
+		if version := newest[line{series, img.Original.Arch}]; compareReleases(version, img.Release) >= 0 {
+			img.Newest = version
 		}
 	}
 }

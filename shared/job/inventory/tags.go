@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/amiferry/amiferry/shared/client/cloud"
+	"github.com/amiferry/amiferry/shared/image/release"
 )
 
 // Platform is what launched a node. One cluster may have several.
@@ -79,7 +80,6 @@ var (
 	randomEnd     = regexp.MustCompile(`-[a-z0-9]{5}$`)
 	// The installer numbers the control plane's Machines. Their replacements have a random part too.
 	okdControlPlane = regexp.MustCompile(`^(-master)(?:-[a-z0-9]{5})?-\d{1,2}$|^(-bootstrap)$`)
-	coreOS          = regexp.MustCompile(`^(scos|rhcos|fedora-coreos)-`)
 )
 
 const okdCanary = "amiferry-canary"
@@ -133,7 +133,7 @@ func named(tags map[string]string, prefix string) (best string) {
 
 // recognizeOKD picks out the Machine API's instances. They have no tag of their own, so it goes by the cluster's id and the image.
 func (n *Node) recognizeOKD() {
-	if n.Platform == SelfManaged && n.machine != "" && (generatedEnd.MatchString(n.Tag) || randomEnd.MatchString(n.Tag) && coreOS.MatchString(n.Image.Original.Name)) {
+	if n.Platform == SelfManaged && n.machine != "" && (generatedEnd.MatchString(n.Tag) || randomEnd.MatchString(n.Tag) && release.Published(n.Image.Original).Line == release.CoreOS) {
 		n.setOKD()
 	}
 }
@@ -152,7 +152,7 @@ func (n Node) UpdatesInPlace() string {
 	switch {
 	case n.Platform == OKD:
 		return string(OKD)
-	case strings.HasPrefix(cmp.Or(n.Image.Original.Name, n.Image.Name), "bottlerocket-"):
+	case release.Published(n.Image.Original).Line == release.Bottlerocket:
 		return "Bottlerocket"
 	}
 	return ""

@@ -79,11 +79,11 @@ func readsAnyParameter(cfg config.Config) bool {
 	return cfg.Prunes() || slices.ContainsFunc(cfg.Clusters, func(c config.Cluster) bool { return kind.Of(c.Kind).Groups || kind.Of(c.Kind).Pins })
 }
 
-// byHand is what no function does: prune --forget, and doctor's reads.
+// byHand is what no function does: prune --forget, nodes --all-regions, and doctor's reads.
 func (at Place) byHand(cfg config.Config) (p Policy) {
 	p.Allow([]string{"ec2:DeleteTags"}, at.images(), ours(string(image.ClusterClaim("*"))))
 	p.Allow([]string{
-		"ec2:GetAllowedImagesSettings", "ec2:GetEbsEncryptionByDefault", "ec2:GetEbsDefaultKmsKeyId",
+		"ec2:GetAllowedImagesSettings", "ec2:GetEbsEncryptionByDefault", "ec2:GetEbsDefaultKmsKeyId", "ec2:DescribeRegions",
 		"events:ListRuleNamesByTarget", "cloudtrail:DescribeTrails",
 	}, Everything, nil)
 	p.Allow([]string{"events:DescribeRule"}, []string{at.ARN("events", "*", at.Account, "rule/*")}, nil)

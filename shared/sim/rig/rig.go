@@ -13,6 +13,8 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/client-go/rest"
+
 	"github.com/amiferry/amiferry/shared/app/fleet"
 	"github.com/amiferry/amiferry/shared/app/incident"
 	"github.com/amiferry/amiferry/shared/app/jobs"
@@ -57,6 +59,7 @@ type Rig struct {
 	streams  *web.Streams
 	mu       sync.Mutex
 	clusters map[string]*Cluster
+	servers  map[string]*rest.Config
 	bus      []json.RawMessage
 	queue    []triage.Message
 	seen     map[string]time.Time
@@ -77,7 +80,7 @@ func New(cfg config.Config) *Rig {
 	clock := sim.NewClock(time.Date(2026, 9, 1, 9, 0, 0, 0, time.UTC))
 	r := &Rig{
 		Clock: clock, EC2: ec2sim.New(clock), Ledger: &ledger.Memory{}, Web: &sim.Web{},
-		Events: &sim.Events{Account: ec2sim.Account, Now: clock.Now}, clusters: map[string]*Cluster{}, seen: map[string]time.Time{},
+		Events: &sim.Events{Account: ec2sim.Account, Now: clock.Now}, clusters: map[string]*Cluster{}, servers: map[string]*rest.Config{}, seen: map[string]time.Time{},
 	}
 	r.Config, r.Cloud = cfg, cloud.New(r.EC2.Config(ec2sim.Account, Region))
 	r.streams = &web.Streams{Client: &http.Client{Transport: sim.Transport{Handler: r.Web}}}
@@ -130,8 +133,15 @@ func (r *Rig) Install(ctx context.Context, name string, opts okdsim.Options) (*C
 // Alias lets another entry, or with "" a run with no config, reach an installed cluster.
 func (r *Rig) Alias(name, installed string) { r.clusters[name] = r.clusters[installed] }
 
-// Connect reaches an installed cluster from any network.
+// Reach makes an API server outside the rig the cluster that the config knows by a name.
+func (r *Rig) Reach(name string, server *rest.Config) { r.servers[name] = server }
+
+// Connect reaches a cluster from any network.
 func (r *Rig) Connect(_ context.Context, c config.Cluster) (*kube.Client, []finding.Finding, error) {
+	if server := r.servers[c.Name]; server != nil {
+		client, err := kube.New(server)
+		return client, nil, err
+	}
 	cluster, installed := r.clusters[c.Name]
 	if !installed {
 		return nil, nil, finding.Problemf(finding.ClusterUnreachable, "Install it in the rig.", "cluster %s does not answer", c.Name)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"sync"
 
 	"github.com/amiferry/amiferry/shared/client/parallel"
 	"github.com/amiferry/amiferry/shared/cluster"
@@ -25,7 +24,7 @@ func (f Fleet) RunAll(ctx context.Context, visits []Visit) []cluster.Outcome {
 	outcomes := map[string]func() cluster.Outcome{}
 	once := func(v Visit, earlier []config.Cluster) func() cluster.Outcome {
 		gates := cluster.Gates{Skip: v.SkipGates, Followed: followed[v.Cluster.Name], Earlier: func(ctx context.Context) []rollout.Report {
-			controls := sync.OnceValue(func() control.Set { return f.Controls(ctx) })
+			controls := parallel.OnceValue(func() control.Set { return f.Controls(ctx) })
 			// The stack goes by the ledger, so that a cluster which hangs holds up no other.
 			return parallel.MapLimit(parallelVisits, earlier, func(c config.Cluster) rollout.Report {
 				if f.byHand() {

@@ -64,6 +64,8 @@ type Sim struct {
 	// Around, if set, wraps each call. It may delay it, fail it without running
 	// it, or run it and then fail it, as when a response is lost.
 	Around func(call Call, run func() error) error
+	// Beside, if set, is another stand-in at the same address. It reports whether it has answered a request.
+	Beside func(http.ResponseWriter, *http.Request) bool
 
 	clock      clock.Clock
 	mu         sync.Mutex

@@ -89,6 +89,9 @@ func Scope(r *http.Request) (key, region, service string) {
 }
 
 func (s *Sim) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if s.Beside != nil && s.Beside(w, r) {
+		return
+	}
 	key, region, service := Scope(r)
 	req := request{Call: Call{Region: region, Account: Account, UserAgent: r.UserAgent()}}
 	if accountID.MatchString(key) {

@@ -207,7 +207,7 @@ func TestInitDiscover(t *testing.T) {
 	})
 	text, err := os.ReadFile(config.DefaultPath)
 	programs.Must(t, err)
-	rigtest.Equal(t, "comments on connect, and on clusters left out", [2]int{strings.Count(string(text), "amiferry connect"), strings.Count(string(text), "is left out")}, [2]int{5, 2})
+	rigtest.Equal(t, "comments on connect, and on clusters left out", [2]int{strings.Count(string(text), "amiferry connect --cluster"), strings.Count(string(text), "is left out")}, [2]int{5, 2})
 	rigtest.Equal(t, "nodes of an entry", len(l.nodes(0, "--cluster shop-us-east-2").Nodes), 1)
 
 	l.EC2.Fail("", "us-east-2", -1, ec2sim.ErrDenied)

@@ -11,9 +11,12 @@ import (
 	"github.com/amiferry/amiferry/shared/config/kind"
 )
 
-// New is a first config. The stack goes in c's region. It is not a
+// New is a first config. The stack goes in c's region.
+func New(c config.Cluster) []byte { return append(header(c), entryOf(c).block("  ")...) }
+
+// header is a first config up to its list of clusters. It is not a
 // text/template, whose reflection would keep every EC2 call in the binary.
-func New(c config.Cluster) []byte {
+func header(c config.Cluster) []byte {
 	stack := "# region: eu-west-1  # where the stack lives\n"
 	if c.Region != "" {
 		stack = "region: " + c.Region + "  # where the stack lives\n"
@@ -35,7 +38,7 @@ notify:
   emails: []  # such as [ops@example.com]
 
 clusters:
-%s`, stack, entryOf(c).block("  "))
+`, stack)
 }
 
 // entry is one item of clusters.

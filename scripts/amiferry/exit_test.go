@@ -123,7 +123,7 @@ func TestExitStatusOfEveryCommandThatWrites(t *testing.T) {
 	)
 	type given = []circumstance
 	paused, skipped := ignored(okd.Infrastructures, "cluster"), ignored(okd.MachineSets, "worker")
-	tested := []string{"demo", "plan", "check", "config", "doctor", "status", "history", "member-template", "explain"} // these change nothing
+	tested := []string{"demo", "nodes", "plan", "check", "config", "doctor", "status", "history", "member-template", "explain"} // these change nothing
 	for _, tc := range []struct {
 		line, when string
 		given      given

@@ -157,13 +157,16 @@ func summary(s survey, limit ageLimit, now time.Time) string {
 		}
 	}
 	words := fmt.Sprintf("%s of %s in %s.", counted(len(s.Nodes), "node"), counted(len(inventory.ByCluster(s.Nodes)), "cluster"), s.where())
+	if len(s.Nodes) == 0 && len(s.Unread) > 0 { // a count would pass for an answer
+		words = "No node could be listed."
+	}
 	if oldest >= 0 {
 		words += fmt.Sprintf(" The oldest image is %s old.", counted(oldest, "day"))
 	}
 	if unknown > 0 {
 		words += fmt.Sprintf(" Of unknown age: %s.", counted(unknown, "node"))
 	}
-	if limit.given {
+	if limit.given && len(s.Nodes) > 0 {
 		words += fmt.Sprintf(" Over %s: %s.", limit.Duration, counted(over, "node"))
 	}
 	if len(s.Unread) > 0 {

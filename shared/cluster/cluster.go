@@ -98,6 +98,8 @@ type Outcome struct {
 	Writes map[string]finding.Write
 	// Releases says where each release stands. It is nil if the cluster was not read.
 	Releases []rollout.Progress
+	// Workers counts the worker nodes, by boot image. It is nil if they were not read.
+	Workers []Workers
 	// Doubt says why Releases may lack a verdict.
 	Doubt error
 	// DenyInDoubt is as in the Request.

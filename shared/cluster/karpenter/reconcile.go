@@ -49,6 +49,9 @@ func (p Platform) Command(ctx context.Context, req cluster.Request, cmd rollout.
 		Findings: result.Findings, Broken: r.plan.Broken, Images: r.plan.Boots, Releases: r.plan.Releases,
 		Unchecked: r.s.unchecked(), Applied: map[string]string{}, Proposals: r.plan.Proposals, Writes: result.Writes, Doubt: r.s.LedgerErr,
 	}
+	if result.Planned {
+		out.Workers = r.s.workers()
+	}
 	for _, c := range r.s.Classes {
 		if c.advanced() { // nobody waits for the nodes of a rollback
 			out.Applied[c.Object()] = c.Marks.Applied

@@ -56,7 +56,7 @@ func (p Platform) Command(ctx context.Context, req cluster.Request, cmd rollout.
 	return cluster.Outcome{
 		Partial: err != nil || r.s.Paused, Pending: r.pending(), Images: r.statuses(), Applied: r.applied(),
 		Unchecked: r.s.unchecked(), Broken: r.plan.Broken, Releases: r.plan.Releases, Canary: r.plan.Canary && !r.DryRun && !r.ForEdit,
-		Proposals: r.plan.Proposals, Writes: result.Writes, Canaries: r.leftRunning(), Doubt: r.s.doubt(),
+		Workers: r.workers(), Proposals: r.plan.Proposals, Writes: result.Writes, Canaries: r.leftRunning(), Doubt: r.s.doubt(),
 		Findings: finding.InCluster(cmp.Or(r.Settings.Name, r.s.InfraID), findings),
 	}, nil
 }

@@ -40,6 +40,7 @@ cluster. It needs no account, no cluster and no network.`,
 		Args:    noArguments,
 		RunE:    a.play(demo.Stop),
 	})
+	cmd.AddCommand(a.demoFleetCommand())
 	return cmd
 }
 

@@ -89,7 +89,7 @@ func (a *app) printHistory(h status.History, cfg config.Config) error {
 func (a *app) printChanges(changes []history.Change, cfg config.Config, heading string, when func(time.Time) string) {
 	rows := make([][]string, len(changes))
 	for i, c := range changes {
-		rows[i] = withAccount(cfg, c.Account, when(c.At), cmp.Or(c.Cluster, c.Mirror, "-"), c.Object, string(c.Reason), cmp.Or(c.Actor, "-"), status.Detail(c))
+		rows[i] = withAccount(cfg, c.Account, when(c.At), cmp.Or(c.Cluster, c.Mirror, "-"), c.Object, string(c.Reason), cmp.Or(c.Actor, "-"), status.Detail(c, "->"))
 	}
 	a.printTable(withAccount(cfg, "ACCOUNT", heading, "IN", "OBJECT", "REASON", "BY", "CHANGE"), rows)
 }

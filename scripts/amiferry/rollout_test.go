@@ -73,7 +73,7 @@ func TestSkipGatesIsTheWayOut(t *testing.T) {
 		t.Errorf("history: %+v", s.Changes)
 	}
 	want := rollout.Progress{Release: rollout.Release{Line: "coreos", Version: nextRelease, Arch: image.X86}, Standing: rollout.Standing{Stage: rollout.Untried}, Wanted: true}
-	if len(s.Rollouts) != 2 || !slices.ContainsFunc(s.Rollouts[1].Releases, func(p rollout.Progress) bool { return cmp.Equal(p, want) }) {
+	if len(s.Rollouts) != 2 || !slices.ContainsFunc(s.Rollouts[1].Releases, func(p status.Release) bool { return cmp.Equal(p.Progress, want) }) {
 		t.Errorf("rollouts: %+v", s.Rollouts)
 	}
 }

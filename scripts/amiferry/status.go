@@ -12,19 +12,23 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/amiferry/amiferry/shared/app/status"
+	"github.com/amiferry/amiferry/shared/app/status/page"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 )
+
+const formatHTML format = "html"
 
 func (a *app) statusCommand() *cobra.Command {
 	var since string
 	cmd := &cobra.Command{
 		Use:   "status",
-		Short: "Show each cluster's images, rollouts, copies in flight, mirrors, and recent changes",
+		Short: "Show each cluster's images and nodes, rollouts, mirrors, controls and recent changes",
 		Long:  "Read the present state, and the history of the stack and of this machine. It changes nothing.",
 		Example: `  amiferry status
   amiferry status --since 7d
-  amiferry status --cluster prod -o json`,
+  amiferry status --cluster prod -o json
+  amiferry status -o html > status.html`,
 		Args: noArguments,
 		RunE: a.inAccount(func(ctx context.Context, acct account, _ []string) error {
 			reader, err := a.statusReader(acct, since)
@@ -40,17 +44,22 @@ func (a *app) statusCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			reader.Ages = a.output == formatHTML
 			s := reader.Read(ctx, clusters, only)
 			a.complete(s.Findings)
-			if a.output == formatJSON {
+			switch a.output {
+			case formatJSON:
 				err = a.printJSON(s)
-			} else {
+			case formatHTML:
+				err = page.Write(a.stdout, s)
+			default:
 				err = a.printStatus(s, acct.config)
 			}
 			return cmp.Or(err, outcome(s.Findings))
 		}),
 	}
 	cmd.Flags().StringVar(&since, "since", "", "show every change up to this `age`, such as 7d, and not the last 10")
+	a.alsoPrints(cmd, formatHTML)
 	return cmd
 }
 
@@ -62,7 +71,7 @@ func (a *app) printStatus(s status.Status, cfg config.Config) error {
 		}
 		return duration.HumanDuration(max(0, a.clock.Now().Sub(t))) + " ago"
 	}
-	var sets, copies, sweeps [][]string
+	var sets, copies, controls, sweeps [][]string
 	inTable := map[string]bool{}
 	for _, set := range s.Sets {
 		inTable[set.Cluster+" "+set.Object] = true
@@ -75,6 +84,13 @@ func (a *app) printStatus(s status.Status, cfg config.Config) error {
 		}
 		copies = append(copies, in(c.Account, c.Source.String(), c.Region, cmp.Or(c.ImageID, "-"), ago(c.Started), percent))
 	}
+	for _, c := range s.Controls {
+		until := "undone"
+		if c.Until != nil {
+			until = c.Until.Format("Mon Jan 2 15:04 MST")
+		}
+		controls = append(controls, []string{string(c.Kind), cmp.Or(c.Target, "-"), cmp.Or(c.Cluster, "all"), ago(c.At), until, cmp.Or(c.Actor, "-"), c.Comment})
+	}
 	for _, sweep := range s.Sweeps {
 		sweeps = append(sweeps, []string{sweep.Scope, ago(sweep.At)})
 	}
@@ -86,6 +102,7 @@ func (a *app) printStatus(s status.Status, cfg config.Config) error {
 		{in("ACCOUNT", "CLUSTER", "SET", "IMAGE", "RELEASE", "STATE", "REASON"), sets},
 		{clusters, releases},
 		{in("ACCOUNT", "COPY IN FLIGHT", "TO", "IMAGE", "STARTED", "PROGRESS"), copies},
+		{[]string{"CONTROL", "TARGET", "CLUSTER", "GIVEN", "UNTIL", "BY", "COMMENT"}, controls},
 		{[]string{"SWEEP", "FINISHED"}, sweeps},
 	} {
 		if len(table.rows) > 0 {

@@ -34,6 +34,11 @@ type Status struct {
 	Copies   []Copy           `json:"copies"`
 	Sweeps   []ledger.Sweep   `json:"sweeps"`
 	Changes  []history.Change `json:"changes"`
+	Controls []Control        `json:"controls"`
+	// At, Clusters and Ages are for the page. Ages is empty unless the Reader was asked for it.
+	At       time.Time `json:"-"`
+	Clusters int       `json:"-"`
+	Ages     Ages      `json:"-"`
 	// MoreChanges says that the history has earlier changes than those listed.
 	MoreChanges bool `json:"moreChanges,omitempty"`
 }
@@ -63,12 +68,14 @@ type Copy struct {
 type Reader struct {
 	Org    jobs.Organization
 	Fleet  fleet.Fleet
-	Stacks *stack.Finder
+	Stacks interface{ Stack() (stack.Stack, error) }
 	// Local is this machine's ledger. Wire gives the account's parts over it, or over the stack's.
 	Local ledger.Store
 	Wire  func(ledger.Store) (jobs.Organization, fleet.Fleet)
 	// Since, if set, asks for every change of that age or less, and not the last few.
 	Since time.Duration
+	// Ages also dates every node's image.
+	Ages bool
 }
 
 // Read visits the clusters in a dry run. only, if set, is the one cluster that was asked for.
@@ -79,7 +86,9 @@ func (r Reader) Read(ctx context.Context, clusters []config.Cluster, only string
 		s.Sweeps = append(s.Sweeps, ledger.Sweeps(table).List(ctx)...)
 	}
 	outcomes := r.Fleet.RunAll(ctx, fleet.Visits(clusters, true))
-	s.Rollouts = RolloutsOf(clusters, outcomes)
+	var undated, uncontrolled, unread []finding.Finding
+	s.Ages, undated = r.countNodes(ctx, clusters, outcomes)
+	s.Rollouts, s.At, s.Clusters = RolloutsOf(clusters, outcomes), r.Org.Hub.Clock.Now(), len(clusters)
 	for _, out := range outcomes {
 		findings, s.Sets = append(findings, out.Findings...), append(s.Sets, setStatuses(out)...)
 	}
@@ -89,9 +98,9 @@ func (r Reader) Read(ctx context.Context, clusters []config.Cluster, only string
 		pass := mirroring.Pass{Org: r.Org, Waiter: wait.Never(r.Org.Hub.Clock), Depth: mirror.Sweep, DryRun: true}
 		findings = append(findings, pass.Run(ctx, r.Org.Config.Mirrors)...)
 	}
-	var unread []finding.Finding
+	s.Controls, uncontrolled = r.controls(ctx, only)
 	s.Changes, s.MoreChanges, unread = r.changes(ctx, stores, only)
-	s.Document, s.Copies = finding.NewDocument(append(findings, unread...)), append(s.Copies, r.inFlight(ctx, stores)...)
+	s.Document, s.Copies = finding.NewDocument(slices.Concat(findings, undated, uncontrolled, unread)), append(s.Copies, r.inFlight(ctx, stores)...)
 	return s
 }
 

@@ -2,8 +2,10 @@ package status
 
 import (
 	"cmp"
-	"fmt"
 	"strings"
+
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
 
 	"github.com/amiferry/amiferry/shared/app/history"
 	"github.com/amiferry/amiferry/shared/finding"
@@ -14,11 +16,14 @@ func Count(n int, noun string) string {
 	if n != 1 {
 		noun += "s"
 	}
-	return fmt.Sprintf("%d %s", n, noun)
+	return Number(n) + " " + noun
 }
 
-// Detail says in a line what an entry of the history changed.
-func Detail(c history.Change) string {
+// Number has commas between its thousands.
+func Number(n int) string { return message.NewPrinter(language.English).Sprint(n) }
+
+// Detail says in a line what an entry of the history changed. The arrow goes between two images.
+func Detail(c history.Change, arrow string) string {
 	switch {
 	case c.Control.Kind != "":
 		control := strings.TrimSpace(c.Control.Kind + " " + c.Control.Target)
@@ -27,7 +32,7 @@ func Detail(c history.Change) string {
 		}
 		return control + `: "` + c.Control.Comment + `"`
 	case c.From != "" && c.To != "":
-		return c.From + " -> " + c.To
+		return c.From + " " + arrow + " " + c.To
 	case c.Reason == finding.HistoryIncomplete:
 		return c.Message
 	}

@@ -83,7 +83,7 @@ func Install(ctx context.Context, api *rest.Config, ec2 *ec2sim.Sim, opts Option
 	if err := errors.Join(adminErr, mcoErr); err != nil {
 		return nil, err
 	}
-	ec2.AddInstance(ec2sim.Instance{Account: c.Account, Region: c.Region, Tags: c.tags()})
+	ec2.AddInstance(ec2sim.Instance{Account: c.Account, Region: c.Region, Tags: c.tags(), State: "stopped"})
 
 	history := []string{c.Version, "Completed"}
 	if c.Unfinished {

@@ -144,6 +144,60 @@ var contract = map[string]func(*estate){
 		e.finds(e.sweeps(2), finding.Warning, finding.FailedEarlier)
 		e.names(e.prod, 0)
 	},
+	"a canary keeps a bad release from every object, until a retry": func(e *estate) {
+		e.publish(1, true)
+		e.never(1, 12)
+		e.Ledger.Wipe()
+		e.finds(e.never(1, 8), finding.Attention, finding.ImageFailed)
+		e.canaries(1)
+		e.mend(1)
+		e.finds(e.command("prod", rollout.Retry, "a"), finding.Changed, finding.FailureCleared)
+		e.sweeps(4)
+		e.names(e.prod, 1)
+		e.canaries(1)
+	},
+	"canary: true holds a proposal until it has passed": func(e *estate) {
+		e.settings().Mode, e.settings().Canary = config.Propose, new(true)
+		e.publish(1, true)
+		for range 12 {
+			if found := e.sweeps(1); slices.ContainsFunc(found, func(f finding.Finding) bool { return f.Reason == finding.EditProposed }) {
+				e.T.Fatalf("got %+v", found)
+			}
+		}
+		e.finds(e.follow(2), finding.Warning, finding.EditProposed)
+		e.names(e.prod, 0)
+		e.canaries(2)
+	},
+	"propose mode makes no canary unasked": func(e *estate) {
+		e.settings().Mode = config.Propose
+		e.writes()
+		e.finds(e.follow(1), finding.Warning, finding.EditProposed)
+		rigtest.Equal(e.T, "writes", e.writes(), 0)
+	},
+	"a canary whose creation loses its answer is made once": func(e *estate) {
+		e.prod.server().LoseAnswer = func(method string) bool { return method == http.MethodPost }
+		e.follow(1)
+		e.names(e.prod, 1)
+		e.canaries(1)
+	},
+	"with no canary, a release that gives no node is undone, once": func(e *estate) {
+		e.settings().Canary = new(false)
+		e.publish(1, true)
+		e.launch(1)
+		e.names(e.prod, 0)
+		e.toldOnce(finding.RolledBack)
+		e.Ledger.Wipe()
+		e.never(1, 8)
+		e.command("prod", rollout.Retry, "a")
+		e.finds(e.launch(1), finding.Attention, e.driver.noNode)
+		e.names(e.prod, 1)
+	},
+	"rollbackOnFailure: false leaves that to a person": func(e *estate) {
+		e.settings().Canary, e.settings().RollbackOnFailure = new(false), new(false)
+		e.publish(1, true)
+		e.finds(e.launch(1), finding.Attention, e.driver.noNode)
+		e.names(e.prod, 1)
+	},
 	"a patch that loses its answer is told of once": func(e *estate) {
 		e.prod.server().LoseAnswer = func(method string) bool { return method == http.MethodPatch }
 		e.follow(1)

@@ -10,6 +10,7 @@ import (
 	"github.com/amiferry/amiferry/shared/cluster/okd"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/config/kind"
+	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/sim/ec2sim"
 	ks "github.com/amiferry/amiferry/shared/sim/karpentersim"
@@ -24,6 +25,9 @@ type driver struct {
 	// entry is a cluster's keys in the config, but for its name. %s is that name.
 	entry    string
 	resource kube.Resource
+	// nodes is the resource of which a canary is one, and noNode the reason for an object that gets no node.
+	nodes  kube.Resource
+	noNode finding.Reason
 	// source makes the releases' publisher.
 	source func(rigtest.World) source
 }
@@ -32,6 +36,8 @@ type source interface {
 	install(name string) site
 	// publish offers a release to every cluster. A bad one gives no node.
 	publish(release int, bad bool)
+	// mend has a bad release give nodes from now on.
+	mend(release int)
 }
 
 // site is one cluster.
@@ -43,18 +49,20 @@ type site interface {
 	put(name, like string)
 	// release is the one that an object names.
 	release(name string) int
+	// grow has an object need one more node.
+	grow(name string)
 	// work lets the cluster's controllers act, and has each object get a node on its present release.
 	work()
 }
 
 // drivers has a row for each kind of cluster whose images amiferry moves.
 var drivers = map[config.Kind]driver{
-	config.OKD: {"region: eu-west-1, kubeconfigSecret: %s", okd.MachineSets, func(w rigtest.World) source {
+	config.OKD: {"region: eu-west-1, kubeconfigSecret: %s", okd.MachineSets, okd.Machines, finding.NodeNotJoined, func(w rigtest.World) source {
 		s := &coreOS{World: w, bad: map[string]bool{}}
 		s.publish(0, false)
 		return s
 	}},
-	config.Karpenter: {"kind: karpenter, mode: follow, region: eu-west-1, eksCluster: %s", ks.Classes, func(w rigtest.World) source {
+	config.Karpenter: {"kind: karpenter, mode: follow, region: eu-west-1, eksCluster: %s", ks.Classes, ks.Claims, finding.NodesNotJoining, func(w rigtest.World) source {
 		s := &eksImages{World: w, aws: &ks.AWS{EC2: w.EC2, Region: rig.Region}, bad: map[string]bool{}}
 		s.publish(0, false)
 		return s
@@ -76,6 +84,8 @@ func (s *coreOS) publish(n int, bad bool) {
 		rigtest.Must(s.T, c.SetStream(s.T.Context(), release.JSON))
 	}
 }
+
+func (s *coreOS) mend(n int) { delete(s.bad, s.releases[n].Source(image.X86).ID) }
 
 func (s *coreOS) install(name string) site {
 	c, err := s.Install(s.T.Context(), name, okdsim.Options{InfraID: name + "-x7k2p", Stream: s.releases[0].JSON})
@@ -115,6 +125,11 @@ func (s okdSite) put(name, like string) {
 	rigtest.Must(s.T, errors.Join(err, s.c.SetAMI(s.T.Context(), name, set.AMI())))
 }
 
+func (s okdSite) grow(name string) {
+	set, err := s.c.Set(s.T.Context(), name)
+	rigtest.Must(s.T, errors.Join(err, s.c.Scale(s.T.Context(), name, set.Spec.Replicas+1)))
+}
+
 func (s okdSite) work() { rigtest.Must(s.T, s.Launch(s.T.Context(), s.c)) }
 
 type eksImages struct {
@@ -129,6 +144,8 @@ func (s *eksImages) publish(n int, bad bool) {
 	s.aws.Release(alias, "1.34")
 	s.aliases, s.bad[alias] = append(s.aliases, alias), bad
 }
+
+func (s *eksImages) mend(n int) { delete(s.bad, s.aliases[n]) }
 
 func (s *eksImages) install(name string) site {
 	c, err := s.InstallKarpenter(s.T.Context(), name, s.aws)
@@ -159,6 +176,12 @@ func (s eksSite) release(name string) int {
 
 func (s eksSite) put(name, like string) {
 	rigtest.Must(s.T, s.c.SetAlias(s.T.Context(), name, s.aliases[s.release(like)]))
+}
+
+func (s eksSite) grow(name string) {
+	claims, err := s.c.Claims(s.T.Context())
+	rigtest.Must(s.T, err)
+	s.c.Scale(name, len(claims)+1)
 }
 
 func (s eksSite) work() { rigtest.Must(s.T, s.c.Run(s.T.Context())) }

@@ -2,9 +2,12 @@ package cluster_test
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 	"testing"
 	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/amiferry/amiferry/shared/app/fleet"
 	"github.com/amiferry/amiferry/shared/client/kube"
@@ -91,6 +94,42 @@ func (e *estate) annotate(name, annotation string) {
 // writes counts amiferry's to prod since it was last called.
 func (e *estate) writes() int {
 	return len(slices.DeleteFunc(e.prod.server().TakeRequests(), func(r kubesim.Request) bool { return r.Manager != kube.Manager || !r.Writes() }))
+}
+
+// launch has prod's object get a release that gives no node, and then need one.
+func (e *estate) launch(release int) []finding.Finding {
+	e.T.Helper()
+	for i := 0; i < 4 && e.prod.release("a") != release; i++ {
+		e.sweeps(1)
+	}
+	e.names(e.prod, release)
+	e.prod.grow("a")
+	return e.sweeps(10)
+}
+
+// never sweeps, and fails if prod's object names a release at any time.
+func (e *estate) never(release, sweeps int) (last []finding.Finding) {
+	e.T.Helper()
+	for range sweeps {
+		if last = e.sweeps(1); e.prod.release("a") == release {
+			e.T.Fatalf("a names release %d: %+v", release, last)
+		}
+	}
+	return last
+}
+
+// canaries checks how many amiferry has made in prod since the last count of writes, and that none is left.
+func (e *estate) canaries(want int) {
+	e.T.Helper()
+	made := slices.DeleteFunc(e.prod.server().TakeRequests(), func(r kubesim.Request) bool { return r.Method != http.MethodPost || r.Plural != e.driver.nodes.Plural })
+	rigtest.Equal(e.T, "canaries made", len(made), want)
+	for _, resource := range []kube.Resource{e.driver.nodes, e.driver.resource} {
+		rigtest.Must(e.T, kube.Each(e.T.Context(), e.client(), resource, func(o metav1.PartialObjectMetadata) {
+			if o.Labels[rollout.MarkCanary] != "" {
+				e.T.Errorf("%s is left", o.Name)
+			}
+		}))
+	}
 }
 
 func (e *estate) names(s site, release int) {

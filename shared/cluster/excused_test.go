@@ -48,12 +48,13 @@ func TestLeavingADeniedReleaseRejectsNothing(t *testing.T) {
 
 func TestLeavingAFailedReleaseRejectsNothing(t *testing.T) {
 	e := newEstate(t, config.Karpenter)
+	e.settings().Canary, e.settings().RollbackOnFailure = new(false), new(false)
 	e.publish(1, true)
 	e.sweeps(12)
 	e.names(e.prod, 1)
 	e.putBack()
 	e.notHeld(e.sweeps(3))
-	e.source.(*eksImages).bad["al2023@v20260102"] = false
+	e.mend(1)
 	e.command("prod", rollout.Retry, "a")
 	e.notHeld(e.sweeps(4))
 }

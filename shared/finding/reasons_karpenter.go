@@ -11,6 +11,15 @@ const (
 	// An EC2NodeClass selects by id, name, tags or parameter, and that gives no available image.
 	// Cure: Correct `spec.amiSelectorTerms`.
 	NoImageSelected Reason = "NoImageSelected"
+	// An EC2NodeClass selects an image whose name shows another operating system than its `amiFamily`, so the node cannot read its user data.
+	// Cure: Correct `amiFamily`, or select an image of that family.
+	FamilyMismatch Reason = "FamilyMismatch"
+	// An EC2NodeClass selects an image whose name shows another version of Kubernetes than the cluster's. It is a warning if the image is at most three minor versions behind.
+	// Cure: Select an image for the cluster's version. An alias follows it by itself.
+	KubernetesMismatch Reason = "KubernetesMismatch"
+	// After a rollback, amiferry deleted a NodeClaim on the bad release whose node was never Ready. Karpenter does not replace such a claim, and pending pods wait for it.
+	// Cure: None.
+	FailedClaimDeleted Reason = "FailedClaimDeleted"
 	// amiferry did not look an EC2NodeClass's images up: the alias is for Windows, or its parameter may not be read.
 	// Cure: For a parameter, allow `ssm:GetParameter` on it, or annotate the class with `amiferry/ignore: "true"`.
 	ImageUnchecked Reason = "ImageUnchecked"

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"math"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
@@ -18,6 +19,8 @@ type Instance struct {
 	Terminated           bool
 	// ReasonCode and Reason say why it last changed state. Reason starts with the code.
 	ReasonCode, Reason string
+	Launched           time.Time
+	Tags               map[string]string
 }
 
 // FindInstance returns some instance that matches the filters.
@@ -66,6 +69,7 @@ func (c *Client) instances(ctx context.Context, region string, enough int, match
 				found = append(found, Instance{
 					ID: aws.ToString(i.InstanceId), Account: aws.ToString(r.OwnerId), ImageID: aws.ToString(i.ImageId),
 					Terminated: state.Name == types.InstanceStateNameTerminated, ReasonCode: aws.ToString(reason.Code), Reason: aws.ToString(reason.Message),
+					Launched: aws.ToTime(i.LaunchTime), Tags: tagMap(i.Tags),
 				})
 			}
 		}

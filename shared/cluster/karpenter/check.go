@@ -35,7 +35,7 @@ func (p Platform) CheckUpgrade(ctx context.Context, req cluster.Request, kuberne
 	plan, err := p.imageReader(&s, false).plan(ctx, planResolutions)
 	for i, c := range s.Classes {
 		if err == nil && c.Alias() == "" {
-			plan.Findings[i].Message += " Such terms do not follow the control plane, and amiferry cannot tell which Kubernetes their images hold."
+			plan.Findings[i].Message += " Such terms do not follow the control plane, and only a name like those of AWS's images shows which Kubernetes one holds."
 		}
 	}
 	return plan.Findings, err
@@ -51,7 +51,7 @@ func planResolutions(s Snapshot) Plan {
 		case f.State != finding.OK:
 		case f.Reason == finding.ImageUnchecked:
 			f.State = finding.Warning
-		case p.denies(alias):
+		case p.denies(c, alias):
 			f.State, f.Reason, f.Message = finding.Warning, finding.ImageDenied, f.Message+" It is in deny."
 		case !p.Recommended[alias.Family()].Allows(alias):
 			f.State, f.Reason = finding.Warning, finding.PinNotRecommended
@@ -144,7 +144,18 @@ func readClass(m input.Manifest) (Class, error) {
 	if err := m.DecodeKnown(&object); err != nil {
 		return Class{}, err
 	}
-	c := Class{Meta: metadata{Name: m.Name}, Spec: classSpec{Terms: object.Spec.Terms}}
+	c := Class{Meta: metadata{Name: m.Name}, Spec: classSpec{Terms: object.Spec.Terms, Family: object.Spec.Family}}
+	if !m.Unrendered("spec.blockDeviceMappings") {
+		var volumes struct {
+			Spec struct {
+				Mappings []mapping `json:"blockDeviceMappings"`
+			} `json:"spec"`
+		}
+		if err := m.DecodeKnown(&volumes); err != nil {
+			return c, err
+		}
+		c.Spec.Mappings = volumes.Spec.Mappings
+	}
 	if m.Name == "" {
 		return c, m.Errorf("metadata.name", "missing; give the class the name that its NodePools use")
 	}
@@ -164,6 +175,11 @@ func readClass(m input.Manifest) (Class, error) {
 			return c, m.Errorf(path, "an id takes no other key; remove the rest")
 		case t.String() == (Term{Owner: t.Owner}).String():
 			return c, m.Errorf(path, "selects nothing; give it an alias, id, name, tags or ssmParameter")
+		}
+	}
+	for i, volume := range c.Spec.Mappings {
+		if _, err := volume.gib(); err != nil {
+			return c, m.Errorf(fmt.Sprintf("spec.blockDeviceMappings[%d].ebs.volumeSize", i), "%q is not a size; write it like 20Gi", volume.EBS.Size)
 		}
 	}
 	if family := object.Spec.Family; c.Alias() != "" && family != "" && family != "Custom" && !strings.EqualFold(family, string(c.Alias().Family())) {

@@ -1,6 +1,7 @@
 package karpenter
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -33,11 +34,12 @@ type writer struct {
 }
 
 type condition struct {
-	Type       string `json:"type"`
-	Status     string `json:"status"`
-	Reason     string `json:"reason"`
-	Message    string `json:"message"`
-	Generation int64  `json:"observedGeneration"`
+	Type       string    `json:"type"`
+	Status     string    `json:"status"`
+	Reason     string    `json:"reason"`
+	Message    string    `json:"message"`
+	Generation int64     `json:"observedGeneration"`
+	Since      time.Time `json:"lastTransitionTime"`
 }
 
 func (c condition) isTrue() bool { return c.Status == "True" }
@@ -83,8 +85,10 @@ func (t Term) String() string {
 }
 
 type classSpec struct {
-	Terms   []Term `json:"amiSelectorTerms"`
-	Subnets []struct {
+	Terms    []Term    `json:"amiSelectorTerms"`
+	Family   string    `json:"amiFamily"`
+	Mappings []mapping `json:"blockDeviceMappings"`
+	Subnets  []struct {
 		Tags map[string]string `json:"tags"`
 	} `json:"subnetSelectorTerms"`
 }
@@ -101,14 +105,18 @@ type Class struct {
 	Status struct {
 		AMIs       []statusImage `json:"amis"`
 		Conditions conditions    `json:"conditions"`
+		Profile    string        `json:"instanceProfile"`
 		Subnets    []struct {
 			Zone string `json:"zone"`
 		} `json:"subnets"`
 	} `json:"status"`
 
-	Marks  rollout.Marks `json:"-"`
-	Pools  []Pool        `json:"-"`
-	Claims []NodeClaim   `json:"-"`
+	Marks rollout.Marks `json:"-"`
+	Pools []Pool        `json:"-"`
+	// Claims have an instance, and Unlaunched are waiting for one. A canary's is in neither.
+	Claims, Unlaunched []*NodeClaim `json:"-"`
+	// Shape is the same for classes that differ only in their images.
+	Shape string `json:"-"`
 }
 
 // Object is its name in findings.
@@ -148,6 +156,36 @@ func (c Class) observed() bool { return !c.numbered() || c.amisReady().Generatio
 // resolved reports whether the status is a good one for the present spec.
 func (c Class) resolved() bool { return c.amisReady().isTrue() && c.observed() }
 
+// ready reports whether Karpenter launches nodes of the present spec. AMIsReady alone does not show that.
+func (c Class) ready() bool { return c.resolved() && c.current("Ready").isTrue() }
+
+// current is a condition, or the zero one if it is about an earlier spec.
+func (c Class) current(name string) condition {
+	if found := c.Status.Conditions.get(name); found.Generation == 0 || found.Generation == c.Meta.Generation {
+		return found
+	}
+	return condition{}
+}
+
+// whyUnready quotes the conditions that keep a class from being Ready.
+func (c Class) whyUnready() string {
+	var parts []string
+	for _, found := range c.Status.Conditions {
+		if found.Type != "Ready" && !found.isTrue() {
+			parts = append(parts, found.Type+" is "+found.Status+", "+found.words())
+		}
+	}
+	return cmp.Or(strings.Join(parts, "; "), c.Status.Conditions.get("Ready").words(), "it has no status")
+}
+
+// refusal quotes Karpenter if a policy has denied its dry run of a launch, or is "".
+func (c Class) refusal() string {
+	if v := c.current("ValidationSucceeded"); v.isFalse() && strings.HasSuffix(v.Reason, "AuthCheckFailed") {
+		return v.words()
+	}
+	return ""
+}
+
 // launching lists the ids that Karpenter launches, which may be those of an earlier spec or version of Kubernetes.
 func (c Class) launching() (ids []string) {
 	for _, ami := range c.Status.AMIs {
@@ -171,6 +209,20 @@ func (c Class) edited() time.Time {
 	last := c.Meta.Created
 	for _, w := range c.Meta.Writers {
 		if w.Subresource == "" && w.Time.After(last) {
+			last = w.Time
+		}
+	}
+	return last
+}
+
+// pinnedAt is no earlier than the last edit of its spec. Of amiferry's own writes, only that of a pin counts.
+func (c Class) pinnedAt() time.Time {
+	last := c.Meta.Created
+	if w, stamped := c.Marks.Changed.Write("", ""); stamped && w.At.After(last) {
+		last = w.At.Truncate(time.Second) // as the API's own times are
+	}
+	for _, w := range c.Meta.Writers {
+		if w.Subresource == "" && w.Manager != kube.Manager && w.Time.After(last) {
 			last = w.Time
 		}
 	}

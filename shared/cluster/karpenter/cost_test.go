@@ -43,18 +43,24 @@ func TestAWSCallsGrowWithTheDistinctPins(t *testing.T) {
 		"one more pin": {30, 1, []string{r0, r1}, 5},
 	} {
 		calls, requests := cost(c.classes, c.nodes, c.pins...)
-		rigtest.Equal(t, name, []int{calls, requests}, []int{c.calls, 4})
+		rigtest.Equal(t, name, []int{calls, requests}, []int{c.calls, 5})
 	}
 }
 
 func TestRightsAreTheLeastForEachMode(t *testing.T) {
-	for mode, want := range map[string]string{"report": "[list]", "propose": "[list]", "follow": "[list patch]"} {
-		w := newWorld(t, "mode: "+mode)
+	for settings, want := range map[string][2]string{
+		"mode: report, canary: true":      {"[list]", "[list]"},
+		"mode: propose, " + defaultCanary: {"[list]", "[list]"},
+		"mode: propose, canary: true":     {"[list delete create]", "[list delete create]"},
+		"mode: follow":                    {"[list patch]", "[list delete]"},
+		"mode: follow, " + defaultCanary:  {"[list patch delete create]", "[list delete create]"},
+	} {
+		w := newWorld(t, settings)
 		var got []string
 		for _, right := range fleet.Rights(w.Config.Clusters[0]) {
 			got = append(got, fmt.Sprint(right.Resource.Plural, right.Name, right.Verbs))
 		}
-		rigtest.Equal(t, mode, got, []string{karpenter.Classes.Plural + want, "nodepools[list]", "nodeclaims[list]", "namespaceskube-system[get]"})
+		rigtest.Equal(t, settings, got, []string{karpenter.Classes.Plural + want[0], "nodepools[list]", "nodeclaims" + want[1], "nodes[list]", "namespaceskube-system[get]"})
 	}
 }
 

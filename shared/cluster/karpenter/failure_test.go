@@ -16,7 +16,7 @@ import (
 
 // failed has moved the class default to r2, whose nodes never register.
 func failed(t *testing.T) *world {
-	w := following(t, "")
+	w := following(t, "rollbackOnFailure: false")
 	w.spoil(w.shop.Cluster, ks.NeverRegisters)
 	w.release(r2)
 	w.says(w.sweeps(10), "attention NodesNotJoining")

@@ -66,21 +66,6 @@ func TestAdoptSaysTheCostThoughNothingIsDue(t *testing.T) {
 	w.says(w.command(rollout.Adopt, "", "default"), "changed Adopted", "soaks until", "At each move, 4 nodes will drift")
 }
 
-func TestNodesThatDoNotJoinAreToldAndNeverRolledBack(t *testing.T) {
-	for text, fate := range map[string]ks.Fate{"fail to register (RegistrationFailed)": ks.NeverRegisters, "not ready after 20 minutes (NodeNotReady)": ks.NeverReady} {
-		w := following(t, "")
-		w.spoil(w.shop.Cluster, fate)
-		w.release(r2)
-		w.says(w.sweeps(12), "attention NodesNotJoining", "pool general", text, "amiferry rollback default --to v20260825 --cluster shop")
-		w.isOn(r2)
-
-		w.says(w.command(rollout.Rollback, "", "default"), "changed RolledBack", "back to "+r1)
-		w.sweeps(4)
-		w.shop.Scale("general", 7) // the pool's verdict goes by its last four launches
-		w.saysOnly(w.sweeps(1), map[ks.Fate]string{ks.NeverRegisters: "ok NodeJoined", ks.NeverReady: "ok NodesDrifting"}[fate])
-	}
-}
-
 func TestARollbackStaysUntilANewerRelease(t *testing.T) {
 	w := following(t, "")
 	w.release(r2)

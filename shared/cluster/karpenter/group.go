@@ -1,7 +1,7 @@
 package karpenter
 
 import (
-	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -15,6 +15,7 @@ import (
 func (p *planner) input() rollout.Input {
 	in := rollout.Input{
 		Scope: p.Scope, Now: p.Now, Objects: objects, Newer: eksami.Newer, Rollbacks: rollout.NewRollbacks(),
+		Canary: rollout.AwaitsCanary(p.Settings), UndoesFailures: p.Settings.RollsBack(),
 		LedgerErr: p.LedgerErr, After: p.Settings.After, Earlier: p.Earlier, Opens: rollout.Opens(p.Settings.Window, p.Wall), SkipGates: p.Gates.Skip,
 	}
 	for _, c := range p.Classes {
@@ -55,8 +56,10 @@ func (p *planner) group(c Class) rollout.Group {
 					return
 				}
 				images, known := p.images(release)
-				o := p.offer(c, release)
-				o.Hold = p.Hold(p.policy(), alias, release, c.shortfall(images))
+				o := p.withCanaries(c, p.offer(c, release))
+				if o.Hold = p.Hold(p.policyFor(c), alias, release, c.shortfall(images)); !o.Hold.Holds() {
+					o.Hold = p.ownHold(c, o)
+				}
 				if !known || !yield(o) {
 					return
 				}
@@ -80,12 +83,40 @@ func (p *planner) group(c Class) rollout.Group {
 	if g.Current.Value = string(alias); c.applied().Same(alias) {
 		g.Previous = c.Marks.Previous
 	}
+	if g.Served = p.served(c); c.advanced() {
+		g.Marks.Advanced = c.Marks.Applied
+	}
 	return g
+}
+
+// unready reports whether a class launches nothing although its pin resolves. A new release would not mend that, and could not be judged.
+func (p *planner) unready(c Class) bool {
+	images := p.Images[c.Alias()]
+	return !c.ready() && len(images) > 0 && c.shortfall(images) == ""
+}
+
+// served reports whether any node of a class has been Ready on its pin.
+func (s Snapshot) served(c Class) bool {
+	on, _ := c.split(s.Images[c.Alias()].IDs())
+	return slices.ContainsFunc(on, (*NodeClaim).everReady) || slices.ContainsFunc(c.Marks.Joined, func(key string) bool { return c.Alias().Same(releaseIn(key)) })
+}
+
+// ownHold is what keeps this class, and no other, from a release that nothing else rules out.
+func (p *planner) ownHold(c Class, o rollout.Offer) (hold rollout.Hold) {
+	switch issues := p.fit(c, c.servedBy(p.Images[eksami.Alias(o.Key)])); {
+	case o.Failed() || p.in.GivenUp(c.Marks, rollout.Advance, o.Key):
+	case issues.Fails():
+		hold = rollout.NewHold(rollout.Unfit, finding.Attention, issues[0].Reason, fmt.Sprintf("%s cannot be given %s: %s", c.Meta.Name, o.Value, issues))
+		hold.Finding.Next = mendFit
+	case p.unready(c):
+		hold = rollout.NewHold(rollout.Unfit, finding.Waiting, finding.AwaitingKarpenter, fmt.Sprintf("%s does not move to %s until it is Ready.", c.Meta.Name, o.Value))
+	}
+	return hold
 }
 
 // offer is a release, as the class would spell it.
 func (p *planner) offer(c Class, release eksami.Alias) rollout.Offer {
-	o := rollout.Offer{Value: string(release.SpelledLike(c.Alias())), Key: string(release)}
+	o := rollout.Offer{Value: string(release.SpelledLike(c.Alias())), Key: string(release), Source: string(release)}
 	for _, v := range c.variants() {
 		r := release.On(v)
 		if o.Releases = append(o.Releases, r); slices.Contains(p.Learnt.Joined, verdictKey(r)) {
@@ -93,7 +124,13 @@ func (p *planner) offer(c Class, release eksami.Alias) rollout.Offer {
 		}
 		// The variants of an architecture share most of their bytes, so one that fails holds them all.
 		r.Variant = ""
-		o.Failure = cmp.Or(o.Failure, p.failures[r])
+		if key := p.failures[r]; key != "" && !o.Failed() {
+			o.Failure, o.FailedAs = p.standing[key], key
+		}
+	}
+	if release != "" && c.Marks.Pinned == string(release) && !o.Failed() && !c.Alias().Same(release) {
+		// Another class's nodes may have cleared the release, which says nothing of this one.
+		o.Failure = rollout.Failure{Reason: finding.NodesNotJoining, Cause: "amiferry took " + c.Meta.Name + " back from it."}
 	}
 	return o
 }
@@ -144,6 +181,6 @@ func (c Class) variants() (variants []eksami.Variant) {
 	return variants
 }
 
-func (c Class) variantOf(claim NodeClaim) eksami.Variant {
+func (c Class) variantOf(claim *NodeClaim) eksami.Variant {
 	return c.Alias().Family().Serving(claim.arch(), claim.flavor())
 }

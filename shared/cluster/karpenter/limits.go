@@ -1,8 +1,63 @@
 package karpenter
 
-import "github.com/amiferry/amiferry/shared/client/admission"
+import (
+	"strings"
 
-// Limits implements cluster.Confiner.
+	"github.com/amiferry/amiferry/shared/client/admission"
+	"github.com/amiferry/amiferry/shared/cluster/rollout"
+)
+
+// Limits implements cluster.Confiner. No policy can demand that a canary's class is a copy of another: a
+// policy sees other objects one at a time. So its user data and instance profile are the token holder's choice.
 func (Platform) Limits() []admission.Limit {
-	return []admission.Limit{admission.PatchOnly(Classes, "spec.amiSelectorTerms")}
+	const spec = "variables.it.spec"
+	onlyCanary := admission.Check{Expression: "variables.canary", Message: "amiferry may create only a canary, with its name and marks"}
+	bare := admission.Check{
+		Expression: all(
+			"variables.labels.all(k, "+admission.IsMark+" || k == '"+labelNoTraffic+"')",
+			"variables.annotations.all(k, "+admission.IsMark+")",
+			"variables.it.metadata.?ownerReferences.orValue([]) == []",
+			"variables.it.metadata.?finalizers.orValue([]) == []",
+		),
+		Message: "a canary may have no pool, owner or finalizer, and no label or annotation but amiferry's",
+	}
+	return []admission.Limit{
+		admission.PatchOnly(Classes, "spec.amiSelectorTerms"),
+		{Name: "canary-class", Resource: Classes, Verb: admission.Create, Variables: describing("object"), Checks: []admission.Check{onlyCanary, bare}},
+		{Name: "canary-claim", Resource: Claims, Verb: admission.Create, Variables: describing("object"), Checks: []admission.Check{onlyCanary, bare, {
+			Expression: all(
+				spec+".nodeClassRef.group == '"+Classes.Group+"' && "+spec+".nodeClassRef.name == variables.it.metadata.name",
+				spec+".?taints.orValue([]).exists(t, t.key == '"+rollout.MarkCanary+"' && t.effect == 'NoSchedule')",
+				spec+".?startupTaints.orValue([]) == []",
+				spec+".?expireAfter.orValue('') == '"+canaryLife+"'",
+				// A requirement with one value becomes a label.
+				"!"+spec+".requirements.exists(r, r.key == '"+tagPool+"')",
+			),
+			Message: "a canary's claim must name the class of its own name, have the taint, expire, and join no pool",
+		}}},
+		{Name: "class-deletion", Resource: Classes, Verb: admission.Delete, Variables: describing("oldObject"), Checks: []admission.Check{{
+			Expression: "variables.canary", Message: "amiferry may delete no class but a canary's",
+		}}},
+		{Name: "claim-deletion", Resource: Claims, Verb: admission.Delete, Variables: describing("oldObject"), Checks: []admission.Check{{
+			Expression: "variables.canary || '" + tagPool + "' in variables.labels && " +
+				"!variables.it.?status.?conditions.orValue([]).exists(c, c.type == '" + initialized + "' && c.status == 'True')",
+			Message: "amiferry may delete only a canary, or a pool's claim that was never initialized",
+		}}},
+	}
 }
+
+// describing gives the variables of a class or a claim. A label alone makes no canary: a pool's template can give that to every node.
+func describing(object string) []admission.Variable {
+	return []admission.Variable{
+		{Name: "it", Expression: "dyn(" + object + ")"},
+		{Name: "labels", Expression: "variables.it.metadata.?labels.orValue({})"},
+		{Name: "annotations", Expression: "variables.it.metadata.?annotations.orValue({})"},
+		{Name: "canary", Expression: all(
+			"variables.it.metadata.name.matches('"+rollout.CanaryNames+"')",
+			"'"+rollout.MarkCanary+"' in variables.labels",
+			"'"+rollout.MarkCanary+"' in variables.annotations",
+		)},
+	}
+}
+
+func all(conditions ...string) string { return strings.Join(conditions, " &&\n") }

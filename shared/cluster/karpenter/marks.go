@@ -12,8 +12,14 @@ import (
 // AnnotationUndone holds Marks.Reverted. Karpenter drifts no node for it, or for any other annotation of amiferry's.
 const AnnotationUndone = "amiferry/undone"
 
+// AnnotationTakenBack holds the last release that amiferry took the class off unasked, and AnnotationPinned the same while that keeps it off.
+const (
+	AnnotationTakenBack = "amiferry/taken-back"
+	AnnotationPinned    = "amiferry/pinned"
+)
+
 var codec = rollout.Codec{Keep: eksami.MaxListed, Own: func(m *rollout.Marks) map[string]*string {
-	return map[string]*string{AnnotationUndone: &m.Reverted}
+	return map[string]*string{AnnotationUndone: &m.Reverted, AnnotationTakenBack: &m.RolledBack, AnnotationPinned: &m.Pinned}
 }}
 
 // readMarks takes the UID off an adoption, which is stored with it so that a copy of the manifest adopts no other class.
@@ -58,6 +64,9 @@ func (c Class) previous() eksami.Alias { return eksami.Alias(c.Marks.Previous) }
 
 // advanced reports whether a class is where amiferry moved it forward to.
 func (c Class) advanced() bool { return c.applied().Same(c.Alias()) && c.applied().Newer(c.previous()) }
+
+// takenBack reports whether a class is where amiferry's own rollback put it.
+func (c Class) takenBack() bool { return c.Marks.Pinned != "" && c.applied().Same(c.Alias()) }
 
 func (c Class) ignored() bool { return rollout.Ignored(c.Meta.Annotations) }
 

@@ -24,6 +24,8 @@ type Memory struct {
 	Written map[string]Write `json:"written,omitempty"`
 	// Losing holds, by class, the patch that has lost every conflict.
 	Losing map[string]Losing `json:"losing,omitempty"`
+	// Canaries changes only by notes.
+	Canaries CanaryRecords `json:"canaries,omitzero"`
 }
 
 // Losing is an alias that amiferry has been unable to write since some time.

@@ -3,21 +3,36 @@ package karpenter
 import (
 	"cmp"
 	"context"
+	"encoding/json"
+	"maps"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/amiferry/amiferry/shared/client/kube"
+	"github.com/amiferry/amiferry/shared/cluster/rollout"
 	"github.com/amiferry/amiferry/shared/finding"
 )
 
 // readCluster reads the classes last, so that as little time as can be lies between that and a patch.
 func readCluster(ctx context.Context, client *kube.Client, s *Snapshot) error {
-	claims := map[classRef][]NodeClaim{}
+	claims, unlaunched, canaries := map[classRef][]*NodeClaim{}, map[classRef][]*NodeClaim{}, map[string]*Canary{}
+	canary := func(name, label, ticket string) *Canary {
+		if made, attempt, ok := rollout.ReadTicket(name, label, ticket); ok && canaries[name] == nil {
+			canaries[name] = &Canary{Name: name, Subject: subject(made), Attempt: attempt}
+		}
+		return canaries[name]
+	}
+	s.Classes, s.Canaries, s.Specs = nil, nil, map[string]rawSpec{} // so that two rounds' objects are not held at once
 	err := kube.Each(ctx, client, Claims, func(c NodeClaim) {
-		if c.Meta.Deleted.IsZero() && c.Status.ImageID != "" {
-			c.Status.Conditions = conditions{c.Status.Conditions.get(initialized)} // the others would be most of the memory
-			claims[c.Spec.Class] = append(claims[c.Spec.Class], c)
+		switch own := canary(c.Meta.Name, c.Meta.Labels.Canary, c.Meta.Annotations.Ticket); {
+		case own != nil:
+			own.Claim = c.trimmed()
+		case !c.Meta.Deleted.IsZero():
+		case c.Status.ImageID == "":
+			unlaunched[c.Spec.Class] = append(unlaunched[c.Spec.Class], c.trimmed())
+		default:
+			claims[c.Spec.Class] = append(claims[c.Spec.Class], c.trimmed())
 		}
 	})
 	if err != nil {
@@ -27,15 +42,41 @@ func readCluster(ctx context.Context, client *kube.Client, s *Snapshot) error {
 	if err != nil {
 		return unlessInstalled(client, err)
 	}
-	classes, err := kube.List[Class](ctx, client, Classes)
+	var classes []Class
+	err = kube.Each(ctx, client, Classes, func(whole wholeClass) {
+		c := whole.Class
+		if own := canary(c.Meta.Name, c.Meta.Labels[rollout.MarkCanary], c.Meta.Annotations[rollout.MarkCanary]); own != nil {
+			own.Copy = &c
+		} else if c.Meta.Deleted.IsZero() {
+			c.Claims, c.Unlaunched, c.Marks, c.Shape = claims[c.ref()], unlaunched[c.ref()], readMarks(c.Meta), whole.spec.shape(s.Kubernetes)
+			classes, s.Specs[c.Shape] = append(classes, c), whole.spec
+		}
+	})
 	if err != nil {
 		return unlessInstalled(client, err)
 	}
-	s.Classes = withPools(slices.DeleteFunc(classes, func(c Class) bool { return !c.Meta.Deleted.IsZero() }), pools)
-	for i, c := range s.Classes {
-		s.Classes[i].Claims, s.Classes[i].Marks = claims[c.ref()], readMarks(c.Meta)
+	s.Classes = withPools(classes, pools)
+	for _, name := range slices.Sorted(maps.Keys(canaries)) {
+		s.Canaries = append(s.Canaries, *canaries[name])
 	}
 	return nil
+}
+
+// wholeClass is a class with what a copy of it needs.
+type wholeClass struct {
+	Class
+	spec rawSpec
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (w *wholeClass) UnmarshalJSON(data []byte) error {
+	var raw struct {
+		Spec rawSpec `json:"spec"`
+	}
+	err := cmp.Or(json.Unmarshal(data, &w.Class), json.Unmarshal(data, &raw))
+	w.spec = raw.Spec
+	delete(w.spec, "amiSelectorTerms")
+	return err
 }
 
 func withPools(classes []Class, pools []Pool) []Class {

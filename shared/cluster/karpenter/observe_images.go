@@ -9,6 +9,7 @@ import (
 	"github.com/amiferry/amiferry/shared/cluster/eksami"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
+	"github.com/amiferry/amiferry/shared/job/bootcheck"
 )
 
 // imageReader fills in what a snapshot says of AWS. It asks nothing twice, so
@@ -38,7 +39,13 @@ func (r imageReader) plan(ctx context.Context, makePlan func(Snapshot) Plan) (Pl
 	if err := r.readTerms(ctx, terms); err != nil {
 		return Plan{}, err
 	}
+	r.readTypes(ctx)
 	for plan := (Plan{Lookups: aliases}); ; {
+		for _, img := range plan.Unsized {
+			if _, known := r.s.Sized[img.ID]; !known {
+				r.s.Sized[img.ID] = bootcheck.BySnapshots(ctx, r.Account, r.s.Region, img)
+			}
+		}
 		if err := r.Read(ctx, &r.s.Catalog, plan.Lookups); err != nil {
 			return Plan{}, err
 		}
@@ -47,10 +54,26 @@ func (r imageReader) plan(ctx context.Context, makePlan func(Snapshot) Plan) (Pl
 				return Plan{}, err
 			}
 		}
-		if plan = makePlan(*r.s); len(plan.Lookups)+len(plan.Searches) == 0 {
+		if plan = makePlan(*r.s); len(plan.Lookups)+len(plan.Searches)+len(plan.Unsized) == 0 {
 			return plan, nil
 		}
 	}
+}
+
+// readTypes reads those that pools name, once in a run.
+func (r imageReader) readTypes(ctx context.Context) {
+	if r.s.Types != nil {
+		return
+	}
+	names := map[string]bool{}
+	for _, c := range r.s.Classes {
+		for _, pool := range c.Pools {
+			for _, name := range pool.types() {
+				names[name] = true
+			}
+		}
+	}
+	r.s.Types, r.s.TypesErr = r.Account.InstanceTypes(ctx, r.s.Region, slices.Sorted(maps.Keys(names))...)
 }
 
 func (r imageReader) readTerms(ctx context.Context, terms []Term) error {

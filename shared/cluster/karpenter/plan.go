@@ -2,26 +2,32 @@ package karpenter
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 	"time"
 
+	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/cluster/converge"
 	"github.com/amiferry/amiferry/shared/cluster/eksami"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 	"github.com/amiferry/amiferry/shared/control"
 	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/image"
 )
 
 // Plan is what to write, and what to say.
 type Plan struct {
 	Steps    []Step
 	Findings []finding.Finding
-	// Lookups and Searches are what the snapshot lacks. A plan that has any must be made again.
+	// Lookups, Searches and Unsized are what the snapshot lacks. A plan that has any must be made again.
 	Lookups  []eksami.Alias
 	Searches []eksami.Family
+	Unsized  []image.Image
+	// Canary says that one is running, or about to. Settling says that Karpenter is expected to act on it within seconds.
+	Canary, Settling bool
 	// Broken holds the classes and pools that cannot add a node.
 	Broken    map[string]bool
 	Boots     []cluster.Image
@@ -30,14 +36,25 @@ type Plan struct {
 	Learnt    Learnt
 }
 
-// Step is one patch of one class, or with no Marks a retry that only the ledger gets.
+// Step is one write. With Marks it is a patch of a class, and with Retried alone a retry that only the ledger gets.
 type Step struct {
 	converge.Change
 	Name, UID, ResourceVersion string
 	// Retried lists the verdicts that a person clears with it, from RetryTime.
 	Retried   []string
 	RetryTime time.Time
+
+	// Create is a part of a canary, to be made as a Resource.
+	Create   json.RawMessage
+	Resource kube.Resource
+	// Retires is a canary to delete, and Drops a claim.
+	Retires *Canary
+	Drops   *NodeClaim
+	Note    *Note
 }
+
+// created is its key in Snapshot.Created.
+func (s Step) created() string { return s.Resource.Plural + "/" + s.Name }
 
 func markStep(c Class, marks rollout.Marks, f finding.Finding, done string) Step {
 	f.Object = c.Object()
@@ -53,15 +70,21 @@ type planner struct {
 	in     rollout.Input
 	stages rollout.Stages
 	// standing holds, by verdictKey, the failures that are remembered, and those of pools that have stopped getting nodes.
-	// failures is the same by release and architecture.
+	// failures gives one of its keys for each release and architecture.
 	standing map[string]rollout.Failure
-	failures map[rollout.Release]rollout.Failure
+	failures map[rollout.Release]string
+	// unmarked holds the keys of the canaries' failures that no class records.
+	unmarked map[string]bool
+	// proved holds the subjects that have had a Ready node, and demands those that classes wait for.
+	proved  map[subject]bool
+	demands map[subject]*demand
 }
 
 func newPlanner(s Snapshot) *planner {
 	p := &planner{
 		Snapshot: s, Plan: Plan{Broken: map[string]bool{}}, stages: rollout.Stages{},
-		standing: map[string]rollout.Failure{}, failures: map[rollout.Release]rollout.Failure{},
+		standing: map[string]rollout.Failure{}, failures: map[rollout.Release]string{},
+		proved: map[subject]bool{}, demands: map[subject]*demand{},
 	}
 	for _, c := range s.Classes {
 		maps.Copy(p.standing, s.failing(c))
@@ -77,8 +100,10 @@ func newPlanner(s Snapshot) *planner {
 	for _, key := range slices.Sorted(maps.Keys(p.standing)) {
 		r := parseKey(key)
 		r.Variant = ""
-		p.failures[r] = cmp.Or(p.failures[r], p.standing[key])
+		p.failures[r] = cmp.Or(p.failures[r], key)
 	}
+	p.unmarked = p.findUnmarked()
+	p.learnProved()
 	p.in = p.input()
 	return p
 }
@@ -106,6 +131,15 @@ func MakePlan(s Snapshot) Plan {
 			p.advance(c, wayOut)
 		}
 	}
+	switch {
+	case cmd.Verb == "":
+		p.runCanaries()
+		p.warnOfUnread()
+	case cmd.Verb == rollout.Unmark && (len(classes) > 0 || len(cmd.Names) == 0): // a mistyped name does nothing
+		for _, c := range s.Canaries {
+			p.retire(c, false)
+		}
+	}
 	if len(s.Classes) == 0 {
 		p.noClasses()
 	}
@@ -120,11 +154,12 @@ func (p *planner) judge(c Class) (wayOut eksami.Alias) {
 	if f.State != finding.Attention {
 		f = p.effect(c, f)
 	}
-	if f.State == finding.Attention && (!c.resolved() || f.Reason == finding.VariantMissing || f.Reason == finding.ClassNotReady) {
+	if f.State == finding.Attention && (!c.resolved() || f.Reason != finding.PinUnresolved && f.Reason != finding.NoImageSelected) {
 		p.Broken[c.Object()] = true
 	}
 	p.add(f)
 	p.judgePools(c)
+	p.clearLeftovers(c)
 	p.Boots = append(p.Boots, p.imageOf(c))
 	return eksami.Alias(f.To)
 }
@@ -153,7 +188,14 @@ func (s Snapshot) policy() eksami.Policy {
 	return eksami.Policy{Expedited: s.Scope.Controls.Releases(control.Expedite), Lifecycle: s.Settings.Lifecycle, Now: s.Wall}
 }
 
-func (s Snapshot) denies(release eksami.Alias) bool { return s.policy().Denies(release) }
+// policyFor knows the class's variants, since an image id in deny covers only its own architecture.
+func (s Snapshot) policyFor(c Class) eksami.Policy {
+	policy := s.policy()
+	policy.Variants = c.variants()
+	return policy
+}
+
+func (s Snapshot) denies(c Class, release eksami.Alias) bool { return s.policyFor(c).Denies(release) }
 
 // editFor says how a person gives a class an alias.
 func editFor(name, alias string) string {

@@ -2,6 +2,7 @@ package karpenter
 
 import (
 	"fmt"
+	"maps"
 	"strings"
 
 	"github.com/amiferry/amiferry/shared/cluster/converge"
@@ -50,12 +51,17 @@ func (c Class) whyUnmovable() string {
 
 // afterAdoption says what comes next. It always tells the cost, since a later release will have one too.
 func (p *planner) afterAdoption(c Class, retried []string) (ahead string) {
+	if len(retried) > 0 { // what is stored is left to the step
+		defer func(stored Verdicts) { p.Learnt.Verdicts = stored }(p.Learnt.Verdicts)
+		p.Learnt.Verdicts = maps.Clone(p.Learnt.Verdicts)
+	}
 	var cleared []string
 	for _, key := range retried {
 		r := parseKey(key)
 		r.Variant, cleared = "", appendNew(cleared, r.Version)
 		delete(p.standing, key)
 		delete(p.failures, r)
+		p.Learnt.Verdicts[key] = rollout.Verdict{Since: p.in.RetryTime()}
 	}
 	if len(cleared) > 0 {
 		ahead = " That clears the failure of " + strings.Join(cleared, " and ") + "."

@@ -25,15 +25,20 @@ func (p *planner) advance(c Class, wayOut eksami.Alias) {
 	if hold := p.holdOf(c, d); hold.Holds() {
 		p.add(p.in.About(g.Object, hold))
 	}
+	if p.in.CanaryDue(d.Nearest) {
+		p.demand(c, d.Nearest)
+	} else if p.Gates.Followed && d.Action == rollout.Stay {
+		p.proveForLater(c, g)
+	}
 	urgent := rejected || g.Current.Failed()
 	switch {
 	case d.Action == rollout.Propose:
 		p.propose(c, d.To, urgent || wayOut != "")
 	case d.Action == rollout.Write && len(p.Steps) > steps:
 		// A class takes one patch in a round, and the record of its nodes must come before their replacement.
-		p.add(p.pinStep(c, d, "to").Finding)
+		p.add(p.moveStep(c, g, d).Finding)
 	case d.Action == rollout.Write:
-		p.Steps = append(p.Steps, p.pinStep(c, d, "to"))
+		p.Steps = append(p.Steps, p.moveStep(c, g, d))
 	case wayOut != "":
 		p.Proposals = append(p.Proposals, p.proposal(c, wayOut, true))
 	case urgent && p.in.InGit(g.Object):
@@ -41,10 +46,15 @@ func (p *planner) advance(c Class, wayOut eksami.Alias) {
 	}
 }
 
-// holdOf is what keeps a class from a newer release. A window's also says what its opening will cost.
+// holdOf is what keeps a class from a newer release. A window's and a canary's also say what they will cost.
 func (p *planner) holdOf(c Class, d rollout.Decision) rollout.Hold {
 	hold, release := d.Nearest.Hold, eksami.Alias(d.Nearest.Key)
-	if hold.Stage == rollout.Window {
+	switch {
+	case hold.Stage == rollout.Canary:
+		hold.Finding.Message += " " + p.canaryCost(c, release)
+	case hold.Stage == rollout.Failed && d.Nearest.Failure.ByCanary && d.Action == rollout.Stay:
+		hold.Finding.State = finding.Attention // a rollback is told as a change, and after a canary this is all that is said
+	case hold.Stage == rollout.Window:
 		hold.Finding.Message = fmt.Sprintf("%s will move to %s, and then %s %s", c.Meta.Name, release, p.driftTo(c, release), hold.Finding.Message)
 	}
 	return hold
@@ -79,12 +89,23 @@ func (p *planner) proposeWayOff(c Class, g rollout.Group) {
 
 func (p *planner) proposal(c Class, to eksami.Alias, urgent bool) cluster.Proposal {
 	release := to.Release()
-	_, replaced := c.split(p.Images[release].IDs())
+	replaced, _ := c.drifting(p.Images[release].IDs())
 	return cluster.Proposal{
 		Object: c.Object(), From: string(c.Alias()), To: string(to), FromRelease: string(c.running()), ToRelease: string(release), Urgent: urgent,
 		Built: p.Images[release].Created(), Replaces: len(replaced), Cost: p.driftTo(c, release),
 		RanIn: p.in.RanIn(p.offer(c, release), cmp.Or(p.Settings.Name, "this cluster")),
 	}
+}
+
+// moveStep is an advance, or the undoing of one.
+func (p *planner) moveStep(c Class, g rollout.Group, d rollout.Decision) Step {
+	if d.Reason != finding.RolledBack {
+		return p.pinStep(c, d, "to")
+	}
+	step := p.pinStep(c, d, "back to")
+	why := fmt.Sprintf("%s gave no node. %s ", c.Alias(), g.Current.Failure.Cause)
+	step.Finding.Message, step.Done, step.Finding.Next = why+step.Finding.Message, why+step.Done, rollout.TryAgain(c.Meta.Name)
+	return step
 }
 
 // pinStep writes an alias, and the marks that say so, in one patch.
@@ -116,12 +137,12 @@ func (p *planner) warnOfPin(c Class) (rejected bool) {
 		f.Message += "which AWS recommended and then went back from, as it does in a recall."
 	case alias.Newer(recommended.Current()):
 		f.Message += fmt.Sprintf("which is ahead of %s, the release that AWS recommends. It may have been recalled.", recommended.Current().Version())
-	case p.denies(alias):
+	case p.denies(c, alias):
 		f.Reason, f.Message = finding.ImageDenied, f.Message+"which is in deny."
 	default:
 		return false
 	}
 	f.Next = cmp.Or(p.goBack(c), p.chooseEarlier(c))
 	p.add(f)
-	return recommended.Recalled(alias) || p.denies(alias)
+	return recommended.Recalled(alias) || p.denies(c, alias)
 }

@@ -35,7 +35,7 @@ func (p *planner) resolution(c Class) finding.Finding {
 		lacks := c.shortfall(p.Images[alias])
 		if lacks == "" {
 			f.State, f.Reason, f.Message = finding.OK, finding.ImageInOrder, names+p.resolves(alias)
-			return f
+			return p.withFit(c, c.servedBy(p.Images[alias]), f)
 		}
 		f.Reason, f.Message = finding.VariantMissing, names+fmt.Sprintf("on Kubernetes %s has %s.", p.Kubernetes, lacks)
 	}
@@ -109,7 +109,7 @@ func (p *planner) withWayOut(c Class, f finding.Finding) finding.Finding {
 		f.Message += " amiferry found no release that would do."
 		f.Next = "Check the version of Kubernetes, the region and deny, and that Allowed AMIs does not hide Amazon's images."
 		return f
-	case nearest.Same(alias) && !p.denies(nearest): // only its spelling was wrong
+	case nearest.Same(alias) && !p.denies(c, nearest): // only its spelling was wrong
 		offer = nearest
 	}
 	f.Message += fmt.Sprintf(" The nearest release that resolves is %s.", nearest.Version())
@@ -133,7 +133,7 @@ func (p *planner) nearest(c Class, releases []eksami.Alias) eksami.Alias {
 	// Each try is a look-up, and a variant that no release has would otherwise cost hundreds.
 	const tries = 4
 	alias, recommended := c.Alias(), p.Recommended[c.Alias().Family()]
-	releases = slices.DeleteFunc(slices.Clone(releases), func(r eksami.Alias) bool { return r == alias || !recommended.Allows(r) || p.denies(r) })
+	releases = slices.DeleteFunc(slices.Clone(releases), func(r eksami.Alias) bool { return r == alias || !recommended.Allows(r) || p.denies(c, r) })
 	slices.SortFunc(releases, eksami.Compare)
 	releases = slices.Compact(releases)
 	at, _ := slices.BinarySearchFunc(releases, alias, eksami.Compare)
@@ -148,7 +148,7 @@ func (p *planner) nearest(c Class, releases []eksami.Alias) eksami.Alias {
 		}
 		if images, known := p.images(release); !known {
 			return ""
-		} else if len(images) > 0 && c.shortfall(images) == "" {
+		} else if len(images) > 0 && c.shortfall(images) == "" && !p.fit(c, c.servedBy(images)).Fails() {
 			return release
 		}
 	}

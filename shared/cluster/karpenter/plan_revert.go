@@ -24,7 +24,8 @@ func (p *planner) reverted(c Class) eksami.Alias {
 
 // tookBack reports whether the class has gone back on an alias. A person who moves it further has not.
 func (c Class) tookBack(written eksami.Alias) bool {
-	return written.Newer(c.Alias()) && !c.Marks.Leaves(string(written.Release()), eksami.Newer) || written == c.applied() && c.previous().Same(c.Alias())
+	left := c.Marks.Leaves(string(written.Release()), eksami.Newer) || written.Same(eksami.Alias(c.Marks.RolledBack)) && written != c.applied()
+	return written.Newer(c.Alias()) && !left || written == c.applied() && c.previous().Same(c.Alias())
 }
 
 // noteRevert tells of an undone patch, and marks the class so that the stop outlasts it.

@@ -3,6 +3,7 @@ package karpenter
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/amiferry/amiferry/shared/cluster/eksami"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
@@ -18,7 +19,12 @@ func (p *planner) rollback(c Class) {
 	to := eksami.Alias(d.To.Key)
 	insist := rollout.Amiferry("rollback", name, "--to", to.Version())
 	switch {
+	case d.Why == rollout.Done && !c.previous().Newer(alias): // it is not on the release that the command is about
+		p.say(c.Object(), finding.OK, finding.Ignored, name+" has nothing to roll back.", "")
 	case d.Why == rollout.Done:
+		if d.Action == rollout.Mark {
+			p.Steps = append(p.Steps, markStep(c, d.Marks, finding.Finding{}, ""))
+		}
 		p.say(c.Object(), finding.OK, finding.RolledBack, fmt.Sprintf("%s was rolled back from %s to %s.", name, c.previous(), alias), "")
 		p.judge(c)
 	case d.Why == rollout.NotOwnChange, len(p.in.Command.Names) == 0 && p.in.Command.To != "" && !alias.Newer(to):
@@ -56,10 +62,34 @@ func (p *planner) whyNoRollback(c Class, to eksami.Alias) string {
 		return fmt.Sprintf("%s has no image for Kubernetes %s in %s", to, p.Kubernetes, p.Region)
 	case c.shortfall(images) != "":
 		return fmt.Sprintf("%s has %s", to, c.shortfall(images))
-	case p.denies(to):
+	case p.fit(c, c.servedBy(images)).Fails():
+		return fmt.Sprintf("%s does not fit it: %s", to, strings.TrimSuffix(p.fit(c, c.servedBy(images)).String(), "."))
+	case p.denies(c, to):
 		return string(to) + " is in deny"
 	case !p.Recommended[to.Family()].Allows(to):
 		return string(to) + " was recalled, or is ahead of what AWS recommends"
+	}
+	return ""
+}
+
+// whyNoUndo is a sentence on why amiferry does not take its own advance back, or "".
+func (p *planner) whyNoUndo(c Class) string {
+	if !c.advanced() {
+		return ""
+	}
+	g := p.group(c)
+	switch rollout.Decide(p.in.Sweep(), g).NoUndo {
+	case rollout.UndoOff:
+		return " rollbackOnFailure is off."
+	case rollout.UndoneOnce:
+		return " amiferry has rolled this release back once, and does not do so again."
+	case rollout.TargetHeld:
+		return " The class cannot go back: " + g.Return(g.Previous).Hold.Finding.Message + "."
+	case rollout.TargetFailed:
+		return " The class cannot go back: " + g.Previous + " has failed too."
+	}
+	if g.Served {
+		return " amiferry does not roll back unasked, since nodes have been Ready on it, and that would replace them."
 	}
 	return ""
 }

@@ -46,7 +46,7 @@ func (p *planner) selection(c Class) finding.Finding {
 	default:
 		f.State, f.Reason, f.Message, f.Next = finding.OK, finding.ImageInOrder, gives, ""
 	}
-	return f
+	return p.withFit(c, func(arch image.Arch, _ eksami.Flavor) image.Image { return chosen[arch] }, f)
 }
 
 // chosen picks for each architecture as Karpenter does: an image that is not deprecated, and then the newest.
@@ -73,7 +73,7 @@ func (c Class) unserved(chosen map[image.Arch]image.Image) (stranded, narrowed [
 	for _, pool := range c.Pools {
 		archs, named := pool.archs()
 		lacking := slices.DeleteFunc(slices.Clone(archs), func(arch image.Arch) bool { return chosen[arch].ID != "" })
-		inUse := slices.ContainsFunc(c.Claims, func(claim NodeClaim) bool {
+		inUse := slices.ContainsFunc(c.Claims, func(claim *NodeClaim) bool {
 			return claim.pool() == pool.Meta.Name && slices.Contains(lacking, claim.arch())
 		})
 		switch words := fmt.Sprintf("no %s image for pool %s", eksami.Join(lacking, " or "), pool.Meta.Name); {

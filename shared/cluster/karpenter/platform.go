@@ -1,7 +1,7 @@
 // Package karpenter keeps the image pins of an EKS cluster's EC2NodeClasses
 // current, and finds those that have stopped resolving. It observes the cluster,
 // SSM and EC2, plans with a pure function, and applies the plan. It copies
-// nothing, and leaves the replacing of nodes to Karpenter.
+// nothing, and leaves the replacing of working nodes to Karpenter.
 package karpenter
 
 import (
@@ -29,6 +29,7 @@ var (
 	Pools      = kube.Resource{Group: "karpenter.sh", Version: "v1", Plural: "nodepools"}
 	Claims     = kube.Resource{Group: "karpenter.sh", Version: "v1", Plural: "nodeclaims"}
 	Namespaces = kube.Resource{Version: "v1", Plural: "namespaces"}
+	Nodes      = kube.Resource{Version: "v1", Plural: "nodes"}
 )
 
 // systemNamespace is made with the cluster and cannot be deleted, so its UID names the cluster.
@@ -56,13 +57,17 @@ func (Platform) Detect(ctx context.Context, c *kube.Client) (found config.Cluste
 		return found, false, err
 	}
 	classes, err := kube.List[Class](ctx, c, Classes)
+	found.Name, found.Region = cmp.Or(discoveryTag(classes), "eks"), regionOf(c, classes)
+	return found, true, err
+}
+
+func discoveryTag(classes []Class) (name string) {
 	for _, class := range classes {
 		for _, term := range class.Spec.Subnets {
-			found.Name = cmp.Or(found.Name, term.Tags["karpenter.sh/discovery"])
+			name = cmp.Or(name, term.Tags["karpenter.sh/discovery"])
 		}
 	}
-	found.Name, found.Region = cmp.Or(found.Name, "eks"), regionOf(c, classes)
-	return found, true, err
+	return name
 }
 
 // regionOf is "" if neither a subnet nor the server's address shows it.
@@ -86,14 +91,18 @@ func (Platform) ID(ctx context.Context, c *kube.Client) (string, error) {
 
 // Rights implements cluster.Platform.
 func (Platform) Rights(c config.Cluster) []kube.Right {
-	onClasses := []string{"list"}
+	onClasses, onClaims := []string{"list"}, []string{"list"}
 	if c.Mode == config.Follow {
-		onClasses = append(onClasses, "patch")
+		onClasses, onClaims = append(onClasses, "patch"), append(onClaims, "delete")
+	}
+	if rollout.AwaitsCanary(c) {
+		onClasses, onClaims = append(onClasses, "delete", "create"), appendNew(onClaims, "delete", "create")
 	}
 	return []kube.Right{
 		{Resource: Classes, Verbs: onClasses},
 		{Resource: Pools, Verbs: []string{"list"}},
-		{Resource: Claims, Verbs: []string{"list"}},
+		{Resource: Claims, Verbs: onClaims},
+		{Resource: Nodes, Verbs: []string{"list"}},
 		{Resource: Namespaces, Name: systemNamespace, Verbs: []string{"get"}},
 	}
 }

@@ -3,7 +3,6 @@ package karpenter
 import (
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/amiferry/amiferry/shared/cluster/eksami"
 	"github.com/amiferry/amiferry/shared/image"
@@ -11,6 +10,7 @@ import (
 
 const (
 	labelArch = "kubernetes.io/arch"
+	labelType = "node.kubernetes.io/instance-type"
 	// The labels of instance types that begin so describe their accelerators.
 	labelGPU         = "karpenter.k8s.aws/instance-gpu-"
 	labelAccelerator = "karpenter.k8s.aws/instance-accelerator-"
@@ -27,7 +27,7 @@ func (c Class) ref() classRef { return classRef{Classes.Group, c.Meta.Name} }
 type requirement struct {
 	Key      string   `json:"key"`
 	Operator string   `json:"operator"`
-	Values   []string `json:"values"`
+	Values   []string `json:"values,omitempty"`
 }
 
 type budget struct {
@@ -83,7 +83,7 @@ func (p Pool) flavor() eksami.Flavor {
 	for _, r := range p.Spec.Template.Spec.Requirements {
 		present := slices.Contains([]string{"In", "Exists", "Gt", "Gte"}, r.Operator)
 		listsTypes := r.Operator == "In" && len(r.Values) > 0 && slices.Contains([]string{
-			"karpenter.k8s.aws/instance-category", "karpenter.k8s.aws/instance-family", "node.kubernetes.io/instance-type",
+			"karpenter.k8s.aws/instance-category", "karpenter.k8s.aws/instance-family", labelType,
 		}, r.Key)
 		allBegin := func(prefixes ...string) bool {
 			return listsTypes && !slices.ContainsFunc(r.Values, func(value string) bool {
@@ -105,45 +105,22 @@ func archOf(label string) image.Arch {
 	return arch
 }
 
-// NodeClaim is one node, or the launch of one.
-type NodeClaim struct {
-	Meta struct {
-		Name    string    `json:"name"`
-		Created time.Time `json:"creationTimestamp"`
-		Deleted time.Time `json:"deletionTimestamp"`
-		// A large cluster has thousands of claims, each with dozens of labels.
-		Labels struct {
-			Pool         string `json:"karpenter.sh/nodepool"`
-			Arch         string `json:"kubernetes.io/arch"`
-			GPUs         string `json:"karpenter.k8s.aws/instance-gpu-count"`
-			Accelerators string `json:"karpenter.k8s.aws/instance-accelerator-count"`
-		} `json:"labels"`
-	} `json:"metadata"`
-	Spec struct {
-		Class classRef `json:"nodeClassRef"`
-	} `json:"spec"`
-	Status struct {
-		ImageID    string     `json:"imageID"`
-		NodeName   string     `json:"nodeName"`
-		Conditions conditions `json:"conditions"`
-	} `json:"status"`
-}
+func (p Pool) health() condition { return p.Status.Conditions.get("NodeRegistrationHealthy") }
 
-func (c NodeClaim) pool() string { return c.Meta.Labels.Pool }
-
-func (c NodeClaim) arch() image.Arch { return archOf(c.Meta.Labels.Arch) }
-
-func (c NodeClaim) flavor() eksami.Flavor {
-	switch {
-	case c.Meta.Labels.GPUs != "":
-		return eksami.Nvidia
-	case c.Meta.Labels.Accelerators != "":
-		return eksami.Neuron
+// types lists the instance types that it is limited to by name.
+func (p Pool) types() (names []string) {
+	for _, r := range p.Spec.Template.Spec.Requirements {
+		if r.Key == labelType && r.Operator == "In" {
+			names = append(names, r.Values...)
+		}
 	}
-	return eksami.Standard
+	return names
 }
 
-const initialized = "Initialized"
-
-// joined reports whether its node has registered and become ready.
-func (c NodeClaim) joined() bool { return c.Status.Conditions.get(initialized).isTrue() }
+// poolNamed is the zero Pool if the class has none of that name.
+func (c Class) poolNamed(name string) (pool Pool) {
+	if i := slices.IndexFunc(c.Pools, func(p Pool) bool { return p.Meta.Name == name }); i >= 0 {
+		pool = c.Pools[i]
+	}
+	return pool
+}

@@ -1,16 +1,12 @@
 package karpenter
 
 import (
-	"cmp"
 	"context"
 	"path"
 	"slices"
 
-	"github.com/amiferry/amiferry/shared/client/ledger"
-	"github.com/amiferry/amiferry/shared/client/parallel"
 	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/cluster/converge"
-	"github.com/amiferry/amiferry/shared/cluster/eksami"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 	"github.com/amiferry/amiferry/shared/finding"
 )
@@ -28,19 +24,25 @@ type run struct {
 	stored Memory
 	// changed says that the run has done something that a person is told of.
 	changed bool
+	rounds  int
+	// nodes are by name. someInstance is one of theirs, whose tags name the cluster.
+	nodes        map[string]node
+	someInstance string
+	// running holds, by name, the canaries that the run has seen or made. One that has gone since is nil.
+	running map[string]*cluster.CanaryMachine
 }
 
 // Command implements cluster.Commander.
 func (p Platform) Command(ctx context.Context, req cluster.Request, cmd rollout.Command) (cluster.Outcome, error) {
-	r := &run{Platform: p, Request: req, s: newSnapshot(p.Clock.Now(), req.Settings)}
+	r := &run{Platform: p, Request: req, s: newSnapshot(p.Clock.Now(), req.Settings), running: map[string]*cluster.CanaryMachine{}}
 	r.s.Gates, r.s.Scope, r.images = req.Gates, req.Scope(cmd), p.imageReader(&r.s, !req.DryRun)
-	result, err := converge.Run(ctx, converge.Loop{
-		Clock: p.Clock, Codec: codec, Command: cmd, DryRun: req.DryRun, Recheck: req.Recheck,
+	result, err := converge.Run(ctx, req.Loop(converge.Loop{
+		Clock: p.Clock, Codec: codec, Command: cmd, DryRun: req.DryRun,
 		Edit: func(object, alias string) string { return editFor(path.Base(object), alias) },
 		ShowWriters: func(object string) string {
 			return finding.Command("kubectl", "get", object, "-o", "yaml", "--show-managed-fields")
 		},
-	}, r)
+	}), r)
 	if !result.Planned {
 		r.plan = Plan{}
 	}
@@ -48,6 +50,7 @@ func (p Platform) Command(ctx context.Context, req cluster.Request, cmd rollout.
 	out := cluster.Outcome{
 		Findings: result.Findings, Broken: r.plan.Broken, Images: r.plan.Boots, Releases: r.plan.Releases,
 		Unchecked: r.s.unchecked(), Applied: map[string]string{}, Proposals: r.plan.Proposals, Writes: result.Writes, Doubt: r.s.LedgerErr,
+		Canary: r.plan.Canary && !req.DryRun && !req.ForEdit, Canaries: r.leftRunning(),
 	}
 	if result.Planned {
 		out.Workers = r.s.workers()
@@ -79,11 +82,27 @@ func (r *run) Observe(ctx context.Context) (view converge.View, err error) {
 	if first {
 		r.findMemory(ctx)
 	}
+	// After a canary's verdict come a class's marks and then its pin, each in a round of its own.
+	const canaryRounds = 5
+	r.rounds++
+	s.LastRounds = r.rounds > canaryRounds
+	r.noteRunning()
 	var groups []converge.Group
 	for _, c := range s.Classes {
 		groups = append(groups, converge.Group{Object: c.Object(), Value: c.selector(), Previous: c.Marks.Previous, Marks: c.Marks})
 	}
-	return converge.View{Now: s.Now, Groups: slices.Values(groups)}, nil
+	return converge.View{Now: s.Now, Groups: slices.Values(groups), Gone: r.gone}, nil
+}
+
+// gone reports whether a claim or a canary that a step deletes has gone, or is going.
+func (r *run) gone(object string) bool {
+	name := path.Base(object)
+	for claim := range r.s.allClaims() {
+		if claim.Meta.Name == name && claim.Meta.Deleted.IsZero() {
+			return false
+		}
+	}
+	return !slices.ContainsFunc(r.s.Canaries, func(c Canary) bool { return c.Name == name && c.live() })
 }
 
 // Plan implements converge.Driver.
@@ -97,7 +116,7 @@ func (r *run) Plan(ctx context.Context, late []Step) (plan converge.Plan[Step], 
 	}
 	// A person who waits is told that the change has taken effect, if it does so soon.
 	awaited := slices.ContainsFunc(r.plan.Findings, func(f finding.Finding) bool { return f.Reason == finding.AwaitingKarpenter })
-	return converge.Plan[Step]{Steps: r.plan.Steps, Findings: r.plan.Findings, Settling: r.Patient && r.changed && awaited}, nil
+	return converge.Plan[Step]{Steps: r.plan.Steps, Findings: r.plan.Findings, Settling: r.plan.Settling || r.Patient && r.changed && awaited}, nil
 }
 
 func (r *run) lookUpAndPlan(ctx context.Context) (Plan, error) {
@@ -108,6 +127,8 @@ func (r *run) lookUpAndPlan(ctx context.Context) (Plan, error) {
 	if err := r.locate(r.Client, s); err != nil {
 		return Plan{}, err
 	}
+	r.linkNodes(ctx)
+	r.readEnds(ctx)
 	plan, err := r.images.plan(ctx, MakePlan)
 	if err == nil && s.Earlier == nil && len(s.Settings.After) > 0 && (s.behind() || s.Scope.ForEdit) {
 		s.Earlier = r.Gates.Earlier(ctx)
@@ -116,45 +137,7 @@ func (r *run) lookUpAndPlan(ctx context.Context) (Plan, error) {
 	return plan, err
 }
 
-type classPatch struct {
-	Metadata struct {
-		ResourceVersion string        `json:"resourceVersion"`
-		Annotations     rollout.Patch `json:"annotations"`
-	} `json:"metadata"`
-	Spec struct {
-		Terms []Term `json:"amiSelectorTerms"`
-	} `json:"spec,omitzero"`
-}
-
-// Apply implements converge.Driver.
-func (r *run) Apply(ctx context.Context, steps []Step) converge.Applied {
-	errs := parallel.MapLimit(converge.ParallelWrites, steps, func(step Step) error {
-		if step.Marks == nil {
-			return nil
-		}
-		var patch classPatch
-		patch.Metadata.ResourceVersion, patch.Metadata.Annotations = step.ResourceVersion, encodeMarks(step.UID, *step.Marks)
-		if step.Finding.To != "" {
-			patch.Spec.Terms = []Term{{Alias: eksami.Alias(step.Finding.To)}}
-		}
-		return r.Client.Patch(ctx, Classes, step.Name, patch)
-	})
-	var landed []Step
-	for i, step := range steps {
-		if errs[i] == nil {
-			landed = append(landed, step)
-		}
-	}
-	stored := r.landed(ctx, landed)
-	for i, step := range steps {
-		if step.Marks == nil && !stored {
-			errs[i] = cmp.Or(r.s.LedgerErr, ledger.ErrNotStored)
-		}
-	}
-	return converge.Applied{Errs: errs}
-}
-
-func (r *run) landed(ctx context.Context, steps []Step) (stored bool) {
-	r.changed = r.changed || slices.ContainsFunc(steps, func(step Step) bool { return step.Done != "" })
-	return r.rememberLanded(ctx, steps)
+// leftRunning gives the canaries that only amiferry will end soon.
+func (r *run) leftRunning() *cluster.Canaries {
+	return cluster.LeftRunning(r.record, r.s.Region, r.running)
 }

@@ -1,15 +1,19 @@
 package karpenter
 
 import (
+	"iter"
 	"slices"
 	"time"
 
+	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/cluster/eksami"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
+	"github.com/amiferry/amiferry/shared/image/compat"
+	"github.com/amiferry/amiferry/shared/job/bootcheck"
 )
 
 // Snapshot is all that a plan is made from.
@@ -19,11 +23,28 @@ type Snapshot struct {
 	Settings  config.Cluster
 	Scope     rollout.Scope
 	Classes   []Class
+	// Specs holds the classes' specs by their shape.
+	Specs    map[string]rawSpec
+	Canaries []Canary
+	// NodesErr says why no Node could be read.
+	NodesErr error
+	// Ended holds, by pool, the instances that have ended. EndedErr and CanariesErr say why EC2 could not be asked about those, or about a canary's.
+	Ended                 map[string][]cloud.Instance
+	EndedErr, CanariesErr error
+	// Created holds what came of each part of a canary that this run tried to create.
+	Created map[string]error
+	// LastRounds says that the run is nearly over, so that a canary's next step is left to another.
+	LastRounds bool
 
 	// The catalog's LedgerErr also says that Memory may lack a failure.
 	eksami.Catalog
 	// Matches holds, by Term.String, what each term that is no alias selects.
 	Matches map[string]Match
+	// Sized holds, by id, the images for which a volume seemed too small.
+	Sized map[string]bootcheck.Sized
+	// Types holds those that pools name.
+	Types    compat.Types
+	TypesErr error
 
 	Memory Memory
 	Gates  cluster.Gates
@@ -33,8 +54,31 @@ type Snapshot struct {
 }
 
 func newSnapshot(now time.Time, settings config.Cluster) Snapshot {
-	return Snapshot{Now: now, Wall: now, Settings: settings, Catalog: eksami.NewCatalog(settings.Region), Matches: map[string]Match{}, Retried: map[string]bool{}}
+	return Snapshot{
+		Now: now, Wall: now, Settings: settings, Catalog: eksami.NewCatalog(settings.Region),
+		Matches: map[string]Match{}, Sized: map[string]bootcheck.Sized{}, Created: map[string]error{}, Retried: map[string]bool{},
+	}
 }
+
+// allClaims yields those that have an instance, and the canaries'.
+func (s Snapshot) allClaims() iter.Seq[*NodeClaim] {
+	return func(yield func(*NodeClaim) bool) {
+		for _, c := range s.Classes {
+			for _, claim := range c.Claims {
+				if !yield(claim) {
+					return
+				}
+			}
+		}
+		for _, c := range s.Canaries {
+			if c.Claim != nil && !yield(c.Claim) {
+				return
+			}
+		}
+	}
+}
+
+func (s Snapshot) nodesForbidden() bool { return finding.Is(s.NodesErr, finding.ClusterForbidden) }
 
 // Match is the available images of one term.
 type Match struct {
@@ -56,6 +100,9 @@ func (s Snapshot) unchecked() (reasons []finding.Reason) {
 		if recommended.Fresh || s.LedgerErr != nil {
 			reasons = appendNew(reasons, finding.EditProposed, finding.PinNotRecommended, finding.FailedEarlier, finding.ImageFailed)
 		}
+	}
+	if s.EndedErr != nil || s.NodesErr != nil && !s.nodesForbidden() {
+		reasons = append(reasons, finding.NodesNotJoining)
 	}
 	return appendNew(reasons, rollout.Unheard(s.Earlier)...)
 }

@@ -17,7 +17,7 @@ func (p *planner) releases() []rollout.Progress {
 		family := c.Alias().Family()
 		for _, v := range c.variants() {
 			kinds[family] = appendNew(kinds[family], v)
-			stages.Run(c.running().On(v), slices.ContainsFunc(c.Claims, func(claim NodeClaim) bool { return c.variantOf(claim) == v }))
+			stages.Run(c.running().On(v), slices.ContainsFunc(c.Claims, func(claim *NodeClaim) bool { return c.variantOf(claim) == v }))
 		}
 	}
 	for _, key := range p.Learnt.Joined {

@@ -52,9 +52,8 @@ func (c Class) booted() (keys []string) {
 
 // learnAbandoned lists the releases that the whole cluster has gone back from, and some classes on each of the others.
 func (s Snapshot) learnAbandoned() (abandoned, excused []string, namedBy map[string][]string) {
-	named, left := map[eksami.Family][]string{}, slices.Clone(s.Memory.Abandoned)
-	excused, namedBy = s.Memory.Excused, map[string][]string{}
-	ranOn := map[string]string{}
+	named, witnesses, ranOn := map[eksami.Family][]string{}, map[string][]rollout.Witness{}, map[string]string{}
+	namedBy = map[string][]string{}
 	for release, uids := range s.Memory.NamedBy {
 		for _, uid := range uids {
 			ranOn[uid] = release
@@ -72,20 +71,24 @@ func (s Snapshot) learnAbandoned() (abandoned, excused []string, namedBy map[str
 		for _, key := range c.Marks.Joined {
 			ran = append(ran, string(releaseIn(key)))
 		}
-		for _, earlier := range ran {
-			switch {
-			case earlier == "" || slices.Contains(excused, earlier):
-			case s.excuses(eksami.Alias(earlier)):
-				excused = appendNew(excused, earlier)
-			case c.Marks.LeftByChoice(earlier, string(c.Alias())):
-				left = appendNew(left, earlier)
+		for _, earlier := range appendNew(nil, ran...) {
+			// One witness against a release is enough.
+			w := rollout.Witness{Marks: c.Marks, Value: string(c.Alias())}
+			if earlier != "" && (witnesses[earlier] == nil || rollout.Exodus{Release: earlier}.Rejects(w)) {
+				witnesses[earlier] = []rollout.Witness{w}
 			}
 		}
 	}
-	abandoned = slices.DeleteFunc(left, func(release string) bool {
-		return !rollout.Abandoned(release, named[eksami.Alias(release).Family()], true, slices.Contains(s.Memory.Abandoned, release), eksami.Newer)
-	})
-	excused = slices.DeleteFunc(slices.Clone(excused), func(release string) bool { return namedBy[release] != nil })
+	for _, release := range appendNew(s.Memory.Abandoned, slices.Concat(s.Memory.Excused, slices.Sorted(maps.Keys(witnesses)))...) {
+		was, alias := rollout.Departure{Abandoned: slices.Contains(s.Memory.Abandoned, release), Excused: slices.Contains(s.Memory.Excused, release)}, eksami.Alias(release)
+		now := was.After(rollout.Exodus{Release: release, Named: named[alias.Family()], Excuse: s.excuses(alias), Witnesses: witnesses[release]}, eksami.Newer)
+		if now.Abandoned {
+			abandoned = append(abandoned, release)
+		}
+		if now.Excused {
+			excused = append(excused, release)
+		}
+	}
 	return eksami.Newest(abandoned), eksami.Newest(excused), namedBy
 }
 
@@ -96,7 +99,7 @@ func (s Snapshot) excuses(release eksami.Alias) bool {
 			return true
 		}
 	}
-	return s.denies(release)
+	return s.policy().Denies(release)
 }
 
 // learnJoined lists what has given the cluster a node, in the families that it still runs.
@@ -119,12 +122,20 @@ func (s Snapshot) learnJoined(abandoned []string) (joined []string) {
 // maxJoined leaves room for a few variants of each release.
 const maxJoined = 3 * eksami.MaxListed
 
-// failing gives the failures that a class's pools show now.
+// failing gives the failures that a class and its pools show now.
 func (s Snapshot) failing(c Class) map[string]rollout.Failure {
 	if c.running() == "" || c.ignored() {
 		return nil
 	}
 	found := map[string]rollout.Failure{}
+	// A policy that denies a class which has never worked says nothing of its release.
+	if why := c.refusal(); why != "" && s.inEffect(c) && !s.served(c) && (c.advanced() || slices.ContainsFunc(c.Claims, (*NodeClaim).joined)) {
+		for _, v := range c.variants() {
+			failure := rollout.NewFailure(s.Now, finding.ImageFailed, "Karpenter may not launch class "+c.Meta.Name+" ("+why+").")
+			failure.Image = s.Images[c.Alias()][v].ID
+			found[verdictKey(c.running().On(v))] = failure
+		}
+	}
 	for _, pool := range c.Pools {
 		cause, cleared := s.trouble(c, pool)
 		if cause == "" || cleared {
@@ -150,7 +161,13 @@ func (s Snapshot) learnVerdicts(joined []string, failing map[string]rollout.Fail
 		}
 	}
 	disproved := func(key string, f rollout.Failure) bool {
-		return slices.Contains(joined, key) || s.givesNodes(releaseIn(key), f)
+		return slices.Contains(joined, key) || f.ByCanary && len(s.Memory.Canaries.Passed[key]) > 0 || s.givesNodes(releaseIn(key), f)
+	}
+	for _, subject := range slices.Sorted(maps.Keys(s.Memory.Canaries.Tries)) {
+		key, _ := subject.parts()
+		if f := s.Memory.Canaries.Tries[subject].Failure; f.Reason != "" && !disproved(key, f) {
+			all = all.merged(Verdicts{key: {Failure: f}})
+		}
 	}
 	for key, f := range failing {
 		if !all[key].Failed() && !s.Retried[key] && !disproved(key, f) {
@@ -171,9 +188,9 @@ func (s Snapshot) learnVerdicts(joined []string, failing map[string]rollout.Fail
 // givesNodes reports whether the image or the pool that failed has a Ready node of the release, even in a class that has left it.
 func (s Snapshot) givesNodes(release eksami.Alias, f rollout.Failure) bool {
 	return slices.ContainsFunc(s.Classes, func(c Class) bool {
-		return slices.ContainsFunc(c.Claims, func(claim NodeClaim) bool {
+		return slices.ContainsFunc(c.Claims, func(claim *NodeClaim) bool {
 			id := claim.Status.ImageID
-			return (id == f.Image || claim.pool() == f.Pool && c.releaseOf(id) == release) && claim.joined()
+			return (id == f.Image || f.Pool != "" && claim.pool() == f.Pool && c.releaseOf(id) == release) && claim.joined()
 		})
 	})
 }
@@ -190,10 +207,30 @@ func (p *planner) withVerdicts(c Class, m rollout.Marks) rollout.Marks {
 	return m
 }
 
-// against lists the failures of a class's own release, and of newer ones.
-func (p *planner) against(c Class) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(p.Learnt.Verdicts)), func(key string) bool {
-		release := releaseIn(key)
-		return !p.Learnt.Verdicts[key].Failed() || !release.Same(c.Alias()) && !release.Newer(c.Alias())
-	})
+// findUnmarked gives the canaries' failures that only the ledger holds.
+func (p *planner) findUnmarked() map[string]bool {
+	unmarked := map[string]bool{}
+	for key, v := range p.Learnt.Verdicts {
+		if v.Failed() && v.Failure.ByCanary && !slices.ContainsFunc(p.Classes, func(c Class) bool { return c.Marks.Failed[key].Reason != "" }) {
+			unmarked[key] = true
+		}
+	}
+	return unmarked
+}
+
+// against lists the failures of a class's own release and of newer ones, and the canaries of its own that have failed or were blocked.
+func (p *planner) against(c Class) (keys []string) {
+	for key, v := range p.Learnt.Verdicts {
+		if v.Failed() {
+			keys = append(keys, key)
+		}
+	}
+	for subject := range p.Memory.Canaries.Tries {
+		key, shape := subject.parts()
+		if try := p.try(subject); shape == c.Shape && try.Number > 0 && (try.Failure.Reason != "" || !try.Pending && p.liveCanary(subject) == nil) {
+			keys = appendNew(keys, key)
+		}
+	}
+	slices.Sort(keys)
+	return slices.DeleteFunc(keys, func(key string) bool { return !releaseIn(key).Same(c.Alias()) && !releaseIn(key).Newer(c.Alias()) })
 }

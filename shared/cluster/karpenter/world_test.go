@@ -18,6 +18,8 @@ import (
 
 const (
 	day = 24 * time.Hour
+	// defaultCanary stands in a cluster's settings for the absence of the key.
+	defaultCanary = "canary: default"
 
 	r0, r1, r2, r3, r4 = "al2023@v20260801", "al2023@v20260825", "al2023@v20260901", "al2023@v20260908", "al2023@v20260915"
 )
@@ -30,7 +32,12 @@ type world struct {
 	all  []rig.EKS
 }
 
+// entry has no canary unless the settings speak of one, so that a test of something else sees a pin move in one sweep.
 func entry(name, settings string) string {
+	if !strings.Contains(settings, "canary") {
+		settings = "canary: false, " + settings
+	}
+	settings = strings.Replace(settings, defaultCanary, "", 1)
 	return "{name: " + name + ", kind: karpenter, region: eu-west-1, eksCluster: " + name + ", " + settings + "}"
 }
 

@@ -99,7 +99,7 @@ func (n Note) applyTo(trials Trials) (current bool) {
 		return true
 	}
 	t := trials[n.Image]
-	current, t.Canary = t.Canary.ticket("") == n.Replaces.ticket(""), n.Attempt
+	current, t.Canary = t.Canary.Ticket("") == n.Replaces.Ticket(""), n.Attempt
 	trials[n.Image] = t
 	return current
 }

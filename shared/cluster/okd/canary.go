@@ -1,49 +1,26 @@
 package okd
 
 import (
-	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/amiferry/amiferry/shared/cluster/rollout"
 )
 
 const labelCluster = "machine.openshift.io/cluster-api-cluster"
 
-// attempt is one try at a canary. It is recorded before the Machine is made, so that no second run makes another.
-type attempt struct {
-	Number int       `json:"attempt"`
-	At     time.Time `json:"at"`
-	// Pending is set until the Machine is known to have been made. Until then the try is not spent.
-	Pending bool `json:"pending,omitempty"`
-	// Blocked says why it gave no verdict.
-	Blocked string `json:"blocked,omitempty"`
-	// Forbidden says that amiferry had no right to make the Machine.
-	Forbidden bool `json:"forbidden,omitempty"`
-}
-
-// ticket is what a canary was made for. Its name is a digest of that, and so was never used before.
-func (a attempt) ticket(id string) string {
-	return fmt.Sprintf("%s %d %s", id, a.Number, a.At.UTC().Format(time.RFC3339Nano))
-}
-
-func canaryName(ticket string) string {
-	return fmt.Sprintf("amiferry-canary-%x", sha256.Sum256([]byte(ticket)))[:32]
-}
-
-// asCanary is the proof that amiferry made a Machine. Anyone may set the label,
-// and a copy has the annotation too, but only the original has the name that goes with it.
+// asCanary reports whether amiferry made a Machine as a canary of its image.
 func asCanary(meta metadata, imageID string) (attempted time.Time, ok bool) {
-	ticket := meta.Annotations[AnnotationCanary]
-	if meta.Labels[LabelCanary] == "" || !strings.HasPrefix(ticket, imageID+" ") || meta.Name != canaryName(ticket) {
+	subject, a, ok := rollout.ReadTicket(meta.Name, meta.Labels[LabelCanary], meta.Annotations[AnnotationCanary])
+	if !ok || subject != imageID {
 		return attempted, false
 	}
-	attempted, _ = time.Parse(time.RFC3339Nano, ticket[strings.LastIndex(ticket, " ")+1:])
-	return attempted, true
+	return a.At, true
 }
 
 // canaryLabels has the one label that the webhook would add anyway, and none of a set's others.
@@ -75,7 +52,7 @@ func (s Snapshot) wouldAdopt() string {
 
 // canaryMachine takes only the provider spec from the set's template: its
 // labels would get it adopted, and its lifecycle hooks would block its deletion.
-func (s Snapshot) canaryMachine(set MachineSet, id string, a attempt) json.RawMessage {
+func (s Snapshot) canaryMachine(set MachineSet, id string, a rollout.Attempt) json.RawMessage {
 	var provider, placement map[string]json.RawMessage
 	_ = json.Unmarshal(set.RawSpec, &provider) // it was read before
 	provider["ami"] = nest([]string{"id"}, id)
@@ -95,5 +72,5 @@ func (s Snapshot) canaryMachine(set MachineSet, id string, a attempt) json.RawMe
 "metadata": {"name": %q, "labels": %s, "annotations": {%q: %q, "machine.openshift.io/exclude-node-draining": ""}},
 "spec": {"metadata": {"labels": {%[5]q: "true", "node.kubernetes.io/exclude-from-external-load-balancers": ""}},
 "taints": [{"key": %[5]q, "effect": "NoExecute"}], "providerSpec": {"value": %s}}}`,
-		canaryName(a.ticket(id)), nest(nil, s.canaryLabels()), AnnotationCanary, a.ticket(id), LabelCanary, nest(nil, provider))
+		rollout.CanaryName(a.Ticket(id)), nest(nil, s.canaryLabels()), AnnotationCanary, a.Ticket(id), LabelCanary, nest(nil, provider))
 }

@@ -224,21 +224,17 @@ func TestNoCanaryThatASetWouldAdopt(t *testing.T) {
 	w.wantCanaries(0, 0)
 }
 
-func TestNoCanaryWhereNothingIsWritten(t *testing.T) {
-	for mode, want := range map[config.Mode]string{config.Report: "warning NewRelease a >copy-now", config.Propose: "warning EditProposed a >copy-now"} {
-		t.Run(string(mode), func(t *testing.T) {
-			w := gatedWorld(t, func(c *config.Cluster) { c.Canary, c.Mode = new(true), mode })
-			w.wantRun(want)
-			w.wantText("No canary is made")
-			w.wantCanaries(0, 0)
-		})
-	}
+func TestNoCanaryInReportMode(t *testing.T) {
+	w := gatedWorld(t, func(c *config.Cluster) { c.Canary, c.Mode = new(true), config.Report })
+	w.wantRun("warning NewRelease a >copy-now")
+	w.wantText("No canary is made")
+	w.wantCanaries(0, 0)
 }
 
 func TestCanaryRights(t *testing.T) {
 	for c, want := range map[*config.Cluster]bool{
 		{Mode: config.Follow}: true, {Mode: config.Follow, Canary: new(false)}: false, {Mode: config.Repair}: false,
-		{Mode: config.Repair, Canary: new(true)}: true, {Mode: config.Propose, Canary: new(true)}: false, {Mode: config.Report}: false,
+		{Mode: config.Repair, Canary: new(true)}: true, {Mode: config.Propose}: false, {Mode: config.Propose, Canary: new(true)}: true, {Mode: config.Report}: false,
 	} {
 		if rights := fmt.Sprint(fleet.Rights(*c)); strings.Contains(rights, "create") != want || !strings.Contains(rights, "nodes") {
 			t.Errorf("%+v gets %s", c, rights)

@@ -5,12 +5,10 @@ import (
 	"strings"
 
 	"github.com/amiferry/amiferry/shared/client/admission"
+	"github.com/amiferry/amiferry/shared/cluster/rollout"
 )
 
 const (
-	// canaryNames matches what canaryName makes, and no name that a set gives its Machines.
-	canaryNames = "^amiferry-canary-[0-9a-f]{16}$"
-
 	roleLabel = "machine.openshift.io/cluster-api-machine-role"
 	typeLabel = "machine.openshift.io/cluster-api-machine-type"
 )
@@ -36,7 +34,7 @@ func machineVariables(machine string) []admission.Variable {
 		{Name: "labels", Expression: "variables.machine.metadata.?labels.orValue({})"},
 		{Name: "owners", Expression: "variables.machine.metadata.?ownerReferences.orValue([])"},
 		{Name: "canary", Expression: all(
-			"variables.machine.metadata.name.matches('"+canaryNames+"')",
+			"variables.machine.metadata.name.matches('"+rollout.CanaryNames+"')",
 			"'"+LabelCanary+"' in variables.labels",
 			"'"+AnnotationCanary+"' in variables.machine.metadata.?annotations.orValue({})",
 		)},

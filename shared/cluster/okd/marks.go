@@ -41,8 +41,8 @@ func (p *planner) marks(set MachineSet) rollout.Marks {
 
 func (s MachineSet) previous() AMI { return rollout.FromJSON[AMI](s.Marks.Previous) }
 
-func (s MachineSet) attempts() map[string]attempt {
-	return rollout.FromJSON[map[string]attempt](s.Marks.Canary)
+func (s MachineSet) attempts() map[string]rollout.Attempt {
+	return rollout.FromJSON[map[string]rollout.Attempt](s.Marks.Canary)
 }
 
 func (s MachineSet) pinnedUnasked() bool {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/client/ledger"
+	"github.com/amiferry/amiferry/shared/cluster/rollout"
 )
 
 func (p Platform) trials() ledger.Table[Trials] {
@@ -79,7 +80,7 @@ func (s *Snapshot) linkNodes(nodes map[string]node) {
 			m.Node = nodeGone
 		case n.ready:
 			m.Node = nodeReady
-		case n.since.Sub(m.LaunchedAt) > joinTime && n.since.Sub(n.created) > joinTime:
+		case n.since.Sub(m.LaunchedAt) > rollout.JoinTime && n.since.Sub(n.created) > rollout.JoinTime:
 			m.Node, m.LostAt = nodeLost, n.since
 		default:
 			m.Node = nodeNotReady

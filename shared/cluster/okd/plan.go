@@ -66,7 +66,7 @@ type planner struct {
 	// chosen is chosenCopies, which is the same for every set.
 	chosen func() []string
 	// attempts is markedAttempts, and canaries canaryIndexes.
-	attempts func() []map[string]attempt
+	attempts func() []map[string]rollout.Attempt
 	canaries func() []int
 	// wants is distinctWants.
 	wants func() []want

@@ -1,26 +1,11 @@
 package okd
 
 import (
-	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 	"github.com/amiferry/amiferry/shared/finding"
-)
-
-const (
-	maxCanaries = 3
-	// canaryPause is the time between two attempts, and launchTime how long one may wait for capacity.
-	canaryPause = 30 * time.Minute
-	launchTime  = 10 * time.Minute
-	// longestLife is under the hour after which the cluster alerts on a Machine with no node.
-	longestLife = launchTime + 2*joinTime
-	// deleteTime is ample for an instance to end.
-	deleteTime = 30 * time.Minute
-	// createTime is ample for a run to get from recording an attempt to making its Machine.
-	createTime = time.Minute
 )
 
 // recordSet is the set that holds the cluster's records of canaries. If Git owns every set, the ledger does.
@@ -33,30 +18,28 @@ func (p *planner) recordSet() (MachineSet, bool) {
 }
 
 // needsCanaries reports whether advances wait for a canary, be it this run's or another's.
-func (p *planner) needsCanaries() bool { return p.Settings.BootsCanary() && p.Settings.Mode.Writes() }
+func (p *planner) needsCanaries() bool { return rollout.AwaitsCanary(p.Settings) }
 
-// noteGated is told of each set that a gate keeps from an image, and decides whether that calls for a canary.
-func (p *planner) noteGated(set MachineSet, id string, hold rollout.Hold) {
-	p.gated[id] = true
-	// A ledger that is lost or down closes an earlier gate for a while, which must not cost a canary that is booting.
-	booting := !hold.Rejected && p.liveCanary(id) >= 0 && !p.Trials[id].Joined && (p.needsCanaries() || p.Scope.ForEdit)
-	if hold.Stage == rollout.Canary || booting {
-		p.needCanary[id] = append(p.needCanary[id], set)
+// noteGated is told of each set that a gate keeps from an image.
+func (p *planner) noteGated(set MachineSet, o rollout.Offer) {
+	p.gated[o.Value] = true
+	if p.in().CanaryDue(o) {
+		p.needCanary[o.Value] = append(p.needCanary[o.Value], set)
 	}
 }
 
 // proveForLater boots the wanted release even if the sets have it already, where
 // they are idle and a later cluster waits for a node.
 func (p *planner) proveForLater() {
-	if !p.Gates.Followed || !p.needsCanaries() || p.Scope.ForEdit || p.LedgerErr != nil || p.Scope.DenyInDoubt {
+	if !p.Gates.Followed || !p.needsCanaries() {
 		return
 	}
 	for _, set := range p.Sets {
 		id, v := set.Spec.AMI.ID, p.judge(set)
-		l, t := v.current, p.Trials[id]
-		idle := p.nodes(set) == 0
-		if v.action != skip && !v.broken() && idle && l.isDefault() && l.version == v.want.source.Release && !l.denied && !t.Joined && !t.Failed() && !p.misfit(set, l).Fails() &&
-			(p.liveCanary(id) >= 0 || p.Scope.MayTry(p.offer(set, id, l))) {
+		l := v.current
+		idle := v.action != skip && !v.broken() && p.nodes(set) == 0
+		wanted := l.isDefault() && l.version == v.want.source.Release && !l.denied && !p.Trials[id].Failed()
+		if idle && wanted && p.in().ProofDue(p.offer(set, id, l), p.Gates.Followed) && !p.misfit(set, l).Fails() {
 			p.needCanary[id] = append(p.needCanary[id], set)
 			p.stages.At(rollout.Canary, coreOS(l.version, l.Arch))
 		}
@@ -76,13 +59,7 @@ func (p *planner) runCanaries(sawAll bool) {
 		if !m.Canary || p.handled[m.Object()] || !sawAll && !t.Joined && !t.Failed() && p.needCanary[m.AMI.ID] == nil {
 			continue
 		}
-		// The verdict is recorded first: it would be lost with the Machine. But a
-		// set that takes no patch must not keep the canary running.
-		if p.recordVerdict(m.AMI.ID) && !m.Deleting && p.Now.Sub(m.Created) <= longestLife {
-			p.plan.Canary = true
-		} else {
-			p.deleteCanary(m)
-		}
+		p.retire(m, p.recordVerdict(m.AMI.ID))
 	}
 	// A canary that went in a pause has left its verdict in the ledger alone.
 	for _, set := range p.Sets {
@@ -101,7 +78,7 @@ func (p *planner) recordVerdict(id string) (pending bool) {
 	case !p.unrecorded(id):
 		return false
 	case !ok:
-		return !p.TrialsStored && p.Scope.Writes()
+		return !p.TrialsStored && p.in().TendsCanaries()
 	}
 	if !p.patched[recordSet.Object()] && p.once("verdict "+id) {
 		p.do(markStep(recordSet, withVerdict(recordSet.Marks, id, p.Trials[id]), planned(recordSet.Object(), finding.CanaryDeleted, "The verdict of the canary of "+id+" will be recorded here."), ""))
@@ -113,26 +90,20 @@ func (p *planner) recordVerdict(id string) (pending bool) {
 func (p *planner) clearCanaries() {
 	for _, m := range p.Machines {
 		if m.Canary {
-			p.deleteCanary(m)
+			p.retire(m, false)
 		}
 	}
 }
 
-func (p *planner) deleteCanary(m Machine) {
-	if p.Scope.ForEdit {
-		return // the run that made it deletes it
+func (p *planner) retire(m Machine, unrecorded bool) {
+	switch remove, wait, f := p.in().Retire(rollout.SpentCanary{
+		Ref: m.Object(), Describe: oc("describe", m.Object()), Delete: oc("delete", m.Object()), Created: m.Created, Deleted: m.Deleted, Unrecorded: unrecorded,
+	}); {
+	case wait:
+		p.plan.Canary = true
+	case remove:
+		p.do(deleteStep(m, f, ""))
+	case f.Reason != "":
+		p.add(f)
 	}
-	if m.Deleting {
-		if p.Now.Sub(m.Deleted) > deleteTime {
-			p.say(m.Object(), finding.Attention, finding.CanaryDeleted, fmt.Sprintf("This canary was deleted at %s, and is still there. Its instance may be running.", m.Deleted.UTC().Format(time.RFC3339)),
-				"Find the hook or the error that holds it:\n"+oc("describe", m.Object()))
-		}
-		return
-	}
-	if !p.Scope.Writes() {
-		p.say(m.Object(), finding.Attention, finding.CanaryDeleted, fmt.Sprintf("This canary still runs, and in %s mode amiferry deletes nothing.", p.Settings.Mode),
-			oc("delete", m.Object()))
-		return
-	}
-	p.do(deleteStep(m, planned(m.Object(), finding.CanaryDeleted, "This canary is no longer needed, and will be deleted."), ""))
 }

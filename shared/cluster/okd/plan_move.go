@@ -19,7 +19,7 @@ func (p *planner) move(set MachineSet, v ruling, s supply, d rollout.Decision) {
 	case hold.Stage == rollout.Unfit:
 		p.refuseMisfit(set, v, d.Nearest.Value)
 	case hold.AtGate():
-		p.noteGated(set, d.Nearest.Value, hold)
+		p.noteGated(set, d.Nearest)
 		p.claim(d.Nearest.Value)
 		f := p.Scope.About(set.object(), hold)
 		f.Message, v.why = v.why+" "+f.Message, ""
@@ -125,7 +125,7 @@ func (p *planner) write(set MachineSet, v ruling, d rollout.Decision) {
 	if d.Skipped != "" {
 		v = v.and("A person skipped the gate %q.", d.Skipped)
 	} else if p.Settings.BootsCanary() && !p.needsCanaries() && v.need() == rollout.Advance && !d.To.Joined() {
-		v = v.and("No canary is made where amiferry writes nothing, so no node has booted the new image.")
+		v = v.and("No canary is made in report mode, so no node has booted the new image.")
 	}
 	p.claim(to.ID)
 	f := finding.Finding{Object: set.Object(), Reason: d.Reason, State: finding.Attention, From: set.Spec.AMI.String(), To: to.ID}

@@ -29,7 +29,7 @@ func (p *planner) checkNodes(set MachineSet, v ruling, first int, whyNotUndone s
 		trouble.Message = fmt.Sprintf("The node of %s has not been Ready since %s.", m.Name, m.LostAt.UTC().Format(time.RFC3339))
 	case blocked && m.starting():
 		trouble.State, trouble.Reason, trouble.Next = finding.Warning, finding.LaunchBlocked, checkConsole
-		trouble.Message = fmt.Sprintf("%s launched over %.0f minutes ago, and has not become a Ready node.", m.Name, joinTime.Minutes())
+		trouble.Message = fmt.Sprintf("%s launched over %.0f minutes ago, and has not become a Ready node.", m.Name, rollout.JoinTime.Minutes())
 	case blocked:
 		trouble.State, trouble.Reason, trouble.Message, trouble.Next = finding.Warning, finding.LaunchBlocked, p.whatFailed(m), "Remove the cause."
 		if m.Failed {
@@ -38,7 +38,7 @@ func (p *planner) checkNodes(set MachineSet, v ruling, first int, whyNotUndone s
 	case t.Losses[set.UID].overdue(p.Now):
 		trouble.State, trouble.Reason, trouble.Next = finding.Warning, finding.LaunchBlocked, "When the next Machine launches, check its instance's console and pending CSRs."
 		trouble.Message = fmt.Sprintf("%s gets no node from %s. %s", set.Name, id, t.Losses[set.UID])
-	case short && p.Now.Sub(shortage.Since) >= joinTime && !slices.ContainsFunc(p.machines[set.UID], func(m Machine) bool { return p.explains(m) }):
+	case short && p.Now.Sub(shortage.Since) >= rollout.JoinTime && !slices.ContainsFunc(p.machines[set.UID], func(m Machine) bool { return p.explains(m) }):
 		trouble.State, trouble.Reason, trouble.Next = finding.Warning, finding.LaunchBlocked, "Its Machines may be replaced as soon as they fail. Look for the cause in its events:\n"+oc("get", "events")
 		trouble.Message = fmt.Sprintf("%s has had too few Ready nodes, and no new one, since %s.", set.Name, shortage.Since.Format(time.RFC3339))
 	default:
@@ -63,7 +63,7 @@ const checkConsole = "Check the instance's console and pending CSRs."
 // explains reports whether a Machine accounts for its set's lack of nodes: it has a finding
 // of its own, or it waited for capacity and has only just launched.
 func (p *planner) explains(m Machine) bool {
-	return p.handled[m.Object()] || m.starting() && m.LaunchedAt.Sub(m.Created) >= launchTime
+	return p.handled[m.Object()] || m.starting() && m.LaunchedAt.Sub(m.Created) >= rollout.LaunchTime
 }
 
 // warnOfUnreadNodes says once why no image gets a verdict from its nodes.
@@ -111,8 +111,8 @@ func (p *planner) blocked(set MachineSet, said []finding.Finding) (newest Machin
 	}
 	short := p.short(set)
 	for _, m := range p.machines[set.UID] {
-		stuck := m.Failed || m.Error != "" && !m.Launched || m.starting() && p.Now.Sub(m.LaunchedAt) >= joinTime ||
-			m.Node == nodeLost && p.Now.Sub(m.LostAt) >= joinTime
+		stuck := m.Failed || m.Error != "" && !m.Launched || m.starting() && p.Now.Sub(m.LaunchedAt) >= rollout.JoinTime ||
+			m.Node == nodeLost && p.Now.Sub(m.LostAt) >= rollout.JoinTime
 		madeUpFor := !short && (m.registered() || m.Created.Before(lastNode))
 		if stuck && !madeUpFor && !m.Deleting && (!found || m.Created.After(newest.Created)) && !p.toldOf(m, said) {
 			newest, found = m, true

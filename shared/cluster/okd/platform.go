@@ -49,8 +49,8 @@ const (
 	AnnotationPinned      = "amiferry/pinned"
 	AnnotationAdvanced    = "amiferry/advanced"
 	AnnotationUndone      = "amiferry/undone"
-	AnnotationCanary      = "amiferry/canary"
-	LabelCanary           = "amiferry/canary"
+	AnnotationCanary      = rollout.MarkCanary
+	LabelCanary           = rollout.MarkCanary
 	AnnotationHeldVersion = "amiferry/held-version"
 	AnnotationNewlyHeld   = "amiferry/newly-held"
 	LabelHeld             = "amiferry/held"
@@ -108,9 +108,13 @@ func (Platform) Rights(c config.Cluster) []kube.Right {
 		}
 		return read
 	}
+	onMachines := also([]string{"list"}, "delete", c.DeletesFailedMachines())
+	if rollout.AwaitsCanary(c) {
+		onMachines = []string{"list", "delete", "create"}
+	}
 	return []kube.Right{
 		{Resource: MachineSets, Verbs: also([]string{"list"}, "patch", true)},
-		{Resource: Machines, Verbs: also(also([]string{"list"}, "delete", c.DeletesFailedMachines() || c.BootsCanary()), "create", c.BootsCanary())},
+		{Resource: Machines, Verbs: onMachines},
 		{Resource: Nodes, Verbs: []string{"list"}},
 		{Resource: ControlPlaneSets, Name: singleton, Verbs: also([]string{"get"}, "patch", c.ControlPlane)},
 		{Resource: ConfigMaps, Name: bootImages, Verbs: []string{"get"}},

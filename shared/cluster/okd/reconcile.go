@@ -39,10 +39,10 @@ func (p Platform) Command(ctx context.Context, req cluster.Request, cmd rollout.
 	r.s.Settings, r.s.Scope, r.s.Gates = req.Settings, req.Scope(cmd), req.Gates
 	r.remembers, r.DryRun = !req.DryRun, req.DryRun || r.s.Scope.ReportsOnly() && cmd.Verb != rollout.Retry
 
-	result, err := converge.Run(ctx, converge.Loop{
-		Clock: p.Clock, Codec: codec, Command: cmd, DryRun: r.DryRun, Recheck: req.Recheck, Edit: r.editFor,
+	result, err := converge.Run(ctx, req.Loop(converge.Loop{
+		Clock: p.Clock, Codec: codec, Command: cmd, DryRun: r.DryRun, Edit: r.editFor,
 		ShowWriters: func(object string) string { return oc("get", object) + " -o yaml --show-managed-fields" },
-	}, r)
+	}), r)
 	if !result.Planned {
 		r.plan = Plan{}
 	}

@@ -1,9 +1,6 @@
 package okd
 
 import (
-	"maps"
-	"slices"
-
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/amiferry/amiferry/shared/cluster"
@@ -40,14 +37,5 @@ func (r *run) noteCreate(name string, err error) {
 }
 
 func (r *run) leftRunning() *cluster.Canaries {
-	if len(r.canaries) == 0 {
-		return nil
-	}
-	left := &cluster.Canaries{ID: r.s.InfraID, Region: r.s.Region}
-	for _, name := range slices.Sorted(maps.Keys(r.canaries)) {
-		if m := r.canaries[name]; m != nil {
-			left.Running = append(left.Running, *m)
-		}
-	}
-	return left
+	return cluster.LeftRunning(r.s.InfraID, r.s.Region, r.canaries)
 }

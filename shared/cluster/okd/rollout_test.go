@@ -43,7 +43,7 @@ func TestAfterAClusterThatAmiferryDoesNotMove(t *testing.T) {
 	for _, mode := range []config.Mode{config.Report, config.Propose} {
 		t.Run(string(mode), func(t *testing.T) {
 			w := gatedWorld(t, func(*config.Cluster) {})
-			_, sweeps := w.addStaging("now", config.Cluster{Mode: mode, Canary: new(true)})
+			_, sweeps := w.addStaging("now", config.Cluster{Mode: mode, Canary: new(mode == config.Report)})
 			sweeps()
 			w.wantRun("waiting GateStuck a")
 			w.wantText("--skip-gates")

@@ -41,7 +41,7 @@ type Note struct {
 	At      time.Time
 	// Attempt follows Replaces as the last at a canary of Image.
 	Image             string
-	Replaces, Attempt attempt
+	Replaces, Attempt rollout.Attempt
 }
 
 // Patch is a JSON merge patch, in which null removes a key.

@@ -14,9 +14,6 @@ import (
 	"github.com/amiferry/amiferry/shared/image/release"
 )
 
-// joinTime is how long an image may take to give a node, from its first launch.
-const joinTime = 20 * time.Minute
-
 // Trials says, by image id, what has come of each image in one cluster.
 type Trials map[string]Trial
 
@@ -34,16 +31,14 @@ type Trial struct {
 	// Unjudged says that a node has registered from it and may have been Ready, so that nothing counts against it.
 	Unjudged bool `json:"unjudged,omitempty"`
 	// Canary is the last attempt at one, where no set may record that.
-	Canary attempt `json:"canary,omitzero"`
+	Canary rollout.Attempt `json:"canary,omitzero"`
 	// Ready says that Joined has been checked against the Nodes, and Refuted that it was wrong. Releases
 	// that read no Nodes took a kubelet's registration for proof, and their marks are spelled the same.
 	Ready   bool `json:"ready,omitempty"`
 	Refuted bool `json:"refuted,omitempty"`
-	// NamedBy has the UIDs of some sets that were last seen with the image. Abandoned says that the whole cluster then went back from its release.
-	NamedBy   []string `json:"namedBy,omitempty"`
-	Abandoned bool     `json:"abandoned,omitempty"`
-	// Excused says that the sets left it while it had failed or was denied, which is no rejection.
-	Excused bool `json:"excused,omitempty"`
+	// NamedBy has the UIDs of some sets that were last seen with the image.
+	NamedBy []string `json:"namedBy,omitempty"`
+	rollout.Departure
 }
 
 // retried is the trial once a person has asked to try the image again.
@@ -51,7 +46,7 @@ func (t Trial) retried(at time.Time) Trial {
 	if !at.After(t.Since) {
 		return t
 	}
-	return Trial{Release: t.Release, Verdict: t.Merge(rollout.Verdict{Since: at}), Ready: t.Ready, Refuted: t.Refuted, NamedBy: t.NamedBy, Abandoned: t.Abandoned, Excused: t.Excused}
+	return Trial{Release: t.Release, Verdict: t.Merge(rollout.Verdict{Since: at}), Ready: t.Ready, Refuted: t.Refuted, NamedBy: t.NamedBy, Departure: t.Departure}
 }
 
 func (t *Trial) fail(at time.Time, reason finding.Reason, format string, args ...any) {
@@ -107,7 +102,7 @@ func assess(s Snapshot, stored Trials) Trials {
 		}
 		switch {
 		case t.Joined:
-			t.Failure, t.Canary = rollout.Failure{}, attempt{}
+			t.Failure, t.Canary = rollout.Failure{}, rollout.Attempt{}
 			trials[id] = t
 		case t.Failed():
 			t.Failure.Release = t.Release
@@ -154,10 +149,12 @@ func (p *planner) spread(trials Trials) {
 
 // noteAbandoned remembers the releases that every set has gone back from.
 func (p *planner) noteAbandoned(trials Trials, byUID map[string]MachineSet) {
-	named, applied := map[image.Arch][]string{}, map[string]bool{}
+	named, applied := map[image.Arch][]string{}, map[string][]rollout.Witness{}
 	for _, set := range p.Sets {
 		id := set.Spec.AMI.ID
-		applied[set.Marks.Applied] = true
+		if set.Marks.Applied != id {
+			applied[set.Marks.Applied] = []rollout.Witness{p.witness(set)} // any one speaks for all
+		}
 		if set.Skip != "" {
 			continue
 		}
@@ -169,22 +166,29 @@ func (p *planner) noteAbandoned(trials Trials, byUID map[string]MachineSet) {
 		}
 	}
 	for id, t := range trials {
-		if _, arch := splitKey(t.Release); t.Release != "" {
-			// A set that amiferry moved, or that left a failed or denied image, has nothing more to say.
-			excused := t.Failed() || slices.ContainsFunc(p.wants(), func(w want) bool { return p.trace(id, w, rollout.Marks{}).denied })
-			t.Excused = (t.Excused || excused) && !slices.Contains(named[arch], t.Release)
-			t.NamedBy = slices.DeleteFunc(slices.Clone(t.NamedBy), func(uid string) bool {
-				set, exists := byUID[uid]
-				return !exists || set.Skip != "" || set.Spec.AMI.ID != id && (excused || !p.marks(set).LeftByChoice(t.Release, set.Spec.AMI.ID))
-			})
-			if len(t.NamedBy) == 0 {
-				t.NamedBy = nil // as the ledger gives it back
-			}
-			witnessed := len(t.NamedBy) > 0 || t.Joined && applied[id] && !excused && !t.Excused
-			t.Abandoned = rollout.Abandoned(t.Release, named[arch], witnessed, t.Abandoned, release.Newer)
-			trials[id] = t
+		if t.Release == "" {
+			continue
 		}
+		_, arch := splitKey(t.Release)
+		denied := slices.ContainsFunc(p.wants(), func(w want) bool { return p.trace(id, w, rollout.Marks{}).denied })
+		e := rollout.Exodus{Release: t.Release, Named: named[arch], Excuse: t.Failed() || denied}
+		if t.Joined {
+			e.Witnesses = slices.Clip(applied[id])
+		}
+		var kept []string
+		for _, uid := range t.NamedBy {
+			// A set whose leaving does not count has nothing more to say.
+			if set, exists := byUID[uid]; exists && set.Skip == "" && (set.Spec.AMI.ID == id || e.Rejects(p.witness(set))) {
+				kept, e.Witnesses = append(kept, uid), append(e.Witnesses, p.witness(set))
+			}
+		}
+		t.NamedBy, t.Departure = kept, t.After(e, release.Newer)
+		trials[id] = t
 	}
+}
+
+func (p *planner) witness(set MachineSet) rollout.Witness {
+	return rollout.Witness{Marks: p.marks(set), Value: set.Spec.AMI.ID}
 }
 
 // recorded joins the ledger's trials with the verdicts on the sets.

@@ -7,11 +7,12 @@ import (
 	"time"
 
 	"github.com/amiferry/amiferry/shared/client/event"
+	"github.com/amiferry/amiferry/shared/cluster/rollout"
 	"github.com/amiferry/amiferry/shared/finding"
 )
 
 const (
-	// maxLost is how many Machines may be removed without a node before joinTime is up.
+	// maxLost is how many Machines may be removed without a node before the time to join is up.
 	maxLost = 3
 	// checkTime is how long a health check waits by default. It is seldom set to under half of that.
 	checkTime = 10 * time.Minute
@@ -55,7 +56,7 @@ func (l Loss) plus(other Loss) Loss {
 
 // overdue reports whether a node should have come by now.
 func (l Loss) overdue(now time.Time) bool {
-	return l.Count >= maxLost || l.Count > 0 && now.Sub(l.First) >= joinTime
+	return l.Count >= maxLost || l.Count > 0 && now.Sub(l.First) >= rollout.JoinTime
 }
 
 func (l Loss) String() string {
@@ -124,10 +125,10 @@ func (s Snapshot) countGone(t *Trial, gone map[string]Sighting, losses map[strin
 		switch {
 		case s.InstancesErr != nil: // judged on a later run
 			t.sight(uid, m)
-		case endedAtLaunch(instance) && !t.Joined:
+		case instance.EndedAtLaunch() && !t.Joined:
 			t.fail(s.Now, finding.ImageFailed, "%s was removed after it failed. EC2 says of %s: %s.", m.Name, instance.ID, instance.Reason)
 		case strings.HasPrefix(instance.ReasonCode, "Server."), s.Now.Sub(m.Seen) > maxGap:
-		case endedAtLaunch(instance), m.replacedIn(sets[m.SetUID]) && s.Now.Sub(m.Launched) >= checkTime/2:
+		case instance.EndedAtLaunch(), m.replacedIn(sets[m.SetUID]) && s.Now.Sub(m.Launched) >= checkTime/2:
 			losses[m.SetUID] = losses[m.SetUID].plus(one)
 		case m.Seen.Sub(m.Launched) >= checkTime && !scaledDown[m.SetUID]:
 			// An autoscaler that gives up looks like one that removes slow nodes, so all that went together count once.

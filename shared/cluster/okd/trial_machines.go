@@ -6,8 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/amiferry/amiferry/shared/client/cloud"
-	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/cluster/rollout"
 )
 
 // prove sets Joined from the Nodes of an image's Machines.
@@ -26,16 +25,15 @@ func (t *Trial) prove(machines []*Machine) {
 // weigh looks for a failure among an image's Machines.
 func (s Snapshot) weigh(t *Trial, machines []*Machine) {
 	for _, m := range machines {
-		switch {
-		case m.ImageFault, m.Failed && endedAtLaunch(s.Instances[m.InstanceID]):
-			t.fail(s.Now, finding.ImageFailed, "%s", s.whatFailed(*m))
-		case m.starting() && s.Now.Sub(m.LaunchedAt) >= joinTime:
-			t.fail(s.Now, finding.NodeNotJoined, "%s launched over %.0f minutes ago, and has not become a working node.", m.Name, joinTime.Minutes())
-		default:
-			continue
+		boot := rollout.Boot{Name: m.Name, Canary: m.Canary}
+		if m.ImageFault || m.Failed && s.Instances[m.InstanceID].EndedAtLaunch() {
+			boot.Fault = s.whatFailed(*m)
+		} else if m.starting() {
+			boot.Launched = m.LaunchedAt
 		}
-		t.Failure.ByCanary = m.Canary
-		return
+		if f := boot.Failure(s.Now); f.Reason != "" && t.Failure.Reason == "" && !t.Unjudged {
+			t.Failure = f
+		}
 	}
 }
 
@@ -46,11 +44,6 @@ func (t Trial) witnesses(machines []*Machine, sets map[string]MachineSet) []*Mac
 		set, inSet := sets[m.SetUID]
 		return !inSet && !m.Canary || set.Skip != "" || m.predates(t.Since)
 	})
-}
-
-// endedAtLaunch picks out the client errors that are neither a person's doing nor a quota.
-func endedAtLaunch(i cloud.Instance) bool {
-	return strings.HasPrefix(i.ReasonCode, "Client.") && !strings.Contains(i.ReasonCode, "Initiated") && !strings.Contains(i.ReasonCode, "LimitExceeded")
 }
 
 // whatFailed gives a Machine's own error, and EC2's state reason if it has one.

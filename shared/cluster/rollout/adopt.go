@@ -46,7 +46,7 @@ func (in Input) adopt(g Group) Decision {
 // retry clears the failures that keep a group back, and moves nothing.
 func (in Input) retry(g Group) Decision {
 	marks := in.MayMark(g.Object)
-	endsPin := marks && g.Marks.PinnedUnasked(g.Previous)
+	endsPin := marks && g.undone()
 	switch {
 	case len(g.Against) > 0 || endsPin:
 	case in.LedgerErr != nil:

@@ -129,14 +129,14 @@ func TestAFailedAdvance(t *testing.T) {
 		}
 	}
 	table{
-		"is undone":              {failed(func(*scene) {}), goesBack("r1")},
-		"unless that is off":     {failed(func(s *scene) { s.in.UndoesFailures = false }), outcome{NoUndo: UndoOff}},
-		"only once":              {failed(func(s *scene) { s.g.Marks.RolledBack = "source-r2" }), outcome{NoUndo: UndoneOnce}},
-		"not to a failed image":  {failed(func(s *scene) { s.failed("r1") }), outcome{NoUndo: TargetFailed}},
-		"not to a denied one":    {failed(func(s *scene) { s.held(Unfit, "r1") }), outcome{NoUndo: TargetHeld}},
-		"not against a reverter": {failed(func(s *scene) { s.offers["r1"].Reverts = 3 }), outcome{NoUndo: UndoReverted}},
-		"a repair is not":        {failed(func(s *scene) { s.g.Marks.Advanced = "" }), outcome{}},
-		"nor what replaces":      {failed((*scene).adopted), outcome{}},
+		"is undone":                       {failed(func(*scene) {}), goesBack("r1")},
+		"unless that is off":              {failed(func(s *scene) { s.in.UndoesFailures = false }), outcome{NoUndo: UndoOff}},
+		"only once":                       {failed(func(s *scene) { s.g.Marks.RolledBack = "source-r2" }), outcome{NoUndo: UndoneOnce}},
+		"not to a failed image":           {failed(func(s *scene) { s.failed("r1") }), outcome{NoUndo: TargetFailed}},
+		"not to a denied one":             {failed(func(s *scene) { s.held(Unfit, "r1") }), outcome{NoUndo: TargetHeld}},
+		"not against a reverter":          {failed(func(s *scene) { s.offers["r1"].Reverts = 3 }), outcome{NoUndo: UndoReverted}},
+		"a repair is not":                 {failed(func(s *scene) { s.g.Marks.Advanced = "" }), outcome{}},
+		"nor what replaces working nodes": {failed(func(s *scene) { s.adopted(); s.g.Served = true }), outcome{}},
 	}.run(t)
 }
 

@@ -70,11 +70,6 @@ func (in Input) GivenUp(m Marks, need Need, key string) bool {
 	return key != "" && (need == Advance && m.Leaves(key, in.Newer) || in.Rollbacks.reject(m, key))
 }
 
-// LeftByChoice reports whether it was a person who took an object from a release to its present value. A repair rejects nothing.
-func (m Marks) LeftByChoice(release, value string) bool {
-	return m.Applied != value || slices.Contains(m.Left, release)
-}
-
 // Leaves reports whether an object's own rollback keeps it off a release. That lasts until a newer one comes.
 func (m Marks) Leaves(key string, newer func(a, than string) bool) bool {
 	return slices.ContainsFunc(m.Left, func(left string) bool { return left == key || newer(left, key) })

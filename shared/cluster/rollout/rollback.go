@@ -1,15 +1,17 @@
 package rollout
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/amiferry/amiferry/shared/finding"
 )
 
-// undo takes back an advance whose image has since failed. Where a write replaces nodes, that is left to a person.
+// undo takes back an advance whose image has since failed. Where a write replaces
+// nodes it does so only if that replaces no working one, and leaves the rest to a person.
 func (in Input) undo(g Group) (d Decision) {
 	from := g.Current
-	if g.Effect != NewNodesOnly || !from.Failed() || g.Marks.Advanced != from.Value || g.Marks.Applied != from.Value || g.Need.broken() || in.Proposes(g.Object) != 0 {
+	if g.Effect == ReplacesNodes && g.Served || !from.Failed() || g.Marks.Advanced != from.Value || g.Marks.Applied != from.Value || g.Need.broken() || in.Proposes(g.Object) != 0 {
 		return d
 	}
 	switch d.To = g.Return(g.Previous); {
@@ -25,7 +27,7 @@ func (in Input) undo(g Group) (d Decision) {
 		d.Why = UndoReverted
 	default:
 		d.Action, d.Reason = Write, finding.RolledBack
-		d.Marks = in.written(g, d.To, d.Reason).With(from.Value, Verdict{Failure: from.Failure})
+		d.Marks = in.written(g, d.To, d.Reason).With(cmp.Or(from.FailedAs, from.Value), Verdict{Failure: from.Failure})
 		d.Marks.Pinned, d.Marks.RolledBack = from.Source, from.Source
 	}
 	return d
@@ -69,7 +71,7 @@ func (in Input) rollback(g Group) (d Decision) {
 
 // isBack reports whether a group is where a rollback put it.
 func (in Input) isBack(g Group) bool {
-	if g.Pin != "" && g.Marks.Pinned == g.Pin {
+	if g.Marks.Pinned != "" && (g.Marks.Pinned == g.Pin || g.Pin == "" && g.undone()) {
 		return true
 	}
 	if g.Marks.Applied != g.Current.Value || len(g.Marks.Left) == 0 || g.Previous == "" {
@@ -83,9 +85,11 @@ func (in Input) isBack(g Group) bool {
 // A pin that amiferry made becomes the person's, so that a late node does not end it.
 func (in Input) stayBack(g Group) Decision {
 	d := Decision{Why: Done}
-	if g.Marks.PinnedUnasked(g.Previous) && in.MayMark(g.Object) {
+	if g.undone() && in.MayMark(g.Object) {
 		d.Action, d.Marks = Mark, in.Leaving(g.Marks, g.Return(g.Previous).Key, g.Current.Key)
-		d.Marks.RolledBack = ""
+		if d.Marks.RolledBack = ""; g.Pin == "" {
+			d.Marks.Pinned = ""
+		}
 	}
 	return d
 }

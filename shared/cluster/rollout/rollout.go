@@ -40,6 +40,8 @@ type Offer struct {
 	Releases, Ready []Release
 	// Failure is set if it gave this cluster no node.
 	Failure Failure
+	// FailedAs is that failure's key in Marks.Failed, if it is not Value.
+	FailedAs string
 	// Hold is the source's: it is denied, not copied, incomplete or soaking, or it does not fit.
 	Hold Hold
 	// Booting says that a canary of it is running.
@@ -107,6 +109,8 @@ type Group struct {
 	// Current is what it names, and Stored how Marks.Previous would spell that.
 	Current Offer
 	Stored  string
+	// Served says that some node of the group has been Ready on Current. A canary's does not count.
+	Served bool
 	// Offers are what its source would give it, the best first.
 	Offers iter.Seq[Offer]
 
@@ -132,4 +136,9 @@ func each[T any](seq iter.Seq[T]) iter.Seq[T] {
 		return slices.Values([]T(nil))
 	}
 	return seq
+}
+
+// undone reports whether amiferry's own rollback keeps the group off a release. Where a person's leaves no pin, any pin is that.
+func (g Group) undone() bool {
+	return g.Marks.PinnedUnasked(g.Previous) || g.Pin == "" && g.Marks.Pinned != "" && g.Marks.Applied == g.Current.Value
 }

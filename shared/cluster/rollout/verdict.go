@@ -2,7 +2,6 @@ package rollout
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/amiferry/amiferry/shared/finding"
@@ -55,14 +54,30 @@ func (v Verdict) Merge(other Verdict) Verdict {
 	return merged
 }
 
-// Abandoned reports whether a cluster has gone back from a release. named lists the comparable
-// releases that its groups name. witnessed says that a person took a group off it while it had
-// not failed and was not denied. Deleting a group does not count, since that ends any trial.
-// was is the answer so far, which stands until a group names the release again.
-func Abandoned(release string, named []string, witnessed, was bool, newer func(a, than string) bool) bool {
-	behind := len(named) > 0 && !slices.ContainsFunc(named, func(other string) bool { return !newer(release, other) })
-	return !slices.Contains(named, release) && (was || witnessed && behind)
+// Boot is what has come of one launch that has given no Ready node.
+type Boot struct {
+	Name string
+	// Launched is zero if it has no instance, or is not waiting for a node.
+	Launched time.Time
+	// Fault says how the image was refused, or how its instance died at launch.
+	Fault string
+	// Removed says that its platform has given up on it after its launch.
+	Removed bool
+	Canary  bool
 }
 
-// MaxWitnesses is how many of the groups that run a release are remembered for Abandoned.
-const MaxWitnesses = 3
+// Failure is what the launch proves against its image. It is the zero Failure if it proves nothing yet.
+func (b Boot) Failure(now time.Time) (f Failure) {
+	switch {
+	case b.Fault != "":
+		f = NewFailure(now, finding.ImageFailed, b.Fault)
+	case b.Removed:
+		f = NewFailure(now, finding.NodeNotJoined, b.Name+" launched, and was removed before it had a Ready node.")
+	case !b.Launched.IsZero() && now.Sub(b.Launched) >= JoinTime:
+		f = NewFailure(now, finding.NodeNotJoined, fmt.Sprintf("%s launched over %.0f minutes ago, and has not become a working node.", b.Name, JoinTime.Minutes()))
+	default:
+		return f
+	}
+	f.ByCanary = b.Canary
+	return f
+}

@@ -5,38 +5,50 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/image/compat"
 )
 
 // readSnapshotSizes corrects the images for which some volume seems too small.
-// A mapping may ask for more than its snapshot holds, as Bottlerocket's does,
-// and EC2 goes by the snapshot.
 func (o observer) readSnapshotSizes(ctx context.Context, subjects []Subject, images map[Source]resolved) {
 	for source, r := range images {
 		seemsSmall := func(s Subject) bool { return s.Image == source && len(compat.Volumes(r.image, s.launch(""))) > 0 }
 		if !slices.ContainsFunc(subjects, seemsSmall) {
 			continue
 		}
-		// If this fails, the mapping's sizes stand, and the finding says so.
-		snapshots, _ := o.Account.SnapshotsByID(ctx, o.region, r.image.Snapshots...)
-		r.image.DataVolumes = slices.Clone(r.image.DataVolumes)
-		read := 0
-		for _, snapshot := range snapshots {
-			if snapshot.GiB == 0 {
-				continue
-			}
-			read++
-			if i := slices.IndexFunc(r.image.DataVolumes, func(v image.Volume) bool { return v.Snapshot == snapshot.ID }); i >= 0 {
-				r.image.DataVolumes[i].GiB = snapshot.GiB
-			} else {
-				r.image.RootGiB = snapshot.GiB
-			}
-		}
-		r.sizesAssumed = read < len(r.image.Snapshots)
+		sized := BySnapshots(ctx, o.Account, o.region, r.image)
+		r.image, r.sizesAssumed = sized.Image, sized.Assumed
 		images[source] = r
 	}
+}
+
+// Sized is an image with the sizes of its snapshots.
+type Sized struct {
+	image.Image
+	// Assumed says that some snapshot could not be read, so that its mapping's size stands.
+	Assumed bool
+}
+
+// BySnapshots reads an image's true sizes. A mapping may ask for more than its snapshot holds, as
+// Bottlerocket's does, and EC2 goes by the snapshot.
+func BySnapshots(ctx context.Context, account cloud.Account, region string, img image.Image) Sized {
+	snapshots, _ := account.SnapshotsByID(ctx, region, img.Snapshots...) // a failure shows as Assumed
+	img.DataVolumes = slices.Clone(img.DataVolumes)
+	read := 0
+	for _, snapshot := range snapshots {
+		if snapshot.GiB == 0 {
+			continue
+		}
+		read++
+		if i := slices.IndexFunc(img.DataVolumes, func(v image.Volume) bool { return v.Snapshot == snapshot.ID }); i >= 0 {
+			img.DataVolumes[i].GiB = snapshot.GiB
+		} else {
+			img.RootGiB = snapshot.GiB
+		}
+	}
+	return Sized{img, read < len(img.Snapshots)}
 }
 
 // largerVolumes words the cure for each volume that is too small.

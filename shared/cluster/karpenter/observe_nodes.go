@@ -1,0 +1,134 @@
+package karpenter
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/amiferry/amiferry/shared/client/cloud"
+	"github.com/amiferry/amiferry/shared/client/kube"
+)
+
+// The tags that Karpenter gives an instance at its launch.
+const (
+	tagClass   = "karpenter.k8s.aws/ec2nodeclass"
+	tagPool    = "karpenter.sh/nodepool"
+	tagCluster = "kubernetes.io/cluster/"
+)
+
+// linkNodes gives each claim the state of its Node. The Nodes are listed after the claims, so one that
+// is not listed has gone. Later rounds list them again only for a claim whose Node was not Ready.
+func (r *run) linkNodes(ctx context.Context) {
+	s := &r.s
+	var registered []*NodeClaim
+	for claim := range s.allClaims() {
+		if claim.Status.NodeName != "" {
+			registered = append(registered, claim)
+		}
+	}
+	stale := slices.ContainsFunc(registered, func(claim *NodeClaim) bool { return !r.nodes[claim.Status.NodeName].ready })
+	if r.nodes == nil || stale && s.NodesErr == nil {
+		s.NodesErr = r.readNodes(ctx)
+	}
+	for _, claim := range registered {
+		if s.NodesErr == nil {
+			claim.Node = r.nodes[claim.Status.NodeName]
+			claim.Node.down = !claim.Node.ready
+		}
+	}
+}
+
+func (r *run) readNodes(ctx context.Context) error {
+	type object struct {
+		Meta struct {
+			Name string `json:"name"`
+		} `json:"metadata"`
+		Spec struct {
+			ProviderID string `json:"providerID"`
+		} `json:"spec"`
+		Status struct {
+			Conditions conditions `json:"conditions"`
+		} `json:"status"`
+	}
+	r.nodes = map[string]node{}
+	return kube.Each(ctx, r.Client, Nodes, func(o object) {
+		ready := o.Status.Conditions.get("Ready")
+		r.nodes[o.Meta.Name] = node{ready: ready.isTrue(), since: ready.Since}
+		if _, id, found := strings.Cut(o.Spec.ProviderID, "/i-"); found && ready.isTrue() {
+			r.someInstance = "i-" + id
+		}
+	})
+}
+
+// readEnds asks EC2 why instances have ended. With an interruption queue their claims vanish within
+// seconds, and their pool's health says nothing. It asks only about pools that have no working node
+// on their class's images, once in a run, and about the canaries that have none.
+func (r *run) readEnds(ctx context.Context) {
+	s := &r.s
+	images := map[string]bool{}
+	for _, c := range s.Classes {
+		on, _ := c.split(c.launching())
+		lacksNode := func(pool Pool) bool {
+			return !slices.ContainsFunc(on, func(claim *NodeClaim) bool { return claim.pool() == pool.Meta.Name && claim.joined() })
+		}
+		if !c.ignored() && slices.ContainsFunc(c.Pools, lacksNode) {
+			for _, id := range c.launching() {
+				images[id] = true
+			}
+		}
+	}
+	if s.Ended == nil {
+		s.Ended = map[string][]cloud.Instance{}
+		var ended []cloud.Instance
+		ended, s.EndedErr = r.endedOf(ctx, slices.Sorted(maps.Keys(images)))
+		for _, i := range ended {
+			s.Ended[i.Tags[tagPool]] = append(s.Ended[i.Tags[tagPool]], i)
+		}
+	}
+
+	var names []string
+	for _, c := range s.Canaries {
+		if c.live() && c.Copy.ready() && (c.Claim == nil || c.Claim.Status.NodeName == "") {
+			names = append(names, c.Name)
+		}
+	}
+	var instances []cloud.Instance
+	instances, s.CanariesErr = r.Account.Tagged(ctx, s.Region, tagClass, names)
+	for _, i := range instances {
+		if at := slices.IndexFunc(s.Canaries, func(c Canary) bool { return c.Name == i.Tags[tagClass] }); at >= 0 {
+			s.Canaries[at].Instance = i
+		}
+	}
+}
+
+// endedOf keeps to this cluster's instances: another in the account may have pools and classes of the same names.
+func (r *run) endedOf(ctx context.Context, images []string) ([]cloud.Instance, error) {
+	if len(images) == 0 {
+		return nil, nil
+	}
+	name, err := r.clusterName(ctx)
+	if name == "" {
+		return nil, err
+	}
+	return r.Account.EndedOf(ctx, r.s.Region, images, cloud.Filter{Name: "tag-key", Values: []string{tagCluster + name}})
+}
+
+// clusterName is the name in EKS: from the config, from a node's tags, or else by the convention of the discovery tag.
+func (r *run) clusterName(ctx context.Context) (string, error) {
+	if r.Settings.EKSCluster != "" {
+		return r.Settings.EKSCluster, nil
+	}
+	if r.someInstance != "" {
+		instances, err := r.Account.InstancesByID(ctx, r.s.Region, r.someInstance)
+		if err != nil {
+			return "", err
+		}
+		for _, key := range slices.Sorted(maps.Keys(instances[r.someInstance].Tags)) {
+			if name, found := strings.CutPrefix(key, tagCluster); found {
+				return name, nil
+			}
+		}
+	}
+	return discoveryTag(r.s.Classes), nil
+}

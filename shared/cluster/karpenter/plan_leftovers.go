@@ -1,0 +1,91 @@
+package karpenter
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/amiferry/amiferry/shared/cluster/converge"
+	"github.com/amiferry/amiferry/shared/cluster/eksami"
+	"github.com/amiferry/amiferry/shared/cluster/rollout"
+	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/finding"
+)
+
+// badImages gives the release of each image that a class has gone back from, or has left because it failed.
+func (p *planner) badImages(c Class) map[string]eksami.Alias {
+	releases := append(p.Recommended[c.Alias().Family()].Releases(), c.previous().Release(), c.applied().Release())
+	for _, key := range p.in.Rollbacks.Releases() {
+		releases = append(releases, eksami.Alias(key))
+	}
+	releases = slices.DeleteFunc(releases, func(r eksami.Alias) bool { return !r.Newer(c.Alias()) })
+	for key := range p.standing {
+		if c.Alias().Newer(releaseIn(key)) || releaseIn(key).Newer(c.Alias()) {
+			releases = append(releases, releaseIn(key))
+		}
+	}
+	bad := map[string]eksami.Alias{}
+	for _, release := range releases {
+		images, _ := p.images(release)
+		for _, id := range images.IDs() {
+			bad[id] = release
+		}
+	}
+	return bad
+}
+
+// clearLeftovers deals with the claims on a bad release that have no working node. Karpenter replaces none of them.
+// Pending pods wait for one that was never Ready, and one that was lost uses up the budget that the way back needs.
+func (p *planner) clearLeftovers(c Class) {
+	_, off := c.split(p.Images[c.Alias()].IDs())
+	off = slices.DeleteFunc(off, func(claim *NodeClaim) bool { return claim.pool() == "" || claim.joined() })
+	if len(off) == 0 || !c.Alias().Movable() {
+		return
+	}
+	bad, byPool := p.badImages(c), map[string][]*NodeClaim{}
+	// Only follow mode has the right, and only a Node shows that deleting is safe.
+	deletes := p.Scope.Writes() && (p.Scope.Mode == config.Follow || p.Scope.Command.Verb == rollout.Rollback) && p.NodesErr == nil
+	for _, claim := range off {
+		release := bad[claim.Status.ImageID]
+		// One that is Ready may be about to be initialized, and then drifts like any other.
+		if release == "" || claim.Node.ready && p.Now.Sub(claim.launchedAt()) < rollout.JoinTime {
+			continue
+		}
+		byPool[claim.pool()] = append(byPool[claim.pool()], claim)
+		if deletes && !claim.everReady() && p.inEffect(c) { // any sooner, and its successor would get the same image
+			why := fmt.Sprintf("It launched from %s, never had a Ready node, and pending pods would wait for it.", release)
+			p.Steps = append(p.Steps, Step{Name: claim.Meta.Name, Drops: claim, Change: converge.Change{
+				Finding: finding.Finding{Object: claim.object(), State: finding.Planned, Reason: finding.FailedClaimDeleted, Message: why + " amiferry will delete it."},
+				Done:    why + " amiferry deleted it.", Deletes: true, Then: converge.Look,
+			}})
+		}
+	}
+	for _, pool := range slices.Sorted(maps.Keys(byPool)) {
+		p.tellOfLeftovers(pool, byPool[pool], bad, deletes)
+	}
+}
+
+func (p *planner) tellOfLeftovers(pool string, claims []*NodeClaim, bad map[string]eksami.Alias, deletes bool) {
+	const maxNamed = 10
+	f := finding.Finding{
+		Object: "nodepool/" + pool, State: finding.Waiting, Reason: finding.NodesNotJoining, Next: "Nothing yet: amiferry deletes them once the class has its images.",
+		Message: fmt.Sprintf("Pool %s still has %s on %s with no working node, which Karpenter does not replace.", pool, count(len(claims), "claim"), bad[claims[0].Status.ImageID]),
+	}
+	var forPerson []string
+	for _, claim := range claims {
+		if len(forPerson) == maxNamed || deletes && !claim.everReady() {
+			continue
+		}
+		forPerson = append(forPerson, claim.object())
+		if claim.lost() {
+			f.Message += fmt.Sprintf(" %s was Ready and is lost, and uses up the budget that the way back needs.", claim.Meta.Name)
+		} else {
+			f.Message += fmt.Sprintf(" Pending pods wait for %s.", claim.Meta.Name)
+		}
+	}
+	if len(forPerson) > 0 {
+		f.State, f.Next = finding.Attention, finding.Command(append([]string{"kubectl", "delete"}, forPerson...)...)
+	}
+	p.Broken[f.Object] = true
+	p.add(f)
+}

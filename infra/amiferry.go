@@ -205,7 +205,7 @@ func NewStacks(app constructs.Construct, props Props) ([]awscdk.Stack, error) {
 		forwarding := awscdk.NewStack(app, new(cfg.StackName+"-"+region), &awscdk.StackProps{
 			Env: &awscdk.Environment{Account: optional(account), Region: &region}, Description: new("Forwards events to amiferry in " + home),
 		})
-		NewForwarder(forwarding, "Forwarder", home)
+		NewForwarderFor(forwarding, "Forwarder", home, cfg)
 		stacks = append(stacks, forwarding)
 	}
 	return stacks, nil

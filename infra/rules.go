@@ -51,7 +51,7 @@ func (b *builder) addRules() {
 		b.addTargets(r, input, names)
 		arns = append(arns, *r.RuleArn())
 	}
-	for _, r := range rules.AWS() {
+	for _, r := range rules.For(b.cfg) {
 		wake(newRule(b.scope, r, nil), nil, b.wokenBy(r)...)
 		// The pattern has no room for a list of accounts. The bus's policy holds it, and the functions check again.
 		if b.bus != nil {
@@ -103,12 +103,17 @@ func ForwardedRegions(cfg config.Config, account, home string) []string {
 // NewForwarder sends a region's events to the default bus in amiferry's region.
 // CDK's own cross-region targets are not used: their twin rule drops read-only events.
 func NewForwarder(scope constructs.Construct, id, home string) constructs.Construct {
+	return NewForwarderFor(scope, id, home, config.Config{})
+}
+
+// NewForwarderFor is NewForwarder, and also sends on the changes of a config's alarms.
+func NewForwarderFor(scope constructs.Construct, id, home string, cfg config.Config) constructs.Construct {
 	c := constructs.NewConstruct(scope, &id)
 	stack := awscdk.Stack_Of(c)
 	bus := fmt.Sprintf("arn:%s:events:%s:%s:event-bus/default", *stack.Partition(), home, *stack.Account())
 	role := awsiam.NewRole(c, new("Role"), &awsiam.RoleProps{AssumedBy: awsiam.NewServicePrincipal(new("events.amazonaws.com"), nil)})
 	role.AddToPolicy(policyStatement(rights.Statement{Actions: []string{"events:PutEvents"}, Resources: []string{bus}}))
-	for _, r := range rules.AWS() {
+	for _, r := range rules.For(cfg) {
 		newRule(c, r, nil).Node().DefaultChild().(awsevents.CfnRule).SetTargets([]any{
 			&awsevents.CfnRule_TargetProperty{Id: new("Home"), Arn: &bus, RoleArn: role.RoleArn()},
 		})

@@ -64,7 +64,7 @@ func TestFailOnChoosesTheStatesThatExit2(t *testing.T) {
 }
 
 func TestEveryCommandWithFindingsTakesFailOn(t *testing.T) {
-	without := []string{"config", "demo", "explain", "history", "init", "member-template", "nodes"}
+	without := []string{"config", "demo", "explain", "history", "init", "member-template", "nodes", "deny", "freeze", "expedite", "silence"}
 	for _, cmd := range (&app{}).rootCommand().Commands() {
 		if takes := cmd.Flags().Lookup("fail-on") != nil; takes == slices.Contains(without, cmd.Name()) {
 			t.Errorf("%s takes --fail-on: %t", cmd.Name(), takes)

@@ -58,7 +58,7 @@ type Request struct {
 
 // Scope is what the run may do, under a command or none.
 func (r Request) Scope(cmd rollout.Command) rollout.Scope {
-	return rollout.Scope{Mode: r.Settings.Mode, Command: cmd, ForEdit: r.ForEdit, DenyInDoubt: r.DenyInDoubt, Controls: r.Controls}
+	return rollout.Scope{Mode: r.Settings.Mode, Command: cmd, ForEdit: r.ForEdit, DenyInDoubt: r.DenyInDoubt, Controls: r.Controls, Health: r.Gates.Health}
 }
 
 // Loop completes a driver's settings of the loop with those of the run.
@@ -74,7 +74,8 @@ type Gates struct {
 	// Followed says that some cluster comes after this one, and so waits for its nodes.
 	Followed bool
 	// Skip lets advances through.
-	Skip bool
+	Skip   bool
+	Health rollout.Health
 }
 
 // Outcome is what a run found and did.
@@ -100,6 +101,8 @@ type Outcome struct {
 	Releases []rollout.Progress
 	// Workers counts the worker nodes, by boot image. It is nil if they were not read.
 	Workers []Workers
+	// Alarm says why the cluster vouches for nothing at the moment.
+	Alarm string
 	// Doubt says why Releases may lack a verdict.
 	Doubt error
 	// DenyInDoubt is as in the Request.
@@ -112,7 +115,7 @@ type Outcome struct {
 
 // Report is what a visit learnt of a cluster's releases. A cluster with no name in the config goes by its own.
 func (o Outcome) Report(name string) rollout.Report {
-	r := rollout.Report{Cluster: name, Releases: append([]rollout.Progress{}, o.Releases...)}
+	r := rollout.Report{Cluster: name, Alarm: o.Alarm, Releases: append([]rollout.Progress{}, o.Releases...)}
 	if len(o.Findings) > 0 {
 		r.Cluster = cmp.Or(name, o.Findings[0].Cluster)
 		if o.Releases == nil {

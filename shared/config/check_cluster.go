@@ -21,7 +21,7 @@ func parseKind(s string) (Kind, error) {
 }
 
 func (k *checker) cluster(path string, c *Cluster, all Config) {
-	k.limits(path, "account", "mode", "optOutOnRevert", "deleteFailedMachines", "rollbackOnFailure", "canary", "after", "window", "maxAge")
+	k.limits(path, "account", "mode", "optOutOnRevert", "deleteFailedMachines", "rollbackOnFailure", "canary", "after", "bake", "alarms", "window", "maxAge")
 	c.Kind = cmp.Or(c.Kind, OKD)
 	parse(k, path+".kind", &c.Kind, parseKind)
 	traits := kind.Of(c.Kind)

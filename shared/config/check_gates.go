@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/amiferry/amiferry/shared/config/kind"
 )
@@ -14,8 +16,12 @@ func (k *checker) gates(clusters []Cluster) {
 	for i := range clusters {
 		c, path := &clusters[i], index("clusters", i)
 		if traits := kind.Of(c.Kind); c.Gated() && !traits.Advances() {
-			k.fail(path, "canary, after and window do not apply to a %s cluster, whose images amiferry never moves; remove them", c.Kind)
+			k.fail(path, "canary, after, bake, alarms and window do not apply to a %s cluster, whose images amiferry never moves; remove them", c.Kind)
 		}
+		if c.Bake > 0 && len(c.After) == 0 {
+			k.fail(path+".bake", "it is the time that a release must run in the clusters of after; name those, or use soak")
+		}
+		parseAll(k, path+".alarms", &c.Alarms, parseAlarm)
 		if c.Window != nil {
 			k.window(path+".window", c.Window)
 		}
@@ -30,6 +36,17 @@ func (k *checker) gates(clusters []Cluster) {
 			k.fail(path+".after", "this leads back to %s, which would wait for itself; break the circle", c.Name)
 		}
 	}
+}
+
+func parseAlarm(name string) (string, error) {
+	const longest = 255
+	if _, bare, isARN := strings.Cut(name, ":alarm:"); isARN && strings.HasPrefix(name, "arn:") {
+		return "", fmt.Errorf("an alarm is in the cluster's own account and region; write only its name, %q", bare)
+	}
+	if strings.TrimSpace(name) == "" || utf8.RuneCountInString(name) > longest || strings.ContainsFunc(name, unicode.IsControl) {
+		return "", fmt.Errorf("%.80q is not the name of an alarm, which has 1 to %d characters on one line", name, longest)
+	}
+	return name, nil
 }
 
 // Earlier lists the clusters that a cluster comes after, directly or through others.

@@ -92,6 +92,8 @@ type Cluster struct {
 	RollbackOnFailure    *bool    `json:"rollbackOnFailure,omitempty" doc:"Return the sets and classes that amiferry moved to a new image if that image gives no node. Default: true."`
 	Canary               *bool    `json:"canary,omitempty" doc:"Before a working set or class moves to an image, boot one spare node from it, wait until that is Ready, and delete it. In propose mode, true holds the proposal until then. Default: true in follow mode."`
 	After                []string `json:"after,omitempty" doc:"Move to a release only once each of these clusters has had a Ready node from it, and has not given it up."`
+	Bake                 Duration `json:"bake,omitempty" doc:"How long each cluster in after must have run a release, on working nodes and out of ALARM."`
+	Alarms               []string `json:"alarms,omitempty" doc:"CloudWatch alarms in the cluster's account and region. While one is in ALARM, nothing advances there, and the cluster vouches for nothing."`
 	Window               *Window  `json:"window,omitempty" doc:"Move working sets only at these times. Repairs are made at any time."`
 	MaxAge               Duration `json:"maxAge,omitempty" doc:"Warn if a node's boot image is older than this, such as 90d."`
 	ControlPlane         bool     `json:"controlPlane,omitempty" doc:"Also repair the ControlPlaneMachineSet, where that replaces no machine."`
@@ -120,7 +122,7 @@ func (c Cluster) BootsCanary() bool {
 
 // Gated reports whether the config asks for a gate. The default canary does not count.
 func (c Cluster) Gated() bool {
-	return c.Canary != nil && *c.Canary || len(c.After) > 0 || c.Window != nil
+	return c.Canary != nil && *c.Canary || len(c.After) > 0 || c.Window != nil || c.Bake > 0 || len(c.Alarms) > 0
 }
 
 // Lifecycle holds the keys that clusters and mirrors share. A cluster tag adds to the doc tag for clusters alone.

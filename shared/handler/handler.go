@@ -49,7 +49,7 @@ func Admit(cfg config.Config, payload []byte) (e event.Event, account string, er
 	// such as the prune tick, can only have come from the hub's own rule or a direct call.
 	account, unknown := cfg.FindAccount(e.Account)
 	switch e.Detail.(type) {
-	case event.ImageState, event.LaunchFailed, event.Drill:
+	case event.ImageState, event.AlarmState, event.LaunchFailed, event.Drill:
 		if unknown != nil {
 			e.Detail = event.Unknown{Why: "account " + e.Account + " is not in the config"}
 		}

@@ -23,10 +23,12 @@ func (d Doctor) hub() env.Hub {
 type memberDoctor struct {
 	Doctor
 	hub env.Hub
+	// forwarded are the rules of the members' template.
+	forwarded []rules.Rule
 }
 
 func (d Doctor) in(id string) memberDoctor {
-	m := memberDoctor{hub: d.hub()}
+	m := memberDoctor{hub: d.hub(), forwarded: rules.For(d.Config)}
 	settings := d.Access.AWS(id)
 	settings.Region = m.hub.Region
 	m.Doctor = d.with(settings)
@@ -69,7 +71,7 @@ func (m memberDoctor) memberRules(ctx context.Context, region string) (c ruleChe
 	if len(found) == 0 {
 		return ruleCheck{blocked: true, findings: problem(object, finding.Attention, finding.MemberStackDiffers, next, "No rule forwards events to the hub, so only the sweep would notice a failed launch or a finished copy.")}
 	}
-	for _, want := range rules.AWS() {
+	for _, want := range m.forwarded {
 		name, fault := m.hub.MemberRule(want.Suffix), ""
 		pattern, _ := json.Marshal(want.Pattern) // plain data
 		switch i := slices.IndexFunc(found, func(r rule) bool { return r.name == name }); {
@@ -86,7 +88,7 @@ func (m memberDoctor) memberRules(ctx context.Context, region string) (c ruleChe
 		c.findings = append(c.findings, problem("rule/"+region+"/"+name, finding.Attention, finding.MemberStackDiffers, next, "The rule %s.", fault)...)
 	}
 	if len(c.findings) == 0 {
-		c.findings = passed(object, "The %d rules that forward events to the hub match the template.", len(rules.AWS()))
+		c.findings = passed(object, "The %d rules that forward events to the hub match the template.", len(m.forwarded))
 	}
 	return c
 }

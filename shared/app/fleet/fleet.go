@@ -80,10 +80,13 @@ func (f Fleet) Run(ctx context.Context, v Visit) cluster.Outcome { return f.RunA
 func (f Fleet) visit(ctx context.Context, v Visit, gates cluster.Gates) cluster.Outcome {
 	saveProgress := f.progressSaver(ctx, v, gates.Followed)
 	controls := &controlsOf{Fleet: f, cluster: v.Cluster}
+	bake := f.watchBake(ctx, v.Cluster)
+	gates.Health = bake.Health
 	out, err := f.run(ctx, v, gates, controls)
 	if err != nil {
 		out.Findings, out.Partial = append(out.Findings, finding.FromError("cluster", err)), true
 	}
+	bake.finish(ctx, &out, v.DryRun)
 	saveProgress(out, controls.last)
 	f.noteCanaries(ctx, v, out)
 	if v.Cluster.Name != "" {

@@ -48,7 +48,7 @@ func (f Fleet) savedProgress(ctx context.Context, c config.Cluster, controls con
 	case f.org.Hub.Clock.Now().Sub(r.At) > maxSilence:
 		r.Unknown = "no sweep has read it since " + r.At.Format(time.RFC3339)
 	}
-	return r.Report
+	return f.withLiveAlarms(ctx, c, r)
 }
 
 // progressSaver is called before a visit, and returns what stores its stages afterwards.

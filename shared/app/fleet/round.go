@@ -37,7 +37,7 @@ func (f Fleet) RunAll(ctx context.Context, visits []Visit) []cluster.Outcome {
 	}
 	for _, c := range f.clusters {
 		if followed[c.Name] && f.byHand() {
-			c.After = nil // its own gates do not change what it has booted
+			c.After, c.Bake = nil, 0 // its own gates do not change what it has booted
 			outcomes[c.Name] = once(Visit{Cluster: c, DryRun: true}, nil)
 		}
 	}

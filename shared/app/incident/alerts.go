@@ -69,7 +69,7 @@ func passing(reason finding.Reason, state finding.State) bool {
 
 // heldByGate reports whether a rollout waits as it was told to, which is no news.
 func heldByGate(f finding.Finding) bool {
-	return f.State == finding.Waiting && slices.Contains([]finding.Reason{finding.WindowClosed, finding.AwaitingCluster, finding.CanaryStarting, finding.Frozen}, f.Reason)
+	return f.State == finding.Waiting && slices.Contains([]finding.Reason{finding.WindowClosed, finding.AwaitingCluster, finding.CanaryStarting, finding.Frozen, finding.Baking, finding.AlarmHolds}, f.Reason)
 }
 
 func newAlert(f finding.Finding, now time.Time) OpenAlert {

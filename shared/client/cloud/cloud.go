@@ -1,4 +1,4 @@
-// Package cloud makes amiferry's calls to EC2, SSM and Auto Scaling, and turns
+// Package cloud makes amiferry's calls to EC2, SSM, Auto Scaling and CloudWatch, and turns
 // the answers into narrow types and the failures into findings. It decides nothing.
 package cloud
 
@@ -21,15 +21,16 @@ type Client struct {
 	// Home is the region of the SDK's settings, if they have one.
 	Home string
 
-	ec2     *ec2.Client
-	ssm     *ssm.Client
-	scaling *autoscaling.Client
+	settings aws.Config
+	ec2      *ec2.Client
+	ssm      *ssm.Client
+	scaling  *autoscaling.Client
 }
 
 // New makes a client. It sends nothing yet.
 func New(cfg aws.Config) *Client {
 	cfg.APIOptions = append(slices.Clip(cfg.APIOptions), new(limiter).install)
-	return &Client{Home: cfg.Region, ec2: ec2.NewFromConfig(cfg), ssm: ssm.NewFromConfig(cfg), scaling: autoscaling.NewFromConfig(cfg)}
+	return &Client{Home: cfg.Region, settings: cfg, ec2: ec2.NewFromConfig(cfg), ssm: ssm.NewFromConfig(cfg), scaling: autoscaling.NewFromConfig(cfg)}
 }
 
 func in(region string) func(*ec2.Options) { return func(o *ec2.Options) { o.Region = region } }

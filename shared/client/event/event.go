@@ -19,6 +19,7 @@ const (
 	TypeImageState        = "EC2 AMI State Change"
 	TypeAPICall           = "AWS API Call via CloudTrail"
 	TypeGroupLaunchFailed = "EC2 Instance Launch Unsuccessful"
+	TypeAlarmState        = "CloudWatch Alarm State Change"
 	TypeImageDiscovered   = "Upstream Image Discovered"
 	TypeVHDDiscovered     = "Upstream VHD Discovered"
 	TypePruneDue          = "Prune Due"
@@ -61,6 +62,11 @@ type ImageState struct {
 	State   image.State `json:"State"`
 }
 
+// AlarmState says that a CloudWatch alarm changed state.
+type AlarmState struct {
+	Name string `json:"alarmName"`
+}
+
 // ImageDiscovered says that a mirror's image lacks a copy.
 type ImageDiscovered struct {
 	Mirror       string `json:"mirror"`
@@ -83,6 +89,7 @@ type Unknown struct{ Why string }
 func (Schedule) isDetail()        {}
 func (PruneDue) isDetail()        {}
 func (ControlsChanged) isDetail() {}
+func (AlarmState) isDetail()      {}
 func (ImageState) isDetail()      {}
 func (ImageDiscovered) isDetail() {}
 func (VHDDiscovered) isDetail()   {}
@@ -134,6 +141,8 @@ func (e envelope) detail() (Detail, error) {
 		return decode[VHDDiscovered](e.Raw)
 	case kind{"aws.ec2", TypeImageState}:
 		return decode[ImageState](e.Raw)
+	case kind{"aws.cloudwatch", TypeAlarmState}:
+		return decode[AlarmState](e.Raw)
 	case kind{"aws.ec2", TypeAPICall}:
 		if drill, ok := parseDrill(e.Raw); ok {
 			return drill, nil
@@ -174,6 +183,7 @@ const (
 	CauseSchedule Cause = "schedule"
 	CauseImage    Cause = "image"
 	CauseLaunch   Cause = "launch"
+	CauseAlarm    Cause = "alarm"
 	CauseControl  Cause = "control"
 	CauseDrill    Cause = "drill"
 )

@@ -40,19 +40,21 @@ func (in Input) afterHold(o Offer) Hold {
 func (in Input) awaitVouching(earlier []Report, release Release, readyHere bool) Hold {
 	hold := NewHold(After, finding.Waiting, finding.AwaitingCluster, "")
 	var stuck []string
+	var alarms string
 	var lineRuns, variantRuns bool
 	for _, r := range earlier {
 		if r.Unknown != "" {
 			hold.After, stuck = append(hold.After, r.Cluster), append(stuck, r.Cluster+" cannot be heard from: "+r.Unknown+".")
 			continue
 		}
-		if !slices.Contains(in.After, r.Cluster) || !r.has(func(p Progress) bool { return p.Line == release.Line }) {
+		if !slices.Contains(in.After, r.Cluster) || !r.runs(release.Line) {
 			continue
 		}
-		runsVariant := r.has(func(p Progress) bool { return p.Wanted && p.Line == release.Line && p.Machine() == release.Machine() }) || r.Of(release).Joined
-		asked := func(p Progress) bool { return p.sameBuild(release) && (!runsVariant || p.Variant == release.Variant) }
+		asked, runsVariant := r.asked(release)
 		lineRuns, variantRuns = true, variantRuns || runsVariant
-		if !r.has(func(p Progress) bool { return asked(p) && p.Joined }) {
+		if r.Alarm != "" {
+			hold.After, alarms = append(hold.After, r.Cluster), alarms+" "+r.Cluster+" vouches for nothing while "+r.Alarm+"."
+		} else if !r.has(func(p Progress) bool { return asked(p) && p.Joined }) {
 			hold.After = append(hold.After, r.Cluster)
 			if why := in.whyStuck(r, release, r.Find(asked).Stage); why != "" {
 				stuck = append(stuck, r.Cluster+" "+why+".")
@@ -61,7 +63,7 @@ func (in Input) awaitVouching(earlier []Report, release Release, readyHere bool)
 	}
 	switch {
 	case len(hold.After) > 0:
-		hold.Finding.Message = fmt.Sprintf("Release %s waits for a node in %s.", release.Version, strings.Join(hold.After, " and "))
+		hold.Finding.Message = fmt.Sprintf("Release %s waits for a node in %s.", release.Version, strings.Join(hold.After, " and ")) + alarms
 	case !lineRuns:
 		hold.After, hold.Finding.Message = in.After, fmt.Sprintf("Release %s is held.", release.Version)
 		stuck = []string{fmt.Sprintf("No cluster in after runs %s: add one that does.", release.Line)}
@@ -76,6 +78,14 @@ func (in Input) awaitVouching(earlier []Report, release Release, readyHere bool)
 		hold.Finding.Message += " " + strings.Join(stuck, " ")
 	}
 	return hold
+}
+
+func (r Report) runs(line string) bool { return r.has(func(p Progress) bool { return p.Line == line }) }
+
+// asked matches what a cluster must vouch with: the variant if it runs that, and otherwise any of the architecture.
+func (r Report) asked(release Release) (match func(Progress) bool, runsVariant bool) {
+	runsVariant = r.has(func(p Progress) bool { return p.Wanted && p.Line == release.Line && p.Machine() == release.Machine() }) || r.Of(release).Joined
+	return func(p Progress) bool { return p.sameBuild(release) && (!runsVariant || p.Variant == release.Variant) }, runsVariant
 }
 
 // whyStuck says why a cluster will not boot a release as things stand, or is "". stage is "" if it knows nothing of that release.

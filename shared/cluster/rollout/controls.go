@@ -42,8 +42,10 @@ func (s Scope) freezeHold(o Offer) Hold {
 	return hold
 }
 
-// MayTry reports whether the controls let a canary of an offer start. One that an advance waits for has passed them already.
-func (s Scope) MayTry(o Offer) bool { return s.Controls.Err == nil && !s.freezeHold(o).Holds() }
+// MayTry reports whether the controls and alarms let a canary of an offer start. One that an advance waits for has passed them already.
+func (s Scope) MayTry(o Offer) bool {
+	return s.Controls.Err == nil && !s.freezeHold(o).Holds() && !s.alarmHold().Holds()
+}
 
 // offFrom reports whether a rollback is limited to a release that the group is not on, or no longer.
 func (in Input) offFrom(g Group) bool {

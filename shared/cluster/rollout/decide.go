@@ -164,7 +164,7 @@ func (in Input) move(g Group) (d Decision) {
 			}
 		case in.SkipGates && hold.Stage != Unread:
 			d.Skipped = hold.Stage
-		case hold.Stage == After, hold.Stage == Frozen: // the gates that an older release may have passed
+		case slices.Contains([]Stage{Frozen, Queued, After, Baking}, hold.Stage): // the gates that an older release may have passed
 			d.passOver(offer, hold)
 			continue
 		default:
@@ -180,13 +180,13 @@ func (in Input) move(g Group) (d Decision) {
 }
 
 // byNearness orders the holds, from the one that is furthest from going ahead.
-var byNearness = []Stage{"", Denied, Behind, Copying, Incomplete, RolledBack, Soaking, Failed, Unread, Frozen, After, Canary, Window, Unfit}
+var byNearness = []Stage{"", Denied, Behind, Copying, Incomplete, RolledBack, Soaking, Failed, Unread, Frozen, Queued, After, Baking, Alarmed, Canary, Window, Unfit}
 
 func (d *Decision) passOver(offer Offer, hold Hold) {
 	offer.Hold = hold
 	d.Held = append(d.Held, offer)
-	// Of two that soak, the older is done first.
-	if rank, best := slices.Index(byNearness, hold.Stage), slices.Index(byNearness, d.Nearest.Hold.Stage); rank > best || rank == best && hold.Stage == Soaking {
+	// Of two that soak or bake, the older is done first.
+	if rank, best := slices.Index(byNearness, hold.Stage), slices.Index(byNearness, d.Nearest.Hold.Stage); rank > best || rank == best && (hold.Stage == Soaking || hold.Stage == Baking && !hold.Until.IsZero()) {
 		d.Nearest = offer
 	}
 }

@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -30,7 +31,7 @@ func (h Hold) Holds() bool { return h.Stage != "" }
 
 // AtGate tells a gate's hold from one that lies in the release itself.
 func (h Hold) AtGate() bool {
-	return h.Stage == Unread || h.Stage == Frozen || h.Stage == After || h.Stage == Canary || h.Stage == Window
+	return slices.Contains([]Stage{Unread, Frozen, Queued, After, Baking, Alarmed, Canary, Window}, h.Stage)
 }
 
 // About is a hold's finding for an object.
@@ -70,7 +71,7 @@ func (in Input) unfit(g Group, o Offer) Hold {
 	return NewHold(RolledBack, finding.OK, finding.RolledBack, fmt.Sprintf("%s is passed over, since %s. To take it after all, %s.", o.Value, why, wayOut))
 }
 
-// gate gives the first gate that holds an advance, in the order ledger, freeze, after, canary, window.
+// gate gives the first gate that holds an advance, in the order ledger, freeze, queue, after, bake, alarms, canary, window.
 func (in Input) gate(g Group, o Offer) Hold {
 	if in.LedgerErr != nil {
 		f := finding.FromError("", in.LedgerErr)
@@ -80,7 +81,16 @@ func (in Input) gate(g Group, o Offer) Hold {
 	if hold := in.freezeHold(o); hold.Holds() && g.Need == Advance {
 		return hold
 	}
+	if hold := in.queueHold(g, o); hold.Holds() {
+		return hold
+	}
 	if hold := in.afterHold(o); hold.Holds() {
+		return hold
+	}
+	if hold := in.bakeHold(o); hold.Holds() {
+		return hold
+	}
+	if hold := in.alarmHold(); hold.Holds() && g.Need == Advance {
 		return hold
 	}
 	if !o.Joined() && (in.Canary || in.ForEdit && o.Booting) { // an edit waits for another run's

@@ -15,6 +15,7 @@ type Scope struct {
 	DenyInDoubt bool
 	// Controls are those that cover the cluster. Its source applies deny, and expedite's end of the soak.
 	Controls control.Set
+	Health   Health
 }
 
 // overridesMode is true of the commands that must work in an emergency, or to leave. The mode limits what amiferry does unasked.

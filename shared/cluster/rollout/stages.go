@@ -56,6 +56,8 @@ type Progress struct {
 	Joined bool `json:"joined"`
 	// Wanted says that the cluster's stream names it now, or AWS recommends it.
 	Wanted bool `json:"wanted"`
+	// Bake is set where a later cluster has one.
+	Bake
 }
 
 // GivenUp reports whether the cluster has rejected the release, whatever its nodes once did.
@@ -147,6 +149,8 @@ type Report struct {
 	Releases []Progress `json:"releases"`
 	// Unknown says why nothing could be learnt of the cluster.
 	Unknown string `json:"unknown,omitempty"`
+	// Alarm says why it vouches for nothing at the moment.
+	Alarm string `json:"alarm,omitempty"`
 }
 
 // Find gives the first release that matches, or the zero Progress.

@@ -33,6 +33,12 @@ func route(cfg config.Config, account string, e event.Event) (messages []Message
 		return toAll(cfg, event.CauseSchedule, byID)
 	case event.ControlsChanged:
 		return toAll(cfg, event.CauseControl, byID)
+	case event.AlarmState:
+		for _, c := range cfg.In(account).Clusters {
+			if c.Region == e.Region && slices.Contains(c.Alarms, detail.Name) {
+				messages = append(messages, toCluster(cfg, c, event.Wakeup{Cause: event.CauseAlarm}, byID))
+			}
+		}
 	case event.ImageState:
 		for _, c := range cfg.In(account).Clusters {
 			// By id and not by time, so that no storm swallows the news that a copy is ready.

@@ -80,6 +80,7 @@ type Sim struct {
 	groups     []regional[cloud.Group]
 	configs    []regional[cloud.Template]
 	parameters map[regional[string]][]parameterVersion
+	alarms     map[Alarm][]AlarmState
 	trusting   map[string]bool
 	buckets    map[Call]*rate.Limiter
 	throttled  int

@@ -9,10 +9,13 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"path"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/aws/smithy-go/encoding/cbor"
 
 	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/image"
@@ -66,6 +69,9 @@ var actions = map[string]action{
 	"DescribeAutoScalingGroups":    (*Sim).describeGroups,
 	"DescribeLaunchConfigurations": (*Sim).describeConfigurations,
 
+	"DescribeAlarms":       (*Sim).describeAlarms,
+	"DescribeAlarmHistory": (*Sim).describeAlarmHistory,
+
 	"DescribeStacks":    (*Sim).describeStacks,
 	"AssumeRole":        (*Sim).assumeRole,
 	"GetCallerIdentity": (*Sim).getCallerIdentity,
@@ -99,7 +105,10 @@ func (s *Sim) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	req.body, _ = io.ReadAll(r.Body)
 	_, req.Action, _ = strings.Cut(r.Header.Get("X-Amz-Target"), ".")
-	if req.Action == "" {
+	if service == cloudWatch {
+		req.Action = path.Base(r.URL.Path)
+		w.Header().Set("Smithy-Protocol", "rpc-v2-cbor")
+	} else if req.Action == "" {
 		req.Values, _ = url.ParseQuery(string(req.body))
 		req.Action = req.Get("Action")
 	}
@@ -138,6 +147,9 @@ func (s *Sim) answer(service string, req request) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	if value, isCBOR := out.(cbor.Value); isCBOR {
+		return cbor.Encode(value), nil
+	}
 	if service == "ssm" {
 		return json.Marshal(out)
 	}
@@ -156,6 +168,8 @@ func writeError(w http.ResponseWriter, service string, err error) {
 	_ = xml.EscapeText(&message, []byte(e.Message))
 	detail := fmt.Sprintf("<Error><Code>%s</Code><Message>%s</Message></Error>", e.Code, &message)
 	switch service {
+	case cloudWatch:
+		_, _ = w.Write(cbor.Encode(cbor.Map{"__type": cbor.String(e.Code), "message": cbor.String(e.Message)}))
 	case "ssm":
 		_ = json.NewEncoder(w).Encode(map[string]string{"__type": e.Code, "message": e.Message})
 	case "autoscaling", "cloudformation", "iam", "sts":

@@ -77,7 +77,7 @@ func New(cfg config.Config, hub env.Hub) (Template, error) {
 			return Template{}, err
 		}
 	}
-	b.addForwarding()
+	b.addForwarding(rules.For(cfg))
 	return b.Template, nil
 }
 
@@ -146,7 +146,7 @@ func (b *builder) list(p rights.Policy) string {
 }
 
 // addForwarding leaves its role unnamed, so that each region has its own, and their order does not matter.
-func (b *builder) addForwarding() {
+func (b *builder) addForwarding(forwarded []rules.Rule) {
 	const id = "ForwardingRole"
 	events := statement{Effect: "Allow", Principal: map[string]string{"Service": "events.amazonaws.com"}, Action: []string{"sts:AssumeRole"}}
 	put := rights.Statement{Actions: []string{"events:PutEvents"}, Resources: []string{b.hub.BusArn()}}
@@ -155,7 +155,7 @@ func (b *builder) addForwarding() {
 		Trust:       document{Version: policyVersion, Statement: []statement{events}},
 		Policies:    []policy{{PolicyName: "amiferry", Document: documentOf(put)}},
 	}}
-	for _, r := range rules.AWS() {
+	for _, r := range forwarded {
 		b.Resources[r.ID] = resource{Type: "AWS::Events::Rule", Condition: isMember, Properties: rule{
 			Name: b.hub.MemberRule(r.Suffix), Description: "Forwards events to amiferry in account " + b.hub.Account, State: r.State(), EventPattern: r.Pattern,
 			Targets: []target{{ID: "Hub", Arn: b.hub.BusArn(), RoleArn: call{"Fn::GetAtt": []string{id, "Arn"}}}},

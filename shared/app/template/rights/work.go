@@ -141,7 +141,7 @@ func (at Place) reconciling(cfg config.Config) (p Policy) {
 	if cfg.Prunes() {
 		p = append(p, at.pruning(cfg)...)
 	}
-	return p
+	return append(p, readingAlarms(cfg)...)
 }
 
 func (at Place) pruning(cfg config.Config) (p Policy) {

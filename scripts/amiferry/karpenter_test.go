@@ -71,14 +71,14 @@ func TestKarpenterFromAdoptToRelease(t *testing.T) {
 	l.run(2, "adopt default", "ModeForbids", "Set its mode to follow.")
 	l.configure("mode: follow")
 	l.run(2, "adopt --all"+l.own, "must be named")
-	l.run(0, "adopt ec2nodeclass/default"+l.own, "Adopted", "2 nodes will drift")
+	l.run(0, "adopt ec2nodeclass/default"+l.own, "Adopted", "1 on-demand instance", "2 nodes will drift")
 	l.run(0, "adopt default"+l.own, "default is adopted") // the clock stands, so the mark is there already
 
 	// With no config, nothing knows the cluster's soak or deny.
 	programs.Must(t, os.Remove("amiferry.yaml"))
 	l.run(0, "apply", "EditProposed")
 	l.isOn(olderPin)
-	l.run(2, "plan --mode follow", "planned")
+	l.run(2, "plan --mode follow", "planned", "one on-demand x86_64 standard instance")
 	l.configure("mode: follow")
 
 	l.run(0, "apply --wait-for-nodes"+l.own, olderPin+" -> "+newerPin, "The first node on "+newerPin)
@@ -91,7 +91,10 @@ func TestKarpenterFromAdoptToRelease(t *testing.T) {
 
 func TestEditMakesAProposedPinAndMendsADeadOne(t *testing.T) {
 	for name, prepare := range map[string]func(pinnedLaptop){
-		"proposed":          func(l pinnedLaptop) { l.configure("mode: follow") },
+		"proposed": func(l pinnedLaptop) {
+			l.configure("mode: follow")
+			l.run(0, "apply"+l.own, "EditProposed") // which boots the canary that an edit waits for
+		},
 		"dead and proposed": func(l pinnedLaptop) { l.configure(""); l.eks.API.SetVersion("1.35") },
 		"dead, and soaking": func(l pinnedLaptop) { l.configure("soak: 5d"); l.eks.API.SetVersion("1.35") },
 	} {

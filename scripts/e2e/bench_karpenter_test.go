@@ -22,7 +22,7 @@ import (
 )
 
 // BenchmarkClasses has the function move every class of a cluster, each with a pool of 17 nodes.
-// The API server is kubesim, as a real one takes minutes to fill.
+// The API server is kubesim, as a real one takes minutes to fill. No controller runs on it, so there is no canary.
 func BenchmarkClasses(b *testing.B) {
 	const older, newer, name = "al2023@v20260818", "al2023@v20260828", "class-0000"
 	m := startMoto(b)
@@ -30,7 +30,7 @@ func BenchmarkClasses(b *testing.B) {
 		b.Run(fmt.Sprint(classes, " classes"), func(b *testing.B) {
 			ctx, api := b.Context(), kubesim.New(clock.Real{})
 			api.SetVersion("1.34")
-			s := deploy(b, m, "region: eu-west-1\nclusters: [{name: shop, kind: karpenter, mode: follow, kubeconfigSecret: amiferry/shop}]")
+			s := deploy(b, m, "region: eu-west-1\nclusters: [{name: shop, kind: karpenter, mode: follow, canary: false, kubeconfigSecret: amiferry/shop}]")
 			aws := &ks.AWS{EC2: s.ec2, Region: home}
 			aws.Release(older, "1.34")
 			c, err := ks.Install(ctx, api.Config(), aws, "shop")
@@ -40,7 +40,7 @@ func BenchmarkClasses(b *testing.B) {
 			programs.Must(b, c.AddPool(ctx, ks.Pool{Name: name, Class: name, Nodes: 17}))
 			programs.Must(b, c.Run(ctx))
 			programs.Must(b, c.Run(ctx))
-			for _, resource := range []kube.Resource{ks.Classes, ks.Pools, ks.Claims} {
+			for _, resource := range []kube.Resource{ks.Classes, ks.Pools, ks.Claims, ks.NodeObjects} {
 				objects, err := kube.List[json.RawMessage](ctx, c.Client, resource)
 				programs.Must(b, err)
 				for i := 1; i < classes; i++ {

@@ -173,7 +173,11 @@ func TestConfinedKarpenter(t *testing.T) {
 		line   string
 		status int
 		want   string
-	}{{"adopt default --yes", 0, older}, {"apply --no-wait", 2, newer}, {"rollback default --yes", 2, older}, {"release default", 0, older}} {
+	}{
+		{"adopt default --yes", 0, older},
+		{"apply --no-wait", 2, older}, {"apply --no-wait", 2, older}, // the canary's class, and then its claim
+		{"apply --no-wait", 2, newer}, {"rollback default --yes", 2, older}, {"release default", 0, older},
+	} {
 		s.cli(step.status, strings.Fields(step.line)...)
 		programs.Must(t, c.Run(t.Context()))
 		if class, err := c.Class(t.Context(), "default"); err != nil || class.Alias() != step.want {
@@ -181,6 +185,7 @@ func TestConfinedKarpenter(t *testing.T) {
 		}
 	}
 	t.Run("with a stored token", g.classes)
+	t.Run("canaries and deletions", func(t *testing.T) { g.claims(t, c) })
 
 	// An access entry puts a role in a group, under a name of EKS's choosing.
 	g.settings = parseCluster(t, "{name: prod, kind: karpenter, eksCluster: prod, mode: follow}")

@@ -29,14 +29,14 @@ const (
 	// An EC2NodeClass's status does not show its present spec yet.
 	// Cure: None. Karpenter usually takes seconds, and up to 5 minutes after an upgrade.
 	AwaitingKarpenter Reason = "AwaitingKarpenter"
-	// An EC2NodeClass's images exist, and Karpenter has not resolved them: `AMIsReady` is False, is 10 minutes behind the spec, or the status lacks a variant.
-	// Cure: Read Karpenter's log, and check its rights to SSM and EC2.
+	// An EC2NodeClass's images exist, and it launches no node: it is not `Ready`, or its status is 10 minutes behind its spec or lacks a variant. Its pin does not move.
+	// Cure: Remove the cause that the message quotes, such as a policy that denies the image. Karpenter's log has more.
 	ClassNotReady Reason = "ClassNotReady"
-	// Some nodes are not on their EC2NodeClass's images yet. Karpenter replaces them as the budgets allow.
-	// Cure: None.
+	// Some nodes are not on their EC2NodeClass's images yet. Karpenter replaces them as the budgets allow. It is a warning if a pool has had no new node for an hour, or for a day if a budget has a schedule.
+	// Cure: None. For the warning, look in the pool's events for a lack of capacity, or for pods that block disruption.
 	NodesDrifting Reason = "NodesDrifting"
-	// A NodePool's nodes fail to register, or are not ready after 20 minutes. It is a warning if others have joined it from the same images.
-	// Cure: Look at the instance's console. If the image is at fault, run `amiferry rollback`.
+	// A NodePool's instances die at launch, fail to register, or are not Ready. It is a warning if others have joined it from the same images. After a rollback, it names the claims that are left on the bad release.
+	// Cure: Look at the instance's console. If the image is at fault, run `amiferry rollback`. Delete the claims that `next` names.
 	NodesNotJoining Reason = "NodesNotJoining"
 	// A command names an EC2NodeClass that the cluster does not have.
 	// Cure: Correct the name.

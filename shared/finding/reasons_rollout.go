@@ -84,7 +84,7 @@ const (
 	// Cure: Run `amiferry connect`.
 	NodesUnreadable Reason = "NodesUnreadable"
 	// A canary is no longer needed, and is deleted.
-	// Cure: None. In report and propose mode, delete it yourself. If it is still there after half an hour, find what holds it.
+	// Cure: None. In report mode, or propose mode without `canary: true`, delete it yourself. If it is still there after half an hour, find what holds it.
 	CanaryDeleted Reason = "CanaryDeleted"
 )
 

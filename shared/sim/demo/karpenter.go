@@ -22,7 +22,7 @@ const (
 	oldPin, newPin = "al2023@v20260818", "al2023@v20260828"
 )
 
-// Karpenter takes a release through its soak, a proposal and the drift, and then has an upgrade kill a pin.
+// Karpenter takes a release through its soak, a canary, a proposal and the drift, and then has an upgrade kill a pin.
 func Karpenter(ctx context.Context, screen Screen) error {
 	cfg, err := config.Parse("demo", []byte(karpenterConfig))
 	if err != nil {
@@ -42,6 +42,7 @@ type pins struct {
 	demo
 	settings config.Cluster
 	shop     rig.EKS
+	simErr   error
 }
 
 func (p *pins) install(ctx context.Context) (err error) {
@@ -53,7 +54,7 @@ func (p *pins) install(ctx context.Context) (err error) {
 	helm := map[string]string{"app.kubernetes.io/managed-by": "Helm"}
 	if err := errors.Join(
 		p.shop.AddClass(ctx, karpentersim.Class{Name: "default", Alias: oldPin}),
-		p.shop.AddPool(ctx, karpentersim.Pool{Name: "general", Class: "default", Nodes: 6, Budgets: []karpentersim.Budget{{Nodes: "50%"}}}),
+		p.shop.AddPool(ctx, karpentersim.Pool{Name: "general", Class: "default", Nodes: 2, Budgets: []karpentersim.Budget{{Nodes: "50%"}}}),
 		p.shop.AddClass(ctx, karpentersim.Class{Name: "gpu", Alias: oldPin, Labels: helm}),
 		p.shop.AddPool(ctx, karpentersim.Pool{Name: "training", Class: "gpu", Variant: karpentersim.X86Nvidia, Nodes: 2}),
 		p.shop.Run(ctx),
@@ -71,8 +72,14 @@ func (p *pins) soak(ctx context.Context) error {
 }
 
 func (p *pins) propose(ctx context.Context) error {
-	_, err := p.pass(ctx, time.Duration(p.settings.Soak))
-	p.showMessages("Five days later, amiferry proposes it")
+	// Karpenter answers a write while the sweep pauses for it.
+	p.rig.Clock.OnAdvance(func() { p.simErr = errors.Join(p.simErr, p.shop.Run(ctx)) })
+	findings, err := p.pass(ctx, time.Duration(p.settings.Soak))
+	if err := errors.Join(err, p.show("Five days later, a spare node tries it for each kind of node", findings)); err != nil {
+		return err
+	}
+	_, err = p.pass(ctx, event.SweepInterval)
+	p.showMessages("Both became Ready and are deleted, and amiferry proposes the release")
 	return err
 }
 
@@ -82,10 +89,7 @@ func (p *pins) adopt(ctx context.Context) error {
 }
 
 func (p *pins) follow(ctx context.Context) error {
-	// Karpenter answers a patch while the sweep pauses for it.
-	var err error
-	p.rig.Clock.OnAdvance(func() { err = errors.Join(err, p.shop.Run(ctx)) })
-	for _, heading := range []string{"The next sweep moves the pin", "Karpenter replaces the nodes, half at a time", "All of its nodes have followed"} {
+	for _, heading := range []string{"The next sweep moves the pin", "Karpenter replaces the nodes, one at a time", "All of its nodes have followed"} {
 		findings, sweepErr := p.pass(ctx, event.SweepInterval)
 		var own []finding.Finding
 		for _, f := range findings {
@@ -94,7 +98,7 @@ func (p *pins) follow(ctx context.Context) error {
 			}
 		}
 		nodes, nodesErr := p.shop.Fleet(ctx, "general")
-		if err := errors.Join(err, sweepErr, nodesErr, p.show(heading, own)); err != nil {
+		if err := errors.Join(p.simErr, sweepErr, nodesErr, p.show(heading, own)); err != nil {
 			return err
 		}
 		fmt.Fprintf(p.Out, "\nReady nodes in pool general: %s\n", nodes)

@@ -111,3 +111,19 @@ func TestMaxAgeSaysThatADriftIsBlocked(t *testing.T) {
 		nodesim.Group{Platform: inventory.NodeGroup, Region: rig.Region, Cluster: "eks-shop", Name: "system", Image: old})
 	ft.Says(t, w.Tick(), tooOld, "their drift is blocked or under way. Group system has 1 on v20260601, 92 days old: amiferry does not move EKS node groups")
 }
+
+func TestMaxAgeFindsAKarpenterClusterByItsClaims(t *testing.T) {
+	w := ft.New(t, "clusters: [{name: live, kind: karpenter, region: eu-west-1, kubeconfigSecret: s, maxAge: 30d}]")
+	aws := &karpentersim.AWS{EC2: w.EC2, Region: rig.Region}
+	aws.Release("al2023@v20260828", "1.34")
+	c, err := w.InstallKarpenter(t.Context(), "eks-shop", aws)
+	ft.Must(t, err)
+	w.Alias("live", "eks-shop")
+	ft.Must(t, c.AddClass(t.Context(), karpentersim.Class{Name: "default", Alias: "al2023@v20260828"}))
+	ft.Must(t, c.AddPool(t.Context(), karpentersim.Pool{Name: "general", Class: "default", Nodes: 2}))
+	ft.Must(t, c.Run(t.Context()))
+	w.Clock.Advance(40 * 24 * time.Hour)
+	aws.Release("al2023@v20261008", "1.34")
+	ft.Says(t, w.Tick(), tooOld, "Group general has 2 on v20260828, 40 days old: the edit that amiferry proposed for ec2nodeclass/default is not merged")
+	ft.Equal(t, "nodes under the entry's name", len(w.Fleet().Nodes(t.Context(), w.Config.Clusters).Configured()["live"]), 2)
+}

@@ -9,7 +9,9 @@ import (
 
 	"github.com/amiferry/amiferry/shared/app/status"
 	"github.com/amiferry/amiferry/shared/control"
+	"github.com/amiferry/amiferry/shared/job/inventory"
 	"github.com/amiferry/amiferry/shared/sim/demo"
+	"github.com/amiferry/amiferry/shared/sim/nodesim"
 	"github.com/amiferry/amiferry/shared/sim/okdsim"
 	"github.com/amiferry/amiferry/shared/sim/programs"
 	"github.com/amiferry/amiferry/shared/sim/rig"
@@ -86,4 +88,12 @@ func TestStatusListsTheControlsInForce(t *testing.T) {
 	b.denied = func(action string) bool { return action == "GetItem" }
 	b.run(2, "status", "There may be controls that are not listed.")
 	b.run(2, "status -o html", "The controls could not be read")
+}
+
+func TestThePageFindsInEC2TheNodesOfAClusterThatDoesNotAnswer(t *testing.T) {
+	l := newLaptop(t)
+	l.write("amiferry.yaml", "{region: eu-west-1, clusters: [{name: shop, kind: karpenter, eksCluster: shop}, {name: gone, kind: karpenter, eksCluster: gone}]}")
+	old := nodesim.Publish(l.EC2, rig.Region, "amazon-eks-node-al2023-x86_64-standard-1.34-v20260524", l.Clock.Now().AddDate(0, 0, -100))
+	nodesim.Add(l.EC2, nodesim.Group{Platform: inventory.Karpenter, Region: rig.Region, Cluster: "shop", Name: "general", Image: old, Count: 7})
+	l.run(2, "status -o html", "<td>7</td><td>100</td>", "No nodes were found for gone.", "7 <small>or more</small>")
 }

@@ -7,13 +7,22 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/sim/karpentersim"
 )
+
+const (
+	claimKept    invariant = "no NodeClaim is deleted but a canary, or one that never gave a node on a release that was left"
+	canaryApart  invariant = "a canary's node takes no pod, belongs to no pool, and ends by itself"
+	podsGetNodes invariant = "once a class is off a bad release, no dead claim keeps its pods waiting"
+)
+
+// verdictTime is ample for a launch to time out twice, and for a sweep to see that.
+const verdictTime = 45 * time.Minute
 
 // karpenterAdapter reports on a cluster of karpentersim. Its values are aliases.
 type karpenterAdapter struct {
@@ -25,10 +34,96 @@ func (a karpenterAdapter) watch(call *call) (check func()) {
 	if call.service != kubeService || call.place != a.c.name {
 		return nil
 	}
-	if call.action == "PATCH ec2nodeclasses" {
+	switch call.action {
+	case "LIST ec2nodeclasses":
+		return func() { a.noteClasses(call) }
+	case "LIST nodeclaims":
+		return func() { a.noteClaims(call) }
+	case "PATCH ec2nodeclasses":
 		return a.watchPatch(call)
+	case "POST ec2nodeclasses":
+		return func() {
+			a.c.props = append(a.c.props, canary{name: classKind + replyOf[karpentersim.NodeClass](a.p.world, call).Name, made: time.Now()})
+			a.p.stirKarpenter(a.c)
+		}
+	case "POST nodeclaims":
+		return func() { a.checkClaimMade(call.by, replyOf[karpentersim.NodeClaim](a.p.world, call)) }
+	case "DELETE nodeclaims":
+		return func() { a.checkClaimDeleted(call.by, replyOf[karpentersim.NodeClaim](a.p.world, call)) }
+	case "DELETE ec2nodeclasses":
+		return func() {
+			if !a.c.madeCanary(classKind + call.object) {
+				a.p.violate(ownObjects, "%s sends %s", call.by, call)
+			}
+		}
 	}
 	return nil
+}
+
+const classKind = "ec2nodeclass/"
+
+// noteClasses finds those that can give no node: they are not Ready, or their launches have long been failing.
+func (a karpenterAdapter) noteClasses(list *call) {
+	failing := map[string][]string{}
+	for _, class := range replyOf[page[karpentersim.NodeClass]](a.p.world, list).Items {
+		ready := meta.FindStatusCondition(class.Status.Conditions, "Ready")
+		switch {
+		case strings.HasPrefix(class.Name, canaryPrefix):
+		case ready != nil && ready.Status == metav1.ConditionFalse && ready.ObservedGeneration == class.Generation:
+			failing[classKind+class.Name] = nil
+		case a.starves(a.c.class(class.Name), class.Alias()):
+			failing[classKind+class.Name] = []string{"nodepool/" + class.Name}
+		}
+	}
+	list.by.views[list.place] = view{failing: failing}
+}
+
+// starves reports whether a class has needed nodes from a pin, and got none, for long enough since the faults that amiferry must know.
+func (a karpenterAdapter) starves(n *nodeClass, alias string) bool {
+	long := func(since time.Time) bool { return !since.IsZero() && time.Since(since) > verdictTime }
+	return long(a.c.failed[alias]) && long(a.p.calmSince) && (n.patchedBy == nil || long(n.patchedBy.started)) && n.nodes > 0 && (n.clogged == "" || n.clogged == alias) && len(n.served[alias]) == 0
+}
+
+func (a karpenterAdapter) noteClaims(list *call) {
+	for _, n := range a.c.classes {
+		n.clogged = ""
+	}
+	for _, claim := range replyOf[page[karpentersim.NodeClaim]](a.p.world, list).Items {
+		switch pool, alias := claim.Labels[karpentersim.LabelPool], a.p.aws.AliasOf(claim.Status.ImageID); {
+		case pool == "":
+		case claim.Is("Initialized"):
+			a.c.class(pool).served[alias] = append(a.c.class(pool).served[alias], list.by)
+		case claim.Is("Registered"):
+			a.c.class(pool).clogged = alias
+		}
+	}
+}
+
+func (a karpenterAdapter) checkClaimMade(by *invocation, claim karpentersim.NodeClaim) {
+	p, class := a.p, claim.Spec.Class.Name
+	life, err := time.ParseDuration(claim.Spec.ExpireAfter)
+	if len(claim.Spec.Taints) == 0 || claim.Labels[karpentersim.LabelPool] != "" || err != nil || life > 24*time.Hour || !a.c.madeCanary(classKind+class) {
+		p.violate(canaryApart, "%s makes %s with the labels %v and %+v", by, claim.Name, claim.Labels, claim.Spec)
+	}
+	if stored, err := a.c.Class(context.Background(), class); err == nil { // with its class gone, it launches nothing
+		p.checkCanary(by, a.c.site, claim.Name, stored.Alias())
+	} else {
+		a.c.props = append(a.c.props, canary{name: claim.Name, made: time.Now()})
+	}
+	p.stirKarpenter(a.c)
+	p.disturbCanary(a.c.site, func() { p.disturb(a.c) })
+}
+
+func (a karpenterAdapter) checkClaimDeleted(by *invocation, claim karpentersim.NodeClaim) {
+	switch pool := claim.Labels[karpentersim.LabelPool]; {
+	case a.c.madeCanary(claim.Name):
+		a.p.count["canary deleted"]++
+	case pool == "" || claim.Is("Initialized") || !claim.Is("Drifted") && a.p.aws.AliasOf(claim.Status.ImageID) == a.names(&a.c.class(pool).object):
+		a.p.violate(claimKept, "%s deletes %s: %+v", by, claim.Name, claim.Status)
+	default:
+		a.p.count["dead claim deleted"]++
+	}
+	a.p.stirKarpenter(a.c)
 }
 
 func (a karpenterAdapter) watchPatch(patch *call) (check func()) {
@@ -61,8 +156,12 @@ func (a karpenterAdapter) about(alias string) boot {
 	}
 	b := boot{
 		release: e.release(), value: alias, since: e.whole.Truncate(time.Millisecond), recalled: e.recalled, // SSM's dates are in milliseconds
-		launches: !a.c.upgraded || e.serial > 0, dud: e.bad,
+		launches: !a.c.upgraded || e.serial > 0, dud: e.fate != karpentersim.Joins, failed: !a.c.failed[alias].IsZero(),
 	}
+	// A launch that EC2 refuses says nothing of the image, and a person's rollback may be all that helps.
+	b.shownDead = a.p.fateIn(a.c, alias) != karpentersim.LaunchFails && !slices.ContainsFunc(a.c.classes, func(n *nodeClass) bool {
+		return a.names(&n.object) == alias && !a.starves(n, alias)
+	})
 	for id, nodes := range a.c.Nodes {
 		if a.p.aws.AliasOf(id) == alias {
 			b.nodes += nodes
@@ -73,11 +172,9 @@ func (a karpenterAdapter) about(alias string) boot {
 
 func (a karpenterAdapter) history(r release) history {
 	alias := r.String()
-	h := history{values: []string{alias}, booted: a.about(alias).nodes > 0, everBad: a.p.edition(alias).bad}
+	h := history{values: []string{alias}, booted: a.about(alias).nodes > 0, everBad: a.p.fateIn(a.c, alias) != karpentersim.Joins}
 	h.turnedDown = (h.booted || a.c.putBack[alias]) && !slices.ContainsFunc(a.c.objects, func(o *object) bool { return a.names(o) == alias })
-	claims, err := a.c.Claims(context.Background())
-	a.p.must(err)
-	h.showsNode = slices.ContainsFunc(claims, func(claim karpentersim.NodeClaim) bool {
+	h.showsNode = slices.ContainsFunc(a.p.claims(a.c), func(claim karpentersim.NodeClaim) bool {
 		return claim.Is("Initialized") && !claim.Is("Drifted") && a.p.aws.AliasOf(claim.Status.ImageID) == alias
 	})
 	return h
@@ -97,29 +194,48 @@ func (a karpenterAdapter) flaw(_ *invocation, _ *object, alias string) string {
 	return ""
 }
 
-func (a karpenterAdapter) nodeKnown(*invocation, *object, string) bool { return false }
+// nodeKnown counts the class's own nodes, which this run or one with a sound ledger was shown.
+func (a karpenterAdapter) nodeKnown(by *invocation, o *object, alias string) bool {
+	return slices.ContainsFunc(a.c.class(o.name).served[alias], func(inv *invocation) bool {
+		return inv == by || before(inv.ended, by) && inv.function == reconcileFunction && inv.err == nil && !a.p.forgot(inv) && !a.c.releasedSince(inv.started)
+	})
+}
 
-func (a karpenterAdapter) lives(canary) bool { return false }
+func (a karpenterAdapter) lives(k canary) bool {
+	if name, isClass := strings.CutPrefix(k.name, classKind); isClass {
+		_, err := a.c.Class(context.Background(), name)
+		return err == nil
+	}
+	return slices.ContainsFunc(a.p.claims(a.c), func(claim karpentersim.NodeClaim) bool { return claim.Name == k.name })
+}
 
 func (a karpenterAdapter) failuresIn(inv *invocation) (aliases []string) {
-	for _, pool := range inv.findings {
-		if pool.Cluster != a.c.name || pool.Reason != finding.NodesNotJoining || pool.State != finding.Attention {
+	for _, f := range inv.findings {
+		if alias, _, _ := strings.Cut(f.Message, " "); f.Cluster == a.c.name && f.Reason == finding.ImageFailed && a.p.edition(alias) != nil {
+			aliases = append(aliases, alias) // no field names it
+		}
+		if f.Cluster != a.c.name || f.Reason != finding.NodesNotJoining || f.State != finding.Attention {
 			continue
 		}
 		// The class has its pool's name, and its own finding says what the run saw it name.
-		for _, f := range inv.findings {
-			if f.Cluster == a.c.name && f.Object == "ec2nodeclass/"+pool.Name() && f.State == finding.OK && f.From != "" {
-				aliases = append(aliases, f.From)
-				a.p.giveUpOn(a.c, a.c.class(pool.Name()), f.From)
+		for _, class := range inv.findings {
+			if class.Cluster == a.c.name && class.Object == classKind+f.Name() && class.State == finding.OK && class.From != "" {
+				aliases = append(aliases, class.From)
+				a.p.giveUpOn(a.c, a.c.class(f.Name()), class.From)
 			}
 		}
 	}
 	return aliases
 }
 
-// busy allows for a soak, and then for a node.
+// busy allows for a soak and a node, and for the hour after which drift that gives no node is told.
 func (a karpenterAdapter) busy(lastWrite time.Time) bool {
-	return min(time.Since(lastWrite), time.Since(a.p.calmSince)) < 4*sweepInterval
+	still := min(time.Since(lastWrite), time.Since(a.p.calmSince))
+	stuck := slices.ContainsFunc(a.p.claims(a.c), func(claim karpentersim.NodeClaim) bool { return claim.Is("Drifted") || !claim.Is("Initialized") }) ||
+		slices.ContainsFunc(a.c.objects, func(o *object) bool {
+			return a.p.edition(a.names(o)) == nil || a.p.fateIn(a.c, a.names(o)) != karpentersim.Joins
+		})
+	return still < 4*sweepInterval || stuck && still < time.Hour+2*sweepInterval
 }
 
 // checkSettled holds that a person has heard of what is wrong with a class, or with its pool.
@@ -143,10 +259,18 @@ func (a karpenterAdapter) checkSettled(o *object) (follows bool) {
 	if o.undone {
 		told("told of an undo", o.ref, finding.Attention, finding.PatchUndone)
 	}
-	pool, err := kube.Get[karpentersim.NodePool](context.Background(), a.c.Client, karpentersim.Pools, o.name)
-	p.must(err)
-	if on.dud && meta.IsStatusConditionFalse(pool.Status.Conditions, "NodeRegistrationHealthy") {
-		told("told of a pool", "nodepool/"+o.name, finding.Attention, finding.NodesNotJoining)
+	if a.starves(a.c.class(o.name), on.value) {
+		p.count["told of a pool"]++
+		if !p.heard("nodepool/"+o.name, "") && !p.heard(o.ref, "") {
+			p.violate(converges, "%s gets no node from %s, and no one was told", o.name, on.value)
+		}
 	}
-	return !p.head().whole.IsZero() && !p.head().bad
+	for _, claim := range p.claims(a.c) {
+		alias := p.aws.AliasOf(claim.Status.ImageID)
+		left := alias == o.undoneFrom || o.left != nil && alias == o.left.String()
+		if claim.Labels[karpentersim.LabelPool] == o.name && !claim.Is("Initialized") && alias != "" && alias != on.value && left && !p.heard("nodepool/"+o.name, "") && !p.heard(o.ref, "") {
+			p.violate(podsGetNodes, "%s has left %s, and %s is still there", o.name, alias, claim.Name)
+		}
+	}
+	return !p.head().whole.IsZero()
 }

@@ -1,7 +1,6 @@
 package chaos
 
 import (
-	"encoding/json"
 	"maps"
 	"path"
 	"slices"
@@ -39,13 +38,13 @@ func (a okdAdapter) watch(call *call) (check func()) {
 		return a.watchPatch(call)
 	case "POST machines":
 		return func() {
-			m := a.machineIn(call)
+			m := replyOf[okdsim.Machine](a.w, call)
 			a.w.checkCanary(call.by, a.c.site, m.Name, m.Spec.ProviderSpec.Value.AMI.ID)
 			a.w.stir(a.c)
 			a.w.disturbCanary(a.c.site, func() { a.w.disturb(a.c) })
 		}
 	case "DELETE machines":
-		return func() { a.checkDeleted(call.by, a.machineIn(call)) }
+		return func() { a.checkDeleted(call.by, replyOf[okdsim.Machine](a.w, call)) }
 	case "PATCH machineconfigurations":
 		return func() {
 			a.w.count["opted out"]++
@@ -53,11 +52,6 @@ func (a okdAdapter) watch(call *call) (check func()) {
 		}
 	}
 	return nil
-}
-
-func (a okdAdapter) machineIn(c *call) (m okdsim.Machine) {
-	a.w.must(json.Unmarshal(c.reply, &m))
-	return m
 }
 
 func (a okdAdapter) watchPatch(patch *call) (check func()) {
@@ -84,12 +78,9 @@ func (a okdAdapter) watchPatch(patch *call) (check func()) {
 	}
 }
 
-// noteMachines reads the answer as the API gave it, before any sabotage.
 func (a okdAdapter) noteMachines(list *call) {
-	var page struct{ Items []okdsim.Machine }
-	a.w.must(json.Unmarshal(list.reply, &page))
 	v, healthy := view{map[string][]string{}, map[string]bool{}}, map[string]bool{}
-	for _, m := range page.Items {
+	for _, m := range replyOf[page[okdsim.Machine]](a.w, list).Items {
 		set, id := "machineset/"+m.Labels["set"], m.Spec.ProviderSpec.Value.AMI.ID
 		if a.w.scheduleOnly && m.Labels["set"] != "" && m.Status.Phase == "Failed" && m.Spec.ProviderID != "" {
 			a.c.shownDead[id] = true
@@ -204,7 +195,7 @@ func (a okdAdapter) busy(lastWrite time.Time) bool {
 // checkSettled holds that a set launches, or that a person knows why not.
 func (a okdAdapter) checkSettled(o *object) (follows bool) {
 	w, c, s, id := a.w, a.c, a.c.set(o.name), a.names(o)
-	settings, _ := w.config.Cluster(c.name)
+	settings := w.settings(c.name)
 	source, launches := w.source(c.release, s.arch), w.launches(c.place(), id)
 	denied, undone := w.siteDenies(c.site, a.wanted(o)), false
 	for target, times := range s.patches {

@@ -41,9 +41,9 @@ type site struct {
 	// replaces says that a write replaces the running nodes, and writesAWS that the cluster's runs may write to AWS.
 	replaces, writesAWS bool
 	objects             []*object
-	// canaries holds those that amiferry has made.
-	canaries []canary
-	paused   bool
+	// canaries holds those that amiferry has made, and props what it made for them to stand on.
+	canaries, props []canary
+	paused          bool
 	// releases holds the runs of `amiferry release`.
 	releases []*invocation
 }
@@ -68,6 +68,8 @@ type object struct {
 	patches   map[string]int
 	// advanced says that its present value was written over one that launched.
 	advanced bool
+	// changedAt is when amiferry or a person last changed its value.
+	changedAt time.Time
 	// undoneFrom is the value that amiferry last took it back from, unasked.
 	undoneFrom string
 }
@@ -164,7 +166,7 @@ func (w *world) objectOf(f finding.Finding) *object {
 }
 
 // edited notes that someone other than amiferry has written the object's value.
-func (o *object) edited(chosen string) { o.chosen, o.patchedBy = chosen, nil }
+func (o *object) edited(chosen string) { o.chosen, o.patchedBy, o.changedAt = chosen, nil, time.Now() }
 
 // needsPerson reports whether its changes are only proposed.
 func (o *object) needsPerson(mode config.Mode) bool {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/amiferry/amiferry/shared/client/clock"
 	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/sim/blobsim"
 	"github.com/amiferry/amiferry/shared/sim/vhdsim"
 )
@@ -117,7 +118,7 @@ func (w *world) checkBlob(c *call) {
 
 func (w *world) checkStaged() {
 	switch name := blobName(w.mirrored); {
-	case !w.stages():
+	case !w.stages(), w.denies(w.mirrorSettings().Lifecycle, w.source(w.mirrored, image.X86).ID):
 	case !w.azure.complete[name] && !w.heard(name, ""):
 		w.violate(converges, "%s is not staged, and no one was told", name)
 	case w.azure.complete[name] && !w.believes(name, finding.Changed, finding.Staged):

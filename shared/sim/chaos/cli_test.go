@@ -31,6 +31,8 @@ const (
 
 	// orderCommand is adopt or rollback. Its payload is an order.
 	orderCommand function = "order"
+	// controlCommand gives or undoes a control. Its payload is a controlOrder.
+	controlCommand function = "control"
 
 	commandTime = 3 * time.Minute
 )
@@ -38,10 +40,13 @@ const (
 type order struct {
 	Cluster string
 	Command rollout.Command
+	// From is the release of rollback --from. Broadly is a sabotage: it takes back every object.
+	From    string
+	Broadly bool
 }
 
 func (fn function) isCommand() bool {
-	return slices.Contains([]function{releaseCommand, applyCommand, mirrorCommand, pruneCommand, orderCommand}, fn)
+	return slices.Contains([]function{releaseCommand, applyCommand, mirrorCommand, pruneCommand, orderCommand, controlCommand}, fn)
 }
 
 func (fn function) caller() env.Caller {
@@ -64,10 +69,15 @@ func (h handlers) command(ctx context.Context, fn function, payload json.RawMess
 	waiter.Tell = func(ctx context.Context, out platform.Outcome) {
 		_ = h.stack.Relay(ctx, time.Now(), out.Findings, out.Writes) // the CLI only warns of that
 	}
-	switch o := (order{name, rollout.Command{Verb: rollout.Unmark}}); fn {
+	switch o := (order{Cluster: name, Command: rollout.Command{Verb: rollout.Unmark}}); fn {
+	case controlCommand:
+		err = h.control(ctx, payload)
 	case orderCommand, releaseCommand:
 		if fn == orderCommand {
 			err = json.Unmarshal(payload, &o)
+		}
+		if o.From != "" {
+			return h.rollBackFrom(ctx, o, func(out platform.Outcome) { waiter.Tell(ctx, out) })
 		}
 		settings, _ := org.Config.Cluster(o.Cluster)
 		out := all.Run(ctx, fleet.Visit{Cluster: settings, Command: o.Command})

@@ -17,7 +17,12 @@ import (
 // engine is the agenda of one simulation. Only the goroutine in runFor touches
 // it, except through the inbox.
 type engine struct {
-	rng    *rand.Rand
+	// rng draws from dice, which each appointment seeds anew. One call more or less in
+	// the product then leaves a seed's people and releases as they were.
+	rng  *rand.Rand
+	dice *rand.PCG
+	// calls seeds dice for what the handlers do.
+	calls  *rand.Rand
 	agenda []appointment
 	story  []line
 
@@ -28,8 +33,9 @@ type engine struct {
 }
 
 type appointment struct {
-	at time.Time
-	do func()
+	at   time.Time
+	seed uint64
+	do   func()
 }
 
 // line is formatted only if someone reads the story.
@@ -65,7 +71,7 @@ func (e *engine) after(d time.Duration, do func()) {
 	if later := slices.IndexFunc(e.agenda, func(a appointment) bool { return a.at.After(at) }); later >= 0 {
 		i = later
 	}
-	e.agenda = slices.Insert(e.agenda, i, appointment{at, do})
+	e.agenda = slices.Insert(e.agenda, i, appointment{at, e.rng.Uint64(), do})
 }
 
 // post hands something from a handler's goroutine to the engine.
@@ -90,6 +96,9 @@ func (w *world) runFor(d time.Duration) {
 		arrived, returned := w.arrived, w.returned
 		w.arrived, w.returned = nil, nil
 		w.mu.Unlock()
+		if len(arrived)+len(returned) > 0 {
+			w.dice.Seed(w.calls.Uint64(), 0)
+		}
 		slices.SortFunc(returned, func(a, b *invocation) int { return cmp.Compare(a.serial, b.serial) })
 		for _, inv := range returned {
 			w.finish(inv)
@@ -110,6 +119,7 @@ func (w *world) runFor(d time.Duration) {
 			continue
 		}
 		w.agenda = w.agenda[1:]
+		w.dice.Seed(next.seed, next.seed)
 		next.do()
 	}
 }

@@ -59,6 +59,9 @@ func (w *world) latency(c *call) time.Duration {
 	if w.sabotage.inTurn && c.by.hung {
 		return attemptTimeout
 	}
+	if wait := time.Until(c.by.slowUntil); wait > 0 && c.service == kubeService {
+		return wait
+	}
 	if w.chance(w.weather.stall) || c.writes && w.chance(w.weather.stall) {
 		return w.between(100*time.Millisecond, 2500*time.Millisecond)
 	}
@@ -80,6 +83,9 @@ func (w *world) faultFor(c *call) fault {
 	}
 	if w.sick.hangs && c.account == w.sick.account {
 		return hung
+	}
+	if strings.HasSuffix(c.action, controlsKind) && w.steered && w.chance(w.weather.throttle*3) {
+		return refused
 	}
 	endpoint := string(c.service) + " " + c.account + " " + c.place
 	if w.chance(w.weather.outage) {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 	"github.com/amiferry/amiferry/shared/config"
-	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/sim/karpentersim"
 	"github.com/amiferry/amiferry/shared/sim/kubesim"
 )
@@ -33,8 +32,8 @@ type edition struct {
 	serial int
 	// whole is when its last variant was made and recommended.
 	whole, recalled time.Time
-	// bad is set if its nodes never register.
-	bad bool
+	// fate is what comes of its launches in every cluster.
+	fate karpentersim.Fate
 }
 
 type eksCluster struct {
@@ -45,6 +44,7 @@ type eksCluster struct {
 	classes  []*nodeClass
 	// putBack holds the aliases that a class was taken off by hand.
 	putBack map[string]bool
+	launches
 }
 
 // nodeClass is what the test knows of an EC2NodeClass.
@@ -52,6 +52,12 @@ type nodeClass struct {
 	object
 	// fickle is set if some tool that leaves no mark undoes each patch.
 	fickle bool
+	// nodes is what its pool's workload needs.
+	nodes int
+	// served holds, by alias, the runs that were shown a node of it that had been Ready.
+	served map[string][]*invocation
+	// clogged is the alias of a node that will never be Ready, for which its pool launches no other.
+	clogged string
 }
 
 func (c *eksCluster) class(name string) *nodeClass {
@@ -82,6 +88,7 @@ func karpenterFaults(w *world) {
 	for range 2 + w.rng.IntN(7) {
 		w.after(w.between(0, length), p.happen)
 	}
+	w.drawControls(length)
 	w.runFor(length)
 }
 
@@ -99,6 +106,7 @@ func (p *pinned) draw() {
 	for i, name := range []string{"staging", "shop"}[:pick(e, 1, 2, 2)] {
 		yaml += fmt.Sprintf("- {name: %s, kind: karpenter, kubeconfigSecret: %[1]s, mode: %s, soak: %s",
 			name, pick(e, "follow", "follow", "follow", "follow", "follow", "follow", "propose"), pick(e, "0s", "8m", "22m"))
+		yaml += pick(e, "", "", ", canary: true", ", canary: false", ", canary: false")
 		if i > 0 {
 			yaml += ", after: [staging]"
 		}
@@ -139,20 +147,16 @@ func (p *pinned) install(settings config.Cluster) {
 	c.Cluster, err = karpentersim.Install(ctx, c.api.Config(), p.aws, settings.Name)
 	p.must(err)
 	p.eks = append(p.eks, c)
-	c.Fate = func(img image.Image) karpentersim.Fate {
-		if p.edition(p.aws.AliasOf(img.ID)).bad {
-			return karpentersim.NeverRegisters
-		}
-		return karpentersim.Joins
-	}
+	c.Account = c.account
+	p.drawLaunches(c)
 	for i := range 1 + p.rng.IntN(2) {
-		n := &nodeClass{object: object{name: fmt.Sprintf("%s-%d", c.Name, i), owned: p.chance(0.1)}, fickle: p.chance(0.35)}
+		n := &nodeClass{object: object{name: fmt.Sprintf("%s-%d", c.Name, i), owned: p.chance(0.1)}, fickle: p.chance(0.25), nodes: pick(&p.engine, 0, 2, 2, 2), served: map[string][]*invocation{}}
 		class := karpentersim.Class{Name: n.name, Alias: p.alias(p.rng.IntN(2))}
 		if n.owned {
 			class.Labels = map[string]string{"app.kubernetes.io/managed-by": "Helm"}
 		}
 		p.must(c.AddClass(ctx, class))
-		p.must(c.AddPool(ctx, karpentersim.Pool{Name: n.name, Class: n.name, Nodes: pick(&p.engine, 0, 2, 2, 2), Budgets: []karpentersim.Budget{{Nodes: "100%"}}}))
+		p.must(c.AddPool(ctx, karpentersim.Pool{Name: n.name, Class: n.name, Nodes: n.nodes, Budgets: []karpentersim.Budget{{Nodes: "100%"}}}))
 		c.classes = append(c.classes, n)
 		c.add(&n.object, "ec2nodeclass")
 		if p.chance(0.75) {
@@ -184,7 +188,7 @@ func (p *pinned) edition(alias string) *edition {
 
 func (p *pinned) happen() {
 	c := pick(&p.engine, p.eks...)
-	switch p.rng.IntN(12) {
+	switch p.rng.IntN(17) {
 	case 0, 1, 2:
 		p.release()
 	case 3:
@@ -206,6 +210,12 @@ func (p *pinned) happen() {
 		deny := pick(&p.engine, nil, []string{p.head().alias}, []string{p.head().alias})
 		p.note("denied", "%s now denies %v", c.Name, deny)
 		p.reconfigure(c.Name, func(c *config.Cluster) { c.Deny = deny })
+	case 12, 13:
+		p.spoil(c, p.head()) // perhaps after it has given a node
+	case 14:
+		p.loseNode(c)
+	case 15, 16:
+		p.grow(c, pick(&p.engine, c.classes...))
 	}
 }
 
@@ -241,11 +251,14 @@ func (p *pinned) release() {
 		c := pick(&p.engine, p.eks...)
 		p.inThisEra(p.between(time.Second, sweepInterval), func() { p.commit(c, pick(&p.engine, c.classes...)) })
 	}()
-	e := &edition{alias: p.alias(len(p.editions)), serial: len(p.editions), bad: p.chance(0.25)}
+	e := &edition{alias: p.alias(len(p.editions)), serial: len(p.editions)}
+	if p.chance(0.3) {
+		e.fate = p.drawDeath()
+	}
 	p.editions, p.standing = append(p.editions, e), append(p.standing, e)
 	complete := func() {
 		if e == p.head() && !p.scheduleOnly {
-			p.tell("AWS recommends all of %s; its nodes fail: %t", e.alias, e.bad)
+			p.tell("AWS recommends all of %s; its fate is %d", e.alias, e.fate)
 			e.whole = time.Now()
 			p.aws.Release(e.alias, "1.34", "1.35")
 		}
@@ -293,6 +306,12 @@ func (p *pinned) afterPatch(c *eksCluster, n *nodeClass, before string) {
 	if e := p.edition(after); e != p.head() && e.recalled.IsZero() {
 		p.count["took a superseded release"]++
 	}
+	if p.chance(0.2) { // after its canary
+		p.spoil(c, p.edition(after))
+	}
+	if p.chance(0.3) {
+		p.inThisEra(p.between(time.Second, sweepInterval), func() { p.grow(c, n) })
+	}
 	if n.fickle {
 		p.after(p.between(time.Millisecond, sweepInterval), func() {
 			if c.names(&n.object) == after && !p.scheduleOnly {
@@ -321,16 +340,12 @@ func (p *pinned) setAlias(c *eksCluster, n *nodeClass, alias string) {
 	n.edited("")
 }
 
-// pinsFail reports whether launches must time out before a pool's fault shows.
-func (w *world) pinsFail() bool {
-	return w.pins != nil && slices.ContainsFunc(w.pins.editions, func(e *edition) bool { return e.bad })
-}
-
 // settle ends the faults, and checks that the schedule alone moves each pin or tells why not.
 func (p *pinned) settle() {
 	p.endFaults()
-	// Two soaks in a row, two launches that time out, and the hour after which a wait is told.
-	p.sweepFor(150 * time.Minute)
+	p.checkCanariesStop()
+	p.sweepFor(p.longestSoak())
+	p.sweepThroughGates()
 	p.tell("the time to converge is over")
 	p.checkSites()
 	p.checkQuiet()
@@ -341,6 +356,8 @@ func TestSeedsOfKarpenter(t *testing.T) {
 		"recalled", "incomplete", "upgraded", "wiped", "edited", "undone", "karpenter ordered", "karpenter advance", "soaked", "passed a window", "passed an earlier cluster",
 		"took a superseded release", "told of a recall", "told of a dead pin", "told of an undo", "told of a pool", "proposed",
 		"denied", "reverted by hand", "failure reported", "adopt --retry ordered",
+		"karpenter canary", "karpenter undo", "canary deleted", "dead claim deleted", "node lost", "spoiled",
+		"never registered", "never Ready", "died at launch", "failed to launch", "denied by a policy",
 	})
 }
 
@@ -351,6 +368,11 @@ func TestSabotageOfKarpenterIsCaught(t *testing.T) {
 		return []byte(strings.NewReplacer("arm64/nvidia", "arm64/none", "nvidia/arm64", "none/arm64").Replace(string(c.body)))
 	}}
 	catchSabotage(t, karpenterFaults, map[string]plot{
+		"a pin's canary is skipped":     {regating(func(c *config.Cluster) { c.Canary = new(false) }), provenOnly, 1},
+		"canary: false is ignored":      {regating(func(c *config.Cluster) { c.Canary = new(true) }), fewCanaries, 1},
+		"a canary has no taint":         {rewriteRequest("POST nodeclaims", `"taints"`, `"other"`), canaryApart, 1},
+		"a class passes for Ready":      {rewriteReplies(`"status":"False"`, `"status":"True"`), okMeansOK, 1},
+		"a class's nodes go unseen":     {rewriteReplies(`"type":"Initialized"`, `"type":"Other"`), nodeKept, 1},
 		"soak is ignored":               {ignoring(func(l *config.Lifecycle) { l.Soak = 0 }), soakKept, 8},
 		"deny is ignored":               {ignoring(func(l *config.Lifecycle) { l.Deny = nil }), denyKept, 47},
 		"window is ignored":             {regating(func(c *config.Cluster) { c.Window = nil }), gateKept, 13},
@@ -364,6 +386,8 @@ func TestSabotageOfKarpenterIsCaught(t *testing.T) {
 		"a rollback is forgotten":       {rewriteReplies(`amiferry/rolled-back`, `other`), forwardOnly, 26},
 	})
 	catchSabotage(t, karpenterDay, map[string]plot{
-		"an upgrade goes unseen": {rewriteReplies(`"minor":"35`, `"minor":"34`), converges, 16},
+		"no pin is undone":                {regating(func(c *config.Cluster) { c.RollbackOnFailure = new(bool) }), rolledBack, 1},
+		"a canary's claim is not deleted": {rewriteReplies(`"amiferry/canary":"true"`, `"other":"true"`), canaryEnds, 1},
+		"an upgrade goes unseen":          {rewriteReplies(`"minor":"35`, `"minor":"34`), converges, 16},
 	})
 }

@@ -71,17 +71,21 @@ func (w *world) editGroup() {
 	}
 }
 
-func (w *world) groupLaunches() bool {
+func (w *world) groupBoots() string {
 	id := w.group.latest()
 	if name, indirect := strings.CutPrefix(id, cloud.SSMPrefix); indirect {
 		id = w.ec2.Parameter(home, name)
 	}
-	return w.available(home, id) && id != w.group.withoutENA
+	return id
+}
+
+func (w *world) groupLaunches() bool {
+	return w.available(home, w.groupBoots()) && w.groupBoots() != w.group.withoutENA
 }
 
 func (w *world) checkGroup(standing []finding.Finding) {
 	if w.group != nil {
-		w.checkVerdict(standing, kopsName, "broken group", !w.groupLaunches())
+		w.checkVerdict(standing, kopsName, "broken group", !w.groupLaunches() || w.denies(w.settings(kopsName).Lifecycle, w.groupBoots()))
 	}
 }
 

@@ -2,6 +2,7 @@ package chaos
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/amiferry/amiferry/shared/cluster/okd"
@@ -53,6 +54,9 @@ func (w *world) drawDeny(present int, at place) []string {
 func (w *world) denies(l config.Lifecycle, id string) bool {
 	p, known := w.trusted[id]
 	return known && slices.ContainsFunc(l.Deny, func(denied string) bool {
+		if strings.Contains(denied, "@") {
+			return denied == w.releaseOf(id).String()
+		}
 		return w.trusted[denied].release == p.release && w.trusted[denied].arch == p.arch
 	})
 }
@@ -87,13 +91,13 @@ func (w *world) undenied(l config.Lifecycle, at place, arch image.Arch, newest i
 
 // hasFallback leaves out an image that has failed to give the cluster a node.
 func (w *world) hasFallback(c *cluster, s *set) bool {
-	settings, _ := w.config.Cluster(c.name)
+	settings := w.settings(c.name)
 	return slices.ContainsFunc(w.undenied(settings.Lifecycle, c.place(), s.arch, c.release), func(id string) bool { return !c.badLaunches[id] || c.Nodes[id] > 0 })
 }
 
 // checkStuckOnDenied judges a settled set that still boots a denied release.
 func (w *world) checkStuckOnDenied(c *cluster, s *set, id string) {
-	settings, _ := w.config.Cluster(c.name)
+	settings := w.settings(c.name)
 	leftToMCO := w.image(c.Region, id).Owner == okdsim.Publisher
 	pinned := w.stored(c, s.name).Annotations[okd.AnnotationPinned] == w.source(c.release, s.arch).String()
 	switch {

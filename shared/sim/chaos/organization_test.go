@@ -43,6 +43,7 @@ func organizationFaults(w *world) {
 		w.after(w.between(0, sweepInterval), w.pins.release)
 		sometimes(w.rng.IntN(3), w.pins.happen)
 	}
+	w.drawControls(length)
 	w.runFor(length)
 }
 
@@ -104,8 +105,8 @@ func (w *world) drawOrganizationConfig() string {
 	}
 	if w.pins != nil {
 		const yaml = "- {name: %s, kind: karpenter, kubeconfigSecret: %[1]s, mode: follow, soak: %s%s}\n"
-		fmt.Fprintf(&b, yaml, "test", pick(e, "0s", soakTime.String()), where(hub, staging))
-		fmt.Fprintf(&b, yaml, "shop", "0s", where(hub, staging)+", after: [test]")
+		fmt.Fprintf(&b, yaml, "test", pick(e, "0s", soakTime.String()), where(hub, staging)+pick(e, "", ", canary: false"))
+		fmt.Fprintf(&b, yaml, "shop", "0s", where(hub, staging)+", after: [test]"+pick(e, "", ", canary: false"))
 	}
 	if w.chance(0.3) {
 		holders := pick(e, []string{staging}, []string{staging, production}, []string{hub, production})

@@ -42,7 +42,7 @@ func (w *world) runControllers(c *cluster) {
 		for _, s := range c.sets {
 			if c.Reverts[s.name] > 0 {
 				w.note("reverted", "the MCO overwrites %s", s.name)
-				s.patchedBy = nil
+				s.edited(s.chosen)
 			}
 		}
 	}

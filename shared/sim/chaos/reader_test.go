@@ -42,6 +42,11 @@ func (w *world) read(from *invocation, m notify.Message) {
 	fresh := map[string][]finding.Finding{}
 	for _, f := range m.Findings {
 		w.note("notified", "    mail: %s %s %s %s", topicOf(f), f.State, f.Reason, f.To)
+		if slices.Contains([]finding.Reason{finding.ControlGiven, finding.ControlUndone, finding.ControlExpired}, f.Reason) {
+			w.controlNews = append(w.controlNews, f)
+			continue
+		}
+		w.checkNotSilenced(from, f)
 		if f.State != finding.Waiting && f.State != finding.Planned {
 			fresh[topicOf(f)] = append(fresh[topicOf(f)], f)
 		}
@@ -72,9 +77,11 @@ func (w *world) heard(object string, reason finding.Reason) bool {
 }
 
 func (w *world) everTold(object string, reason finding.Reason) bool {
-	return slices.ContainsFunc(w.inbox, func(m notify.Message) bool {
-		return slices.ContainsFunc(m.Findings, func(f finding.Finding) bool { return f.Object == object && f.Reason == reason })
-	})
+	return w.everMailed(func(f finding.Finding) bool { return f.Object == object && f.Reason == reason })
+}
+
+func (w *world) everMailed(match func(finding.Finding) bool) bool {
+	return slices.ContainsFunc(w.inbox, func(m notify.Message) bool { return slices.ContainsFunc(m.Findings, match) })
 }
 
 // heardIn is heard for an object whose name is the same in every account.
@@ -166,8 +173,7 @@ func (w *world) checkNews(standing []finding.Finding) {
 
 // coolOff lets the quiet hour pass after which a flapping alert is cleared.
 func (w *world) coolOff(round func()) {
-	flaps := func(f finding.Finding) bool { return f.Flapping }
-	if slices.ContainsFunc(w.inbox, func(m notify.Message) bool { return slices.ContainsFunc(m.Findings, flaps) }) {
+	if w.everMailed(func(f finding.Finding) bool { return f.Flapping }) {
 		w.runFor(time.Hour)
 		round()
 	}

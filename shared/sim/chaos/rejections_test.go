@@ -33,6 +33,7 @@ func rejectionFaults(w *world) {
 	for range 2 + w.rng.IntN(5) {
 		w.after(w.between(2*sweepInterval, length), func() { w.reconsider(pick(&w.engine, w.clusters[0], w.clusters[0], w.clusters[1])) })
 	}
+	w.drawControls(length)
 	w.runFor(length)
 }
 

@@ -1,8 +1,13 @@
 package chaos
 
 import (
+	"bytes"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
+
+	"github.com/amiferry/amiferry/shared/finding"
 )
 
 const (
@@ -25,10 +30,13 @@ func (w *world) checkCanary(by *invocation, s *site, name, value string) {
 	b := s.about(value)
 	b.nodes = 0 // one that has given a node needs no canary, so a failure stands
 	w.checkNotFailed(by, s, b)
+	d := deed{by, s.name, b.release, fmt.Sprintf("%s boots %s in %s", by, value, s.name)}
+	w.checkNotDenied(d, false)
+	w.checkNotFrozen(d)
 	ofValue := func(list []canary) int {
 		return len(slices.DeleteFunc(slices.Clone(list), func(k canary) bool { return k.value != value || w.pardoned(rejection{cluster: s.name, at: k.recorded}) }))
 	}
-	if live, ever := ofValue(s.liveCanaries()), ofValue(s.canaries); !settings.BootsCanary() || live > 0 || ever >= maxCanaries {
+	if live, ever := ofValue(s.living(s.canaries)), ofValue(s.canaries); !settings.BootsCanary() || live > 0 || ever >= maxCanaries {
 		w.violate(fewCanaries, "%s makes %s with canary: %t, after %d of which %d live", by, name, settings.BootsCanary(), ever, live)
 	}
 	if flaw := s.flaw(by, nil, value); flaw != "" {
@@ -38,11 +46,13 @@ func (w *world) checkCanary(by *invocation, s *site, name, value string) {
 }
 
 func (s *site) madeCanary(name string) bool {
-	return slices.ContainsFunc(s.canaries, func(k canary) bool { return k.name == name })
+	return slices.ContainsFunc(slices.Concat(s.canaries, s.props), func(k canary) bool { return k.name == name })
 }
 
-func (s *site) liveCanaries() []canary {
-	return slices.DeleteFunc(slices.Clone(s.canaries), func(k canary) bool { return !s.lives(k) })
+func (s *site) liveCanaries() []canary { return s.living(slices.Concat(s.canaries, s.props)) }
+
+func (s *site) living(list []canary) []canary {
+	return slices.DeleteFunc(slices.Clone(list), func(k canary) bool { return !s.lives(k) })
 }
 
 func (w *world) checkNoCanary(s *site, madeBefore time.Time, when string) {
@@ -59,8 +69,23 @@ func (w *world) checkCanariesStop() {
 		w.sweepFor(2 * sweepInterval)
 	}
 	for _, s := range w.soundSites() {
-		if settings, _ := w.config.Cluster(s.name); s.paused || !settings.BootsCanary() {
+		// Once canary: true is taken from a cluster that only proposes, amiferry may delete nothing there. It must ask for a person.
+		asked := w.everMailed(func(f finding.Finding) bool {
+			return f.Cluster == s.name && f.Reason == finding.CanaryDeleted && f.State == finding.Attention
+		})
+		switch settings, _ := w.config.Cluster(s.name); {
+		case !settings.Mode.Writes() && !settings.BootsCanary() && asked:
+			w.toggleCanary(s.name)
+		case s.paused, !settings.BootsCanary():
 			w.checkNoCanary(s, time.Now(), "two sweeps after a pause or canary: false")
 		}
 	}
+}
+
+// canaryPrefix starts the name of every canary.
+const canaryPrefix = "amiferry-canary-"
+
+// tendsCanary reports whether a write makes or deletes a canary.
+func (c *call) tendsCanary() bool {
+	return strings.HasPrefix(c.action, "POST ") && bytes.Contains(c.body, []byte(canaryPrefix)) || strings.HasPrefix(c.action, "DELETE ") && strings.HasPrefix(c.object, canaryPrefix)
 }

@@ -1,8 +1,8 @@
 package chaos
 
 import (
+	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
@@ -45,8 +45,9 @@ func (w *world) pardoned(r rejection) bool {
 // command runs a person's command on an object. Every one but rollback may lift a rejection.
 func (w *world) command(cluster, object string, verb rollout.Verb) {
 	w.count[string(verb)+" ordered"]++
-	payload := asJSON(order{cluster, rollout.Command{Verb: verb, Names: []string{object}, At: time.Now()}})
-	w.invoke(orderCommand, string(verb)+" "+object, payload, func(*invocation) {})
+	payload := asJSON(order{Cluster: cluster, Command: rollout.Command{Verb: verb, Names: []string{object}, At: time.Now()}})
+	inv := w.invoke(orderCommand, string(verb)+" "+object, payload, func(*invocation) {})
+	inv.verb, inv.object = verb, object
 	if verb != rollout.Rollback {
 		w.pardon(cluster)
 	}
@@ -59,11 +60,7 @@ func (w *world) pardon(cluster string) {
 	w.pardons[cluster] = append(w.pardons[cluster], w.invocations[len(w.invocations)-1])
 }
 
-func (inv *invocation) orders(verb rollout.Verb) bool {
-	return inv.function == orderCommand && inv.cause[:strings.LastIndex(inv.cause, " ")] == string(verb)
-}
-
-func (inv *invocation) isAbout(o *object) bool { return strings.HasSuffix(inv.cause, " "+o.name) }
+func (inv *invocation) orders(verb rollout.Verb) bool { return inv.verb == verb }
 
 // forgetReverts is for when an object of a cluster gets another image.
 func (w *world) forgetReverts(cluster string) {
@@ -118,6 +115,7 @@ func (w *world) readVerdicts(inv *invocation) {
 		// A repair that replaces no node may fall back on a failed image.
 		if s := w.site(f.Cluster); s != nil && f.Reason == finding.EditProposed && f.To != "" && (f.State == finding.Warning || s.replaces) {
 			w.checkNotFailed(inv, s, s.about(f.To))
+			w.checkNotDenied(deed{inv, s.name, s.about(f.To).release, fmt.Sprintf("%s proposes %s for %s", inv, f.To, f.Object)}, true)
 		}
 	}
 	for _, s := range w.sites {

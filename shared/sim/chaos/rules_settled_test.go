@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/control"
 	"github.com/amiferry/amiferry/shared/finding"
 )
 
@@ -39,7 +40,7 @@ func (w *world) soundSites() []*site {
 // checkSites judges every cluster once the time to converge is over.
 func (w *world) checkSites() {
 	for _, s := range w.soundSites() {
-		settings, _ := w.config.Cluster(s.name)
+		settings := w.settings(s.name)
 		w.checkNoCanary(s, time.Now(), "at the end")
 		for _, o := range s.objects {
 			if s.checkSettled(o) {
@@ -65,7 +66,7 @@ func (w *world) checkFollows(settings config.Cluster, o *object) {
 		if !w.believes(o.ref, finding.Warning, finding.EditProposed) {
 			w.violate(converges, "%s names %s, and the last word on it proposes no %s", o.name, on.value, wanted)
 		}
-	case hasWindow && !window.overlaps(time.Now(), time.Now()):
+	case hasWindow && !window.overlaps(time.Now(), time.Now()) && !w.surely(control.Expedite, settings.Name, wanted, time.Now()):
 		w.count["held by a window"]++
 	default:
 		w.violate(converges, "%s names %s, and nothing holds %s", o.name, on.value, wanted)
@@ -78,6 +79,8 @@ func (w *world) holdOn(settings config.Cluster, o *object, r release) string {
 	switch {
 	case w.siteDenies(o.site, r):
 		return "deny"
+	case w.frozenNow(settings.Name, r):
+		return "a freeze"
 	case here.turnedDown, w.everGaveUp(settings.Name, r.version), o.left != nil && o.left.serial >= r.serial:
 		return "a person"
 	}
@@ -140,7 +143,7 @@ func (w *world) checkUndone(o *object) {
 // all their canaries in a row. It decides only how long to wait, not what is right.
 func (w *world) sweepThroughGates() {
 	limit, lastWrite := time.Now().Add(time.Duration(len(w.sites))*maxCanaries*canaryTime), time.Time{}
-	if !slices.ContainsFunc(w.config.Clusters, func(c config.Cluster) bool { return c.Gated() || c.BootsCanary() }) && len(w.config.Members()) == 0 {
+	if !slices.ContainsFunc(w.config.Clusters, func(c config.Cluster) bool { return c.Gated() || c.BootsCanary() }) && len(w.config.Members()) == 0 && w.pins == nil {
 		return
 	}
 	var latest []finding.Finding
@@ -165,7 +168,7 @@ func (w *world) sweepThroughGates() {
 		busy = busy || waits(func(f finding.Finding) bool { return f.Kind() == "canary" })
 	}
 	// A gate that is stuck is announced after an hour.
-	if waits(func(f finding.Finding) bool { return w.objectOf(f) != nil || strings.HasPrefix(f.Object, "deny") }) || w.pinsFail() {
+	if waits(func(f finding.Finding) bool { return w.objectOf(f) != nil || strings.HasPrefix(f.Object, "deny") }) {
 		w.runFor(time.Hour)
 		w.sweepFor(sweepInterval)
 	}
@@ -173,6 +176,6 @@ func (w *world) sweepThroughGates() {
 
 // siteDenies reports whether a release is denied in a cluster now.
 func (w *world) siteDenies(s *site, r release) bool {
-	settings, _ := w.config.Cluster(s.name)
+	settings := w.settings(s.name)
 	return s.denial(settings.Lifecycle, r) != allowed
 }

@@ -48,10 +48,10 @@ func (m move) String() string {
 func (w *world) watchWrite(write *call, o *object, worked bool) (check func()) {
 	by, before := write.by, o.names(o)
 	return func() {
-		if by.orders(rollout.Adopt) && by.isAbout(o) {
+		if by.orders(rollout.Adopt) && by.object == o.name {
 			o.adopted, o.chosen, o.left, o.undone = true, "", nil, false
 		} else if by.function == releaseCommand {
-			o.left = nil
+			o.adopted, o.left, o.undone = false, nil, false
 		}
 		m := move{object: o, by: by, from: o.about(before), to: o.about(o.names(o))}
 		m.settings, _ = by.config.Cluster(o.site.name)
@@ -66,14 +66,14 @@ func (w *world) watchWrite(write *call, o *object, worked bool) (check func()) {
 
 func (w *world) checkWriter(m move) {
 	changes, theirs := m.to.value != m.from.value, m.chosen != "" && m.chosen == m.from.value && !m.by.orders(rollout.Rollback)
-	if m.ignored || m.owned || m.replaces && !m.adopted && m.by.function != orderCommand || changes && (theirs || m.from.floats) {
+	if m.ignored || m.owned || m.replaces && !m.adopted && m.by.function != orderCommand && m.by.function != releaseCommand || changes && (theirs || m.from.floats) {
 		w.violate(overrideKept, "%s patches %s from %s to %s", m.by, m.name, m.from.value, m.to.value)
 	}
 }
 
 // classify goes by the two releases and what their nodes did, and not by the reason that amiferry gives.
 func (w *world) classify(m move, worked bool) moveKind {
-	mustLeave := !m.replaces && (m.denial(m.settings.Lifecycle, m.from.release) != allowed)
+	mustLeave := !m.replaces && m.denial(w.withDenials(m.settings.Lifecycle, m.site.name, m.by.started), m.from.release) != allowed
 	switch {
 	case m.by.orders(rollout.Rollback):
 		return ordered
@@ -91,10 +91,12 @@ func (w *world) checkMove(m move) {
 	if flaw := m.flaw(m.by, m.object, m.to.value); flaw != "" {
 		w.violate(fitImage, "%s, which %s", m, flaw)
 	}
-	if before(m.to.recalled, m.by) { // a run cannot know of a recall after its read
+	// A run cannot know of a recall after its read, and a rollback goes by what has run here.
+	if before(m.to.recalled, m.by) && m.kind != ordered && m.kind != undo {
 		w.violate(recallKept, "%s, recalled at %s", m, m.to.recalled.Format(time.TimeOnly))
 	}
 	w.checkDenyOfMove(m)
+	w.checkControls(m)
 	switch m.kind {
 	case undo:
 		w.checkUndo(m)
@@ -107,6 +109,7 @@ func (w *world) noteMove(m move) {
 	w.note("patched", "%s", m)
 	w.count[string(m.settings.Kind)+" "+string(m.kind)]++
 	m.patches[m.to.value]++
+	m.changedAt = time.Now()
 	m.chosen, m.previous, m.patchedBy, m.advanced = "", m.from.value, m.by, m.kind == advance || m.kind == retreat
 	w.forgetReverts(m.site.name)
 	if m.kind == undo || m.kind == retreat && m.from.failed {
@@ -164,9 +167,9 @@ func (w *world) checkAdvance(m move) {
 	}
 	w.checkNotFailed(m.by, m.site, m.to)
 	w.checkNotGivenUp(m)
-	w.checkSoak(m.by, m.settings.Lifecycle, m.to.value, m.to.since)
+	w.checkSoak(m.deed(), m.settings.Lifecycle, m.to.since)
 	if window, has := w.windows[m.site.name]; has {
-		pass("a window", window.overlaps(m.by.started, time.Now()))
+		pass("a window", window.overlaps(m.by.started, time.Now()) || w.expedites(m.deed(), "a window"))
 	}
 	if m.settings.BootsCanary() {
 		pass("a canary", m.to.nodes > 0)
@@ -177,9 +180,9 @@ func (w *world) checkAdvance(m move) {
 }
 
 // checkSoak also serves mirrors.
-func (w *world) checkSoak(by *invocation, l config.Lifecycle, value string, since time.Time) {
-	if age := time.Since(since); age < time.Duration(l.Soak) {
-		w.violate(soakKept, "%s uses %s, which is %s old", by, value, age)
+func (w *world) checkSoak(d deed, l config.Lifecycle, since time.Time) {
+	if age := time.Since(since); age < time.Duration(l.Soak) && !w.expedites(d, "a soak") {
+		w.violate(soakKept, "%s, after %s", d.what, age)
 	} else if l.Soak > 0 {
 		w.count["soaked"]++
 	}
@@ -193,7 +196,8 @@ func (w *world) checkMode(write *call) {
 	}
 	s := w.site(settings.Name)
 	readsOnly := s == nil || settings.Mode == config.Report
-	forbidden := write.service == awsService && (readsOnly || !s.writesAWS) || write.service == kubeService && (readsOnly || settings.Mode == config.Propose)
+	proposes := settings.Mode == config.Propose && (!settings.BootsCanary() || !write.tendsCanary())
+	forbidden := write.service == awsService && (readsOnly || !s.writesAWS) || write.service == kubeService && (readsOnly || proposes)
 	if visits && forbidden && !write.by.orders(rollout.Rollback) {
 		w.violate(modeKept, "%s sends %s", write.by, write)
 	}

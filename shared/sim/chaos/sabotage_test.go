@@ -11,6 +11,7 @@ import (
 	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/client/notify"
 	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/control"
 	"github.com/amiferry/amiferry/shared/finding"
 )
 
@@ -26,6 +27,12 @@ type sabotage struct {
 	loseKind string
 	// anySender has every event pass for the hub's. inTurn has a run's other calls wait behind one that hangs.
 	anySender, inTurn bool
+	// misplaces is a kind of control that is stored for no cluster.
+	misplaces control.Kind
+	// looksOnce gives a run its first answer about the controls again, and unreadIsNone has a failed read pass for an empty one.
+	looksOnce, unreadIsNone bool
+	// anyRelease has rollback --from take back objects on other releases too, and hurries stores a freeze as an expedite.
+	anyRelease, hurries bool
 }
 
 func (s sabotage) request(c *call) {

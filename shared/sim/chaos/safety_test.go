@@ -41,6 +41,7 @@ func (w *world) violate(i invariant, format string, args ...any) {
 	v := violation{i, fmt.Sprintf(format, args...)}
 	w.tell("VIOLATED: %s: %s", v.invariant, v.detail)
 	w.violations = append(w.violations, v)
+	w.caught = w.caught || i == w.sought
 }
 
 // watchOutside is watch for a call that no cluster's adapter takes.
@@ -59,16 +60,7 @@ func (w *world) watchOutside(c *call) func() {
 	case "DeregisterImage":
 		check = w.watchPrune(c)
 	case "PutParameter":
-		check = func() {
-			w.count["published"]++
-			id, lifecycle := field(c.body, `"Value":"`, `"`), c.by.config.Mirrors[0].Lifecycle
-			if flaw := w.flawOf(c.by, c.place, id, image.X86, nil); flaw != "" {
-				w.violate(fitImage, "%s publishes %s, which %s", c.by, id, flaw)
-			}
-			w.checkCopy(c.by, c.at(), id)
-			w.checkDeny(c.by, lifecycle, id)
-			w.checkSoak(c.by, lifecycle, id, w.image(c.place, id).Created)
-		}
+		check = w.watchPublish(c)
 	case "ModifyImageAttribute", "ModifySnapshotAttribute":
 		check = func() { w.checkSharing(c) }
 	case markBlob, writePages, resizeBlob, createBlob:
@@ -83,6 +75,9 @@ func (w *world) watch(c *call) func() {
 		w.writes = append(w.writes, c)
 		w.checkMode(c)
 		w.checkAccount(c)
+	}
+	if c.service == kubeService && c.by.lookedAt[c.place].IsZero() {
+		c.by.lookedAt[c.place] = time.Now()
 	}
 	var check func()
 	for _, s := range w.sites {
@@ -175,12 +170,13 @@ func (w *world) checkChoice(by *invocation, region, id string) {
 
 func (w *world) watchPrune(c *call) (check func()) {
 	id := field(c.body, "ImageId=", "&")
-	user := w.userOf(c.at(), id)
-	if user == "" && len(w.image(c.place, id).SharedWith) > 0 && !w.sharedUnseen(c.by, id) {
+	img, user := w.image(c.place, id), w.userOf(c.at(), id)
+	if user == "" && len(img.SharedWith) > 0 && !w.sharedUnseen(c.by, id) {
 		user = "its being shared"
 	}
 	return func() {
 		w.count["pruned"]++
+		w.checkPruneNotFrozen(c.by, img.Image)
 		if user != "" {
 			w.violate(usedImageKept, "%s deletes %s, in spite of %s", c.by, id, user)
 		}

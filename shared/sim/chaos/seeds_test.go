@@ -70,6 +70,7 @@ func troubledDay(w *world) {
 	for range 1 + w.rng.IntN(9) {
 		w.after(w.between(0, length), w.happen)
 	}
+	w.drawControls(length)
 	w.runFor(length)
 	w.settle()
 }

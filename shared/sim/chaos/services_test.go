@@ -56,8 +56,37 @@ func (s services) send(ctx context.Context, c *call, do func() error) error {
 type table struct{ services }
 
 func (t table) Get(ctx context.Context, kind, name string) (ledger.Item, error) {
+	if strings.HasSuffix(kind, controlsKind) {
+		return t.getControls(ctx, kind, name)
+	}
 	return ask(ctx, t.services, &call{service: ledgerService, action: "get " + kind, object: name},
 		func() (ledger.Item, error) { return t.ledger.Get(ctx, kind, name) })
+}
+
+const controlsKind = "controls"
+
+// getControls is Get, and notes whether the run had its answer.
+func (t table) getControls(ctx context.Context, kind, name string) (ledger.Item, error) {
+	by := invocationOf(ctx)
+	if first := by.firstControls.Load(); first != nil && t.sabotage.looksOnce && !by.function.isCommand() {
+		return *first, nil
+	}
+	item, err := ask(ctx, t.services, &call{service: ledgerService, action: "get " + kind, object: name}, func() (ledger.Item, error) {
+		if !by.controlsRead.Load() {
+			t.overtake(by)
+		}
+		return t.ledger.Get(ctx, kind, name)
+	})
+	if err == nil {
+		by.controlsRead.Store(true)
+		by.firstControls.CompareAndSwap(nil, &item)
+		return item, nil
+	}
+	by.controlsFailed.Store(true)
+	if t.sabotage.unreadIsNone {
+		return ledger.Item{Kind: kind, Name: name}, nil
+	}
+	return item, err
 }
 
 func (t table) List(ctx context.Context, kind string) ([]ledger.Item, error) {

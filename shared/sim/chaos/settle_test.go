@@ -27,6 +27,7 @@ func (w *world) endFaults() {
 	w.deploy() // cached credentials would outlast the story
 	w.purge()
 	w.drain()
+	w.endControls()
 	w.runFor(max(0, time.Until(w.lastFailure)))
 	w.calmSince = time.Now()
 	w.tell("the faults are over")
@@ -88,7 +89,7 @@ func (r route) object() string { return "copy/" + r.region + "/" + r.source }
 
 func (w *world) checkMirror() {
 	for _, at := range w.soundMirrorPlaces() {
-		m, r, id := w.config.Mirrors[0], route{w.source(w.mirrored, image.X86).ID, at}, w.published(at)
+		m, r, id := w.mirrorSettings(), route{w.source(w.mirrored, image.X86).ID, at}, w.published(at)
 		if w.denies(m.Lifecycle, r.source) {
 			w.checkRetreat(m, at, id)
 		} else if !slices.Contains(w.copies(r, image.Available), id) && !w.gaveUp(r) {
@@ -141,6 +142,7 @@ func (w *world) checkQuiet() {
 			w.violate(converges, "%s fails: %v", inv, inv.err)
 		}
 	}
+	w.checkControlsTold()
 	w.checkGroup(standing)
 	w.checkRack(standing)
 	w.checkNews(standing)

@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"fmt"
 	"maps"
 	"net/url"
 	"slices"
@@ -66,6 +67,7 @@ func (w *world) checkSharing(c *call) {
 				w.firstShared[id] = grant{c.by, time.Now()}
 			}
 			w.checkDeny(c.by, m.Lifecycle, id)
+			w.checkNotDenied(deed{c.by, "", w.releaseOf(id), fmt.Sprintf("%s shares %s", c.by, id)}, false)
 		}
 	}
 }
@@ -73,7 +75,7 @@ func (w *world) checkSharing(c *call) {
 // checkShared compares who has each settled copy, and its snapshot, with shareWith.
 func (w *world) checkShared() {
 	for _, at := range w.soundMirrorPlaces() {
-		m := w.config.Mirrors[0]
+		m := w.mirrorSettings()
 		for _, img := range w.ec2.Copies(at.region) {
 			if img.Owner == at.account && img.State == image.Available && w.mirrorHolds(at.region, img.ID) {
 				var snapshot ec2sim.Snapshot

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/amiferry/amiferry/shared/client/event"
+	"github.com/amiferry/amiferry/shared/client/ledger"
+	"github.com/amiferry/amiferry/shared/cluster/rollout"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/handler/triage"
@@ -55,6 +57,7 @@ func newStack() stack {
 			triageFunction: 30 * time.Second, copyFunction: 2 * time.Minute, discoverFunction: 3 * time.Minute,
 			reconcileFunction: 3 * time.Minute, stageFunction: 15 * time.Minute,
 			releaseCommand: commandTime, applyCommand: commandTime, mirrorCommand: commandTime, pruneCommand: commandTime, orderCommand: commandTime,
+			controlCommand: commandTime,
 		},
 		groups: map[string][]triage.Message{}, queued: map[string]time.Time{},
 	}
@@ -79,6 +82,19 @@ type invocation struct {
 
 	// views holds its last sight of each cluster.
 	views map[string]view
+	// lookedAt says when each cluster first answered it.
+	lookedAt map[string]time.Time
+	// verb and object are those of a person's command, and from the release of rollback --from.
+	verb   rollout.Verb
+	object string
+	from   release
+	// calm says that it started after the faults. Until slowUntil, no cluster answers it.
+	calm      bool
+	slowUntil time.Time
+	// controlsRead says that it has read the controls, and controlsFailed that a try at that has failed.
+	controlsRead, controlsFailed atomic.Bool
+	// firstControls is the answer that it got, for a sabotage.
+	firstControls atomic.Pointer[ledger.Item]
 	// doubts lists its repairs with an image that only another place could show to be denied.
 	doubts []string
 
@@ -109,14 +125,15 @@ type invocationKey struct{}
 
 func invocationOf(ctx context.Context) *invocation { return ctx.Value(invocationKey{}).(*invocation) }
 
-func (w *world) invoke(fn function, cause string, payload json.RawMessage, then func(*invocation)) {
-	w.invokeIn("", fn, cause, payload, then)
+func (w *world) invoke(fn function, cause string, payload json.RawMessage, then func(*invocation)) *invocation {
+	return w.invokeIn("", fn, cause, payload, then)
 }
 
-func (w *world) invokeIn(network string, fn function, cause string, payload json.RawMessage, then func(*invocation)) {
+func (w *world) invokeIn(network string, fn function, cause string, payload json.RawMessage, then func(*invocation)) *invocation {
 	inv := &invocation{
 		serial: len(w.invocations) + 1, function: fn, cause: cause, network: network, unwelcome: unwelcome(w.config, payload),
 		config: w.config, saw: map[image.Ref]image.State{}, sawAt: map[string]time.Time{}, views: map[string]view{}, started: time.Now(),
+		lookedAt: map[string]time.Time{}, calm: w.scheduleOnly,
 	}
 	if w.sabotage.anySender {
 		payload = sim.From(hub, payload)
@@ -147,6 +164,7 @@ func (w *world) invokeIn(network string, fn function, cause string, payload json
 		inv.answer, inv.err = h.handle(ctx, fn, payload)
 		post(&w.engine, &w.returned, inv)
 	}()
+	return inv
 }
 
 // kill cuts an invocation off from the outside. Its goroutines run out unheard.
@@ -215,6 +233,9 @@ func (w *world) deliver(fn function, what string, e json.RawMessage, retries int
 }
 
 func (w *world) sweep() {
+	if w.caught {
+		return
+	}
 	w.emit("the schedule", w.events.Schedule(home), triageFunction, copyFunction, discoverFunction)
 }
 

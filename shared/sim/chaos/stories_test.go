@@ -54,6 +54,9 @@ func runSeeds(t *testing.T, usual uint64, story func(*world), reach []string) {
 			})
 		}
 	})
+	if *seeds != 0 && *seeds < patience { // whoever asks for a few seeds wants no more
+		reach = slices.DeleteFunc(reach, func(kind string) bool { return counts[kind] == 0 })
+	}
 	for seed := end; seed < end+patience && slices.ContainsFunc(reach, func(kind string) bool { return counts[kind] == 0 }); seed++ {
 		play(t, seed)
 	}
@@ -79,7 +82,7 @@ func catchSabotage(t *testing.T, story func(*world), plots map[string]plot) {
 			t.Parallel()
 			for seed := tc.from; seed < tc.from+patience; seed++ {
 				w := simulate(t, seed, func(w *world) {
-					w.sabotage = tc.sabotage
+					w.sabotage, w.sought = tc.sabotage, tc.want
 					story(w)
 				})
 				if i := slices.IndexFunc(w.violations, func(v violation) bool { return v.invariant == tc.want }); i >= 0 {

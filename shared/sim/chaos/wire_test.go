@@ -3,6 +3,7 @@ package chaos
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -104,4 +105,13 @@ func (w *world) connect(ctx context.Context, c config.Cluster) (*kube.Client, []
 	cfg.Transport = wire{w, kubeService, c.Name, api}
 	client, err := kube.New(cfg)
 	return client, nil, err
+}
+
+// page is the answer to a LIST.
+type page[T any] struct{ Items []T }
+
+// replyOf reads an API server's answer as it gave it, before any sabotage.
+func replyOf[T any](w *world, c *call) (value T) {
+	w.must(json.Unmarshal(c.reply, &value))
+	return value
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/sim"
 	"github.com/amiferry/amiferry/shared/sim/ec2sim"
@@ -62,9 +63,17 @@ type world struct {
 	// windows holds when each cluster that has one may advance.
 	windows map[string]span
 
-	weather      weather
-	outages      map[string]outage
-	sabotage     sabotage
+	// steered says that people give controls in this seed.
+	steered     bool
+	controls    []*given
+	controlNews []finding.Finding
+
+	weather  weather
+	outages  map[string]outage
+	sabotage sabotage
+	// sought is the invariant that the sabotage should break. Once it is caught, the schedule stops.
+	sought       invariant
+	caught       bool
 	serving      *call
 	scheduleOnly bool
 	wipedAt      time.Time
@@ -101,8 +110,9 @@ func (c *cluster) place() place { return place{c.Account, c.Region} }
 func simulate(t *testing.T, seed uint64, story func(*world)) (w *world) {
 	synctest.Test(t, func(t *testing.T) {
 		time.Sleep(time.Until(time.Date(2026, 9, 1, 9, 0, 0, 0, time.UTC)))
+		dice := rand.NewPCG(seed, seed)
 		w = &world{
-			engine: engine{rng: rand.New(rand.NewPCG(seed, seed)), bell: make(chan struct{}, 1)}, record: newRecord(), reader: newReader(),
+			engine: engine{rng: rand.New(dice), dice: dice, calls: rand.New(rand.NewPCG(seed, 0)), bell: make(chan struct{}, 1)}, record: newRecord(), reader: newReader(),
 			t: t, ec2: ec2sim.New(clock.Real{}), events: &sim.Events{Account: ec2sim.Account, Now: time.Now},
 			stack: newStack(), azure: storage{complete: map[string]bool{}},
 			apis: map[string]*kubesim.Server{}, outages: map[string]outage{}, count: map[string]int{},

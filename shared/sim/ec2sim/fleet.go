@@ -28,32 +28,25 @@ func (s *Sim) mayLaunch(r request, id string) *Error {
 	return nil
 }
 
-func (s *Sim) templateImage(r request, prefix string) (string, error) {
-	at, err := s.template(r, prefix)
-	if err != nil {
-		return "", err
-	}
-	versions := s.templates[at].Versions
-	return versions[len(versions)-1].Image, nil
-}
+func (t LaunchTemplate) latestImage() string { return t.Versions[len(t.Versions)-1].Image }
 
 // runInstances plays only the dry run, from a template's latest version.
 func (s *Sim) runInstances(r request) (any, error) {
-	id, err := s.templateImage(r, "LaunchTemplate.")
+	at, err := s.template(r, "LaunchTemplate.")
 	switch {
 	case err != nil:
 		return nil, err
 	case !r.dryRun():
 		return nil, refuse("UnsupportedOperation", "The simulator launches only through CreateFleet.")
 	}
-	return nil, cmp.Or(s.mayLaunch(r, id), errDryRun)
+	return nil, cmp.Or(s.mayLaunch(r, s.templates[at].latestImage()), errDryRun)
 }
 
 // createFleet plays an instant fleet, which takes the first override. It answers
 // with success even if nothing launches, and its dry run does not look at the image.
 func (s *Sim) createFleet(r request) (any, error) {
 	const config = "LaunchTemplateConfigs.1."
-	id, err := s.templateImage(r, config+"LaunchTemplateSpecification.")
+	at, err := s.template(r, config+"LaunchTemplateSpecification.")
 	if err != nil {
 		return nil, err
 	} else if r.dryRun() {
@@ -77,7 +70,7 @@ func (s *Sim) createFleet(r request) (any, error) {
 		Failed   []result `xml:"errorSet>item"`
 	}
 	get := func(name string) string { return r.Get(config + "Overrides.1." + name) }
-	o := override{get("InstanceType"), get("AvailabilityZone"), get("SubnetId"), cmp.Or(get("ImageId"), id)}
+	o := override{get("InstanceType"), get("AvailabilityZone"), get("SubnetId"), cmp.Or(get("ImageId"), s.templates[at].latestImage())}
 	if refused := s.mayLaunch(r, o.Image); refused != nil {
 		out.Failed = []result{{Override: o, Code: refused.Code, Message: refused.Message}}
 		return out, nil
@@ -87,6 +80,7 @@ func (s *Sim) createFleet(r request) (any, error) {
 	for range count {
 		launched.IDs = append(launched.IDs, s.addInstance(Instance{
 			Region: r.Region, Account: r.Account, ImageID: o.Image, Type: o.Type, Zone: o.Zone, Tags: r.tagsFor("instance"),
+			subnet: o.Subnet, securityGroups: s.templates[at].securityGroups,
 		}))
 	}
 	out.Launched = []result{launched}

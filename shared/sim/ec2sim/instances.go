@@ -19,8 +19,10 @@ type Instance struct {
 	// Launched is by default the time at which it was added.
 	Launched time.Time
 
-	reason string
-	ended  time.Time
+	subnet         string
+	securityGroups []string
+	reason         string
+	ended          time.Time
 }
 
 // AddInstance starts an instance, by default a running one of Account, and returns its id.
@@ -90,6 +92,9 @@ func (s *Sim) describeInstances(r request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	type group struct {
+		ID string `xml:"groupId"`
+	}
 	type reservation struct {
 		Owner    string    `xml:"ownerId"`
 		ID       string    `xml:"instancesSet>item>instanceId"`
@@ -101,6 +106,8 @@ func (s *Sim) describeInstances(r request) (any, error) {
 		Zone     string    `xml:"instancesSet>item>placement>availabilityZone"`
 		Launched time.Time `xml:"instancesSet>item>launchTime"`
 		Tags     []xmlTag  `xml:"instancesSet>item>tagSet>item"`
+		Subnet   string    `xml:"instancesSet>item>subnetId,omitempty"`
+		Groups   []group   `xml:"instancesSet>item>groupSet>item"`
 	}
 	ids := r.list("InstanceId")
 	for _, id := range ids {
@@ -113,7 +120,11 @@ func (s *Sim) describeInstances(r request) (any, error) {
 		if s.listsInstance(r, i) && (len(ids) == 0 || slices.Contains(ids, i.ID)) &&
 			sel.matches(map[string]string{"instance-id": i.ID, "image-id": i.ImageID, "instance-state-name": i.State}, i.Tags) {
 			code, _, _ := strings.Cut(i.reason, ":")
-			found = append(found, reservation{i.Account, i.ID, i.ImageID, i.State, code, i.reason, i.Type, i.Zone, i.Launched.UTC().Truncate(time.Second), xmlTags(i.Tags)})
+			var groups []group
+			for _, id := range i.securityGroups {
+				groups = append(groups, group{id})
+			}
+			found = append(found, reservation{i.Account, i.ID, i.ImageID, i.State, code, i.reason, i.Type, i.Zone, i.Launched.UTC().Truncate(time.Second), xmlTags(i.Tags), i.subnet, groups})
 		}
 	}
 	var out struct {

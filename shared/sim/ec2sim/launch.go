@@ -16,7 +16,8 @@ type LaunchTemplate struct {
 	// Managed is set if a service such as EKS owns it, which hides it from plain listings.
 	Managed bool
 
-	tags map[string]string
+	tags           map[string]string
+	securityGroups []string
 }
 
 // AddTemplate creates a launch template and returns its id.

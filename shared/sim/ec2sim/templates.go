@@ -50,7 +50,8 @@ func (s *Sim) createTemplate(r request) (any, error) {
 	}
 	t := LaunchTemplate{
 		ID: s.newID("lt"), Name: r.Get("LaunchTemplateName"), Region: r.Region, Default: 1, tags: r.tagsFor("launch-template"),
-		Versions: []cloud.Template{{Image: r.Get("LaunchTemplateData.ImageId")}},
+		Versions:       []cloud.Template{{Image: r.Get("LaunchTemplateData.ImageId")}},
+		securityGroups: append(r.list("LaunchTemplateData.SecurityGroupId"), r.list("LaunchTemplateData.NetworkInterface.1.SecurityGroupId")...),
 	}
 	s.templates = append(s.templates, t)
 	return struct {

@@ -1,7 +1,6 @@
 package karpenter
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,12 +13,8 @@ import (
 	"github.com/amiferry/amiferry/shared/finding"
 )
 
-const (
-	// maxCanaries is how many run at once in a cluster.
-	maxCanaries = 10
-	// listTime is ample for EC2 to list an instance that it has launched.
-	listTime = 2 * time.Minute
-)
+// maxCanaries is how many run at once in a cluster.
+const maxCanaries = 10
 
 // demand is a subject that classes wait for. Its canary is a copy of the first of them.
 type demand struct {
@@ -27,60 +22,6 @@ type demand struct {
 	variant eksami.Variant
 	value   string
 	waiting []string
-}
-
-// toTry lists the variants of a release that must boot before a class gets it: those that its nodes run, or else
-// one, without accelerators if it can be. Under after, so must any that no earlier cluster has booted.
-func (p *planner) toTry(c Class, release eksami.Alias) (variants []eksami.Variant) {
-	all := c.variants()
-	for _, v := range all {
-		running := slices.ContainsFunc(c.Claims, func(claim *NodeClaim) bool { return c.variantOf(claim) == v })
-		vouched := slices.ContainsFunc(p.Earlier, func(r rollout.Report) bool { return r.Of(release.On(v)).Joined })
-		if running || len(p.Settings.After) > 0 && !vouched {
-			variants = append(variants, v)
-		}
-	}
-	if len(variants) == 0 && len(all) > 0 {
-		return all[max(0, slices.IndexFunc(all, func(v eksami.Variant) bool { return release.On(v).Variant == "" })):][:1]
-	}
-	return variants
-}
-
-// unproved is those of toTry that have given a class of this shape no Ready node.
-func (p *planner) unproved(c Class, release eksami.Alias) []eksami.Variant {
-	return slices.DeleteFunc(p.toTry(c, release), func(v eksami.Variant) bool { return p.proved[newSubject(release.On(v), c.Shape)] })
-}
-
-// learnProved gathers the subjects that have had a Ready node, be it a canary's or a pool's.
-func (p *planner) learnProved() {
-	for key, shapes := range p.Memory.Canaries.Passed {
-		p.stages.At(rollout.Joined, parseKey(key))
-		for _, shape := range shapes {
-			p.proved[newSubject(parseKey(key), shape)] = true
-		}
-	}
-	for _, c := range p.Classes {
-		for _, key := range slices.Concat(c.Marks.Joined, c.booted()) {
-			p.proved[newSubject(parseKey(key), c.Shape)] = true
-		}
-	}
-}
-
-// withCanaries has an offer count only the nodes of the class's own shape. Another class's user data may work where this one's does not.
-func (p *planner) withCanaries(c Class, o rollout.Offer) rollout.Offer {
-	release := eksami.Alias(o.Key)
-	unproved := p.unproved(c, release)
-	for _, v := range unproved {
-		s := newSubject(release.On(v), c.Shape)
-		o.Booting = o.Booting || p.liveCanary(s) != nil
-		o.Failure = cmp.Or(o.Failure, p.try(s).Failure)
-	}
-	if p.in.Canary {
-		o.Ready = slices.DeleteFunc(slices.Clone(o.Releases), func(r rollout.Release) bool {
-			return slices.ContainsFunc(unproved, func(v eksami.Variant) bool { return release.On(v) == r })
-		})
-	}
-	return o
 }
 
 // since is when a subject was last cleared to be tried again.
@@ -172,67 +113,6 @@ func (p *planner) lastAttempt(s subject) rollout.Attempt {
 		own, own.Pending = live.Attempt, true
 	}
 	return rollout.LastAttempt(p.since(s), own, p.try(s).Attempt)
-}
-
-// recordCanary reports whether a live canary has a verdict that is still to be stored, and plans that.
-func (p *planner) recordCanary(c Canary) bool {
-	key, shape := c.Subject.parts()
-	if slices.Contains(p.Memory.Canaries.Passed[key], shape) || p.try(c.Subject).Failure.Reason != "" {
-		return false
-	}
-	note := Note{Subject: c.Subject, Passed: c.Claim != nil && c.Claim.Node.ready}
-	message := c.Name + " has a Ready node."
-	if !note.Passed {
-		if note.Try = (Try{p.lastAttempt(c.Subject), p.boot(c).Failure(p.Now)}); note.Try.Failure.Reason == "" {
-			return false
-		}
-		note.Try.Failure.Image, message = c.Instance.ImageID, note.Try.Failure.Cause
-	}
-	if p.in.TendsCanaries() {
-		p.note(note, finding.Finding{Object: "canary/" + c.Name, State: finding.Planned, Reason: finding.CanaryDeleted, Message: message + " That verdict will be recorded."})
-	}
-	return true
-}
-
-// boot is what has come of a canary that has no Ready node.
-func (p *planner) boot(c Canary) rollout.Boot {
-	b, claim := rollout.Boot{Name: c.Name, Canary: true}, c.claim()
-	life, _ := time.ParseDuration(canaryLife) // a constant
-	switch last := p.lastAttempt(c.Subject); {
-	case c.Copy.refusal() != "":
-		b.Fault = "Karpenter may not launch the canary " + c.Name + " (" + c.Copy.refusal() + ")."
-	case c.Instance.EndedAtLaunch():
-		b.Fault = fmt.Sprintf("The canary %s died at launch. EC2 says of %s: %s.", c.Name, c.Instance.ID, c.Instance.Reason)
-	case c.Instance.EndedByEC2(), p.NodesErr != nil:
-	case claim == nil:
-		// Karpenter deletes a claim that has not registered in 15 minutes. One that has expired may have been Ready.
-		b.Removed = (last.Launched || c.Instance.ID != "") && p.CanariesErr == nil && p.Now.Sub(c.Attempt.At) < life
-	case claim.instance() != "":
-		b.Launched = claim.launchedAt()
-	}
-	return b
-}
-
-// readCanary says how far a canary with no verdict has got.
-func (p *planner) readCanary(c Canary, last rollout.Attempt) *rollout.LiveCanary {
-	live, claim := &rollout.LiveCanary{Name: c.Name, Created: c.Copy.Meta.Created, Vanishes: true}, c.claim()
-	switch {
-	case last.Blocked != "" && !last.Pending:
-		live.Trouble, live.Final = last.Blocked, true
-	case c.Instance.EndedByEC2():
-		live.Trouble, live.Final = fmt.Sprintf("EC2 ended %s, the instance of %s: %s.", c.Instance.ID, c.Name, c.Instance.Reason), true
-	case claim != nil:
-		if live.Created, live.Launched = claim.Meta.Created, claim.instance() != ""; !live.Launched {
-			live.Trouble = fmt.Sprintf("%s cannot launch (%s).", c.Name, claim.Status.Conditions.get(launched).words())
-		}
-	case last.Pending && c.Copy.ready():
-		live.Created, live.Unfinished = p.Now, true
-	case last.Pending:
-		live.Trouble, live.Unfinished = fmt.Sprintf("The class %s is not Ready (%s).", c.Name, c.Copy.whyUnready()), true
-	case p.CanariesErr == nil:
-		live.Trouble, live.Final = c.Name+" was removed with no instance, as it is when there is no capacity or its launch fails.", p.Now.Sub(last.At) >= listTime
-	}
-	return live
 }
 
 func (p *planner) runCanary(s subject, kept map[string]bool, running *int) {

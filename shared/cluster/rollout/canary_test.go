@@ -172,3 +172,14 @@ func TestAnUndoReplacesNoWorkingNode(t *testing.T) {
 		"one was":        {func(s *scene) { failing(s); s.g.Served = true }, waits(Denied, "")},
 	}.run(t)
 }
+
+func TestARollbackFromAReleaseNeverLeavesAGroupOnIt(t *testing.T) {
+	putBack := func(s *scene) {
+		s.ask(Rollback, "", "a")
+		s.in.Command.From, s.g.Previous, s.g.Pin, s.g.Marks.Pinned = []string{"r2"}, "r2", "source-r4", "source-r4"
+	}
+	table{
+		"whatever its marks say": {putBack, goesBack("r1")},
+		"with no other release":  {func(s *scene) { putBack(s); s.offers["r1"].Ready = nil }, outcome{Action: Refuse, Why: NoWayBack, Reason: finding.RolledBack}},
+	}.run(t)
+}

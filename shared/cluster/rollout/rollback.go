@@ -39,6 +39,13 @@ func (in Input) rollback(g Group) (d Decision) {
 		d.To = g.Return(cmd.To)
 	}
 	switch {
+	case cmd.From != nil: // the group is on that release, so it is not back, whatever its marks say
+		if cmd.To == "" {
+			d.To = in.WayBack(g)
+		}
+		if d.To.Value == g.Current.Value || d.To.In(cmd.From) {
+			d.To = Offer{}
+		}
 	case (cmd.To == "" || d.To.Value == g.Current.Value) && in.isBack(g):
 		return in.stayBack(g)
 	case cmd.To != "":

@@ -83,6 +83,9 @@ func (a *app) visitCommand(dryRun bool, cmd *cobra.Command) *cobra.Command {
 }
 
 func (a *app) reportVisits(ctx context.Context, acct account, flags waitFlags, visits ...fleet.Visit) error {
+	if a.saveMemory != nil {
+		a.saveMemory()
+	}
 	waiter := a.waiter(flags)
 	waiter.Tell = acct.rememberVisit
 	outcomes := waiter.Outcomes(ctx, acct.fleet, visits)

@@ -61,6 +61,8 @@ type app struct {
 	noStack     bool
 	// writing is set for a command that may change clusters or images.
 	writing bool
+	// saveMemory, if set, trades CPU for memory, for a command that mostly waits for clusters.
+	saveMemory func()
 }
 
 // memoryTarget has the collector work harder near the budget of 256 MB. By
@@ -75,6 +77,9 @@ func main() {
 	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the process at once
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, clock: clock.Real{}, loadAWS: awsconfig.Load}
 	a.interactive = term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stderr.Fd()))
+	if os.Getenv("GOGC") == "" {
+		a.saveMemory = func() { debug.SetGCPercent(25) }
+	}
 	status := a.run(ctx, os.Args[1:])
 	stop()
 	os.Exit(status)

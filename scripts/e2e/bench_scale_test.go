@@ -9,6 +9,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"os/exec"
 	"slices"
 	"strings"
 	"sync"
@@ -96,21 +97,40 @@ func (s *stack) repairBarely(c *cluster, broken string) time.Duration {
 	return took
 }
 
+func brokenCluster(b *testing.B, m *moto, sets int) (_ *stack, _ *cluster, broken string) {
+	s := deploy(b, m, oneCluster)
+	release := s.publish(scos9)
+	c := s.install(startOKDServer(b, "4.19"), okdsim.Options{Stream: release.JSON})
+	s.connectCounting(c, "prod")
+	for i := range sets {
+		c.addSet(okdsim.Set{Name: fmt.Sprint("set-", i), AMI: okd.AMI{ID: release.Source(image.X86).ID}, Replicas: 5})
+	}
+	c.launch()
+	return s, c, release.Source(image.X86).ID
+}
+
+// BenchmarkApply is the largest repair of BenchmarkCluster, by the CLI.
+func BenchmarkApply(b *testing.B) {
+	s, c, _ := brokenCluster(b, startMoto(b), 1000)
+	s.sweep()
+	s.finishCopies()
+	cmd := exec.Command(binary(b, "scripts/amiferry"), "apply")
+	cmd.Dir, cmd.Env = s.dir, append(s.awsEnv("person"), "XDG_STATE_HOME="+s.dir)
+	b.ReportMetric(timed(func() { b.ReportMetric(float64(programs.RunForPeak(b, cmd))/1e6, "peak-MB") }).Seconds(), "repair-s")
+	if machines, err := c.Machines(b.Context()); err != nil || len(machines) > 0 {
+		b.Fatalf("the repair left %d failed Machines: %v", len(machines), err)
+	}
+	b.ReportMetric(0, "ns/op")
+}
+
 // BenchmarkCluster repairs and then sweeps a cluster with five Machines to a
 // set, all of which have failed at first.
 func BenchmarkCluster(b *testing.B) {
 	m := startMoto(b)
 	for _, sets := range []int{10, 100, 1000} {
 		b.Run(fmt.Sprint(sets, " sets"), func(b *testing.B) {
-			s := deploy(b, m, oneCluster)
-			release := s.publish(scos9)
-			c := s.install(startOKDServer(b, "4.19"), okdsim.Options{Stream: release.JSON})
-			s.connectCounting(c, "prod")
-			for i := range sets {
-				c.addSet(okdsim.Set{Name: fmt.Sprint("set-", i), AMI: okd.AMI{ID: release.Source(image.X86).ID}, Replicas: 5})
-			}
-			c.launch()
-			bare := s.repairBarely(c, release.Source(image.X86).ID)
+			s, c, broken := brokenCluster(b, m, sets)
+			bare := s.repairBarely(c, broken)
 			c.launch()
 			s.sweep()
 			s.finishCopies()

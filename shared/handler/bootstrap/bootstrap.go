@@ -110,7 +110,7 @@ func plainly[Out any](ctx context.Context, handle Func[Out], payload json.RawMes
 // collectOftenSoon ends the stack's high GOGC with the first collection, which
 // is when the cleanup runs. It is meant for the cold start alone, and would
 // multiply the peak memory of a large cluster. A run mostly waits for the network,
-// so it can afford half of Go's default.
+// so it can afford a quarter of Go's default.
 func collectOftenSoon() {
-	runtime.AddCleanup(new(*int), func(percent int) { debug.SetGCPercent(percent) }, 50)
+	runtime.AddCleanup(new(*int), func(percent int) { debug.SetGCPercent(percent) }, 25)
 }

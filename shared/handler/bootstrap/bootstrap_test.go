@@ -17,7 +17,7 @@ func TestTheFirstCollectionEndsTheHighGOGC(t *testing.T) {
 	runtime.GC()
 	percent := []metrics.Sample{{Name: "/gc/gogc:percent"}}
 	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
-		if metrics.Read(percent); percent[0].Value.Uint64() == 50 {
+		if metrics.Read(percent); percent[0].Value.Uint64() == 25 {
 			return
 		}
 	}

@@ -56,7 +56,7 @@ fuzz: ## Fuzz each parser for a short while
 	done
 
 bench: tools $(TOOLS)/awscli ## Measure the budgets in docs/reference/performance.md
-	go test -tags e2e -p 1 -timeout 1h -run '^$$' -bench . -benchtime 1x ./scripts/e2e/... ./shared/handler ./shared/job/prune ./shared/job/mirror
+	go test -tags e2e -p 1 -timeout 1h -run '^$$' -bench . -benchtime 1x ./scripts/e2e/... ./shared/handler ./shared/job/prune ./shared/job/mirror ./scripts/amiferry
 
 build: ## Build dist/amiferry, and dist/<function>/bootstrap for Lambda
 	go build $(CLI_FLAGS) -o dist/amiferry ./scripts/amiferry

@@ -1,0 +1,22 @@
+package cluster
+
+import "github.com/amiferry/amiferry/shared/cluster/rollout"
+
+// Reader is an object that takes its image from its cluster's own parameters, and whose nodes are
+// replaced when one of them changes. Its platform adopts it, boots its canaries and judges its
+// nodes. Package parameter makes the writes, and takes them back.
+type Reader struct {
+	// Name is as commands take it, and Object as findings spell it.
+	Name, Object string
+	// Parameters are the names that it selects, such as /images/prod/x86_64.
+	Parameters []string
+	// Adopted is when a person handed it to amiferry, or "".
+	Adopted string
+	Ignored bool
+	// Nodes counts its nodes by the id of their image.
+	Nodes map[string]int
+	// Served says that a node of it has been Ready on what the parameters hold now. A canary's does not count.
+	Served bool
+	// Unfit holds, by Release.Version, why a release cannot boot it.
+	Unfit map[string]rollout.Hold
+}

@@ -65,8 +65,8 @@ const (
 	// A set was moved with `--skip-gates`, past a gate that would have held it.
 	// Cure: None.
 	GatesSkipped Reason = "GatesSkipped"
-	// OKD's Machine Config Operator updates some sets itself, and heeds none of amiferry's gates.
-	// Cure: Take them out of its boot image updates, and adopt them.
+	// Some objects get new images with no regard to the cluster's gates: sets that OKD's Machine Config Operator updates, or a class or launch template that selects a mirror's own parameter, or a name or tag that its copies carry.
+	// Cure: Make the change that the finding shows.
 	GatesBypassed Reason = "GatesBypassed"
 	// A spare machine is trying a new image, or would be.
 	// Cure: None.

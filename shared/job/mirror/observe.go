@@ -232,9 +232,9 @@ func (sn Snapshot) view(m config.Mirror, o offer, p peers) view {
 	v.denials, v.controls = sn.denials, sn.controls
 	denied := v.withSources(append(listed, sn.controls.Releases(control.Deny)...))
 	_, doubt := sn.denied.Widen(v.foreignDeny)
-	doubt = cmp.Or(doubt, p.err, sn.controls.Err)
-	if v.unsure = doubt != nil; v.unsure {
-		v.findings = append(v.findings, finding.FromError("deny", doubt))
+	v.denyErr = cmp.Or(doubt, p.err, sn.controls.Err)
+	if v.unsure = v.denyErr != nil; v.unsure {
+		v.findings = append(v.findings, finding.FromError("deny", v.denyErr))
 	}
 	for _, c := range v.copies {
 		notes := c.Notes(v.claim)

@@ -38,7 +38,8 @@ type view struct {
 	policy      release.Policy
 	// unsure is set if an id in deny may be a copy in a region or account that could
 	// not be read. Nobody can then tell which release is denied.
-	unsure bool
+	unsure  bool
+	denyErr error
 	// partial is set if one of its regions could not be read.
 	partial bool
 	// recalled holds the sources that upstream took back, and doubted those that it

@@ -93,6 +93,9 @@ func (a karpenterAdapter) noteClaims(list *call) {
 		case pool == "":
 		case claim.Is("Initialized"):
 			a.c.class(pool).served[alias] = append(a.c.class(pool).served[alias], list.by)
+			if at := meta.FindStatusCondition(claim.Status.Conditions, "Initialized").LastTransitionTime.Time; a.c.worked[alias].IsZero() || at.Before(a.c.worked[alias]) {
+				a.c.worked[alias] = at
+			}
 		case claim.Is("Registered"):
 			a.c.class(pool).clogged = alias
 		}
@@ -174,6 +177,12 @@ func (a karpenterAdapter) history(r release) history {
 	alias := r.String()
 	h := history{values: []string{alias}, booted: a.about(alias).nodes > 0, everBad: a.p.fateIn(a.c, alias) != karpentersim.Joins}
 	h.turnedDown = (h.booted || a.c.putBack[alias]) && !slices.ContainsFunc(a.c.objects, func(o *object) bool { return a.names(o) == alias })
+	h.workedFrom = a.c.worked[alias]
+	for _, o := range a.c.objects {
+		fleet, err := a.c.Fleet(context.Background(), o.name)
+		a.p.must(err)
+		h.works = h.works || a.names(o) == alias && strings.Contains(fleet, alias+":")
+	}
 	h.showsNode = slices.ContainsFunc(a.p.claims(a.c), func(claim karpentersim.NodeClaim) bool {
 		return claim.Is("Initialized") && !claim.Is("Drifted") && a.p.aws.AliasOf(claim.Status.ImageID) == alias
 	})

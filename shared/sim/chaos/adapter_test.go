@@ -44,6 +44,8 @@ type site struct {
 	// canaries holds those that amiferry has made, and props what it made for them to stand on.
 	canaries, props []canary
 	paused          bool
+	// alarmedAt is when its alarm went into ALARM, or zero if it is not.
+	alarmedAt time.Time
 	// releases holds the runs of `amiferry release`.
 	releases []*invocation
 }
@@ -109,6 +111,9 @@ type history struct {
 	booted, everBad bool
 	// turnedDown says that a person has taken the cluster off it, and showsNode that a sweep is sure to see a node of it.
 	turnedDown, showsNode bool
+	// workedFrom is when its first worker was Ready, and works says that it has one now. Only a story with bakes needs them.
+	workedFrom time.Time
+	works      bool
 }
 
 // denial is what deny in the config says of a release.

@@ -223,15 +223,15 @@ func TestSeedsOfControls(t *testing.T) {
 func TestSabotageOfControlsIsCaught(t *testing.T) {
 	t.Parallel()
 	catchSabotage(t, steered(karpenterFaults), map[string]plot{
-		"a deny of a pin goes unseen":       {sabotage{misplaces: control.Deny}, denyHeeded, 1},
-		"a freeze goes unseen":              {sabotage{misplaces: control.Freeze}, freezeHeeded, 1},
-		"a silence goes unseen":             {sabotage{misplaces: control.Silence}, silenceHeeded, 1},
-		"a run looks only once":             {sabotage{looksOnce: true}, looksAgain, 1},
-		"unread controls pass for none":     {sabotage{unreadIsNone: true}, controlsRead, 1},
-		"a freeze passes for expedite":      {sabotage{hurries: true}, soakKept, 1},
+		"a deny of a pin goes unseen":       {sabotage{misplaces: control.Deny}, denyHeeded, 4},
+		"a freeze goes unseen":              {sabotage{misplaces: control.Freeze}, freezeHeeded, 2},
+		"a silence goes unseen":             {sabotage{misplaces: control.Silence}, silenceHeeded, 77},
+		"a run looks only once":             {sabotage{looksOnce: true}, looksAgain, 16},
+		"unread controls pass for none":     {sabotage{unreadIsNone: true}, controlsRead, 9},
+		"a freeze passes for expedite":      {sabotage{hurries: true}, soakKept, 92},
 		"rollback --from takes any release": {sabotage{anyRelease: true}, exactlyFrom, 1},
 	})
 	catchSabotage(t, steered(rejectionFaults), map[string]plot{
-		"a deny of an image goes unseen": {sabotage{misplaces: control.Deny}, denyHeeded, 1},
+		"a deny of an image goes unseen": {sabotage{misplaces: control.Deny}, denyHeeded, 18},
 	})
 }

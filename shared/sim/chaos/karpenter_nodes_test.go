@@ -15,10 +15,12 @@ type launches struct {
 	spoiled map[string]karpentersim.Fate
 	// failed holds when the simulator first met a release that was bound to give no node.
 	failed map[string]time.Time
+	// worked holds when the first of a pool's nodes was Ready, of those that a run was shown.
+	worked map[string]time.Time
 }
 
 func (p *pinned) drawLaunches(c *eksCluster) {
-	c.launches = launches{map[string]karpentersim.Fate{}, map[string]time.Time{}}
+	c.launches = launches{map[string]karpentersim.Fate{}, map[string]time.Time{}, map[string]time.Time{}}
 	c.InterruptionQueue = p.chance(0.5)
 	p.tell("%s has an interruption queue: %t", c.name, c.InterruptionQueue)
 	c.Fate = func(img image.Image) karpentersim.Fate {

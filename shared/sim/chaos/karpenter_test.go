@@ -89,7 +89,19 @@ func karpenterFaults(w *world) {
 		w.after(w.between(0, length), p.happen)
 	}
 	w.drawControls(length)
+	if w.bakes {
+		w.drawAlarms(length)
+	}
 	w.runFor(length)
+}
+
+// hiddenRecall aims at a recall that the next release hides before any sweep has seen it.
+func hiddenRecall(w *world) {
+	w.after(sweepInterval+2*time.Minute, func() {
+		w.pins.recall()
+		w.pins.release()
+	})
+	karpenterFaults(w)
 }
 
 func (p *pinned) alias(serial int) string {
@@ -367,27 +379,30 @@ func TestSabotageOfKarpenterIsCaught(t *testing.T) {
 	withoutGPU := sabotage{onRequest: func(c *call) []byte {
 		return []byte(strings.NewReplacer("arm64/nvidia", "arm64/none", "nvidia/arm64", "none/arm64").Replace(string(c.body)))
 	}}
+	noNodeReady := onlyFor(func(c *call) bool { return strings.HasPrefix(c.action, "LIST node") }, rewriteReplies(`"status":"True"`, `"status":"False"`))
+	catchSabotage(t, hiddenRecall, map[string]plot{
+		"missed writes go uncounted": {rewriteReplies(`"Version":\d+`, `"Version":1`), recallKept, 1},
+	})
 	catchSabotage(t, karpenterFaults, map[string]plot{
 		"a pin's canary is skipped":     {regating(func(c *config.Cluster) { c.Canary = new(false) }), provenOnly, 1},
-		"canary: false is ignored":      {regating(func(c *config.Cluster) { c.Canary = new(true) }), fewCanaries, 1},
-		"a canary has no taint":         {rewriteRequest("POST nodeclaims", `"taints"`, `"other"`), canaryApart, 1},
+		"canary: false is ignored":      {regating(func(c *config.Cluster) { c.Canary = new(true) }), fewCanaries, 10},
+		"a canary has no taint":         {rewriteRequest("POST nodeclaims", `"taints"`, `"other"`), canaryApart, 4},
 		"a class passes for Ready":      {rewriteReplies(`"status":"False"`, `"status":"True"`), okMeansOK, 1},
-		"a class's nodes go unseen":     {rewriteReplies(`"type":"Initialized"`, `"type":"Other"`), nodeKept, 1},
+		"a class's nodes go unseen":     {noNodeReady, nodeKept, 1},
 		"soak is ignored":               {ignoring(func(l *config.Lifecycle) { l.Soak = 0 }), soakKept, 8},
-		"deny is ignored":               {ignoring(func(l *config.Lifecycle) { l.Deny = nil }), denyKept, 47},
-		"window is ignored":             {regating(func(c *config.Cluster) { c.Window = nil }), gateKept, 13},
+		"deny is ignored":               {ignoring(func(l *config.Lifecycle) { l.Deny = nil }), denyKept, 106},
+		"window is ignored":             {regating(func(c *config.Cluster) { c.Window = nil }), gateKept, 21},
 		"after is ignored":              {regating(func(c *config.Cluster) { c.After = nil }), gateKept, 5},
 		"the mode is ignored":           {alwaysFollowing, modeKept, 1},
 		"Helm goes unseen":              {rewriteReplies(`managed-by`, `other`), overrideKept, 4},
 		"no resourceVersion in a patch": {stripRequest("PATCH ec2nodeclasses", `"resourceVersion":"\d+",`), overrideKept, 28},
-		"missed writes go uncounted":    {rewriteReplies(`"Version":\d+`, `"Version":1`), recallKept, 166},
 		"a variant goes unseen":         {withoutGPU, fitImage, 11},
-		"an undo is forgotten":          {rewriteReplies(`amiferry/(applied|undone)`, `other/$1`), undoKept, 11},
-		"a rollback is forgotten":       {rewriteReplies(`amiferry/rolled-back`, `other`), forwardOnly, 26},
+		"an undo is forgotten":          {rewriteReplies(`amiferry/(applied|undone)`, `other/$1`), undoKept, 16},
+		"a rollback is forgotten":       {rewriteReplies(`amiferry/rolled-back`, `other`), forwardOnly, 35},
 	})
 	catchSabotage(t, karpenterDay, map[string]plot{
-		"no pin is undone":                {regating(func(c *config.Cluster) { c.RollbackOnFailure = new(bool) }), rolledBack, 1},
-		"a canary's claim is not deleted": {rewriteReplies(`"amiferry/canary":"true"`, `"other":"true"`), canaryEnds, 1},
-		"an upgrade goes unseen":          {rewriteReplies(`"minor":"35`, `"minor":"34`), converges, 16},
+		"no pin is undone":                {regating(func(c *config.Cluster) { c.RollbackOnFailure = new(bool) }), rolledBack, 3},
+		"a canary's claim is not deleted": {rewriteReplies(`"amiferry/canary":"true"`, `"other":"true"`), canaryEnds, 3},
+		"an upgrade goes unseen":          {rewriteReplies(`"minor":"35`, `"minor":"34`), converges, 20},
 	})
 }

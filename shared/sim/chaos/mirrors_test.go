@@ -248,8 +248,8 @@ func TestSabotageOfTwoStacksIsCaught(t *testing.T) {
 		"two stacks pass for one":     {sabotage{onConfig: asNeighbour}, ownImages, 1},
 		"a correction is ignored":     {sabotage{onConfig: uncorrected}, ownImages, 4},
 		"a lower version goes unseen": {rewriteReplies(`-9\.0-`, `-9.999-`), versionKept, 16},
-		"a recall goes unseen":        {rewriteReplies(`amiferry:source-created`, `other`), recallKept, 25},
+		"a recall goes unseen":        {rewriteReplies(`amiferry:source-created`, `other`), recallKept, 27},
 		"a recall is forgotten":       {rewriteReplies(`recalled</value>`, `</value>`), recallKept, 29},
-		"disabled copies go unseen":   {stripRequest("DescribeImages", `IncludeDisabled=true&`), disabledKept, 3},
+		"disabled copies go unseen":   {stripRequest("DescribeImages", `IncludeDisabled=true&`), disabledKept, 4},
 	})
 }

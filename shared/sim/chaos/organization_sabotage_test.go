@@ -20,7 +20,7 @@ func TestSabotageOfRolloutsIsCaught(t *testing.T) {
 	t.Parallel()
 	catchSabotage(t, organizationFaults, map[string]plot{
 		"window is ignored":            {regating(func(c *config.Cluster) { c.Window = nil }), gateKept, 15},
-		"canary is ignored":            {regating(func(c *config.Cluster) { c.Canary = new(false) }), provenOnly, 11},
+		"canary is ignored":            {regating(func(c *config.Cluster) { c.Canary = new(false) }), provenOnly, 12},
 		"after is ignored":             {regating(func(c *config.Cluster) { c.After = nil }), provenOnly, 70},
 		"a canary keeps a set's label": {rewriteRequest("POST machines", `"labels":\s*\{`, `"labels":{"set":"red-0",`), workerKept, 6},
 		"selectors go unseen":          {rewriteReplies(`"matchLabels":\{`, `"matchLabels":{"other":"label",`), workerKept, 15},

@@ -144,7 +144,7 @@ func (w *world) checkControls(m move) {
 	w.checkNotDenied(d, m.kind == repair)
 	if m.by.from != (release{}) {
 		w.count["rolled back from a release"]++
-		if !m.from.sameAs(m.by.from) {
+		if !m.from.sameAs(m.by.from) || m.to.sameAs(m.by.from) {
 			w.violate(exactlyFrom, "%s, for %s", m, m.by.cause)
 		}
 	}

@@ -94,8 +94,12 @@ func (w *world) holdOn(settings config.Cluster, o *object, r release) string {
 			return f.Cluster == settings.Name && f.Reason == reason && alarming(f) && slices.ContainsFunc(here.values, func(v string) bool { return concerns(f, v) })
 		})
 	}
+	// A canary goes by its value, or by the object that it copies.
+	blocked := told(finding.CanaryBlocked) || w.holds(func(f finding.Finding) bool {
+		return f.Reason == finding.CanaryBlocked && f.State == finding.Attention && strings.HasPrefix(f.Object, "canary/"+settings.Name+"-")
+	})
 	switch {
-	case settings.BootsCanary() && (here.everBad && told(finding.ImageFailed) || told(finding.CanaryBlocked)): // faults can use the attempts up too
+	case settings.BootsCanary() && (here.everBad && told(finding.ImageFailed) || blocked): // faults can use the attempts up too
 		return "a canary"
 	case here.everBad && (told(finding.ImageFailed) || slices.Contains(here.values, o.undoneFrom)):
 		return "a failure"
@@ -122,6 +126,8 @@ func (w *world) holdOfEarlier(earlier config.Cluster, direct bool, o *object, r 
 		return "an earlier cluster that follows no source"
 	case !there.showsNode && w.everTold(o.ref, finding.GateStuck): // its one node may have come and gone unseen
 		return "an earlier cluster that will boot it no more"
+	case direct && w.settings(o.site.name).Bake > 0 && !there.works && w.everTold(o.ref, finding.GateStuck):
+		return "a bake with no worker"
 	case !there.booted && (direct || there.everBad && toldFailed):
 		return "an earlier cluster"
 	}
@@ -165,7 +171,7 @@ func (w *world) sweepThroughGates() {
 		for _, inv := range w.invocations[first:] {
 			latest = append(latest, inv.findings...)
 		}
-		busy = busy || waits(func(f finding.Finding) bool { return f.Kind() == "canary" })
+		busy = busy || waits(func(f finding.Finding) bool { return f.Kind() == "canary" || f.Reason == finding.Baking })
 	}
 	// A gate that is stuck is announced after an hour.
 	if waits(func(f finding.Finding) bool { return w.objectOf(f) != nil || strings.HasPrefix(f.Object, "deny") }) {

@@ -167,6 +167,7 @@ func (w *world) checkAdvance(m move) {
 	}
 	w.checkNotFailed(m.by, m.site, m.to)
 	w.checkNotGivenUp(m)
+	w.checkHealth(m)
 	w.checkSoak(m.deed(), m.settings.Lifecycle, m.to.since)
 	if window, has := w.windows[m.site.name]; has {
 		pass("a window", window.overlaps(m.by.started, time.Now()) || w.expedites(m.deed(), "a window"))

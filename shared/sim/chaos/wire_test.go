@@ -34,7 +34,9 @@ func (t wire) RoundTrip(req *http.Request) (*http.Response, error) {
 		c.account, c.place, _ = ec2sim.Scope(req)
 		c.role = req.Header.Get("X-Amz-Security-Token")
 		_, c.action, _ = strings.Cut(req.Header.Get("X-Amz-Target"), ".")
-		if c.action == "" {
+		if _, operation, isCBOR := strings.Cut(req.URL.Path, "/operation/"); isCBOR {
+			c.action = operation
+		} else if c.action == "" {
 			c.action = field(c.body, "Action=", "&")
 		}
 		if c.action == "AssumeRole" {

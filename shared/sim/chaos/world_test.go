@@ -68,6 +68,9 @@ type world struct {
 	controls    []*given
 	controlNews []finding.Finding
 
+	// bakes says that the clusters have alarms and bakes.
+	bakes bool
+
 	weather  weather
 	outages  map[string]outage
 	sabotage sabotage

@@ -1,11 +1,14 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"k8s.io/client-go/rest"
 
+	"github.com/amiferry/amiferry/shared/client/eks"
 	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
@@ -72,7 +75,11 @@ func (a *app) targets(ctx context.Context, acct account, onlyLooks bool) ([]conf
 		}
 		return clusters, a.refuse(acct.directory.Confirm(ctx, clusters[0], own))
 	}
-	switch entry, found, err := acct.directory.Recognize(ctx, own); {
+	entry, found := a.namedInEKS(clusters, acct.config.Hub)
+	if !found {
+		entry, found, err = acct.directory.Recognize(ctx, own)
+	}
+	switch {
 	case found:
 		a.clusterName = entry.Name
 		fmt.Fprintf(a.stderr, "This kubeconfig reaches the configured cluster %s, so its settings apply.\n", entry.Name)
@@ -85,6 +92,22 @@ func (a *app) targets(ctx context.Context, acct account, onlyLooks bool) ([]conf
 		return nil, a.refuse(err)
 	}
 	return defaults, nil
+}
+
+// namedInEKS finds the entry of kind eks whose ARN the kubeconfig has. Its API server may never have let amiferry in.
+func (a *app) namedInEKS(clusters []config.Cluster, hub string) (config.Cluster, bool) {
+	own, label, err := kube.OwnLabelled(a.kubeconfig, a.kubeContext)
+	if err != nil {
+		return config.Cluster{}, false
+	}
+	name, account := eks.Named(own, label)
+	same := slices.DeleteFunc(slices.Clone(clusters), func(c config.Cluster) bool {
+		return c.Kind != config.EKS || c.EKSCluster != name || c.Region != eks.Region(label) || account != cmp.Or(c.Account, hub, account)
+	})
+	if len(same) != 1 {
+		return config.Cluster{}, false
+	}
+	return same[0], true
 }
 
 // refuse ends a command with a finding about the cluster, unless err is nil.

@@ -18,7 +18,7 @@ func (a *app) rollbackCommand() *cobra.Command {
 	var to, from string
 	cmd := &cobra.Command{
 		Use:   "rollback NAME...|--all|--from RELEASE",
-		Short: "Return MachineSets or EC2NodeClasses to an earlier image, and keep them there",
+		Short: "Return MachineSets, EC2NodeClasses or node groups to an earlier image, and keep them there",
 		Long: `Return each to --to, or to the latest earlier release that has given a node in its cluster,
 or else to what it had before amiferry's last change. Only --to goes to a release that has failed.
 --all takes back only what amiferry has changed. --from takes back exactly the objects that are
@@ -26,7 +26,8 @@ on a release, in every cluster, after it has shown what that replaces.
 
 A set stays there until the cluster's stream moves, or until adopt. Running Machines are not replaced.
 
-An EC2NodeClass stays until a newer release comes, or until adopt. Karpenter replaces its nodes.`,
+An EC2NodeClass stays until a newer release comes, or until adopt. Karpenter replaces its nodes.
+So does a node group, whose nodes EKS replaces. It must be named, as nodegroup/NAME, and one goes at a time.`,
 		Example: `  amiferry rollback prod-worker-eu-west-1a
   amiferry rollback --from al2023@v20260714
   amiferry rollback --all --to ami-0123456789abcdef0
@@ -66,17 +67,18 @@ func (a *app) adoptCommand() *cobra.Command {
 	var retry bool
 	cmd := &cobra.Command{
 		Use:   "adopt NAME...|--all",
-		Short: "Hand MachineSets or EC2NodeClasses over to amiferry",
+		Short: "Hand MachineSets, EC2NodeClasses or node groups over to amiferry",
 		Long: `Let amiferry choose each set's image from now on. That ends a rollback, replaces an
 image that a person chose, and overrules Argo CD or Flux. A set that can launch still waits
 for soak and the gates.
 
 An EC2NodeClass must be named, and must not be Argo CD's, Flux's, Helm's or Terraform's.
-Its pin moves from the next sweep or apply on.
+Its pin moves from the next sweep or apply on. The same holds for a node group, which is
+spelt nodegroup/NAME. An update replaces all of its nodes, and cannot be stopped.
 
 Adopting also clears the failure of a release, so that it is tried again.`,
 		Example: `  amiferry adopt prod-worker-eu-west-1a --cluster prod
-  amiferry adopt default --cluster shop
+  amiferry adopt default nodegroup/system --cluster shop
   amiferry adopt --all --retry --cluster prod`,
 	}
 	wait.register(cmd)
@@ -125,7 +127,7 @@ func (a *app) clusterCommand(cmd *cobra.Command, verb rollout.Verb, wait *waitFl
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "say what would be done")
 	cmd.RunE = a.inAccount(func(ctx context.Context, acct account, args []string) error {
 		if all == (len(args) > 0) {
-			return errors.New("name the MachineSets or EC2NodeClasses, or give --all")
+			return errors.New("name the MachineSets, EC2NodeClasses or node groups, or give --all")
 		}
 		clusters, err := a.targets(ctx, acct, dryRun)
 		switch {
@@ -141,7 +143,7 @@ func (a *app) clusterCommand(cmd *cobra.Command, verb rollout.Verb, wait *waitFl
 		}
 		words, ok := fleet.TakesCommands(v.Cluster)
 		if !ok {
-			return fmt.Errorf("%s is for OKD and Karpenter, and cluster %s is %s", cmd.Name(), v.Cluster.Name, v.Cluster.Kind)
+			return fmt.Errorf("%s is for OKD, EKS and Karpenter, and cluster %s is %s", cmd.Name(), v.Cluster.Name, v.Cluster.Kind)
 		}
 		v.Command.Verb, v.DryRun, wait.noWait = verb, dryRun, wait.noWait || dryRun
 		for _, arg := range args {

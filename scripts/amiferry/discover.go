@@ -17,6 +17,7 @@ import (
 	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/config/kind"
+	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
 )
 
@@ -45,7 +46,10 @@ func (a *app) discover(ctx context.Context, f initFlags, file configFile) (c con
 		return c, err
 	}
 	defer client.Close()
-	if c, err = fleet.Detect(ctx, client); err != nil {
+	c, err = fleet.Detect(ctx, client)
+	if name, _ := eks.Named(own, label); name != "" && finding.Is(err, finding.UnsupportedPlatform) { // as through a tunnel
+		c.Kind = config.EKS
+	} else if err != nil {
 		return c, err
 	}
 	if kind.Of(c.Kind).OnAWS() && c.Region == "" {
@@ -70,7 +74,22 @@ func (a *app) discover(ctx context.Context, f initFlags, file configFile) (c con
 			a.warn(fmt.Errorf("%w. If the stack will live in another account than the cluster, add the cluster's account to its entry", err))
 		}
 	}
+	if c.Kind == config.Karpenter && a.hasNodeGroups(ctx, c) {
+		c.Kind = config.EKS
+	}
 	return c, nil
+}
+
+// hasNodeGroups is false if EKS cannot be asked.
+func (a *app) hasNodeGroups(ctx context.Context, c config.Cluster) bool {
+	ctx, cancel := context.WithTimeout(ctx, ownerTimeout)
+	defer cancel()
+	settings, err := a.loadAWS(ctx)
+	if err != nil {
+		return false
+	}
+	names, _ := cloud.New(settings).NodeGroups(c.Region, c.EKSCluster).Names(ctx)
+	return len(names) > 0
 }
 
 // regionFor settles the region. c has the one that the cluster or its kubeconfig shows, and given is the flag's.

@@ -171,6 +171,8 @@ func nextSteps(c config.Cluster) string {
 		steps = append(steps, "and deploy in account "+c.Account+" the output of: amiferry member-template")
 	}
 	switch {
+	case kind.Of(c.Kind).NodeGroups:
+		steps = append(steps, "and then, only if the cluster runs Karpenter: amiferry connect")
 	case c.EKSCluster != "":
 		steps = append(steps, "and then run: amiferry connect")
 	case kind.Of(c.Kind).Kubeconfig:

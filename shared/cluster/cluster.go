@@ -38,6 +38,8 @@ type Request struct {
 	Settings config.Cluster
 	// Client is nil for a kind that has no kubeconfig.
 	Client *kube.Client
+	// Connect is for such a kind, if it finds that it needs one after all.
+	Connect kube.Connector
 	// DryRun plans, and neither copies nor writes.
 	DryRun bool
 	// ForEdit copies in any mode, writes nothing to the cluster, and proposes every change.

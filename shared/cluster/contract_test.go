@@ -1,22 +1,17 @@
 package cluster_test
 
 import (
-	"errors"
+	"maps"
 	"net/http"
-	"path"
 	"slices"
 	"testing"
 	"time"
-
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/amiferry/amiferry/shared/app/fleet"
 	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
-	"github.com/amiferry/amiferry/shared/sim/kubesim"
 	"github.com/amiferry/amiferry/shared/sim/rigtest"
 )
 
@@ -49,12 +44,12 @@ var contract = map[string]func(*estate){
 	},
 	"what a tool owns is only proposed": func(e *estate) {
 		e.command("prod", rollout.Unmark, "a")
-		e.annotate("a", "argocd.argoproj.io/tracking-id: x")
+		e.store.own("a")
 		e.finds(e.follow(1), finding.Warning, finding.EditProposed)
 		e.names(e.prod, 0)
 	},
 	"ignore protects an object in any letter case": func(e *estate) {
-		e.annotate("a", `amiferry/ignore: "True"`)
+		e.store.mark("a", "amiferry/ignore", "True")
 		e.follow(1)
 		e.names(e.prod, 0)
 		e.finds(e.command("prod", rollout.Adopt, "a"), finding.Attention, finding.Ignored)
@@ -70,7 +65,7 @@ var contract = map[string]func(*estate){
 		e.follow(1)
 		e.finds(e.command("prod", rollout.Rollback, "a"), finding.Changed, finding.RolledBack)
 		e.finds(e.command("prod", rollout.Rollback, "a"), finding.OK, finding.RolledBack)
-		e.Ledger.Wipe()
+		e.forget()
 		e.sweeps(8)
 		e.names(e.prod, 0)
 		e.command("prod", rollout.Adopt, "a")
@@ -108,7 +103,7 @@ var contract = map[string]func(*estate){
 	"deleting the object that tried a release does not": func(e *estate) {
 		e.follow(1)
 		e.prod.add("b")
-		rigtest.Must(e.T, e.client().Delete(e.T.Context(), e.driver.resource, "a", nil))
+		e.store.remove("a")
 		if found := e.sweeps(1); !slices.ContainsFunc(found, func(f finding.Finding) bool { return f.To != "" }) {
 			e.T.Errorf("b is offered no move: %+v", found)
 		}
@@ -130,7 +125,7 @@ var contract = map[string]func(*estate){
 		e.finds(e.sweeps(12), finding.Warning, finding.FailedEarlier)
 		e.names(e.prod, 0)
 		e.command("staging", rollout.Rollback, "a")
-		e.Ledger.Wipe()
+		e.forget()
 		e.finds(e.sweeps(3), finding.Warning, finding.FailedEarlier)
 		e.finds(e.command("staging", rollout.Retry, "a"), finding.Changed, finding.FailureCleared)
 		e.follow(2)
@@ -144,6 +139,39 @@ var contract = map[string]func(*estate){
 		e.finds(e.sweeps(2), finding.Warning, finding.FailedEarlier)
 		e.names(e.prod, 0)
 	},
+	"propose mode makes no canary unasked": func(e *estate) {
+		e.settings().Mode = config.Propose
+		e.writes()
+		e.finds(e.follow(1), finding.Warning, finding.EditProposed)
+		rigtest.Equal(e.T, "writes", e.writes(), 0)
+	},
+	"a patch that loses its answer is told of once": func(e *estate) {
+		e.store.loseAnswers()
+		e.follow(1)
+		e.names(e.prod, 1)
+		e.toldOnce(finding.NewRelease)
+	},
+	"a conflict that lasts needs attention": func(e *estate) {
+		e.behindAWindow()
+		e.settings().Window = nil
+		e.store.contend(true)
+		e.finds(e.sweeps(1), finding.Waiting, finding.WriteConflict)
+		e.finds(e.sweeps(2), finding.Attention, finding.WriteConflict)
+		e.store.contend(false)
+		e.sweeps(1)
+		e.names(e.prod, 1)
+	},
+	"release removes every mark, in any mode": func(e *estate) {
+		e.follow(1)
+		e.settings().Mode = config.Report
+		e.finds(e.command("prod", rollout.Unmark, "a"), finding.Changed, finding.Released)
+		rigtest.Equal(e.T, "marks left", e.store.marks("a"), nil)
+		e.names(e.prod, 1)
+	},
+}
+
+// spareContract is for the drivers that boot a spare node, and take a release back themselves. For a node group, EKS does both.
+var spareContract = map[string]func(*estate){
 	"a canary keeps a bad release from every object, until a retry": func(e *estate) {
 		e.publish(1, true)
 		e.never(1, 12)
@@ -168,14 +196,8 @@ var contract = map[string]func(*estate){
 		e.names(e.prod, 0)
 		e.canaries(2)
 	},
-	"propose mode makes no canary unasked": func(e *estate) {
-		e.settings().Mode = config.Propose
-		e.writes()
-		e.finds(e.follow(1), finding.Warning, finding.EditProposed)
-		rigtest.Equal(e.T, "writes", e.writes(), 0)
-	},
 	"a canary whose creation loses its answer is made once": func(e *estate) {
-		e.prod.server().LoseAnswer = func(method string) bool { return method == http.MethodPost }
+		e.server().LoseAnswer = func(method string) bool { return method == http.MethodPost }
 		e.follow(1)
 		e.names(e.prod, 1)
 		e.canaries(1)
@@ -198,47 +220,15 @@ var contract = map[string]func(*estate){
 		e.finds(e.launch(1), finding.Attention, e.driver.noNode)
 		e.names(e.prod, 1)
 	},
-	"a patch that loses its answer is told of once": func(e *estate) {
-		e.prod.server().LoseAnswer = func(method string) bool { return method == http.MethodPatch }
-		e.follow(1)
-		e.names(e.prod, 1)
-		e.toldOnce(finding.NewRelease)
-	},
-	"a conflict that lasts needs attention": func(e *estate) {
-		e.behindAWindow()
-		e.settings().Window = nil
-		e.prod.server().Before = func(r kubesim.Request) error {
-			if r.Manager == kube.Manager && r.Method == http.MethodPatch {
-				return apierrors.NewConflict(schema.GroupResource{Resource: r.Plural}, r.Name, errors.New("the object has been modified"))
-			}
-			return nil
-		}
-		e.finds(e.sweeps(1), finding.Waiting, finding.WriteConflict)
-		e.finds(e.sweeps(2), finding.Attention, finding.WriteConflict)
-		e.prod.server().Before = nil
-		e.sweeps(1)
-		e.names(e.prod, 1)
-	},
-	"release removes every mark, in any mode": func(e *estate) {
-		e.follow(1)
-		e.settings().Mode = config.Report
-		e.finds(e.command("prod", rollout.Unmark, "a"), finding.Changed, finding.Released)
-		object, err := kube.Get[struct {
-			Metadata struct{ Annotations map[string]string }
-		}](e.T.Context(), e.client(), e.driver.resource, "a")
-		rigtest.Must(e.T, err)
-		for key := range object.Metadata.Annotations {
-			if path.Dir(key) == "amiferry" {
-				e.T.Errorf("%s is left", key)
-			}
-		}
-		e.names(e.prod, 1)
-	},
 }
 
 func TestContract(t *testing.T) {
-	for kind := range drivers {
-		for name, play := range contract {
+	for kind, d := range drivers {
+		cases := maps.Clone(contract)
+		if d.nodes != (kube.Resource{}) {
+			maps.Copy(cases, spareContract)
+		}
+		for name, play := range cases {
 			t.Run(string(kind)+"/"+name, func(t *testing.T) { play(newEstate(t, kind)) })
 		}
 	}

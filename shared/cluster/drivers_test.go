@@ -28,6 +28,8 @@ type driver struct {
 	// nodes is the resource of which a canary is one, and noNode the reason for an object that gets no node.
 	nodes  kube.Resource
 	noNode finding.Reason
+	// prefix starts an object's name in a command. marksIn is the ledger's kind that has its marks, if it has none itself.
+	prefix, marksIn string
 	// source makes the releases' publisher.
 	source func(rigtest.World) source
 }
@@ -42,7 +44,6 @@ type source interface {
 
 // site is one cluster.
 type site interface {
-	server() *kubesim.Server
 	// add makes an object on release 0, with a node.
 	add(name string)
 	// put gives an object the image of another, as a person would.
@@ -57,16 +58,17 @@ type site interface {
 
 // drivers has a row for each kind of cluster whose images amiferry moves.
 var drivers = map[config.Kind]driver{
-	config.OKD: {"region: eu-west-1, kubeconfigSecret: %s", okd.MachineSets, okd.Machines, finding.NodeNotJoined, func(w rigtest.World) source {
+	config.OKD: {"region: eu-west-1, kubeconfigSecret: %s", okd.MachineSets, okd.Machines, finding.NodeNotJoined, "", "", func(w rigtest.World) source {
 		s := &coreOS{World: w, bad: map[string]bool{}}
 		s.publish(0, false)
 		return s
 	}},
-	config.Karpenter: {"kind: karpenter, mode: follow, region: eu-west-1, eksCluster: %s", ks.Classes, ks.Claims, finding.NodesNotJoining, func(w rigtest.World) source {
+	config.Karpenter: {"kind: karpenter, mode: follow, region: eu-west-1, eksCluster: %s", ks.Classes, ks.Claims, finding.NodesNotJoining, "", "", func(w rigtest.World) source {
 		s := &eksImages{World: w, aws: &ks.AWS{EC2: w.EC2, Region: rig.Region}, bad: map[string]bool{}}
 		s.publish(0, false)
 		return s
 	}},
+	config.EKS: {entry: "kind: eks, mode: follow, region: eu-west-1, eksCluster: %s", prefix: "nodegroup/", marksIn: "nodegroups", source: newGroupImages},
 }
 
 type coreOS struct {

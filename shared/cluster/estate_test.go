@@ -15,7 +15,6 @@ import (
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/sim/kubesim"
-	"github.com/amiferry/amiferry/shared/sim/okdsim"
 	"github.com/amiferry/amiferry/shared/sim/rigtest"
 )
 
@@ -25,6 +24,8 @@ type estate struct {
 	source
 	driver        driver
 	staging, prod site
+	// store holds prod's objects.
+	store store
 }
 
 func newEstate(t *testing.T, kind config.Kind) *estate {
@@ -33,6 +34,9 @@ func newEstate(t *testing.T, kind config.Kind) *estate {
 	e := &estate{World: rigtest.New(t, "clusters: [%s, %s]", entry("staging"), entry("prod")), driver: d}
 	e.source = d.source(e.World)
 	e.staging, e.prod = e.install("staging"), e.install("prod")
+	if e.store, _ = e.prod.(store); e.store == nil {
+		e.store = apiServer{e}
+	}
 	for name, s := range map[string]site{"staging": e.staging, "prod": e.prod} {
 		s.add("a")
 		s.work()
@@ -78,22 +82,33 @@ func (e *estate) visit(name string, v fleet.Visit) []finding.Finding {
 
 func (e *estate) command(cluster string, verb rollout.Verb, names ...string) []finding.Finding {
 	e.Clock.Advance(time.Second)
+	for i := range names {
+		names[i] = e.driver.prefix + names[i]
+	}
 	return e.visit(cluster, fleet.Visit{Command: rollout.Command{Verb: verb, Names: names, At: e.Clock.Now()}})
 }
 
 func (e *estate) client() *kube.Client {
-	client, err := kube.New(e.prod.server().Config())
+	client, err := kube.New(e.server().Config())
 	rigtest.Must(e.T, err)
 	return client
 }
 
-func (e *estate) annotate(name, annotation string) {
-	rigtest.Must(e.T, e.client().Patch(e.T.Context(), e.driver.resource, name, okdsim.Object("metadata: {annotations: {%s}}", annotation)))
+func (e *estate) server() *kubesim.Server {
+	return e.prod.(interface{ server() *kubesim.Server }).server()
 }
 
-// writes counts amiferry's to prod since it was last called.
-func (e *estate) writes() int {
-	return len(slices.DeleteFunc(e.prod.server().TakeRequests(), func(r kubesim.Request) bool { return r.Manager != kube.Manager || !r.Writes() }))
+func (e *estate) writes() int { return e.store.writes() }
+
+// forget loses all of the ledger but the marks, for a platform that keeps them there.
+func (e *estate) forget() {
+	marks, err := e.Ledger.List(e.T.Context(), e.driver.marksIn)
+	rigtest.Must(e.T, err)
+	e.Ledger.Wipe()
+	for _, item := range marks {
+		item.Version = 1
+		rigtest.Must(e.T, e.Ledger.Put(e.T.Context(), item))
+	}
 }
 
 // launch has prod's object get a release that gives no node, and then need one.
@@ -121,7 +136,7 @@ func (e *estate) never(release, sweeps int) (last []finding.Finding) {
 // canaries checks how many amiferry has made in prod since the last count of writes, and that none is left.
 func (e *estate) canaries(want int) {
 	e.T.Helper()
-	made := slices.DeleteFunc(e.prod.server().TakeRequests(), func(r kubesim.Request) bool { return r.Method != http.MethodPost || r.Plural != e.driver.nodes.Plural })
+	made := slices.DeleteFunc(e.server().TakeRequests(), func(r kubesim.Request) bool { return r.Method != http.MethodPost || r.Plural != e.driver.nodes.Plural })
 	rigtest.Equal(e.T, "canaries made", len(made), want)
 	for _, resource := range []kube.Resource{e.driver.nodes, e.driver.resource} {
 		rigtest.Must(e.T, kube.Each(e.T.Context(), e.client(), resource, func(o metav1.PartialObjectMetadata) {

@@ -78,7 +78,7 @@ func (k *checker) place(path string, c *Cluster, home string) {
 		}
 	}
 	k.network(path+".network", c.Network)
-	if c.Network != nil && !traits.Kubeconfig {
+	if c.Network != nil && !traits.Kubeconfig && !traits.EKS {
 		k.fail(path+".network", "a %s cluster is read through AWS alone; remove this key", c.Kind)
 	}
 }
@@ -91,6 +91,8 @@ func (k *checker) credential(path string, c Cluster) {
 		k.fail(path+".eksCluster", "give either this or kubeconfigSecret, not both")
 	case c.EKSCluster != "":
 		k.form(path+".eksCluster", c.EKSCluster, eksName)
+	case traits.NodeGroups:
+		k.fail(path+".eksCluster", "missing; write %s", eksName.expect)
 	case traits.EKS && c.KubeconfigSecret == "":
 		k.fail(path+".eksCluster", "missing; write %s, or give kubeconfigSecret", eksName.expect)
 	case traits.Kubeconfig:

@@ -61,6 +61,7 @@ const (
 	Kops        Kind = "kops"
 	EKSAnywhere Kind = "eks-anywhere"
 	Karpenter   Kind = "karpenter"
+	EKS         Kind = "eks"
 )
 
 // Mode says how far amiferry may go in a cluster.
@@ -84,9 +85,9 @@ type Cluster struct {
 	Region               string   `json:"region,omitempty" doc:"The cluster's AWS region. Default: the top-level region. EKS Anywhere has none."`
 	Account              string   `json:"account,omitempty" doc:"The id of the cluster's AWS account. Default: the stack's own."`
 	Network              *Network `json:"network,omitempty" doc:"The VPC, in the stack's account and region, from which its API server can be reached. Default: the top-level network."`
-	EKSCluster           string   `json:"eksCluster,omitempty" doc:"For karpenter: the cluster's name in EKS. amiferry then signs in with its role, in place of a kubeconfigSecret."`
+	EKSCluster           string   `json:"eksCluster,omitempty" doc:"For eks and karpenter: the cluster's name in EKS. amiferry then signs in with its role, in place of a kubeconfigSecret."`
 	KubeconfigSecret     string   `json:"kubeconfigSecret,omitempty" doc:"The name or ARN of the secret with the kubeconfig. The stack reads it and never owns it. kops needs none."`
-	Mode                 Mode     `json:"mode,omitempty" enum:"report,propose,repair,follow" doc:"report only tells; propose also copies; repair also patches broken sets; follow, the default, also moves sets to new releases. karpenter has no repair, and its default is propose."`
+	Mode                 Mode     `json:"mode,omitempty" enum:"report,propose,repair,follow" doc:"report only tells; propose also copies; repair also patches broken sets; follow, the default, also moves sets to new releases. eks and karpenter have no repair, and their default is propose."`
 	OptOutOnRevert       *bool    `json:"optOutOnRevert,omitempty" doc:"Take a set out of the MCO's boot image updates once the MCO undoes a repair. Default: true."`
 	DeleteFailedMachines *bool    `json:"deleteFailedMachines,omitempty" doc:"Delete Machines that failed or froze on an earlier image and have no living instance. Default: true."`
 	RollbackOnFailure    *bool    `json:"rollbackOnFailure,omitempty" doc:"Return the sets and classes that amiferry moved to a new image if that image gives no node. Default: true."`
@@ -127,7 +128,7 @@ func (c Cluster) Gated() bool {
 
 // Lifecycle holds the keys that clusters and mirrors share. A cluster tag adds to the doc tag for clusters alone.
 type Lifecycle struct {
-	Soak  Duration `json:"soak,omitempty" doc:"How long a copy must have existed before it is followed or published." cluster:"For karpenter, how long since a release was made and recommended."`
+	Soak  Duration `json:"soak,omitempty" doc:"How long a copy must have existed before it is followed or published." cluster:"For eks and karpenter, how long since a release was made and recommended."`
 	Deny  []string `json:"deny,omitempty" doc:"Releases that are never written or published: LINE@VERSION, a version alone, or an image's id, which covers only its own architecture."`
 	Prune *Prune   `json:"prune,omitempty" doc:"Delete old copies that nothing uses, once a day."`
 }

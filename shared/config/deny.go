@@ -14,9 +14,12 @@ import (
 // A version may come as an alias has it, or with Bottlerocket's commit after it.
 var pinVersion = regexp.MustCompile(`^(?:(?:al2023|bottlerocket)@)?v?(20\d{6}|\d+\.\d+\.\d+)(?:-[0-9a-f]{8})?$`)
 
+// A node group spells a release of AL2023 with its kubelet's version in front, which looks much like Bottlerocket's.
+var groupVersion = regexp.MustCompile(`^(?:al2023@)?v?1\.\d+\.\d+-(20\d\d[01]\d[0-3]\d)$`)
+
 // ParseVersion reads the version of an EKS image release, and spells it with a leading v.
 func ParseVersion(s string) (string, error) {
-	m := pinVersion.FindStringSubmatch(strings.ToLower(strings.TrimSpace(s)))
+	m := pinVersion.FindStringSubmatch(groupVersion.ReplaceAllString(strings.ToLower(strings.TrimSpace(s)), "$1"))
 	if m == nil {
 		return "", fmt.Errorf("%q is not a version; write one such as v20260714 for al2023, or v1.46.0 for bottlerocket", s)
 	}

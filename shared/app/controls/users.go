@@ -5,17 +5,21 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/amiferry/amiferry/shared/app/fleet"
 	"github.com/amiferry/amiferry/shared/app/jobs"
 	"github.com/amiferry/amiferry/shared/client/parallel"
 	"github.com/amiferry/amiferry/shared/cluster"
+	"github.com/amiferry/amiferry/shared/cluster/nodegroup"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/config/kind"
 	"github.com/amiferry/amiferry/shared/control"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/image/release"
+	"github.com/amiferry/amiferry/shared/job/bootcheck"
 	"github.com/amiferry/amiferry/shared/job/mirror"
 )
 
@@ -31,7 +35,8 @@ type Use struct {
 func (r Resolver) Uses(ctx context.Context, rel Release) (uses []Use) {
 	visits := fleet.Visits(r.Clusters, true)
 	for i, v := range visits {
-		if _, commanded := fleet.TakesCommands(v.Cluster); !commanded { // which lists only the images that it denies
+		// Plain Auto Scaling groups are listed only if their image is denied.
+		if _, commanded := fleet.TakesCommands(v.Cluster); !commanded || kind.Of(v.Cluster.Kind).NodeGroups {
 			visits[i].Cluster.Deny = slices.Concat(v.Cluster.Deny, rel.List())
 		}
 	}
@@ -88,12 +93,22 @@ func Rollbacks(rel Release, uses []Use) (visits []fleet.Visit, left []finding.Fi
 		}
 		cmd := rollout.Command{Verb: rollout.Rollback, From: rel.List()}
 		for _, img := range u.Objects {
-			cmd.Names = append(cmd.Names, path.Base(img.Object))
+			if strings.HasPrefix(img.Object, bootcheck.GroupObject("")) {
+				left = append(left, Use{Cluster: u.Cluster, Objects: []cluster.Image{img}}.notTakenBack(rel)...)
+				continue
+			}
+			name := path.Base(img.Object)
+			if strings.HasPrefix(img.Object, nodegroup.Prefix) {
+				name = img.Object
+			}
+			cmd.Names = append(cmd.Names, name)
 			if image.IsID(img.Image) && !slices.Contains(cmd.From, img.Image) {
 				cmd.From = append(cmd.From, img.Image)
 			}
 		}
-		visits = append(visits, fleet.Visit{Cluster: u.Cluster, Command: cmd})
+		if len(cmd.Names) > 0 {
+			visits = append(visits, fleet.Visit{Cluster: u.Cluster, Command: cmd})
+		}
 	}
 	return visits, left
 }
@@ -102,7 +117,7 @@ func (u Use) notTakenBack(rel Release) (findings []finding.Finding) {
 	for _, img := range u.Objects {
 		findings = append(findings, finding.Finding{
 			Account: u.Cluster.Account, Cluster: u.Cluster.Name, Object: img.Object, State: finding.Attention, Reason: finding.RollbackRefused,
-			Message: fmt.Sprintf("It is on %s, and amiferry does not write to a %s cluster.", rel.Name, u.Cluster.Kind), Next: "Give it an earlier image where it is defined.",
+			Message: fmt.Sprintf("It is on %s, and amiferry does not write to such an object.", rel.Name), Next: "Give it an earlier image where it is defined.",
 		})
 	}
 	if len(findings) == 0 { // it could not be read, so it may be on the release

@@ -104,7 +104,7 @@ func (d Doctor) Run(ctx context.Context) []finding.Finding {
 			continue
 		}
 		checks = append(checks, func(ctx context.Context) []finding.Finding {
-			return finding.InAccount(c.Account, finding.InCluster(c.Name, slices.Concat(d.credential(ctx, c, entries), d.accessEntry(ctx, c), d.sweeps(ctx, c), d.alarms(ctx, c))))
+			return finding.InAccount(c.Account, finding.InCluster(c.Name, slices.Concat(d.access(ctx, c, entries), d.sweeps(ctx, c), d.alarms(ctx, c))))
 		})
 	}
 	// Members have workers of their own, so that one that hangs holds up no check of the hub.

@@ -16,7 +16,7 @@ func (e Editor) about(r Report, object string, reason finding.Reason, message, n
 
 // notDone says why no file was read, unless a finding already keeps the run from passing.
 func (e Editor) notDone(r Report, partial bool) []finding.Finding {
-	f := e.about(r, "cluster", finding.NotDone, "The cluster has no MachineSet or EC2NodeClass, so there was nothing to edit.", "Check that this is the right cluster.")
+	f := e.about(r, "cluster", finding.NotDone, "The cluster has no MachineSet, EC2NodeClass or node group, so there was nothing to edit.", "Check that this is the right cluster.")
 	switch {
 	case slices.ContainsFunc(r.Findings, func(f finding.Finding) bool { return f.Reason == finding.Paused }):
 		f.Message, f.Next = "No file was changed, since the cluster is paused.", "Remove the annotation, and run the command again."

@@ -12,6 +12,7 @@ import (
 	"github.com/amiferry/amiferry/shared/app/fleet"
 	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/config/kind"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/job/gitops"
 )
@@ -97,7 +98,7 @@ func (e Editor) target(name string, images []cluster.Image, proposals map[string
 	}
 	for _, other := range e.Configured {
 		// A cluster that is not in the config has no kind there.
-		if other.Name != name && (other.Kind == e.Cluster.Kind || e.Cluster.Kind == "") {
+		if other.Name != name && (other.Kind == e.Cluster.Kind || e.Cluster.Kind == "" || kind.Of(other.Kind).EKS && kind.Of(e.Cluster.Kind).EKS) {
 			c.Others = append(c.Others, other.Name)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/amiferry/amiferry/shared/cluster"
+	"github.com/amiferry/amiferry/shared/cluster/nodegroup"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/config/kind"
 	"github.com/amiferry/amiferry/shared/finding"
@@ -111,6 +112,10 @@ func holder(n inventory.Node, out cluster.Outcome) string {
 		return "nothing replaces the control plane's nodes"
 	case n.Platform == inventory.Karpenter:
 		object = "ec2nodeclass/" + n.Class
+	case n.Platform == inventory.NodeGroup && slices.ContainsFunc(out.Images, func(img cluster.Image) bool { return img.Object == nodegroup.Prefix+n.Group }):
+		object = nodegroup.Prefix + n.Group
+	case n.Platform == inventory.NodeGroup:
+		return "amiferry looks after node groups only in a cluster of kind eks"
 	case n.Platform != inventory.OKD:
 		return "amiferry does not move " + string(n.Platform) + ", and nothing replaces them"
 	}
@@ -128,6 +133,8 @@ func holder(n inventory.Node, out cluster.Outcome) string {
 	switch {
 	case n.Platform == inventory.Karpenter && (movedOn || has(finding.NodesDrifting)):
 		return object + " has moved on, and their drift is blocked or under way"
+	case movedOn && n.Platform == inventory.NodeGroup:
+		return object + " is being updated"
 	case movedOn:
 		return "their set has moved on, and nothing replaces nodes that run"
 	case has(finding.EditProposed):

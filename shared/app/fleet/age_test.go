@@ -109,7 +109,7 @@ func TestMaxAgeSaysThatADriftIsBlocked(t *testing.T) {
 	nodesim.Add(w.EC2,
 		nodesim.Group{Platform: inventory.Karpenter, Region: rig.Region, Cluster: "eks-shop", Name: "general", Image: old},
 		nodesim.Group{Platform: inventory.NodeGroup, Region: rig.Region, Cluster: "eks-shop", Name: "system", Image: old})
-	ft.Says(t, w.Tick(), tooOld, "their drift is blocked or under way. Group system has 1 on v20260601, 92 days old: amiferry does not move EKS node groups")
+	ft.Says(t, w.Tick(), tooOld, "their drift is blocked or under way. Group system has 1 on v20260601, 92 days old: amiferry looks after node groups only in a cluster of kind eks")
 }
 
 func TestMaxAgeFindsAKarpenterClusterByItsClaims(t *testing.T) {

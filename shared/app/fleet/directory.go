@@ -59,7 +59,8 @@ func apart(c, other config.Cluster, who Identity) bool {
 // peers lists the other entries that could be c's cluster.
 func peers(clusters []config.Cluster, c config.Cluster) []config.Cluster {
 	return slices.DeleteFunc(slices.Clone(clusters), func(other config.Cluster) bool {
-		return other.Name == c.Name || other.Kind != c.Kind || !kind.Of(other.Kind).Kubeconfig
+		own, others := kind.Of(c.Kind), kind.Of(other.Kind)
+		return other.Name == c.Name || !(other.Kind == c.Kind && others.Kubeconfig || own.EKS && others.EKS)
 	})
 }
 
@@ -70,7 +71,7 @@ func (d *Directory) Recognize(ctx context.Context, own *kube.Client) (entry conf
 	if err != nil {
 		return entry, false, err
 	}
-	if !kind.Of(detected.Kind).Kubeconfig { // such an entry has the cluster's own name
+	if traits := kind.Of(detected.Kind); !traits.Kubeconfig && !traits.EKS { // such an entry has the cluster's own name
 		entry, found = d.Entry(detected.Name)
 		return entry, found && entry.Kind == detected.Kind, nil
 	}

@@ -101,7 +101,7 @@ func (f Fleet) visit(ctx context.Context, v Visit, gates cluster.Gates) cluster.
 }
 
 func (f Fleet) run(ctx context.Context, v Visit, gates cluster.Gates, controls *controlsOf) (out cluster.Outcome, err error) {
-	req := cluster.Request{Settings: v.Cluster, DryRun: v.DryRun, ForEdit: v.ForEdit, Patient: v.Patient, Hurried: v.Hurried, Gates: gates}
+	req := cluster.Request{Settings: v.Cluster, Connect: f.connectLate, DryRun: v.DryRun, ForEdit: v.ForEdit, Patient: v.Patient, Hurried: v.Hurried, Gates: gates}
 	var warnings []finding.Finding
 	if kind.Of(v.Cluster.Kind).Kubeconfig {
 		if req.Client, warnings, err = f.connect(ctx, v.Cluster); err != nil {

@@ -11,8 +11,10 @@ import (
 	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/cluster/eksa"
+	"github.com/amiferry/amiferry/shared/cluster/ekscluster"
 	"github.com/amiferry/amiferry/shared/cluster/karpenter"
 	"github.com/amiferry/amiferry/shared/cluster/kops"
+	"github.com/amiferry/amiferry/shared/cluster/nodegroup"
 	"github.com/amiferry/amiferry/shared/cluster/okd"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 	"github.com/amiferry/amiferry/shared/config"
@@ -21,11 +23,14 @@ import (
 
 // platforms is the one list. The first serves a cluster whose kind cannot be told.
 func platforms(j jobs.Set, web *http.Client) []cluster.Platform {
+	classes := karpenter.Platform{Account: j.Account, Ledger: j.Ledger, Clock: j.Clock}
+	groups := nodegroup.Groups{Account: j.Account, Ledger: j.Ledger, Clock: j.Clock, Denials: j.Mirrors.Denials, Mirrors: j.Config.Mirrors}
 	return []cluster.Platform{
 		okd.Platform{Account: j.Account, Copies: j.Copies, Checker: j.Checker, Ledger: j.Ledger, Clock: j.Clock},
 		eksa.Platform{Web: web, Clock: j.Clock},
 		kops.Platform{Account: j.Account, Checker: j.Checker, Denials: j.Mirrors.Denials},
-		karpenter.Platform{Account: j.Account, Ledger: j.Ledger, Clock: j.Clock}, // after kops, which can run Karpenter too
+		classes, // after kops, which can run Karpenter too
+		ekscluster.Platform{Groups: groups, Karpenter: classes, Checker: j.Checker},
 	}
 }
 
@@ -41,6 +46,20 @@ func (l list) platformOf(c config.Cluster) cluster.Platform {
 // platformOf is wired with the cluster's account.
 func (f Fleet) platformOf(c config.Cluster) cluster.Platform {
 	return list(platforms(f.Jobs(c), f.web)).platformOf(c)
+}
+
+// connectLate is for a platform that connects only if it finds that it must. Its warnings say if another entry reaches the cluster too.
+func (f Fleet) connectLate(ctx context.Context, c config.Cluster) (*kube.Client, []finding.Finding, error) {
+	client, warnings, err := f.connect(ctx, c)
+	if err != nil {
+		return nil, nil, err
+	}
+	twice, err := f.duplicate(ctx, c, client)
+	if err != nil {
+		client.Close()
+		return nil, nil, err
+	}
+	return client, append(warnings, twice...), nil
 }
 
 // able lists the platforms that have an optional ability.
@@ -69,7 +88,9 @@ func TakesCommands(c config.Cluster) (Vocabulary, bool) {
 }
 
 // GroupMakers lists the platforms that make Auto Scaling groups in an account.
-func GroupMakers(j jobs.Set) []cluster.GroupMaker { return able[cluster.GroupMaker](platforms(j, nil)) }
+func GroupMakers(j jobs.Set) []cluster.GroupMaker {
+	return able[cluster.GroupMaker](platforms(j, nil))
+}
 
 // Detect reads a cluster's name, kind and region.
 func Detect(ctx context.Context, client *kube.Client) (config.Cluster, error) {

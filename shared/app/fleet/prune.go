@@ -9,6 +9,7 @@ import (
 	"github.com/amiferry/amiferry/shared/client/stack/env"
 	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/config/kind"
 	"github.com/amiferry/amiferry/shared/control"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/job/prune"
@@ -69,12 +70,14 @@ func (f Fleet) Usage(ctx context.Context, c config.Cluster) prune.Usage {
 	if c.Deny, err = append(denied, controls.Releases(control.Deny)...), cmp.Or(err, controls.Err); err != nil {
 		return prune.Usage{Err: err}
 	}
-	client, _, err := f.connect(ctx, c)
-	if err != nil {
-		return prune.Usage{Err: err}
+	req := cluster.Request{Settings: c, Connect: f.connect}
+	if kind.Of(c.Kind).Kubeconfig {
+		if req.Client, _, err = f.connect(ctx, c); err != nil {
+			return prune.Usage{Err: err}
+		}
+		defer req.Client.Close()
 	}
-	defer client.Close()
-	u, err := user.Usage(ctx, cluster.Request{Settings: c, Client: client})
+	u, err := user.Usage(ctx, req)
 	u.Err = err
 	return u
 }

@@ -22,7 +22,7 @@ func FromNodes(home string, nodes []inventory.Node, notes []string) []byte {
 			continue
 		}
 		switch connect := finding.Command("amiferry", "connect", "--cluster", d.Name); {
-		case d.EKSCluster != "":
+		case d.karpenter && d.EKSCluster != "":
 			comment("After cdk deploy, this one needs: " + connect)
 		case kind.Of(d.Kind).Kubeconfig:
 			comment("This one needs: " + connect)
@@ -43,13 +43,15 @@ func FromNodes(home string, nodes []inventory.Node, notes []string) []byte {
 type discovered struct {
 	config.Cluster
 	tag, whyNot string
+	// karpenter says that it has nodes of Karpenter's, without which amiferry does not sign in to an EKS cluster.
+	karpenter bool
 }
 
 // servedBy gives the kind for a cluster's platforms. The first that a cluster has decides.
 var servedBy = []struct {
 	platform inventory.Platform
 	kind     config.Kind
-}{{inventory.OKD, config.OKD}, {inventory.Kops, config.Kops}, {inventory.Karpenter, config.Karpenter}}
+}{{inventory.OKD, config.OKD}, {inventory.Kops, config.Kops}, {inventory.NodeGroup, config.EKS}, {inventory.Karpenter, config.Karpenter}}
 
 func discoveredClusters(nodes []inventory.Node) (list []discovered) {
 	uses := map[string]int{}
@@ -84,6 +86,7 @@ func discoveredClusters(nodes []inventory.Node) (list []discovered) {
 
 func entryFor(nodes []inventory.Node) discovered {
 	d := discovered{Cluster: config.Cluster{Name: nodes[0].Tag, Region: nodes[0].Region, Mode: config.Report}, tag: nodes[0].Tag}
+	d.karpenter = slices.ContainsFunc(nodes, func(n inventory.Node) bool { return n.Platform == inventory.Karpenter })
 	for _, s := range servedBy {
 		if i := slices.IndexFunc(nodes, func(n inventory.Node) bool { return n.Platform == s.platform }); i >= 0 {
 			d.Name, d.Kind = nodes[i].ShortName(), s.kind

@@ -65,7 +65,7 @@ func (r *run[S]) record(ctx context.Context, steps []S, errs []error) Then {
 			f := finding.FromError(c.Finding.Object, err)
 			f.From, f.To, f.Owner = c.Finding.From, c.Finding.To, c.Finding.Owner
 			r.refused[f.Object] = f
-			if f.Reason == finding.ClusterUnreachable {
+			if f.Reason == finding.ClusterUnreachable || f.Reason == finding.AWSUnavailable {
 				r.unanswered, next = append(r.unanswered, step), Settle
 			}
 		}
@@ -158,7 +158,7 @@ func (r *run[S]) giveUp(plan Plan[S]) Plan[S] {
 		f.Reason, f.State, f.Next = finding.WriteConflict, finding.Waiting, "Nothing yet: the next run tries again."
 		f.Message = "Something else changes it each time before amiferry can. " + f.Message
 		if r.view.Now.Sub(cmp.Or(c.Losing, r.view.Now)) >= longEnough {
-			f.State, f.Next = finding.Attention, "Find the other writer in its managedFields, and stop it or make the change there:\n"+r.ShowWriters(f.Object)
+			f.State, f.Next = finding.Attention, "Find the other writer with this, and stop it or make the change there:\n"+r.ShowWriters(f.Object)
 		}
 		plan.Findings = append(plan.Findings, f)
 	}

@@ -21,6 +21,8 @@ type Catalog struct {
 	Region string
 	// Kubernetes is a minor version, such as 1.34.
 	Kubernetes string
+	// FIPS is for Bottlerocket's FIPS images, which only node groups name.
+	FIPS bool
 	// Images has an entry, perhaps an empty one, for each alias that was looked up.
 	Images      map[Alias]Images
 	Recommended map[Family]Recommendations

@@ -34,7 +34,7 @@ func (r Reader) Read(ctx context.Context, c *Catalog, aliases []Alias) error {
 		for _, v := range variants[a.Family()] {
 			// SSM would refuse the whole call over one name that is no name.
 			if parameterStep.MatchString(a.Version()) {
-				names = append(names, a.parameter(c.Kubernetes, v))
+				names = append(names, c.parameter(a, v))
 			}
 		}
 	}
@@ -53,7 +53,7 @@ func (r Reader) Read(ctx context.Context, c *Catalog, aliases []Alias) error {
 		c.Images[a] = Images{}
 		sightings := map[Variant]Sighting{}
 		for _, v := range variants[a.Family()] {
-			revision, exists := revisions[a.parameter(c.Kubernetes, v)]
+			revision, exists := revisions[c.parameter(a, v)]
 			img := images[revision.Value]
 			if img.State == image.Available {
 				c.Images[a][v] = img
@@ -72,6 +72,9 @@ func (r Reader) Read(ctx context.Context, c *Catalog, aliases []Alias) error {
 func (r Reader) recommendations(ctx context.Context, c *Catalog, family Family, sightings map[Variant]Sighting) Recommendations {
 	histories := ledger.Table[Histories]{Store: r.Ledger, Kind: "recommended", Lasting: true}
 	name := path.Join(c.Region, string(family), c.Kubernetes)
+	if c.FIPS {
+		name += "-fips"
+	}
 	stored, err := histories.Read(ctx, name)
 	c.LedgerErr = cmp.Or(c.LedgerErr, err)
 	found := Recommendations{Now: sightings, Fresh: len(stored) == 0 && len(sightings) > 0, Histories: stored.with(sightings)}

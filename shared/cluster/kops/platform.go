@@ -7,12 +7,12 @@ import (
 	"context"
 	"fmt"
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/cluster"
+	"github.com/amiferry/amiferry/shared/cluster/selfmanaged"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/input"
@@ -80,27 +80,7 @@ func (p Platform) Run(ctx context.Context, req cluster.Request) (cluster.Outcome
 			Next:    "Check the cluster's name and region in amiferry.yaml, and that these credentials are for its account.",
 		}}}, nil
 	}
-	slices.SortFunc(groups, func(a, b cloud.Group) int { return strings.Compare(a.Name, b.Name) })
-	var off []finding.Finding
-	groups = slices.DeleteFunc(groups, func(g cloud.Group) bool {
-		if g.Off {
-			off = append(off, finding.Finding{
-				Object: bootcheck.GroupObject(g.Name), Reason: finding.Ignored, State: finding.OK,
-				Message: "Its maximum size is 0, so it launches nothing and was not checked.",
-			})
-		}
-		return g.Off
-	})
-	subjects, problems := bootcheck.FromGroups(ctx, p.Account.Client, c.Region, groups)
-	for i, s := range subjects {
-		subjects[i] = p.Advise(s)
-	}
-	findings, partial, err := p.Checker.Check(ctx, subjects)
-	// A template that is gone was seen to be gone. One that could not be read hides its faults.
-	unread := slices.ContainsFunc(problems, func(p finding.Finding) bool { return p.Reason != finding.TemplateMissing })
-	out := p.withDenied(ctx, cluster.Outcome{Findings: slices.Concat(problems, findings, off), Partial: partial || unread}, c.Deny, subjects)
-	finding.InCluster(c.Name, out.Findings)
-	return out, err
+	return selfmanaged.Checker{Account: p.Account, Checker: p.Checker, Denials: p.Denials, Advise: p.Advise}.Check(ctx, c, groups)
 }
 
 // Owns implements cluster.GroupMaker.

@@ -16,6 +16,8 @@ type Traits struct {
 	Pins bool
 	// EKS is set if they can be signed in to with an IAM role.
 	EKS bool
+	// NodeGroups is set if amiferry reads their managed node groups from EKS, and reaches their API servers only for Karpenter.
+	NodeGroups bool
 	// Calls are the EC2 calls that fail when their controllers cannot launch.
 	Calls []string
 	// Groups is set if they launch through Auto Scaling groups, named NAME.CLUSTER.
@@ -28,6 +30,7 @@ var All = []Traits{
 	{Name: "kops", Groups: true},
 	{Name: "eks-anywhere", Kubeconfig: true},
 	{Name: "karpenter", Kubeconfig: true, Pins: true, EKS: true},
+	{Name: "eks", Pins: true, EKS: true, NodeGroups: true},
 }
 
 // Of finds a kind's traits. An unknown kind has the default's.

@@ -45,6 +45,7 @@ var categories = []Category{
 	{Name: "setup", Title: "Setting up"},
 	{Name: "okd", Title: "OKD"},
 	{Name: "karpenter", Title: "Karpenter"},
+	{Name: "eks", Title: "EKS node groups"},
 	{Name: "kops", Title: "kops"},
 	{Name: "eksa", Title: "EKS Anywhere on bare metal"},
 	{Name: "azure", Title: "Azure"},

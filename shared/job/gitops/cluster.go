@@ -24,12 +24,20 @@ type Object struct {
 	Ignored bool
 }
 
-// Editable reports whether an object is of a kind that has an image in its manifest.
-func Editable(object string) bool { return shapeOf(object).path != nil }
+// nodeGroup is the kind that has no manifest. Terraform, eksctl and others each spell it their own way, so only a marker finds its line.
+const nodeGroup = "nodegroup"
+
+// Editable reports whether an object is of a kind whose image can be found in a file.
+func Editable(object string) bool {
+	return shapeOf(object).path != nil || Object{Name: object}.kind() == nodeGroup
+}
 
 // Setting is what to write in an object's manifest to give it an image, and where.
 func Setting(object, image string) (field, line string) {
 	s := shapeOf(object)
+	if s.path == nil {
+		return "its release version", image
+	}
 	return strings.Replace(strings.Join(s.path, "."), ".0", "[0]", 1), s.key + ": " + image
 }
 

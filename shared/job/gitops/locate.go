@@ -16,6 +16,9 @@ type located struct {
 
 // locate finds the sites of an object that has no marker. They are all in one file.
 func (p *planner) locate(o Object) located {
+	if o.kind() == nodeGroup {
+		return located{err: byHand("no line has its marker%s", p.standsAt(o.From))}
+	}
 	found := p.definitionsOf(o.Name)
 	if len(found) == 0 && shapeOf(o.Name).inValues {
 		move := spelling{o.From, o.To}

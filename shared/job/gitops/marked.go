@@ -97,7 +97,7 @@ func (p *planner) decide(m markedLine) *lineEdit {
 		named := p.named(marker)
 		if len(named) == 0 {
 			// The object that was meant may need another value, so the line stays.
-			line.err = fmt.Errorf("%s has the marker %s, which names no MachineSet or EC2NodeClass of cluster %s", m.Place, marker, p.cluster.Name)
+			line.err = fmt.Errorf("%s has the marker %s, which names no MachineSet, EC2NodeClass or node group of cluster %s", m.Place, marker, p.cluster.Name)
 			p.plan.Strays = append(p.plan.Strays, Stray{Object: marker.object, Err: badMarker("%w", line.err)})
 		}
 		line.objects = append(line.objects, named...)

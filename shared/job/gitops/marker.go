@@ -20,7 +20,7 @@ func (m marker) String() string { return m.cluster + "/" + m.object }
 
 // lacksCluster recognizes a marker that would otherwise pass for another cluster's, in every cluster.
 func (m marker) lacksCluster() bool {
-	return strings.Contains(m.cluster, "*") || shapes[strings.ToLower(m.cluster)].path != nil && !strings.Contains(m.object, "/")
+	return strings.Contains(m.cluster, "*") || Editable(strings.ToLower(m.cluster)) && !strings.Contains(m.object, "/")
 }
 
 // concerns reports whether a marker is a cluster's, or was probably meant to be.
@@ -85,7 +85,12 @@ func markersIn(line []byte) (code []byte, markers []marker) {
 	for _, list := range markerList.FindAllSubmatch(line[at:], -1) {
 		for _, target := range oneMarker.FindAll(list[1], -1) {
 			cluster, object, _ := strings.Cut(strings.TrimRight(string(target), "."), "/")
-			markers = append(markers, marker{cluster, strings.ToLower(object)})
+			if kind, name, _ := strings.Cut(object, "/"); strings.EqualFold(kind, nodeGroup) {
+				object = nodeGroup + "/" + name // which may have capitals
+			} else {
+				object = strings.ToLower(object)
+			}
+			markers = append(markers, marker{cluster, object})
 		}
 	}
 	return line[:at], markers

@@ -10,8 +10,8 @@ import (
 // families are those whose aliases amiferry moves.
 var families = []string{"al2023", "bottlerocket"}
 
-// literal matches an id or an alias, and so no filter, selector or variable.
-var literal = regexp.MustCompile(`^(?:ami-[0-9a-f]+|[a-z0-9]+@[\w.-]+)$`)
+// literal matches an id, an alias or a node group's release version, and so no filter, selector or variable.
+var literal = regexp.MustCompile(`^(?:ami-[0-9a-f]+|[a-z0-9]+@[\w.-]+|\d+\.\d+\.\d+-[0-9a-f]{8})$`)
 
 func familyOf(alias string) string {
 	family, _, _ := strings.Cut(alias, "@")

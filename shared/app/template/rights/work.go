@@ -132,6 +132,7 @@ func (at Place) reconciling(cfg config.Config) (p Policy) {
 		copies = copies || kind.Of(c.Kind).Copies && c.Mode != config.Report
 	}
 	p.Allow([]string{"eks:DescribeCluster"}, eksClusters, nil)
+	p = append(p, at.nodeGroups(cfg)...)
 	if pins {
 		p.Allow([]string{"ssm:GetParameters"}, []string{at.parameter("*", publicParameters+"*")}, nil)
 	}

@@ -1,0 +1,103 @@
+package ekscluster
+
+import (
+	"context"
+	"path"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/amiferry/amiferry/shared/client/cloud"
+	"github.com/amiferry/amiferry/shared/client/kube"
+	"github.com/amiferry/amiferry/shared/client/ledger"
+	"github.com/amiferry/amiferry/shared/cluster"
+	"github.com/amiferry/amiferry/shared/cluster/karpenter"
+	"github.com/amiferry/amiferry/shared/cluster/nodegroup"
+	"github.com/amiferry/amiferry/shared/cluster/rollout"
+	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/finding"
+)
+
+const (
+	// ownerTag ends in the cluster's name.
+	ownerTag = "kubernetes.io/cluster/"
+	// probeTimeout bounds a try at an API server that amiferry may have no need of, and no route to.
+	probeTimeout = 5 * time.Second
+)
+
+// sighting is the ledger's record that a cluster runs Karpenter, which may have no node at the moment.
+type sighting struct {
+	Karpenter bool `json:"karpenter"`
+}
+
+// HasKarpenterNodes reports whether EC2 shows a node that Karpenter has launched for a cluster. Auto Mode's are none.
+func HasKarpenterNodes(ctx context.Context, client *cloud.Client, c config.Cluster) (bool, error) {
+	_, found, err := client.FindInstance(ctx, c.Region, cloud.NotTerminated(),
+		cloud.Filter{Name: "tag-key", Values: []string{ownerTag + c.EKSCluster}}, cloud.Filter{Name: "tag:karpenter.k8s.aws/ec2nodeclass", Values: []string{"*"}})
+	return found, err
+}
+
+// reach connects to a cluster that runs Karpenter, and gives no client for any other.
+// Failing to get in is an error only where Karpenter or its nodes have been seen.
+func (p Platform) reach(ctx context.Context, req cluster.Request) (*kube.Client, []finding.Finding, error) {
+	sightings, name := ledger.Table[sighting]{Store: p.Groups.Ledger, Kind: "eks", Lasting: true}, path.Join(req.Settings.Region, req.Settings.EKSCluster)
+	was := sightings.Get(ctx, name)
+	expected, try := was.Karpenter, ctx
+	if !expected {
+		var err error
+		if expected, err = HasKarpenterNodes(ctx, p.Groups.Account.Client, req.Settings); err != nil {
+			return nil, nil, err
+		}
+	}
+	if !expected {
+		var cancel func()
+		try, cancel = context.WithTimeout(ctx, probeTimeout)
+		defer cancel()
+	}
+	client, warnings, err := req.Connect(try, req.Settings)
+	var absent bool
+	if err == nil {
+		if err = client.Discover(try, karpenter.Classes); err != nil {
+			absent = apierrors.IsNotFound(err)
+			client.Close()
+		}
+	}
+	if (err == nil || absent) && was.Karpenter == absent && !req.DryRun {
+		sightings.Update(ctx, name, func(s *sighting) { s.Karpenter = !absent })
+	}
+	switch {
+	case err == nil:
+		return client, warnings, nil
+	case absent || !expected:
+		return nil, nil, nil
+	}
+	return nil, nil, err
+}
+
+// classes is a run of kind karpenter, where that runs.
+func (p Platform) classes(ctx context.Context, req cluster.Request, cmd rollout.Command) (out cluster.Outcome, err error) {
+	var warnings []finding.Finding
+	if req.Client, warnings, err = p.reach(ctx, req); req.Client == nil {
+		out = nothing()
+		for _, name := range cmd.Names {
+			out.Findings = append(out.Findings, finding.Finding{
+				Object: "ec2nodeclass/" + name, State: finding.Attention, Reason: finding.NoSuchNodeGroup, Next: groupHint(name),
+				Message: "A name alone means an EC2NodeClass, and amiferry reaches none in this cluster, so nothing was done.",
+			})
+		}
+		return out, err
+	}
+	defer req.Client.Close()
+	req.DryRun = req.DryRun || slices.ContainsFunc(warnings, func(f finding.Finding) bool { return f.Reason == finding.ClusterListedTwice })
+	out, err = p.Karpenter.Command(ctx, req, cmd)
+	for i, f := range out.Findings {
+		if f.Reason == finding.NoSuchNodeClass {
+			out.Findings[i].Next += "\n" + groupHint(f.Name())
+		}
+	}
+	out.Findings = append(out.Findings, warnings...)
+	return out, err
+}
+
+func groupHint(name string) string { return "For a node group, write " + nodegroup.Prefix + name + "." }

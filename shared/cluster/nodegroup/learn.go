@@ -1,0 +1,141 @@
+package nodegroup
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/amiferry/amiferry/shared/client/cloud"
+	"github.com/amiferry/amiferry/shared/cluster/eksami"
+	"github.com/amiferry/amiferry/shared/cluster/rollout"
+	"github.com/amiferry/amiferry/shared/finding"
+)
+
+// intentTime outlasts any run's call, with its retries. An intent that no read has shown by then came to nothing.
+const intentTime = 3 * time.Minute
+
+// learn brings the record up to date with what was read.
+func (s *snapshot) learn() {
+	s.Groups = map[string]*entry{}
+	named := map[eksami.Family][]string{}
+	for _, g := range s.groups {
+		s.Groups[g.live.ARN] = g.entry
+		for _, u := range g.updates {
+			s.takeIn(g, u)
+		}
+		if g.Intent != nil && s.now.Sub(g.Intent.At) > intentTime {
+			g.Intent = nil
+		}
+		if g.alias() != "" {
+			named[g.kind.Family] = append(named[g.kind.Family], string(g.alias()))
+			s.Abandoned = slices.DeleteFunc(s.Abandoned, func(release string) bool { return release == string(g.alias()) })
+		}
+	}
+	for _, g := range s.groups {
+		if g.alias() == "" || g.updating() || g.live.Status == cloud.GroupCreating {
+			continue
+		}
+		if g.Release != g.live.Release || g.Kubernetes != g.live.Kubernetes {
+			s.arrive(g, named[g.kind.Family])
+		}
+		if r := g.kind.Release(g.alias()); s.works(g) && !slices.Contains(s.Joined, r) {
+			s.Joined = append(s.Joined, r)
+		}
+	}
+	// At one release a week for each of a few kinds of machine, this is months.
+	s.Joined, s.Failed = s.Joined[max(0, len(s.Joined)-4*eksami.MaxListed):], eksami.Newest(s.Failed)
+}
+
+// works reports whether a group shows that its release gives nodes. EKS waits for Ready nodes when
+// it makes or updates a group, but not when one grows, so a group that was empty then shows nothing.
+func (s *snapshot) works(g *group) bool {
+	return g.Release == g.live.Release && !g.Empty && len(g.live.Issues) == 0 && g.instances[s.image(g, g.alias()).ID] > 0 &&
+		(g.live.Status == cloud.GroupActive || g.live.Status == cloud.GroupUpdating)
+}
+
+// takeIn records an update, and what its end means.
+func (s *snapshot) takeIn(g *group, u reading) {
+	if u.ID != g.Last.ID {
+		if u.Release != g.Last.Release {
+			g.Tries = 0
+		}
+		g.Last = update{ID: u.ID, Release: u.Release, Started: u.Started, Empty: g.live.Desired == 0}
+		if i := g.Intent; i != nil && (i.ID == u.ID || i.ID == "" && i.Release == u.Release) {
+			i.Marks.Adopted = g.Marks.Adopted
+			g.Last.Own, g.Last.Release, g.Before, g.Marks, g.Intent = true, i.Release, new(g.Marks), i.Marks, nil
+		}
+	}
+	// The group may show an update's end later than the update does.
+	lags := u.ID == g.updates[len(g.updates)-1].ID && u.Status == cloud.UpdateSuccessful && g.live.Status == cloud.GroupUpdating
+	if u.Status == cloud.UpdateRunning || lags {
+		return
+	}
+	before, to := g.Before, g.kind.Alias(g.Last.Release)
+	g.Last.Ended, g.Before = s.now, nil
+	if u.Status == cloud.UpdateSuccessful {
+		s.Failed = slices.DeleteFunc(s.Failed, func(f failure) bool {
+			return f.Of == g.kind.Release(to) && f.Failure.Pool == g.live.Name && g.live.Desired > 0
+		})
+		if g.Tries = 0; g.Last.Own && g.Last.Release != g.live.Release {
+			g.Release = g.Last.Release // which it has left again since
+		}
+		return
+	}
+	if m := &g.Marks; before != nil && m.Applied == g.Last.Release {
+		m.Applied, m.Previous, m.Changed = before.Applied, before.Previous, before.Changed
+	}
+	g.Last.Failure = rollout.Clip(strings.TrimSpace(strings.TrimSuffix(cmp.Or(u.Words, u.Status), ".") + ". " + u.shortage))
+	switch cause := fmt.Sprintf("The update of %s failed with %s", g.ref(), g.Last.Failure); {
+	case slices.Contains(u.Codes, cloud.PodEvictionFailure):
+		s.Halt = cause
+	// An update that keeps the release, as for a new launch template, says nothing of it.
+	case slices.Contains(u.Codes, cloud.NodeCreationFailure) && u.shortage == "" && to != "" && to != g.kind.Alias(cmp.Or(g.Release, g.live.Release)):
+		f := rollout.NewFailure(u.Started, finding.NodeNotJoined, cause)
+		f.Pool = g.live.Name
+		s.Failed = append(s.Failed, failure{g.kind.Release(to), f})
+	case g.Last.Own:
+		g.Tries++
+	}
+}
+
+// arrive notes that a group has come to rest on another release. named lists the releases of all groups of its family.
+func (s *snapshot) arrive(g *group, named []string) {
+	left, upgraded := g.kind.Alias(g.Release), g.Kubernetes != g.live.Kubernetes
+	g.Kubernetes, g.Release, g.Empty = g.live.Kubernetes, g.live.Release, g.live.Desired == 0 || g.Last.Empty
+	switch m := &g.Marks; {
+	case upgraded: // to another series of images, where an earlier date is no step back
+		m.Applied, m.Previous, m.Changed = "", "", ""
+		return
+	case g.tookBack(m.Applied):
+		m.Reverted = m.Applied
+	}
+	if left.Newer(g.alias()) && g.Marks.Applied != g.live.Release { // amiferry's own rollback is in the marks
+		exodus := rollout.Exodus{Release: string(left), Named: named, Excuse: s.rejected(g, left), Witnesses: []rollout.Witness{{Marks: g.Marks.Marks, Value: g.live.Release}}}
+		if (rollout.Departure{}).After(exodus, eksami.Newer).Abandoned {
+			s.Abandoned = eksami.Newest(append(s.Abandoned, string(left)))
+		}
+	}
+}
+
+// tookBack reports whether the group has gone back on a release that amiferry gave it. One that has moved further has not.
+func (g *group) tookBack(written string) bool {
+	return g.kind.Alias(written).Newer(g.alias()) || written != "" && written == g.Marks.Applied && g.Marks.Previous == g.live.Release
+}
+
+// mark takes in a person's command.
+func (s *snapshot) mark(step step) {
+	g, verb := step.group, s.scope.Command.Verb
+	if step.Marks != nil {
+		g.Marks.Marks = *step.Marks
+	}
+	if verb == rollout.Unmark {
+		return
+	}
+	s.Failed = slices.DeleteFunc(s.Failed, func(f failure) bool { return slices.Contains(step.clears, f.Of.Version) })
+	g.Tries, g.LacksRights, g.Last.Failure = 0, false, ""
+	if verb == rollout.Retry {
+		s.Halt = ""
+	}
+}

@@ -1,0 +1,108 @@
+package nodegroup
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/amiferry/amiferry/shared/cluster/converge"
+	"github.com/amiferry/amiferry/shared/cluster/rollout"
+	"github.com/amiferry/amiferry/shared/finding"
+)
+
+// command carries out what a person asks of one group. Only release covers a group that was not named.
+func (p *planner) command(g *group) {
+	cmd, view := p.scope.Command, p.group(g)
+	if cmd.Verb == rollout.Rollback {
+		p.rollback(g, view)
+		return
+	}
+	view.Against = p.against(g)
+	d := rollout.Decide(p.in, view)
+	switch {
+	case p.ledgerErr != nil:
+		p.Findings = append(p.Findings, finding.FromError(g.ref(), p.ledgerErr))
+	case cmd.Verb == rollout.Retry && len(cmd.Names) == 0 && d.Action != rollout.Stay:
+		p.say(g, finding.Attention, finding.NotDone, "Nothing was cleared for "+g.live.Name+": each node group must be named.", rollout.TryAgain(g.ref()))
+	case d.Action == rollout.Mark && cmd.Verb == rollout.Adopt && g.alias() == "":
+		p.say(g, finding.Attention, finding.NotDone, g.live.Name+" was not adopted: "+g.whyUnmovable()+".", "Update it where it is defined.")
+	case d.Action == rollout.Stay && cmd.Verb == rollout.Adopt:
+		p.say(g, finding.OK, finding.Adopted, g.live.Name+" is adopted.", "")
+	case d.Action == rollout.Stay, d.Action == rollout.Refuse:
+		p.Findings = append(p.Findings, d.Finding)
+	default:
+		p.mark(g, d, view.Against)
+	}
+}
+
+func (g *group) whyUnmovable() string {
+	return "its type is " + g.live.AMIType + ", and amiferry updates only groups on AWS's AL2023 and Bottlerocket images"
+}
+
+// against lists what keeps a group back: the releases that have failed, and its own last update.
+func (p *planner) against(g *group) (list []string) {
+	for _, f := range p.Failed {
+		if own := g.kind.Release(g.alias()); f.Of.Line == own.Line && f.Of.Arch == own.Arch && !p.in.Newer(own.Version, f.Of.Version) {
+			list = append(list, f.Of.Version)
+		}
+	}
+	if len(list) == 0 && (g.Last.Failure != "" || g.LacksRights || p.Halt != "") {
+		list = append(list, "the updates of "+g.live.Name)
+	}
+	return slices.Compact(list)
+}
+
+// mark moves nothing. An adopted group is updated by a later run, so that a person sees the cost first.
+func (p *planner) mark(g *group, d rollout.Decision, clears []string) {
+	s := step{group: g, clears: clears, Change: converge.Change{Finding: d.Finding, Done: d.Done, Effect: rollout.ReplacesNodes, Then: converge.End}}
+	if d.Marks.Retried = nil; d.Action == rollout.Mark { // the record drops a failure that is cleared
+		s.Marks = &d.Marks
+	}
+	if p.scope.Command.Verb == rollout.Adopt {
+		const ahead = " From the next sweep or apply on, amiferry updates it to each release that passes the gates. Each time, "
+		s.Finding = finding.Finding{Object: g.ref(), State: finding.Planned, Reason: finding.Adopted, Message: g.live.Name + " will be adopted." + ahead + g.cost()}
+		s.Done = g.live.Name + " is adopted." + ahead + g.cost()
+	}
+	p.steps = append(p.steps, s)
+}
+
+func (p *planner) rollback(g *group, view rollout.Group) {
+	cmd := p.scope.Command
+	refuse := func(why, next string) {
+		p.say(g, finding.Attention, finding.RollbackRefused, g.live.Name+" was not rolled back: "+why+".", next)
+	}
+	if g.alias() == "" {
+		if len(cmd.Names) > 0 {
+			refuse(g.whyUnmovable(), "Update it where it is defined.")
+		}
+		return
+	}
+	d := rollout.Decide(p.in, view)
+	insist := rollout.Amiferry("rollback", g.ref(), "--to", cmp.Or(d.To.Value, "VERSION"))
+	choose := "Name an earlier release that you trust:\n" + rollout.Amiferry("rollback", g.ref(), "--to", "VERSION")
+	switch hold := p.startHold(g, d.To); {
+	case p.ledgerErr != nil:
+		refuse(fmt.Sprintf("no update starts unrecorded, and %v", p.ledgerErr), "Remove the cause, or update the group yourself.")
+	case d.Why == rollout.Done:
+		p.say(g, finding.OK, finding.RolledBack, fmt.Sprintf("%s is back on %s, or on its way there.", g.live.Name, g.heading()), "")
+	case d.Why == rollout.NotOwnChange, len(cmd.Names) == 0 && d.Why == rollout.TargetHeld && cmd.To != "":
+		p.say(g, finding.OK, finding.Ignored, g.live.Name+" has nothing to roll back.", "")
+	case len(cmd.Names) == 0:
+		refuse("each node group must be named", rollout.Amiferry("rollback", g.ref()))
+	case d.To.Hold.Holds() && (d.Why == rollout.TargetHeld || cmd.To != ""):
+		refuse(d.To.Hold.Finding.Message, choose)
+	case d.Why == rollout.NoWayBack:
+		refuse("amiferry knows of no release before "+g.heading()+" to give it", choose)
+	case d.Why == rollout.TargetFailed:
+		refuse(d.To.Value+" gave no node here", "To go back to it all the same:\n"+insist)
+	case d.Why == rollout.LedgerUnread:
+		refuse("whether "+d.To.Value+" was recalled or denied is not known", "If you trust that release:\n"+insist)
+	case d.Action == rollout.Propose:
+		refuse(view.Owner+" owns it, and an update that is undone replaces its nodes twice", editFor(g.live.Name, d.To.Value))
+	case hold.Holds():
+		p.say(g, finding.Attention, finding.RollbackRefused, g.live.Name+" was not rolled back. "+hold.Finding.Message, cmp.Or(hold.Finding.Next,
+			"Run this again once that is over:\n"+insist+"\nMeanwhile, to keep the other groups off the release:\n"+rollout.Amiferry("deny", view.Current.Key)))
+	default:
+		p.update(g, d, "back to")
+	}
+}

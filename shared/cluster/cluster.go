@@ -103,6 +103,8 @@ type Outcome struct {
 	Releases []rollout.Progress
 	// Workers counts the worker nodes, by boot image. It is nil if they were not read.
 	Workers []Workers
+	// Readers are the objects that select the cluster's own parameters.
+	Readers []Reader
 	// Alarm says why the cluster vouches for nothing at the moment.
 	Alarm string
 	// Doubt says why Releases may lack a verdict.

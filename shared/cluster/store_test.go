@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"path"
 	"slices"
+	"strconv"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -35,9 +36,11 @@ type store interface {
 // apiServer is prod's.
 type apiServer struct{ *estate }
 
-func (s apiServer) mark(name, key, value string) {
-	rigtest.Must(s.T, s.client().Patch(s.T.Context(), s.driver.resource, name, okdsim.Object("metadata: {annotations: {%s: %q}}", key, value)))
+func (e *estate) annotate(name, annotation string) {
+	rigtest.Must(e.T, e.client().Patch(e.T.Context(), e.driver.resource, name, okdsim.Object("metadata: {annotations: {%s}}", annotation)))
 }
+
+func (s apiServer) mark(name, key, value string) { s.annotate(name, key+": "+strconv.Quote(value)) }
 
 func (s apiServer) own(name string) { s.mark(name, "argocd.argoproj.io/tracking-id", "x") }
 

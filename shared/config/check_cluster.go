@@ -46,7 +46,7 @@ func (k *checker) cluster(path string, c *Cluster, all Config) {
 		if c.Mode == Repair {
 			k.fail(path+".mode", "moving a pin replaces nodes, so a %s cluster has no repair; write propose or follow", c.Kind)
 		}
-	case !traits.Copies && (c.ControlPlane || c.Soak != 0 || c.Prune != nil):
+	case !traits.Copies && (c.ControlPlane || c.Soak != 0 && len(c.Publish) == 0 || c.Prune != nil):
 		k.fail(path, "controlPlane, soak and prune do not apply to a %s cluster; remove them, or put them on a mirror", c.Kind)
 	}
 	k.lifecycle(path, &c.Lifecycle, parseDenied)
@@ -78,7 +78,7 @@ func (k *checker) place(path string, c *Cluster, home string) {
 		}
 	}
 	k.network(path+".network", c.Network)
-	if c.Network != nil && !traits.Kubeconfig && !traits.EKS {
+	if c.Network != nil && !c.HasCredential() && !traits.Kubeconfig && !traits.EKS {
 		k.fail(path+".network", "a %s cluster is read through AWS alone; remove this key", c.Kind)
 	}
 }
@@ -95,7 +95,7 @@ func (k *checker) credential(path string, c Cluster) {
 		k.fail(path+".eksCluster", "missing; write %s", eksName.expect)
 	case traits.EKS && c.KubeconfigSecret == "":
 		k.fail(path+".eksCluster", "missing; write %s, or give kubeconfigSecret", eksName.expect)
-	case traits.Kubeconfig:
+	case traits.Kubeconfig, traits.Groups && c.KubeconfigSecret != "":
 		k.secret(path+".kubeconfigSecret", c.KubeconfigSecret)
 	case c.KubeconfigSecret != "":
 		k.fail(path+".kubeconfigSecret", "a %s cluster is read through AWS alone; remove this key", c.Kind)

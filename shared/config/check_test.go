@@ -73,7 +73,7 @@ func TestFaultsNameThePlaceAndTheFix(t *testing.T) {
 		{mirror + "  soak: 1 M", "5: mirrors[0].soak", "months or minutes"},
 		{cluster + "- {name: b, kubeconfigSecret: s}", "5: clusters[1].kubeconfigSecret", "a has this secret too"},
 		{cluster + "  kind: openshift", "5: clusters[0].kind", "okd, kops, eks-anywhere"},
-		{cluster + "  kind: kops", "4: clusters[0].kubeconfigSecret", "remove this key"},
+		{cluster + "  kind: eks", "3: clusters[0].eksCluster", "name in EKS"},
 		{cluster + "  region: us-gov-west-1", "5: clusters[0].region", "one stack in each"},
 		{cluster + "  soak: 72", "5: clusters[0].soak", "72h"},
 		{cluster + "  deny: [ami-1]", "5: clusters[0].deny[0]", "hex digits"},

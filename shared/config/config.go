@@ -41,6 +41,7 @@ type Copies struct {
 	Encrypted      *bool             `json:"encrypted,omitempty" doc:"Encrypt copies. Default: true."`
 	KMSKeys        map[string]string `json:"kmsKeys,omitempty" doc:"A KMS key id, alias or ARN for each region. Other regions use the account's default EBS key."`
 	Tags           map[string]string `json:"tags,omitempty" doc:"Up to 30 more tags for each copy and its snapshots."`
+	SourceTags     []string          `json:"sourceTags,omitempty" doc:"Keys of your own source image's tags that each new copy and its snapshots get too, such as a build's commit. With tags, up to 30."`
 	CompleteWithin Duration          `json:"completeWithin,omitempty" doc:"Pay for a time-based copy: 15m to 48h, in steps of 15m."`
 }
 
@@ -80,24 +81,25 @@ func (m Mode) Writes() bool { return m != Report && m != Propose }
 
 // Cluster is one cluster to look after.
 type Cluster struct {
-	Name                 string   `json:"name" required:"true" doc:"The name in findings and in --cluster. For kops, the cluster's own name."`
-	Kind                 Kind     `json:"kind,omitempty" doc:"The platform. Default: okd."`
-	Region               string   `json:"region,omitempty" doc:"The cluster's AWS region. Default: the top-level region. EKS Anywhere has none."`
-	Account              string   `json:"account,omitempty" doc:"The id of the cluster's AWS account. Default: the stack's own."`
-	Network              *Network `json:"network,omitempty" doc:"The VPC, in the stack's account and region, from which its API server can be reached. Default: the top-level network."`
-	EKSCluster           string   `json:"eksCluster,omitempty" doc:"For eks and karpenter: the cluster's name in EKS. amiferry then signs in with its role, in place of a kubeconfigSecret."`
-	KubeconfigSecret     string   `json:"kubeconfigSecret,omitempty" doc:"The name or ARN of the secret with the kubeconfig. The stack reads it and never owns it. kops needs none."`
-	Mode                 Mode     `json:"mode,omitempty" enum:"report,propose,repair,follow" doc:"report only tells; propose also copies; repair also patches broken sets; follow, the default, also moves sets to new releases. eks and karpenter have no repair, and their default is propose."`
-	OptOutOnRevert       *bool    `json:"optOutOnRevert,omitempty" doc:"Take a set out of the MCO's boot image updates once the MCO undoes a repair. Default: true."`
-	DeleteFailedMachines *bool    `json:"deleteFailedMachines,omitempty" doc:"Delete Machines that failed or froze on an earlier image and have no living instance. Default: true."`
-	RollbackOnFailure    *bool    `json:"rollbackOnFailure,omitempty" doc:"Return the sets and classes that amiferry moved to a new image if that image gives no node. Default: true."`
-	Canary               *bool    `json:"canary,omitempty" doc:"Before a working set or class moves to an image, boot one spare node from it, wait until that is Ready, and delete it. In propose mode, true holds the proposal until then. Default: true in follow mode."`
-	After                []string `json:"after,omitempty" doc:"Move to a release only once each of these clusters has had a Ready node from it, and has not given it up."`
-	Bake                 Duration `json:"bake,omitempty" doc:"How long each cluster in after must have run a release, on working nodes and out of ALARM."`
-	Alarms               []string `json:"alarms,omitempty" doc:"CloudWatch alarms in the cluster's account and region. While one is in ALARM, nothing advances there, and the cluster vouches for nothing."`
-	Window               *Window  `json:"window,omitempty" doc:"Move working sets only at these times. Repairs are made at any time."`
-	MaxAge               Duration `json:"maxAge,omitempty" doc:"Warn if a node's boot image is older than this, such as 90d."`
-	ControlPlane         bool     `json:"controlPlane,omitempty" doc:"Also repair the ControlPlaneMachineSet, where that replaces no machine."`
+	Name                 string            `json:"name" required:"true" doc:"The name in findings and in --cluster. For kops, the cluster's own name."`
+	Kind                 Kind              `json:"kind,omitempty" doc:"The platform. Default: okd."`
+	Region               string            `json:"region,omitempty" doc:"The cluster's AWS region. Default: the top-level region. EKS Anywhere has none."`
+	Account              string            `json:"account,omitempty" doc:"The id of the cluster's AWS account. Default: the stack's own."`
+	Network              *Network          `json:"network,omitempty" doc:"The VPC, in the stack's account and region, from which its API server can be reached. Default: the top-level network."`
+	EKSCluster           string            `json:"eksCluster,omitempty" doc:"For eks and karpenter: the cluster's name in EKS. amiferry then signs in with its role, in place of a kubeconfigSecret."`
+	KubeconfigSecret     string            `json:"kubeconfigSecret,omitempty" doc:"The name or ARN of the secret with the kubeconfig. The stack reads it and never owns it. kops needs one only to vouch for a release."`
+	Mode                 Mode              `json:"mode,omitempty" enum:"report,propose,repair,follow" doc:"report only tells; propose also copies; repair also patches broken sets; follow, the default, also moves sets to new releases. eks and karpenter have no repair, and their default is propose."`
+	OptOutOnRevert       *bool             `json:"optOutOnRevert,omitempty" doc:"Take a set out of the MCO's boot image updates once the MCO undoes a repair. Default: true."`
+	DeleteFailedMachines *bool             `json:"deleteFailedMachines,omitempty" doc:"Delete Machines that failed or froze on an earlier image and have no living instance. Default: true."`
+	RollbackOnFailure    *bool             `json:"rollbackOnFailure,omitempty" doc:"Return the sets and classes that amiferry moved to a new image if that image gives no node. Default: true."`
+	Canary               *bool             `json:"canary,omitempty" doc:"Before a working set or class moves to an image, boot one spare node from it, wait until that is Ready, and delete it. In propose mode, true holds the proposal until then. Default: true in follow mode."`
+	After                []string          `json:"after,omitempty" doc:"Move to a release only once each of these clusters has had a Ready node from it, and has not given it up."`
+	Bake                 Duration          `json:"bake,omitempty" doc:"How long each cluster in after must have run a release, on working nodes and out of ALARM."`
+	Alarms               []string          `json:"alarms,omitempty" doc:"CloudWatch alarms in the cluster's account and region. While one is in ALARM, nothing advances there, and the cluster vouches for nothing."`
+	Window               *Window           `json:"window,omitempty" doc:"Move working sets only at these times. Repairs are made at any time."`
+	Publish              map[string]string `json:"publish,omitempty" doc:"For each mirror, a path. Once the cluster's gates let a release through, its id is written to the SSM parameter <path>/<architecture>, in any mode but report."`
+	MaxAge               Duration          `json:"maxAge,omitempty" doc:"Warn if a node's boot image is older than this, such as 90d."`
+	ControlPlane         bool              `json:"controlPlane,omitempty" doc:"Also repair the ControlPlaneMachineSet, where that replaces no machine."`
 	Lifecycle
 }
 

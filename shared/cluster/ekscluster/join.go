@@ -20,7 +20,7 @@ func join(a, b cluster.Outcome) cluster.Outcome {
 		Findings: slices.Concat(a.Findings, b.Findings), Partial: a.Partial || b.Partial, Unchecked: slices.Concat(a.Unchecked, b.Unchecked),
 		Broken: union(a.Broken, b.Broken), Images: slices.Concat(a.Images, b.Images), Proposals: slices.Concat(a.Proposals, b.Proposals),
 		Applied: union(a.Applied, b.Applied), Writes: union(a.Writes, b.Writes), Pending: slices.Concat(a.Pending, b.Pending),
-		Doubt: cmp.Or(a.Doubt, b.Doubt), Canary: a.Canary || b.Canary, Canaries: cmp.Or(a.Canaries, b.Canaries),
+		Doubt: cmp.Or(a.Doubt, b.Doubt), Readers: slices.Concat(a.Readers, b.Readers), Canary: a.Canary || b.Canary, Canaries: cmp.Or(a.Canaries, b.Canaries),
 	}
 	if a.Releases != nil && b.Releases != nil {
 		stages := rollout.Stages{}

@@ -15,7 +15,6 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/amiferry/amiferry/shared/client/clock"
-	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/sim/cfn"
 	"github.com/amiferry/amiferry/shared/sim/ec2sim"
@@ -25,16 +24,7 @@ import (
 )
 
 func installKarpenterCRDs(t *testing.T, api *programs.APIServer) {
-	for kind, r := range map[string]kube.Resource{"EC2NodeClass": karpentersim.Classes, "NodePool": karpentersim.Pools, "NodeClaim": karpentersim.Claims} {
-		if path, ok := programs.Upstream(t, "karpenter/crds/"+r.Group+"_"+r.Plural+".yaml"); ok {
-			t.Log("CRD from", path)
-			api.ApplyFile(t, path)
-			continue
-		}
-		api.Apply(t, fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %[1]s.%[2]s},
-  spec: {group: %[2]s, scope: Cluster, names: {kind: %[3]s, plural: %[1]s}, versions: [{name: v1, served: true, storage: true,
-    subresources: {status: {}}, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`, r.Plural, r.Group, kind))
-	}
+	api.Apply(t, programs.CRDs(t, "karpenter"))
 }
 
 // withEKS puts an API server behind an EKS endpoint, and EKS in front of the
@@ -83,8 +73,9 @@ func (s *stack) withEKS(api *programs.APIServer, name string) (*ekssim.Sim, *eks
 
 // TestKarpenter goes from connect to followed pins of both families. The function
 // gets in by its token alone, and has only the RBAC that connect gave its group.
+// The canary is left to the stories on the real controllers.
 func TestKarpenter(t *testing.T) {
-	const config = "region: eu-west-1\nclusters: [{name: shop, kind: karpenter, eksCluster: shop-prod, mode: %s}]"
+	const config = "region: eu-west-1\nclusters: [{name: shop, kind: karpenter, eksCluster: shop-prod, canary: false, mode: %s}]"
 	api := programs.StartAPIServer(t)
 	installKarpenterCRDs(t, api)
 	s := newAccount(t, startMoto(t))
@@ -146,7 +137,7 @@ func TestKarpenter(t *testing.T) {
 	sweep(finding.ClusterForbidden, 2, older)
 	// Nor do the administrator's own rights hide that from doctor.
 	wantText(t, exits(2, "doctor"), "the group amiferry may not patch ec2nodeclasses")
-	wantText(t, cli("connect"), "Added: patch ec2nodeclasses.")
+	wantText(t, cli("connect"), "Added: ", "patch ec2nodeclasses", "delete nodeclaims")
 	wantText(t, exits(2, "doctor"), "The group amiferry has every right")
 	sweep(finding.NewRelease, 2, newer)
 	for range 8 {

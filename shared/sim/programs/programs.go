@@ -149,6 +149,14 @@ func Controllers(t testing.TB, name string) string {
 	return binary
 }
 
+// CRDs gives the YAML of the CRDs that come with some Controllers.
+func CRDs(t testing.TB, name string) string {
+	t.Helper()
+	crds, err := exec.Command(Controllers(t, name), "crds").Output()
+	Must(t, err)
+	return string(crds)
+}
+
 // Env is a clean environment, so that no real credential or proxy leaks in.
 func Env(t testing.TB, extra ...string) []string {
 	t.Helper()

@@ -1,0 +1,3 @@
+// Package karpenter plays the stories of karpenterstory on Karpenter's own
+// controllers and a real API server. AWS, the kubelets and the scheduler are simulated.
+package karpenter

@@ -38,7 +38,14 @@ func Setting(object, image string) (field, line string) {
 	if s.path == nil {
 		return "its release version", image
 	}
-	return strings.Replace(strings.Join(s.path, "."), ".0", "[0]", 1), s.key + ": " + image
+	switch field = strings.Join(s.path, "."); {
+	case !s.terms:
+	case strings.HasPrefix(image, "ami-"):
+		return field, "[{id: " + strings.ReplaceAll(image, idSeparator, "}, {id: ") + "}]"
+	default:
+		field += "[0]"
+	}
+	return field, s.key + ": " + image
 }
 
 func (o Object) changes() bool { return o.To != "" }

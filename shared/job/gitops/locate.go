@@ -33,7 +33,7 @@ func (p *planner) locate(o Object) located {
 	if err := p.checkDefinition(o, found); err != nil {
 		return located{err: err}
 	}
-	return located{sites: []site{found[0].site}}
+	return located{sites: found[0].site.parts()}
 }
 
 // checkDefinition requires one site that gives a set its image, and nothing else one.
@@ -56,6 +56,8 @@ func (p *planner) checkDefinition(o Object, found []*set) error {
 	switch {
 	case at.obstacle != "":
 		return byHand("%s: %s%s", at, at.obstacle, p.standsAt(o.From))
+	case at.second != nil && at.secondIn != at.file:
+		return byHand("%s and %s each have one of its ids; put both in one file", at, at.parts()[1])
 	case at.image() != o.To && at.image() != o.From && !isOwnInstallerFilter(at.image(), o.name()):
 		return byHand("%s has %s, and the cluster has %s; it may be a variable, another cluster's set, or a change that has not been synced%s", at, at.image(), o.From, p.standsAt(o.From))
 	}
@@ -142,7 +144,7 @@ func (p *planner) checkShared(at site, o Object) error {
 			return byHand("%s also gives %s its image, by way of %s, and that is not to get this change", at, s.object(), s.place())
 		}
 	}
-	if at.file.repeated[at.value] {
+	if at.file.repeated[at.value] || at.file.repeated[at.second] {
 		return byHand("%s is repeated elsewhere in the file by a YAML alias", at)
 	}
 	return p.checkLinks(at)

@@ -155,15 +155,17 @@ func (p *planner) planWrites(b batch) {
 func (p *planner) planUnmarked(o Object) {
 	found := p.locate(o)
 	r := Result{Err: found.err}
-	for _, at := range found.sites {
-		if at.image() == o.To {
+	ids := strings.Split(o.To, idSeparator)
+	for i, at := range found.sites {
+		to := ids[i%len(ids)] // an alias may stand at several sites
+		if at.image() == to {
 			r.Already = append(r.Already, at.place())
 			continue
 		}
 		if p.changes[at.file.path] == nil {
 			p.changes[at.file.path] = map[site]string{}
 		}
-		r.Edits, p.changes[at.file.path][at] = append(r.Edits, Edit{at.place(), at.image(), o.To}), o.To
+		r.Edits, p.changes[at.file.path][at] = append(r.Edits, Edit{at.place(), at.image(), to}), to
 	}
 	p.plan.Results[o.Name] = r
 }

@@ -1,6 +1,7 @@
 package gitops
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,8 +12,10 @@ import (
 func (p *planner) checkReach(lines []*lineEdit, linesOf map[string][]*lineEdit) {
 	deciding, overwritten := map[Place][]*set{}, map[Place]bool{}
 	for _, sets := range p.bySite {
-		if at := sets[0].site; p.hasMarker[at.place()] && at.obstacle == "" {
-			deciding[at.place()] = append(deciding[at.place()], sets...)
+		for _, at := range sets[0].site.parts() {
+			if p.hasMarker[at.place()] && at.obstacle == "" {
+				deciding[at.place()] = append(deciding[at.place()], sets...)
+			}
 		}
 	}
 	for _, f := range p.files {
@@ -29,7 +32,7 @@ func (p *planner) checkReach(lines []*lineEdit, linesOf map[string][]*lineEdit) 
 	}
 	for _, o := range p.cluster.Objects {
 		if own := linesOf[o.Name]; o.changes() && len(own) > 0 && own[0].err == nil {
-			own[0].err = p.checkEffect(o, own, overwritten)
+			own[0].err = cmp.Or(checkEachID(o, own), p.checkEffect(o, own, overwritten))
 		}
 	}
 }
@@ -56,7 +59,7 @@ func (p *planner) checkUnnamed(line *lineEdit, sets []*set) error {
 	slices.SortFunc(sets, func(a, b *set) int { return strings.Compare(a.object(), b.object()) })
 	for _, s := range sets {
 		other, live := p.cluster.object(s.object())
-		if live && other.needs() != line.objects[0].needs() && s.site.image() == line.was && len(p.definitionsOf(other.Name)) == 1 {
+		if live && other.needs() != line.objects[0].needs() && slices.Contains(strings.Split(s.site.image(), idSeparator), line.was) && len(p.definitionsOf(other.Name)) == 1 {
 			return fmt.Errorf("%s also gives %s its image, by way of %s, and that needs %s", line.Place, other.Name, s.place(), other.needs())
 		}
 	}

@@ -17,6 +17,8 @@ type shape struct {
 	standIns []string
 	// keyword is in every file that sets such an image, be it a manifest, a patch or a template.
 	keyword string
+	// terms is set if the path leads to a list of such mappings: one with an alias, or one with an id for each architecture.
+	terms bool
 	// inValues is set if an image's text is telling enough to be looked for in Helm's values.
 	inValues bool
 }
@@ -31,7 +33,7 @@ func machineShape(template ...string) shape {
 var shapes = map[string]shape{
 	"machineset":             machineShape(),
 	"controlplanemachineset": machineShape("machines_v1beta1_machine_openshift_io"),
-	"ec2nodeclass":           {group: "karpenter.k8s.aws", path: []string{"spec", "amiSelectorTerms", "0"}, key: "alias", keyword: "amiSelectorTerms", inValues: true},
+	"ec2nodeclass":           {group: "karpenter.k8s.aws", path: []string{"spec", "amiSelectorTerms"}, key: "alias", terms: true, keyword: "amiSelectorTerms", inValues: true},
 }
 
 func shapeOf(object string) shape {
@@ -56,6 +58,9 @@ type site struct {
 	file *file
 	// value is the id or alias. If key is set, it is the filters or ARN that stand in place of one.
 	key, value *yaml.Node
+	// second is a class's other id, which secondIn has.
+	second   *yaml.Node
+	secondIn *file
 	// obstacle says why the site cannot be edited.
 	obstacle string
 }
@@ -68,6 +73,9 @@ func (s site) String() string { return s.place().String() }
 
 // siteIn finds the image in the mapping at the end of the path.
 func (s shape) siteIn(f *file, ami *yaml.Node) site {
+	if s.terms {
+		return siteInTerms(f, ami)
+	}
 	if id := get(ami, s.key); id != nil && id.Kind == yaml.ScalarNode && id.Value != "" {
 		return site{file: f, value: id}
 	}
@@ -81,6 +89,9 @@ func (s shape) siteIn(f *file, ami *yaml.Node) site {
 
 // image spells the site's value as a finding's From does.
 func (s site) image() string {
+	if s.second != nil {
+		return s.value.Value + idSeparator + s.second.Value
+	}
 	if s.value.Kind == yaml.ScalarNode {
 		return s.value.Value
 	}
@@ -131,8 +142,10 @@ func (s set) patched(f *file, patch patchDocument) site {
 	for _, operation := range patch.operations {
 		path, value := fieldOf(operation), get(operation, "value")
 		sets := slices.Contains([]string{"add", "replace"}, scalar(operation, "op")) && value != nil
-		blocked := site{file: f, value: operation, obstacle: "this operation of a patch depends on the image"}
+		blocked := site{file: f, value: operation, obstacle: byOperation}
 		switch {
+		case sets && shape.terms && len(path) > len(ami) && hasPrefix(path, ami):
+			now = now.withTerm(f, operation, path[len(ami):])
 		case sets && slices.Equal(path, id) && value.Value != "":
 			now = site{file: f, value: value}
 		case sets && hasPrefix(ami, path):
@@ -161,7 +174,7 @@ func nearImage(field []string) bool {
 // dependsOn reports whether a field holds the set's id, or is among the filters that an id would replace.
 func (s set) dependsOn(field []string, now site) bool {
 	shape := shapes[s.kind]
-	return hasPrefix(shape.imagePath(), field) || hasPrefix(field, shape.path) && now.key != nil
+	return hasPrefix(shape.imagePath(), field) || hasPrefix(field, shape.path) && (now.key != nil || shape.terms)
 }
 
 func hasPrefix(path, prefix []string) bool {

@@ -24,6 +24,9 @@ func isPin(text string) bool {
 
 // identity is the same for all spellings of an image. It is "" for what is no id or alias.
 func identity(image string) string {
+	if first, _, several := strings.Cut(image, idSeparator); several && strings.HasPrefix(first, "ami-") {
+		image = first // which stands wherever they all do
+	}
 	family, version, isAlias := strings.Cut(image, "@")
 	switch {
 	case !literal.MatchString(image):
@@ -45,6 +48,9 @@ type spelling struct{ from, to string }
 
 // spellings lists the whole value first, and then an alias's version, with and without its v.
 func spellings(from, to string) []spelling {
+	if old, next := strings.Split(from, idSeparator), strings.Split(to, idSeparator); len(old) == 2 && len(next) == 2 {
+		return []spelling{{old[0], next[0]}, {old[1], next[1]}}
+	}
 	list := []spelling{{from, to}}
 	family, old, isAlias := strings.Cut(from, "@")
 	next, sameFamily := strings.CutPrefix(to, family+"@")

@@ -70,9 +70,6 @@ func asJSON[T any](value T) json.RawMessage {
 	return data
 }
 
-// termsFor spells a value as amiSelectorTerms.
-func termsFor(value string) []Term { return []Term{{Alias: eksami.Alias(value)}} }
-
 // canaryObject takes no label or annotation from the original, since a GitOps tool would prune an object that has its marks.
 func canaryObject(apiVersion, kind, ticket string, labels map[string]string, spec json.RawMessage) json.RawMessage {
 	labels[rollout.MarkCanary] = "true"

@@ -55,16 +55,16 @@ func (r CanaryRecords) pruned(s Snapshot) CanaryRecords {
 	oldest := map[eksami.Family]eksami.Alias{}
 	shapes := map[string]bool{}
 	for _, c := range s.Classes {
-		if release := c.running(); oldest[release.Family()] == "" || oldest[release.Family()].Newer(release) {
+		if release := c.running(); oldest[release.Family()] == "" || s.newer(string(oldest[release.Family()]), string(release)) {
 			oldest[release.Family()] = release
 		}
 		shapes[c.Shape] = true
 	}
 	kept := CanaryRecords{Passed: map[string][]string{}, Tries: map[subject]Try{}}
-	keys := slices.SortedFunc(maps.Keys(r.Passed), func(a, b string) int { return cmp.Or(eksami.Compare(releaseIn(a), releaseIn(b)), cmp.Compare(a, b)) })
+	keys := slices.SortedFunc(maps.Keys(r.Passed), s.byRelease)
 	for i, key := range keys {
 		switch list, release := slices.Clone(r.Passed[key]), releaseIn(key); {
-		case release.Newer(oldest[release.Family()]):
+		case s.newer(string(release), string(oldest[release.Family()])):
 			kept.Passed[key] = list
 		case len(keys)-i <= maxJoined:
 			kept.Passed[key] = list[max(0, len(list)-spare):]
@@ -72,7 +72,7 @@ func (r CanaryRecords) pruned(s Snapshot) CanaryRecords {
 	}
 	for subject, try := range r.Tries {
 		key, shape := subject.parts()
-		if release := releaseIn(key); try.Recent(s.Now) || shapes[shape] && !oldest[release.Family()].Newer(release) {
+		if release := releaseIn(key); try.Recent(s.Now) || shapes[shape] && !s.newer(string(oldest[release.Family()]), string(release)) {
 			kept.Tries[subject] = try
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/amiferry/amiferry/shared/cluster/eksami"
+	"github.com/amiferry/amiferry/shared/cluster/mirrorami"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 	"github.com/amiferry/amiferry/shared/finding"
 )
@@ -76,7 +77,11 @@ func (p *planner) recordCanary(c Canary) bool {
 	}
 	note := Note{Subject: c.Subject, Passed: c.Claim != nil && c.Claim.Node.ready}
 	message := c.Name + " has a Ready node."
-	if !note.Passed {
+	if note.Passed && mirrorami.KubeletAhead(c.Claim.Node.kubelet, p.Kubernetes) {
+		message = fmt.Sprintf("The canary %s has kubelet %s, which is newer than the control plane's %s.", c.Name, c.Claim.Node.kubelet, p.Kubernetes)
+		note.Passed, note.Try = false, Try{p.lastAttempt(c.Subject), rollout.NewFailure(p.Now, finding.KubernetesMismatch, message)}
+		note.Try.Failure.ByCanary = true
+	} else if !note.Passed {
 		if note.Try = (Try{p.lastAttempt(c.Subject), p.boot(c).Failure(p.Now)}); note.Try.Failure.Reason == "" {
 			return false
 		}

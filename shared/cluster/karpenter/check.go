@@ -1,6 +1,7 @@
 package karpenter
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -46,14 +47,14 @@ func planResolutions(s Snapshot) Plan {
 	p := newPlanner(s)
 	for _, c := range s.Classes {
 		f := p.resolution(c)
-		alias := c.Alias()
+		alias := cmp.Or(c.Alias(), c.pin())
 		switch {
 		case f.State != finding.OK:
 		case f.Reason == finding.ImageUnchecked:
 			f.State = finding.Warning
 		case p.denies(c, alias):
 			f.State, f.Reason, f.Message = finding.Warning, finding.ImageDenied, f.Message+" It is in deny."
-		case !p.Recommended[alias.Family()].Allows(alias):
+		case c.Mirrored == nil && !p.Recommended[alias.Family()].Allows(alias):
 			f.State, f.Reason = finding.Warning, finding.PinNotRecommended
 			f.Message += fmt.Sprintf(" AWS recommends %s, and may have recalled this release.", p.Recommended[alias.Family()].Current().Version())
 		}

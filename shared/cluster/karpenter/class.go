@@ -9,6 +9,7 @@ import (
 
 	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/cluster/eksami"
+	"github.com/amiferry/amiferry/shared/cluster/mirrorami"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 	"github.com/amiferry/amiferry/shared/image"
 )
@@ -117,6 +118,9 @@ type Class struct {
 	Claims, Unlaunched []*NodeClaim `json:"-"`
 	// Shape is the same for classes that differ only in their images.
 	Shape string `json:"-"`
+	// Mirrored is set if it follows a mirror. Unfollowed says why it does not, though it has or may have a mirror's images.
+	Mirrored   *Mirrored `json:"-"`
+	Unfollowed error     `json:"-"`
 }
 
 // Object is its name in findings.
@@ -129,6 +133,9 @@ func (c Class) Alias() eksami.Alias {
 	}
 	return c.Spec.Terms[0].Alias
 }
+
+// value is its terms as marks spell them.
+func (c Class) value() string { return cmp.Or(mirrorami.Value(c.ids()...), c.selector()) }
 
 func (c Class) selector() string {
 	var terms []string
@@ -193,15 +200,6 @@ func (c Class) launching() (ids []string) {
 	}
 	slices.Sort(ids)
 	return slices.Compact(ids)
-}
-
-// releaseOf names the release of an id in the status, or is "".
-func (c Class) releaseOf(id string) eksami.Alias {
-	i := slices.IndexFunc(c.Status.AMIs, func(ami statusImage) bool { return ami.ID == id })
-	if i < 0 || !c.Alias().Family().Movable() {
-		return ""
-	}
-	return c.Alias().Family().ReleaseNamed(c.Status.AMIs[i].Name)
 }
 
 // edited is when anything but its status last changed.

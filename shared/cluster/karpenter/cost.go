@@ -21,8 +21,8 @@ func (c Class) drifting(ids []string) (claims []*NodeClaim, alone string) {
 
 // driftTo says what giving a class a release would cost.
 func (p *planner) driftTo(c Class, release eksami.Alias) string {
-	off, alone := c.drifting(p.Images[release].IDs())
-	if c.Alias().Newer(release) { // on the way back, those that were never Ready are deleted and not replaced
+	off, alone := c.drifting(p.imagesOf(c, release).IDs())
+	if c.newer(c.pin(), release) { // on the way back, those that were never Ready are deleted and not replaced
 		off = slices.DeleteFunc(off, func(claim *NodeClaim) bool { return !claim.everReady() })
 	}
 	if len(off) == 0 {

@@ -3,7 +3,6 @@ package karpenter
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/amiferry/amiferry/shared/cluster/eksami"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
@@ -14,7 +13,7 @@ import (
 // input is what the engine needs of the whole cluster.
 func (p *planner) input() rollout.Input {
 	in := rollout.Input{
-		Scope: p.Scope, Now: p.Now, Objects: objects, Newer: eksami.Newer, Rollbacks: rollout.NewRollbacks(),
+		Scope: p.Scope, Now: p.Now, Objects: objects, Newer: p.newer, Rollbacks: rollout.NewRollbacks(),
 		Canary: rollout.AwaitsCanary(p.Settings), UndoesFailures: p.Settings.RollsBack(),
 		LedgerErr: p.LedgerErr, After: p.Settings.After, Earlier: p.Earlier, Opens: rollout.Opens(p.Settings.Window, p.Wall), SkipGates: p.Gates.Skip,
 	}
@@ -31,19 +30,20 @@ func (p *planner) input() rollout.Input {
 }
 
 func (p *planner) object(c Class) rollout.Object {
-	return rollout.Object{Name: c.Meta.Name, Ref: c.Object(), Effect: rollout.ReplacesNodes, Owner: c.tracker(), Marks: c.Marks, Reverted: p.reverted(c) != ""}
+	o := rollout.Object{Name: c.Meta.Name, Ref: c.Object(), Effect: rollout.ReplacesNodes, Marks: c.Marks}
+	if !c.readsParameters() { // whose spec is never patched, so that nobody can undo that
+		o.Owner, o.Reverted = c.tracker(), p.reverted(c) != ""
+	}
+	return o
 }
 
 // group is a class as the engine sees it.
 func (p *planner) group(c Class) rollout.Group {
-	alias, recommended := c.Alias(), p.Recommended[c.Alias().Family()].Releases()
+	pin, offered := c.pin(), p.offered(c)
 	g := rollout.Group{
-		Object: p.object(c), Need: rollout.Advance, Reason: finding.NewRelease, Current: p.offer(c, alias.Release()), Stored: string(alias), Floor: string(alias.Release()),
+		Object: p.object(c), Need: rollout.Advance, Reason: finding.NewRelease, Current: p.offer(c, pin), Stored: c.value(), Floor: string(pin),
 		Return: func(value string) rollout.Offer {
-			if !strings.Contains(value, "@") { // as --to gives it
-				value = string(alias.Family().At(value))
-			}
-			to := eksami.Alias(value).Release()
+			to := c.target(value)
 			o := p.offer(c, to)
 			if why := p.whyNoRollback(c, to); why != "" {
 				o.Hold = rollout.NewHold(rollout.Unfit, finding.Attention, finding.RollbackRefused, why)
@@ -51,13 +51,13 @@ func (p *planner) group(c Class) rollout.Group {
 			return o
 		},
 		Offers: func(yield func(rollout.Offer) bool) {
-			for _, release := range recommended {
-				if !release.Newer(alias) || c.Marks.Leaves(string(release), eksami.Newer) {
+			for _, release := range offered {
+				if !c.isAhead(release) || c.Marks.Leaves(string(release), p.newer) {
 					return
 				}
-				images, known := p.images(release)
+				_, known := p.images(c, release)
 				o := p.withCanaries(c, p.offer(c, release))
-				if o.Hold = p.Hold(p.policyFor(c), alias, release, c.shortfall(images)); !o.Hold.Holds() {
+				if o.Hold = p.sourceHold(c, release); !o.Hold.Holds() {
 					o.Hold = p.ownHold(c, o)
 				}
 				if !known || !yield(o) {
@@ -67,20 +67,20 @@ func (p *planner) group(c Class) rollout.Group {
 		},
 		Proven: func(yield func(string) bool) {
 			for _, key := range slices.Backward(p.Learnt.Joined) {
-				if r := releaseIn(key); alias.Newer(r) && p.offer(c, r).Joined() && !yield(string(r)) {
+				if r := releaseIn(key); c.newer(pin, r) && p.offer(c, r).Joined() && !yield(string(r)) {
 					return
 				}
 			}
 		},
 		Others: func(yield func(string) bool) {
-			for _, release := range recommended {
+			for _, release := range offered {
 				if !yield(string(release)) {
 					return
 				}
 			}
 		},
 	}
-	if g.Current.Value = string(alias); c.applied().Same(alias) {
+	if g.Current.Value = c.value(); c.isOn(c.applied()) {
 		g.Previous = c.Marks.Previous
 	}
 	if g.Served = p.served(c); c.advanced() {
@@ -91,19 +91,19 @@ func (p *planner) group(c Class) rollout.Group {
 
 // unready reports whether a class launches nothing although its pin resolves. A new release would not mend that, and could not be judged.
 func (p *planner) unready(c Class) bool {
-	images := p.Images[c.Alias()]
+	images := p.pinned(c)
 	return !c.ready() && len(images) > 0 && c.shortfall(images) == ""
 }
 
 // served reports whether any node of a class has been Ready on its pin.
 func (s Snapshot) served(c Class) bool {
-	on, _ := c.split(s.Images[c.Alias()].IDs())
-	return slices.ContainsFunc(on, (*NodeClaim).everReady) || slices.ContainsFunc(c.Marks.Joined, func(key string) bool { return c.Alias().Same(releaseIn(key)) })
+	on, _ := c.split(s.pinned(c).IDs())
+	return slices.ContainsFunc(on, (*NodeClaim).everReady) || slices.ContainsFunc(c.Marks.Joined, func(key string) bool { return c.isOn(releaseIn(key)) })
 }
 
 // ownHold is what keeps this class, and no other, from a release that nothing else rules out.
 func (p *planner) ownHold(c Class, o rollout.Offer) (hold rollout.Hold) {
-	switch issues := p.fit(c, c.servedBy(p.Images[eksami.Alias(o.Key)])); {
+	switch issues := p.fit(c, c.servedBy(p.imagesOf(c, eksami.Alias(o.Key)))); {
 	case o.Failed() || p.in.GivenUp(c.Marks, rollout.Advance, o.Key):
 	case issues.Fails():
 		hold = rollout.NewHold(rollout.Unfit, finding.Attention, issues[0].Reason, fmt.Sprintf("%s cannot be given %s: %s", c.Meta.Name, o.Value, issues))
@@ -116,7 +116,7 @@ func (p *planner) ownHold(c Class, o rollout.Offer) (hold rollout.Hold) {
 
 // offer is a release, as the class would spell it.
 func (p *planner) offer(c Class, release eksami.Alias) rollout.Offer {
-	o := rollout.Offer{Value: string(release.SpelledLike(c.Alias())), Key: string(release), Source: string(release)}
+	o := rollout.Offer{Value: c.spell(release), Key: string(release), Source: string(release), Aliases: c.aliases(release)}
 	for _, v := range c.variants() {
 		r := release.On(v)
 		if o.Releases = append(o.Releases, r); slices.Contains(p.Learnt.Joined, verdictKey(r)) {
@@ -128,22 +128,11 @@ func (p *planner) offer(c Class, release eksami.Alias) rollout.Offer {
 			o.Failure, o.FailedAs = p.standing[key], key
 		}
 	}
-	if release != "" && c.Marks.Pinned == string(release) && !o.Failed() && !c.Alias().Same(release) {
+	if release != "" && c.Marks.Pinned == string(release) && !o.Failed() && !c.isOn(release) {
 		// Another class's nodes may have cleared the release, which says nothing of this one.
 		o.Failure = rollout.Failure{Reason: finding.NodesNotJoining, Cause: "amiferry took " + c.Meta.Name + " back from it."}
 	}
 	return o
-}
-
-// running is the release that a class is on: its pin, or what @latest stands for in its status. It is "" for any other class.
-func (c Class) running() eksami.Alias {
-	if c.Alias().IsLatest() && len(c.Status.AMIs) > 0 {
-		return c.releaseOf(c.Status.AMIs[0].ID)
-	}
-	if c.Alias().Movable() {
-		return c.Alias().Release()
-	}
-	return ""
 }
 
 // variants lists those that a class's nodes run, or that an idle pool of it would launch.
@@ -166,7 +155,13 @@ func (c Class) variants() (variants []eksami.Variant) {
 		}
 	}
 	// A pool that may launch either architecture is taken to launch those of the class's others.
-	if len(archs) == 0 {
+	if c.Mirrored != nil { // and no other than it has an id for
+		lacks := func(arch image.Arch) bool { return !slices.Contains(c.Mirrored.Archs, arch) }
+		variants = slices.DeleteFunc(variants, func(v eksami.Variant) bool { return lacks(c.pin().On(v).Arch) })
+		if archs = slices.DeleteFunc(archs, lacks); len(archs) == 0 {
+			archs = c.Mirrored.Archs[:1]
+		}
+	} else if len(archs) == 0 {
 		archs = []image.Arch{image.X86}
 	}
 	if len(variants)+len(open) == 0 {

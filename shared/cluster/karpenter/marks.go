@@ -51,22 +51,33 @@ func verdictKey(r rollout.Release) string {
 }
 
 func parseKey(key string) rollout.Release {
-	version, rest, _ := strings.Cut(key, "/")
-	arch, variant, _ := strings.Cut(rest, "/")
+	// From the end, since a mirror's version may have slashes.
+	last := func(s string) (rest, part string) {
+		if at := strings.LastIndexByte(s, '/'); at >= 0 {
+			return s[:at], s[at+1:]
+		}
+		return s, ""
+	}
+	version, arch := last(key)
+	var variant string
+	if flavor := eksami.Flavor(arch); flavor == eksami.Nvidia || flavor == eksami.Neuron {
+		variant = arch
+		version, arch = last(version)
+	}
 	return rollout.Release{Line: string(eksami.Alias(version).Family()), Version: version, Arch: image.Arch(arch), Variant: variant}
 }
 
 func releaseIn(key string) eksami.Alias { return eksami.Alias(parseKey(key).Version) }
 
-// applied is the alias that amiferry wrote, and previous the one that it replaced.
-func (c Class) applied() eksami.Alias  { return eksami.Alias(c.Marks.Applied) }
-func (c Class) previous() eksami.Alias { return eksami.Alias(c.Marks.Previous) }
+// applied is the release that amiferry wrote, and previous the one that it replaced.
+func (c Class) applied() eksami.Alias  { return c.releaseFor(c.Marks.Applied) }
+func (c Class) previous() eksami.Alias { return c.releaseFor(c.Marks.Previous) }
 
 // advanced reports whether a class is where amiferry moved it forward to.
-func (c Class) advanced() bool { return c.applied().Same(c.Alias()) && c.applied().Newer(c.previous()) }
+func (c Class) advanced() bool { return c.isOn(c.applied()) && c.newer(c.applied(), c.previous()) }
 
 // takenBack reports whether a class is where amiferry's own rollback put it.
-func (c Class) takenBack() bool { return c.Marks.Pinned != "" && c.applied().Same(c.Alias()) }
+func (c Class) takenBack() bool { return c.Marks.Pinned != "" && c.isOn(c.applied()) }
 
 func (c Class) ignored() bool { return rollout.Ignored(c.Meta.Annotations) }
 

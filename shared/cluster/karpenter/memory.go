@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/amiferry/amiferry/shared/client/ledger"
-	"github.com/amiferry/amiferry/shared/cluster/eksami"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 )
 
@@ -28,16 +27,16 @@ type Memory struct {
 	Canaries CanaryRecords `json:"canaries,omitzero"`
 }
 
-// Losing is an alias that amiferry has been unable to write since some time.
+// Losing is a value that amiferry has been unable to write since some time.
 type Losing struct {
 	Alias string    `json:"alias"`
 	Since time.Time `json:"since"`
 }
 
-// Write is an alias that amiferry wrote, and the adoption under which it did.
+// Write is a value that amiferry wrote, and the adoption under which it did.
 type Write struct {
-	Alias   eksami.Alias `json:"alias"`
-	Adopted string       `json:"adopted"`
+	Alias   string `json:"alias"`
+	Adopted string `json:"adopted"`
 }
 
 func (m Memory) equal(other Memory) bool {
@@ -86,7 +85,7 @@ func (r *run) rememberPlan(ctx context.Context, learnt Learnt) {
 	}
 	r.remember(ctx, func(m *Memory) {
 		m.Name, m.Classes, m.Verdicts = r.record, uids, m.Verdicts.merged(learnt.Verdicts)
-		if r.s.LedgerErr == nil { // or the plan knew too little to replace them
+		if r.s.LedgerErr == nil && r.s.MirrorErr == nil { // or the plan knew too little to replace them
 			m.Joined, m.Abandoned, m.Excused, m.NamedBy = learnt.Joined, learnt.Abandoned, learnt.Excused, learnt.NamedBy
 		}
 	})
@@ -100,7 +99,7 @@ func (r *run) rememberLanded(ctx context.Context, steps []Step) (stored bool) {
 			retried[key], r.s.Retried[key] = rollout.Verdict{Since: step.RetryTime}, true
 		}
 		if step.Finding.To != "" {
-			written[step.Name] = Write{eksami.Alias(step.Finding.To), storedAdoption(step.UID, *step.Marks)}
+			written[step.Name] = Write{step.Finding.To, storedAdoption(step.UID, *step.Marks)}
 		}
 	}
 	return len(retried)+len(written) == 0 || r.remember(ctx, func(m *Memory) {

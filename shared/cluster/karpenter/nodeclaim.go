@@ -46,7 +46,8 @@ type NodeClaim struct {
 type node struct {
 	ready, down bool
 	// since is when it last became Ready, or ceased to be.
-	since time.Time
+	since   time.Time
+	kubelet string
 }
 
 // The conditions of a claim that amiferry reads.

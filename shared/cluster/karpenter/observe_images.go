@@ -7,6 +7,7 @@ import (
 
 	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/cluster/eksami"
+	"github.com/amiferry/amiferry/shared/cluster/mirrorami"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/job/bootcheck"
@@ -16,11 +17,13 @@ import (
 // its calls grow with the distinct pins and terms, and not with classes or nodes.
 type imageReader struct {
 	eksami.Reader
-	s *Snapshot
+	mirrors mirrorami.Reader
+	s       *Snapshot
 }
 
 func (p Platform) imageReader(s *Snapshot, remembers bool) imageReader {
-	return imageReader{eksami.Reader{Account: p.Account, Ledger: p.Ledger, Remembers: remembers}, s}
+	s.Organization = p.Mirrors.Organization
+	return imageReader{eksami.Reader{Account: p.Account, Ledger: p.Ledger, Remembers: remembers}, mirrorami.Reader{Mirrors: p.Mirrors, Remembers: remembers}, s}
 }
 
 // plan reads what the classes name, and then whatever the plan asks for, until it asks for no more.
@@ -29,7 +32,7 @@ func (r imageReader) plan(ctx context.Context, makePlan func(Snapshot) Plan) (Pl
 	var terms []Term
 	for _, c := range r.s.Classes {
 		switch alias := c.Alias(); {
-		case c.ignored():
+		case c.ignored() && r.ownMirror(c) == "":
 		case alias == "":
 			terms = append(terms, c.Spec.Terms...)
 		default:
@@ -37,6 +40,9 @@ func (r imageReader) plan(ctx context.Context, makePlan func(Snapshot) Plan) (Pl
 		}
 	}
 	if err := r.readTerms(ctx, terms); err != nil {
+		return Plan{}, err
+	}
+	if err := r.readMirrors(ctx); err != nil {
 		return Plan{}, err
 	}
 	r.readTypes(ctx)
@@ -92,7 +98,7 @@ func (r imageReader) readTerms(ctx context.Context, terms []Term) error {
 		case t.Parameter != "":
 			// The stack may read AWS's public parameters, and perhaps no others.
 			ids[key], _, match.Err = r.Account.Parameter(ctx, s.Region, t.Parameter)
-			if finding.IsTransient(match.Err) {
+			if match.ID = ids[key]; finding.IsTransient(match.Err) {
 				err = match.Err
 			}
 		case t.Name != "" || len(t.Tags) > 0:

@@ -49,12 +49,15 @@ func (r *run) readNodes(ctx context.Context) error {
 		} `json:"spec"`
 		Status struct {
 			Conditions conditions `json:"conditions"`
+			Info       struct {
+				Kubelet string `json:"kubeletVersion"`
+			} `json:"nodeInfo"`
 		} `json:"status"`
 	}
 	r.nodes = map[string]node{}
 	return kube.Each(ctx, r.Client, Nodes, func(o object) {
 		ready := o.Status.Conditions.get("Ready")
-		r.nodes[o.Meta.Name] = node{ready: ready.isTrue(), since: ready.Since}
+		r.nodes[o.Meta.Name] = node{ready: ready.isTrue(), since: ready.Since, kubelet: o.Status.Info.Kubelet}
 		if _, id, found := strings.Cut(o.Spec.ProviderID, "/i-"); found && ready.isTrue() {
 			r.someInstance = "i-" + id
 		}

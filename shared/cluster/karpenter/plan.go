@@ -13,7 +13,6 @@ import (
 	"github.com/amiferry/amiferry/shared/cluster/converge"
 	"github.com/amiferry/amiferry/shared/cluster/eksami"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
-	"github.com/amiferry/amiferry/shared/control"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
 )
@@ -33,6 +32,7 @@ type Plan struct {
 	Boots     []cluster.Image
 	Releases  []rollout.Progress
 	Proposals []cluster.Proposal
+	Readers   []cluster.Reader
 	Learnt    Learnt
 }
 
@@ -124,6 +124,7 @@ func MakePlan(s Snapshot) Plan {
 			p.adopt(c)
 		case cmd.Verb == rollout.Retry:
 			p.retryOrUnmark(c)
+		case cmd.Verb == rollout.Rollback && c.readsParameters(): // the fleet takes the parameters back
 		case cmd.Verb == rollout.Rollback:
 			p.rollback(c)
 		default:
@@ -143,7 +144,7 @@ func MakePlan(s Snapshot) Plan {
 	if len(s.Classes) == 0 {
 		p.noClasses()
 	}
-	p.Releases = p.releases()
+	p.Releases, p.Readers = p.releases(), p.readers()
 	return p.Plan
 }
 
@@ -158,6 +159,7 @@ func (p *planner) judge(c Class) (wayOut eksami.Alias) {
 		p.Broken[c.Object()] = true
 	}
 	p.add(f)
+	p.warnOfMirror(c)
 	p.judgePools(c)
 	p.clearLeftovers(c)
 	p.Boots = append(p.Boots, p.imageOf(c))
@@ -173,33 +175,6 @@ func (p *planner) say(object string, state finding.State, reason finding.Reason,
 func (p *planner) noClasses() {
 	p.say("cluster", finding.Warning, finding.NoNodeClasses, "The cluster has no EC2NodeClass, so nothing was checked.",
 		"Check that this is the right cluster. EKS Auto Mode chooses its own images, and needs no amiferry.")
-}
-
-// images asks for an alias that has not been looked up yet.
-func (p *planner) images(alias eksami.Alias) (images eksami.Images, known bool) {
-	images, known = p.Images[alias]
-	if !known {
-		p.Lookups = append(p.Lookups, alias)
-	}
-	return images, known
-}
-
-func (s Snapshot) policy() eksami.Policy {
-	return eksami.Policy{Expedited: s.Scope.Controls.Releases(control.Expedite), Lifecycle: s.Settings.Lifecycle, Now: s.Wall}
-}
-
-// policyFor knows the class's variants, since an image id in deny covers only its own architecture.
-func (s Snapshot) policyFor(c Class) eksami.Policy {
-	policy := s.policy()
-	policy.Variants = c.variants()
-	return policy
-}
-
-func (s Snapshot) denies(c Class, release eksami.Alias) bool { return s.policyFor(c).Denies(release) }
-
-// editFor says how a person gives a class an alias.
-func editFor(name, alias string) string {
-	return fmt.Sprintf("Where EC2NodeClass %s is defined, set spec.amiSelectorTerms[0].alias to %s", name, alias)
 }
 
 func describe(object string) string { return finding.Command("kubectl", "describe", object) }

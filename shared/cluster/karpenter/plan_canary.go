@@ -65,7 +65,7 @@ func (p *planner) demand(c Class, o rollout.Offer) {
 // proveForLater boots the recommended release even if an idle class has it already, where a later cluster waits for a node.
 func (p *planner) proveForLater(c Class, g rollout.Group) {
 	release := c.running()
-	if len(c.Claims) > 0 || !c.ready() || release != p.Recommended[release.Family()].Current() || p.denies(c, release) {
+	if len(c.Claims) > 0 || !c.ready() || !p.isLatest(c) || p.denies(c, release) {
 		return
 	}
 	if o := p.withCanaries(c, g.Current); !g.Current.Joined() && p.in.ProofDue(o, p.Gates.Followed) {

@@ -14,7 +14,7 @@ import (
 // command decides on adopt, retry or release, and gives the step that carries it out.
 func (p *planner) command(c Class) (rollout.Decision, Step) {
 	g := p.group(c)
-	g.Current.Value, g.Against, g.Marked = c.selector(), p.against(c), codec.Marked(c.Meta.Annotations)
+	g.Current.Value, g.Against, g.Marked = c.value(), p.against(c), codec.Marked(c.Meta.Annotations)
 	d := rollout.Decide(p.in, g)
 	step := markStep(c, d.Marks, d.Finding, d.Done)
 	if p.in.Command.Verb != rollout.Unmark {
@@ -27,8 +27,9 @@ func (p *planner) command(c Class) (rollout.Decision, Step) {
 func (p *planner) adopt(c Class) {
 	name := c.Meta.Name
 	switch d, step := p.command(c); {
-	case d.Why != rollout.NotNamed && !c.Alias().Movable():
-		p.say(c.Object(), finding.Attention, finding.NotDone, name+" was not adopted: "+c.whyUnmovable()+".", "Pin it first, such as with the alias al2023@v20260714.")
+	case d.Why != rollout.NotNamed && !c.movable():
+		why, next := p.whyUnmovable(c)
+		p.say(c.Object(), finding.Attention, finding.NotDone, name+" was not adopted: "+why+".", next)
 	case d.Action == rollout.Refuse:
 		p.add(d.Finding)
 	case d.Action == rollout.Stay:
@@ -43,10 +44,6 @@ func (p *planner) adopt(c Class) {
 		step.Done = name + " is adopted." + ahead
 		p.Steps = append(p.Steps, step)
 	}
-}
-
-func (c Class) whyUnmovable() string {
-	return "it selects " + c.selector() + ", and amiferry moves only al2023 and bottlerocket pins"
 }
 
 // afterAdoption says what comes next. It always tells the cost, since a later release will have one too.

@@ -14,19 +14,19 @@ import (
 
 // badImages gives the release of each image that a class has gone back from, or has left because it failed.
 func (p *planner) badImages(c Class) map[string]eksami.Alias {
-	releases := append(p.Recommended[c.Alias().Family()].Releases(), c.previous().Release(), c.applied().Release())
+	releases := append(p.offered(c), c.previous(), c.applied())
 	for _, key := range p.in.Rollbacks.Releases() {
 		releases = append(releases, eksami.Alias(key))
 	}
-	releases = slices.DeleteFunc(releases, func(r eksami.Alias) bool { return !r.Newer(c.Alias()) })
+	releases = slices.DeleteFunc(releases, func(r eksami.Alias) bool { return !c.newer(r, c.pin()) })
 	for key := range p.standing {
-		if c.Alias().Newer(releaseIn(key)) || releaseIn(key).Newer(c.Alias()) {
+		if c.newer(c.pin(), releaseIn(key)) || c.newer(releaseIn(key), c.pin()) {
 			releases = append(releases, releaseIn(key))
 		}
 	}
 	bad := map[string]eksami.Alias{}
 	for _, release := range releases {
-		images, _ := p.images(release)
+		images, _ := p.images(c, release)
 		for _, id := range images.IDs() {
 			bad[id] = release
 		}
@@ -37,9 +37,9 @@ func (p *planner) badImages(c Class) map[string]eksami.Alias {
 // clearLeftovers deals with the claims on a bad release that have no working node. Karpenter replaces none of them.
 // Pending pods wait for one that was never Ready, and one that was lost uses up the budget that the way back needs.
 func (p *planner) clearLeftovers(c Class) {
-	_, off := c.split(p.Images[c.Alias()].IDs())
+	_, off := c.split(p.pinned(c).IDs())
 	off = slices.DeleteFunc(off, func(claim *NodeClaim) bool { return claim.pool() == "" || claim.joined() })
-	if len(off) == 0 || !c.Alias().Movable() {
+	if len(off) == 0 || !c.movable() {
 		return
 	}
 	bad, byPool := p.badImages(c), map[string][]*NodeClaim{}

@@ -13,7 +13,10 @@ import (
 
 // advance moves a pin forward, proposes that, or says what holds it.
 func (p *planner) advance(c Class, wayOut eksami.Alias) {
-	if !c.Alias().Movable() {
+	if !c.movable() {
+		return
+	} else if c.readsParameters() {
+		p.prepare(c)
 		return
 	}
 	g, rejected, steps := p.group(c), p.warnOfPin(c), len(p.Steps)
@@ -25,11 +28,7 @@ func (p *planner) advance(c Class, wayOut eksami.Alias) {
 	if hold := p.holdOf(c, d); hold.Holds() {
 		p.add(p.in.About(g.Object, hold))
 	}
-	if p.in.CanaryDue(d.Nearest) {
-		p.demand(c, d.Nearest)
-	} else if p.Gates.Followed && d.Action == rollout.Stay {
-		p.proveForLater(c, g)
-	}
+	p.demandCanaries(c, g, d)
 	urgent := rejected || g.Current.Failed()
 	switch {
 	case d.Action == rollout.Propose:
@@ -40,9 +39,17 @@ func (p *planner) advance(c Class, wayOut eksami.Alias) {
 	case d.Action == rollout.Write:
 		p.Steps = append(p.Steps, p.moveStep(c, g, d))
 	case wayOut != "":
-		p.Proposals = append(p.Proposals, p.proposal(c, wayOut, true))
+		p.Proposals = append(p.Proposals, p.proposal(c, string(wayOut), true))
 	case urgent && p.in.InGit(g.Object):
 		p.proposeWayOff(c, g)
+	}
+}
+
+func (p *planner) demandCanaries(c Class, g rollout.Group, d rollout.Decision) {
+	if p.in.CanaryDue(d.Nearest) {
+		p.demand(c, d.Nearest)
+	} else if p.Gates.Followed && d.Action == rollout.Stay {
+		p.proveForLater(c, g)
 	}
 }
 
@@ -67,15 +74,15 @@ func (p *planner) propose(c Class, to rollout.Offer, urgent bool) {
 		rollout.NotAdopted: "the class has not been adopted", rollout.WasReverted: "something undid its earlier patch",
 	}[why]
 	f := finding.Finding{
-		Object: c.Object(), State: finding.Warning, Reason: finding.EditProposed, From: string(c.Alias()), To: to.Value,
-		Message: fmt.Sprintf("%s names %s, and can move to %s. Then %s amiferry only proposes this, since %s.", c.Meta.Name, c.Alias(), to.Value, p.driftTo(c, eksami.Alias(to.Key)), since),
+		Object: c.Object(), State: finding.Warning, Reason: finding.EditProposed, From: c.value(), To: to.Value,
+		Message: fmt.Sprintf("%s names %s, and can move to %s. Then %s amiferry only proposes this, since %s.", c.Meta.Name, c.word(c.value()), c.word(to.Value), p.driftTo(c, eksami.Alias(to.Key)), since),
 		Next:    editFor(c.Meta.Name, to.Value) + "\nOr have the files edited:\n" + rollout.Amiferry("edit", "DIR"),
 	}
 	if why == rollout.NotAdopted {
 		f.Next += "\nOr let amiferry move it from now on:\n" + rollout.Amiferry("adopt", c.Meta.Name)
 	}
 	p.add(f)
-	p.Proposals = append(p.Proposals, p.proposal(c, eksami.Alias(to.Value), urgent))
+	p.Proposals = append(p.Proposals, p.proposal(c, to.Value, urgent))
 }
 
 // proposeWayOff is for a class in Git whose release is denied, recalled or has failed, and that has no newer one to go to.
@@ -83,16 +90,16 @@ func (p *planner) proposeWayOff(c Class, g rollout.Group) {
 	if to := p.in.WayOff(g); to.Value != "" {
 		p.propose(c, to, true)
 	} else if p.Scope.ForEdit {
-		p.say(c.Object(), finding.Attention, finding.RollbackRefused, fmt.Sprintf("%s should not stay on %s, and amiferry knows of no release to give it.", c.Meta.Name, c.Alias()), p.chooseEarlier(c))
+		p.say(c.Object(), finding.Attention, finding.RollbackRefused, fmt.Sprintf("%s should not stay on %s, and amiferry knows of no release to give it.", c.Meta.Name, c.word(c.value())), p.chooseEarlier(c))
 	}
 }
 
-func (p *planner) proposal(c Class, to eksami.Alias, urgent bool) cluster.Proposal {
-	release := to.Release()
-	replaced, _ := c.drifting(p.Images[release].IDs())
+func (p *planner) proposal(c Class, to string, urgent bool) cluster.Proposal {
+	release := c.releaseFor(to)
+	replaced, _ := c.drifting(p.imagesOf(c, release).IDs())
 	return cluster.Proposal{
-		Object: c.Object(), From: string(c.Alias()), To: string(to), FromRelease: string(c.running()), ToRelease: string(release), Urgent: urgent,
-		Built: p.Images[release].Created(), Replaces: len(replaced), Cost: p.driftTo(c, release),
+		Object: c.Object(), From: c.value(), To: to, FromRelease: string(c.running()), ToRelease: string(release), Urgent: urgent,
+		Built: p.imagesOf(c, release).Created(), Replaces: len(replaced), Cost: p.driftTo(c, release),
 		RanIn: p.in.RanIn(p.offer(c, release), cmp.Or(p.Settings.Name, "this cluster")),
 	}
 }
@@ -103,19 +110,19 @@ func (p *planner) moveStep(c Class, g rollout.Group, d rollout.Decision) Step {
 		return p.pinStep(c, d, "to")
 	}
 	step := p.pinStep(c, d, "back to")
-	why := fmt.Sprintf("%s gave no node. %s ", c.Alias(), g.Current.Failure.Cause)
+	why := fmt.Sprintf("%s gave no node. %s ", c.word(c.value()), g.Current.Failure.Cause)
 	step.Finding.Message, step.Done, step.Finding.Next = why+step.Finding.Message, why+step.Done, rollout.TryAgain(c.Meta.Name)
 	return step
 }
 
-// pinStep writes an alias, and the marks that say so, in one patch.
+// pinStep writes a value, and the marks that say so, in one patch.
 func (p *planner) pinStep(c Class, d rollout.Decision, direction string) Step {
-	from, rest := c.Alias(), fmt.Sprintf("%s %s, and %s", direction, d.To.Value, p.driftTo(c, eksami.Alias(d.To.Key)))
+	from, rest := c.word(c.value()), fmt.Sprintf("%s %s, and %s", direction, c.word(d.To.Value), p.driftTo(c, eksami.Alias(d.To.Key)))
 	if d.Skipped != "" {
 		rest += fmt.Sprintf(" A person skipped the gate %q.", d.Skipped)
 	}
 	step := markStep(c, p.withVerdicts(c, d.Marks), finding.Finding{
-		State: finding.Planned, Reason: d.Reason, From: string(from), To: d.To.Value,
+		State: finding.Planned, Reason: d.Reason, From: c.value(), To: d.To.Value,
 		Message: fmt.Sprintf("%s names %s. amiferry will move it %s", c.Meta.Name, from, rest),
 	}, fmt.Sprintf("%s named %s. amiferry moved it %s", c.Meta.Name, from, rest))
 	step.Then = converge.Settle
@@ -128,21 +135,23 @@ func (p *planner) pinStep(c Class, d rollout.Decision, direction string) Step {
 // warnOfPin tells of a pin that should not stay. amiferry never moves one backwards unasked.
 // It reports whether the pin is known to be rejected, and not only ahead of its time.
 func (p *planner) warnOfPin(c Class) (rejected bool) {
-	alias, recommended := c.Alias(), p.Recommended[c.Alias().Family()]
-	f := finding.Finding{Object: c.Object(), State: finding.Warning, Reason: finding.PinNotRecommended, Message: fmt.Sprintf("%s names %s, ", c.Meta.Name, alias)}
+	pin, recommended := c.pin(), p.Recommended[c.Alias().Family()]
+	f := finding.Finding{Object: c.Object(), State: finding.Warning, Reason: finding.PinNotRecommended, Message: fmt.Sprintf("%s names %s, ", c.Meta.Name, c.word(c.value()))}
 	switch {
-	case len(p.Images[alias]) == 0:
-		return false // which is said already
-	case recommended.Recalled(alias):
+	case len(p.pinned(c)) == 0:
+		return c.Mirrored != nil // which is said already, and for an alias with its own way out
+	case c.Mirrored != nil && p.recalled(c, pin):
+		f.Reason, f.Message = finding.ReleaseRecalled, f.Message+"which upstream has taken back."
+	case p.recalled(c, pin):
 		f.Message += "which AWS recommended and then went back from, as it does in a recall."
-	case alias.Newer(recommended.Current()):
+	case pin.Newer(recommended.Current()):
 		f.Message += fmt.Sprintf("which is ahead of %s, the release that AWS recommends. It may have been recalled.", recommended.Current().Version())
-	case p.denies(c, alias):
+	case p.denies(c, pin):
 		f.Reason, f.Message = finding.ImageDenied, f.Message+"which is in deny."
 	default:
 		return false
 	}
 	f.Next = cmp.Or(p.goBack(c), p.chooseEarlier(c))
 	p.add(f)
-	return recommended.Recalled(alias) || p.denies(c, alias)
+	return p.recalled(c, pin) || p.denies(c, pin)
 }

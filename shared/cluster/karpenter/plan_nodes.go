@@ -24,7 +24,7 @@ const (
 // effect adds Karpenter's side to a resolution that found no fault: whether the
 // spec has taken effect, and how far the nodes have followed.
 func (p *planner) effect(c Class, f finding.Finding) finding.Finding {
-	ready, expected := c.amisReady(), p.Images[c.Alias()]
+	ready, expected := c.amisReady(), p.pinned(c)
 	launched := maps.Clone(expected)
 	maps.DeleteFunc(launched, func(_ eksami.Variant, img image.Image) bool { return !slices.Contains(c.launching(), img.ID) })
 	stuck := func(message string) finding.Finding {
@@ -37,7 +37,7 @@ func (p *planner) effect(c Class, f finding.Finding) finding.Finding {
 		f.Message += " " + message
 		return f
 	}
-	switch pinned := c.Alias().IsPin() && len(expected) > 0; {
+	switch pinned := c.pin() != "" && len(expected) > 0; {
 	case ready.isFalse() && c.observed():
 		return stuck("But AMIsReady is False (" + ready.words() + "), so no node launches.")
 	case !c.resolved() && p.Now.Sub(c.edited()) >= resolveTime:
@@ -46,7 +46,7 @@ func (p *planner) effect(c Class, f finding.Finding) finding.Finding {
 		return waits(fmt.Sprintf("Karpenter has yet to resolve generation %d of the class.", c.Meta.Generation))
 	case c.current("Ready").isFalse():
 		f = stuck("But it is not Ready (" + c.whyUnready() + "), so no node launches." + p.whyNoUndo(c))
-		if c.refusal() != "" && c.Alias().Movable() {
+		if c.refusal() != "" && c.movable() {
 			f.Next = strings.TrimSpace(f.Next + "\n" + p.goBack(c))
 		}
 		return f
@@ -119,8 +119,8 @@ func (s Snapshot) inEffect(c Class) bool { return c.resolved() && !s.listsOthers
 
 // listsOthers reports whether a pin resolves, and the status has an image that is not the pin's.
 func (s Snapshot) listsOthers(c Class) bool {
-	expected := s.Images[c.Alias()].IDs()
-	return c.Alias().IsPin() && len(expected) > 0 && slices.ContainsFunc(c.launching(), func(id string) bool { return !slices.Contains(expected, id) })
+	expected := s.pinned(c).IDs()
+	return c.pin() != "" && len(expected) > 0 && slices.ContainsFunc(c.launching(), func(id string) bool { return !slices.Contains(expected, id) })
 }
 
 // split sorts a class's claims by whether they run one of the images.
@@ -136,7 +136,10 @@ func (c Class) split(ids []string) (on, off []*NodeClaim) {
 }
 
 func (p *planner) imageOf(c Class) cluster.Image {
-	img := cluster.Image{Object: c.Object(), Image: c.selector(), Release: c.running().Version(), RolledBack: c.takenBack()}
+	img := cluster.Image{Object: c.Object(), Image: c.selector(), Release: c.shownRelease(), RolledBack: c.takenBack()}
+	if c.Mirrored != nil {
+		img.Image = c.value()
+	}
 	on, _ := c.split(c.launching())
 	switch {
 	case slices.ContainsFunc(c.Pools, func(pool Pool) bool { return p.Broken[pool.Object()] }), c.current("Ready").isFalse():
@@ -151,7 +154,7 @@ func (p *planner) imageOf(c Class) cluster.Image {
 func (p *planner) recordVerdicts(c Class) {
 	marks := p.withVerdicts(c, c.Marks)
 	for key := range p.unmarked { // one class is enough to outlast the ledger
-		if releaseIn(key).Newer(c.Alias()) {
+		if c.newer(releaseIn(key), c.pin()) {
 			marks = marks.With(key, p.Learnt.Verdicts[key])
 			delete(p.unmarked, key)
 		}
@@ -161,9 +164,9 @@ func (p *planner) recordVerdicts(c Class) {
 	}
 	step := markStep(c, marks, finding.Finding{}, "")
 	i := slices.IndexFunc(c.Claims, func(claim *NodeClaim) bool {
-		return claim.joined() && c.applied().Same(c.releaseOf(claim.Status.ImageID))
+		return claim.joined() && c.applied() != "" && c.applied() == c.releaseOf(claim.Status.ImageID)
 	})
-	if i >= 0 && !slices.ContainsFunc(c.Marks.Joined, func(key string) bool { return c.applied().Same(releaseIn(key)) }) {
+	if i >= 0 && !slices.ContainsFunc(c.Marks.Joined, func(key string) bool { return c.applied() == releaseIn(key) }) {
 		step.Finding.Reason = finding.NodeJoined
 		step.Done = fmt.Sprintf("The first node on %s is ready: %s, in pool %s.", c.applied(), cmp.Or(c.Claims[i].Status.NodeName, c.Claims[i].Meta.Name), c.Claims[i].pool())
 	}

@@ -20,7 +20,7 @@ func (p *planner) resolution(c Class) finding.Finding {
 	names := fmt.Sprintf("%s names %s, which ", c.Meta.Name, alias)
 	switch {
 	case alias == "":
-		return p.selection(c)
+		return p.withMirror(c, p.selection(c))
 	case strings.Contains(alias.Version(), "@"):
 		f.Message = names + "has a second @. That makes Karpenter's controller exit."
 	case !alias.Family().Known():
@@ -146,7 +146,7 @@ func (p *planner) nearest(c Class, releases []eksami.Alias) eksami.Alias {
 		if i >= tries && release != recommended.Current() {
 			continue
 		}
-		if images, known := p.images(release); !known {
+		if images, known := p.images(c, release); !known {
 			return ""
 		} else if len(images) > 0 && c.shortfall(images) == "" && !p.fit(c, c.servedBy(images)).Fails() {
 			return release

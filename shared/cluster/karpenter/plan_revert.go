@@ -3,29 +3,29 @@ package karpenter
 import (
 	"fmt"
 
-	"github.com/amiferry/amiferry/shared/cluster/eksami"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 )
 
-// reverted is the alias of amiferry's that something took back, now or since the class was adopted.
-func (p *planner) reverted(c Class) eksami.Alias {
+// reverted is the value of amiferry's that something took back, now or since the class was adopted.
+func (p *planner) reverted(c Class) string {
 	switch written := p.Memory.Written[c.Meta.Name]; {
 	case c.Marks.Reverted != "":
-		return eksami.Alias(c.Marks.Reverted)
-	case c.tookBack(c.applied()):
-		return c.applied()
-	case written.Adopted == storedAdoption(c.Meta.UID, c.Marks) && c.tookBack(written.Alias) && !c.Marks.Leaves(string(written.Alias.Release()), eksami.Newer):
+		return c.Marks.Reverted
+	case p.tookBack(c, c.Marks.Applied):
+		return c.Marks.Applied
+	case written.Adopted == storedAdoption(c.Meta.UID, c.Marks) && p.tookBack(c, written.Alias) && !c.Marks.Leaves(string(c.releaseFor(written.Alias)), p.newer):
 		return written.Alias // whatever undid it put the old marks back too
 	}
 	return ""
 }
 
-// tookBack reports whether the class has gone back on an alias. A person who moves it further has not.
-func (c Class) tookBack(written eksami.Alias) bool {
-	left := c.Marks.Leaves(string(written.Release()), eksami.Newer) || written.Same(eksami.Alias(c.Marks.RolledBack)) && written != c.applied()
-	return written.Newer(c.Alias()) && !left || written == c.applied() && c.previous().Same(c.Alias())
+// tookBack reports whether a class has gone back on a value. A person who moves it further has not.
+func (p *planner) tookBack(c Class, value string) bool {
+	written, applied := c.releaseFor(value), value == c.Marks.Applied
+	left := c.Marks.Leaves(string(written), p.newer) || string(written) == c.Marks.RolledBack && !applied
+	return c.newer(written, c.pin()) && !left || applied && c.isOn(c.previous())
 }
 
 // noteRevert tells of an undone patch, and marks the class so that the stop outlasts it.
@@ -34,14 +34,14 @@ func (p *planner) noteRevert(c Class) {
 	if reverted == "" {
 		return
 	}
-	if c.tookBack(reverted) {
+	if p.tookBack(c, reverted) {
 		p.say(c.Object(), finding.Attention, finding.PatchUndone,
-			fmt.Sprintf("amiferry gave %s %s, and something changed that to %s. Each such change replaces nodes, so amiferry now only proposes.", c.Meta.Name, reverted, c.Alias()),
+			fmt.Sprintf("amiferry gave %s %s, and something changed that to %s. Each such change replaces nodes, so amiferry now only proposes.", c.Meta.Name, c.word(reverted), c.word(c.value())),
 			"Make the change where the class is defined. Or stop what undid it, and run:\n"+rollout.Amiferry("adopt", c.Meta.Name)+
 				"\nTo keep it as it is:\n"+rollout.Amiferry("release", c.Meta.Name))
 	}
 	if m := c.Marks; m.Reverted == "" && m.Adopted != "" && p.Scope.Mode == config.Follow && !p.Scope.ForEdit {
-		m.Reverted = string(reverted)
+		m.Reverted = reverted
 		p.Steps = append(p.Steps, markStep(c, m, finding.Finding{}, ""))
 	}
 }

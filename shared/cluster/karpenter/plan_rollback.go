@@ -11,28 +11,29 @@ import (
 )
 
 func (p *planner) rollback(c Class) {
-	name, alias := c.Meta.Name, c.Alias()
+	name, pin := c.Meta.Name, c.pin()
 	refuse := func(why, next string) {
 		p.say(c.Object(), finding.Attention, finding.RollbackRefused, name+" was not rolled back: "+why+".", next)
 	}
 	d := rollout.Decide(p.in, p.group(c))
 	to := eksami.Alias(d.To.Key)
-	insist := rollout.Amiferry("rollback", name, "--to", to.Version())
+	insist := rollout.Amiferry("rollback", name, "--to", c.asTarget(to))
 	switch {
-	case d.Why == rollout.Done && !c.previous().Newer(alias): // it is not on the release that the command is about
+	case d.Why == rollout.Done && !c.newer(c.previous(), pin): // it is not on the release that the command is about
 		p.say(c.Object(), finding.OK, finding.Ignored, name+" has nothing to roll back.", "")
 	case d.Why == rollout.Done:
 		if d.Action == rollout.Mark {
 			p.Steps = append(p.Steps, markStep(c, d.Marks, finding.Finding{}, ""))
 		}
-		p.say(c.Object(), finding.OK, finding.RolledBack, fmt.Sprintf("%s was rolled back from %s to %s.", name, c.previous(), alias), "")
+		p.say(c.Object(), finding.OK, finding.RolledBack, fmt.Sprintf("%s was rolled back from %s to %s.", name, c.previous(), pin), "")
 		p.judge(c)
-	case d.Why == rollout.NotOwnChange, len(p.in.Command.Names) == 0 && p.in.Command.To != "" && !alias.Newer(to):
+	case d.Why == rollout.NotOwnChange, len(p.in.Command.Names) == 0 && p.in.Command.To != "" && !c.newer(pin, to):
 		p.say(c.Object(), finding.OK, finding.Ignored, name+" has nothing to roll back.", "")
-	case !alias.Movable():
-		refuse(c.whyUnmovable(), "Edit the class where it is defined.")
+	case !c.movable():
+		why, _ := p.whyUnmovable(c)
+		refuse(why, "Edit the class where it is defined.")
 	case d.Why == rollout.NoWayBack:
-		refuse("amiferry knows of no release before "+string(alias)+" to give it", p.chooseEarlier(c))
+		refuse("amiferry knows of no release before "+string(pin)+" to give it", p.chooseEarlier(c))
 	case d.Why == rollout.TargetHeld:
 		refuse(d.To.Hold.Finding.Message, p.chooseEarlier(c))
 	case d.Why == rollout.TargetFailed:
@@ -42,22 +43,27 @@ func (p *planner) rollback(c Class) {
 	case d.Action == rollout.Propose:
 		refuse(c.tracker()+" owns it, and a patch that is undone replaces its nodes twice", editFor(name, d.To.Value))
 	default:
-		d.Marks.Joined = slices.DeleteFunc(slices.Clone(d.Marks.Joined), func(key string) bool { return releaseIn(key).Newer(to) })
+		d.Marks.Joined = slices.DeleteFunc(slices.Clone(d.Marks.Joined), func(key string) bool { return c.newer(releaseIn(key), to) })
 		step := p.pinStep(c, d, "back to")
-		stays := fmt.Sprintf(" It stays there until a release after %s comes, or it is adopted again.", alias.Version())
+		stays := fmt.Sprintf(" It stays there until a release after %s comes, or it is adopted again.", pin.Version())
 		step.Finding.Message, step.Done = step.Finding.Message+stays, step.Done+stays
 		p.Steps = append(p.Steps, step)
 	}
 }
 
 func (p *planner) whyNoRollback(c Class, to eksami.Alias) string {
-	switch alias := c.Alias(); {
-	case !alias.Movable():
-		return c.whyUnmovable()
-	case !alias.Newer(to):
-		return fmt.Sprintf("%s is not a release before %s", to, alias)
+	switch {
+	case !c.movable():
+		why, _ := p.whyUnmovable(c)
+		return why
+	case !c.newer(c.pin(), to):
+		return fmt.Sprintf("%s is not a release before %s", to, c.pin())
 	}
-	switch images, _ := p.images(to); {
+	switch images, _ := p.images(c, to); {
+	case c.Mirrored != nil && c.spell(to) == string(to):
+		return fmt.Sprintf("%s has no image in %s for each of the class's ids", to, p.Region)
+	case c.Mirrored != nil && p.sourceHold(c, to).Finding.Reason == finding.KubernetesMismatch:
+		return string(to) + " is for a later Kubernetes than the cluster runs"
 	case len(images) == 0:
 		return fmt.Sprintf("%s has no image for Kubernetes %s in %s", to, p.Kubernetes, p.Region)
 	case c.shortfall(images) != "":
@@ -66,7 +72,9 @@ func (p *planner) whyNoRollback(c Class, to eksami.Alias) string {
 		return fmt.Sprintf("%s does not fit it: %s", to, strings.TrimSuffix(p.fit(c, c.servedBy(images)).String(), "."))
 	case p.denies(c, to):
 		return string(to) + " is in deny"
-	case !p.Recommended[to.Family()].Allows(to):
+	case c.Mirrored != nil && p.recalled(c, to):
+		return string(to) + " was taken back upstream"
+	case c.Mirrored == nil && !p.Recommended[to.Family()].Allows(to):
 		return string(to) + " was recalled, or is ahead of what AWS recommends"
 	}
 	return ""
@@ -99,7 +107,7 @@ func (p *planner) chooseEarlier(c Class) string {
 	if p.in.InGit(p.object(c)) {
 		return "Give it an earlier release that you trust, where the class is defined."
 	}
-	return "Name an earlier release that you trust:\n" + rollout.Amiferry("rollback", c.Meta.Name, "--to", "VERSION")
+	return "Name an earlier release that you trust:\n" + rollout.Amiferry("rollback", c.Meta.Name, "--to", c.asTarget(c.line().At("VERSION")))
 }
 
 // goBack is the advice for a class whose release must go, or "" if amiferry knows of no other.
@@ -111,6 +119,6 @@ func (p *planner) goBack(c Class) string {
 	case p.in.InGit(g.Object):
 		return editFor(c.Meta.Name, to.Value)
 	default:
-		return "To go back, which replaces its nodes again:\n" + rollout.Amiferry("rollback", c.Meta.Name, "--to", eksami.Alias(to.Key).Version())
+		return "To go back, which replaces its nodes again:\n" + rollout.Amiferry("rollback", c.Meta.Name, "--to", c.asTarget(eksami.Alias(to.Key)))
 	}
 }

@@ -1,5 +1,6 @@
 // Package karpenter keeps the image pins of an EKS cluster's EC2NodeClasses
-// current, and finds those that have stopped resolving. It observes the cluster,
+// current, be they aliases or the ids of a mirror, and finds those that have stopped
+// resolving. It observes the cluster,
 // SSM and EC2, plans with a pure function, and applies the plan. It copies
 // nothing, and leaves the replacing of working nodes to Karpenter.
 package karpenter
@@ -9,6 +10,7 @@ import (
 	"context"
 	"regexp"
 	"slices"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -17,10 +19,12 @@ import (
 	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/cluster"
+	"github.com/amiferry/amiferry/shared/cluster/eksami"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
-	"github.com/amiferry/amiferry/shared/job/prune"
+	"github.com/amiferry/amiferry/shared/image"
+	"github.com/amiferry/amiferry/shared/job/mirror"
 )
 
 // The resources that amiferry reads.
@@ -38,6 +42,8 @@ const systemNamespace = "kube-system"
 // Platform is Karpenter on EKS.
 type Platform struct {
 	Account cloud.Account
+	// Mirrors are those of the account. Their zero value has none.
+	Mirrors mirror.Service
 	Ledger  ledger.Store
 	Clock   clock.Clock
 }
@@ -121,25 +127,11 @@ var objects = rollout.Objects{
 }
 
 // ParseTarget implements cluster.Commander.
-func (Platform) ParseTarget(s string) (string, error) { return config.ParseVersion(s) }
-
-// Usage implements cluster.ImageUser.
-func (Platform) Usage(ctx context.Context, req cluster.Request) (u prune.Usage, err error) {
-	u.Named = map[string]string{}
-	// A claim outlives its class, so they are not read by way of the classes.
-	if err := kube.Each(ctx, req.Client, Claims, func(c NodeClaim) { u.Named[c.Status.ImageID] = "nodeclaim/" + c.Meta.Name }); err != nil {
-		return u, err
+func (Platform) ParseTarget(s string) (string, error) {
+	s = strings.TrimSpace(s)
+	version, err := config.ParseVersion(s)
+	if name := eksami.Alias(s); err != nil && (image.IsID(s) || name.Version() != "" && !name.Family().Known()) {
+		return s, nil // a mirror's, which only the cluster's run can look up
 	}
-	classes, err := kube.List[Class](ctx, req.Client, Classes)
-	for _, class := range classes {
-		for _, term := range class.Spec.Terms {
-			u.Named[term.ID] = class.Object()
-		}
-		for _, ami := range class.Status.AMIs {
-			u.Named[ami.ID] = class.Object()
-		}
-	}
-	delete(u.Named, "")
-	u.OtherRegions = []string{regionOf(req.Client, classes)}
-	return u, err
+	return version, err
 }

@@ -1,6 +1,7 @@
 package karpenter
 
 import (
+	"cmp"
 	"context"
 	"path"
 	"slices"
@@ -49,8 +50,9 @@ func (p Platform) Command(ctx context.Context, req cluster.Request, cmd rollout.
 	r.rememberLost(ctx, result.Lost)
 	out := cluster.Outcome{
 		Findings: result.Findings, Broken: r.plan.Broken, Images: r.plan.Boots, Releases: r.plan.Releases,
-		Unchecked: r.s.unchecked(), Applied: map[string]string{}, Proposals: r.plan.Proposals, Writes: result.Writes, Doubt: r.s.LedgerErr,
-		Canary: r.plan.Canary && !req.DryRun && !req.ForEdit, Canaries: r.leftRunning(),
+		Unchecked: r.s.unchecked(), Applied: map[string]string{}, Proposals: r.plan.Proposals, Writes: result.Writes, Doubt: cmp.Or(r.s.LedgerErr, r.s.MirrorErr),
+		Readers: r.plan.Readers,
+		Canary:  r.plan.Canary && !req.DryRun && !req.ForEdit, Canaries: r.leftRunning(),
 	}
 	if result.Planned {
 		out.Workers = r.s.workers()
@@ -89,7 +91,7 @@ func (r *run) Observe(ctx context.Context) (view converge.View, err error) {
 	r.noteRunning()
 	var groups []converge.Group
 	for _, c := range s.Classes {
-		groups = append(groups, converge.Group{Object: c.Object(), Value: c.selector(), Previous: c.Marks.Previous, Marks: c.Marks})
+		groups = append(groups, converge.Group{Object: c.Object(), Value: c.value(), Previous: c.Marks.Previous, Marks: c.Marks})
 	}
 	return converge.View{Now: s.Now, Groups: slices.Values(groups), Gone: r.gone}, nil
 }

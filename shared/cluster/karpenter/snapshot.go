@@ -8,6 +8,7 @@ import (
 	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/cluster/eksami"
+	"github.com/amiferry/amiferry/shared/cluster/mirrorami"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
@@ -38,6 +39,11 @@ type Snapshot struct {
 
 	// The catalog's LedgerErr also says that Memory may lack a failure.
 	eksami.Catalog
+	Mirrors mirrorami.Catalog
+	// MirrorErr says that a mirror which some class may follow could not be read.
+	MirrorErr error
+	// Organization is the config of all accounts.
+	Organization config.Config
 	// Matches holds, by Term.String, what each term that is no alias selects.
 	Matches map[string]Match
 	// Sized holds, by id, the images for which a volume seemed too small.
@@ -83,14 +89,15 @@ func (s Snapshot) nodesForbidden() bool { return finding.Is(s.NodesErr, finding.
 // Match is the available images of one term.
 type Match struct {
 	Images []image.Image
-	// Err is why the term's parameter could not be read.
+	// ID is what the term's parameter holds, and Err why that could not be read.
+	ID  string
 	Err error
 }
 
 // behind reports whether some pin has a release to move to.
 func (s Snapshot) behind() bool {
 	return slices.ContainsFunc(s.Classes, func(c Class) bool {
-		return slices.ContainsFunc(s.Recommended[c.Alias().Family()].Releases(), func(r eksami.Alias) bool { return r.Newer(c.Alias()) })
+		return slices.ContainsFunc(s.offered(c), c.isAhead)
 	})
 }
 
@@ -100,6 +107,9 @@ func (s Snapshot) unchecked() (reasons []finding.Reason) {
 		if recommended.Fresh || s.LedgerErr != nil {
 			reasons = appendNew(reasons, finding.EditProposed, finding.PinNotRecommended, finding.FailedEarlier, finding.ImageFailed)
 		}
+	}
+	if s.MirrorErr != nil {
+		reasons = appendNew(reasons, finding.EditProposed, finding.FailedEarlier, finding.ImageFailed, finding.ImageDenied, finding.ReleaseRecalled, finding.MirrorNotFollowed)
 	}
 	if s.EndedErr != nil || s.NodesErr != nil && !s.nodesForbidden() {
 		reasons = append(reasons, finding.NodesNotJoining)

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/amiferry/amiferry/shared/cluster/eksami"
+	"github.com/amiferry/amiferry/shared/cluster/mirrorami"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 )
 
@@ -11,10 +12,10 @@ import (
 func (p *planner) releases() []rollout.Progress {
 	stages, kinds := p.stages, map[eksami.Family][]eksami.Variant{}
 	for _, c := range p.Classes {
-		if c.running() == "" || c.ignored() {
+		if c.line() == "" || c.ignored() {
 			continue
 		}
-		family := c.Alias().Family()
+		family := c.line()
 		for _, v := range c.variants() {
 			kinds[family] = appendNew(kinds[family], v)
 			stages.Run(c.running().On(v), slices.ContainsFunc(c.Claims, func(claim *NodeClaim) bool { return c.variantOf(claim) == v }))
@@ -33,6 +34,10 @@ func (p *planner) releases() []rollout.Progress {
 	}
 	for family, variants := range kinds {
 		for _, v := range variants {
+			if line := p.mirrorOf(family.Latest()); line != nil {
+				line.Report(stages, p.mirrorPolicy(family.Latest().On(v).Arch), p.Gates.Followed, func(b mirrorami.Build) []rollout.Release { return []rollout.Release{eksami.Alias(b.Name).On(v)} })
+				continue
+			}
 			if recommended := p.Recommended[family].Releases(); len(recommended) > 0 {
 				stages.Want(recommended[0].On(v))
 			}
@@ -42,7 +47,7 @@ func (p *planner) releases() []rollout.Progress {
 		}
 	}
 	for r := range stages { // also for a variant that no class runs now
-		if release := eksami.Alias(r.Version); slices.Contains(p.Rejected(p.policy(), release.Family()), release) {
+		if p.rejected(eksami.Alias(r.Version), r.Arch) {
 			stages.Deny(r, false)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/amiferry/amiferry/shared/cluster/eksami"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/image"
 )
 
 // Verdicts holds failures and retries, by verdictKey.
@@ -67,13 +68,13 @@ func (s Snapshot) learnAbandoned() (abandoned, excused []string, namedBy map[str
 			named[release.Family()] = appendNew(named[release.Family()], string(release))
 			namedBy[string(release)] = append(namedBy[string(release)], c.Meta.UID)
 		}
-		ran := []string{ranOn[c.Meta.UID], string(c.applied().Release())}
+		ran := []string{ranOn[c.Meta.UID], string(c.applied())}
 		for _, key := range c.Marks.Joined {
 			ran = append(ran, string(releaseIn(key)))
 		}
 		for _, earlier := range appendNew(nil, ran...) {
 			// One witness against a release is enough.
-			w := rollout.Witness{Marks: c.Marks, Value: string(c.Alias())}
+			w := rollout.Witness{Marks: c.Marks, Value: c.value()}
 			if earlier != "" && (witnesses[earlier] == nil || rollout.Exodus{Release: earlier}.Rejects(w)) {
 				witnesses[earlier] = []rollout.Witness{w}
 			}
@@ -81,7 +82,7 @@ func (s Snapshot) learnAbandoned() (abandoned, excused []string, namedBy map[str
 	}
 	for _, release := range appendNew(s.Memory.Abandoned, slices.Concat(s.Memory.Excused, slices.Sorted(maps.Keys(witnesses)))...) {
 		was, alias := rollout.Departure{Abandoned: slices.Contains(s.Memory.Abandoned, release), Excused: slices.Contains(s.Memory.Excused, release)}, eksami.Alias(release)
-		now := was.After(rollout.Exodus{Release: release, Named: named[alias.Family()], Excuse: s.excuses(alias), Witnesses: witnesses[release]}, eksami.Newer)
+		now := was.After(rollout.Exodus{Release: release, Named: named[alias.Family()], Excuse: s.excuses(alias), Witnesses: witnesses[release]}, s.newer)
 		if now.Abandoned {
 			abandoned = append(abandoned, release)
 		}
@@ -99,6 +100,9 @@ func (s Snapshot) excuses(release eksami.Alias) bool {
 			return true
 		}
 	}
+	if s.mirrorOf(release) != nil {
+		return s.rejected(release, image.X86, image.Arm)
+	}
 	return s.policy().Denies(release)
 }
 
@@ -106,9 +110,9 @@ func (s Snapshot) excuses(release eksami.Alias) bool {
 func (s Snapshot) learnJoined(abandoned []string) (joined []string) {
 	seen, families := slices.Clone(s.Memory.Joined), map[eksami.Family]bool{}
 	for _, c := range s.Classes {
-		seen, families[c.running().Family()] = appendNew(seen, slices.Concat(c.Marks.Joined, c.booted())...), true
+		seen, families[c.line()] = appendNew(seen, slices.Concat(c.Marks.Joined, c.booted())...), true
 	}
-	slices.SortFunc(seen, func(a, b string) int { return cmp.Or(eksami.Compare(releaseIn(a), releaseIn(b)), cmp.Compare(a, b)) })
+	slices.SortFunc(seen, s.byRelease)
 	// Bottlerocket's numbers are the lower, so each family is cut by itself.
 	for _, family := range slices.Sorted(maps.Keys(families)) {
 		own := slices.DeleteFunc(slices.Clone(seen), func(key string) bool {
@@ -132,7 +136,7 @@ func (s Snapshot) failing(c Class) map[string]rollout.Failure {
 	if why := c.refusal(); why != "" && s.inEffect(c) && !s.served(c) && (c.advanced() || slices.ContainsFunc(c.Claims, (*NodeClaim).joined)) {
 		for _, v := range c.variants() {
 			failure := rollout.NewFailure(s.Now, finding.ImageFailed, "Karpenter may not launch class "+c.Meta.Name+" ("+why+").")
-			failure.Image = s.Images[c.Alias()][v].ID
+			failure.Image = s.pinned(c)[v].ID
 			found[verdictKey(c.running().On(v))] = failure
 		}
 	}
@@ -144,7 +148,7 @@ func (s Snapshot) failing(c Class) map[string]rollout.Failure {
 		archs, _ := pool.archs()
 		for _, arch := range archs {
 			v, failure := c.Alias().Family().Serving(arch, pool.flavor()), rollout.NewFailure(s.Now, finding.NodesNotJoining, cause)
-			failure.Image, failure.Pool = s.Images[c.Alias()][v].ID, pool.Meta.Name
+			failure.Image, failure.Pool = s.pinned(c)[v].ID, pool.Meta.Name
 			key := verdictKey(c.running().On(v))
 			found[key] = cmp.Or(found[key], failure)
 		}
@@ -232,5 +236,5 @@ func (p *planner) against(c Class) (keys []string) {
 		}
 	}
 	slices.Sort(keys)
-	return slices.DeleteFunc(keys, func(key string) bool { return !releaseIn(key).Same(c.Alias()) && !releaseIn(key).Newer(c.Alias()) })
+	return slices.DeleteFunc(keys, func(key string) bool { return !c.isOn(releaseIn(key)) && !c.newer(releaseIn(key), c.pin()) })
 }

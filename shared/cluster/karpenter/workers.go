@@ -11,10 +11,10 @@ func (s Snapshot) workers() []cluster.Workers {
 	counts := map[cluster.Workers]int{}
 	for _, c := range s.Classes {
 		releases := map[string]eksami.Alias{}
-		for _, ami := range c.Status.AMIs {
-			releases[ami.ID] = c.releaseOf(ami.ID)
-		}
 		for _, claim := range c.Claims {
+			if _, known := releases[claim.Status.ImageID]; !known {
+				releases[claim.Status.ImageID] = c.releaseOf(claim.Status.ImageID)
+			}
 			if id := claim.Status.ImageID; claim.Status.NodeName != "" && claim.pool() != "" && claim.Meta.Deleted.IsZero() {
 				counts[cluster.Workers{Image: image.Ref{Region: s.Region, ID: id}, Release: releases[id].On(c.variantOf(claim)), Ready: claim.joined()}]++
 			}

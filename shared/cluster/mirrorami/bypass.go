@@ -14,19 +14,40 @@ import (
 // Gated reports whether a cluster's config asks for anything that a mirror's own parameter goes round.
 func Gated(c config.Cluster) bool { return c.Gated() || c.Soak > 0 }
 
-// Publisher finds the mirror that writes a parameter, given as a name, an ARN or a launch
-// template's resolve:ssm:. One with a version or a label after it does not move with the mirror.
-func Publisher(mirrors []config.Mirror, parameter string) (config.Mirror, bool) {
+// ParameterName reads a name, an ARN or a launch template's resolve:ssm:.
+func ParameterName(parameter string) string {
 	name := strings.TrimPrefix(parameter, "resolve:ssm:")
 	if _, rest, isARN := strings.Cut(name, ":parameter/"); isARN {
-		name = "/" + rest
+		return "/" + rest
 	}
-	dir, arch := path.Split(name)
-	at := slices.IndexFunc(mirrors, func(m config.Mirror) bool { return m.Publish != "" && m.Publish+"/" == dir })
-	if at < 0 || !slices.Contains([]image.Arch{image.X86, image.Arm}, image.Arch(arch)) {
-		return config.Mirror{}, false
+	return name
+}
+
+// IsUnder reports whether a parameter is one of those of a publish path. One with a version or a label after it does not move with them.
+func IsUnder(publish, parameter string) bool {
+	dir, arch := path.Split(ParameterName(parameter))
+	return publish != "" && dir == publish+"/" && slices.Contains([]image.Arch{image.X86, image.Arm}, image.Arch(arch))
+}
+
+// Publisher finds the mirror whose own parameter one is.
+func Publisher(mirrors []config.Mirror, parameter string) (config.Mirror, bool) {
+	if at := slices.IndexFunc(mirrors, func(m config.Mirror) bool { return IsUnder(m.Publish, parameter) }); at >= 0 {
+		return mirrors[at], true
 	}
-	return mirrors[at], true
+	return config.Mirror{}, false
+}
+
+// Writer names the mirror whose images a parameter gets without a cluster's gates, or is "". It is the mirror's own, or another cluster's.
+func Writer(all config.Config, c config.Cluster, parameter string) string {
+	for _, other := range all.Clusters {
+		for mirror, dir := range other.Publish {
+			if other.Name != c.Name && other.Account == c.Account && other.Region == c.Region && IsUnder(dir, parameter) {
+				return mirror
+			}
+		}
+	}
+	m, _ := Publisher(all.Mirrors, parameter)
+	return m.Name
 }
 
 // Bypassed is the finding for an object that takes a mirror's images with no regard to its cluster's gates.

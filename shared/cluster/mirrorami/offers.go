@@ -50,7 +50,7 @@ func (l *Line) Candidates(p Policy) (builds []Build) {
 
 // Offer has a build's ids in the order of Policy.Archs, and no value until it has them all.
 func (l *Line) Offer(p Policy, b Build) rollout.Offer {
-	o := rollout.Offer{Key: b.Name, Source: b.Name, Hold: l.Hold(p, b)}
+	o := rollout.Offer{Key: b.Name, Source: b.Name, Aliases: b.Aliases(), Hold: l.Hold(p, b)}
 	var ids []string
 	for _, arch := range p.Archs {
 		o.Releases, ids = append(o.Releases, b.On(arch)), append(ids, b.ID(arch))
@@ -120,7 +120,8 @@ func (l *Line) Unfit(p Policy, b Build) rollout.Hold {
 			return held(rollout.Incomplete, finding.Waiting, finding.ReleaseIncomplete, "The images of one build must have the same name, but for the architecture.",
 				"%s is held: it has no %s image.", b.Name, arch)
 		case KubeletAhead(KubeletNamed(img.Upstream.Name), p.Kubernetes):
-			return held(rollout.Unfit, finding.Warning, finding.KubernetesMismatch, "Upgrade the control plane first.",
+			// Not Unfit, which would outrank an earlier build that only waits for its canary.
+			return held(rollout.Behind, finding.Warning, finding.KubernetesMismatch, "Upgrade the control plane first.",
 				"%s is held: %s is for Kubernetes %s, and the cluster runs %s.", b.Name, img.Upstream.Name, KubeletNamed(img.Upstream.Name), p.Kubernetes)
 		}
 	}

@@ -44,6 +44,9 @@ func (c Codec) texts(m *Marks) map[string]*string {
 	return texts
 }
 
+// escapedSpace stands for one in an entry of a list. A mirror's version is part of an image's name, which may have spaces and no %.
+const escapedSpace = "%20"
+
 func (m *Marks) lists() map[string]*[]string {
 	return map[string]*[]string{AnnotationLeft: &m.Left, AnnotationResumed: &m.Resumed, AnnotationJoined: &m.Joined}
 }
@@ -55,6 +58,9 @@ func (c Codec) Decode(uid string, annotations map[string]string) (m Marks) {
 	}
 	for key, list := range m.lists() {
 		*list = strings.Fields(annotations[key])
+		for i, entry := range *list {
+			(*list)[i] = strings.ReplaceAll(entry, escapedSpace, " ")
+		}
 	}
 	m.Failed, m.Retried = FromJSON[map[string]Failure](annotations[AnnotationFailed]), FromJSON[map[string]time.Time](annotations[AnnotationRetried])
 	if owner := annotations[AnnotationUID]; owner != "" && owner != uid {
@@ -78,7 +84,11 @@ func (c Codec) Encode(uid string, m Marks) Patch {
 		patch[key] = *text
 	}
 	for key, list := range m.lists() {
-		patch[key] = strings.Join((*list)[max(0, len(*list)-c.Keep):], " ")
+		var entries []string
+		for _, entry := range (*list)[max(0, len(*list)-c.Keep):] {
+			entries = append(entries, strings.ReplaceAll(entry, " ", escapedSpace))
+		}
+		patch[key] = strings.Join(entries, " ")
 	}
 	if !slices.ContainsFunc(slices.Collect(maps.Values(patch)), func(value string) bool { return value != "" }) {
 		uid = ""

@@ -21,7 +21,8 @@ func (r Release) Name() release.Name {
 // In reports whether a list names the offer's release, or its upstream image.
 func (o Offer) In(list release.List) bool {
 	source, _ := image.ParseRef(o.Source)
-	return slices.Contains(list, o.Value) || slices.Contains(list, source.ID) || slices.ContainsFunc(o.Releases, func(r Release) bool { return list.Has(r.Name()) })
+	aliased := slices.ContainsFunc(o.Aliases, func(alias string) bool { return slices.Contains(list, alias) }) || list.Has(o.Aliases.Names()...)
+	return aliased || slices.Contains(list, o.Value) || slices.Contains(list, source.ID) || slices.ContainsFunc(o.Releases, func(r Release) bool { return list.Has(r.Name()) })
 }
 
 // withControls counts controls that cannot be read as a ledger that cannot: either may know of a bad release.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
+	"github.com/amiferry/amiferry/shared/image/release"
 )
 
 // Release is one build for one kind of machine. It means the same in every cluster.
@@ -35,6 +36,8 @@ type Offer struct {
 	Value string
 	// Key is the release as marks spell it, and Source its upstream image. Either may be unknown.
 	Key, Source string
+	// Aliases are the other names and ids by which a control may know it.
+	Aliases release.List
 	// Releases has one entry for each architecture and variant that the group
 	// runs. Ready has those of them that have given this cluster a Ready node.
 	Releases, Ready []Release

@@ -40,9 +40,11 @@ func route(cfg config.Config, account string, e event.Event) (messages []Message
 			}
 		}
 	case event.ImageState:
-		for _, c := range cfg.In(account).Clusters {
+		own := cfg.In(account)
+		mirrored := slices.ContainsFunc(own.Mirrors, func(m config.Mirror) bool { return slices.Contains(m.Regions, e.Region) })
+		for _, c := range own.Clusters {
 			// By id and not by time, so that no storm swallows the news that a copy is ready.
-			if kind.Of(c.Kind).Copies && c.Region == e.Region {
+			if traits := kind.Of(c.Kind); c.Region == e.Region && (traits.Copies || mirrored && (traits.Pins || len(c.Publish) > 0)) {
 				messages = append(messages, toCluster(cfg, c, event.Wakeup{Cause: event.CauseImage}, byID))
 			}
 		}

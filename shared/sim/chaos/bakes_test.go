@@ -75,7 +75,7 @@ func TestSeedsOfBakes(t *testing.T) {
 func TestSabotageOfBakesIsCaught(t *testing.T) {
 	t.Parallel()
 	catchSabotage(t, baking(karpenterFaults), map[string]plot{
-		"bake is ignored":    {regating(func(c *config.Cluster) { c.Bake = 0 }), bakeKept, 1},
-		"alarms are ignored": {regating(func(c *config.Cluster) { c.Alarms = nil }), alarmKept, 1},
+		"bake is ignored":    {regating(func(c *config.Cluster) { c.Bake = 0 }), bakeKept, 10},
+		"alarms are ignored": {regating(func(c *config.Cluster) { c.Alarms = nil }), alarmKept, 5},
 	})
 }

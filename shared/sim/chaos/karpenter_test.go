@@ -198,160 +198,6 @@ func (p *pinned) edition(alias string) *edition {
 	return nil
 }
 
-func (p *pinned) happen() {
-	c := pick(&p.engine, p.eks...)
-	switch p.rng.IntN(17) {
-	case 0, 1, 2:
-		p.release()
-	case 3:
-		p.release()
-		p.after(p.between(sweepInterval, 4*sweepInterval), p.recall)
-	case 4, 5:
-		p.recall()
-	case 6:
-		p.wipeLedger()
-	case 7:
-		p.note("upgraded", "%s is upgraded", c.Name)
-		c.upgraded = true
-		c.api.SetVersion("1.35")
-	case 8, 9:
-		p.command(c.Name, pick(&p.engine, c.classes...).name, rollout.Rollback)
-	case 10:
-		p.command(c.Name, pick(&p.engine, c.classes...).name, pick(&p.engine, rollout.Adopt, rollout.Retry))
-	case 11:
-		deny := pick(&p.engine, nil, []string{p.head().alias}, []string{p.head().alias})
-		p.note("denied", "%s now denies %v", c.Name, deny)
-		p.reconfigure(c.Name, func(c *config.Cluster) { c.Deny = deny })
-	case 12, 13:
-		p.spoil(c, p.head()) // perhaps after it has given a node
-	case 14:
-		p.loseNode(c)
-	case 15, 16:
-		p.grow(c, pick(&p.engine, c.classes...))
-	}
-}
-
-// commit gives a class that amiferry may not move the newest release.
-func (p *pinned) commit(c *eksCluster, n *nodeClass) {
-	before, to := c.names(&n.object), p.head()
-	if n.adopted && !n.owned || p.edition(before) == nil || to.whole.IsZero() || p.edition(before).serial >= to.serial {
-		return
-	}
-	p.tell("a person commits %s for %s", to.alias, n.name)
-	p.setAlias(c, n, to.alias)
-}
-
-// giveUpOn is a person who has heard that a class gets no node, and rolls it back or reverts it.
-func (p *pinned) giveUpOn(c *eksCluster, n *nodeClass, alias string) {
-	p.inThisEra(p.between(time.Second, sweepInterval), func() {
-		switch {
-		case p.scheduleOnly || c.names(&n.object) != alias:
-		case n.adopted && !n.owned:
-			p.command(c.Name, n.name, rollout.Rollback)
-		default:
-			p.note("reverted by hand", "a person reverts %s", n.name)
-			p.setAlias(c, n, p.alias(1))
-		}
-	})
-}
-
-func (p *pinned) release() {
-	if p.scheduleOnly {
-		return
-	}
-	defer func() { // a job commits what is proposed
-		c := pick(&p.engine, p.eks...)
-		p.inThisEra(p.between(time.Second, sweepInterval), func() { p.commit(c, pick(&p.engine, c.classes...)) })
-	}()
-	e := &edition{alias: p.alias(len(p.editions)), serial: len(p.editions)}
-	if p.chance(0.3) {
-		e.fate = p.drawDeath()
-	}
-	p.editions, p.standing = append(p.editions, e), append(p.standing, e)
-	complete := func() {
-		if e == p.head() && !p.scheduleOnly {
-			p.tell("AWS recommends all of %s; its fate is %d", e.alias, e.fate)
-			e.whole = time.Now()
-			p.aws.Release(e.alias, "1.34", "1.35")
-		}
-	}
-	if p.chance(0.75) {
-		complete()
-		return
-	}
-	p.note("incomplete", "AWS recommends %s, which lacks a GPU image", e.alias)
-	p.aws.Publish(e.alias, "1.34", karpentersim.ArmNvidia)
-	p.aws.Publish(e.alias, "1.35", karpentersim.ArmNvidia)
-	p.aws.Recommend(e.alias)
-	p.after(p.between(sweepInterval, 6*sweepInterval), complete)
-}
-
-// recall may be followed by the next release before any sweep has seen it.
-func (p *pinned) recall() {
-	if len(p.standing) == 2 || p.scheduleOnly {
-		return
-	}
-	p.note("recalled", "AWS goes back from %s", p.head().alias)
-	p.head().recalled, p.standing = time.Now(), p.standing[:len(p.standing)-1]
-	p.aws.Recommend(p.head().alias)
-	if p.chance(0.6) {
-		p.after(p.between(time.Second, 2*sweepInterval), p.release)
-	}
-}
-
-// meddleWith may have a person get in just before a patch lands.
-func (p *pinned) meddleWith(c *eksCluster, n *nodeClass) {
-	if !p.scheduleOnly && p.chance(p.meddling) {
-		p.note("edited", "a person puts %s on @latest", n.name)
-		p.must(c.SetAlias(context.Background(), n.name, p.family+"@latest"))
-		n.edited(p.family + "@latest")
-	}
-}
-
-// afterPatch has Karpenter react. It also aims at a pin that has just moved, which chance alone seldom hits.
-func (p *pinned) afterPatch(c *eksCluster, n *nodeClass, before string) {
-	p.stirKarpenter(c)
-	after := c.names(&n.object)
-	if after == before || !n.advanced {
-		return
-	}
-	if e := p.edition(after); e != p.head() && e.recalled.IsZero() {
-		p.count["took a superseded release"]++
-	}
-	if p.chance(0.2) { // after its canary
-		p.spoil(c, p.edition(after))
-	}
-	if p.chance(0.3) {
-		p.inThisEra(p.between(time.Second, sweepInterval), func() { p.grow(c, n) })
-	}
-	if n.fickle {
-		p.after(p.between(time.Millisecond, sweepInterval), func() {
-			if c.names(&n.object) == after && !p.scheduleOnly {
-				p.note("undone", "something puts %s back on %s", n.name, before)
-				n.undone = true
-				p.setAlias(c, n, before)
-			}
-		})
-	} else if p.chance(0.25) {
-		p.inThisEra(p.between(time.Second, 2*sweepInterval), func() {
-			if !p.scheduleOnly {
-				p.command(c.Name, n.name, rollout.Rollback)
-			}
-		})
-	}
-}
-
-func (p *pinned) stirKarpenter(c *eksCluster) {
-	p.after(p.between(time.Millisecond, 3*time.Second), func() { p.must(c.Run(context.Background())) })
-}
-
-// setAlias is an edit by a person or a tool.
-func (p *pinned) setAlias(c *eksCluster, n *nodeClass, alias string) {
-	c.putBack[c.names(&n.object)] = true
-	p.must(c.SetAlias(context.Background(), n.name, alias))
-	n.edited("")
-}
-
 // settle ends the faults, and checks that the schedule alone moves each pin or tells why not.
 func (p *pinned) settle() {
 	p.endFaults()
@@ -384,19 +230,19 @@ func TestSabotageOfKarpenterIsCaught(t *testing.T) {
 		"missed writes go uncounted": {rewriteReplies(`"Version":\d+`, `"Version":1`), recallKept, 1},
 	})
 	catchSabotage(t, karpenterFaults, map[string]plot{
-		"a pin's canary is skipped":     {regating(func(c *config.Cluster) { c.Canary = new(false) }), provenOnly, 1},
+		"a pin's canary is skipped":     {regating(func(c *config.Cluster) { c.Canary = new(false) }), provenOnly, 4},
 		"canary: false is ignored":      {regating(func(c *config.Cluster) { c.Canary = new(true) }), fewCanaries, 10},
 		"a canary has no taint":         {rewriteRequest("POST nodeclaims", `"taints"`, `"other"`), canaryApart, 4},
-		"a class passes for Ready":      {rewriteReplies(`"status":"False"`, `"status":"True"`), okMeansOK, 1},
-		"a class's nodes go unseen":     {noNodeReady, nodeKept, 1},
-		"soak is ignored":               {ignoring(func(l *config.Lifecycle) { l.Soak = 0 }), soakKept, 8},
+		"a class passes for Ready":      {rewriteReplies(`"status":"False"`, `"status":"True"`), okMeansOK, 3},
+		"a class's nodes go unseen":     {noNodeReady, nodeKept, 14},
+		"soak is ignored":               {ignoring(func(l *config.Lifecycle) { l.Soak = 0 }), soakKept, 10},
 		"deny is ignored":               {ignoring(func(l *config.Lifecycle) { l.Deny = nil }), denyKept, 106},
 		"window is ignored":             {regating(func(c *config.Cluster) { c.Window = nil }), gateKept, 21},
-		"after is ignored":              {regating(func(c *config.Cluster) { c.After = nil }), gateKept, 5},
+		"after is ignored":              {regating(func(c *config.Cluster) { c.After = nil }), gateKept, 12},
 		"the mode is ignored":           {alwaysFollowing, modeKept, 1},
 		"Helm goes unseen":              {rewriteReplies(`managed-by`, `other`), overrideKept, 4},
-		"no resourceVersion in a patch": {stripRequest("PATCH ec2nodeclasses", `"resourceVersion":"\d+",`), overrideKept, 28},
-		"a variant goes unseen":         {withoutGPU, fitImage, 11},
+		"no resourceVersion in a patch": {stripRequest("PATCH ec2nodeclasses", `"resourceVersion":"\d+",`), overrideKept, 36},
+		"a variant goes unseen":         {withoutGPU, fitImage, 15},
 		"an undo is forgotten":          {rewriteReplies(`amiferry/(applied|undone)`, `other/$1`), undoKept, 16},
 		"a rollback is forgotten":       {rewriteReplies(`amiferry/rolled-back`, `other`), forwardOnly, 35},
 	})

@@ -21,15 +21,15 @@ func TestSabotageOfRolloutsIsCaught(t *testing.T) {
 	catchSabotage(t, organizationFaults, map[string]plot{
 		"window is ignored":            {regating(func(c *config.Cluster) { c.Window = nil }), gateKept, 15},
 		"canary is ignored":            {regating(func(c *config.Cluster) { c.Canary = new(false) }), provenOnly, 12},
-		"after is ignored":             {regating(func(c *config.Cluster) { c.After = nil }), provenOnly, 70},
-		"a canary keeps a set's label": {rewriteRequest("POST machines", `"labels":\s*\{`, `"labels":{"set":"red-0",`), workerKept, 6},
-		"selectors go unseen":          {rewriteReplies(`"matchLabels":\{`, `"matchLabels":{"other":"label",`), workerKept, 15},
+		"after is ignored":             {regating(func(c *config.Cluster) { c.After = nil }), provenOnly, 85},
+		"a canary keeps a set's label": {rewriteRequest("POST machines", `"labels":\s*\{`, `"labels":{"set":"red-0",`), workerKept, 12},
+		"selectors go unseen":          {rewriteReplies(`"matchLabels":\{`, `"matchLabels":{"other":"label",`), workerKept, 22},
 		"canary: false is ignored":     {regating(func(c *config.Cluster) { c.Canary = new(c.Kind == config.OKD) }), fewCanaries, 17},
-		"a label passes for proof":     {rewriteReplies(` borrowed"`, ` matching"`), lookalikeKept, 5},
+		"a label passes for proof":     {rewriteReplies(` borrowed"`, ` matching"`), lookalikeKept, 9},
 	})
 	catchSabotage(t, organizationDay, map[string]plot{
-		"canaries go unseen":     {rewriteReplies(`"amiferry/canary":"true"`, `"other":"true"`), canaryEnds, 1},
-		"nothing is rolled back": {regating(func(c *config.Cluster) { c.RollbackOnFailure = new(bool) }), rolledBack, 106},
+		"canaries go unseen":     {rewriteReplies(`"amiferry/canary":"true"`, `"other":"true"`), canaryEnds, 2},
+		"nothing is rolled back": {regating(func(c *config.Cluster) { c.RollbackOnFailure = new(bool) }), rolledBack, 131},
 	})
 }
 
@@ -39,17 +39,17 @@ func TestSabotageOfMembersIsCaught(t *testing.T) {
 		cfg.Accounts = []config.Account{{ID: staging, KMSKeys: cfg.Copies.KMSKeys}, {ID: production, KMSKeys: cfg.Copies.KMSKeys}}
 	}}
 	catchSabotage(t, organizationFaults, map[string]plot{
-		"the hub's credentials stand in":  {rewriteReplies(`<AccessKeyId>\d+`, "<AccessKeyId>"+hub), ownAccount, 4},
-		"one member passes for another":   {rewriteRequest("AssumeRole", production, staging), ownAccount, 16},
+		"the hub's credentials stand in":  {rewriteReplies(`<AccessKeyId>\d+`, "<AccessKeyId>"+hub), ownAccount, 6},
+		"one member passes for another":   {rewriteRequest("AssumeRole", production, staging), ownAccount, 26},
 		"members inherit the hub's keys":  {inheritedKeys, ownKey, 1},
 		"the functions share a role":      {rewriteRequest("AssumeRole", home+"-discover", home+"-reconcile"), ownRole, 4},
-		"any account's events are taken":  {sabotage{anySender: true}, ownEvents, 4},
+		"any account's events are taken":  {sabotage{anySender: true}, ownEvents, 9},
 		"deny stops at an account's edge": {hideFromDeny, denyKept, 48},
 	})
 	catchSabotage(t, organizationDay, map[string]plot{
-		"prune sees no other network": {hideOtherNetworks, usedImageKept, 32},
-		"accounts take turns":         {sabotage{inTurn: true}, notHeldUp, 65},
-		"a refusal goes untold":       {sabotage{withhold: func(f finding.Finding) bool { return f.Reason == finding.MemberRefused }}, converges, 27},
+		"prune sees no other network": {hideOtherNetworks, usedImageKept, 34},
+		"accounts take turns":         {sabotage{inTurn: true}, notHeldUp, 89},
+		"a refusal goes untold":       {sabotage{withhold: func(f finding.Finding) bool { return f.Reason == finding.MemberRefused }}, converges, 50},
 	})
 }
 

@@ -142,13 +142,13 @@ func TestSabotageOfRejectionsIsCaught(t *testing.T) {
 	t.Parallel()
 	noDeny := regating(func(c *config.Cluster) { c.Deny = nil })
 	catchSabotage(t, forgetting("trials", rejectionFaults), map[string]plot{
-		"a rollback in OKD is forgotten":     {rewriteReplies(`amiferry/(rolled-back|pinned|applied)`, `other/$1`), givenUpKept, 2},
+		"a rollback in OKD is forgotten":     {rewriteReplies(`amiferry/(rolled-back|pinned|applied)`, `other/$1`), givenUpKept, 8},
 		"a failure in OKD is forgotten":      {rewriteReplies(`amiferry/failed`, `other`), failedKept, 192},
 		"a registered node passes for Ready": {rewriteReplies(`"status":"False","type":"Ready"`, `"status":"True","type":"Ready"`), provenOnly, 39},
-		"an earlier deny goes unseen":        {noDeny, givenUpKept, 58},
+		"an earlier deny goes unseen":        {noDeny, givenUpKept, 83},
 	})
 	catchSabotage(t, forgetting("karpenter", karpenterFaults), map[string]plot{
-		"a rollback of a pin is forgotten": {rewriteReplies(`amiferry/rolled-back`, `other`), givenUpKept, 3},
+		"a rollback of a pin is forgotten": {rewriteReplies(`amiferry/rolled-back`, `other`), givenUpKept, 14},
 		"a failure of a pin is forgotten":  {rewriteReplies(`amiferry/failed`, `other`), failedKept, 52},
 	})
 }

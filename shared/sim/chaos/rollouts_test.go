@@ -55,10 +55,10 @@ func (w *world) prepareRollout(c *cluster) {
 // addLookalike is a person's Machine with a canary's label and style of name, and an annotation that does not go with it.
 func (w *world) addLookalike(c *cluster) {
 	id := w.custom[c.place()]
-	name := fmt.Sprintf("amiferry-canary-%x", sha256.Sum256([]byte(id+" matching")))[:32]
+	name := fmt.Sprintf("amiferry-canary-%x", sha256.Sum256([]byte(id+" 1 matching")))[:32]
 	w.note("lookalike", "a person makes %s in %s", name, c.name)
 	w.must(c.Client.Create(context.Background(), okd.Machines, okdsim.Object(`{apiVersion: machine.openshift.io/v1beta1, kind: Machine,
-metadata: {name: %s, labels: {amiferry/canary: "true"}, annotations: {amiferry/canary: %s borrowed}}, spec: {providerSpec: {value: {ami: {id: %[2]s}}}}}`, name, id), nil))
+metadata: {name: %s, labels: {amiferry/canary: "true"}, annotations: {amiferry/canary: %s 1 borrowed}}, spec: {providerSpec: {value: {ami: {id: %[2]s}}}}}`, name, id), nil))
 }
 
 // disturbCanary aims at a new canary, whose life is too short for chance to hit it often.

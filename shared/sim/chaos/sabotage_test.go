@@ -129,27 +129,29 @@ var (
 
 func TestSabotageIsCaught(t *testing.T) {
 	t.Parallel()
+	catchSabotage(t, troubledFaults, map[string]plot{
+		"each run has its own order":    {ownOrder, sameChoice, 197},
+		"no resourceVersion in a patch": {stripRequest("PATCH machinesets", `"resourceVersion":"\d+",`), overrideKept, 26},
+		"soak is ignored":               {ignoring(func(l *config.Lifecycle) { l.Soak = 0 }), soakKept, 8},
+		"the mode is ignored":           {alwaysFollowing, modeKept, 10},
+		"a stranger gets access":        {rewriteRequest("ModifyImageAttribute", `UserId=\d+`, "UserId="+outsider), rightlyShared, 25},
+		"a page is damaged":             {damagingPages, wholeDisk, 14},
+	})
 	catchSabotage(t, troubledDay, map[string]plot{
-		"no client token":                {stripRequest("CopyImage", `ClientToken=\w+&`), oneCopy, 6},
-		"each run has its own order":     {ownOrder, sameChoice, 197},
-		"no resourceVersion in a patch":  {stripRequest("PATCH machinesets", `"resourceVersion":"\d+",`), overrideKept, 7},
+		"no client token":                {stripRequest("CopyImage", `ClientToken=\w+&`), oneCopy, 7},
 		"no resourceVersion in a delete": {stripRequest("DELETE machines", `,"resourceVersion":"\d+"`), machineKept, 7},
-		"prune sees no MachineSet":       {hideFromPrune("LIST machinesets"), usedImageKept, 24},
+		"prune sees no MachineSet":       {hideFromPrune("LIST machinesets"), usedImageKept, 45},
 		"prune sees no instance":         {hideFromPrune("DescribeInstances", "DescribeImageReferences"), usedImageKept, 86},
-		"prune sees no launch template":  {hideFromPrune("DescribeLaunchTemplateVersions", "DescribeImageReferences"), usedImageKept, 14},
+		"prune sees no launch template":  {hideFromPrune("DescribeLaunchTemplateVersions", "DescribeImageReferences"), usedImageKept, 31},
 		"pending passes for available":   {rewriteReplies(`<imageState>pending`, `<imageState>available`), fitImage, 19},
 		"tags are taken on trust":        {rewriteReplies(`<sourceImageId>[^<]*</sourceImageId>`, ``), fitImage, 19},
-		"available passes for pending":   {rewriteReplies(`<imageState>available`, `<imageState>pending`), converges, 1},
+		"available passes for pending":   {rewriteReplies(`<imageState>available`, `<imageState>pending`), converges, 2},
 		"claims go unseen":               {rewriteReplies(`amiferry:for:cluster:`, `other:`), staysQuiet, 2},
-		"deny is ignored":                {ignoring(func(l *config.Lifecycle) { l.Deny = nil }), denyKept, 12},
-		"soak is ignored":                {ignoring(func(l *config.Lifecycle) { l.Soak = 0 }), soakKept, 8},
-		"the mode is ignored":            {alwaysFollowing, modeKept, 10},
-		"a stranger gets access":         {rewriteRequest("ModifyImageAttribute", `UserId=\d+`, "UserId="+outsider), rightlyShared, 2},
+		"deny is ignored":                {ignoring(func(l *config.Lifecycle) { l.Deny = nil }), denyKept, 14},
 		"access is never taken away":     {stripRequest("ModifyImageAttribute", `LaunchPermission\.Remove[^&]*&`), accessEnds, 215},
-		"a page is damaged":              {damagingPages, wholeDisk, 14},
-		"failures go unseen":             {rewriteReplies(`"phase":"Failed"`, `"phase":"Provisioned"`), okMeansOK, 46},
-		"nodes go unseen":                {rewriteReplies(`"nodeRef":`, `"other":`), nodeKept, 94},
-		"no type needs ENA":              {rewriteReplies(`<enaSupport>required`, `<enaSupport>supported`), trueNews, 7},
-		"no all-clear is sent":           {sabotage{withhold: func(f finding.Finding) bool { return f.Reason == finding.Cleared }}, trueNews, 26},
+		"failures go unseen":             {rewriteReplies(`"phase":"Failed"`, `"phase":"Provisioned"`), okMeansOK, 118},
+		"nodes go unseen":                {rewriteReplies(`"nodeRef":`, `"other":`), nodeKept, 97},
+		"no type needs ENA":              {rewriteReplies(`<enaSupport>required`, `<enaSupport>supported`), trueNews, 20},
+		"no all-clear is sent":           {sabotage{withhold: func(f finding.Finding) bool { return f.Reason == finding.Cleared }}, trueNews, 29},
 	})
 }

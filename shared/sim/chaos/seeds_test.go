@@ -57,6 +57,14 @@ func loadTimeout() error {
 
 // troubledDay is the story of every seed: some sweeps under faults, then calm.
 func troubledDay(w *world) {
+	troubledFaults(w)
+	if !w.caught {
+		w.settle()
+	}
+}
+
+// troubledFaults is the story without the settling, which is most of its cost.
+func troubledFaults(w *world) {
 	w.weather = w.drawWeather()
 	w.draw()
 	length := w.between(sweepInterval, 4*sweepInterval)
@@ -72,7 +80,6 @@ func troubledDay(w *world) {
 	}
 	w.drawControls(length)
 	w.runFor(length)
-	w.settle()
 }
 
 func TestSeeds(t *testing.T) {

@@ -181,6 +181,7 @@ func (a attempt) start(ctx context.Context, number, spent int, claims []image.Cl
 	lineage := from.Lineage
 	lineage.Key, lineage.Attempt = a.route.Key, number
 	tags := lineage.AsTags()
+	maps.Copy(tags, from.tags)
 	maps.Copy(tags, a.settings.Tags)
 	// Only one claim goes in the call. reuse adds the others once the copy shows, within the limit on tags.
 	if claim := cmp.Or(append([]image.Claim{a.req.Claim}, claims...)...); claim != "" {

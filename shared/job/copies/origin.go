@@ -2,6 +2,7 @@ package copies
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/amiferry/amiferry/shared/finding"
@@ -13,6 +14,8 @@ import (
 type origin struct {
 	image.Lineage
 	name string
+	// tags are those of its tags that copies.sourceTags lists.
+	tags map[string]string
 	// encrypted is set for a copy that was asked to be. One that EC2 encrypted
 	// unasked is as good as the config ever got, and may serve it again.
 	encrypted bool
@@ -38,7 +41,8 @@ func (s *Service) locate(ctx context.Context, req Request) (origin, error) {
 	}
 	switch source.State {
 	case image.Available:
-		return origin{name: source.Name, Lineage: image.Lineage{Source: req.Source, SourceOwner: source.Owner, SourceCreated: source.Created}}, nil
+		tags, err := s.sourceTags(ctx, *source)
+		return origin{name: source.Name, tags: tags, Lineage: image.Lineage{Source: req.Source, SourceOwner: source.Owner, SourceCreated: source.Created}}, err
 	case image.Pending:
 		return origin{}, finding.Transientf(finding.ImageNotAvailable, "copy %s: the source is still pending", req.Source)
 	case image.Disabled:
@@ -71,7 +75,22 @@ func (s *Service) findCopy(ctx context.Context, req Request) (origin, error) {
 	if best.ID == "" {
 		return origin{}, failure
 	}
-	from := origin{Lineage: best.Lineage, name: best.Name, encrypted: best.Key != image.KeyNone}
+	from := origin{Lineage: best.Lineage, name: best.Name, tags: s.listedTags(best.Image), encrypted: best.Key != image.KeyNone}
 	from.Via = best.Ref
 	return from, nil
+}
+
+// sourceTags asks the hub about its own image, since EC2 shows a tag only to the account that set it.
+func (s *Service) sourceTags(ctx context.Context, source image.Image) (map[string]string, error) {
+	if hub := s.account.Hub; len(s.settings.SourceTags) > 0 && s.account.Member != "" && source.Owner == hub.ID {
+		found, err := hub.ImagesByID(ctx, source.Region, source.ID)
+		return s.listedTags(found[source.ID]), err
+	}
+	return s.listedTags(source), nil
+}
+
+func (s *Service) listedTags(img image.Image) map[string]string {
+	tags := maps.Clone(img.Tags)
+	maps.DeleteFunc(tags, func(key, _ string) bool { return !slices.Contains(s.settings.SourceTags, key) })
+	return tags
 }

@@ -2,6 +2,8 @@ package config
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"maps"
 	"net/mail"
 	"slices"
@@ -53,6 +55,7 @@ func (k *checker) config(c *Config) {
 		k.name(index("mirrors", i), c.Mirrors[i].Name, mirrors)
 		k.mirror(index("mirrors", i), &c.Mirrors[i], *c)
 	}
+	k.clusterPaths(c)
 }
 
 func (k *checker) name(path, name string, seen map[string]bool) {
@@ -100,31 +103,46 @@ func (k *checker) copies(c *Copies) {
 	if len(c.Tags) == 0 {
 		c.Tags = nil
 	}
-	k.tags(c.Tags)
+	k.tags(c)
 	if d := time.Duration(c.CompleteWithin); d%(15*time.Minute) != 0 || d > 48*time.Hour {
 		k.fail("copies.completeWithin", "EC2 takes 15m to 48h in steps of 15m, not %s", c.CompleteWithin)
 	}
 }
 
-func (k *checker) tags(tags map[string]string) {
+func (k *checker) tags(c *Copies) {
 	// EC2 allows 50, and lineage and claims need the rest.
 	const maxTags = 30
-	if len(tags) > maxTags {
-		k.fail("copies.tags", "%d tags leave no room for amiferry's own; use at most %d", len(tags), maxTags)
+	if len(c.Tags) > maxTags {
+		k.fail("copies.tags", "%d tags leave no room for amiferry's own; use at most %d", len(c.Tags), maxTags)
+	} else if n := len(c.Tags) + len(c.SourceTags); n > maxTags {
+		k.fail("copies.sourceTags", "%d tags, with copies.tags, leave no room for amiferry's own; use at most %d", n, maxTags)
 	}
-	for _, key := range slices.Sorted(maps.Keys(tags)) {
-		path := "copies.tags." + key
-		switch {
-		case key == "" || utf8.RuneCountInString(key) > 128 || utf8.RuneCountInString(tags[key]) > 256:
-			k.fail(path, "EC2 takes keys of 1 to 128 characters and values of up to 256; shorten it")
-		case strings.HasPrefix(key, image.TagPrefix) || strings.HasPrefix(strings.ToLower(key), "aws:"):
-			k.fail(path, "this prefix is reserved; choose another key")
-		case key == "Name" || key == "sourceAMI" || key == "sourceRegion":
-			k.fail(path, "the OKD installer finds its own copy by this tag; choose another key")
-		case key == "openshiftClusterID" || strings.Contains(key, "/cluster/") && tags[key] == "owned":
-			k.fail(path, "destroying that cluster would delete a copy that others use; remove the tag")
+	for _, key := range slices.Sorted(maps.Keys(c.Tags)) {
+		if err := checkTag(key, c.Tags[key]); err != nil {
+			k.fail("copies.tags."+key, "%v", err)
 		}
 	}
+	parseAll(k, "copies.sourceTags", &c.SourceTags, func(key string) (string, error) {
+		if _, fixed := c.Tags[key]; fixed {
+			return key, fmt.Errorf("copies.tags sets %s too; keep one", key)
+		}
+		// Its value is not known yet, so it may be the one that does harm.
+		return key, checkTag(key, "owned")
+	})
+}
+
+func checkTag(key, value string) error {
+	switch {
+	case key == "" || utf8.RuneCountInString(key) > 128 || utf8.RuneCountInString(value) > 256:
+		return errors.New("EC2 takes keys of 1 to 128 characters and values of up to 256; shorten it")
+	case strings.HasPrefix(key, image.TagPrefix) || strings.HasPrefix(strings.ToLower(key), "aws:"):
+		return errors.New("this prefix is reserved; choose another key")
+	case key == "Name" || key == "sourceAMI" || key == "sourceRegion":
+		return errors.New("the OKD installer finds its own copy by this tag; choose another key")
+	case key == "openshiftClusterID" || strings.Contains(key, "/cluster/") && value == "owned":
+		return errors.New("destroying that cluster would delete a copy that others use; remove the tag")
+	}
+	return nil
 }
 
 func (k *checker) samePartition(path, region, other string) {

@@ -15,8 +15,13 @@ func (k *checker) gates(clusters []Cluster) {
 	all := Config{Clusters: clusters}
 	for i := range clusters {
 		c, path := &clusters[i], index("clusters", i)
-		if traits := kind.Of(c.Kind); c.Gated() && !traits.Advances() {
+		switch traits := kind.Of(c.Kind); {
+		case c.Gated() && !c.advances() && traits.OnAWS():
+			k.fail(path, "canary, after, bake, alarms and window do not apply to a %s cluster, whose images amiferry never moves; remove them, or add publish", c.Kind)
+		case c.Gated() && !c.advances():
 			k.fail(path, "canary, after, bake, alarms and window do not apply to a %s cluster, whose images amiferry never moves; remove them", c.Kind)
+		case c.BootsCanary() && !traits.Advances():
+			k.fail(path+".canary", "amiferry starts no node in a %s cluster; remove this key, and name a cluster that has a canary in after", c.Kind)
 		}
 		if c.Bake > 0 && len(c.After) == 0 {
 			k.fail(path+".bake", "it is the time that a release must run in the clusters of after; name those, or use soak")
@@ -27,8 +32,12 @@ func (k *checker) gates(clusters []Cluster) {
 		}
 		parseAll(k, path+".after", &c.After, func(name string) (string, error) {
 			earlier, err := all.FindCluster(name)
-			if err == nil && !kind.Of(earlier.Kind).Advances() {
+			switch traits := kind.Of(earlier.Kind); {
+			case err != nil, traits.Advances():
+			case !traits.Groups:
 				err = fmt.Errorf("%s is a %s cluster, whose releases amiferry does not follow; take it out", name, earlier.Kind)
+			case len(earlier.Publish) == 0 || !earlier.HasCredential():
+				err = fmt.Errorf("%s is a %s cluster, which vouches for a release only with publish and a kubeconfigSecret; give it both, or take it out", name, earlier.Kind)
 			}
 			return name, err
 		})

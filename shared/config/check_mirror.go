@@ -121,10 +121,7 @@ func (k *checker) sharing(path string, m Mirror, c Config) {
 }
 
 func (k *checker) publish(path string, m Mirror, all []Mirror) {
-	k.form(path, m.Publish, publishPath)
-	if lower := strings.ToLower(m.Publish); strings.HasPrefix(lower, "/aws") || strings.HasPrefix(lower, "/ssm") {
-		k.fail(path, "SSM reserves names that start with aws or ssm; choose another path")
-	}
+	k.parameterPath(path, m.Publish)
 	if strings.HasPrefix(m.Source.SSMParameter, m.Publish+"/") && slices.Contains(m.Regions, m.Source.Region) {
 		k.fail(path, "the mirror would read what it publishes and copy for ever; choose another path")
 	}

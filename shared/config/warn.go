@@ -86,9 +86,9 @@ func (c Cluster) idleKeys() (keys []string) {
 	traits := kind.Of(c.Kind)
 	for key, set := range map[string]bool{
 		"optOutOnRevert": c.OptOutOnRevert != nil, "deleteFailedMachines": c.DeleteFailedMachines != nil,
-		"rollbackOnFailure": c.RollbackOnFailure != nil && !traits.Pins, "canary": c.Canary != nil && !traits.Pins,
+		"rollbackOnFailure": c.RollbackOnFailure != nil && !c.advances(), "canary": c.Canary != nil && !traits.Pins,
 		// Such a cluster is only ever reported on, and follow is what an absent key reads as.
-		"mode": !traits.Advances() && (c.Mode == Propose || c.Mode == Repair),
+		"mode": !c.advances() && (c.Mode == Propose || c.Mode == Repair),
 	} {
 		if set && !traits.Copies {
 			keys = append(keys, key)

@@ -82,7 +82,7 @@ func (f Fleet) visit(ctx context.Context, v Visit, gates cluster.Gates) cluster.
 	controls := &controlsOf{Fleet: f, cluster: v.Cluster}
 	bake := f.watchBake(ctx, v.Cluster)
 	gates.Health = bake.Health
-	out, err := f.run(ctx, v, gates, controls)
+	out, err := f.runAndPublish(ctx, v, gates, controls)
 	if err != nil {
 		out.Findings, out.Partial = append(out.Findings, finding.FromError("cluster", err)), true
 	}

@@ -23,7 +23,7 @@ import (
 
 // platforms is the one list. The first serves a cluster whose kind cannot be told.
 func platforms(j jobs.Set, web *http.Client) []cluster.Platform {
-	classes := karpenter.Platform{Account: j.Account, Ledger: j.Ledger, Clock: j.Clock}
+	classes := karpenter.Platform{Account: j.Account, Mirrors: j.Mirrors, Ledger: j.Ledger, Clock: j.Clock}
 	groups := nodegroup.Groups{Account: j.Account, Ledger: j.Ledger, Clock: j.Clock, Denials: j.Mirrors.Denials, Mirrors: j.Config.Mirrors}
 	return []cluster.Platform{
 		okd.Platform{Account: j.Account, Copies: j.Copies, Checker: j.Checker, Ledger: j.Ledger, Clock: j.Clock},
@@ -84,6 +84,9 @@ type Vocabulary interface {
 // TakesCommands reports whether a cluster knows adopt, rollback and release.
 func TakesCommands(c config.Cluster) (Vocabulary, bool) {
 	commander, ok := unwired.platformOf(c).(cluster.Commander)
+	if len(c.Publish) > 0 {
+		return publishing{commander, c.Publish}, true
+	}
 	return commander, ok
 }
 

@@ -53,6 +53,7 @@ func (in clustersIn) Usages(ctx context.Context) []prune.Usage {
 		u.Cluster, u.Region, u.Deny = c.Name, c.Region, in.org.Denials.List(c.Deny)
 		return u
 	})
+	usages = append(usages, in.parameterUsages(ctx)...)
 	for _, m := range in.org.Config.Mirrors {
 		usages = append(usages, prune.Usage{Mirror: m.Name, Deny: m.Deny})
 	}

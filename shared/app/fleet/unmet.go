@@ -3,6 +3,7 @@ package fleet
 import (
 	"slices"
 
+	"github.com/amiferry/amiferry/shared/cluster/parameter"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 	"github.com/amiferry/amiferry/shared/finding"
 )
@@ -30,7 +31,7 @@ func (v Visit) unmet(findings []finding.Finding) []finding.Finding {
 		objects = words.Objects()
 	}
 	switch verb := v.Command.Verb; {
-	case verb == rollout.Adopt && !v.Cluster.Mode.Writes():
+	case verb == rollout.Adopt && !v.Cluster.Mode.Writes() && !slices.ContainsFunc(findings, aboutParameter):
 		f.Message, f.Next = "Nothing was adopted: mode "+string(v.Cluster.Mode)+" never writes to the cluster.", "Set its mode to "+objects.WritingModes+"."
 	case slices.ContainsFunc(findings, answers):
 		return nil
@@ -49,3 +50,6 @@ func (v Visit) unmet(findings []finding.Finding) []finding.Finding {
 func answers(f finding.Finding) bool {
 	return f.State != finding.OK && f.State != finding.Warning || slices.Contains([]finding.Reason{finding.Adopted, finding.FailureCleared, finding.RolledBack, finding.Released}, f.Reason)
 }
+
+// aboutParameter picks out a parameter's answer, which says for itself whether the mode forbids a command.
+func aboutParameter(f finding.Finding) bool { return parameter.IsNamed(f.Object) }

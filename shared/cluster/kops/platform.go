@@ -12,6 +12,7 @@ import (
 	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/cluster"
+	"github.com/amiferry/amiferry/shared/cluster/parameter"
 	"github.com/amiferry/amiferry/shared/cluster/selfmanaged"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
@@ -31,7 +32,12 @@ type Platform struct {
 func (Platform) Kind() config.Kind { return config.Kops }
 
 // Rights implements cluster.Platform.
-func (Platform) Rights(config.Cluster) []kube.Right { return nil }
+func (Platform) Rights(c config.Cluster) []kube.Right {
+	if !c.HasCredential() {
+		return nil
+	}
+	return []kube.Right{{Resource: parameter.Nodes, Verbs: []string{"list"}}}
+}
 
 // Detect implements cluster.Platform.
 func (Platform) Detect(ctx context.Context, c *kube.Client) (config.Cluster, bool, error) {

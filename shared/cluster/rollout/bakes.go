@@ -71,7 +71,7 @@ func (b Bakes) With(look Look) Bakes {
 	next := Bakes{Checked: b.Checked}
 	for _, p := range look.Releases {
 		stages[p.Release] = p
-		if p.Joined || p.GivenUp() || p.Stage == Untried || p.Stage == Starting {
+		if p.Joined || p.GivenUp() || p.Stage == Untried || p.Stage == Starting || p.Stage == Launched {
 			next.Past = append(next.Past, p.Release)
 		}
 		if !slices.Contains(next.Lines, p.Line) {

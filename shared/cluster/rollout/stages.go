@@ -30,6 +30,8 @@ const (
 	Moving   Stage = "moving"
 	Untried  Stage = "untried"
 	Starting Stage = "starting"
+	// Launched means that it has instances, and that amiferry has no way to see whether they join.
+	Launched Stage = "launched"
 	Joined   Stage = "joined"
 	Denied   Stage = "denied"
 	Failed   Stage = "failed"
@@ -76,7 +78,7 @@ type Stages map[Release]Progress
 // weight says which of two notes on a release stands: a rejection outweighs a wait, and a wait what the nodes did.
 func (s Stage) weight() int {
 	const waiting = "waiting"
-	order := []Stage{"", Behind, Untried, Starting, Joined, waiting, RolledBack, Failed, Denied}
+	order := []Stage{"", Behind, Untried, Starting, Launched, Joined, waiting, RolledBack, Failed, Denied}
 	if i := slices.Index(order, s); i >= 0 {
 		return i
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/image"
 )
 
@@ -16,9 +17,10 @@ func (v view) parameterNames() []string {
 	return []string{v.parameter(image.X86), v.parameter(image.Arm)}
 }
 
-func (v view) parameter(arch image.Arch) string { return v.Publish + "/" + string(arch) }
+func (v view) parameter(arch image.Arch) string { return config.ParameterName(v.Publish, arch) }
 
-func parameterObject(region, name string) string { return "parameter/" + region + name }
+// ParameterObject is a parameter as findings spell it.
+func ParameterObject(region, name string) string { return "parameter/" + region + name }
 
 // published lists the architectures that get a parameter.
 func (v view) published() []image.Arch {
@@ -56,7 +58,7 @@ func (s Service) readPublished(ctx context.Context, v view, r *region) (read par
 			unlisted = append(unlisted, id)
 		}
 		if id != "" && !v.holdsAlone(r.copy(id)) {
-			read.last[name] = s.writes().Get(ctx, parameterObject(r.name, name)).Last
+			read.last[name] = s.writes().Get(ctx, ParameterObject(r.name, name)).Last
 		}
 	}
 	if read.err == nil && len(unlisted) > 0 {

@@ -92,11 +92,11 @@ func (v view) planPublishing(r *region) (steps []step) {
 	if !wasRead {
 		return nil
 	} else if read.err != nil {
-		return []step{{finding: finding.FromError(parameterObject(r.name, v.Publish), read.err)}}
+		return []step{{finding: finding.FromError(ParameterObject(r.name, v.Publish), read.err)}}
 	}
 	for _, arch := range v.published() {
 		name := v.parameter(arch)
-		p := publication{object: parameterObject(r.name, name), name: name, seen: read.values[name], controls: v.controls}
+		p := publication{object: ParameterObject(r.name, name), name: name, seen: read.values[name], controls: v.controls}
 		seen := r.copy(p.seen)
 		denied := v.policy.Denies(p.seen, release.Release{Source: seen.Source.ID})
 		gone := p.seen != "" && !seen.Live() && !(image.Copy{Image: read.unlisted[p.seen]}).Live()
@@ -155,22 +155,17 @@ func (s Service) publish(ctx context.Context, p publication) finding.Finding {
 	writes := s.writes()
 	f := p.holding()
 	if p.seen != p.copy.ID {
-		// SSM has no conditional write, so look again: the plan may be older than another run's.
-		values, err := s.Account.Parameters(ctx, p.copy.Region, p.name)
-		if now := values[p.name]; err == nil && now == p.copy.ID {
-			return f
-		} else if err == nil && now != p.seen {
-			err = finding.Transientf(finding.WriteConflict, "%s changed to %s during this run, and was left as it is", p.name, now)
-		}
-		if err == nil {
-			err = s.recheck(ctx, p)
-		}
-		if err == nil {
-			writes.Update(ctx, f.Object, func(rec *writeRecord) { rec.write = write{From: p.seen, To: p.copy.ID} })
-			err = s.putAndConfirm(ctx, p.name, p.copy)
-		}
+		written, err := s.WriteParameter(ctx, p.name, p.seen, p.copy.Ref, func() error {
+			err := s.recheck(ctx, p)
+			if err == nil {
+				writes.Update(ctx, f.Object, func(rec *writeRecord) { rec.write = write{From: p.seen, To: p.copy.ID} })
+			}
+			return err
+		})
 		if err != nil {
 			return finding.FromError(f.Object, err)
+		} else if !written {
+			return f
 		}
 		f.State, f.From = finding.Changed, p.seen
 	}
@@ -190,7 +185,23 @@ func (s Service) publish(ctx context.Context, p publication) finding.Finding {
 	return f
 }
 
-func (s Service) putAndConfirm(ctx context.Context, name string, c image.Copy) error {
+// WriteParameter gives a parameter an image, if it still holds what was seen. intend comes just before
+// the call, and may stop it. With no error, written is false if another run has written the same.
+func (s Service) WriteParameter(ctx context.Context, name, seen string, to image.Ref, intend func() error) (written bool, err error) {
+	// SSM has no conditional write, so look again: the plan may be older than another run's.
+	values, err := s.Account.Parameters(ctx, to.Region, name)
+	if now := values[name]; err != nil || now == to.ID {
+		return false, err
+	} else if now != seen {
+		return false, finding.Transientf(finding.WriteConflict, "%s changed to %s during this run, and was left as it is", name, now)
+	}
+	if err := intend(); err != nil {
+		return false, err
+	}
+	return true, s.putAndConfirm(ctx, name, to)
+}
+
+func (s Service) putAndConfirm(ctx context.Context, name string, c image.Ref) error {
 	if err := s.Account.PutImageParameter(ctx, c.Region, name, c.ID); err != nil {
 		return err
 	}

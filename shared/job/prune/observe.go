@@ -1,6 +1,7 @@
 package prune
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -17,7 +18,9 @@ import (
 func (p Pruner) observe(ctx context.Context, region string, usages []Usage, inv *Inventory) error {
 	var names, ids []string
 	for _, u := range usages {
-		names = append(names, u.Parameters...)
+		if cmp.Or(u.Region, region) == region {
+			names = append(names, u.Parameters...)
+		}
 	}
 	for _, img := range inv.Images {
 		ids = append(ids, img.ID)

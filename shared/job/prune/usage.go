@@ -40,7 +40,7 @@ type Usage struct {
 	Deny []string
 	// Fallbacks are the ids that it may take up at any moment, and Shared those that it may share.
 	Fallbacks, Shared []string
-	// Parameters are the SSM parameters that it may have written, in any region.
+	// Parameters are the SSM parameters that it may have written: in Region, or in any if that is "".
 	Parameters []string
 }
 

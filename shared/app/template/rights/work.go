@@ -139,6 +139,7 @@ func (at Place) reconciling(cfg config.Config) (p Policy) {
 	if copies {
 		p = append(p, at.copying(cfg)...)
 	}
+	p = append(p, at.clusterParameters(cfg)...)
 	if cfg.Prunes() {
 		p = append(p, at.pruning(cfg)...)
 	}

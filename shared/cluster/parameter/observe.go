@@ -1,0 +1,180 @@
+package parameter
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/amiferry/amiferry/shared/client/cloud"
+	"github.com/amiferry/amiferry/shared/cluster"
+	"github.com/amiferry/amiferry/shared/cluster/converge"
+	"github.com/amiferry/amiferry/shared/cluster/mirrorami"
+	"github.com/amiferry/amiferry/shared/cluster/rollout"
+	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/config/kind"
+	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/image"
+)
+
+// snapshot is all that a plan is made from.
+type snapshot struct {
+	Now      time.Time
+	Settings config.Cluster
+	Scope    rollout.Scope
+	Gates    cluster.Gates
+	Platform cluster.Outcome
+	Earlier  []rollout.Report
+	// Kubernetes is the control plane's minor version, if it has been asked.
+	Kubernetes string
+
+	Lines      []*mirrorami.Line
+	Parameters []parameter
+	// Images holds, by id, the values that are not the mirror's copies in the region.
+	Images    map[string]image.Image
+	LedgerErr error
+
+	// Instances is nil until they are read.
+	Instances []instance
+	NodesErr  error
+	// Moved holds the parameters that this run has written.
+	Moved map[string]bool
+}
+
+// parameter is one architecture of one path.
+type parameter struct {
+	cloud.Revision
+	Name, Path, Object string
+	Arch               image.Arch
+	Line               *mirrorami.Line
+	// Stored is what the ledger has, and Record that brought up to date.
+	Stored, Record record
+	Readers        []cluster.Reader
+}
+
+// judgesNodes reports whether no platform says what the cluster's nodes have done.
+func (s snapshot) judgesNodes() bool { return !kind.Of(s.Settings.Kind).Advances() }
+
+// unread reports whether a platform that has verdicts gave none.
+func (s snapshot) unread() bool { return !s.judgesNodes() && s.Platform.Releases == nil }
+
+// doubt says why a failure or a rollback may be unknown.
+func (s snapshot) doubt() error {
+	err := cmp.Or(s.LedgerErr, s.NodesErr, s.Platform.Doubt)
+	if s.unread() {
+		err = cmp.Or[error](err, finding.Transientf(finding.ClusterUnreachable, "the cluster cannot be read"))
+	}
+	for _, l := range s.Lines {
+		if s.judgesNodes() { // elsewhere it holds only its own line's offers
+			err = cmp.Or(err, l.Err)
+		}
+	}
+	return err
+}
+
+// Observe implements converge.Driver.
+func (r *run) Observe(ctx context.Context) (view converge.View, err error) {
+	s, first := &r.s, r.s.Lines == nil
+	s.Now = r.Mirrors.Clock.Now()
+	if err := r.readParameters(ctx); err != nil {
+		return view, err
+	}
+	if first {
+		r.readNodes(ctx)
+		if len(s.Settings.After) > 0 {
+			s.Earlier = r.Gates.Earlier(ctx)
+		}
+	}
+	var groups []converge.Group
+	for i := range s.Parameters {
+		p := &s.Parameters[i]
+		p.Record = s.upToDate(*p)
+		m := p.Record.marks()
+		groups = append(groups, converge.Group{Object: p.Object, Value: p.Value, Previous: m.Previous, Marks: m})
+	}
+	return converge.View{Now: s.Now, Groups: slices.Values(groups)}, nil
+}
+
+// readParameters reads each record before its value. The other way round, another run's write in between would look undone.
+func (r *run) readParameters(ctx context.Context) error {
+	s, c := &r.s, r.Settings
+	source := mirrorami.Reader{Mirrors: r.Mirrors}
+	s.Lines, s.Parameters, s.LedgerErr = nil, nil, nil
+	for _, name := range slices.Sorted(maps.Keys(c.Publish)) {
+		l := source.Line(ctx, &r.catalog, name)
+		s.Lines = append(s.Lines, l)
+		for _, arch := range []image.Arch{image.X86, image.Arm} {
+			if l.Mirror.Source.Wants(arch) {
+				s.Parameters = append(s.Parameters, r.recorded(ctx, l, arch))
+			}
+		}
+	}
+	revisions, err := r.Mirrors.Account.Revisions(ctx, c.Region, c.Parameters()...)
+	if err != nil {
+		return err
+	}
+	others := []string{s.Scope.Command.To}
+	for i := range s.Parameters {
+		p := &s.Parameters[i]
+		if p.Revision = revisions[p.Name]; p.Value != "" && p.Modified.Before(p.Stored.Modified) {
+			return finding.Transientf(finding.PublishUnconfirmed, "SSM shows an earlier value of %s than it has shown before", p.Name)
+		}
+		if err := r.recoverRecord(ctx, p); err != nil {
+			return err
+		}
+		for _, id := range append(slices.Clone(p.Record.Held), p.Record.Value, p.Value) {
+			if b, _, _ := p.Line.Of(id); b.ID(p.Arch) != id {
+				others = append(others, id)
+			}
+		}
+	}
+	err = source.Read(ctx, &r.catalog, others...)
+	s.Images = r.catalog.Images
+	s.Parameters = slices.DeleteFunc(s.Parameters, func(p parameter) bool {
+		return p.Value == "" && len(p.Line.Candidates(mirrorami.Policy{Archs: []image.Arch{p.Arch}})) == 0
+	})
+	return err
+}
+
+func (r *run) recorded(ctx context.Context, l *mirrorami.Line, arch image.Arch) parameter {
+	p := parameter{Path: r.Settings.Publish[l.Mirror.Name], Arch: arch, Line: l}
+	p.Name = config.ParameterName(p.Path, arch)
+	p.Object = objectOf(r.Settings, p.Name)
+	rec, err := r.records().Read(ctx, p.Object)
+	p.Stored, p.Record, r.s.LedgerErr = rec, rec, cmp.Or(r.s.LedgerErr, err)
+	for _, reader := range r.s.Platform.Readers {
+		if slices.Contains(reader.Parameters, p.Name) {
+			p.Readers = append(p.Readers, reader)
+		}
+	}
+	return p
+}
+
+// recoverRecord starts a missing record from the parameter's last value but one. That gives it
+// a way back, and shows a rollback that must outlast the loss of the ledger.
+func (r *run) recoverRecord(ctx context.Context, p *parameter) error {
+	if p.Stored.Serial > 0 || p.Number < 2 {
+		return nil
+	}
+	former, err := r.Mirrors.Account.Parameters(ctx, r.Settings.Region, fmt.Sprint(p.Name, ":", p.Number-1))
+	if id := former[p.Name]; image.IsID(id) {
+		p.Record.Value = id
+	}
+	return err
+}
+
+// readVersion asks an EKS cluster for its version, once, and reports whether it has learnt it. A kops node brings no kubelet in its image.
+func (r *run) readVersion(ctx context.Context) bool {
+	if r.askedVersion || !kind.Of(r.Settings.Kind).EKS || r.s.unread() || !slices.ContainsFunc(r.plan.Steps, func(s step) bool { return s.Finding.To != "" }) {
+		return false
+	}
+	r.askedVersion = true
+	// The platform has reported on a cluster that does not answer.
+	if client, _, err := r.Connect(ctx, r.Settings); err == nil {
+		defer client.Close()
+		r.s.Kubernetes, _ = client.Version(ctx)
+	}
+	return r.s.Kubernetes != ""
+}

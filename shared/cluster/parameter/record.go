@@ -1,0 +1,90 @@
+package parameter
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/amiferry/amiferry/shared/client/ledger"
+	"github.com/amiferry/amiferry/shared/cluster/rollout"
+)
+
+// maxHeld is how many of a parameter's earlier values are remembered, to go back to.
+const maxHeld = 5
+
+// record is the ledger's record of one parameter. Its marks are here, since SSM cannot write a value and a tag in one call.
+type record struct {
+	// Serial counts its writes, so that none is made on a plan that another run has outdated.
+	Serial int    `json:"serial"`
+	Marks  stored `json:"marks,omitempty"`
+	// Value is what the parameter held at the last look, and Modified since when.
+	Value    string    `json:"value,omitempty"`
+	Modified time.Time `json:"modified,omitzero"`
+	// Held lists its earlier values, from the oldest.
+	Held   []string `json:"held,omitempty"`
+	Intent *intent  `json:"intent,omitempty"`
+	// Reverts counts how often something has overwritten Reverted, a value of amiferry's.
+	Reverted string `json:"reverted,omitempty"`
+	Reverts  int    `json:"reverts,omitempty"`
+	// Unselected says that no class selected it when the cluster was last read.
+	Unselected bool `json:"unselected,omitempty"`
+}
+
+// intent is a write that amiferry may have made, and that no read has shown yet.
+type intent struct {
+	Value string `json:"value"`
+	Marks stored `json:"marks"`
+}
+
+// stored is rollout.Marks, under the keys that they would have as annotations.
+type stored map[string]string
+
+var codec = rollout.Codec{Keep: 20, Own: func(m *rollout.Marks) map[string]*string {
+	return map[string]*string{
+		"amiferry/source": &m.Source, "amiferry/advanced": &m.Advanced, "amiferry/pinned": &m.Pinned,
+		"amiferry/undone": &m.RolledBack, "amiferry/reverted": &m.Reverted,
+	}
+}}
+
+func store(m rollout.Marks) stored {
+	s := stored(codec.Encode("", m))
+	maps.DeleteFunc(s, func(_, value string) bool { return value == "" })
+	return s
+}
+
+func (r record) marks() rollout.Marks { return codec.Decode("", r.Marks) }
+
+func (r record) equal(other record) bool {
+	return maps.Equal(r.Marks, other.Marks) && r.Value == other.Value && r.Modified.Equal(other.Modified) && slices.Equal(r.Held, other.Held) &&
+		r.Intent == other.Intent && r.Reverted == other.Reverted && r.Reverts == other.Reverts && r.Unselected == other.Unselected
+}
+
+// holding notes that the parameter has another value now.
+func (r record) holding(value string) record {
+	held := slices.DeleteFunc(append(slices.Clone(r.Held), r.Value), func(id string) bool { return id == "" || id == value })
+	r.Held, r.Value, r.Intent = held[max(0, len(held)-maxHeld):], value, nil
+	return r
+}
+
+func (p Publisher) records() ledger.Table[record] {
+	return ledger.Table[record]{Store: p.Mirrors.Ledger, Kind: "parameters", Lasting: true}
+}
+
+// save stores a record, unless another run has changed it since it was read.
+func (p Publisher) save(ctx context.Context, object string, rec record) error {
+	var outdated bool
+	_, saved := p.records().TryUpdate(ctx, object, func(now *record) {
+		if outdated = now.Serial != rec.Serial; !outdated {
+			*now = rec
+			now.Serial++
+		}
+	})
+	switch {
+	case !saved:
+		return ledger.ErrNotStored
+	case outdated:
+		return ledger.ErrConflict
+	}
+	return nil
+}

@@ -172,8 +172,8 @@ func (r Reader) read(ctx context.Context, p Place, count func()) (part Inventory
 // Sort orders nodes by account, region, cluster and group, and then from the oldest image.
 func Sort(nodes []Node) {
 	slices.SortFunc(nodes, func(a, b Node) int {
-		return cmp.Or(cmp.Compare(a.Account, b.Account), cmp.Compare(a.Region, b.Region), cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(a.Group, b.Group),
-			a.Image.Built.Compare(b.Image.Built), cmp.Compare(a.Image.ID, b.Image.ID), cmp.Compare(a.Instance, b.Instance))
+		return cmp.Or(cmp.Compare(a.Account, b.Account), cmp.Compare(a.Region, b.Region), cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(a.Tag, b.Tag),
+			cmp.Compare(a.Group, b.Group), a.Image.Built.Compare(b.Image.Built), cmp.Compare(a.Image.ID, b.Image.ID), cmp.Compare(a.Instance, b.Instance))
 	})
 }
 
@@ -185,8 +185,9 @@ func ByGroup(nodes []Node) [][]Node {
 	return runs(nodes, func(a, b Node) bool { return sameCluster(a, b) && a.Group == b.Group && a.Image.ID == b.Image.ID })
 }
 
+// sameCluster goes by the tags, since an entry may have the name that another cluster has there.
 func sameCluster(a, b Node) bool {
-	return a.Account == b.Account && a.Region == b.Region && a.Cluster == b.Cluster
+	return a.Account == b.Account && a.Region == b.Region && a.Tag == b.Tag
 }
 
 func runs(nodes []Node, same func(a, b Node) bool) (list [][]Node) {

@@ -56,6 +56,10 @@ func (w world) add(region, name string, days int, edits ...func(*ec2sim.Image)) 
 
 func public(img *ec2sim.Image) { img.Owner, img.Public = stranger, true }
 
+func private(img *ec2sim.Image) { img.Owner = stranger }
+
+func verified(img *ec2sim.Image) { img.Verified = true }
+
 func copyOf(source image.Image) func(*ec2sim.Image) {
 	return func(img *ec2sim.Image) { img.CopiedFrom, img.CopiedFromRegion = source.ID, source.Region }
 }
@@ -200,11 +204,24 @@ func TestACopyIsAsOldAsItsSource(t *testing.T) {
 			return w.add(home, scos, 2)
 		}},
 		"AWS's copy of its private build": {want: dated{49, "v20260714", 0}, boot: func(w world, _ image.Image) image.Image {
-			build := w.add(far, "build", 50, func(img *ec2sim.Image) { img.Owner = stranger })
-			return w.add(home, "amazon-eks-node-al2023-x86_64-standard-1.33-v20260714", 49, public, copyOf(build), func(img *ec2sim.Image) { img.Verified = true })
+			return w.add(home, "amazon-eks-node-al2023-x86_64-standard-1.33-v20260714", 49, public, verified, copyOf(w.add(far, "build", 50, private)))
+		}},
+		"AWS's late copy to a new region": {want: dated{384, "v20250813", 0}, boot: func(w world, _ image.Image) image.Image {
+			return w.add(home, "amazon-eks-node-al2023-x86_64-standard-1.33-v20250813", 3, public, verified, copyOf(w.add(far, "build", 383, private)))
+		}},
+		"AWS's copy of a source in a region that refuses": {want: dated{unknown, "", 1}, boot: func(w world, s image.Image) image.Image {
+			w.Fail("", far, -1, ec2sim.ErrDenied)
+			return w.add(home, "appliance", 3, public, verified, copyOf(s))
+		}},
+		"the same, with a date in its name": {want: dated{49, "20260714", 0}, boot: func(w world, s image.Image) image.Image {
+			w.Fail("", far, -1, ec2sim.ErrDenied)
+			return w.add(home, "appliance-20260714", 3, public, verified, copyOf(s))
+		}},
+		"a verified provider's copy with no date in its name": {want: dated{unknown, "", 0}, boot: func(w world, _ image.Image) image.Image {
+			return w.add(home, "appliance", 3, public, verified, copyOf(w.add(far, "build", 900, private)))
 		}},
 		"a stranger's copy of its private build": {want: dated{unknown, "", 0}, boot: func(w world, _ image.Image) image.Image {
-			return w.add(home, "vendor", 49, public, copyOf(w.add(far, "build", 50, func(img *ec2sim.Image) { img.Owner = stranger })))
+			return w.add(home, "vendor", 49, public, copyOf(w.add(far, "build", 50, private)))
 		}},
 		"the hub's copy, shared with a member": {account: member, want: dated{300, "10.0.20251103-0", 0}, boot: func(w world, s image.Image) image.Image {
 			w.Deregister(s.Ref)

@@ -137,8 +137,9 @@ func (i *Image) trace(ref image.Ref, seen map[image.Ref]sighting) (failure error
 			at = next
 			continue
 		}
-		if at.Verified { // AWS publishes copies of images that it keeps private
-			created = at.Created
+		// AWS publishes copies of images that it keeps private, and in a new region long after they were built.
+		if named := dateInName(*at); at.Verified && created.IsZero() && !named.IsZero() {
+			created = slices.MinFunc([]time.Time{named, at.Created}, time.Time.Compare)
 		}
 		if i.Built = created; created.IsZero() {
 			i.Undated = "it is a copy of " + source.String() + ", which is gone or cannot be read"

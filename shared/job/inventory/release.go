@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/client/parallel"
@@ -13,8 +14,20 @@ import (
 	"github.com/amiferry/amiferry/shared/image/release"
 )
 
+// day is a date as it stands in a name.
+const day = `20\d\d[.-]?[01]\d[.-]?[0-3]\d`
+
+var anyDay = regexp.MustCompile(day)
+
+// dateInName is the day that an image's release is named after, or zero.
+func dateInName(img image.Image) time.Time {
+	version, _ := releaseOf(img)
+	date, _ := time.Parse("20060102", strings.Join(digits.FindAllString(anyDay.FindString(version), -1), ""))
+	return date
+}
+
 // datedName splits a name that ends in a date, as Ubuntu's and Windows's do, into its series and its release.
-var datedName = regexp.MustCompile(`^(.+[-_])(v?20\d\d[.-]?[01]\d[.-]?[0-3]\d(?:[.-]?\d+)?)$`)
+var datedName = regexp.MustCompile(`^(.+[-_])(v?` + day + `(?:[.-]?\d+)?)$`)
 
 // releaseOf reads the version in an image's name. series is how the names start that can take its place, or "".
 func releaseOf(img image.Image) (version, series string) {

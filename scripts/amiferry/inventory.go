@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -41,6 +42,17 @@ func (l ageLimit) exceededBy(n inventory.Node, now time.Time) bool {
 	return l.given && n.Image.OlderThan(time.Duration(l.Duration), now)
 }
 
+// unproved says why a survey cannot show that the limit is kept, as with another account's credentials. It may be "".
+func (l ageLimit) unproved(s survey) string {
+	switch {
+	case l.given && len(s.notFound) > 0:
+		return "The limit was not checked for " + strings.Join(s.notFound, ", ") + "."
+	case l.given && len(s.Nodes) == 0:
+		return "The limit was not checked."
+	}
+	return ""
+}
+
 func (a *app) nodesCommand() *cobra.Command {
 	var where regionFlags
 	var member string
@@ -52,7 +64,7 @@ func (a *app) nodesCommand() *cobra.Command {
 each booted from. A copy is as old as its source. It only reads, and needs no config and no kubeconfig.
 With a config, it covers that config's accounts and regions.
 
-It exits 2 if a region or account could not be read, or if an image is over --max-age.`,
+It exits 2 if a region or account could not be read, or if --max-age finds an older image, or no nodes to check.`,
 		Example: `  amiferry nodes
   amiferry nodes --all-regions --max-age 90d
   amiferry nodes --region eu-west-1 --region us-east-1 -o csv`,
@@ -66,7 +78,7 @@ It exits 2 if a region or account could not be read, or if an image is over --ma
 			if err := a.printNodes(s, limit, now); err != nil {
 				return err
 			}
-			if len(s.Unread) > 0 || slices.ContainsFunc(s.Nodes, func(n inventory.Node) bool { return limit.exceededBy(n, now) }) {
+			if len(s.Unread) > 0 || limit.unproved(s) != "" || slices.ContainsFunc(s.Nodes, func(n inventory.Node) bool { return limit.exceededBy(n, now) }) {
 				return errRemains
 			}
 			return nil
@@ -125,6 +137,9 @@ func (a *app) surveyAccounts(ctx context.Context, acct account, where regionFlag
 	for _, c := range clusters {
 		if len(found[c.Name]) == 0 {
 			a.warn(fmt.Errorf("no running instance in %s is known to be of cluster %s; any that it has are listed under the name in their tags", c.Region, c.Name))
+			if c.EKSCluster == "" { // only on EKS can a cluster run with no instance
+				s.notFound = append(s.notFound, c.Name)
+			}
 		}
 	}
 	return s, nil
@@ -149,10 +164,15 @@ func (acct account) find(ctx context.Context, id string) (string, error) {
 func (s *survey) narrow(name string, configured bool) error {
 	var others []string
 	for _, nodes := range inventory.ByCluster(s.Nodes) {
-		others = append(others, nodes[0].Cluster)
+		if other := nodes[0].Cluster; other != name {
+			others = append(others, other)
+		}
 	}
 	s.Nodes = slices.DeleteFunc(s.Nodes, func(n inventory.Node) bool {
-		return n.Cluster != name && (configured || n.Tag != name && n.ShortName() != name)
+		if configured {
+			return !n.Configured
+		}
+		return n.Tag != name && n.ShortName() != name
 	})
 	if len(s.Nodes) > 0 || len(s.Unread) > 0 {
 		return nil

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"slices"
 	"strconv"
 	"strings"
@@ -61,16 +62,18 @@ func (a *app) printNodes(s survey, limit ageLimit, now time.Time) error {
 	if s.byDefault {
 		notes = append(notes, "Only "+s.where()+" was asked. --all-regions looks everywhere.")
 	}
-	closing := finding.Plain(summary(s, limit, now))
+	printNotes := func(w io.Writer) {
+		for _, line := range append(notes, summary(s, limit, now)) {
+			fmt.Fprint(w, finding.Wrap("", finding.Plain(line), a.width()))
+		}
+	}
 	if a.output == formatText {
 		a.printGroups(s.Nodes, limit, now)
-		for _, line := range append(notes, closing) {
-			fmt.Fprint(a.stdout, finding.Wrap("", finding.Plain(line), a.width()))
-		}
+		printNotes(a.stdout)
 		return nil
 	}
-	if limit.given { // the rows alone would not say why it exits 2
-		defer fmt.Fprintln(a.stderr, closing)
+	if limit.given || a.output == formatCSV { // the rows alone would not say what they leave out, or why it exits 2
+		defer printNotes(a.stderr)
 	}
 	rows := make([]nodeRow, len(s.Nodes))
 	for i, n := range s.Nodes {
@@ -168,6 +171,9 @@ func summary(s survey, limit ageLimit, now time.Time) string {
 	}
 	if limit.given && len(s.Nodes) > 0 {
 		words += fmt.Sprintf(" Over %s: %s.", limit.Duration, counted(over, "node"))
+	}
+	if why := limit.unproved(s); why != "" {
+		words += " " + why
 	}
 	if len(s.Unread) > 0 {
 		var places []string

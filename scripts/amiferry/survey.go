@@ -57,6 +57,8 @@ type survey struct {
 	places []inventory.Place
 	// byDefault says that neither a flag nor the config chose the one region.
 	byDefault bool
+	// notFound names the configured clusters that must have nodes, and of which none was found.
+	notFound []string
 }
 
 // survey reads the scopes in the flags' regions, or else their own, or else the SDK's. With none of those it reads all.

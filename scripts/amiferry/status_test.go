@@ -11,6 +11,7 @@ import (
 	"github.com/amiferry/amiferry/shared/control"
 	"github.com/amiferry/amiferry/shared/job/inventory"
 	"github.com/amiferry/amiferry/shared/sim/demo"
+	"github.com/amiferry/amiferry/shared/sim/ec2sim"
 	"github.com/amiferry/amiferry/shared/sim/nodesim"
 	"github.com/amiferry/amiferry/shared/sim/okdsim"
 	"github.com/amiferry/amiferry/shared/sim/programs"
@@ -96,4 +97,23 @@ func TestThePageFindsInEC2TheNodesOfAClusterThatDoesNotAnswer(t *testing.T) {
 	old := nodesim.Publish(l.EC2, rig.Region, "amazon-eks-node-al2023-x86_64-standard-1.34-v20260524", l.Clock.Now().AddDate(0, 0, -100))
 	nodesim.Add(l.EC2, nodesim.Group{Platform: inventory.Karpenter, Region: rig.Region, Cluster: "shop", Name: "general", Image: old, Count: 7})
 	l.run(2, "status -o html", "<td>7</td><td>100</td>", "No nodes were found for gone.", "7 <small>or more</small>")
+}
+
+func TestThePageSaysThatEC2CouldNotBeAskedForNodes(t *testing.T) {
+	l := newLaptop(t)
+	l.write("amiferry.yaml", "{region: eu-west-1, clusters: [{name: shop, kind: karpenter, eksCluster: shop}]}")
+	l.EC2.Fail("DescribeInstances", "", -1, ec2sim.ErrDenied)
+	l.run(2, "status -o html", "region/eu-west-1", "Some nodes are missing from the chart")
+}
+
+func TestThePageOfABrokenClusterDoesNotSayThatAllIsWell(t *testing.T) {
+	newEstate(t, "").run(2, "status -o html", "planned, and not yet made</h1>", "machineset/worker")
+}
+
+func TestThePageDatesTheNodeGroupsBesideKarpenter(t *testing.T) {
+	l := newPinnedLaptop(t)
+	l.write("amiferry.yaml", "clusters: [{name: shop, kind: karpenter, region: eu-west-1, eksCluster: shop}]")
+	old := nodesim.Publish(l.EC2, rig.Region, "amazon-eks-node-al2023-x86_64-standard-1.34-v20250728", l.Clock.Now().AddDate(0, 0, -400))
+	nodesim.Add(l.EC2, nodesim.Group{Platform: inventory.NodeGroup, Region: rig.Region, Cluster: "shop", Name: "system", Image: old, Count: 3})
+	l.run(0, "status -o html"+l.own, "<td>3</td><td>400</td>", "<dt>Worker nodes</dt><dd>5</dd>")
 }

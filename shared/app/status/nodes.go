@@ -11,6 +11,7 @@ import (
 	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/cluster/eksami"
 	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/config/kind"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image/release"
 	"github.com/amiferry/amiferry/shared/job/inventory"
@@ -57,12 +58,17 @@ func (r Reader) lookUp(ctx context.Context, clusters []config.Cluster, outcomes 
 		return found
 	}) {
 		if images[places[i]] = found.images; found.err != nil {
-			f := finding.FromError("region/"+places[i].region, found.err)
-			f.Account, f.State, f.Message = places[i].account, finding.Warning, "The release or age of some nodes is not known. "+f.Message
-			unread = append(unread, f)
+			unread = append(unread, places[i].warning("The release or age of some nodes is not known.", found.err))
 		}
 	}
 	return images, unread
+}
+
+// warning says what a failed look at the place has cost.
+func (at place) warning(cost string, err error) finding.Finding {
+	f := finding.FromError("region/"+at.region, err)
+	f.Account, f.State, f.Message = at.account, finding.Warning, cost+" "+f.Message
+	return f
 }
 
 // nameReleases fills in the release of the workers whose image is one that no object names any more.
@@ -82,13 +88,9 @@ func nameReleases(workers []cluster.Workers, images func(cluster.Workers) *inven
 // countNodes completes each outcome's Workers in place, and dates them if that is wanted.
 func (r Reader) countNodes(ctx context.Context, clusters []config.Cluster, outcomes []cluster.Outcome) (ages Ages, unread []finding.Finding) {
 	images, unread := r.lookUp(ctx, clusters, outcomes)
-	var unvisited []config.Cluster
 	for i, out := range outcomes {
 		imageOf := func(w cluster.Workers) *inventory.Image {
 			return images[place{clusters[i].Account, w.Image.Region}][w.Image.ID]
-		}
-		if out.Workers == nil {
-			unvisited = append(unvisited, clusters[i])
 		}
 		nameReleases(out.Workers, imageOf)
 		for _, w := range out.Workers {
@@ -102,17 +104,36 @@ func (r Reader) countNodes(ctx context.Context, clusters []config.Cluster, outco
 	if !r.Ages {
 		return Ages{}, unread
 	}
-	// EC2 knows the nodes of a platform that amiferry only watches, and of a cluster that did not answer.
-	found := r.Fleet.Nodes(ctx, unvisited).Configured()
-	for _, c := range unvisited {
-		if len(found[c.Name]) == 0 {
+	unread = append(unread, r.addFromEC2(ctx, &ages, clusters, outcomes)...)
+	return ages, unread
+}
+
+// addFromEC2 adds the workers that no visit counts: those of a platform that amiferry only
+// watches, of a cluster that did not answer, and of the node groups beside Karpenter.
+func (r Reader) addFromEC2(ctx context.Context, ages *Ages, clusters []config.Cluster, outcomes []cluster.Outcome) (unread []finding.Finding) {
+	var asked []config.Cluster
+	visited := map[string]bool{}
+	for i, c := range clusters {
+		if visited[c.Name] = outcomes[i].Workers != nil; !visited[c.Name] || c.EKSCluster != "" {
+			asked = append(asked, c)
+		}
+	}
+	listed := r.Fleet.Nodes(ctx, asked)
+	for _, u := range listed.Unread {
+		unread = append(unread, place{u.Member, u.Region}.warning("Some nodes are missing from the chart, or have no age.", u.Err))
+	}
+	found := listed.Configured()
+	for _, c := range asked {
+		if len(found[c.Name]) == 0 && !visited[c.Name] {
 			ages.Uncounted = append(ages.Uncounted, cmp.Or(c.Name, "kubectl's cluster"))
 		}
 		for _, group := range inventory.ByGroup(found[c.Name]) {
-			if n := group[0]; n.Role == inventory.Worker {
+			n := group[0]
+			missed := !visited[c.Name] || n.Platform == inventory.SelfManaged || n.Platform == inventory.NodeGroup && !kind.Of(c.Kind).NodeGroups
+			if missed && n.Role == inventory.Worker {
 				ages.Images = append(ages.Images, Aged{Cluster: c.Name, Image: n.Image.ID, Release: n.Image.Release, Built: n.Image.Built, Nodes: len(group)})
 			}
 		}
 	}
-	return ages, unread
+	return unread
 }

@@ -29,9 +29,9 @@ var (
 type view struct {
 	status.Status
 	Style template.CSS
-	// Causes is what needs a person. Attention and Warnings count its findings that are not silenced.
-	Causes              []cause
-	Attention, Warnings int
+	// Causes is what is unsettled. The numbers count its findings that are not silenced.
+	Causes                               []cause
+	Attention, Warnings, Unread, Planned int
 	// ControlsUnread and HistoryUnread say that an empty list proves nothing.
 	ControlsUnread, HistoryUnread bool
 	Lines                         []line
@@ -82,11 +82,21 @@ func Write(w io.Writer, s status.Status) error {
 			v.Attention++
 		case f.State == finding.Warning:
 			v.Warnings++
+		case f.State == finding.Planned:
+			v.Planned++
+		case unsettled(f):
+			v.Unread++
 		}
 		v.ControlsUnread = v.ControlsUnread || f.Object == status.ControlsObject
 		v.HistoryUnread = v.HistoryUnread || f.Reason == finding.HistoryIncomplete
 	}
 	return t.Execute(w, v)
+}
+
+// unsettled is true of a planned finding too, since that is how status shows a broken
+// cluster that nothing has repaired, and of a failed look, which may hide anything.
+func unsettled(f finding.Finding) bool {
+	return slices.Contains([]finding.State{finding.Attention, finding.Warning, finding.Planned}, f.State) || f.State == finding.Waiting && f.Reason.FailedLook()
 }
 
 func causes(findings []finding.Finding) (list []cause) {
@@ -97,7 +107,7 @@ func causes(findings []finding.Finding) (list []cause) {
 	}
 	byKey := map[key][]finding.Finding{}
 	for _, f := range findings {
-		if k := (key{f.State, f.Reason, f.Silenced}); f.State == finding.Attention || f.State == finding.Warning {
+		if k := (key{f.State, f.Reason, f.Silenced}); unsettled(f) {
 			byKey[k] = append(byKey[k], f.Plain())
 		}
 	}

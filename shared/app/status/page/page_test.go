@@ -59,6 +59,8 @@ func TestTheHeadline(t *testing.T) {
 	for want, findings := range map[string][]finding.Finding{
 		"<h1>Nothing needs a person</h1>":                                {{State: finding.Waiting}},
 		"<h1>1 finding needs a person<span>, with 1 warning</span></h1>": {broken, silenced, {State: finding.Warning}},
+		"<h1>Not everything could be read</h1>":                          {{State: finding.Waiting, Reason: finding.AWSUnavailable}},
+		"<h1>1 change is planned, and not yet made</h1>":                 {{State: finding.Planned}},
 		"<h1>All that needs a person is silenced</h1>":                   {silenced},
 	} {
 		var html strings.Builder

@@ -44,13 +44,16 @@ func (f *failOn) Set(list string) error {
 	return nil
 }
 
+// unexamined are the reasons, besides failed looks, for which a command has judged nothing.
+var unexamined = []finding.Reason{finding.NotDone, finding.ClusterUnrecognized, finding.WrongAccount, finding.NothingChecked}
+
 // note takes findings that the command reports. One that shows the command could
 // not look, or did not start, fails whatever the list says: status 0 would tell a
 // monitor that an unreachable cluster has no fault.
 func (f *failOn) note(findings []finding.Finding) {
 	for _, one := range findings {
 		alone := []finding.Finding{one}
-		notDone := finding.Blinded(alone) || one.Reason == finding.NotDone || one.Reason == finding.ClusterUnrecognized
+		notDone := finding.Blinded(alone) || slices.Contains(unexamined, one.Reason)
 		f.failed = f.failed || slices.Contains(f.states, one.State) || notDone && outcome(alone) != nil
 	}
 }

@@ -16,6 +16,12 @@ func unreachable(w *exitWorld) {
 	w.prod.API.Before = func(kubesim.Request) error { return apierrors.NewServiceUnavailable("down") }
 }
 
+func anotherAccount(w *exitWorld) { w.account = "444455556666" }
+
+func noImage(w *exitWorld) {
+	w.stdin = "{apiVersion: kops.k8s.io/v1alpha2, kind: InstanceGroup, metadata: {name: a}, spec: {machineType: m5.large}}"
+}
+
 func aSkippedDocument(w *exitWorld) {
 	w.stdin = "{apiVersion: v1, kind: Service}\n---\n{apiVersion: kops.k8s.io/v1alpha2, kind: InstanceGroup, metadata: {name: a}, spec: {machineType: m5.large, image: " + w.source + "}}"
 }
@@ -39,6 +45,8 @@ func TestFailOnChoosesTheStatesThatExit2(t *testing.T) {
 		{"copy --no-wait", "started", given{anImage}, map[string]int{"": 0, "attention": 0, "waiting": 2}},
 
 		{"plan --cluster prod", "unreachable", given{unreachable}, map[string]int{"": 2, "planned": 2, "warning": 2}},
+		{"plan --cluster prod", "another account", given{anotherAccount}, map[string]int{"planned": 2}},
+		{"check -f - --region us-east-1", "nothing to check", given{noImage}, map[string]int{"waiting": 2}},
 		{apply, "paused", given{after(apply), paused}, map[string]int{"planned": 2}},
 		{apply, "interrupted", given{stoppedWaiting}, map[string]int{"warning": 2}},
 		{"apply --cluster staging --kubeconfig prod.kc", "another cluster", nil, map[string]int{"warning": 2}},

@@ -45,7 +45,8 @@ clusters:
 func (e *estate) wantStages(exit int, staging, prod string) {
 	e.t.Helper()
 	e.t.Setenv("XDG_STATE_HOME", e.t.TempDir())
-	if out := e.run(exit, "status"); !regexp.MustCompile(`(?m)^` + nextRelease + ` +x86_64 +` + staging + ` +` + prod + `$`).MatchString(out) {
+	const nodes = `(, \d+ of \d+)?`
+	if out := e.run(exit, "status"); !regexp.MustCompile(`(?m)^` + nextRelease + ` +x86_64 +` + staging + nodes + ` +` + prod + nodes + `$`).MatchString(out) {
 		e.t.Errorf("want %s and %s in:\n%s", staging, prod, out)
 	}
 }

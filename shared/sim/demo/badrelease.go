@@ -34,7 +34,7 @@ func (d *demo) badRelease(ctx context.Context) error {
 		return err
 	}
 	d.rig.TakeMessages()
-	d.heading("The cluster may not use the new copy's key")
+	d.heading("The cluster has no right to use the new copy's KMS key")
 	return errors.Join(d.rig.Launch(ctx, d.cluster), d.showMachines(ctx))
 }
 

@@ -87,7 +87,7 @@ func (d *demo) plan(ctx context.Context) error {
 }
 
 func (d *demo) failedLaunch(ctx context.Context) error {
-	d.heading("The failed DescribeImages call reaches triage, and reconcile starts a copy")
+	d.heading("The failed DescribeImages call reaches amiferry, which starts a copy")
 	if err := d.deliver(ctx); err != nil {
 		return err
 	}
@@ -104,7 +104,7 @@ func (d *demo) failedLaunch(ctx context.Context) error {
 
 func (d *demo) copyReady(ctx context.Context) error {
 	d.rig.Clock.Advance(d.rig.EC2.CopyTime)
-	d.heading("EC2 says that the copy is available, and reconcile patches the MachineSets")
+	d.heading("EC2 says that the copy is available, and amiferry patches the MachineSets")
 	if err := d.deliver(ctx); err != nil {
 		return err
 	}

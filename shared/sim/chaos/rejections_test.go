@@ -149,6 +149,6 @@ func TestSabotageOfRejectionsIsCaught(t *testing.T) {
 	})
 	catchSabotage(t, forgetting("karpenter", karpenterFaults), map[string]plot{
 		"a rollback of a pin is forgotten": {rewriteReplies(`amiferry/rolled-back`, `other`), givenUpKept, 14},
-		"a failure of a pin is forgotten":  {rewriteReplies(`amiferry/failed`, `other`), failedKept, 52},
+		"a failure of a pin is forgotten":  {rewriteReplies(`amiferry/failed`, `other`), failedKept, 119},
 	})
 }

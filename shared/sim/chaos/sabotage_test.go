@@ -130,7 +130,7 @@ var (
 func TestSabotageIsCaught(t *testing.T) {
 	t.Parallel()
 	catchSabotage(t, troubledFaults, map[string]plot{
-		"each run has its own order":    {ownOrder, sameChoice, 197},
+		"each run has its own order":    {ownOrder, sameChoice, 401},
 		"no resourceVersion in a patch": {stripRequest("PATCH machinesets", `"resourceVersion":"\d+",`), overrideKept, 26},
 		"soak is ignored":               {ignoring(func(l *config.Lifecycle) { l.Soak = 0 }), soakKept, 8},
 		"the mode is ignored":           {alwaysFollowing, modeKept, 10},

@@ -202,7 +202,7 @@ func TestInitDiscover(t *testing.T) {
 		got = append(got, strings.Join([]string{c.Name, string(c.Kind), c.Region, string(c.Mode), c.EKSCluster + c.KubeconfigSecret}, " "))
 	}
 	rigtest.Equal(t, "entries", got, []string{
-		"ci.k8s.local kops eu-west-1 report ", "prod okd eu-west-1 report amiferry/prod", "shop-eu-west-1 karpenter eu-west-1 report shop",
+		"ci.k8s.local kops eu-west-1 report ", "prod okd eu-west-1 report amiferry/prod", "shop-eu-west-1 eks eu-west-1 report shop",
 		"dev-bbbbb okd us-east-2 report amiferry/dev-bbbbb", "dev-ccccc okd us-east-2 report amiferry/dev-ccccc", "shop-us-east-2 karpenter us-east-2 report shop",
 	})
 	text, err := os.ReadFile(config.DefaultPath)

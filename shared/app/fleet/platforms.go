@@ -24,7 +24,7 @@ import (
 // platforms is the one list. The first serves a cluster whose kind cannot be told.
 func platforms(j jobs.Set, web *http.Client) []cluster.Platform {
 	classes := karpenter.Platform{Account: j.Account, Mirrors: j.Mirrors, Ledger: j.Ledger, Clock: j.Clock}
-	groups := nodegroup.Groups{Account: j.Account, Ledger: j.Ledger, Clock: j.Clock, Denials: j.Mirrors.Denials, Mirrors: j.Config.Mirrors}
+	groups := nodegroup.Groups{Account: j.Account, Ledger: j.Ledger, Clock: j.Clock, Mirrors: j.Mirrors}
 	return []cluster.Platform{
 		okd.Platform{Account: j.Account, Copies: j.Copies, Checker: j.Checker, Ledger: j.Ledger, Clock: j.Clock},
 		eksa.Platform{Web: web, Clock: j.Clock},

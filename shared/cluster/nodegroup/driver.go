@@ -15,10 +15,10 @@ import (
 	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/cluster/converge"
 	"github.com/amiferry/amiferry/shared/cluster/eksami"
+	"github.com/amiferry/amiferry/shared/cluster/mirrorami"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
-	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
-	"github.com/amiferry/amiferry/shared/job/deny"
+	"github.com/amiferry/amiferry/shared/job/mirror"
 )
 
 // Prefix starts a group's name in findings and in commands, since a class often has the same name.
@@ -31,9 +31,8 @@ type Groups struct {
 	Account cloud.Account
 	Ledger  ledger.Store
 	Clock   clock.Clock
-	// Denials and Mirrors name the release of a CUSTOM group's image.
-	Denials *deny.Finder
-	Mirrors []config.Mirror
+	// Mirrors says which release a CUSTOM group's image is, and which come after it.
+	Mirrors mirror.Service
 }
 
 // run is the driver of one run on one cluster.
@@ -59,6 +58,7 @@ type step struct {
 func (p Groups) Command(ctx context.Context, req cluster.Request, cmd rollout.Command) (cluster.Outcome, error) {
 	r := &run{Groups: p, req: req, api: p.Account.NodeGroups(req.Settings.Region, req.Settings.EKSCluster)}
 	r.s = snapshot{settings: req.Settings, gates: req.Gates, scope: req.Scope(cmd), sources: map[sourceKey]*eksami.Catalog{}, versions: map[string]string{}}
+	r.s.mirrored = mirrorami.NewCatalog(req.Settings.Region)
 	result, err := converge.Run(ctx, req.Loop(converge.Loop{
 		Clock: p.Clock, Codec: codec, Command: cmd, DryRun: req.DryRun,
 		Edit:        func(object, release string) string { return editFor(path.Base(object), release) },

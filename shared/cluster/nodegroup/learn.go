@@ -34,13 +34,13 @@ func (s *snapshot) learn() {
 		}
 	}
 	for _, g := range s.groups {
-		if g.alias() == "" || g.updating() || g.live.Status == cloud.GroupCreating {
+		if g.release().Version == "" || g.updating() || g.live.Status == cloud.GroupCreating {
 			continue
 		}
 		if g.Release != g.live.Release || g.Kubernetes != g.live.Kubernetes {
 			s.arrive(g, named[g.kind.Family])
 		}
-		if r := g.kind.Release(g.alias()); s.works(g) && !slices.Contains(s.Joined, r) {
+		if r := g.release(); s.works(g) && !slices.Contains(s.Joined, r) {
 			s.Joined = append(s.Joined, r)
 		}
 	}
@@ -51,7 +51,7 @@ func (s *snapshot) learn() {
 // works reports whether a group shows that its release gives nodes. EKS waits for Ready nodes when
 // it makes or updates a group, but not when one grows, so a group that was empty then shows nothing.
 func (s *snapshot) works(g *group) bool {
-	return g.Release == g.live.Release && !g.Empty && len(g.live.Issues) == 0 && g.instances[s.image(g, g.alias()).ID] > 0 &&
+	return g.Release == g.live.Release && !g.Empty && len(g.live.Issues) == 0 && g.instances[s.launches(g)] > 0 &&
 		(g.live.Status == cloud.GroupActive || g.live.Status == cloud.GroupUpdating)
 }
 

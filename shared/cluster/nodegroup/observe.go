@@ -11,8 +11,6 @@ import (
 	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/client/parallel"
 	"github.com/amiferry/amiferry/shared/cluster/eksami"
-	"github.com/amiferry/amiferry/shared/config"
-	"github.com/amiferry/amiferry/shared/image"
 )
 
 const parallelReads = 8
@@ -149,15 +147,7 @@ func (r *run) readImages(ctx context.Context) error {
 	region := r.s.settings.Region
 	return parallel.Do(
 		func() error { return r.lookUp(ctx, lookups) },
-		func() error {
-			images, err := r.Account.ImagesByID(ctx, region, custom...)
-			for _, g := range r.s.groups {
-				if g.custom = images[g.live.Release]; g.custom.ID != "" {
-					g.origin = r.Denials.SourceOf(g.custom, r.Mirrors)
-				}
-			}
-			return err
-		},
+		func() error { return r.readCustom(ctx, custom) },
 		func() error {
 			return r.Account.EachRunning(ctx, region, cloud.Filter{Name: "tag:eks:cluster-name", Values: []string{r.s.settings.EKSCluster}}, func(i cloud.Running) {
 				if g := byScalingGroup[i.Tags["aws:autoscaling:groupName"]]; g != nil {
@@ -203,19 +193,4 @@ func (r *run) lookUp(ctx context.Context, lookups []lookup) error {
 		s.versions[name] = values[name]
 	}
 	return err
-}
-
-// CustomImages gives the group that names each image of a person's own.
-func (p Groups) CustomImages(ctx context.Context, c config.Cluster) (map[string]string, error) {
-	api, named := p.Account.NodeGroups(c.Region, c.EKSCluster), map[string]string{}
-	names, err := api.Names(ctx)
-	for _, name := range names {
-		live, err := api.Describe(ctx, name)
-		if err != nil && !cloud.IsGone(err) {
-			return nil, err
-		} else if image.IsID(live.Release) {
-			named[live.Release] = Prefix + name
-		}
-	}
-	return named, err
 }

@@ -59,6 +59,8 @@ func makePlan(s snapshot) plan {
 		default:
 			if p.judge(g); g.alias() != "" {
 				followed = append(followed, g)
+			} else {
+				p.proposeMirrored(g)
 			}
 		}
 	}

@@ -29,8 +29,13 @@ func (p *planner) advance(groups []*group) {
 		in.Canary = in.Proposes(g.object()) == 0
 		decisions[i] = rollout.Decide(in, p.group(g))
 		// With MINIMAL, a bad image would cost the group its nodes before EKS noticed.
-		if o := decisions[i].Nearest; o.Hold.Stage == rollout.Canary && len(g.instances) > 0 && g.live.Desired > 0 && !g.live.Minimal {
-			canaries[o.Releases[0]] = cmp.Or(canaries[o.Releases[0]], g)
+		if !in.Canary || len(g.instances) == 0 || g.live.Desired == 0 || g.live.Minimal {
+			continue
+		}
+		for _, o := range decisions[i].Held {
+			if o.Hold.AtGate() { // it goes first even if it must finish a bake before that
+				canaries[o.Releases[0]] = cmp.Or(canaries[o.Releases[0]], g)
+			}
 		}
 	}
 	for i, g := range groups {

@@ -11,6 +11,7 @@ import (
 	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/cluster/eksami"
+	"github.com/amiferry/amiferry/shared/cluster/mirrorami"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/control"
@@ -32,6 +33,7 @@ type snapshot struct {
 	sources   map[sourceKey]*eksami.Catalog
 	// versions holds, by parameter, each releaseVersion that was looked up.
 	versions map[string]string
+	mirrored mirrorami.Catalog
 }
 
 // sourceKey names a series of images. A group may be on an earlier version of Kubernetes than its cluster.
@@ -52,6 +54,9 @@ type group struct {
 	// custom is a CUSTOM group's image, if it exists, and origin the release that it holds.
 	custom image.Image
 	origin deny.Source
+	// pin has the mirror that it belongs to, if any, and pinErr says why it follows none.
+	pin    mirrorami.Pin
+	pinErr error
 }
 
 // reading is an update, and the scaling activity that shows a lack of capacity or quota during it.
@@ -75,6 +80,14 @@ func (g *group) heading() string {
 
 // alias is the release that it has, or "" if amiferry does not follow its kind of image.
 func (g *group) alias() eksami.Alias { return g.kind.Alias(g.live.Release) }
+
+// release is the one that it has, as clusters compare it. It has no Version if the group follows no source.
+func (g *group) release() rollout.Release {
+	if g.pin.Line != nil {
+		return g.pin.Line.Build(g.pin.Oldest).On(g.pin.Archs[0])
+	}
+	return g.kind.Release(g.alias())
+}
 
 // token is the same for every try at one update, and differs once that has shown up.
 func (g *group) token() string { return "amiferry-" + digest(g.live.ARN, g.Last.ID, g.Intent.Release) }
@@ -119,6 +132,14 @@ func (s *snapshot) recommended(g *group) eksami.Recommendations {
 // image has no ID if the release has none for the group, or has not been looked up.
 func (s *snapshot) image(g *group, a eksami.Alias) image.Image {
 	return s.catalog(g).Images[a][g.kind.Variant]
+}
+
+// launches is the id of the image that a group's new instances get, or "".
+func (s *snapshot) launches(g *group) string {
+	if g.alias() == "" {
+		return g.custom.ID
+	}
+	return s.image(g, g.alias()).ID
 }
 
 func (s *snapshot) policy(g *group) eksami.Policy {
@@ -175,8 +196,8 @@ func (s *snapshot) workers() []cluster.Workers {
 	for _, g := range s.groups {
 		for id, n := range g.instances {
 			w := cluster.Workers{Image: image.Ref{Region: s.settings.Region, ID: id}}
-			if g.alias() != "" && s.image(g, g.alias()).ID == id {
-				w.Release, w.Ready = g.kind.Release(g.alias()), s.works(g)
+			if g.release().Version != "" && s.launches(g) == id {
+				w.Release, w.Ready = g.release(), s.works(g)
 			}
 			counts[w] += n
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/sim/ec2sim"
+	"github.com/amiferry/amiferry/shared/sim/groupsim"
 )
 
 // wire carries HTTP requests through the gate to a simulator.
@@ -43,6 +44,9 @@ func (t wire) RoundTrip(req *http.Request) (*http.Response, error) {
 			c.account = field(c.body, "iam%3A%3A", "%3A")
 		}
 		c.writes = len(ec2sim.Calls{{Action: c.action}}.Writes()) > 0
+		if eks := groupsim.Parse(req); eks.Cluster != "" {
+			c.action, c.object, c.writes = eks.Action, req.URL.RequestURI(), eks.Action == groupsim.UpdateVersion
+		}
 	case kubeService:
 		parts := strings.Split(req.URL.Path, "/")
 		if last := len(parts) - 1; c.action == http.MethodGet && req.URL.Query().Has("limit") {

@@ -1,0 +1,213 @@
+package chaos
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/amiferry/amiferry/shared/cluster/rollout"
+	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/image"
+	"github.com/amiferry/amiferry/shared/sim/ec2sim"
+	"github.com/amiferry/amiferry/shared/sim/groupsim"
+	"github.com/amiferry/amiferry/shared/sim/karpentersim"
+)
+
+const (
+	oneAtATime    invariant = "one node group of a cluster is updated at a time"
+	smallestFirst invariant = "the smallest node group that has nodes tries a release first"
+	oneFailure    invariant = "a release whose nodes never join costs one update"
+	plainUpdate   invariant = "an update names its version of Kubernetes and its release, has a token, and is not forced"
+	bakedFirst    invariant = "production's node groups wait for their bake"
+)
+
+// managed is a world of EKS clusters with managed node groups. Their values are release versions.
+type managed struct {
+	*world
+	eks *groupsim.Sim
+	// editions has each release in order. tried counts the updates to each, in all clusters.
+	editions []boot
+	tried    map[string]int
+}
+
+// groupAdapter reports on a cluster of groupsim.
+type groupAdapter struct {
+	*managed
+	c *groupsim.Cluster
+}
+
+// nodeGroupDay is the story of good and bad releases that go from staging to production, while calls fail and runs die.
+func nodeGroupDay(w *world) {
+	m := &managed{world: w, eks: groupsim.New(&karpentersim.AWS{EC2: w.ec2, Region: home}), tried: map[string]int{}}
+	w.ec2.Beside = m.eks.Answer
+	m.eks.Around = func(_ groupsim.Call, run func() error) error { return w.aroundEC2(ec2sim.Call{}, run) }
+	// The shared rules take canary to mean a spare node, which a node group never has.
+	w.configure(fmt.Sprintf(`region: %s
+clusters:
+- {name: staging, kind: eks, eksCluster: staging, mode: follow, canary: false}
+- {name: shop, kind: eks, eksCluster: shop, mode: follow, canary: false, after: [staging], bake: %s}
+`, home, pick(&w.engine, "12m", "25m")))
+	m.release(false)
+	for _, settings := range w.config.Clusters {
+		m.install(settings)
+	}
+	w.weather = w.drawWeather()
+	w.weather.meddle = 0
+	length := w.between(8*sweepInterval, 16*sweepInterval)
+	for at := w.between(0, time.Minute); at < length; at += sweepInterval {
+		w.after(at, w.sweep)
+	}
+	w.after(w.between(0, sweepInterval), func() { m.release(w.chance(0.4)) })
+	if w.chance(0.5) {
+		w.after(w.between(sweepInterval, length), func() { m.release(w.chance(0.3)) })
+	}
+	if w.runFor(length); len(w.violations) > 0 {
+		return
+	}
+	w.endFaults()
+	w.sweepFor(2 * sweepInterval)
+	for still := 0; still < 7; still++ { // which outlasts a bake, and an update that fails
+		before := w.count["eks advance"]
+		if w.sweepFor(sweepInterval); w.count["eks advance"] > before {
+			still = -3
+		}
+	}
+	w.checkSites()
+	w.checkQuiet()
+}
+
+func (m *managed) release(dud bool) {
+	serial := len(m.editions)
+	r := release{"al2023", fmt.Sprintf("v202608%02d", 1+serial), serial, image.X86}
+	m.tell("AWS releases %s; its nodes never join: %t", r, dud)
+	m.eks.Release(r.String())
+	m.editions = append(m.editions, boot{release: r, value: groupsim.ReleaseVersion(r.String(), "1.34"), since: time.Now(), launches: true, dud: dud})
+}
+
+func (m *managed) install(settings config.Cluster) {
+	a := groupAdapter{managed: m}
+	a.c = m.eks.Add(groupsim.Cluster{Name: settings.Name, Fate: func(_, value string) groupsim.Fate {
+		return map[bool]groupsim.Fate{true: groupsim.NeverJoins}[a.edition(value).dud]
+	}})
+	m.newAPI(settings.Name)
+	s := m.addSite(settings, site{adapter: a, replaces: true, writesAWS: true})
+	for i, nodes := range m.rng.Perm(3) {
+		o := &object{name: fmt.Sprint(settings.Name, "-", i), adopted: true}
+		a.c.Add(groupsim.Group{Name: o.name, Release: m.editions[0].value, Nodes: nodes})
+		s.add(o, "nodegroup")
+		m.command(settings.Name, o.ref, rollout.Adopt)
+		m.drain()
+	}
+}
+
+func (m *managed) edition(value string) boot {
+	return m.editions[slices.IndexFunc(m.editions, func(b boot) bool { return b.value == value })]
+}
+
+func (a groupAdapter) watch(call *call) (check func()) {
+	rest, own := strings.CutPrefix(call.object, "/clusters/"+a.c.Name+"/node-groups/")
+	if !own || call.action != groupsim.UpdateVersion {
+		return nil
+	}
+	name := strings.TrimSuffix(rest, "/update-version")
+	before, judge := len(a.c.Group(name).Updates), a.watchWrite(call, a.objectOf(finding.Finding{Cluster: a.c.Name, Object: "nodegroup/" + name}), true)
+	return func() {
+		if judge(); len(a.c.Group(name).Updates) == before {
+			a.count["token repeated"]++
+			return
+		}
+		a.checkUpdate(call.by, a.c.Group(name))
+	}
+}
+
+func (a groupAdapter) checkUpdate(by *invocation, g groupsim.Group) {
+	u := g.Updates[len(g.Updates)-1]
+	to, what := a.edition(u.Release), fmt.Sprintf("%s updates %s to %s", by, g.Name, u.Release)
+	if u.Asked.Version != g.Version || u.Asked.Release == "" || u.Asked.Token == "" || u.Asked.Force {
+		a.violate(plainUpdate, "%s with %+v", what, u.Asked)
+	}
+	for _, name := range a.c.Names() {
+		if other := a.c.Group(name); name != g.Name && other.Heading() != other.Release {
+			a.violate(oneAtATime, "%s, during the update of %s", what, name)
+		}
+	}
+	if !a.history(to.release).booted && g.Nodes != 1 {
+		a.violate(smallestFirst, "%s, and it has %d nodes", what, g.Nodes)
+	}
+	if a.tried[u.Release]++; to.dud && a.tried[u.Release] > 1 {
+		a.violate(oneFailure, "%s", what)
+	} else if to.dud {
+		a.count["tried a dud"]++
+	}
+	if bake := time.Duration(a.settings(a.c.Name).Bake); bake > 0 {
+		a.count["baked in staging"]++
+		if from := a.site("staging").history(to.release).workedFrom; from.IsZero() || time.Since(from) < bake {
+			a.violate(bakedFirst, "%s, which has run in staging since %s", what, from)
+		}
+	}
+}
+
+func (a groupAdapter) names(o *object) string { return a.c.Group(o.name).Heading() }
+
+func (a groupAdapter) wanted(*object) release { return a.editions[len(a.editions)-1].release }
+
+func (a groupAdapter) about(value string) boot {
+	b := a.edition(value)
+	if a.history(b.release).booted {
+		b.nodes = 1
+	}
+	return b
+}
+
+func (a groupAdapter) history(r release) history {
+	b := a.editions[r.serial]
+	h := history{values: []string{b.value}, everBad: b.dud, booted: r.serial == 0}
+	for _, name := range a.c.Names() {
+		g := a.c.Group(name)
+		h.works = h.works || g.Nodes > 0 && g.Release == b.value
+		for _, u := range g.Updates {
+			if ready := u.Started.Add(a.eks.UpdateTime); u.Release == b.value && u.Status == "Successful" && g.Nodes > 0 && (!h.booted || ready.Before(h.workedFrom)) {
+				h.booted, h.workedFrom = true, ready
+			}
+		}
+	}
+	h.showsNode = h.works
+	return h
+}
+
+// The story has no deny, no rollback and no spare node, and every release is whole.
+func (groupAdapter) denial(config.Lifecycle, release) denial     { return allowed }
+func (groupAdapter) flaw(*invocation, *object, string) string    { return "" }
+func (groupAdapter) nodeKnown(*invocation, *object, string) bool { return true }
+func (groupAdapter) lives(canary) bool                           { return false }
+func (groupAdapter) failuresIn(*invocation) []string             { return nil }
+func (groupAdapter) busy(time.Time) bool                         { return false }
+
+// checkSettled holds that a group has the newest release if that is good, and that a person has heard of it if not.
+func (a groupAdapter) checkSettled(o *object) (follows bool) {
+	newest, g := a.editions[len(a.editions)-1], a.c.Group(o.name)
+	switch {
+	case !newest.dud && g.Release != newest.value:
+		a.violate(converges, "%s is on %s, and nothing holds %s", o.name, g.Release, newest.value)
+	case newest.dud && a.c.Name == "staging" && g.Nodes == 1 && !a.believes(o.ref, finding.Attention, finding.UpdateFailed):
+		a.violate(converges, "no one was told that the update of %s failed", o.name)
+	}
+	return false
+}
+
+func TestSeedsOfNodeGroups(t *testing.T) {
+	runSeeds(t, 10, nodeGroupDay, []string{"eks advance", "tried a dud", "baked in staging"})
+}
+
+func TestSabotageOfNodeGroupsIsCaught(t *testing.T) {
+	t.Parallel()
+	catchSabotage(t, nodeGroupDay, map[string]plot{
+		"no version is sent":      {stripRequest(groupsim.UpdateVersion, `,"version":"1.34"|"version":"1.34",`), plainUpdate, 1},
+		"sizes are misread":       {rewriteReplies(`"desiredSize":1`, `"desiredSize":9`), smallestFirst, 1},
+		"the image gets no blame": {rewriteReplies(`NodeCreationFailure`, `Unknown`), oneFailure, 1},
+		"the bake is ignored":     {regating(func(c *config.Cluster) { c.Bake = 0 }), bakedFirst, 1},
+	})
+}

@@ -5,7 +5,6 @@ package ekscluster
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"strings"
 
@@ -167,6 +166,6 @@ func (p Platform) Usage(ctx context.Context, req cluster.Request) (u prune.Usage
 	}
 	defer req.Client.Close()
 	classes, err := p.Karpenter.Usage(ctx, req)
-	maps.Copy(u.Named, classes.Named)
-	return u, err
+	classes.Named = union(classes.Named, u.Named)
+	return classes, err
 }

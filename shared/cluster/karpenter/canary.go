@@ -46,6 +46,14 @@ func (c Canary) claim() *NodeClaim {
 	return c.Claim
 }
 
+// image is the one that it has launched, or "".
+func (c Canary) image() string {
+	if c.Claim == nil {
+		return c.Instance.ImageID
+	}
+	return c.Claim.Status.ImageID
+}
+
 // subject is what a canary proves: a verdictKey, "#", and the shape of a class. A copy of one class
 // is a copy of any other with the same shape, so those share their canaries.
 type subject string
@@ -141,15 +149,14 @@ func (m machine) requirements() []requirement {
 		requirement{labelCapacity, "In", []string{"on-demand"}},
 		requirement{labelArch, "In", []string{strings.Replace(string(m.arch), "x86_64", "amd64", 1)}})
 	gpus, accelerators := labelGPU+"count", labelAccelerator+"count"
-	switch {
-	case m.flavor == eksami.Nvidia:
+	switch m.flavor {
+	case eksami.Nvidia:
 		return append(list, requirement{Key: gpus, Operator: "Exists"})
-	case m.flavor == eksami.Neuron:
+	case eksami.Neuron:
 		return append(list, requirement{Key: accelerators, Operator: "Exists"})
-	case m.seen:
+	default:
 		return append(list, requirement{Key: gpus, Operator: "DoesNotExist"}, requirement{Key: accelerators, Operator: "DoesNotExist"})
 	}
-	return list
 }
 
 // canaryClaim has no pool's label, with which it would drift at once. It asks for memory, or Karpenter would take

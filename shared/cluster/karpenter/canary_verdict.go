@@ -46,7 +46,7 @@ func (p *planner) learnProved() {
 		}
 	}
 	for _, c := range p.Classes {
-		for _, key := range slices.Concat(c.Marks.Joined, c.booted()) {
+		for _, key := range c.booted() { // its marks do not say with which spec, or on which version of Kubernetes
 			p.proved[newSubject(parseKey(key), c.Shape)] = true
 		}
 	}
@@ -72,7 +72,7 @@ func (p *planner) withCanaries(c Class, o rollout.Offer) rollout.Offer {
 // recordCanary reports whether a live canary has a verdict that is still to be stored, and plans that.
 func (p *planner) recordCanary(c Canary) bool {
 	key, shape := c.Subject.parts()
-	if slices.Contains(p.Memory.Canaries.Passed[key], shape) || p.try(c.Subject).Failure.Reason != "" {
+	if slices.Contains(p.Memory.Canaries.Passed[key], shape) || p.try(c.Subject).Failure.Reason != "" || p.strayed(c) {
 		return false
 	}
 	note := Note{Subject: c.Subject, Passed: c.Claim != nil && c.Claim.Node.ready}
@@ -89,6 +89,32 @@ func (p *planner) recordCanary(c Canary) bool {
 	}
 	if p.in.TendsCanaries() {
 		p.note(note, finding.Finding{Object: "canary/" + c.Name, State: finding.Planned, Reason: finding.CanaryDeleted, Message: message + " That verdict will be recorded."})
+	}
+	return true
+}
+
+// strayed reports whether a canary has launched another image than its subject's, and so can prove nothing. A
+// webhook may rewrite its copy, and after an upgrade Karpenter resolves the last version's images for some minutes.
+func (p *planner) strayed(c Canary) bool {
+	key, _ := c.Subject.parts()
+	id, release := c.image(), releaseIn(key)
+	switch line := p.mirrorOf(release); {
+	case id == "":
+		return false
+	case line != nil:
+		build, arch, _ := line.Of(id)
+		return build.Name != string(release) || arch != parseKey(key).Arch
+	case !release.Family().Known(): // no class follows its mirror any more
+		return true
+	}
+	images, known := p.Images[release]
+	if !known {
+		p.Lookups = append(p.Lookups, release)
+	}
+	for v, img := range images {
+		if img.ID == id && verdictKey(release.On(v)) == key {
+			return false
+		}
 	}
 	return true
 }
@@ -118,6 +144,8 @@ func (p *planner) readCanary(c Canary, last rollout.Attempt) *rollout.LiveCanary
 	switch {
 	case last.Blocked != "" && !last.Pending:
 		live.Trouble, live.Final = last.Blocked, true
+	case p.strayed(c):
+		live.Trouble, live.Final = fmt.Sprintf("%s launched %s, which is not the image that it was to try.", c.Name, c.image()), true
 	case c.Instance.EndedByEC2():
 		live.Trouble, live.Final = fmt.Sprintf("EC2 ended %s, the instance of %s: %s.", c.Instance.ID, c.Name, c.Instance.Reason), true
 	case claim != nil:

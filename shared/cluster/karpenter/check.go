@@ -30,8 +30,9 @@ func (p Platform) CheckUpgrade(ctx context.Context, req cluster.Request, kuberne
 		return nil, finding.Problemf(finding.NothingChecked, "Check that this is the right cluster.", "the cluster has no EC2NodeClass")
 	}
 	for i := range s.Classes {
-		// The status is about today's version. And the upgrade does not ignore a class.
-		s.Classes[i].Status.Conditions, s.Classes[i].Meta.Annotations, s.Classes[i].Marks = nil, nil, rollout.Marks{}
+		// That its images resolve is about today's version. And the upgrade does not ignore a class.
+		c := &s.Classes[i]
+		c.Status.Conditions, c.Meta.Annotations, c.Marks = c.Status.Conditions.unmet(), nil, rollout.Marks{}
 	}
 	plan, err := p.imageReader(&s, false).plan(ctx, planResolutions)
 	for i, c := range s.Classes {
@@ -42,7 +43,7 @@ func (p Platform) CheckUpgrade(ctx context.Context, req cluster.Request, kuberne
 	return plan.Findings, err
 }
 
-// planResolutions has one finding for each class, from AWS alone.
+// planResolutions has one finding for each class, from AWS, and from the conditions that it does not meet.
 func planResolutions(s Snapshot) Plan {
 	p := newPlanner(s)
 	for _, c := range s.Classes {
@@ -52,6 +53,9 @@ func planResolutions(s Snapshot) Plan {
 		case f.State != finding.OK:
 		case f.Reason == finding.ImageUnchecked:
 			f.State = finding.Warning
+		case c.current("Ready").Type != "":
+			f.State, f.Reason, f.Next = finding.Warning, finding.ClassNotReady, describe(c.Object())
+			f.Message += " But its status says that it is not Ready (" + c.whyUnready() + "), so no node launches."
 		case p.denies(c, alias):
 			f.State, f.Reason, f.Message = finding.Warning, finding.ImageDenied, f.Message+" It is in deny."
 		case c.Mirrored == nil && !p.Recommended[alias.Family()].Allows(alias):
@@ -61,6 +65,10 @@ func planResolutions(s Snapshot) Plan {
 		p.add(f)
 	}
 	return p.Plan
+}
+
+func (list conditions) unmet() conditions {
+	return slices.DeleteFunc(slices.Clone(list), condition.isTrue)
 }
 
 func isClass(m input.Manifest) bool { return m.Group == Classes.Group && m.Kind == "EC2NodeClass" }
@@ -100,7 +108,9 @@ func (p Platform) CheckManifests(ctx context.Context, manifests []input.Manifest
 	s.Classes = withPools(s.Classes, pools)
 	plan, err := p.imageReader(&s, false).plan(ctx, planResolutions)
 	for i, f := range plan.Findings {
-		f.Message = places[i] + ": " + f.Message
+		if f.Message = places[i] + ": " + f.Message; target.Kubernetes == "" {
+			f.Message += " Whether that fits a version of Kubernetes was not checked: give --kubernetes-version, or --cluster."
+		}
 		findings = append(findings, f)
 	}
 	for i, pool := range pools {
@@ -141,11 +151,19 @@ func readClass(m input.Manifest) (Class, error) {
 			Terms  []Term `json:"amiSelectorTerms"`
 			Family string `json:"amiFamily"`
 		} `json:"spec"`
+		// What kubectl prints has these.
+		Meta struct {
+			Generation int64 `json:"generation"`
+		} `json:"metadata"`
+		Status struct {
+			Conditions conditions `json:"conditions"`
+		} `json:"status"`
 	}
 	if err := m.DecodeKnown(&object); err != nil {
 		return Class{}, err
 	}
-	c := Class{Meta: metadata{Name: m.Name}, Spec: classSpec{Terms: object.Spec.Terms, Family: object.Spec.Family}}
+	c := Class{Meta: metadata{Name: m.Name, Generation: object.Meta.Generation}, Spec: classSpec{Terms: object.Spec.Terms, Family: object.Spec.Family}}
+	c.Status.Conditions = object.Status.Conditions.unmet()
 	if !m.Unrendered("spec.blockDeviceMappings") {
 		var volumes struct {
 			Spec struct {

@@ -4,11 +4,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/amiferry/amiferry/shared/cluster"
-	"github.com/amiferry/amiferry/shared/cluster/karpenter"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
-	"github.com/amiferry/amiferry/shared/input"
 	"github.com/amiferry/amiferry/shared/sim/ec2sim"
 	ks "github.com/amiferry/amiferry/shared/sim/karpentersim"
 	"github.com/amiferry/amiferry/shared/sim/okdsim"
@@ -47,13 +44,9 @@ func TestAnImageMustFitHoweverItWasSelected(t *testing.T) {
 		"its own user data":                        {parameter("Custom", "1.34"), "", "ok ImageInOrder"},
 		"no drivers":                               {parameter("Bottlerocket", "1.34"), gpus, "attention VariantMissing"},
 	} {
-		manifests, err := input.Manifests("nodes.yaml", []byte(`{apiVersion: karpenter.k8s.aws/v1, kind: EC2NodeClass, metadata: {name: a}, spec: {`+c.spec+`}}
+		found := w.checkFile("1.34", `{apiVersion: karpenter.k8s.aws/v1, kind: EC2NodeClass, metadata: {name: a}, spec: {`+c.spec+`}}
 ---
-{apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {name: a}, spec: {template: {spec: {nodeClassRef: {group: karpenter.k8s.aws, name: a}, requirements: [`+c.requirement+`]}}}}`))
-		w.must(err)
-		platform := karpenter.Platform{Account: w.Fleet().Jobs(w.Config.Clusters[0]).Account, Ledger: w.Ledger, Clock: w.Clock}
-		found, err := platform.CheckManifests(t.Context(), manifests, cluster.Target{Region: rig.Region, Kubernetes: "1.34"})
-		w.must(err)
+{apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {name: a}, spec: {template: {spec: {nodeClassRef: {group: karpenter.k8s.aws, name: a}, requirements: [`+c.requirement+`]}}}}`)
 		rigtest.Equal(t, name, rigtest.Gist(found), []string{c.want})
 	}
 }

@@ -53,6 +53,7 @@ type node struct {
 // The conditions of a claim that amiferry reads.
 const (
 	launched    = "Launched"
+	registered  = "Registered"
 	initialized = "Initialized"
 	drifted     = "Drifted"
 )
@@ -60,8 +61,8 @@ const (
 // trimmed keeps the conditions that are read, since they would be most of the memory. Of a working node that is two at most.
 func (c *NodeClaim) trimmed() *NodeClaim {
 	all, kept := c.Status.Conditions, make(conditions, 0, 2)
-	for _, name := range []string{initialized, drifted, launched} {
-		if found := all.get(name); found.Type != "" && (name != launched || !all.get(initialized).isTrue()) {
+	for _, name := range []string{initialized, drifted, launched, registered} {
+		if found := all.get(name); found.Type != "" && (name == initialized || name == drifted || !all.get(initialized).isTrue()) {
 			kept = append(kept, found)
 		}
 	}
@@ -106,3 +107,11 @@ func (c *NodeClaim) lost() bool { return c.initialized() && c.Node.down }
 
 // everReady reports whether its node may have run workloads. One can be Ready before its GPUs are.
 func (c *NodeClaim) everReady() bool { return c.initialized() || c.Node.ready }
+
+// neverReady reports whether its node is known to have run no workload. A Node registers
+// as not Ready, so one whose condition has changed since may have been Ready in between.
+func (c *NodeClaim) neverReady() bool {
+	const slack = time.Minute // between the node's clock and Karpenter's
+	joining := c.Status.Conditions.get(registered)
+	return !c.everReady() && (!joining.isTrue() || c.Node.since.Sub(joining.Since) <= slack)
+}

@@ -21,17 +21,17 @@ const (
 // is not listed has gone. Later rounds list them again only for a claim whose Node was not Ready.
 func (r *run) linkNodes(ctx context.Context) {
 	s := &r.s
-	var registered []*NodeClaim
+	var withNode []*NodeClaim
 	for claim := range s.allClaims() {
 		if claim.Status.NodeName != "" {
-			registered = append(registered, claim)
+			withNode = append(withNode, claim)
 		}
 	}
-	stale := slices.ContainsFunc(registered, func(claim *NodeClaim) bool { return !r.nodes[claim.Status.NodeName].ready })
+	stale := slices.ContainsFunc(withNode, func(claim *NodeClaim) bool { return !r.nodes[claim.Status.NodeName].ready })
 	if r.nodes == nil || stale && s.NodesErr == nil {
 		s.NodesErr = r.readNodes(ctx)
 	}
-	for _, claim := range registered {
+	for _, claim := range withNode {
 		if s.NodesErr == nil {
 			claim.Node = r.nodes[claim.Status.NodeName]
 			claim.Node.down = !claim.Node.ready

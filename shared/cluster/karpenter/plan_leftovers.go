@@ -52,7 +52,7 @@ func (p *planner) clearLeftovers(c Class) {
 			continue
 		}
 		byPool[claim.pool()] = append(byPool[claim.pool()], claim)
-		if deletes && !claim.everReady() && p.inEffect(c) { // any sooner, and its successor would get the same image
+		if deletes && claim.neverReady() && p.inEffect(c) { // any sooner, and its successor would get the same image
 			why := fmt.Sprintf("It launched from %s, never had a Ready node, and pending pods would wait for it.", release)
 			p.Steps = append(p.Steps, Step{Name: claim.Meta.Name, Drops: claim, Change: converge.Change{
 				Finding: finding.Finding{Object: claim.object(), State: finding.Planned, Reason: finding.FailedClaimDeleted, Message: why + " amiferry will delete it."},
@@ -73,7 +73,7 @@ func (p *planner) tellOfLeftovers(pool string, claims []*NodeClaim, bad map[stri
 	}
 	var forPerson []string
 	for _, claim := range claims {
-		if len(forPerson) == maxNamed || deletes && !claim.everReady() {
+		if len(forPerson) == maxNamed || deletes && claim.neverReady() {
 			continue
 		}
 		forPerson = append(forPerson, claim.object())

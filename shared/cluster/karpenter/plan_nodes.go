@@ -17,8 +17,8 @@ import (
 const (
 	// resolveTime is two of Karpenter's own rounds. It usually answers an edit within seconds.
 	resolveTime = 10 * time.Minute
-	// driftTime is ample for a first replacement. One whose budget has a schedule gets scheduledDriftTime.
-	driftTime, scheduledDriftTime = time.Hour, 24 * time.Hour
+	// driftTime is ample for a first replacement. One that may have to wait its turn, as under a schedule, gets slowDriftTime.
+	driftTime, slowDriftTime = time.Hour, 24 * time.Hour
 )
 
 // effect adds Karpenter's side to a resolution that found no fault: whether the
@@ -87,31 +87,37 @@ func (p *planner) withNodes(c Class, f finding.Finding) finding.Finding {
 	}
 	f.Message += alone
 	for _, pool := range c.Pools {
-		if since, stalled := p.stalled(pool, joined, off); stalled && f.State == finding.OK {
+		if since, stalled := p.stalled(c, pool, joined, off); stalled && f.State == finding.OK {
 			f.State, f.Next = finding.Warning, "Look in its events for a lack of capacity, or for what blocks disruption:\n"+describe(pool.Object())
-			f.Message += fmt.Sprintf(" The nodes of pool %s have been drifted since %s, and it has no ready node on the new images.", pool.Meta.Name, since.UTC().Format(time.RFC3339))
+			f.Message += fmt.Sprintf(" The nodes of pool %s have been drifted since %s, and it has no ready node like them on the new images.", pool.Meta.Name, since.UTC().Format(time.RFC3339))
 		}
 	}
 	return f
 }
 
-// stalled reports whether a pool's drift has long given no node. A budget that is always 0 asks for that.
-func (p *planner) stalled(pool Pool, joined, off []*NodeClaim) (since time.Time, _ bool) {
+// stalled reports whether a pool's drift has long given no node of some variant. A budget that is always 0 asks for that.
+func (p *planner) stalled(c Class, pool Pool, joined, off []*NodeClaim) (since time.Time, _ bool) {
 	limit := driftTime
 	for _, b := range pool.driftBudgets() {
 		if b.Schedule != "" {
-			limit = scheduledDriftTime
+			limit = slowDriftTime
 		} else if b.stops() {
 			return since, false
 		}
 	}
+	replaced := map[eksami.Variant]bool{}
+	for _, claim := range joined {
+		if claim.pool() == pool.Meta.Name {
+			replaced[c.variantOf(claim)], limit = true, slowDriftTime // the other variants may be waiting their turn
+		}
+	}
 	for _, claim := range off {
-		if mark := claim.Status.Conditions.get(drifted); claim.pool() == pool.Meta.Name && mark.isTrue() && (since.IsZero() || mark.Since.Before(since)) {
+		mark := claim.Status.Conditions.get(drifted)
+		if claim.pool() == pool.Meta.Name && mark.isTrue() && !replaced[c.variantOf(claim)] && (since.IsZero() || mark.Since.Before(since)) {
 			since = mark.Since
 		}
 	}
-	replaced := slices.ContainsFunc(joined, func(claim *NodeClaim) bool { return claim.pool() == pool.Meta.Name })
-	return since, !replaced && !since.IsZero() && p.Now.Sub(since) >= limit
+	return since, !since.IsZero() && p.Now.Sub(since) >= limit
 }
 
 // inEffect reports whether a class's status lists the images of its present spec.

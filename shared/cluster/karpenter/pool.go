@@ -1,6 +1,7 @@
 package karpenter
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -9,8 +10,10 @@ import (
 )
 
 const (
-	labelArch = "kubernetes.io/arch"
-	labelType = "node.kubernetes.io/instance-type"
+	labelArch      = "kubernetes.io/arch"
+	labelType      = "node.kubernetes.io/instance-type"
+	labelFamily    = "karpenter.k8s.aws/instance-family"
+	labelProcessor = "karpenter.k8s.aws/instance-cpu-manufacturer"
 	// The labels of instance types that begin so describe their accelerators.
 	labelGPU         = "karpenter.k8s.aws/instance-gpu-"
 	labelAccelerator = "karpenter.k8s.aws/instance-accelerator-"
@@ -75,26 +78,46 @@ func (p Pool) archs() (archs []image.Arch, named bool) {
 			return listed != (r.Operator == "In")
 		})
 	}
+	if len(archs) > 1 {
+		archs = p.impliedArchs()
+	}
 	return archs, named
+}
+
+// armName matches the Arm processors' makers, and the instance families that have them: by AWS's naming, those with a g after the generation.
+var armName = regexp.MustCompile(`^(aws$|nvidia$|a1\b|[a-z]+\d+g|p\d+e-gb)`)
+
+// impliedArchs lists the architectures of the instance types, families or processors that it is limited to.
+func (p Pool) impliedArchs() []image.Arch {
+	for _, r := range p.Spec.Template.Spec.Requirements {
+		if r.Operator != "In" || len(r.Values) == 0 || !slices.Contains([]string{labelType, labelFamily, labelProcessor}, r.Key) {
+			continue
+		}
+		switch others := slices.DeleteFunc(slices.Clone(r.Values), armName.MatchString); len(others) {
+		case 0:
+			return []image.Arch{image.Arm}
+		case len(r.Values):
+			return []image.Arch{image.X86}
+		}
+	}
+	return []image.Arch{image.X86, image.Arm}
 }
 
 // flavor is Standard unless all that the pool may launch has an accelerator.
 func (p Pool) flavor() eksami.Flavor {
 	for _, r := range p.Spec.Template.Spec.Requirements {
 		present := slices.Contains([]string{"In", "Exists", "Gt", "Gte"}, r.Operator)
-		listsTypes := r.Operator == "In" && len(r.Values) > 0 && slices.Contains([]string{
-			"karpenter.k8s.aws/instance-category", "karpenter.k8s.aws/instance-family", labelType,
-		}, r.Key)
+		listsTypes := r.Operator == "In" && len(r.Values) > 0 && slices.Contains([]string{"karpenter.k8s.aws/instance-category", labelFamily, labelType}, r.Key)
 		allBegin := func(prefixes ...string) bool {
 			return listsTypes && !slices.ContainsFunc(r.Values, func(value string) bool {
 				return !slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(value, prefix) })
 			})
 		}
 		switch {
-		case present && strings.HasPrefix(r.Key, labelGPU), allBegin("g", "p"):
-			return eksami.Nvidia
 		case present && strings.HasPrefix(r.Key, labelAccelerator), allBegin("inf", "trn"):
 			return eksami.Neuron
+		case present && strings.HasPrefix(r.Key, labelGPU), allBegin("g", "p", "inf", "trn"):
+			return eksami.Nvidia
 		}
 	}
 	return eksami.Standard

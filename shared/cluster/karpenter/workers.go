@@ -16,7 +16,7 @@ func (s Snapshot) workers() []cluster.Workers {
 				releases[claim.Status.ImageID] = c.releaseOf(claim.Status.ImageID)
 			}
 			if id := claim.Status.ImageID; claim.Status.NodeName != "" && claim.pool() != "" && claim.Meta.Deleted.IsZero() {
-				counts[cluster.Workers{Image: image.Ref{Region: s.Region, ID: id}, Release: releases[id].On(c.variantOf(claim)), Ready: claim.joined()}]++
+				counts[cluster.Workers{Image: image.Ref{Region: s.Region, ID: id}, Release: releases[id].On(c.variantOf(claim)), Ready: claim.initialized() && claim.Node.ready}]++
 			}
 		}
 	}

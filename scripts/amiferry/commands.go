@@ -27,7 +27,9 @@ on a release, in every cluster, after it has shown what that replaces.
 A set stays there until the cluster's stream moves, or until adopt. Running Machines are not replaced.
 
 An EC2NodeClass stays until a newer release comes, or until adopt. Karpenter replaces its nodes.
-So does a node group, whose nodes EKS replaces. It must be named, as nodegroup/NAME, and one goes at a time.`,
+So does a node group, whose nodes EKS replaces. It must be named, as nodegroup/NAME, and one goes at a time.
+
+A parameter of the cluster's publish is named by its path, such as /images/prod.`,
 		Example: `  amiferry rollback prod-worker-eu-west-1a
   amiferry rollback --from al2023@v20260714
   amiferry rollback --all --to ami-0123456789abcdef0

@@ -28,7 +28,7 @@ type driver struct {
 	// nodes is the resource of which a canary is one, and noNode the reason for an object that gets no node.
 	nodes  kube.Resource
 	noNode finding.Reason
-	// prefix starts an object's name in a command. marksIn is the ledger's kind that has its marks, if it has none itself.
+	// prefix starts an object's name in a command, and may have %s too. marksIn is the ledger's kind that has its marks, if it has none itself.
 	prefix, marksIn string
 	// source makes the releases' publisher.
 	source func(rigtest.World) source

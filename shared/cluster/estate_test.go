@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -83,7 +84,7 @@ func (e *estate) visit(name string, v fleet.Visit) []finding.Finding {
 func (e *estate) command(cluster string, verb rollout.Verb, names ...string) []finding.Finding {
 	e.Clock.Advance(time.Second)
 	for i := range names {
-		names[i] = e.driver.prefix + names[i]
+		names[i] = strings.ReplaceAll(e.driver.prefix, "%s", cluster) + names[i]
 	}
 	return e.visit(cluster, fleet.Visit{Command: rollout.Command{Verb: verb, Names: names, At: e.Clock.Now()}})
 }

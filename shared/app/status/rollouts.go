@@ -66,7 +66,10 @@ func counted(report rollout.Report, workers []cluster.Workers) Rollout {
 		}
 		if _, listed := at[w.Release]; !listed { // nothing names it any more, and its nodes live on
 			at[w.Release] = len(r.Releases)
-			r.Releases = append(r.Releases, Release{Progress: rollout.Progress{Release: w.Release, Standing: rollout.Standing{Stage: rollout.Joined}, Joined: true}})
+			r.Releases = append(r.Releases, Release{Progress: rollout.Progress{Release: w.Release, Standing: rollout.Standing{Stage: rollout.Launched}}})
+		}
+		if p := &r.Releases[at[w.Release]]; w.Ready && p.Stage == rollout.Launched {
+			p.Stage, p.Joined = rollout.Joined, true
 		}
 		r.Releases[at[w.Release]].Nodes += w.Count
 	}

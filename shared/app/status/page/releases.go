@@ -98,7 +98,7 @@ func toneOf(p rollout.Progress) tone {
 		return settled
 	case p.Stage == rollout.Joined:
 		return earlier
-	case slices.Contains([]rollout.Stage{rollout.Copying, rollout.Canary, rollout.Moving, rollout.Starting}, p.Stage):
+	case slices.Contains([]rollout.Stage{rollout.Copying, rollout.Canary, rollout.Moving, rollout.Starting, rollout.Launched}, p.Stage):
 		return moving
 	}
 	return held

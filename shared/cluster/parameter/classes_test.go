@@ -1,0 +1,116 @@
+package parameter_test
+
+import (
+	"errors"
+	"testing"
+
+	"github.com/amiferry/amiferry/shared/cluster/rollout"
+	"github.com/amiferry/amiferry/shared/control"
+	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/image"
+	ks "github.com/amiferry/amiferry/shared/sim/karpentersim"
+	"github.com/amiferry/amiferry/shared/sim/kubesim"
+	"github.com/amiferry/amiferry/shared/sim/rig"
+	"github.com/amiferry/amiferry/shared/sim/rigtest"
+)
+
+// classWorld has the Karpenter cluster prod, whose class "default" selects its parameter. That holds build 1.
+type classWorld struct {
+	*world
+	eks rig.EKS
+}
+
+func newClassWorld(t *testing.T, keys string) classWorld {
+	w := classWorld{world: &world{World: rigtest.New(t, cis), bad: map[string]bool{}}}
+	w.build("1")
+	w.Settle()
+	w.Configure("%s\nclusters: [{name: prod, kind: karpenter, region: eu-west-1, eksCluster: prod, publish: {cis: /prod}, %s}]", cis, keys)
+	w.EC2.SetParameter(rig.Region, x86, w.id("1"))
+	aws := &ks.AWS{EC2: w.EC2, Region: rig.Region}
+	aws.Release("al2023@v20260101", "1.34")
+	var err error
+	w.eks, err = w.InstallKarpenter(t.Context(), "prod", aws)
+	rigtest.Must(t, err)
+	w.eks.Fate = func(img image.Image) ks.Fate {
+		return map[bool]ks.Fate{true: ks.NeverRegisters}[w.bad[w.version(img.ID)]]
+	}
+	rigtest.Must(t, errors.Join(
+		w.eks.AddClass(t.Context(), ks.Class{Name: "default", Terms: []ks.Term{{SSMParameter: x86}}}),
+		w.eks.AddPool(t.Context(), ks.Pool{Name: "general", Class: "default", Nodes: 2, Budgets: []ks.Budget{{Nodes: "100%"}}})))
+	w.run(2)
+	return w
+}
+
+// run lets Karpenter act before each sweep.
+func (w classWorld) run(sweeps int) (last []finding.Finding) {
+	for range sweeps {
+		rigtest.Must(w.T, w.eks.Run(w.T.Context()))
+		last = w.sweeps(1)
+	}
+	return last
+}
+
+func (w classWorld) adopt() {
+	w.finds(w.command(rollout.Adopt, "", "default"), "changed Adopted", "changed Adopted")
+}
+
+func TestAPathThatAClassSelectsFollowsItsRules(t *testing.T) {
+	w := newClassWorld(t, "mode: follow")
+	w.build("2")
+	rigtest.Says(t, w.run(7), "warning EditProposed", "adopt default")
+	w.finds(w.command(rollout.Adopt, "", "/prod"), "attention NotDone")
+	w.holds(x86, "1")
+	w.adopt()
+	w.run(4)
+	w.holds(x86, "2")
+
+	// Going back replaces working nodes, so it is a person's to do.
+	w.give(control.Deny, "cis@2")
+	rigtest.Says(t, w.run(1), "attention ImageDenied", "rollback "+x86)
+	w.holds(x86, "2")
+	w.command(rollout.Rollback, "", "default", "typo")
+	w.holds(x86, "2")
+	rigtest.Says(t, w.command(rollout.Rollback, "", "default"), "changed RolledBack", "2 in all")
+	w.holds(x86, "1")
+}
+
+func TestProposeModeReplacesNoNode(t *testing.T) {
+	w := newClassWorld(t, "mode: propose")
+	w.build("2")
+	w.finds(w.run(4), "warning EditProposed")
+	w.holds(x86, "1")
+}
+
+func TestTheClasssCanaryKeepsABadBuildOut(t *testing.T) {
+	w := newClassWorld(t, "mode: follow")
+	w.adopt()
+	w.bad["2"] = true
+	w.build("2")
+	for range 12 {
+		w.run(1)
+		w.holds(x86, "1")
+	}
+	w.finds(w.run(1), "warning ImageFailed")
+}
+
+func TestWithNoCanaryABadBuildIsTakenBack(t *testing.T) {
+	w := newClassWorld(t, "mode: follow, canary: false")
+	w.adopt()
+	w.bad["2"] = true
+	w.build("2")
+	w.run(3)
+	w.holds(x86, "2")
+	w.run(12)
+	w.holds(x86, "1")
+}
+
+func TestNothingIsWrittenWhileItsClassCannotBeRead(t *testing.T) {
+	w := newClassWorld(t, "mode: follow, canary: false")
+	w.adopt()
+	w.build("2")
+	w.run(5)
+	w.eks.API.Before = func(kubesim.Request) error { return errors.New("down") }
+	w.give(control.Deny, "cis@2")
+	w.follow("3")
+	w.holds(x86, "2")
+}

@@ -86,7 +86,10 @@ func objectOf(c config.Cluster, name string) string { return mirror.ParameterObj
 
 // nameOf reads a path or a parameter's name, also as findings spell it.
 func nameOf(c config.Cluster, object string) string {
-	return cmp.Or(strings.TrimSuffix(strings.TrimPrefix(object, objectOf(c, "")), "/"), object)
+	if name, spelt := strings.CutPrefix(strings.TrimPrefix(object, Objects.Kind+"/"), c.Region+"/"); spelt {
+		object = "/" + name
+	}
+	return cmp.Or(strings.TrimSuffix(object, "/"), object)
 }
 
 type configured string

@@ -145,8 +145,10 @@ func TestEachArchitectureNeedsItsOwnEvidence(t *testing.T) {
 
 func TestARollbackOutlastsTheLedger(t *testing.T) {
 	for name, goBack := range map[string]func(*world){
-		"by command": func(w *world) { w.finds(w.command(rollout.Rollback, "", "/prod"), "changed RolledBack") },
-		"by hand":    func(w *world) { w.EC2.SetParameter(rigtest.Home, x86, w.id("1")) },
+		"by command": func(w *world) {
+			w.finds(w.command(rollout.Rollback, "", "eu-west-1/prod/x86_64"), "changed RolledBack")
+		},
+		"by hand": func(w *world) { w.EC2.SetParameter(rigtest.Home, x86, w.id("1")) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, "")

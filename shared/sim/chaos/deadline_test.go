@@ -171,7 +171,7 @@ func TestSilentAzureOnlyDelaysTheDisk(t *testing.T) {
 	}
 }
 
-func TestSilentLedgerStopsNoWork(t *testing.T) {
+func TestSilentLedgerStopsNoRepair(t *testing.T) {
 	t.Parallel()
 	scene(t, func(w *world) {
 		w.broken("{clusters: ["+redYAML+"], mirrors: ["+mirrorYAML+"}]}", 2)
@@ -180,8 +180,11 @@ func TestSilentLedgerStopsNoWork(t *testing.T) {
 		w.runFor(w.ec2.CopyTime)
 		w.sweepOnce()
 		w.expect(w.repaired("red") == 2, "the cluster was not repaired")
-		w.expect(w.ec2.Parameter(abroad, parameter) != "", "the mirror did not publish")
+		w.expect(w.ec2.Parameter(abroad, parameter) == "", "the mirror published with the controls unread")
 		w.expect(len(w.beliefs["cluster/red machineset/red-0"].findings) > 0, "no one heard of the repair")
+		w.weather = weather{}
+		w.sweepOnce()
+		w.expect(w.ec2.Parameter(abroad, parameter) != "", "the mirror did not publish once the ledger answered")
 	})
 }
 

@@ -104,8 +104,20 @@ func (w *world) runFor(d time.Duration) {
 			w.finish(inv)
 		}
 		slices.SortFunc(arrived, byContent)
-		for _, c := range arrived {
-			w.after(w.latency(c), func() { w.serve(c, w.faultFor(c)) })
+		for len(arrived) > 0 {
+			// Nothing orders a run's equal reads of the ledger, such as each region's of the controls, so they share one fate.
+			first, n := arrived[0], 1
+			for first.service == ledgerService && strings.HasPrefix(first.action, "get ") && n < len(arrived) && byContent(first, arrived[n]) == 0 {
+				n++
+			}
+			equal := arrived[:n]
+			arrived = arrived[n:]
+			w.after(w.latency(first), func() {
+				f := w.faultFor(first)
+				for _, c := range equal {
+					w.serve(c, f)
+				}
+			})
 		}
 
 		next := w.agenda[0]

@@ -162,6 +162,7 @@ func TestNodesNamesWhatItCannotReadAndListsTheRest(t *testing.T) {
 func TestNodesAsksAClusterWhoseNameSaysNothing(t *testing.T) {
 	e := newEstate(t, "")
 	e.write("amiferry.yaml", "region: eu-west-1\nclusters: [{name: live, kubeconfigSecret: prod}]")
+	nodesim.Add(e.EC2, nodesim.Group{Platform: inventory.OKD, Region: rig.Region, Cluster: e.prod.InfraID, Name: "worker"})
 	rigtest.Equal(t, "nodes", e.nodes(0, "--cluster live").perCluster(), map[string]int{ec2sim.Account + " eu-west-1 live": 1})
 }
 

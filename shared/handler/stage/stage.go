@@ -17,6 +17,7 @@ import (
 	"github.com/amiferry/amiferry/shared/client/secret"
 	"github.com/amiferry/amiferry/shared/client/web"
 	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/control"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/handler"
 	"github.com/amiferry/amiferry/shared/image"
@@ -49,6 +50,9 @@ func (h Handler) Handle(ctx context.Context, payload json.RawMessage) (finding.D
 		return nothing, err
 	}
 	d, err := h.wanted(e)
+	if err == nil {
+		err = h.allowed(ctx, d)
+	}
 	if err != nil {
 		handler.Ignore(ctx, err.Error())
 		return nothing, nil
@@ -78,6 +82,15 @@ func (h Handler) wanted(e event.Event) (staged.Disk, error) {
 		return staged.Disk{}, fmt.Errorf("mirror %s does not want the architecture %q", m.Name, detail.Architecture)
 	}
 	return staged.Disk{Mirror: m, Arch: arch, VHD: stream.VHD{Release: detail.Release}}, nil
+}
+
+// allowed fails if the release is denied, or may be. Its event may be older than the deny.
+func (h Handler) allowed(ctx context.Context, d staged.Disk) error {
+	controls := ledger.Controls{Store: h.Ledger}.InForce(ctx, h.Clock.Now()).In("")
+	if d.In(slices.Concat(h.Config.Deny, d.Mirror.Deny, controls.Releases(control.Deny))) {
+		return fmt.Errorf("release %s is denied", d.Release)
+	}
+	return controls.Err
 }
 
 func (h Handler) stage(ctx context.Context, d staged.Disk) (azure.Result, error) {

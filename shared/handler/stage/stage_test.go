@@ -18,6 +18,7 @@ import (
 	"github.com/amiferry/amiferry/shared/client/notify"
 	"github.com/amiferry/amiferry/shared/client/web"
 	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/control"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/handler/stage"
 	"github.com/amiferry/amiferry/shared/image"
@@ -263,4 +264,15 @@ func TestALostNotificationIsSentLater(t *testing.T) {
 		w.invoke(t.Context())
 		w.expect(false, reason)
 	}
+}
+
+func TestAnEventFromBeforeADenyStagesNothing(t *testing.T) {
+	w := newWorld(t)
+	_, err := ledger.Controls{Store: w.handler.Ledger}.Update(t.Context(), func(r *control.Record) {
+		r.Give(control.Control{Kind: control.Deny, Target: "coreos@" + release})
+	})
+	if found := w.invoke(t.Context()); err != nil || len(found) > 0 {
+		t.Errorf("got %v, %v", found, err)
+	}
+	w.expect(true)
 }

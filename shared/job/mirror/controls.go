@@ -13,6 +13,7 @@ import (
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/image/release"
 	"github.com/amiferry/amiferry/shared/image/stream"
+	"github.com/amiferry/amiferry/shared/job/azure/staged"
 	"github.com/amiferry/amiferry/shared/job/deny"
 )
 
@@ -60,6 +61,20 @@ func (v view) withSources(list release.List) release.List {
 	return slices.Concat(list, slices.Sorted(maps.Keys(ids)))
 }
 
+// named lists what the controls of a kind name. One that was given with no config has only an id, which stands for its whole release.
+func (v view) named(kind control.Kind) release.List {
+	list := v.controls.Releases(kind)
+	if len(list) == 0 {
+		return nil
+	}
+	for source := range v.sources() {
+		if name := source.Name().Whole().String(); name != "" && slices.Contains(list, source.ID) && !slices.Contains(list, name) {
+			list = append(list, name)
+		}
+	}
+	return list
+}
+
 // quoteDeny is what to add to a finding about a denied source: who denied it and why, if a control did.
 func (v view) quoteDeny(source string) string {
 	for _, c := range v.controls.Of(control.Deny).List {
@@ -74,19 +89,25 @@ func (v view) quoteDeny(source string) string {
 func (v view) undeniedDisks() map[image.Arch]stream.VHD {
 	vhds := maps.Clone(v.vhds)
 	maps.DeleteFunc(vhds, func(arch image.Arch, vhd stream.VHD) bool {
-		return v.controls.Err != nil || v.policy.Deny.Has(release.Name{Line: release.CoreOS, Version: vhd.Release, Arch: arch}, release.Name{Line: v.Name, Version: vhd.Release, Arch: arch})
+		return v.controls.Err != nil || staged.Disk{Mirror: v.Mirror, Arch: arch, VHD: vhd}.In(v.policy.Deny)
 	})
 	return vhds
 }
 
-// underFreeze keeps a parameter that holds a good image from all but an expedited one, and says so.
+// underFreeze keeps a parameter from all later images but an expedited one, and says so.
+// One whose image must go takes a later one only if it has no other.
 func (v view) underFreeze(r *region, arch image.Arch, p *publication) (held []step) {
 	freeze, frozen := v.controls.Frozen()
-	if !frozen || p.repair || p.copy.ID == "" || p.copy.ID == p.seen {
+	if !frozen || p.copy.ID == "" || p.copy.ID == p.seen {
 		return nil
 	}
-	best := p.copy
-	p.copy, _ = v.choosePublished(r, arch, p.seen, func(c release.Candidate) bool { return slices.Contains(v.policy.Expedited, c.Source) })
+	best, seen := p.copy, r.copy(p.seen)
+	p.copy, _ = v.choosePublished(r, arch, p.seen, func(c release.Candidate) bool {
+		return slices.Contains(v.policy.Expedited, c.Source) || p.repair && !r.copy(c.ID).SourceCreated.After(seen.SourceCreated)
+	})
+	if p.repair && p.copy.ID == "" {
+		p.copy = best
+	}
 	if p.copy.ID == best.ID {
 		return nil
 	}

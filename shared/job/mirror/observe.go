@@ -230,7 +230,7 @@ func (sn Snapshot) view(m config.Mirror, o offer, p peers) view {
 	v.foreignDeny = slices.DeleteFunc(slices.Clone(sn.denials.List(m.Deny)), func(id string) bool { return known[id] })
 	listed, _ := sn.denied.Widen(sn.denials.List(m.Deny))
 	v.denials, v.controls = sn.denials, sn.controls
-	denied := v.withSources(append(listed, sn.controls.Releases(control.Deny)...))
+	denied := v.withSources(append(listed, v.named(control.Deny)...))
 	_, doubt := sn.denied.Widen(v.foreignDeny)
 	v.denyErr = cmp.Or(doubt, p.err, sn.controls.Err)
 	if v.unsure = v.denyErr != nil; v.unsure {
@@ -249,7 +249,7 @@ func (sn Snapshot) view(m config.Mirror, o offer, p peers) view {
 			v.recalled[c.Source] = true
 		}
 	}
-	v.policy = release.Policy{Deny: denied, Soak: time.Duration(m.Soak), Expedited: v.withSources(sn.controls.Releases(control.Expedite)), Now: sn.now}.Resolved(func(id string) release.Release {
+	v.policy = release.Policy{Deny: denied, Soak: time.Duration(m.Soak), Expedited: v.withSources(v.named(control.Expedite)), Now: sn.now}.Resolved(func(id string) release.Release {
 		at := slices.IndexFunc(v.copies, func(c image.Copy) bool { return c.ID == id })
 		if at >= 0 {
 			return release.Of(v.copies[at])

@@ -14,6 +14,7 @@ import (
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
+	"github.com/amiferry/amiferry/shared/image/release"
 	"github.com/amiferry/amiferry/shared/image/stream"
 )
 
@@ -93,6 +94,11 @@ type Disk struct {
 	Mirror config.Mirror
 	Arch   image.Arch
 	stream.VHD
+}
+
+// In reports whether a list names the disk's release.
+func (d Disk) In(list release.List) bool {
+	return list.Has(release.Name{Line: release.CoreOS, Version: d.Release, Arch: d.Arch}, release.Name{Line: d.Mirror.Name, Version: d.Release, Arch: d.Arch})
 }
 
 // Wanted picks a mirror's disks out of those that its stream lists.

@@ -109,6 +109,9 @@ func (a *app) checkImage(ctx context.Context, flags awsCheckFlags) ([]finding.Fi
 		return nil, errors.New("the region is unknown; give --region, or set AWS_REGION")
 	}
 	findings, _, err := acct.org.In(in.account).Checker.Check(ctx, []bootcheck.Subject{s})
+	if err == nil {
+		findings = append(findings, acct.fleet.CheckDenied(ctx, in.account, a.clusterName, []bootcheck.Subject{s})...)
+	}
 	return finding.InAccount(in.account, findings), err
 }
 
@@ -129,7 +132,7 @@ func (a *app) checkAWSManifests(ctx context.Context, manifests []input.Manifest,
 	if err != nil {
 		return nil, err
 	}
-	findings, err := acct.fleet.CheckManifests(ctx, manifests, cmp.Or(region, in.region), func(cluster string) string {
+	findings, err := acct.fleet.CheckManifests(ctx, manifests, cmp.Or(region, in.region), a.clusterName, func(cluster string) string {
 		if entry, configured := acct.config.Cluster(cluster); configured && !in.named {
 			return entry.Account
 		}

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 	"testing"
@@ -46,7 +47,7 @@ func kopsApp(t *testing.T) (*app, *ec2sim.Sim) {
 	}
 	ec2.SetParameter("eu-west-1", "/images/base", "ami-0000000e")
 	ec2.SetParameter("eu-west-1", "/password", "hunter2")
-	return &app{clock: clock, loadAWS: func(context.Context) (aws.Config, error) { return ec2.Config(ec2sim.Account, ""), nil }}, ec2
+	return &app{clock: clock, stderr: io.Discard, loadAWS: func(context.Context) (aws.Config, error) { return ec2.Config(ec2sim.Account, ""), nil }}, ec2
 }
 
 func kopsFlags(t *testing.T, line string) (flags awsCheckFlags) {

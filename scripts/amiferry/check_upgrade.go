@@ -90,5 +90,5 @@ func (a *app) checkForTarget(ctx context.Context, acct account, in place, manife
 		}
 	}
 	region = cmp.Or(region, c.Region, acct.aws.Region, acct.config.Region)
-	return acct.fleet.CheckFor(ctx, cmp.Or(in.account, c.Account), cluster.Target{Region: region, Kubernetes: kubernetes, Deny: c.Deny}, manifests)
+	return acct.fleet.CheckFor(ctx, cmp.Or(in.account, c.Account), c, cluster.Target{Region: region, Kubernetes: kubernetes}, manifests)
 }

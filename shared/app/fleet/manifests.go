@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/amiferry/amiferry/shared/cluster"
+	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/input"
 	"github.com/amiferry/amiferry/shared/job/bootcheck"
@@ -23,8 +24,10 @@ func NeedsTarget(m input.Manifest) bool {
 	return slices.ContainsFunc(able[cluster.ManifestChecker](unwired), func(c cluster.ManifestChecker) bool { return c.Knows(m) })
 }
 
-// CheckFor checks the manifests that need a target, in an account.
-func (f Fleet) CheckFor(ctx context.Context, account string, target cluster.Target, manifests []input.Manifest) (findings []finding.Finding, err error) {
+// CheckFor checks the manifests that need a target, in an account. c, which may be zero, gives the target its deny.
+func (f Fleet) CheckFor(ctx context.Context, account string, c config.Cluster, target cluster.Target, manifests []input.Manifest) (findings []finding.Finding, err error) {
+	target.Deny, err = f.allDenied(ctx, c)
+	findings = denyInDoubt(err)
 	for _, checker := range able[cluster.ManifestChecker](platforms(f.org.In(account), f.web)) {
 		found, err := checker.CheckManifests(ctx, manifests, target)
 		if err != nil {
@@ -40,8 +43,8 @@ func standsAlone(m input.Manifest) bool {
 }
 
 // CheckManifests checks those that name their own images and instance types. region serves
-// those that state none. accountOf is given the cluster that a manifest names, or "".
-func (f Fleet) CheckManifests(ctx context.Context, manifests []input.Manifest, region string, accountOf func(cluster string) string) ([]finding.Finding, error) {
+// those that state none, and named is as for CheckDenied. accountOf is given the cluster that a manifest names, or "".
+func (f Fleet) CheckManifests(ctx context.Context, manifests []input.Manifest, region, named string, accountOf func(cluster string) string) ([]finding.Finding, error) {
 	if !slices.ContainsFunc(manifests, standsAlone) {
 		return nil, nil
 	}
@@ -61,14 +64,14 @@ func (f Fleet) CheckManifests(ctx context.Context, manifests []input.Manifest, r
 	for i := range plain {
 		plain[i].Account = accountOf(plain[i].Cluster)
 	}
-	findings, err := f.checkSubjects(ctx, subjects, accountOf)
+	findings, err := f.checkSubjects(ctx, subjects, named, accountOf)
 	findings = append(findings, plain...)
 	slices.SortStableFunc(findings, func(a, b finding.Finding) int { return cmp.Compare(a.Cluster, b.Cluster) })
 	return findings, err
 }
 
 // checkSubjects checks each in its own account. It is an error only if none could be read.
-func (f Fleet) checkSubjects(ctx context.Context, subjects []bootcheck.Subject, accountOf func(cluster string) string) (findings []finding.Finding, _ error) {
+func (f Fleet) checkSubjects(ctx context.Context, subjects []bootcheck.Subject, named string, accountOf func(cluster string) string) (findings []finding.Finding, _ error) {
 	byAccount := map[string][]bootcheck.Subject{}
 	for _, s := range subjects {
 		id := accountOf(s.Cluster)
@@ -79,6 +82,8 @@ func (f Fleet) checkSubjects(ctx context.Context, subjects []bootcheck.Subject, 
 		found, _, err := f.org.In(id).Checker.Check(ctx, byAccount[id])
 		if err != nil {
 			failures, found = append(failures, err), []finding.Finding{finding.FromError("manifests", err)}
+		} else {
+			found = append(found, f.CheckDenied(ctx, id, named, byAccount[id])...)
 		}
 		findings = append(findings, finding.InAccount(id, found)...)
 	}

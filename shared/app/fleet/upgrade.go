@@ -19,6 +19,8 @@ func (f Fleet) CheckUpgrade(ctx context.Context, c config.Cluster, kubernetes st
 	client, findings, err := f.connect(ctx, c)
 	if err == nil {
 		defer client.Close()
+		c.Deny, err = f.allDenied(ctx, c)
+		findings = append(findings, denyInDoubt(err)...)
 		var checked []finding.Finding
 		checked, err = f.platformOf(c).(cluster.UpgradeChecker).CheckUpgrade(ctx, cluster.Request{Settings: c, Client: client}, kubernetes)
 		findings = append(checked, findings...)

@@ -49,8 +49,8 @@ Repairs, rollbacks and leaving a denied release go on.`,
 func (a *app) expediteCommand() *cobra.Command {
 	return a.controlCommand(control.Expedite, &cobra.Command{
 		Use:   "expedite RELEASE",
-		Short: "Hurry one release past soak, windows and a freeze",
-		Long: `The release skips soak, the window and a freeze. It never skips deny, after or the canary.
+		Short: "Hurry one release past soak, bake, windows and a freeze",
+		Long: `The release skips soak, bake, the window and a freeze. It never skips deny, after, an alarm or the canary.
 
 ` + releaseHelp,
 		Example: `  amiferry expedite al2023@v20260721 --for 2d --comment "kernel fix"`,
@@ -63,7 +63,7 @@ func (a *app) silenceCommand() *cobra.Command {
 		Use:   "silence KEY",
 		Short: "Keep an incident from sending messages and paging, for a time",
 		Long: `Findings still show the incident, as silenced. If it is still open when the silence ends, it is sent then.
-KEY is the key that its messages carry, or the start of one and then *.`,
+KEY is the key in its mail and in -o json, or the start of one and then *.`,
 		Example: `  amiferry silence 'cluster/staging/*' --for 2h --comment "being rebuilt"`,
 		Args:    arguments(1, 1, "the key of one incident"),
 	})

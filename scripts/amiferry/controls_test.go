@@ -2,13 +2,17 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"os"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/amiferry/amiferry/shared/cluster/okd"
+	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/control"
 	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/sim/karpentersim"
 	"github.com/amiferry/amiferry/shared/sim/okdsim"
 	"github.com/amiferry/amiferry/shared/sim/programs"
 	ft "github.com/amiferry/amiferry/shared/sim/rigtest"
@@ -122,4 +126,58 @@ func TestTheDemoStopsBothReleases(t *testing.T) {
 	out := newLaptop(t).run(0, "demo stop")
 	end := out[strings.LastIndex(out, "WHERE"):]
 	ft.Equal(t, "objects on the earlier releases", strings.Count(end, "9.0.20250510-0")+strings.Count(end, "v20260818"), 4)
+}
+
+func TestRollbackFromGoesOnBesideTheControlPlane(t *testing.T) {
+	b, before := onTheNextRelease(t)
+	programs.Must(t, b.prod.AddControlPlane(t.Context(), okd.AMI{ID: b.image()}, "Active"))
+	b.run(2, "rollback --yes --from "+nextRelease, "controlplanemachineset/cluster", "RollbackRefused")
+	ft.Equal(t, "the set", b.image(), before)
+}
+
+func TestRollbackFromNamesTheClustersThatItsConfigLacks(t *testing.T) {
+	b, _ := onTheNextRelease(t)
+	b.Config.Clusters = append(b.Config.Clusters, config.Cluster{Name: "shop", Kind: config.OKD, KubeconfigSecret: "shop"})
+	b.sweep(time.Minute)
+	b.run(2, "rollback --yes --from 9.0.20250510-0", "cluster shop", "--config")
+	b.run(0, "rollback --yes --from 9.0.20250510-0 --cluster prod", "No object is on it")
+	b.run(0, "deny 9.0.20250510-0 --comment broken", "cluster shop", "--config")
+}
+
+func TestRollbackFromNeverPassesOverAClassThatIsOnTheRelease(t *testing.T) {
+	for name, variants := range map[string][]karpentersim.Variant{"one id": {karpentersim.X86}, "two": {karpentersim.Arm, karpentersim.X86}} {
+		t.Run(name, func(t *testing.T) {
+			l, class := newPinnedLaptop(t), karpentersim.Class{Name: "byid"}
+			for _, v := range variants {
+				class.Terms = append(class.Terms, karpentersim.Term{ID: l.eks.AWS.Image(newerPin, "1.34", v).ID})
+			}
+			programs.Must(t, errors.Join(l.eks.AddClass(t.Context(), class), l.eks.Run(t.Context())))
+			l.configure("")
+			l.run(2, "rollback --yes --from "+newerPin+l.own, "ec2nodeclass/byid", "RollbackRefused")
+		})
+	}
+}
+
+func TestCheckHeedsEveryDeny(t *testing.T) {
+	l := newPinnedLaptop(t)
+	l.write("class.yaml", classManifest(olderPin))
+	denied := func() {
+		t.Helper()
+		l.run(0, "check --kubernetes-version 1.34 --region eu-west-1 -f class.yaml", "ImageDenied")
+		l.run(0, "check --kubernetes-version 1.34", "ImageDenied")
+		l.run(0, "check --region eu-west-1 --instance-type m5.large --image "+l.eks.AWS.Image(olderPin, "1.34", karpentersim.X86).ID, "ImageDenied")
+	}
+	l.write("amiferry.yaml", "{region: eu-west-1, deny: ["+olderPin+"]}")
+	denied()
+	l.write("amiferry.yaml", "region: eu-west-1")
+	l.run(0, "deny --no-stack --comment broken "+olderPin)
+	denied()
+}
+
+func TestASilenceThatCoversNothingListsTheOpenKeys(t *testing.T) {
+	b, _ := onTheNextRelease(t)
+	programs.Must(t, b.prod.AddSet(t.Context(), okdsim.Set{Name: "own", AMI: okd.AMI{ID: "ami-0123456789abcdef0"}}))
+	b.sweep(time.Minute)
+	key := b.TakeMessages()[0].Findings[0].Key
+	b.run(0, "silence machineset/own --for 1h --comment known", "No open incident", key)
 }

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/eventbridge"
@@ -29,6 +31,8 @@ import (
 type desk struct {
 	controls.Book
 	controls.Resolver
+	// unread is account.unreadClusters.
+	unread func(context.Context) []finding.Finding
 	// wake acts once, and says what came of it.
 	wake func() string
 }
@@ -64,12 +68,7 @@ func (a *app) desk(ctx context.Context, undoing bool) (d desk, err error) {
 		d.Store, d.Local = deployed.Ledger, false
 		d.wake = sync.OnceValue(func() string { return wake(ctx, home, where) })
 		if !deployed.Runs(acct.written) { // its clusters are those that it sweeps
-			known = nil
-			for _, sweep := range ledger.Sweeps(d.Store).List(ctx) {
-				if name, ok := strings.CutPrefix(sweep.Scope, incident.ClusterScope("")); ok {
-					known = append(known, name)
-				}
-			}
+			known = sweptClusters(ctx, d.Store, 0)
 		}
 	}
 	name := a.clusterName
@@ -81,8 +80,43 @@ func (a *app) desk(ctx context.Context, undoing bool) (d desk, err error) {
 	}
 	d.Resolver = controls.Resolver{Org: acct.org, Fleet: acct.fleet, Home: home.Region}
 	d.Clusters, _ = a.targets(ctx, acct, true) // a control needs none, and says so if it has read none
-	a.clusterName = name
+	a.clusterName, d.unread = name, acct.unreadClusters
 	return d, nil
+}
+
+// sweptClusters names those of the stack's config, by its record of sweeps. Unless within is 0,
+// it leaves out those that were last swept that long before any other, which have left the config.
+func sweptClusters(ctx context.Context, store ledger.Store, within time.Duration) (names []string) {
+	sweeps := ledger.Sweeps(store).List(ctx)
+	var last time.Time
+	for _, sweep := range sweeps {
+		if sweep.At.After(last) {
+			last = sweep.At
+		}
+	}
+	for _, sweep := range sweeps {
+		if name, ok := strings.CutPrefix(sweep.Scope, incident.ClusterScope("")); ok && (within == 0 || last.Sub(sweep.At) < within) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// unreadClusters has a finding for each cluster that the stack looks after, and this config lacks.
+func (acct account) unreadClusters(ctx context.Context) (findings []finding.Finding) {
+	deployed, err := acct.stacks.Stack()
+	if err != nil || deployed.Runs(acct.written) {
+		return nil
+	}
+	for _, name := range sweptClusters(ctx, deployed.Ledger, time.Hour) {
+		if _, configured := acct.config.Cluster(name); !configured {
+			findings = append(findings, finding.Finding{
+				Cluster: name, Object: "cluster", State: finding.Attention, Reason: finding.ConfigDiffers, Next: "Give the stack's config to --config.",
+				Message: "The stack looks after it, and this config has no entry for it, so it may be on the release.",
+			})
+		}
+	}
+	return findings
 }
 
 func wake(ctx context.Context, home aws.Config, where string) string {
@@ -101,6 +135,8 @@ func (d desk) users(ctx context.Context, denial control.Control) (findings []fin
 	back := []string{"amiferry", "rollback", "--from", denial.Target}
 	if denial.Cluster != "" {
 		back = append(back, "--cluster", denial.Cluster)
+	} else {
+		findings = append(findings, d.unread(ctx)...)
 	}
 	switch {
 	case len(d.Clusters) == 0 && len(d.Org.Config.Mirrors) == 0:
@@ -115,18 +151,25 @@ func (d desk) users(ctx context.Context, denial control.Control) (findings []fin
 
 // silenced says how many open incidents a silence covers, so that a slip in its key shows.
 func (d desk) silenced(ctx context.Context, c control.Control) string {
-	covered := 0
+	covered, keys := 0, map[string]bool{}
 	for _, account := range append([]string{""}, d.Org.Config.Members()...) {
 		for _, record := range incident.Records(ledger.In(d.Store, account)).List(ctx) {
 			for _, alert := range record.Open {
-				if c.Silences(alert.Finding()) {
+				if keys[alert.Finding().Key] = true; c.Silences(alert.Finding()) {
 					covered++
 				}
 			}
 		}
 	}
-	if covered == 0 {
-		return "No open incident has that key now. amiferry status lists those that are open."
+	const shown = 10
+	switch open := slices.Sorted(maps.Keys(keys)); {
+	case covered > 0:
+		return fmt.Sprintf("Open incidents that it covers: %d.", covered)
+	case len(open) == 0:
+		return "No incident is open now."
+	case len(open) > shown:
+		return "No open incident has that key now. amiferry status -o json has the key of each finding."
+	default:
+		return "No open incident has that key now. These are open: " + strings.Join(open, ", ")
 	}
-	return fmt.Sprintf("Open incidents that it covers: %d.", covered)
 }

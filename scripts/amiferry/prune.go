@@ -53,7 +53,7 @@ with prune give up copies. If anything in a region cannot be read, nothing there
 			})...)
 			acct.remember(ctx, findings)
 			if forget != "" && !slices.ContainsFunc(findings, func(f finding.Finding) bool {
-				return f.Reason == finding.ClaimDropped || f.Reason == finding.PruneBlocked
+				return f.Reason == finding.ClaimDropped || f.Reason == finding.PruneBlocked || f.Reason == finding.Frozen
 			}) {
 				fmt.Fprintf(a.stderr, "No copy has a claim of %s, so there was nothing to forget.\n", finding.Plain(forget))
 			}

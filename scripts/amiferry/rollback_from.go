@@ -21,7 +21,11 @@ func (a *app) rollbackFrom(ctx context.Context, acct account, text string, dryRu
 	if err != nil {
 		return fmt.Errorf("--from: %w", err)
 	}
-	visits, left := controls.Rollbacks(rel, resolver.Uses(ctx, rel))
+	uses := resolver.Uses(ctx, rel)
+	visits, left := controls.Rollbacks(rel, uses)
+	if a.clusterName == "" && !a.ownKubeconfig() {
+		left = append(left, acct.unreadClusters(ctx)...)
+	}
 	for i := range visits {
 		if err := a.learnKind(ctx, &visits[i].Cluster); err != nil {
 			return a.refuse(err)
@@ -38,8 +42,16 @@ func (a *app) rollbackFrom(ctx context.Context, acct account, text string, dryRu
 	for _, out := range acct.fleet.RunAll(ctx, previews) {
 		preview = append(preview, out.Findings...)
 	}
+	passed := controls.PassedOver(rel, uses, preview)
+	report := func(findings []finding.Finding) error {
+		return a.report(append(slices.DeleteFunc(findings, func(f finding.Finding) bool {
+			return f.State == finding.OK && slices.ContainsFunc(passed, func(p finding.Finding) bool {
+				return p.Object == f.Object && (p.Cluster == "" || p.Cluster == f.Cluster)
+			})
+		}), passed...))
+	}
 	if dryRun || len(visits) == 0 {
-		return a.report(preview)
+		return report(preview)
 	}
 	for _, f := range preview {
 		if f.State == finding.Planned {
@@ -56,5 +68,5 @@ func (a *app) rollbackFrom(ctx context.Context, acct account, text string, dryRu
 		acct.rememberVisit(ctx, out)
 		findings = append(findings, out.Findings...)
 	}
-	return a.report(findings)
+	return report(findings)
 }

@@ -1,9 +1,8 @@
 package controls
 
 import (
+	"cmp"
 	"context"
-	"fmt"
-	"path"
 	"slices"
 	"strings"
 
@@ -11,15 +10,11 @@ import (
 	"github.com/amiferry/amiferry/shared/app/jobs"
 	"github.com/amiferry/amiferry/shared/client/parallel"
 	"github.com/amiferry/amiferry/shared/cluster"
-	"github.com/amiferry/amiferry/shared/cluster/nodegroup"
-	"github.com/amiferry/amiferry/shared/cluster/rollout"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/config/kind"
 	"github.com/amiferry/amiferry/shared/control"
 	"github.com/amiferry/amiferry/shared/finding"
-	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/image/release"
-	"github.com/amiferry/amiferry/shared/job/bootcheck"
 	"github.com/amiferry/amiferry/shared/job/mirror"
 )
 
@@ -27,8 +22,8 @@ import (
 type Use struct {
 	Cluster config.Cluster
 	Objects []cluster.Image
-	// Findings say what the next run does about each, and what could not be read.
-	Findings []finding.Finding
+	// Findings say what the next run does about each. Unread says what could not be read, and so may be on it too.
+	Findings, Unread []finding.Finding
 }
 
 // Uses reads each cluster once, and changes nothing.
@@ -43,23 +38,30 @@ func (r Resolver) Uses(ctx context.Context, rel Release) (uses []Use) {
 	outcomes := r.Fleet.RunAll(ctx, visits)
 	on := r.holds(ctx, rel, outcomes)
 	for i, out := range outcomes {
+		if !kind.Of(r.Clusters[i].Kind).OnAWS() { // it is on no release, even if it cannot be read
+			continue
+		}
 		use, objects := Use{Cluster: r.Clusters[i]}, map[string]bool{}
 		for _, img := range out.Images {
-			if on(img) {
+			if is, err := on(img); is {
 				use.Objects, objects[img.Object] = append(use.Objects, img), true
+			} else if err != nil {
+				use.Unread = append(use.Unread, finding.InAccount(use.Cluster.Account, finding.InCluster(use.Cluster.Name, []finding.Finding{finding.FromError(img.Object, err)}))...)
 			}
 		}
 		var fine []finding.Finding
 		for _, f := range out.Findings {
 			switch unread := out.Partial && (f.Object == "cluster" || f.Reason.FailedLook()); {
-			case f.State != finding.OK && (objects[f.Object] || unread):
+			case f.State != finding.OK && objects[f.Object]:
 				use.Findings = append(use.Findings, f)
+			case f.State != finding.OK && unread:
+				use.Unread = append(use.Unread, f)
 			case objects[f.Object]:
 				fine = append(fine, f)
 			}
 		}
 		use.Findings = finding.Merge(use.Findings, fine)
-		if len(use.Objects)+len(use.Findings) > 0 {
+		if len(use.Objects)+len(use.Unread) > 0 {
 			uses = append(uses, use)
 		}
 	}
@@ -67,72 +69,37 @@ func (r Resolver) Uses(ctx context.Context, rel Release) (uses []Use) {
 }
 
 // holds tells whether an object's image is of a release. For one of no public line, that takes a look at each id.
-func (r Resolver) holds(ctx context.Context, rel Release, outcomes []cluster.Outcome) func(cluster.Image) bool {
+func (r Resolver) holds(ctx context.Context, rel Release, outcomes []cluster.Outcome) func(cluster.Image) (bool, error) {
+	traced := func(img cluster.Image) []string {
+		if !img.Override && img.Release != "" {
+			return nil
+		}
+		return strings.Fields(img.Image) // a class may name several
+	}
 	var ids []string
 	for _, out := range outcomes {
 		for _, img := range out.Images {
-			if img.Override || img.Release == "" {
-				ids = append(ids, img.Image)
-			}
+			ids = append(ids, traced(img)...)
 		}
 	}
 	list, sources := rel.List(), r.Org.Denials.Look(ctx, ids)
-	return func(img cluster.Image) bool {
-		source, name, _ := sources.Of(img.Image)
-		return slices.Contains(list, img.Image) || slices.Contains(list, source) || list.Has(name) || !img.Override && list.Has(release.ParseName(img.Release))
-	}
-}
-
-// Rollbacks gives the visits that take the objects back, and a finding for what no visit can.
-// A visit passes over an object that has left the release since it was seen.
-func Rollbacks(rel Release, uses []Use) (visits []fleet.Visit, left []finding.Finding) {
-	for _, u := range uses {
-		if _, commanded := fleet.TakesCommands(u.Cluster); !commanded || len(u.Objects) == 0 {
-			left = append(left, u.notTakenBack(rel)...)
-			continue
-		}
-		cmd := rollout.Command{Verb: rollout.Rollback, From: rel.List()}
-		for _, img := range u.Objects {
-			if strings.HasPrefix(img.Object, bootcheck.GroupObject("")) {
-				left = append(left, Use{Cluster: u.Cluster, Objects: []cluster.Image{img}}.notTakenBack(rel)...)
-				continue
-			}
-			name := path.Base(img.Object)
-			if strings.HasPrefix(img.Object, nodegroup.Prefix) {
-				name = img.Object
-			}
-			cmd.Names = append(cmd.Names, name)
-			if image.IsID(img.Image) && !slices.Contains(cmd.From, img.Image) {
-				cmd.From = append(cmd.From, img.Image)
+	return func(img cluster.Image) (_ bool, doubt error) {
+		for _, id := range traced(img) {
+			source, name, err := sources.Of(id)
+			if doubt = cmp.Or(doubt, err); slices.Contains(list, id) || slices.Contains(list, source) || list.Has(name) {
+				return true, nil
 			}
 		}
-		if len(cmd.Names) > 0 {
-			visits = append(visits, fleet.Visit{Cluster: u.Cluster, Command: cmd})
-		}
+		name := release.ParseName(img.Release)
+		name.Line = cmp.Or(name.Line, release.ParseName(img.Image).Line) // two lines may share a version
+		return slices.Contains(list, img.Image) || !img.Override && list.Has(name), doubt
 	}
-	return visits, left
-}
-
-func (u Use) notTakenBack(rel Release) (findings []finding.Finding) {
-	for _, img := range u.Objects {
-		findings = append(findings, finding.Finding{
-			Account: u.Cluster.Account, Cluster: u.Cluster.Name, Object: img.Object, State: finding.Attention, Reason: finding.RollbackRefused,
-			Message: fmt.Sprintf("It is on %s, and amiferry does not write to such an object.", rel.Name), Next: "Give it an earlier image where it is defined.",
-		})
-	}
-	if len(findings) == 0 { // it could not be read, so it may be on the release
-		for _, f := range u.Findings {
-			f.State = finding.Attention
-			findings = append(findings, f)
-		}
-	}
-	return findings
 }
 
 // Users says who is on the release of a deny, and what becomes of each. staying counts those that only a person can move.
 func (r Resolver) Users(ctx context.Context, denial control.Control) (findings []finding.Finding, staying int) {
 	for _, use := range r.Uses(ctx, Named(denial)) {
-		findings, staying = append(findings, use.Findings...), staying+use.staying()
+		findings, staying = slices.Concat(findings, use.Findings, use.Unread), staying+use.staying()
 	}
 	if denial.Cluster == "" {
 		findings = append(findings, r.published(ctx, Named(denial))...)

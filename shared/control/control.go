@@ -86,10 +86,11 @@ func (c Control) Silences(f finding.Finding) bool {
 	if c.Kind != Silence || c.Cluster != "" && c.Cluster != f.Cluster {
 		return false
 	}
-	if start, open := strings.CutSuffix(c.Target, "*"); open {
-		return strings.HasPrefix(f.Keyed().Key, start)
-	}
-	return f.Keyed().Key == c.Target
+	start, open := strings.CutSuffix(c.Target, "*")
+	matches := func(key string) bool { return key == c.Target || open && strings.HasPrefix(key, start) }
+	key := f.Keyed().Key
+	// A cluster or mirror has one name in all accounts.
+	return matches(key) || f.Cluster+f.Mirror != "" && matches(strings.TrimPrefix(key, "account/"+f.Account+"/"))
 }
 
 // Set is the controls that are in force, oldest first.

@@ -2,7 +2,9 @@ package notify
 
 import (
 	"fmt"
+	"slices"
 	"sort"
+	"strings"
 	"time"
 
 	"github.com/amiferry/amiferry/shared/finding"
@@ -71,7 +73,21 @@ func (p part) document() string {
 
 // body has text for email subscribers and JSON for all others.
 func (p part) body() string {
-	return encode(map[string]string{"default": p.document(), "email": p.Text})
+	return encode(map[string]string{"default": p.document(), "email": p.Text + p.keys()})
+}
+
+// keys ends a mail with the key of each alert that it lists, which a program finds in the JSON.
+func (p part) keys() string {
+	var keys []string
+	for _, f := range finding.Grouped(p.Findings) {
+		if f.Alerts() {
+			keys = append(keys, f.Key)
+		}
+	}
+	if len(keys) == 0 {
+		return ""
+	}
+	return "\nKeys, for amiferry silence:\n" + strings.Join(slices.Compact(keys), "\n") + "\n"
 }
 
 func (p part) fits() bool { return len(p.body()) <= maxBytes }

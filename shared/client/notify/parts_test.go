@@ -65,7 +65,7 @@ func TestTheJSONKeepsEveryFindingInAsFewMessagesAsHoldThem(t *testing.T) {
 			}
 			ft.Equal(t, "envelope", []any{*in.Subject, []int{doc.Part, doc.Parts}, doc.Schema, doc.Time, doc.Actor, doc.Account, doc.Region, *in.MessageAttributes["state"].StringValue},
 				[]any{subject, place, 1, "2026-09-01T09:00:00Z", function, "111122223333", "eu-west-1", "attention"})
-			if len(body.Email) >= 4000 || !strings.Contains(body.Email, function+"\nCluster prod") || !strings.HasSuffix(body.Email, fmt.Sprintf("Summary: %d attention.\n", sets)) {
+			if len(body.Email) >= 4000 || !strings.Contains(body.Email, function+"\nCluster prod") || !strings.Contains(body.Email, fmt.Sprintf("Summary: %d attention.\n\nKeys", sets)) {
 				t.Errorf("mail %d:\n%s", i+1, body.Email)
 			}
 			got = append(got, doc.Findings...)

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -104,15 +105,27 @@ func chat(m Message) string {
 		Description string `json:"description"`
 	}
 	const maxDescription = 7900
-	inert := strings.NewReplacer("`", "'", "<", "‹", "@", "＠")
 	return encode(struct {
 		Version string  `json:"version"`
 		Source  string  `json:"source"`
 		Content content `json:"content"`
 	}{"1.0", "custom", content{
-		TextType: "client-markdown", Title: inert.Replace(m.Subject),
-		Description: fmt.Sprintf("```\n%s```", Truncate(inert.Replace(m.Text), maxDescription)),
+		TextType: "client-markdown", Title: inert(m.Subject),
+		Description: fmt.Sprintf("```\n%s```", Truncate(inert(m.Text), maxDescription)),
 	}})
+}
+
+// atSign matches each @, and what makes it part of a release's name, as in al2023@v20260714.
+var atSign = regexp.MustCompile(`[[:alnum:]]@v?\d|@`)
+
+// inert replaces what could end a code block or mention someone. A release's name stays, so that its command can be copied.
+func inert(text string) string {
+	return atSign.ReplaceAllStringFunc(strings.NewReplacer("`", "'", "<", "‹").Replace(text), func(match string) string {
+		if match == "@" {
+			return "＠"
+		}
+		return match
+	})
 }
 
 // encode is for values made of strings and numbers, which cannot fail.

@@ -77,6 +77,9 @@ DONE
   ami-1 -> ami-2
 
 Summary: 1 attention, 1 changed.
+
+Keys, for amiferry silence:
+cluster/prod/b/CopyFailed
 `)
 	ft.Keeps(t, "message.json", json.RawMessage(body.Default))
 	// SNS passes attributes on only with a message that has no structure.
@@ -151,4 +154,12 @@ func TestTheEventsTopicGetsEveryPart(t *testing.T) {
 		}
 	}
 	ft.Equal(t, "several parts, as many as the main topic's, with every finding", []any{parts > 1, 2 * parts, listed}, []any{true, len(got.sent), 400})
+}
+
+func TestAReleasesNameCanBeCopiedFromChat(t *testing.T) {
+	f := broken
+	f.Next = "amiferry deny al2023@v20260714"
+	got, err := publish(t, "", f)
+	ft.Must(t, err)
+	ft.Equal(t, "the command is whole", strings.Contains(*got["chat"].Message, f.Next), true)
 }

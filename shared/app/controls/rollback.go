@@ -9,6 +9,7 @@ import (
 	"github.com/amiferry/amiferry/shared/app/fleet"
 	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/cluster/nodegroup"
+	"github.com/amiferry/amiferry/shared/cluster/parameter"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
@@ -32,7 +33,7 @@ func Rollbacks(rel Release, uses []Use) (visits []fleet.Visit, left []finding.Fi
 				continue
 			}
 			name := path.Base(img.Object)
-			if strings.HasPrefix(img.Object, nodegroup.Prefix) {
+			if strings.HasPrefix(img.Object, nodegroup.Prefix) || parameter.IsNamed(img.Object) {
 				name = img.Object
 			}
 			cmd.Names = append(cmd.Names, name)

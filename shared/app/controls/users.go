@@ -10,6 +10,7 @@ import (
 	"github.com/amiferry/amiferry/shared/app/jobs"
 	"github.com/amiferry/amiferry/shared/client/parallel"
 	"github.com/amiferry/amiferry/shared/cluster"
+	"github.com/amiferry/amiferry/shared/cluster/parameter"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/config/kind"
 	"github.com/amiferry/amiferry/shared/control"
@@ -31,7 +32,7 @@ func (r Resolver) Uses(ctx context.Context, rel Release) (uses []Use) {
 	visits := fleet.Visits(r.Clusters, true)
 	for i, v := range visits {
 		// Plain Auto Scaling groups are listed only if their image is denied.
-		if _, commanded := fleet.TakesCommands(v.Cluster); !commanded || kind.Of(v.Cluster.Kind).NodeGroups {
+		if _, commanded := fleet.TakesCommands(v.Cluster); !commanded || kind.Of(v.Cluster.Kind).NodeGroups || kind.Of(v.Cluster.Kind).Groups {
 			visits[i].Cluster.Deny = slices.Concat(v.Cluster.Deny, rel.List())
 		}
 	}
@@ -130,7 +131,7 @@ func (r Resolver) published(ctx context.Context, rel Release) []finding.Finding 
 func (u Use) staying() int {
 	leaving := map[string]bool{}
 	for _, f := range u.Findings {
-		if f.State == finding.Planned && f.To != "" && f.Reason != finding.EditProposed && u.Cluster.Mode.Writes() {
+		if f.State == finding.Planned && f.To != "" && f.Reason != finding.EditProposed && (u.Cluster.Mode.Writes() || parameter.IsNamed(f.Object) && u.Cluster.Mode != config.Report) {
 			leaving[f.Object] = true
 		}
 	}

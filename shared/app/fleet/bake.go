@@ -54,13 +54,13 @@ func (f Fleet) watchBake(ctx context.Context, c config.Cluster) *bakeWatch {
 		w.own = w.records[c.Name]
 	}
 	w.Alarms = f.readAlarms(ctx, c, w.own)
-	w.Owed = w.owed(w.own.With(rollout.Look{Now: f.org.Hub.Clock.Now(), Working: w.own.Working(), Alarms: w.Alarms}))
+	w.Owed = w.owed(w.own.With(rollout.Look{Now: f.org.Hub.Clock.Now(), Working: w.own.Working(), Alarms: w.Alarms}), w.own.Working())
 	return w
 }
 
-// owed lists the releases that have nodes here, and that a later cluster's bake still needs.
-func (w *bakeWatch) owed(own rollout.Bakes) (owed []rollout.Owed) {
-	for _, r := range own.Working() {
+// owed lists those of the releases with nodes here that a later cluster's bake still needs.
+func (w *bakeWatch) owed(own rollout.Bakes, releases []rollout.Release) (owed []rollout.Owed) {
+	for _, r := range releases {
 		bake, last := own.Of(r, w.org.Hub.Clock.Now()), config.Cluster{}
 		for _, c := range w.later {
 			if c.Bake > max(bake.Baked, last.Bake) && w.records[c.Name].Awaits(r) {
@@ -93,6 +93,11 @@ func (w *bakeWatch) finish(ctx context.Context, out *cluster.Outcome, dryRun boo
 			look.Working = append(look.Working, workers.Release)
 		}
 	}
+	for _, p := range out.Releases {
+		if nodes[p.Release] > 0 && !p.GivenUp() && !slices.Contains(look.Working, p.Release) {
+			look.Unready = append(look.Unready, p.Release)
+		}
+	}
 	before, own := w.own, w.own.With(look)
 	if !dryRun {
 		own = w.bakes().Update(ctx, w.cluster.Name, func(r *bakeRecord) { *r = bakeRecord{w.cluster.Name, r.With(look)} }).Bakes
@@ -103,7 +108,17 @@ func (w *bakeWatch) finish(ctx context.Context, out *cluster.Outcome, dryRun boo
 	// One that came and went between two looks is told of too, as it has started the bake again.
 	restarted := slices.ContainsFunc(before.Runs, func(r rollout.Run) bool { return !r.Since.IsZero() && w.Alarms.Calm.After(r.Since) })
 	if len(w.Alarms.Firing) > 0 || restarted {
-		out.Findings = append(out.Findings, w.firedDuring(w.owed(own), nodes)...)
+		out.Findings = append(out.Findings, w.firedDuring(w.owed(own, append(own.Working(), look.Unready...)), nodes)...)
+	}
+}
+
+// keepBake records what a run saw of an earlier cluster that it only read. With no stack, nothing else would start that bake.
+func (f Fleet) keepBake(ctx context.Context, c config.Cluster, out cluster.Outcome) {
+	if r, err := f.rollouts.Read(ctx, c.Name); err != nil || !r.At.IsZero() {
+		return
+	}
+	if w := f.watchBake(ctx, c); len(w.later) > 0 {
+		w.finish(ctx, &out, false)
 	}
 }
 

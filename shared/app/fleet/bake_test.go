@@ -124,3 +124,16 @@ func TestAnAlarmsEventWakesItsCluster(t *testing.T) {
 		ft.Equal(t, name, slices.Contains(ft.Gist(findings), "warning AlarmDuringBake"), want)
 	}
 }
+
+func TestWithNoStackALaterClustersRunsKeepTheBake(t *testing.T) {
+	b := newBakery(t, false)
+	b.Ledger.Wipe()
+	prod := fleet.Visit{Cluster: b.Config.Clusters[1]}
+	stage := func() rollout.Stage {
+		out := b.Fleet().With(fleet.NewDirectory(t.Context(), b.Config.Clusters, b.Connect)).Run(t.Context(), prod)
+		return rollout.Report{Releases: out.Releases}.Find(func(p rollout.Progress) bool { return p.Wanted }).Stage
+	}
+	ft.Equal(t, "at first", stage(), rollout.Baking)
+	b.Clock.Advance(4 * time.Hour)
+	ft.Equal(t, "after the bake", stage(), rollout.Canary)
+}

@@ -38,7 +38,13 @@ func (f Fleet) RunAll(ctx context.Context, visits []Visit) []cluster.Outcome {
 	for _, c := range f.clusters {
 		if followed[c.Name] && f.byHand() {
 			c.After, c.Bake = nil, 0 // its own gates do not change what it has booted
-			outcomes[c.Name] = once(Visit{Cluster: c, DryRun: true}, nil)
+			read := once(Visit{Cluster: c, DryRun: true}, nil)
+			outcomes[c.Name] = parallel.OnceValue(func() cluster.Outcome {
+				if slices.ContainsFunc(visits, func(v Visit) bool { return !v.DryRun && v.Cluster.Bake > 0 }) {
+					f.keepBake(ctx, c, read())
+				}
+				return read()
+			})
 		}
 	}
 	type job struct {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/image/release"
 )
 
 // Bakes is a cluster's record of how long each release has run on working nodes, out of ALARM.
@@ -14,16 +15,20 @@ type Bakes struct {
 	// Checked is the last change of an alarm that the runs take into account.
 	Checked time.Time `json:"checked,omitzero"`
 
-	// Past lists the releases that the cluster no longer waits for, and Lines those that it runs. Earlier clusters read them.
-	Past  []Release `json:"past,omitempty"`
-	Lines []string  `json:"lines,omitempty"`
+	// Past lists the releases that the cluster no longer waits for, Reached those of them that it has taken,
+	// and Lines each line and architecture that it runs. Earlier clusters read them.
+	Past    []Release `json:"past,omitempty"`
+	Reached []Release `json:"reached,omitempty"`
+	Lines   []string  `json:"lines,omitempty"`
 }
 
 // Run is one release's time. A spell with no working node, as at night, does not count and does not start it again.
 type Run struct {
 	Release
 	// Since is zero while an alarm fires. It moves on by each spell with no node.
-	Since  time.Time `json:"since,omitzero"`
+	Since time.Time `json:"since,omitzero"`
+	// Seen is the last look that found a working node. Once there is none, Paused is that time.
+	Seen   time.Time `json:"seen,omitzero"`
 	Paused time.Time `json:"paused,omitzero"`
 }
 
@@ -51,6 +56,8 @@ type Look struct {
 	Releases []Progress
 	// Working lists the releases that have a Ready worker.
 	Working []Release
+	// Unready lists those that have workers, of which none is.
+	Unready []Release
 	Alarms  Alarms
 }
 
@@ -74,8 +81,11 @@ func (b Bakes) With(look Look) Bakes {
 		if p.Joined || p.GivenUp() || p.Stage == Untried || p.Stage == Starting || p.Stage == Launched {
 			next.Past = append(next.Past, p.Release)
 		}
-		if !slices.Contains(next.Lines, p.Line) {
-			next.Lines = append(next.Lines, p.Line)
+		if p.Joined && !p.GivenUp() {
+			next.Reached = append(next.Reached, p.Release)
+		}
+		if !slices.Contains(next.Lines, p.track()) {
+			next.Lines = append(next.Lines, p.track())
 		}
 	}
 	if alarms.Err == nil && alarms.Changed.After(b.Checked) {
@@ -93,16 +103,18 @@ func (b Bakes) With(look Look) Bakes {
 			run.Since, run.Paused = run.Since.Add(now.Sub(run.Paused)), time.Time{}
 		}
 		switch {
-		case !working && !wasWorking: // an alarm says nothing of a release that had no node
-		case broken:
+		case !working && !wasWorking && !slices.Contains(look.Unready, run.Release): // an alarm says nothing of a release that had no node
+		case broken, !working && alarms.Calm.After(run.Since):
 			run.Since = time.Time{}
-		case run.Since.IsZero() && alarms.Err == nil:
+		case run.Since.IsZero() && alarms.Err == nil && working:
 			run.Since = now
 		case !run.Since.IsZero() && alarms.Calm.After(run.Since):
 			run.Since = alarms.Calm.UTC()
 		}
-		if !working {
-			run.Paused = cmp.Or(run.Paused, now)
+		if working {
+			run.Seen = now
+		} else { // its nodes may have died at any time since, as in a cluster that could not be read
+			run.Paused = cmp.Or(run.Paused, run.Seen, now)
 		}
 		if p, known := stages[run.Release]; !p.GivenUp() && (working || known && !run.Since.IsZero()) {
 			next.Runs = append(next.Runs, run)
@@ -121,8 +133,11 @@ func (b Bakes) Of(r Release, now time.Time) (bake Bake) {
 
 // Awaits reports whether a later cluster with this record may still wait for a release. One with no record may.
 func (b Bakes) Awaits(r Release) bool {
-	return len(b.Lines) == 0 || slices.Contains(b.Lines, r.Line) && !slices.ContainsFunc(b.Past, r.sameBuild)
+	return len(b.Lines) == 0 || slices.Contains(b.Lines, r.track()) && !slices.ContainsFunc(b.Past, r.sameBuild) &&
+		!slices.ContainsFunc(b.Reached, func(own Release) bool { return own.track() == r.track() && release.Newer(own.Version, r.Version) })
 }
+
+func (r Release) track() string { return r.Line + "/" + string(r.Arch) }
 
 // Owed is a release that a later cluster waits to see baked here.
 type Owed struct {

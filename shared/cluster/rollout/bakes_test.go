@@ -7,14 +7,16 @@ import (
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/control"
 	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/image"
 )
 
 func TestWhatCountsTowardsABake(t *testing.T) {
 	r := plain("r1")
 	// Each letter is one look, an hour after the last: nodes, no nodes, firing, missing, unread, an alarm that came and went, denied.
+	// With x its nodes are not Ready, and a capital adds an alarm.
 	for looks, want := range map[string]time.Duration{
-		"nnnn": 3, "-nnn": 2, "nn--nn": 3, "nnn--": 3, "nnfnn": 1, "nnf": 0, "nnmnn": 1, "nnunn": 4, "unn": 1,
-		"nnbn": 1, "nnn-F-": 3, "nnf-n": 0, "nndnn": 1,
+		"nnnn": 3, "-nnn": 2, "nn--nn": 2, "nnn--": 2, "nnfnn": 1, "nnf": 0, "nnmnn": 1, "nnunn": 4, "unn": 1,
+		"nnbn": 1, "nnn-F-": 2, "nnf-n": 0, "nndnn": 1, "n-": 0, "nnnxXnn": 1, "nnnxxnn": 3,
 	} {
 		var bakes Bakes
 		at := now
@@ -26,6 +28,10 @@ func TestWhatCountsTowardsABake(t *testing.T) {
 				look.Working = nil
 			case 'F':
 				look.Working, look.Alarms.Firing = nil, []string{"errors"}
+			case 'x':
+				look.Working, look.Unready = nil, []Release{r}
+			case 'X':
+				look.Working, look.Unready, look.Alarms.Firing = nil, []Release{r}, []string{"errors"}
 			case 'f':
 				look.Alarms.Firing = []string{"errors"}
 			case 'm':
@@ -76,4 +82,19 @@ func TestBakesAndAlarms(t *testing.T) {
 		"unless a newer is hurried":  {func(s *scene) { owed(s); expedite(s) }, writes("r4")},
 		"or its own has failed":      {func(s *scene) { owed(s); s.failed("r2") }, writes("r4")},
 	}.run(t)
+}
+
+func TestWhatALaterClusterAwaits(t *testing.T) {
+	on := func(version string, arch image.Arch) Release {
+		return Release{Line: "coreos", Version: version, Arch: arch}
+	}
+	later := Bakes{}.With(Look{Releases: []Progress{at(Joined, on("9.0.20250601-0", image.X86)), at(Denied, on("9.0.20250801-0", image.X86))}})
+	for r, want := range map[Release]bool{
+		on("9.0.20250501-0", image.X86): false, on("9.0.20250601-0", image.X86): false, on("9.0.20250701-0", image.X86): true,
+		on("9.0.20250701-0", image.Arm): false, on("9.0.20250801-0", image.X86): false,
+	} {
+		if later.Awaits(r) != want {
+			t.Errorf("%v: want %t", r, want)
+		}
+	}
 }

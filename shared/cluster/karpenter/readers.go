@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/amiferry/amiferry/shared/cluster"
+	"github.com/amiferry/amiferry/shared/cluster/mirrorami"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 	"github.com/amiferry/amiferry/shared/finding"
 )
@@ -12,14 +13,15 @@ import (
 func (p *planner) readers() (readers []cluster.Reader) {
 	for _, c := range p.Classes {
 		if !c.readsParameters() {
+			// One that selects other images too cannot be adopted, and a write may still replace its nodes.
+			if own := p.ownParameters(c); len(own) > 0 {
+				readers = append(readers, cluster.Reader{Name: c.Meta.Name, Object: c.Object(), Parameters: own, Ignored: c.ignored(), Nodes: c.nodesByImage(), Served: true})
+			}
 			continue
 		}
 		r := cluster.Reader{
 			Name: c.Meta.Name, Object: c.Object(), Parameters: c.Mirrored.Parameters, Adopted: c.Marks.Adopted, Ignored: c.ignored(),
-			Nodes: map[string]int{}, Served: p.served(c), Unfit: map[string]rollout.Hold{},
-		}
-		for _, claim := range c.Claims {
-			r.Nodes[claim.Status.ImageID]++
+			Nodes: c.nodesByImage(), Served: p.served(c), Unfit: map[string]rollout.Hold{},
 		}
 		for _, release := range p.offered(c) {
 			o := p.withCanaries(c, p.offer(c, release))
@@ -33,6 +35,20 @@ func (p *planner) readers() (readers []cluster.Reader) {
 		readers = append(readers, r)
 	}
 	return readers
+}
+
+func (s Snapshot) ownParameters(c Class) []string {
+	return slices.DeleteFunc(s.Settings.Parameters(), func(name string) bool {
+		return !slices.ContainsFunc(c.Spec.Terms, func(t Term) bool { return mirrorami.ParameterName(t.Parameter) == name })
+	})
+}
+
+func (c Class) nodesByImage() map[string]int {
+	nodes := map[string]int{}
+	for _, claim := range c.Claims {
+		nodes[claim.Status.ImageID]++
+	}
+	return nodes
 }
 
 // prepare is advance for such a class. It records its verdicts and boots its canaries, and leaves the rest to the parameters' driver.

@@ -114,3 +114,12 @@ func TestNothingIsWrittenWhileItsClassCannotBeRead(t *testing.T) {
 	w.follow("3")
 	w.holds(x86, "2")
 }
+
+func TestAClassThatSelectsOtherImagesTooIsProtected(t *testing.T) {
+	w := newClassWorld(t, "mode: follow, canary: false")
+	w.adopt()
+	rigtest.Must(t, w.eks.AddClass(t.Context(), ks.Class{Name: "mixed", Terms: []ks.Term{{SSMParameter: x86}, {Name: "other-*"}}}))
+	w.build("2")
+	w.finds(w.run(4), "warning EditProposed")
+	w.holds(x86, "1")
+}

@@ -23,7 +23,6 @@ import (
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
-	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/job/mirror"
 )
 
@@ -130,7 +129,7 @@ var objects = rollout.Objects{
 func (Platform) ParseTarget(s string) (string, error) {
 	s = strings.TrimSpace(s)
 	version, err := config.ParseVersion(s)
-	if name := eksami.Alias(s); err != nil && (image.IsID(s) || name.Version() != "" && !name.Family().Known()) {
+	if name := eksami.Alias(s); err != nil && name.Version() != "" && !name.Family().Known() {
 		return s, nil // a mirror's, which only the cluster's run can look up
 	}
 	return version, err

@@ -60,5 +60,8 @@ func Bypassed(object, selects, mirror, next string) finding.Finding {
 
 // OwnParameter is the advice to select a parameter that the cluster's gates hold.
 func OwnParameter(c config.Cluster, mirror string) string {
+	if dir := c.Publish[mirror]; dir != "" {
+		return fmt.Sprintf("Select the cluster's own parameter, %s/ARCHITECTURE.", dir)
+	}
 	return fmt.Sprintf("In amiferry.yaml, give cluster %s a parameter of its own, and select that:\npublish: {%s: /images/%s/%s}", c.Name, mirror, c.Name, mirror)
 }

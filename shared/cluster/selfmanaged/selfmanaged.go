@@ -45,6 +45,7 @@ func (p Checker) Check(ctx context.Context, c config.Cluster, groups []cloud.Gro
 	// A template that is gone was seen to be gone. One that could not be read hides its faults.
 	unread := slices.ContainsFunc(problems, func(p finding.Finding) bool { return p.Reason != finding.TemplateMissing })
 	out := p.withDenied(ctx, cluster.Outcome{Findings: slices.Concat(problems, findings, off), Partial: partial || unread}, c.Deny, subjects)
+	out.Findings = append(out.Findings, p.bypassing(c, subjects)...)
 	finding.InCluster(c.Name, out.Findings)
 	return out, err
 }

@@ -1,0 +1,33 @@
+package selfmanaged_test
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/amiferry/amiferry/shared/app/fleet"
+	"github.com/amiferry/amiferry/shared/client/cloud"
+	"github.com/amiferry/amiferry/shared/cluster/kops"
+	"github.com/amiferry/amiferry/shared/sim/ec2sim"
+	"github.com/amiferry/amiferry/shared/sim/rigtest"
+)
+
+func TestATemplateThatResolvesAMirrorsParameterBypassesTheGates(t *testing.T) {
+	for _, tc := range []struct {
+		keys, parameter string
+		bypasses        bool
+	}{
+		{"soak: 1h", "/images/cis/x86_64", true},
+		{"soak: 1h", "/images/build/x86_64", false},
+		{"", "/images/cis/x86_64", false},
+	} {
+		w := rigtest.New(t, `mirrors: [{name: cis, source: {owner: self, name: "cis-*", region: us-east-1}, regions: [eu-west-1], publish: /images/cis}]
+clusters: [{name: build, kind: kops, region: eu-west-1, publish: {cis: /images/build}, %s}]`, tc.keys)
+		template := w.EC2.AddTemplate(ec2sim.LaunchTemplate{Name: "nodes", Region: rigtest.Home, Versions: []cloud.Template{{Image: cloud.SSMPrefix + tc.parameter, InstanceType: "c5.large"}}})
+		w.EC2.AddGroup(rigtest.Home, cloud.Group{
+			Name: "nodes.build", Zones: []string{rigtest.Home + "a"}, Tags: map[string]string{kops.TagCluster: "build", kops.TagInstanceGroup: "nodes"},
+			Launches: []cloud.Launch{{Template: cloud.TemplateRef{ID: template, Version: cloud.Latest}}},
+		})
+		found := w.Fleet().Run(t.Context(), fleet.Visit{Cluster: w.Config.Clusters[0], DryRun: true}).Findings
+		rigtest.Equal(t, tc.parameter+" with "+tc.keys, slices.Contains(rigtest.Gist(found), "warning GatesBypassed"), tc.bypasses)
+	}
+}

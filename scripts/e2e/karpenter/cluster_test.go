@@ -4,6 +4,7 @@ package karpenter
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -20,6 +21,7 @@ import (
 	"github.com/amiferry/amiferry/shared/app/connect"
 	"github.com/amiferry/amiferry/shared/client/eks"
 	"github.com/amiferry/amiferry/shared/client/kube"
+	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/sim/ec2sim"
@@ -34,6 +36,9 @@ import (
 type cluster struct {
 	t *testing.T
 	w *karpenterstory.World
+	// settings is its entry in the config, and account the one that it is in.
+	settings config.Cluster
+	account  string
 	// objects only makes and reads objects. Its simulation never runs.
 	objects *karpentersim.Cluster
 	// admin may do anything, and confined what amiferry may.
@@ -49,15 +54,18 @@ type cluster struct {
 	rested string
 }
 
-func start(w *karpenterstory.World) karpenterstory.Karpenter {
+func start(w *karpenterstory.World) karpenterstory.Karpenter { return startAs(w, w.Config.Clusters[0]) }
+
+func startAs(w *karpenterstory.World, settings config.Cluster) *cluster {
 	t := w.T
 	c := &cluster{t: t, w: w, queue: newQueue(), replicas: map[string]int{}, booted: map[string]bool{}, ended: map[string]bool{}}
+	c.settings, c.account = settings, cmp.Or(settings.Account, ec2sim.Account)
 	// These two plugins count on controllers that do not run.
 	api := programs.StartAPIServer(t, "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition", "--watch-cache=false", "--enable-priority-and-fairness=false")
 	api.Apply(t, programs.CRDs(t, "karpenter"))
 	admin := api.OnClock(t, w.Clock)
 	var err error
-	c.objects, err = karpentersim.Install(t.Context(), admin, w.AWS, karpenterstory.Name)
+	c.objects, err = karpentersim.Install(t.Context(), admin, w.AWS, c.settings.Name)
 	c.must(err)
 	c.admin = c.objects.Client
 
@@ -78,8 +86,8 @@ func start(w *karpenterstory.World) karpenterstory.Karpenter {
 // startKarpenter returns the input that sets its clock.
 func (c *cluster) startKarpenter(admin *rest.Config) io.Writer {
 	env := []string{
-		"KUBECONFIG=" + programs.KubeconfigFile(c.t, admin), "CLUSTER_NAME=" + karpenterstory.Name,
-		"AWS_ENDPOINT_URL=" + c.startAWS(), "AWS_REGION=" + rig.Region, "AWS_ACCESS_KEY_ID=" + ec2sim.Account, "AWS_SECRET_ACCESS_KEY=made-up",
+		"KUBECONFIG=" + programs.KubeconfigFile(c.t, admin), "CLUSTER_NAME=" + c.settings.Name,
+		"AWS_ENDPOINT_URL=" + c.startAWS(), "AWS_REGION=" + rig.Region, "AWS_ACCESS_KEY_ID=" + c.account, "AWS_SECRET_ACCESS_KEY=made-up",
 		"ISOLATED_VPC=true", "DISABLE_CLUSTER_STATE_OBSERVABILITY=true",
 	}
 	if c.w.Story.InterruptionQueue {
@@ -110,10 +118,10 @@ func (c *cluster) logErrors(path string) {
 
 // startAWS returns the URL of every service that Karpenter calls.
 func (c *cluster) startAWS() string {
-	c.w.EC2.AddNetwork(rig.Region, map[string]string{"karpenter.sh/discovery": karpenterstory.Name})
+	c.w.EC2.AddNetwork(rig.Region, map[string]string{"karpenter.sh/discovery": c.settings.Name})
 	c.w.EC2.DeniesLaunch = func(img image.Image) bool { return c.w.Fate(img) == karpentersim.Denied }
 	clusters := ekssim.New(c.w.Clock)
-	described := clusters.Add(ekssim.Cluster{Account: ec2sim.Account, Region: rig.Region, Name: karpenterstory.Name}, http.NotFoundHandler())
+	described := clusters.Add(ekssim.Cluster{Account: c.account, Region: rig.Region, Name: c.settings.Name}, http.NotFoundHandler())
 	c.t.Cleanup(described.Server.Close)
 	server := httptest.NewServer(clusters.Before(c.queue.before(c.w.EC2)))
 	c.t.Cleanup(server.Close)
@@ -122,16 +130,15 @@ func (c *cluster) startAWS() string {
 
 // connect leaves amiferry with only the rights that amiferry connect prints, under its admission policies.
 func (c *cluster) connect(api *programs.APIServer, admin *rest.Config) {
-	settings := c.w.Config.Clusters[0]
-	rbac, err := connect.EKSManifests(settings, nil)
+	rbac, err := connect.EKSManifests(c.settings, nil)
 	c.must(err)
-	policies, err := connect.PolicyManifests(settings)
+	policies, err := connect.PolicyManifests(c.settings)
 	c.must(err)
 	api.Apply(c.t, string(rbac)+string(policies))
 
 	amiferry := rest.CopyConfig(admin)
 	amiferry.UserAgent, amiferry.Impersonate = "", rest.ImpersonationConfig{UserName: "reconcile", Groups: []string{eks.Group}}
-	c.w.Reach(karpenterstory.Name, amiferry)
+	c.w.Reach(c.settings.Name, amiferry)
 	c.confined, err = kube.New(amiferry)
 	c.must(err)
 }
@@ -139,7 +146,7 @@ func (c *cluster) connect(api *programs.APIServer, admin *rest.Config) {
 // awaitConfined needs a class to try its write on.
 func (c *cluster) awaitConfined() {
 	programs.Eventually(c.t, "the admission policies", func() error {
-		if found := connect.Confined(c.t.Context(), c.confined, c.w.Config.Clusters[0]); len(found) != 1 || found[0].State != finding.OK {
+		if found := connect.Confined(c.t.Context(), c.confined, c.settings); len(found) != 1 || found[0].State != finding.OK {
 			return fmt.Errorf("%+v", found)
 		}
 		return nil

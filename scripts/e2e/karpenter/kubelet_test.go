@@ -40,6 +40,7 @@ func (c *cluster) fate(i ec2sim.Instance) karpentersim.Fate {
 func (c *cluster) runInstances() {
 	for _, i := range c.w.EC2.Instances() {
 		switch fate := c.fate(i); {
+		case i.Tags["kubernetes.io/cluster/"+c.settings.Name] == "":
 		case i.State == "terminated":
 			if !c.ended[i.ID] {
 				c.ended[i.ID] = true

@@ -24,7 +24,7 @@ const (
 // verdictTime is ample for a launch to time out twice, and for a sweep to see that.
 const verdictTime = 45 * time.Minute
 
-// karpenterAdapter reports on a cluster of karpentersim. Its values are aliases.
+// karpenterAdapter reports on a cluster of karpentersim. Its values are aliases, or a mirror's releases for its ids.
 type karpenterAdapter struct {
 	p *pinned
 	c *eksCluster
@@ -71,7 +71,7 @@ func (a karpenterAdapter) noteClasses(list *call) {
 		case strings.HasPrefix(class.Name, canaryPrefix):
 		case ready != nil && ready.Status == metav1.ConditionFalse && ready.ObservedGeneration == class.Generation:
 			failing[classKind+class.Name] = nil
-		case a.starves(a.c.class(class.Name), class.Alias()):
+		case a.starves(a.c.class(class.Name), a.p.pinOf(class)):
 			failing[classKind+class.Name] = []string{"nodepool/" + class.Name}
 		}
 	}
@@ -89,7 +89,7 @@ func (a karpenterAdapter) noteClaims(list *call) {
 		n.clogged = ""
 	}
 	for _, claim := range replyOf[page[karpentersim.NodeClaim]](a.p.world, list).Items {
-		switch pool, alias := claim.Labels[karpentersim.LabelPool], a.p.aws.AliasOf(claim.Status.ImageID); {
+		switch pool, alias := claim.Labels[karpentersim.LabelPool], a.p.aliasOf(claim.Status.ImageID); {
 		case pool == "":
 		case claim.Is("Initialized"):
 			a.c.class(pool).served[alias] = append(a.c.class(pool).served[alias], list.by)
@@ -109,19 +109,21 @@ func (a karpenterAdapter) checkClaimMade(by *invocation, claim karpentersim.Node
 		p.violate(canaryApart, "%s makes %s with the labels %v and %+v", by, claim.Name, claim.Labels, claim.Spec)
 	}
 	if stored, err := a.c.Class(context.Background(), class); err == nil { // with its class gone, it launches nothing
-		p.checkCanary(by, a.c.site, claim.Name, stored.Alias())
+		p.checkCanary(by, a.c.site, claim.Name, p.pinOf(stored))
 	} else {
 		a.c.props = append(a.c.props, canary{name: claim.Name, made: time.Now()})
 	}
 	p.stirKarpenter(a.c)
-	p.disturbCanary(a.c.site, func() { p.disturb(a.c) })
+	if p.family != ownMirror {
+		p.disturbCanary(a.c.site, func() { p.disturb(a.c) })
+	}
 }
 
 func (a karpenterAdapter) checkClaimDeleted(by *invocation, claim karpentersim.NodeClaim) {
 	switch pool := claim.Labels[karpentersim.LabelPool]; {
 	case a.c.madeCanary(claim.Name):
 		a.p.count["canary deleted"]++
-	case pool == "" || claim.Is("Initialized") || !claim.Is("Drifted") && a.p.aws.AliasOf(claim.Status.ImageID) == a.names(&a.c.class(pool).object):
+	case pool == "" || claim.Is("Initialized") || !claim.Is("Drifted") && a.p.aliasOf(claim.Status.ImageID) == a.names(&a.c.class(pool).object):
 		a.p.violate(claimKept, "%s deletes %s: %+v", by, claim.Name, claim.Status)
 	default:
 		a.p.count["dead claim deleted"]++
@@ -142,7 +144,7 @@ func (a karpenterAdapter) watchPatch(patch *call) (check func()) {
 func (a karpenterAdapter) names(o *object) string {
 	class, err := a.c.Class(context.Background(), o.name)
 	a.p.must(err)
-	return class.Alias()
+	return a.p.pinOf(class)
 }
 
 func (a karpenterAdapter) wanted(*object) release { return a.p.head().release() }
@@ -157,6 +159,7 @@ func (a karpenterAdapter) about(alias string) boot {
 	if e == nil {
 		return boot{value: alias, floats: true}
 	}
+	alias = e.alias
 	b := boot{
 		release: e.release(), value: alias, since: e.whole.Truncate(time.Millisecond), recalled: e.recalled, // SSM's dates are in milliseconds
 		launches: !a.c.upgraded || e.serial > 0, dud: e.fate != karpentersim.Joins, failed: !a.c.failed[alias].IsZero(),
@@ -166,7 +169,7 @@ func (a karpenterAdapter) about(alias string) boot {
 		return a.names(&n.object) == alias && !a.starves(n, alias)
 	})
 	for id, nodes := range a.c.Nodes {
-		if a.p.aws.AliasOf(id) == alias {
+		if a.p.aliasOf(id) == alias {
 			b.nodes += nodes
 		}
 	}
@@ -177,6 +180,9 @@ func (a karpenterAdapter) history(r release) history {
 	alias := r.String()
 	h := history{values: []string{alias}, booted: a.about(alias).nodes > 0, everBad: a.p.fateIn(a.c, alias) != karpentersim.Joins}
 	h.turnedDown = (h.booted || a.c.putBack[alias]) && !slices.ContainsFunc(a.c.objects, func(o *object) bool { return a.names(o) == alias })
+	if e := a.p.edition(alias); e != nil && e.source != "" {
+		h.values = append(h.values, a.p.made[route{e.source, place{a.c.account, home}}]...)
+	}
 	h.workedFrom = a.c.worked[alias]
 	for _, o := range a.c.objects {
 		fleet, err := a.c.Fleet(context.Background(), o.name)
@@ -184,7 +190,7 @@ func (a karpenterAdapter) history(r release) history {
 		h.works = h.works || a.names(o) == alias && strings.Contains(fleet, alias+":")
 	}
 	h.showsNode = slices.ContainsFunc(a.p.claims(a.c), func(claim karpentersim.NodeClaim) bool {
-		return claim.Is("Initialized") && !claim.Is("Drifted") && a.p.aws.AliasOf(claim.Status.ImageID) == alias
+		return claim.Is("Initialized") && !claim.Is("Drifted") && a.p.aliasOf(claim.Status.ImageID) == alias
 	})
 	return h
 }
@@ -275,11 +281,11 @@ func (a karpenterAdapter) checkSettled(o *object) (follows bool) {
 		}
 	}
 	for _, claim := range p.claims(a.c) {
-		alias := p.aws.AliasOf(claim.Status.ImageID)
+		alias := p.aliasOf(claim.Status.ImageID)
 		left := alias == o.undoneFrom || o.left != nil && alias == o.left.String()
 		if claim.Labels[karpentersim.LabelPool] == o.name && !claim.Is("Initialized") && alias != "" && alias != on.value && left && !p.heard("nodepool/"+o.name, "") && !p.heard(o.ref, "") {
 			p.violate(podsGetNodes, "%s has left %s, and %s is still there", o.name, alias, claim.Name)
 		}
 	}
-	return !p.head().whole.IsZero()
+	return p.hasImages(p.head())
 }

@@ -24,7 +24,7 @@ func (p *pinned) drawLaunches(c *eksCluster) {
 	c.InterruptionQueue = p.chance(0.5)
 	p.tell("%s has an interruption queue: %t", c.name, c.InterruptionQueue)
 	c.Fate = func(img image.Image) karpentersim.Fate {
-		alias := p.aws.AliasOf(img.ID)
+		alias := p.aliasOf(img.ID)
 		fate := p.fateIn(c, alias)
 		if blamesImage(fate) && c.failed[alias].IsZero() {
 			p.count[fateNames[fate]]++

@@ -123,7 +123,7 @@ func (p *pinned) meddleWith(c *eksCluster, n *nodeClass) {
 func (p *pinned) afterPatch(c *eksCluster, n *nodeClass, before string) {
 	p.stirKarpenter(c)
 	after := c.names(&n.object)
-	if after == before || !n.advanced {
+	if after == before || !n.advanced || p.family == ownMirror { // whose story has its own people
 		return
 	}
 	if e := p.edition(after); e != p.head() && e.recalled.IsZero() {

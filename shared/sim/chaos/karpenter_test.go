@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/sim/karpentersim"
 	"github.com/amiferry/amiferry/shared/sim/kubesim"
 )
@@ -26,8 +28,10 @@ type pinned struct {
 	meddling float64
 }
 
-// edition is what the test knows of one of AWS's releases.
+// edition is what the test knows of one of AWS's releases, or of a mirror's.
 type edition struct {
+	// source is the id of a mirror's build in the hub.
+	source string
 	alias  string
 	serial int
 	// whole is when its last variant was made and recommended.
@@ -151,7 +155,7 @@ func (p *pinned) installAll() {
 	p.drain()
 }
 
-func (p *pinned) install(settings config.Cluster) {
+func (p *pinned) addCluster(settings config.Cluster) *eksCluster {
 	ctx, c := context.Background(), &eksCluster{api: p.newAPI(settings.Name), putBack: map[string]bool{}}
 	c.site = p.addSite(settings, site{adapter: karpenterAdapter{p, c}, replaces: true})
 	c.api.Name = settings.Name
@@ -161,16 +165,26 @@ func (p *pinned) install(settings config.Cluster) {
 	p.eks = append(p.eks, c)
 	c.Account = c.account
 	p.drawLaunches(c)
+	return c
+}
+
+func (p *pinned) addClass(c *eksCluster, n *nodeClass, class karpentersim.Class) {
+	class.Name, n.served = n.name, map[string][]*invocation{}
+	p.must(c.AddClass(context.Background(), class))
+	p.must(c.AddPool(context.Background(), karpentersim.Pool{Name: n.name, Class: n.name, Nodes: n.nodes, Budgets: []karpentersim.Budget{{Nodes: "100%"}}}))
+	c.classes = append(c.classes, n)
+	c.add(&n.object, "ec2nodeclass")
+}
+
+func (p *pinned) install(settings config.Cluster) {
+	ctx, c := context.Background(), p.addCluster(settings)
 	for i := range 1 + p.rng.IntN(2) {
-		n := &nodeClass{object: object{name: fmt.Sprintf("%s-%d", c.Name, i), owned: p.chance(0.1)}, fickle: p.chance(0.25), nodes: pick(&p.engine, 0, 2, 2, 2), served: map[string][]*invocation{}}
-		class := karpentersim.Class{Name: n.name, Alias: p.alias(p.rng.IntN(2))}
+		n := &nodeClass{object: object{name: fmt.Sprintf("%s-%d", c.Name, i), owned: p.chance(0.1)}, fickle: p.chance(0.25), nodes: pick(&p.engine, 0, 2, 2, 2)}
+		class := karpentersim.Class{Alias: p.alias(p.rng.IntN(2))}
 		if n.owned {
 			class.Labels = map[string]string{"app.kubernetes.io/managed-by": "Helm"}
 		}
-		p.must(c.AddClass(ctx, class))
-		p.must(c.AddPool(ctx, karpentersim.Pool{Name: n.name, Class: n.name, Nodes: n.nodes, Budgets: []karpentersim.Budget{{Nodes: "100%"}}}))
-		c.classes = append(c.classes, n)
-		c.add(&n.object, "ec2nodeclass")
+		p.addClass(c, n, class)
 		if p.chance(0.75) {
 			p.command(c.Name, n.name, rollout.Adopt)
 		}
@@ -190,8 +204,28 @@ func (p *pinned) runKarpenter() {
 
 func (p *pinned) head() *edition { return p.standing[len(p.standing)-1] }
 
-// edition is nil for @latest.
+// aliasOf names the release of an image.
+func (p *pinned) aliasOf(id string) string {
+	if made, isBuild := p.trusted[id]; isBuild && p.family == ownMirror {
+		return p.editions[made.release].alias
+	}
+	return p.aws.AliasOf(id)
+}
+
+func (p *pinned) pinOf(class karpentersim.NodeClass) string {
+	return cmp.Or(class.Alias(), p.aliasOf(class.Spec.Terms[0].ID))
+}
+
+// hasImages reports whether a release is whole, and a build's copy has not rightly been left to a person.
+func (p *pinned) hasImages(e *edition) bool {
+	return !e.whole.IsZero() && (e.source == "" || !p.gaveUp(route{e.source, place{staging, home}}))
+}
+
+// edition also takes an id. It is nil for @latest.
 func (p *pinned) edition(alias string) *edition {
+	if image.IsID(alias) {
+		alias = p.aliasOf(alias)
+	}
 	if i := slices.IndexFunc(p.editions, func(e *edition) bool { return e.alias == alias }); i >= 0 {
 		return p.editions[i]
 	}

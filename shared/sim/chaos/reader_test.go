@@ -54,7 +54,7 @@ func (w *world) read(from *invocation, m notify.Message) {
 			w.ready[cmp.Or(f.Account, hub)+" "+f.Object] = true
 		}
 		w.checkLabel(from, f)
-		if o := w.objectOf(f); o != nil && f.State == finding.Changed && f.To != "" && o.patches[f.To] == 0 {
+		if o := w.objectOf(f); o != nil && f.State == finding.Changed && f.To != "" && o.patches[o.about(f.To).value] == 0 {
 			w.violate(trueNews, "%s says that it gave %s %s, and it never did", from, o.name, f.To)
 		}
 	}

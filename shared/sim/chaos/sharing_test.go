@@ -46,7 +46,10 @@ func (w *world) checkSharing(c *call) {
 	form, err := url.ParseQuery(string(c.body))
 	w.must(err)
 	id := form.Get("ImageId")
-	m, _ := c.by.config.Mirror("scos")
+	var m config.Mirror
+	if len(c.by.config.Mirrors) > 0 { // a story has one at most
+		m = c.by.config.Mirrors[0]
+	}
 	for _, img := range w.ec2.Images(c.place) {
 		if img.Snapshots[0] == form.Get("SnapshotId") {
 			id = img.ID

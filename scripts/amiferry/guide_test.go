@@ -8,12 +8,15 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/amiferry/amiferry/shared/cluster/okd"
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/sim/ec2sim"
+	"github.com/amiferry/amiferry/shared/sim/karpentersim"
 	"github.com/amiferry/amiferry/shared/sim/okdsim"
 	"github.com/amiferry/amiferry/shared/sim/programs"
+	"github.com/amiferry/amiferry/shared/sim/rig"
 )
 
 // shell runs one command line, checks its exit status, and returns its standard output.
@@ -59,6 +62,18 @@ var scenes = map[string]func(*testing.T) shell{
 			Name: "ubuntu/images/hvm-ssd-gp3/ubuntu-noble-24.04-amd64-server-20260801",
 		}})
 		return l.shell
+	},
+	"own images": func(t *testing.T) shell {
+		l := newPinnedLaptop(t)
+		l.EC2.SetAlarm(ec2sim.Alarm{Account: ec2sim.Account, Region: rig.Region, Name: "checkout-errors"}, ec2sim.AlarmOK)
+		l.EC2.AddImage(ec2sim.Image{Image: image.Image{Ref: image.Ref{Region: "us-east-1"}, Name: "cis-eks-1.34-x86_64-20260825", Boot: image.Boot{ENA: true}}})
+		return func(status int, line string) string {
+			l.run(0, "mirror")
+			terms := okdsim.Object(`spec: {amiSelectorTerms: [{id: %s}]}`, l.EC2.Copies(rig.Region)[0].ID)
+			programs.Must(t, l.eks.Client.Patch(t.Context(), karpentersim.Classes, "default", terms))
+			l.Clock.Advance(time.Minute)
+			return l.run(status, line+" --kubeconfig "+os.Getenv("KUBECONFIG"))
+		}
 	},
 	"old kops images": func(t *testing.T) shell {
 		l := newLaptop(t)

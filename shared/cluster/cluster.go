@@ -155,6 +155,8 @@ type Image struct {
 	Object  string `json:"object"`
 	Image   string `json:"image"`
 	Release string `json:"release,omitempty"`
+	// Partly is another release, which an update that is running or has failed gave some of its nodes.
+	Partly string `json:"-"`
 	// Nodes says whether more is to come of it.
 	Nodes Nodes `json:"-"`
 	// RolledBack says that its last advance gave no node, and that this or an earlier run took it back.

@@ -93,7 +93,7 @@ func (r Resolver) holds(ctx context.Context, rel Release, outcomes []cluster.Out
 		}
 		name := release.ParseName(img.Release)
 		name.Line = cmp.Or(name.Line, release.ParseName(img.Image).Line) // two lines may share a version
-		return slices.Contains(list, img.Image) || !img.Override && list.Has(name), doubt
+		return slices.Contains(list, img.Image) || !img.Override && list.Has(name) || img.Partly != "" && list.Has(release.ParseName(img.Partly)), doubt
 	}
 }
 

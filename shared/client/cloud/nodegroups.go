@@ -36,6 +36,8 @@ type NodeGroup struct {
 	Desired                      int
 	// Minimal says that an update ends old nodes before it starts new ones.
 	Minimal bool
+	// Template is the id of its owner's launch template, if it has one.
+	Template string
 	// Issues has the code and the message of each health issue.
 	Issues        []string
 	ScalingGroups []string
@@ -84,7 +86,7 @@ func (n NodeGroups) Describe(ctx context.Context, name string) (NodeGroup, error
 	g := orZero(out.Nodegroup)
 	return NodeGroup{
 		Name: name, ARN: aws.ToString(g.NodegroupArn), Status: string(g.Status), Tags: g.Tags, Modified: aws.ToTime(g.ModifiedAt).UTC(),
-		AMIType: string(g.AmiType), Kubernetes: aws.ToString(g.Version), Release: aws.ToString(g.ReleaseVersion),
+		AMIType: string(g.AmiType), Kubernetes: aws.ToString(g.Version), Release: aws.ToString(g.ReleaseVersion), Template: aws.ToString(orZero(g.LaunchTemplate).Id),
 		Desired: int(aws.ToInt32(orZero(g.ScalingConfig).DesiredSize)), Minimal: orZero(g.UpdateConfig).UpdateStrategy == types.NodegroupUpdateStrategiesMinimal,
 		Issues:        convert(orZero(g.Health).Issues, func(i types.Issue) string { return string(i.Code) + ": " + aws.ToString(i.Message) }),
 		ScalingGroups: convert(orZero(g.Resources).AutoScalingGroups, func(a types.AutoScalingGroup) string { return aws.ToString(a.Name) }),
@@ -102,9 +104,9 @@ func orZero[T any](p *T) (value T) {
 type GroupUpdate struct {
 	ID, Status string
 	Started    time.Time
-	// ReplacesNodes is false for a change of size, labels or the like. Release is "" if it names none.
-	ReplacesNodes bool
-	Release       string
+	// ReplacesNodes is false for a change of size, labels or the like. Release and TemplateVersion are "" if it names none.
+	ReplacesNodes            bool
+	Release, TemplateVersion string
 	// Codes are those of its errors, and Words has each with its message.
 	Codes []string
 	Words string
@@ -131,6 +133,8 @@ func (n NodeGroups) Update(ctx context.Context, group, id string) (GroupUpdate, 
 	for _, p := range read.Params {
 		if p.Type == types.UpdateParamTypeReleaseVersion {
 			u.Release = aws.ToString(p.Value)
+		} else if p.Type == types.UpdateParamTypeLaunchTemplateVersion {
+			u.TemplateVersion = aws.ToString(p.Value)
 		}
 	}
 	return u, nil

@@ -157,7 +157,7 @@ func (p Platform) selfManaged(ctx context.Context, req cluster.Request) (cluster
 
 // Usage implements cluster.ImageUser.
 func (p Platform) Usage(ctx context.Context, req cluster.Request) (u prune.Usage, err error) {
-	if u.Named, err = p.Groups.CustomImages(ctx, req.Settings); err != nil {
+	if u, err = p.Groups.Usage(ctx, req); err != nil {
 		return u, err
 	}
 	req.DryRun = true
@@ -166,6 +166,6 @@ func (p Platform) Usage(ctx context.Context, req cluster.Request) (u prune.Usage
 	}
 	defer req.Client.Close()
 	classes, err := p.Karpenter.Usage(ctx, req)
-	classes.Named = union(classes.Named, u.Named)
+	classes.Named, classes.Fallbacks = union(classes.Named, u.Named), append(classes.Fallbacks, u.Fallbacks...)
 	return classes, err
 }

@@ -4,19 +4,36 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/cluster/mirrorami"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
-	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/control"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
+	"github.com/amiferry/amiferry/shared/job/prune"
 )
+
+// readTemplates gives each update of a CUSTOM group its image, since EKS names only the version of the launch template.
+func (r *run) readTemplates(ctx context.Context, g *group) error {
+	for i, u := range g.updates {
+		if !g.isCustom() || u.TemplateVersion == "" || image.IsID(u.Release) {
+			continue
+		}
+		t, _, err := r.Account.Template(ctx, r.s.settings.Region, cloud.TemplateRef{ID: g.live.Template, Version: u.TemplateVersion})
+		if err != nil {
+			return err
+		}
+		g.updates[i].Release = t.Image
+	}
+	return nil
+}
 
 // readCustom reads the images of the CUSTOM groups, and the mirrors that they belong to.
 func (r *run) readCustom(ctx context.Context, ids []string) error {
+	ids = slices.DeleteFunc(ids, func(id string) bool { return !image.IsID(id) })
 	images, err := r.Account.ImagesByID(ctx, r.s.settings.Region, ids...)
 	if err != nil {
 		return err
@@ -31,8 +48,18 @@ func (r *run) readCustom(ctx context.Context, ids []string) error {
 		if g.isCustom() {
 			g.pin, g.pinErr = r.s.mirrored.Pin(g.live.Release)
 		}
+		// An update is taken in once, so its verdict would be lost.
+		for _, u := range g.updates {
+			if err := r.s.mirrored.Doubt(u.Release); finding.IsTransient(err) {
+				return err
+			}
+		}
 	}
 	return nil
+}
+
+func (s *snapshot) mirrorPolicy(g *group) mirrorami.Policy {
+	return mirrorami.Policy{Lifecycle: s.settings.Lifecycle, Now: s.now, Expedited: s.scope.Controls.Releases(control.Expedite), Archs: g.pin.Archs, Kubernetes: g.live.Kubernetes}
 }
 
 // proposeMirrored offers a CUSTOM group its mirror's next image. That takes a new version of its launch template, which amiferry never writes.
@@ -51,7 +78,7 @@ func (p *planner) proposeMirrored(g *group) {
 	if line == nil || err != nil {
 		return
 	}
-	policy := mirrorami.Policy{Lifecycle: p.settings.Lifecycle, Now: p.now, Expedited: p.scope.Controls.Releases(control.Expedite), Archs: g.pin.Archs, Kubernetes: g.live.Kubernetes}
+	policy := p.mirrorPolicy(g)
 	on, in := line.Build(g.pin.Oldest), p.in
 	in.Newer = line.Newer
 	view := rollout.Group{Object: g.object(), Reason: finding.NewRelease, Current: rollout.Offer{Value: g.live.Release, Key: on.Name, Releases: []rollout.Release{g.release()}}}
@@ -60,7 +87,11 @@ func (p *planner) proposeMirrored(g *group) {
 	}
 	view.Offers = func(yield func(rollout.Offer) bool) {
 		for _, b := range line.Candidates(policy) {
-			if p.behind = p.behind || line.Newer(b.Name, on.Name); !line.Newer(b.Name, on.Name) || !yield(line.Offer(policy, b)) {
+			if !line.Newer(b.Name, on.Name) {
+				return
+			}
+			o := line.Offer(policy, b)
+			if p.behind, o.Failure = true, p.failureOf(o.Releases[0]); !yield(o) {
 				return
 			}
 		}
@@ -68,6 +99,11 @@ func (p *planner) proposeMirrored(g *group) {
 	d := rollout.Decide(in, view)
 	p.stages.Decided(d)
 	p.stages.Run(g.release(), g.live.Desired > 0 && !g.Empty)
+	for _, name := range p.Abandoned {
+		if r := (mirrorami.Build{Name: name}).On(g.pin.Archs[0]); r.Line == g.release().Line {
+			p.stages.At(rollout.RolledBack, r)
+		}
+	}
 	line.Report(p.stages, policy, p.gates.Followed, func(b mirrorami.Build) []rollout.Release { return []rollout.Release{b.On(g.pin.Archs[0])} })
 	if d.Nearest.Hold.Holds() {
 		p.Findings = append(p.Findings, in.About(view.Object, d.Nearest.Hold))
@@ -86,17 +122,25 @@ func (p *planner) proposeMirrored(g *group) {
 	})
 }
 
-// CustomImages gives the group that names each image of a person's own.
-func (p Groups) CustomImages(ctx context.Context, c config.Cluster) (map[string]string, error) {
-	api, named := p.Account.NodeGroups(c.Region, c.EKSCluster), map[string]string{}
-	names, err := api.Names(ctx)
-	for _, name := range names {
-		live, err := api.Describe(ctx, name)
-		if err != nil && !cloud.IsGone(err) {
-			return nil, err
-		} else if image.IsID(live.Release) {
-			named[live.Release] = Prefix + name
-		}
+// Usage lists the images that CUSTOM groups name, and those of a mirror that they may move to or go back to.
+func (p Groups) Usage(ctx context.Context, req cluster.Request) (u prune.Usage, err error) {
+	req.DryRun = true
+	r := p.newRun(req, rollout.Command{})
+	if err := r.observe(ctx); err != nil {
+		return u, err
 	}
-	return named, err
+	u.Named = map[string]string{}
+	for _, g := range r.s.groups {
+		for _, id := range []string{g.live.Release, g.Last.Release} {
+			if image.IsID(id) {
+				u.Named[id] = g.ref()
+			}
+		}
+		if line := g.pin.Line; line != nil {
+			u.Fallbacks = append(u.Fallbacks, line.Keep(r.s.mirrorPolicy(g), g.pin.Oldest, func(b mirrorami.Build) bool { return slices.Contains(r.s.Joined, b.On(g.pin.Archs[0])) })...)
+			err = cmp.Or(err, line.Err, r.s.ledgerErr)
+		}
+		err = cmp.Or(err, r.s.mirrored.Doubt(g.live.Release))
+	}
+	return u, err
 }

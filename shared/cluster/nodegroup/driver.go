@@ -50,15 +50,18 @@ type run struct {
 type step struct {
 	converge.Change
 	group *group
-	// clears are the failures that a person ends with it.
-	clears []string
+}
+
+func (p Groups) newRun(req cluster.Request, cmd rollout.Command) *run {
+	return &run{Groups: p, req: req, api: p.Account.NodeGroups(req.Settings.Region, req.Settings.EKSCluster), s: snapshot{
+		settings: req.Settings, gates: req.Gates, scope: req.Scope(cmd),
+		sources: map[sourceKey]*eksami.Catalog{}, versions: map[string]string{}, mirrored: mirrorami.NewCatalog(req.Settings.Region),
+	}}
 }
 
 // Command makes a run, under a command or none. The command's names lack Prefix.
 func (p Groups) Command(ctx context.Context, req cluster.Request, cmd rollout.Command) (cluster.Outcome, error) {
-	r := &run{Groups: p, req: req, api: p.Account.NodeGroups(req.Settings.Region, req.Settings.EKSCluster)}
-	r.s = snapshot{settings: req.Settings, gates: req.Gates, scope: req.Scope(cmd), sources: map[sourceKey]*eksami.Catalog{}, versions: map[string]string{}}
-	r.s.mirrored = mirrorami.NewCatalog(req.Settings.Region)
+	r := p.newRun(req, cmd)
 	result, err := converge.Run(ctx, req.Loop(converge.Loop{
 		Clock: p.Clock, Codec: codec, Command: cmd, DryRun: req.DryRun,
 		Edit:        func(object, release string) string { return editFor(path.Base(object), release) },
@@ -125,6 +128,15 @@ func (r *run) Apply(ctx context.Context, steps []step) converge.Applied {
 
 // start makes the call that a group's intent records.
 func (r *run) start(ctx context.Context, g *group) error {
+	ctx, cancel := context.WithTimeout(ctx, callTime)
+	defer cancel()
+	// EKS takes no condition with the call, and knows a group only by its name.
+	switch now, err := r.api.Describe(ctx, g.live.Name); {
+	case err != nil && !cloud.IsGone(err):
+		return err
+	case now.ARN != g.live.ARN, now.Kubernetes != g.live.Kubernetes, now.Release != g.live.Release, r.Clock.Now().Sub(r.s.now) > lookTime:
+		return converge.ErrReplan // the intent stays, since an earlier try at it may have started
+	}
 	id, err := r.api.StartUpdate(ctx, g.live, g.Intent.Release, g.token())
 	if finding.IsTransient(err) {
 		return err // it may have started, so the intent stays

@@ -13,13 +13,17 @@ import (
 	"github.com/amiferry/amiferry/shared/finding"
 )
 
-// intentTime outlasts any run's call, with its retries. An intent that no read has shown by then came to nothing.
-const intentTime = 3 * time.Minute
+const (
+	// lookTime is how old a look may be when an update starts on the strength of it. callTime bounds that call, with its retries.
+	lookTime, callTime = time.Minute, time.Minute
+	// intentTime outlasts both. An intent that no read has shown by then came to nothing.
+	intentTime = lookTime + callTime + time.Minute
+)
 
 // learn brings the record up to date with what was read.
 func (s *snapshot) learn() {
 	s.Groups = map[string]*entry{}
-	named := map[eksami.Family][]string{}
+	named := map[string][]string{}
 	for _, g := range s.groups {
 		s.Groups[g.live.ARN] = g.entry
 		for _, u := range g.updates {
@@ -28,9 +32,9 @@ func (s *snapshot) learn() {
 		if g.Intent != nil && s.now.Sub(g.Intent.At) > intentTime {
 			g.Intent = nil
 		}
-		if g.alias() != "" {
-			named[g.kind.Family] = append(named[g.kind.Family], string(g.alias()))
-			s.Abandoned = slices.DeleteFunc(s.Abandoned, func(release string) bool { return release == string(g.alias()) })
+		if r := g.release(); r.Version != "" {
+			named[r.Line] = append(named[r.Line], r.Version)
+			s.Abandoned = slices.DeleteFunc(s.Abandoned, func(release string) bool { return release == r.Version })
 		}
 	}
 	for _, g := range s.groups {
@@ -38,7 +42,7 @@ func (s *snapshot) learn() {
 			continue
 		}
 		if g.Release != g.live.Release || g.Kubernetes != g.live.Kubernetes {
-			s.arrive(g, named[g.kind.Family])
+			s.arrive(g, named[g.release().Line])
 		}
 		if r := g.release(); s.works(g) && !slices.Contains(s.Joined, r) {
 			s.Joined = append(s.Joined, r)
@@ -72,11 +76,11 @@ func (s *snapshot) takeIn(g *group, u reading) {
 	if u.Status == cloud.UpdateRunning || lags {
 		return
 	}
-	before, to := g.Before, g.kind.Alias(g.Last.Release)
+	before, to := g.Before, s.releaseOf(g, g.Last.Release)
 	g.Last.Ended, g.Before = s.now, nil
 	if u.Status == cloud.UpdateSuccessful {
 		s.Failed = slices.DeleteFunc(s.Failed, func(f failure) bool {
-			return f.Of == g.kind.Release(to) && f.Failure.Pool == g.live.Name && g.live.Desired > 0
+			return f.Of == to && f.Failure.Pool == g.live.Name && g.live.Desired > 0
 		})
 		if g.Tries = 0; g.Last.Own && g.Last.Release != g.live.Release {
 			g.Release = g.Last.Release // which it has left again since
@@ -91,18 +95,18 @@ func (s *snapshot) takeIn(g *group, u reading) {
 	case slices.Contains(u.Codes, cloud.PodEvictionFailure):
 		s.Halt = cause
 	// An update that keeps the release, as for a new launch template, says nothing of it.
-	case slices.Contains(u.Codes, cloud.NodeCreationFailure) && u.shortage == "" && to != "" && to != g.kind.Alias(cmp.Or(g.Release, g.live.Release)):
+	case slices.Contains(u.Codes, cloud.NodeCreationFailure) && u.shortage == "" && to.Version != "" && to != s.releaseOf(g, cmp.Or(g.Release, g.live.Release)):
 		f := rollout.NewFailure(u.Started, finding.NodeNotJoined, cause)
 		f.Pool = g.live.Name
-		s.Failed = append(s.Failed, failure{g.kind.Release(to), f})
+		s.Failed = append(s.Failed, failure{to, f})
 	case g.Last.Own:
 		g.Tries++
 	}
 }
 
-// arrive notes that a group has come to rest on another release. named lists the releases of all groups of its family.
+// arrive notes that a group has come to rest on another release. named lists the releases of all groups of its line.
 func (s *snapshot) arrive(g *group, named []string) {
-	left, upgraded := g.kind.Alias(g.Release), g.Kubernetes != g.live.Kubernetes
+	left, upgraded := s.releaseOf(g, g.Release).Version, g.Kubernetes != g.live.Kubernetes
 	g.Kubernetes, g.Release, g.Empty = g.live.Kubernetes, g.live.Release, g.live.Desired == 0 || g.Last.Empty
 	switch m := &g.Marks; {
 	case upgraded: // to another series of images, where an earlier date is no step back
@@ -111,10 +115,10 @@ func (s *snapshot) arrive(g *group, named []string) {
 	case g.tookBack(m.Applied):
 		m.Reverted = m.Applied
 	}
-	if left.Newer(g.alias()) && g.Marks.Applied != g.live.Release { // amiferry's own rollback is in the marks
-		exodus := rollout.Exodus{Release: string(left), Named: named, Excuse: s.rejected(g, left), Witnesses: []rollout.Witness{{Marks: g.Marks.Marks, Value: g.live.Release}}}
-		if (rollout.Departure{}).After(exodus, eksami.Newer).Abandoned {
-			s.Abandoned = eksami.Newest(append(s.Abandoned, string(left)))
+	if g.newer(left, g.release().Version) && g.Marks.Applied != g.live.Release { // amiferry's own rollback is in the marks
+		exodus := rollout.Exodus{Release: left, Named: named, Excuse: s.rejected(g, left), Witnesses: []rollout.Witness{{Marks: g.Marks.Marks, Value: g.live.Release}}}
+		if (rollout.Departure{}).After(exodus, g.newer).Abandoned {
+			s.Abandoned = eksami.Newest(append(s.Abandoned, left))
 		}
 	}
 }
@@ -130,12 +134,9 @@ func (s *snapshot) mark(step step) {
 	if step.Marks != nil {
 		g.Marks.Marks = *step.Marks
 	}
-	if verb == rollout.Unmark {
-		return
-	}
-	s.Failed = slices.DeleteFunc(s.Failed, func(f failure) bool { return slices.Contains(step.clears, f.Of.Version) })
-	g.Tries, g.LacksRights, g.Last.Failure = 0, false, ""
-	if verb == rollout.Retry {
-		s.Halt = ""
+	// An adoption clears no failure, which would cost another update to learn again.
+	if g.LacksRights = false; verb == rollout.Retry {
+		s.Failed = slices.DeleteFunc(s.Failed, g.isHeldBy)
+		s.Halt, g.Tries, g.Last.Failure = "", 0, ""
 	}
 }

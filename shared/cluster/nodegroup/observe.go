@@ -101,6 +101,9 @@ func (r *run) readUpdates(ctx context.Context, g *group) error {
 	if g.Last.ID == "" && g.Release == "" { // what came before the first look is history
 		g.updates = g.updates[max(0, len(g.updates)-1):]
 	}
+	if err := r.readTemplates(ctx, g); err != nil {
+		return err
+	}
 	return r.readShortages(ctx, g)
 }
 
@@ -137,8 +140,14 @@ func (r *run) readImages(ctx context.Context) error {
 		}
 		if g.alias() != "" {
 			lookups = append(lookups, lookup{g, g.alias(), false}, lookup{g, g.kind.Family.Latest(), false})
+			if tried := g.kind.Alias(g.lastTried()); tried != "" {
+				lookups = append(lookups, lookup{g, tried, false})
+			}
 		} else if g.isCustom() {
-			custom = append(custom, g.live.Release)
+			custom = append(custom, g.live.Release, g.Release)
+			for _, u := range g.updates {
+				custom = append(custom, u.Release)
+			}
 		}
 	}
 	if len(r.s.groups) == 0 {
@@ -156,6 +165,14 @@ func (r *run) readImages(ctx context.Context) error {
 			})
 		},
 	)
+}
+
+// lastTried is the release of its latest update, which may not be on record yet.
+func (g *group) lastTried() string {
+	if n := len(g.updates); n > 0 {
+		return g.updates[n-1].Release
+	}
+	return g.Last.Release
 }
 
 // lookup asks for a release's images for a group, and perhaps for its releaseVersion.

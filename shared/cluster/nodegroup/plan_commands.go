@@ -31,7 +31,7 @@ func (p *planner) command(g *group) {
 	case d.Action == rollout.Stay, d.Action == rollout.Refuse:
 		p.Findings = append(p.Findings, d.Finding)
 	default:
-		p.mark(g, d, view.Against)
+		p.mark(g, d)
 	}
 }
 
@@ -42,7 +42,7 @@ func (g *group) whyUnmovable() string {
 // against lists what keeps a group back: the releases that have failed, and its own last update.
 func (p *planner) against(g *group) (list []string) {
 	for _, f := range p.Failed {
-		if own := g.kind.Release(g.alias()); f.Of.Line == own.Line && f.Of.Arch == own.Arch && !p.in.Newer(own.Version, f.Of.Version) {
+		if g.isHeldBy(f) {
 			list = append(list, f.Of.Version)
 		}
 	}
@@ -53,8 +53,8 @@ func (p *planner) against(g *group) (list []string) {
 }
 
 // mark moves nothing. An adopted group is updated by a later run, so that a person sees the cost first.
-func (p *planner) mark(g *group, d rollout.Decision, clears []string) {
-	s := step{group: g, clears: clears, Change: converge.Change{Finding: d.Finding, Done: d.Done, Effect: rollout.ReplacesNodes, Then: converge.End}}
+func (p *planner) mark(g *group, d rollout.Decision) {
+	s := step{group: g, Change: converge.Change{Finding: d.Finding, Done: d.Done, Effect: rollout.ReplacesNodes, Then: converge.End}}
 	if d.Marks.Retried = nil; d.Action == rollout.Mark { // the record drops a failure that is cleared
 		s.Marks = &d.Marks
 	}
@@ -80,15 +80,23 @@ func (p *planner) rollback(g *group, view rollout.Group) {
 	d := rollout.Decide(p.in, view)
 	insist := rollout.Amiferry("rollback", g.ref(), "--to", cmp.Or(d.To.Value, "VERSION"))
 	choose := "Name an earlier release that you trust:\n" + rollout.Amiferry("rollback", g.ref(), "--to", "VERSION")
+	partly := p.partlyOn(g)
+	stays := d.Why == rollout.Done && partly != "" && p.known(g, partly, g.Last.Release).In(cmd.From)
 	switch hold := p.startHold(g, d.To); {
 	case p.ledgerErr != nil:
 		refuse(fmt.Sprintf("no update starts unrecorded, and %v", p.ledgerErr), "Remove the cause, or update the group yourself.")
+	case stays && g.Last.running():
+		refuse("something else is updating it to "+g.Last.Release+", which cannot be stopped", "Run this again once that is over.")
+	case stays:
+		refuse("it is on "+g.live.Release+", but a failed update left some of its nodes on "+g.Last.Release, "Drain those nodes, and end their instances.")
 	case d.Why == rollout.Done:
 		p.say(g, finding.OK, finding.RolledBack, fmt.Sprintf("%s is back on %s, or on its way there.", g.live.Name, g.heading()), "")
 	case d.Why == rollout.NotOwnChange, len(cmd.Names) == 0 && d.Why == rollout.TargetHeld && cmd.To != "":
 		p.say(g, finding.OK, finding.Ignored, g.live.Name+" has nothing to roll back.", "")
 	case len(cmd.Names) == 0:
 		refuse("each node group must be named", rollout.Amiferry("rollback", g.ref()))
+	case cmd.From != nil && g.Marks.Adopted == "":
+		refuse("it has not been adopted, and whatever pins its release would replace its nodes once more", "Change its release where it is defined. Or name it:\n"+rollout.Amiferry("rollback", g.ref()))
 	case d.To.Hold.Holds() && (d.Why == rollout.TargetHeld || cmd.To != ""):
 		refuse(d.To.Hold.Finding.Message, choose)
 	case d.Why == rollout.NoWayBack:

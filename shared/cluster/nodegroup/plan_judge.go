@@ -16,7 +16,7 @@ import (
 // judge says what is so of a group, whatever is to become of it.
 func (p *planner) judge(g *group) {
 	first, name := len(p.Findings), g.live.Name
-	boots := cluster.Image{Object: g.ref(), Image: g.heading(), Release: g.kind.Alias(g.heading()).Version()}
+	boots := cluster.Image{Object: g.ref(), Image: g.heading(), Release: g.kind.Alias(g.heading()).Version(), Partly: string(p.partlyOn(g))}
 	if g.isCustom() {
 		boots.Release, boots.Override = g.origin.Name().Whole().String(), true
 	}

@@ -81,7 +81,7 @@ func (p *planner) carryOut(g *group, d rollout.Decision) {
 		}
 		p.Findings = append(p.Findings, p.in.About(g.object(), hold))
 	}
-	urgent := p.rejected(g, g.alias()) || p.image(g, g.alias()).ID == ""
+	urgent := p.rejected(g, string(g.alias())) || p.image(g, g.alias()).ID == ""
 	switch {
 	case d.Action == rollout.Write:
 		p.update(g, d, "to")

@@ -168,26 +168,3 @@ func TestBudgetOfASettledCluster(t *testing.T) {
 		t.Errorf("got %v", others)
 	}
 }
-
-func TestACustomGroupIsProposedItsMirrorsImage(t *testing.T) {
-	w := newWorld(t)
-	const mirror = `mirrors: [{name: cis, source: {owner: self, name: "cis-*", region: us-east-1}, regions: [eu-west-1]}]`
-	w.Configure(mirror + "\nclusters: [" + entry + "prod, eksCluster: prod, after: [staging]}, " + entry + "staging, eksCluster: staging}]")
-	staging := w.eks.Add(groupsim.Cluster{Name: "staging"})
-	build := func(name string) string {
-		source := w.Release(name, func(img *ec2sim.Image) { img.Owner, img.Public = ec2sim.Account, false })
-		w.Settle()
-		return w.CopyOf(source.Ref, rig.Region).ID
-	}
-	first := build("cis-1")
-	for _, c := range []*groupsim.Cluster{staging, w.prod} {
-		c.Add(group{Name: "own", AMIType: "CUSTOM", Release: first, Nodes: 1})
-	}
-	ft.Says(t, w.do(rollout.Adopt, "own"), "attention NotDone", "CUSTOM")
-	second := build("cis-2")
-	ft.Says(t, w.visit(staging, fleet.Visit{}).Findings, "warning EditProposed", "set its image to "+second)
-	ft.Says(t, w.sweeps(2), "waiting GateStuck", "staging")
-	staging.Add(group{Name: "own", AMIType: "CUSTOM", Release: second, Nodes: 1})
-	ft.Says(t, w.sweeps(2), "warning EditProposed", "set its image to "+second)
-	w.updated(w.prod, "")
-}

@@ -89,6 +89,36 @@ func (g *group) release() rollout.Release {
 	return g.kind.Release(g.alias())
 }
 
+// releaseOf is release for another of a group's values.
+func (s *snapshot) releaseOf(g *group, value string) rollout.Release {
+	if pin, _ := s.mirrored.Pin(value); pin.Line != nil {
+		return pin.Line.Build(pin.Oldest).On(pin.Archs[0])
+	}
+	return g.kind.Release(g.kind.Alias(value))
+}
+
+// newer orders the versions of its line's releases.
+func (g *group) newer(a, than string) bool {
+	if g.pin.Line != nil {
+		return g.pin.Line.Newer(a, than)
+	}
+	return eksami.Newer(a, than)
+}
+
+// isHeldBy reports whether a failure is of a release that it has or could move to.
+func (g *group) isHeldBy(f failure) bool {
+	own := g.release()
+	return f.Of.Line == own.Line && f.Of.Arch == own.Arch && !g.newer(own.Version, f.Of.Version)
+}
+
+// partlyOn is the release of an update that has reached only some of its nodes, unless that is its heading.
+func (s *snapshot) partlyOn(g *group) eksami.Alias {
+	if to := g.kind.Alias(g.Last.Release); to != "" && g.Last.Release != g.heading() && (g.Last.running() || g.instances[s.image(g, to).ID] > 0) {
+		return to
+	}
+	return ""
+}
+
 // token is the same for every try at one update, and differs once that has shown up.
 func (g *group) token() string { return "amiferry-" + digest(g.live.ARN, g.Last.ID, g.Intent.Release) }
 
@@ -155,8 +185,13 @@ func (s *snapshot) failureOf(r rollout.Release) (f rollout.Failure) {
 }
 
 // rejected reports whether a release has failed, is denied or was recalled.
-func (s *snapshot) rejected(g *group, a eksami.Alias) bool {
-	return s.failureOf(g.kind.Release(a)).Reason != "" || s.policy(g).Denies(a) || s.recommended(g).Recalled(a)
+func (s *snapshot) rejected(g *group, version string) bool {
+	if s.failureOf(rollout.Release{Version: version, Arch: g.release().Arch}).Reason != "" {
+		return true
+	} else if line := g.pin.Line; line != nil {
+		return line.Rejects(s.mirrorPolicy(g), line.Build(version))
+	}
+	return s.policy(g).Denies(eksami.Alias(version)) || s.recommended(g).Recalled(eksami.Alias(version))
 }
 
 // doubt says why a failure or a recall may be unknown.

@@ -72,6 +72,8 @@ type Group struct {
 	// Updates starts with the oldest.
 	Updates []Update
 
+	// template has the image of each version of a CUSTOM group's launch template.
+	template   []string
 	serial     int
 	modified   time.Time
 	instances  []string
@@ -92,7 +94,10 @@ func (c *Cluster) Add(g Group) {
 	defer c.sim.lock()()
 	c.sim.serial++
 	g.AMIType, g.Version, g.serial, g.modified = cmp.Or(g.AMIType, "AL2023_x86_64_STANDARD"), cmp.Or(g.Version, c.Version), c.sim.serial, c.sim.now()
-	c.groups[g.Name] = &g
+	if c.groups[g.Name] = &g; g.AMIType == "CUSTOM" {
+		g.template = []string{g.Release}
+		c.sim.aws.EC2.AddTemplate(ec2sim.LaunchTemplate{ID: g.templateID(), Name: g.Name, Region: c.sim.aws.Region, Versions: []cloud.Template{{Image: g.Release}}})
+	}
 	c.resize(&g)
 	c.sim.aws.EC2.AddGroup(c.sim.aws.Region, cloud.Group{Name: g.scalingGroup(), Tags: c.tags(&g), Launches: []cloud.Launch{{Template: cloud.TemplateRef{Name: g.scalingGroup(), Version: "1"}}}})
 }
@@ -161,6 +166,8 @@ func (s *Sim) lock() (unlock func()) {
 func (s *Sim) now() time.Time { return s.aws.EC2.Now() }
 
 func (g *Group) scalingGroup() string { return fmt.Sprintf("eks-%s-%08x", g.Name, g.serial) }
+
+func (g *Group) templateID() string { return fmt.Sprintf("lt-e%016x", g.serial) }
 
 func (c *Cluster) tags(g *Group) map[string]string {
 	return map[string]string{"eks:cluster-name": c.Name, "eks:nodegroup-name": g.Name, "kubernetes.io/cluster/" + c.Name: "owned"}

@@ -137,7 +137,7 @@ func (c *Cluster) answer(req request) (any, error) {
 		if err := json.Unmarshal(req.body, &r); err != nil {
 			return nil, invalid("Request", "%v", err)
 		}
-		u, err := c.start(g, r)
+		u, err := c.start(g, r, 0)
 		return u.describe(), err
 	}
 	var ids []string
@@ -183,7 +183,7 @@ func (c *Cluster) describe(g *Group) any {
 		"resources":     object{"autoScalingGroups": []object{{"name": g.scalingGroup()}}},
 	}
 	if g.HasTemplate || g.AMIType == "CUSTOM" {
-		group["launchTemplate"] = object{"id": fmt.Sprintf("lt-%017x", g.serial), "name": g.Name, "version": "1"}
+		group["launchTemplate"] = object{"id": g.templateID(), "name": g.Name, "version": strconv.Itoa(1 + max(0, slices.Index(g.template, g.Release)))}
 	}
 	return object{"nodegroup": group}
 }

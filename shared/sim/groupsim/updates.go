@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
+	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/sim/ec2sim"
 )
 
@@ -41,6 +43,8 @@ type Update struct {
 	Started          time.Time
 
 	fate Fate
+	// template is the version of a CUSTOM group's launch template that it moves to.
+	template int
 }
 
 type activity struct {
@@ -64,7 +68,17 @@ func invalid(kind, format string, args ...any) error {
 // Update starts one as the group's owner would, who has every right.
 func (c *Cluster) Update(name string, r Request) error {
 	defer c.sim.lock()()
-	_, err := c.start(c.groups[name], r)
+	_, err := c.start(c.groups[name], r, 0)
+	return err
+}
+
+// UpdateImage has a CUSTOM group's owner add a version to its launch template, and start an update to that.
+func (c *Cluster) UpdateImage(name, id string) error {
+	defer c.sim.lock()()
+	g := c.groups[name]
+	g.template = append(g.template, id)
+	c.sim.aws.EC2.AddTemplateVersion(g.templateID(), cloud.Template{Image: id})
+	_, err := c.start(g, Request{}, len(g.template))
 	return err
 }
 
@@ -74,7 +88,7 @@ func (c *Cluster) Put(name, release string) error {
 	g := c.groups[name]
 	c.end(g)
 	g.Tags = nil
-	_, err := c.start(g, Request{Version: g.Version, Release: release})
+	_, err := c.start(g, Request{Version: g.Version, Release: release}, 0)
 	c.end(g)
 	return err
 }
@@ -86,12 +100,15 @@ func (g *Group) running() *Update {
 	return nil
 }
 
-func (c *Cluster) start(g *Group, r Request) (Update, error) {
+func (c *Cluster) start(g *Group, r Request, template int) (Update, error) {
 	if i := slices.IndexFunc(g.Updates, func(u Update) bool { return r.Token != "" && u.Asked.Token == r.Token }); i >= 0 {
 		return g.Updates[i], nil
 	}
 	u := Update{Status: inProgress, Asked: r, Started: c.sim.now(), Version: cmp.Or(r.Version, c.Version)}
 	u.Release = cmp.Or(r.Release, c.sim.latest[published{amiType: g.AMIType, version: u.Version}])
+	if template > 0 {
+		u.template, u.Version, u.Release = template, g.Version, g.template[template-1]
+	}
 	if err := c.refusal(g, u); err != nil {
 		return u, err
 	}
@@ -123,6 +140,7 @@ func (c *Cluster) refusal(g *Group, u Update) error {
 	switch {
 	case g.running() != nil:
 		return ErrInUse
+	case u.template > 0:
 	case g.AMIType == "CUSTOM":
 		return invalid("Parameter", "Launch template details can't be null for Custom ami type node group")
 	case c.sim.images[published{g.AMIType, u.Version, u.Release}] == "":
@@ -172,9 +190,12 @@ func (u Update) describe() any {
 	} else if u.Status == "Failed" {
 		errors = append(errors, object{"errorCode": "NodeCreationFailure", "errorMessage": "Couldn't proceed with upgrade process as new nodes are not joining node group"})
 	}
+	params := []object{{"type": "Version", "value": u.Version}, {"type": "ReleaseVersion", "value": u.Release}}
+	if u.template > 0 {
+		params = []object{{"type": "LaunchTemplateVersion", "value": strconv.Itoa(u.template)}}
+	}
 	return object{"update": object{
-		"id": u.ID, "status": u.Status, "type": "VersionUpdate", "createdAt": epoch(u.Started), "errors": errors,
-		"params": []object{{"type": "Version", "value": u.Version}, {"type": "ReleaseVersion", "value": u.Release}},
+		"id": u.ID, "status": u.Status, "type": "VersionUpdate", "createdAt": epoch(u.Started), "errors": errors, "params": params,
 	}}
 }
 

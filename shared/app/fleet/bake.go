@@ -87,6 +87,9 @@ func (w *bakeWatch) finish(ctx context.Context, out *cluster.Outcome, dryRun boo
 		return
 	}
 	look, nodes := rollout.Look{Now: w.org.Hub.Clock.Now(), Releases: out.Releases, Alarms: w.Alarms}, map[rollout.Release]int{}
+	for _, c := range w.later {
+		look.Longest = max(look.Longest, time.Duration(c.Bake))
+	}
 	for _, workers := range out.Workers {
 		nodes[workers.Release] += workers.Count
 		if workers.Ready && workers.Release.Version != "" && len(w.later) > 0 && !slices.Contains(look.Working, workers.Release) {

@@ -27,7 +27,7 @@ type Run struct {
 	Release
 	// Since is zero while an alarm fires. It moves on by each spell with no node.
 	Since time.Time `json:"since,omitzero"`
-	// Seen is the last look that found a working node. Once there is none, Paused is that time.
+	// Seen is the last look that found a working node, up to the end of the longest bake. Once there is none, Paused is that time.
 	Seen   time.Time `json:"seen,omitzero"`
 	Paused time.Time `json:"paused,omitzero"`
 }
@@ -59,6 +59,8 @@ type Look struct {
 	// Unready lists those that have workers, of which none is.
 	Unready []Release
 	Alarms  Alarms
+	// Longest is the longest bake that a later cluster asks for, or 0 for no limit.
+	Longest time.Duration
 }
 
 // Alarms is the state of a cluster's alarms.
@@ -111,10 +113,10 @@ func (b Bakes) With(look Look) Bakes {
 		case !run.Since.IsZero() && alarms.Calm.After(run.Since):
 			run.Since = alarms.Calm.UTC()
 		}
-		if working {
-			run.Seen = now
-		} else { // its nodes may have died at any time since, as in a cluster that could not be read
+		if !working { // its nodes may have died at any time since, as in a cluster that could not be read
 			run.Paused = cmp.Or(run.Paused, run.Seen, now)
+		} else if look.Longest == 0 || run.Seen.Sub(run.Since) < look.Longest { // so that a settled cluster writes nothing
+			run.Seen = now
 		}
 		if p, known := stages[run.Release]; !p.GivenUp() && (working || known && !run.Since.IsZero()) {
 			next.Runs = append(next.Runs, run)

@@ -64,10 +64,17 @@ clusters:
 	if w.chance(0.5) {
 		w.after(w.between(sweepInterval, length), func() { m.release(w.chance(0.3)) })
 	}
+	if w.steered {
+		w.drawControls(length)
+		for range w.rng.IntN(4) {
+			w.after(w.between(length/4, length), m.goBack)
+		}
+	}
 	if w.runFor(length); len(w.violations) > 0 {
 		return
 	}
 	w.endFaults()
+	w.endControls()
 	w.sweepFor(2 * sweepInterval)
 	for still := 0; still < 7; still++ { // which outlasts a bake, and an update that fails
 		before := w.count["eks advance"]
@@ -85,6 +92,24 @@ func (m *managed) release(dud bool) {
 	m.tell("AWS releases %s; its nodes never join: %t", r, dud)
 	m.eks.Release(r.String())
 	m.editions = append(m.editions, boot{release: r, value: groupsim.ReleaseVersion(r.String(), "1.34"), since: time.Now(), launches: true, dud: dud})
+}
+
+// goBack has a person roll back a group that amiferry has updated, or its owner put the first release back.
+func (m *managed) goBack() {
+	s := pick(&m.engine, m.sites...)
+	o, c := pick(&m.engine, s.objects...), s.adapter.(groupAdapter).c
+	g, first := c.Group(o.name), m.editions[0].value
+	switch {
+	case m.scheduleOnly, g.Release == first, g.Heading() != g.Release:
+	case m.chance(0.5):
+		m.command(s.name, o.ref, rollout.Rollback)
+	default:
+		m.note("undone", "its owner puts %s back on %s", o.name, first)
+		m.must(c.Update(o.name, groupsim.Request{Version: g.Version, Release: first}))
+		o.edited("")
+		o.undone = o.left == nil
+		m.everReverted = append(m.everReverted, rejection{cluster: s.name, release: m.edition(g.Release).version, at: time.Now()})
+	}
 }
 
 func (m *managed) install(settings config.Cluster) {
@@ -130,9 +155,17 @@ func (a groupAdapter) checkUpdate(by *invocation, g groupsim.Group) {
 		a.violate(plainUpdate, "%s with %+v", what, u.Asked)
 	}
 	for _, name := range a.c.Names() {
-		if other := a.c.Group(name); name != g.Name && other.Heading() != other.Release {
+		other := a.c.Group(name)
+		if name == g.Name || other.Heading() == other.Release {
+			continue
+		}
+		// A run cannot know of what an owner starts after its look.
+		if theirs := other.Updates[len(other.Updates)-1]; theirs.Asked.Token != "" || theirs.Started.Before(by.started) {
 			a.violate(oneAtATime, "%s, during the update of %s", what, name)
 		}
+	}
+	if by.orders(rollout.Rollback) {
+		return
 	}
 	if !a.history(to.release).booted && g.Nodes != 1 {
 		a.violate(smallestFirst, "%s, and it has %d nodes", what, g.Nodes)
@@ -144,7 +177,7 @@ func (a groupAdapter) checkUpdate(by *invocation, g groupsim.Group) {
 	}
 	if bake := time.Duration(a.settings(a.c.Name).Bake); bake > 0 {
 		a.count["baked in staging"]++
-		if from := a.site("staging").history(to.release).workedFrom; from.IsZero() || time.Since(from) < bake {
+		if from := a.site("staging").history(to.release).workedFrom; (from.IsZero() || time.Since(from) < bake) && !a.expedites(deed{by, a.c.Name, to.release, what}, "a bake") {
 			a.violate(bakedFirst, "%s, which has run in staging since %s", what, from)
 		}
 	}
@@ -178,8 +211,11 @@ func (a groupAdapter) history(r release) history {
 	return h
 }
 
-// The story has no deny, no rollback and no spare node, and every release is whole.
-func (groupAdapter) denial(config.Lifecycle, release) denial     { return allowed }
+func (groupAdapter) denial(l config.Lifecycle, r release) denial {
+	return karpenterAdapter{}.denial(l, r)
+}
+
+// The story has no spare node, and every release is whole.
 func (groupAdapter) flaw(*invocation, *object, string) string    { return "" }
 func (groupAdapter) nodeKnown(*invocation, *object, string) bool { return true }
 func (groupAdapter) lives(canary) bool                           { return false }
@@ -189,7 +225,13 @@ func (groupAdapter) busy(time.Time) bool                         { return false 
 // checkSettled holds that a group has the newest release if that is good, and that a person has heard of it if not.
 func (a groupAdapter) checkSettled(o *object) (follows bool) {
 	newest, g := a.editions[len(a.editions)-1], a.c.Group(o.name)
+	gaveUp := slices.ContainsFunc(a.sites, func(s *site) bool { return a.everGaveUp(s.name, newest.version) })
 	switch {
+	case o.undone:
+		if g.Release == a.editions[0].value && !a.believes(o.ref, finding.Attention, finding.PatchUndone) {
+			a.violate(converges, "no one was told that %s was put back", o.name)
+		}
+	case a.steered && (gaveUp || len(a.controls) > 0 || len(a.everReverted) > 0): // any of which may rightly hold it, or the group that goes first
 	case !newest.dud && g.Release != newest.value:
 		a.violate(converges, "%s is on %s, and nothing holds %s", o.name, g.Release, newest.value)
 	case newest.dud && a.c.Name == "staging" && g.Nodes == 1 && !a.believes(o.ref, finding.Attention, finding.UpdateFailed):
@@ -200,6 +242,10 @@ func (a groupAdapter) checkSettled(o *object) (follows bool) {
 
 func TestSeedsOfNodeGroups(t *testing.T) {
 	runSeeds(t, 10, nodeGroupDay, []string{"eks advance", "tried a dud", "baked in staging"})
+}
+
+func TestSeedsOfSteeredNodeGroups(t *testing.T) {
+	runSeeds(t, 30, steered(nodeGroupDay), []string{"eks advance", "deny given", "freeze given", "undone", "rolled back by hand"})
 }
 
 func TestSabotageOfNodeGroupsIsCaught(t *testing.T) {

@@ -327,3 +327,15 @@ func TestASilencedIncidentIsSentWhenTheSilenceEnds(t *testing.T) {
 		ft.Equal(t, "alerts after", alerts(), 1)
 	}
 }
+
+func TestOnOKDABakeWaitsForAWorkerOfItsOwn(t *testing.T) {
+	c := newCompany(t, "", "")
+	c.Config.Clusters[1].Bake = config.Duration(2 * time.Hour)
+	c.after(4*time.Hour, bad, good, badPin, bad)
+	findings, err := c.Sweep(t.Context())
+	ft.Must(t, err)
+	ft.Says(t, findings, "waiting GateStuck", "canary does not count")
+	ft.Must(t, c.OKD[0].Scale(t.Context(), "worker", 2))
+	c.after(110*time.Minute, bad, good, badPin, bad)
+	c.after(time.Hour, allBad...)
+}

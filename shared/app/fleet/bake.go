@@ -80,6 +80,9 @@ func (w *bakeWatch) owed(own rollout.Bakes, releases []rollout.Release) (owed []
 // finish adds each release's bake to an outcome, and what the alarms call for.
 func (w *bakeWatch) finish(ctx context.Context, out *cluster.Outcome, dryRun bool) {
 	out.Alarm, out.Findings = w.Alarms.Why(), append(out.Findings, AlarmFaults(w.cluster, w.Alarms)...)
+	if w.err != nil {
+		out.Findings = append(out.Findings, finding.FromError("bake", w.err))
+	}
 	if w.Alarms.Err != nil || w.err != nil || out.Workers == nil {
 		out.Unchecked = append(out.Unchecked, finding.AlarmDuringBake)
 	}

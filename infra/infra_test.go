@@ -64,7 +64,7 @@ func TestStack(t *testing.T) {
 	})
 	t.Run("outputs", func(t *testing.T) {
 		want := []string{
-			"ChatTopicArn", "ConfigDigest", "CopyFunctionName", "CopyRoleArn", "DiscoverRoleArn", "EventDeadLetterQueueUrl", "EventsTopicArn", "ReconcileRoleArn",
+			"ChatTopicArn", "ConfigDigest", "Controls", "CopyFunctionName", "CopyRoleArn", "DiscoverRoleArn", "EventDeadLetterQueueUrl", "EventsTopicArn", "ReconcileRoleArn",
 			"StageRoleArn", "TableName", "TopicArn", "TriageFunctionArn", "TriageRoleArn", "WakeupDeadLetterQueueUrl",
 		}
 		equal(t, "names", want, slices.Sorted(maps.Keys(full[0].Outputs)))

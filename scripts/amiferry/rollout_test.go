@@ -90,7 +90,7 @@ func TestStatusSaysWhenAReleaseGoesOn(t *testing.T) {
 
 func TestRolloutDemo(t *testing.T) {
 	out := newLaptop(t).run(0, "demo rollout", "3 canaries were made, and 0 are left")
-	if !regexp.MustCompile(`9.0.20250910-0 +x86_64 +joined +joined\n9.0.20250710-0 +x86_64 +failed +-\n`).MatchString(out) {
+	if !regexp.MustCompile(`9.0.20250910-0 +x86_64 +joined, 0 of 1 +joined, 1 of 2\n9.0.20250710-0 +x86_64 +failed +-\n`).MatchString(out) {
 		t.Errorf("the good release is not in both clusters, or the bad one got past staging:\n%s", out)
 	}
 }

@@ -60,7 +60,8 @@ func apart(c, other config.Cluster, who Identity) bool {
 func peers(clusters []config.Cluster, c config.Cluster) []config.Cluster {
 	return slices.DeleteFunc(slices.Clone(clusters), func(other config.Cluster) bool {
 		own, others := kind.Of(c.Kind), kind.Of(other.Kind)
-		return other.Name == c.Name || !(other.Kind == c.Kind && others.Kubeconfig || own.EKS && others.EKS)
+		mayBeSame := other.Kind == c.Kind && others.Kubeconfig || own.EKS && others.EKS
+		return other.Name == c.Name || !mayBeSame
 	})
 }
 

@@ -10,7 +10,6 @@ import (
 	"github.com/amiferry/amiferry/shared/cluster/parameter"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 	"github.com/amiferry/amiferry/shared/config"
-	"github.com/amiferry/amiferry/shared/control"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/image/release"
@@ -97,11 +96,10 @@ func (in clustersIn) parameterUsages(ctx context.Context) (usages []prune.Usage)
 		if c.Account != in.account || len(c.Publish) == 0 {
 			continue
 		}
-		controls := in.Controls(ctx).In(c.Name)
-		denied, _, doubt := in.denied(ctx, c, true)
-		c.Deny = append(denied, controls.Releases(control.Deny)...)
+		var doubt error
+		c.Deny, doubt = in.allDenied(ctx, c)
 		u := in.publisher(c).Usage(ctx, c)
-		u.Err = cmp.Or(u.Err, doubt, controls.Err)
+		u.Err = cmp.Or(u.Err, doubt)
 		usages = append(usages, u)
 	}
 	return usages

@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/amiferry/amiferry/shared/app/jobs"
@@ -10,7 +9,6 @@ import (
 	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/config/kind"
-	"github.com/amiferry/amiferry/shared/control"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/job/prune"
 )
@@ -66,9 +64,8 @@ func (f Fleet) Usage(ctx context.Context, c config.Cluster) prune.Usage {
 	if !ok {
 		return prune.Usage{}
 	}
-	controls := f.Controls(ctx).In(c.Name)
-	denied, _, err := f.denied(ctx, c, true)
-	if c.Deny, err = append(denied, controls.Releases(control.Deny)...), cmp.Or(err, controls.Err); err != nil {
+	var err error
+	if c.Deny, err = f.allDenied(ctx, c); err != nil {
 		return prune.Usage{Err: err}
 	}
 	req := cluster.Request{Settings: c, Connect: f.connect}

@@ -38,7 +38,8 @@ func ParseAMIType(s string) AMIType {
 func (t AMIType) Alias(version string) Alias {
 	if t.Family == "" {
 		return ""
-	} else if t.Family == AL2023 {
+	}
+	if t.Family == AL2023 {
 		version = version[strings.LastIndex(version, "-")+1:] // the rest is the kubelet's
 	}
 	return t.Family.At(version).Release()

@@ -89,7 +89,7 @@ func (r imageReader) readMirrors(ctx context.Context) error {
 	for i, c := range s.Classes {
 		switch c.Mirrored, c.Unfollowed = nil, nil; {
 		case r.ownMirror(c) != "":
-			c.Mirrored, c.Unfollowed = r.byParameters(ctx, c)
+			c.Mirrored, c.Unfollowed = r.byParameters(ctx, c), nil
 		case c.ids() != nil && !c.ignored():
 			c.Mirrored, c.Unfollowed = s.byIDs(c.ids())
 		}
@@ -125,11 +125,11 @@ func (r imageReader) ownMirror(c Class) string {
 }
 
 // byParameters takes a parameter that is empty, or holds another image, for a release before all of the mirror's.
-func (r imageReader) byParameters(ctx context.Context, c Class) (*Mirrored, error) {
+func (r imageReader) byParameters(ctx context.Context, c Class) *Mirrored {
 	name := r.ownMirror(c)
 	m := &Mirrored{Pin: mirrorami.Pin{Line: r.mirrors.Line(ctx, &r.s.Mirrors, name), Oldest: name + "@", Newest: name + "@"}, seen: r.s.Mirrors.Images}
 	if m.Line == nil {
-		return nil, nil // a check of files has the cluster's settings, and perhaps no mirrors
+		return nil // a check of files has the cluster's settings, and perhaps no mirrors
 	}
 	var known []string
 	for _, t := range c.Spec.Terms {
@@ -147,7 +147,7 @@ func (r imageReader) byParameters(ctx context.Context, c Class) (*Mirrored, erro
 			m.Newest = build
 		}
 	}
-	return m, nil
+	return m
 }
 
 // newest is the id that Karpenter is likely to choose, or the one in the term's parameter.

@@ -53,11 +53,10 @@ func buildName(version string, arch image.Arch) string {
 	return fmt.Sprintf("cis-eks-%s-%s", version, arch)
 }
 
-func (w *world) build(version string, archs ...image.Arch) (sources []image.Image) {
+func (w *world) build(version string, archs ...image.Arch) {
 	for _, arch := range archs {
-		sources = append(sources, w.Release(buildName(version, arch), func(img *ec2sim.Image) { img.Owner, img.Public, img.Arch = ec2sim.Account, false, arch }))
+		w.Release(buildName(version, arch), func(img *ec2sim.Image) { img.Owner, img.Public, img.Arch = ec2sim.Account, false, arch })
 	}
-	return sources
 }
 
 // ship builds both architectures, and gives the copies and the clusters some sweeps.

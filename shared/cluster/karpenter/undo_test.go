@@ -80,8 +80,10 @@ func TestAReleaseThatWorksElsewhereIsNotGivenAgainToTheClassThatItFailed(t *test
 
 func TestWhatIsNotUndoneIsToldAndClearedUpAfterARollback(t *testing.T) {
 	for name, back := range map[string]func(*world){
-		"the command": func(w *world) { w.says(w.command(rollout.Rollback, "", "default"), "changed RolledBack", "no node will drift") },
-		"a revert":    func(w *world) { w.pin(r1) },
+		"the command": func(w *world) {
+			w.says(w.command(rollout.Rollback, "", "default"), "changed RolledBack", "no node will drift")
+		},
+		"a revert": func(w *world) { w.pin(r1) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := following(t, "rollbackOnFailure: false")

@@ -74,8 +74,8 @@ type Pin struct {
 
 // Pin finds the mirror that the ids of one object follow. With no error and no Line, none belongs to a mirror.
 func (c Catalog) Pin(ids ...string) (pin Pin, _ error) {
-	refuse := func(next, format string, args ...any) (Pin, error) {
-		return Pin{}, finding.Problemf(finding.MirrorNotFollowed, next, format, args...)
+	refuse := func(next, format string, args ...any) error {
+		return finding.Problemf(finding.MirrorNotFollowed, next, format, args...)
 	}
 	var strays []string
 	for _, id := range ids {
@@ -87,14 +87,14 @@ func (c Catalog) Pin(ids ...string) (pin Pin, _ error) {
 			strays = append(strays, id)
 			continue
 		case len(owners) > 1:
-			return refuse("In amiferry.yaml, remove one of them, or narrow its source.", "%s belongs to both mirror %s and mirror %s", id, owners[0].Mirror.Name, owners[1].Mirror.Name)
+			return Pin{}, refuse("In amiferry.yaml, remove one of them, or narrow its source.", "%s belongs to both mirror %s and mirror %s", id, owners[0].Mirror.Name, owners[1].Mirror.Name)
 		case pin.Line != nil && pin.Line != owners[0]:
-			return refuse("Give one mirror a source.name that matches both, or use one image in each place.",
+			return Pin{}, refuse("Give one mirror a source.name that matches both, or use one image in each place.",
 				"its ids belong to two mirrors, %s and %s", pin.Line.Mirror.Name, owners[0].Mirror.Name)
 		}
 		b, arch, _ := owners[0].Of(id)
 		if slices.Contains(pin.Archs, arch) {
-			return refuse("Keep one id for each architecture.", "it names two %s images of mirror %s", arch, owners[0].Mirror.Name)
+			return Pin{}, refuse("Keep one id for each architecture.", "it names two %s images of mirror %s", arch, owners[0].Mirror.Name)
 		}
 		pin.Line, pin.Archs = owners[0], append(pin.Archs, arch)
 		if pin.Oldest == "" || pin.Line.Newer(pin.Oldest, b.Name) {
@@ -107,10 +107,10 @@ func (c Catalog) Pin(ids ...string) (pin Pin, _ error) {
 	switch {
 	case pin.Line == nil:
 	case len(strays) > 0:
-		return refuse("Widen the mirror's source to cover it, or take it out.", "%s is not from mirror %s, as its other image is", strings.Join(strays, " and "), pin.Line.Mirror.Name)
+		return Pin{}, refuse("Widen the mirror's source to cover it, or take it out.", "%s is not from mirror %s, as its other image is", strings.Join(strays, " and "), pin.Line.Mirror.Name)
 	case slices.Contains([]string{release.AL2023, release.AL2, release.Bottlerocket, release.CoreOS}, pin.Line.Mirror.Name):
 		// Nodes on the stock image would vouch for a build of the same version.
-		return refuse("Rename the mirror in amiferry.yaml.", "mirror %s has the name of a public line of releases", pin.Line.Mirror.Name)
+		return Pin{}, refuse("Rename the mirror in amiferry.yaml.", "mirror %s has the name of a public line of releases", pin.Line.Mirror.Name)
 	}
 	return pin, nil
 }

@@ -59,6 +59,6 @@ func (p *planner) warnOfFailedImages() {
 			state = finding.Attention
 		}
 		p.say("image/"+p.Region+"/"+id, state, finding.ImageFailed,
-			id+" gave no node, so sets are kept off it until the stream moves. "+p.Trials[id].Failure.Cause, rollout.TryAgain(p.keptOff[id]...)+"\nOr give it up, by adding "+id+" to deny in amiferry.yaml.")
+			id+" gave no node, so sets are kept off it until the stream moves. "+p.Trials[id].Failure.Cause, rollout.TryAgain(p.keptOff[id]...)+"\nOr give it up everywhere:\n"+rollout.Amiferry("deny", id, "--comment", "gave no node"))
 	}
 }

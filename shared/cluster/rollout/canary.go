@@ -22,15 +22,18 @@ const (
 	maxAttempts = 3
 	// attemptPause is the time between two attempts.
 	attemptPause = 30 * time.Minute
-	// LaunchTime is how long a launch may wait for capacity, and JoinTime how long it may then take to give a Ready node.
+	// LaunchTime is how long a launch may wait for capacity.
 	LaunchTime = 10 * time.Minute
-	JoinTime   = 20 * time.Minute
+	// JoinTime is how long it may then take to give a Ready node.
+	JoinTime = 20 * time.Minute
 	// longestLife is under the hour after which a cluster alerts on an instance with no node.
 	longestLife = LaunchTime + 2*JoinTime
 	// deleteTime is ample for an instance to end.
 	deleteTime = 30 * time.Minute
 	// createTime is ample for a run to get from recording an attempt to making its canary.
 	createTime = time.Minute
+	// sweepTime is how much later than a time-out the next sweep may look.
+	sweepTime = 5 * time.Minute
 )
 
 // AwaitsCanary reports whether a cluster's advances wait for a canary. Report mode makes nothing, and so waits for none.

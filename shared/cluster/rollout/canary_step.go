@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/amiferry/amiferry/shared/client/event"
 	"github.com/amiferry/amiferry/shared/finding"
 )
 
@@ -146,7 +145,7 @@ func (t CanaryTrial) whyBlocked(c LiveCanary, age time.Duration) string {
 		return c.Trouble
 	case !c.Launched && age >= JoinTime:
 		return c.Name + " was never launched."
-	case age <= LaunchTime+JoinTime+event.SweepInterval:
+	case age <= LaunchTime+JoinTime+sweepTime:
 		return ""
 	}
 	if err := cmp.Or(t.NodesErr, t.EvidenceErr); err != nil {

@@ -126,6 +126,6 @@ func TestEventBridgeGetsEveryBatchAndReportsRefusals(t *testing.T) {
 		events[i] = event.Announcement{Type: event.TypeImageDiscovered, Detail: event.ImageDiscovered{Mirror: "os"}}
 	}
 	err := bus.EventBridge{Client: eventbridge.NewFromConfig(cfg)}.Put(t.Context(), events)
-	ft.Equal(t, "error", fmt.Sprint(err), "announce new images: EventBridge refused 1 of 10")
+	ft.Equal(t, "error", fmt.Sprint(err), "announce Upstream Image Discovered: EventBridge refused 1 of 10")
 	ft.Equal(t, "batches", sizes, []int{10, 10, 3})
 }

@@ -213,7 +213,7 @@ func (a okdAdapter) checkSettled(o *object) (follows bool) {
 		w.violate(converges, "%s names %q, which does not launch", s.name, id)
 	case settings.Mode == config.Report, w.inDoubt(settings.Lifecycle):
 	case w.siteDenies(c.site, a.about(id).release):
-		if settings.Mode.Writes() && !(s.owned && w.believes(s.ref, finding.Warning, finding.EditProposed)) {
+		if settings.Mode.Writes() && (!s.owned || !w.believes(s.ref, finding.Warning, finding.EditProposed)) {
 			w.checkStuckOnDenied(c, s, id)
 		}
 	default:

@@ -34,8 +34,10 @@ mirrors:
 
 // The releases of the story. Each bad one gives Ready nodes, and so passes every gate.
 const (
-	GoodCoreOS, BadCoreOS = "9.0.20250510-0", "9.0.20250910-0"
-	GoodPin, BadPin       = "al2023@v20260818", "al2023@v20260828"
+	GoodCoreOS = "9.0.20250510-0"
+	BadCoreOS  = "9.0.20250910-0"
+	GoodPin    = "al2023@v20260818"
+	BadPin     = "al2023@v20260828"
 )
 
 // Company is two OKD clusters, a Karpenter cluster and a mirror.

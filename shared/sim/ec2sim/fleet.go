@@ -73,7 +73,7 @@ func (s *Sim) createFleet(r request) (any, error) {
 	o := override{get("InstanceType"), get("AvailabilityZone"), get("SubnetId"), cmp.Or(get("ImageId"), s.templates[at].latestImage())}
 	if refused := s.mayLaunch(r, o.Image); refused != nil {
 		out.Failed = []result{{Override: o, Code: refused.Code, Message: refused.Message}}
-		return out, nil
+		return out, nil //nolint:nilerr // a fleet reports its failures inside a successful response
 	}
 	launched := result{Override: o, Type: o.Type}
 	count, _ := strconv.Atoi(r.Get("TargetCapacitySpecification.TotalTargetCapacity"))

@@ -82,8 +82,9 @@ func (s *snapshot) takeIn(g *group, u reading) {
 		s.Failed = slices.DeleteFunc(s.Failed, func(f failure) bool {
 			return f.Of == to && f.Failure.Pool == g.live.Name && g.live.Desired > 0
 		})
-		if g.Tries = 0; g.Last.Own && g.Last.Release != g.live.Release {
-			g.Release = g.Last.Release // which it has left again since
+		// No look finds it at rest there if it has left again since, or is leaving.
+		if g.Tries = 0; g.Last.Own && (g.Last.Release != g.live.Release || u.ID != g.updates[len(g.updates)-1].ID) {
+			g.Release, g.Empty = g.Last.Release, g.Last.Empty
 		}
 		return
 	}

@@ -144,3 +144,14 @@ func TestAMembersGroupIsNotTheHubsOfTheSameName(t *testing.T) {
 	w.sweeps(4)
 	w.updated(theirs, "a")
 }
+
+func TestARevertThatStartedBeforeTheNextLookIsNotFought(t *testing.T) {
+	w := newWorld(t, group{Name: "a", Nodes: 1})
+	w.eks.Release(nextAlias)
+	w.sweeps(1)
+	w.Clock.Advance(w.eks.UpdateTime)
+	ft.Must(t, w.prod.Update("a", groupsim.Request{Version: "1.34", Release: old}))
+	w.visit(w.prod, fleet.Visit{})
+	ft.Says(t, w.sweeps(4), "attention PatchUndone", next)
+	w.updated(w.prod, "a a")
+}

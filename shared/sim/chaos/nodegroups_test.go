@@ -9,6 +9,7 @@ import (
 
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/control"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/sim/ec2sim"
@@ -81,6 +82,9 @@ clusters:
 		if w.sweepFor(sweepInterval); w.count["eks advance"] > before {
 			still = -3
 		}
+	}
+	if w.count["deny given"] > 0 {
+		w.sweepFor(time.Hour) // after which a stuck gate sends its message
 	}
 	w.checkSites()
 	w.checkQuiet()
@@ -167,7 +171,11 @@ func (a groupAdapter) checkUpdate(by *invocation, g groupsim.Group) {
 	if by.orders(rollout.Rollback) {
 		return
 	}
-	if !a.history(to.release).booted && g.Nodes != 1 {
+	// One that was put back, was rolled back or is past the release leaves its place to the next.
+	smallestIsOut := slices.ContainsFunc(a.site(a.c.Name).objects, func(o *object) bool {
+		return a.c.Group(o.name).Nodes == 1 && (o.undone || o.left != nil || a.edition(a.names(o)).serial > to.serial)
+	})
+	if !a.history(to.release).booted && g.Nodes != 1 && (!smallestIsOut || g.Nodes == 0) {
 		a.violate(smallestFirst, "%s, and it has %d nodes", what, g.Nodes)
 	}
 	if a.tried[u.Release]++; to.dud && a.tried[u.Release] > 1 {
@@ -225,16 +233,23 @@ func (groupAdapter) busy(time.Time) bool                         { return false 
 // checkSettled holds that a group has the newest release if that is good, and that a person has heard of it if not.
 func (a groupAdapter) checkSettled(o *object) (follows bool) {
 	newest, g := a.editions[len(a.editions)-1], a.c.Group(o.name)
+	if n := len(g.Updates); n > 0 && g.Updates[n-1].Status == "Failed" {
+		o.patchedBy = nil // EKS has taken that write back
+	}
 	gaveUp := slices.ContainsFunc(a.sites, func(s *site) bool { return a.everGaveUp(s.name, newest.version) })
+	held := slices.ContainsFunc(a.controls, func(g *given) bool {
+		return (g.kind == control.Deny || g.kind == control.Freeze) && a.mayHold(g, time.Now())
+	})
 	switch {
 	case o.undone:
 		if g.Release == a.editions[0].value && !a.believes(o.ref, finding.Attention, finding.PatchUndone) {
 			a.violate(converges, "no one was told that %s was put back", o.name)
 		}
-	case a.steered && (gaveUp || len(a.controls) > 0 || len(a.everReverted) > 0): // any of which may rightly hold it, or the group that goes first
+	case gaveUp, held, len(a.everReverted) > 0: // any of which may rightly hold it, or the group that goes first
 	case !newest.dud && g.Release != newest.value:
 		a.violate(converges, "%s is on %s, and nothing holds %s", o.name, g.Release, newest.value)
-	case newest.dud && a.c.Name == "staging" && g.Nodes == 1 && !a.believes(o.ref, finding.Attention, finding.UpdateFailed):
+	case newest.dud && a.c.Name == "staging" && g.Nodes == 1 && !a.believes(o.ref, finding.Attention, finding.UpdateFailed) &&
+		(g.Release == a.editions[0].value || !a.believes(o.ref, finding.Warning, finding.ImageFailed)): // it may since have taken an earlier release
 		a.violate(converges, "no one was told that the update of %s failed", o.name)
 	}
 	return false

@@ -129,7 +129,7 @@ func (v view) planPublishing(r *region) (steps []step) {
 			steps = append(steps, step{region: r.name, finding: p.holding(), publish: &p})
 		case v.unsure && !denied && !recalled:
 			f.State, f.Message = finding.Waiting, fmt.Sprintf("%s is held back, since something that cannot be read may deny it.", p.copy.Name)
-			if v.controls.Err != nil {
+			if v.controls.Err != nil && len(v.foreignDeny) == 0 {
 				f.Reason = finding.LedgerUnreadable
 			}
 			steps = append(steps, step{finding: f})

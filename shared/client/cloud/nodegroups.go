@@ -131,9 +131,10 @@ func (n NodeGroups) Update(ctx context.Context, group, id string) (GroupUpdate, 
 		Words: strings.Join(convert(read.Errors, func(e types.ErrorDetail) string { return string(e.ErrorCode) + ": " + aws.ToString(e.ErrorMessage) }), "; "),
 	}
 	for _, p := range read.Params {
-		if p.Type == types.UpdateParamTypeReleaseVersion {
+		switch p.Type {
+		case types.UpdateParamTypeReleaseVersion:
 			u.Release = aws.ToString(p.Value)
-		} else if p.Type == types.UpdateParamTypeLaunchTemplateVersion {
+		case types.UpdateParamTypeLaunchTemplateVersion:
 			u.TemplateVersion = aws.ToString(p.Value)
 		}
 	}

@@ -86,3 +86,16 @@ func TestEditDoesNotWriteARevertedReleaseBack(t *testing.T) {
 		t.Errorf("%+v is proposed while the stages are %+v", out.Proposals, out.Releases)
 	}
 }
+
+func TestASetThatTheMCOHasBrokenHasRejectedNothing(t *testing.T) {
+	w := gatedWorld(t, withCanary)
+	w.must(w.cluster.AddSet(t.Context(), okdsim.Set{Name: "b", AMI: okd.AMI{ID: w.ids["copy-old"]}}))
+	w.settings.Mode = config.Repair
+	w.must(w.cluster.SetAMI(t.Context(), "a", okd.AMI{ID: w.ids["copy-now"]}))
+	w.sweepsFor(1)
+	w.must(w.cluster.SetAMI(t.Context(), "a", okd.AMI{ID: w.ids["now"]}))
+	w.sweepsFor(1)
+	w.settings.Mode = config.Follow
+	w.sweepsFor(4)
+	w.wantImage("copy-now")
+}

@@ -150,9 +150,12 @@ func (p *planner) spread(trials Trials) {
 // noteAbandoned remembers the releases that every set has gone back from.
 func (p *planner) noteAbandoned(trials Trials, byUID map[string]MachineSet) {
 	named, applied := map[image.Arch][]string{}, map[string][]rollout.Witness{}
+	// A set that cannot launch, as after the MCO has overwritten it, has gone back to nothing. If it names a release's source, it is still on that.
+	awaitsRepair := map[string]bool{}
+	works := func(set MachineSet) bool { return p.Local[set.Spec.AMI.ID].State == image.Available }
 	for _, set := range p.Sets {
 		id := set.Spec.AMI.ID
-		if set.Marks.Applied != id {
+		if set.Marks.Applied != id && works(set) {
 			applied[set.Marks.Applied] = []rollout.Witness{p.witness(set)} // any one speaks for all
 		}
 		if set.Skip != "" {
@@ -160,6 +163,7 @@ func (p *planner) noteAbandoned(trials Trials, byUID map[string]MachineSet) {
 		}
 		l := p.identify(id, p.want(set), rollout.Marks{})
 		key := cmp.Or(l.releaseKey(), trials[id].Release)
+		awaitsRepair[l.version] = awaitsRepair[l.version] || !l.launches()
 		// An image of no known release counts as older than any, unless a look-up has failed.
 		if l.launches() && (key != "" || p.UpstreamErr == nil) && !slices.Contains(named[l.Arch], key) {
 			named[l.Arch] = append(named[l.Arch], key)
@@ -169,7 +173,7 @@ func (p *planner) noteAbandoned(trials Trials, byUID map[string]MachineSet) {
 		if t.Release == "" {
 			continue
 		}
-		_, arch := splitKey(t.Release)
+		version, arch := splitKey(t.Release)
 		denied := slices.ContainsFunc(p.wants(), func(w want) bool { return p.trace(id, w, rollout.Marks{}).denied })
 		e := rollout.Exodus{Release: t.Release, Named: named[arch], Excuse: t.Failed() || denied}
 		if t.Joined {
@@ -179,8 +183,13 @@ func (p *planner) noteAbandoned(trials Trials, byUID map[string]MachineSet) {
 		for _, uid := range t.NamedBy {
 			// A set whose leaving does not count has nothing more to say.
 			if set, exists := byUID[uid]; exists && set.Skip == "" && (set.Spec.AMI.ID == id || e.Rejects(p.witness(set))) {
-				kept, e.Witnesses = append(kept, uid), append(e.Witnesses, p.witness(set))
+				if kept = append(kept, uid); works(set) {
+					e.Witnesses = append(e.Witnesses, p.witness(set))
+				}
 			}
+		}
+		if awaitsRepair[version] {
+			e.Witnesses = nil
 		}
 		t.NamedBy, t.Departure = kept, t.After(e, release.Newer)
 		trials[id] = t

@@ -144,7 +144,7 @@ func TestSabotageOfRejectionsIsCaught(t *testing.T) {
 	catchSabotage(t, forgetting("trials", rejectionFaults), map[string]plot{
 		"a rollback in OKD is forgotten":     {rewriteReplies(`amiferry/(rolled-back|pinned|applied)`, `other/$1`), givenUpKept, 8},
 		"a failure in OKD is forgotten":      {rewriteReplies(`amiferry/failed`, `other`), failedKept, 192},
-		"a registered node passes for Ready": {rewriteReplies(`"status":"False","type":"Ready"`, `"status":"True","type":"Ready"`), provenOnly, 39},
+		"a registered node passes for Ready": {rewriteReplies(`"status":"False","type":"Ready"`, `"status":"True","type":"Ready"`), provenOnly, 201},
 		"an earlier deny goes unseen":        {noDeny, givenUpKept, 83},
 	})
 	catchSabotage(t, forgetting("karpenter", karpenterFaults), map[string]plot{

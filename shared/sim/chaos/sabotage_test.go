@@ -130,12 +130,12 @@ var (
 func TestSabotageIsCaught(t *testing.T) {
 	t.Parallel()
 	catchSabotage(t, troubledFaults, map[string]plot{
-		"each run has its own order":    {ownOrder, sameChoice, 401},
+		"each run has its own order":    {ownOrder, sameChoice, 500},
 		"no resourceVersion in a patch": {stripRequest("PATCH machinesets", `"resourceVersion":"\d+",`), overrideKept, 26},
 		"soak is ignored":               {ignoring(func(l *config.Lifecycle) { l.Soak = 0 }), soakKept, 8},
 		"the mode is ignored":           {alwaysFollowing, modeKept, 10},
 		"a stranger gets access":        {rewriteRequest("ModifyImageAttribute", `UserId=\d+`, "UserId="+outsider), rightlyShared, 25},
-		"a page is damaged":             {damagingPages, wholeDisk, 14},
+		"a page is damaged":             {damagingPages, wholeDisk, 29},
 	})
 	catchSabotage(t, troubledDay, map[string]plot{
 		"no client token":                {stripRequest("CopyImage", `ClientToken=\w+&`), oneCopy, 7},

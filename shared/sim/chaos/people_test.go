@@ -91,10 +91,12 @@ func (w *world) happen() {
 	case 12:
 		w.editGroup()
 		w.editRack()
+		w.shareByHand()
 	case 13:
 		w.shareByHand()
 	case 14:
 		w.drawFate(c, c.release) // perhaps after it has given a node
+		w.shareByHand()          // which seldom finds a shared copy
 	case 15, 16:
 		w.scaleUp(c, pick(&w.engine, c.sets...))
 	}

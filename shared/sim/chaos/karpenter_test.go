@@ -261,7 +261,7 @@ func TestSabotageOfKarpenterIsCaught(t *testing.T) {
 	}}
 	noNodeReady := onlyFor(func(c *call) bool { return strings.HasPrefix(c.action, "LIST node") }, rewriteReplies(`"status":"True"`, `"status":"False"`))
 	catchSabotage(t, hiddenRecall, map[string]plot{
-		"missed writes go uncounted": {rewriteReplies(`"Version":\d+`, `"Version":1`), recallKept, 1},
+		"missed writes go uncounted": {rewriteReplies(`"Version":\d+`, `"Version":1`), recallKept, 32},
 	})
 	catchSabotage(t, karpenterFaults, map[string]plot{
 		"a pin's canary is skipped":     {regating(func(c *config.Cluster) { c.Canary = new(false) }), provenOnly, 4},

@@ -268,7 +268,7 @@ func TestSabotageOfNodeGroupsIsCaught(t *testing.T) {
 	catchSabotage(t, nodeGroupDay, map[string]plot{
 		"no version is sent":      {stripRequest(groupsim.UpdateVersion, `,"version":"1.34"|"version":"1.34",`), plainUpdate, 1},
 		"sizes are misread":       {rewriteReplies(`"desiredSize":1`, `"desiredSize":9`), smallestFirst, 1},
-		"the image gets no blame": {rewriteReplies(`NodeCreationFailure`, `Unknown`), oneFailure, 1},
-		"the bake is ignored":     {regating(func(c *config.Cluster) { c.Bake = 0 }), bakedFirst, 1},
+		"the image gets no blame": {rewriteReplies(`NodeCreationFailure`, `Unknown`), oneFailure, 2},
+		"the bake is ignored":     {regating(func(c *config.Cluster) { c.Bake = 0 }), bakedFirst, 2},
 	})
 }

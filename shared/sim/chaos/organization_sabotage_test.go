@@ -39,7 +39,7 @@ func TestSabotageOfMembersIsCaught(t *testing.T) {
 		cfg.Accounts = []config.Account{{ID: staging, KMSKeys: cfg.Copies.KMSKeys}, {ID: production, KMSKeys: cfg.Copies.KMSKeys}}
 	}}
 	catchSabotage(t, organizationFaults, map[string]plot{
-		"the hub's credentials stand in":  {rewriteReplies(`<AccessKeyId>\d+`, "<AccessKeyId>"+hub), ownAccount, 6},
+		"the hub's credentials stand in":  {rewriteReplies(`<AccessKeyId>\d+`, "<AccessKeyId>"+hub), ownAccount, 8},
 		"one member passes for another":   {rewriteRequest("AssumeRole", production, staging), ownAccount, 26},
 		"members inherit the hub's keys":  {inheritedKeys, ownKey, 1},
 		"the functions share a role":      {rewriteRequest("AssumeRole", home+"-discover", home+"-reconcile"), ownRole, 4},

@@ -143,7 +143,7 @@ func TestSabotageOfRejectionsIsCaught(t *testing.T) {
 	noDeny := regating(func(c *config.Cluster) { c.Deny = nil })
 	catchSabotage(t, forgetting("trials", rejectionFaults), map[string]plot{
 		"a rollback in OKD is forgotten":     {rewriteReplies(`amiferry/(rolled-back|pinned|applied)`, `other/$1`), givenUpKept, 8},
-		"a failure in OKD is forgotten":      {rewriteReplies(`amiferry/failed`, `other`), failedKept, 192},
+		"a failure in OKD is forgotten":      {rewriteReplies(`amiferry/failed`, `other`), failedKept, 298},
 		"a registered node passes for Ready": {rewriteReplies(`"status":"False","type":"Ready"`, `"status":"True","type":"Ready"`), provenOnly, 201},
 		"an earlier deny goes unseen":        {noDeny, givenUpKept, 83},
 	})

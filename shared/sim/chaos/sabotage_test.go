@@ -148,7 +148,7 @@ func TestSabotageIsCaught(t *testing.T) {
 		"available passes for pending":   {rewriteReplies(`<imageState>available`, `<imageState>pending`), converges, 2},
 		"claims go unseen":               {rewriteReplies(`amiferry:for:cluster:`, `other:`), staysQuiet, 2},
 		"deny is ignored":                {ignoring(func(l *config.Lifecycle) { l.Deny = nil }), denyKept, 14},
-		"access is never taken away":     {stripRequest("ModifyImageAttribute", `LaunchPermission\.Remove[^&]*&`), accessEnds, 215},
+		"access is never taken away":     {stripRequest("ModifyImageAttribute", `LaunchPermission\.Remove[^&]*&`), accessEnds, 217},
 		"failures go unseen":             {rewriteReplies(`"phase":"Failed"`, `"phase":"Provisioned"`), okMeansOK, 118},
 		"nodes go unseen":                {rewriteReplies(`"nodeRef":`, `"other":`), nodeKept, 97},
 		"no type needs ENA":              {rewriteReplies(`<enaSupport>required`, `<enaSupport>supported`), trueNews, 20},

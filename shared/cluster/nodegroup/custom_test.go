@@ -10,6 +10,7 @@ import (
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 	"github.com/amiferry/amiferry/shared/sim/ec2sim"
 	"github.com/amiferry/amiferry/shared/sim/groupsim"
+	"github.com/amiferry/amiferry/shared/sim/nodesim"
 	"github.com/amiferry/amiferry/shared/sim/rig"
 	ft "github.com/amiferry/amiferry/shared/sim/rigtest"
 )
@@ -53,6 +54,18 @@ func TestACustomGroupsFailedUpdateFailsTheBuild(t *testing.T) {
 	ft.Equal(t, "proposals in staging", len(w.visit(staging, fleet.Visit{}).Proposals), 0)
 	ft.Says(t, w.command(staging, rollout.Command{Verb: rollout.Retry}, "own"), "changed FailureCleared", "cis@")
 	ft.Equal(t, "proposals after a retry", len(w.visit(staging, fleet.Visit{}).Proposals), 1)
+}
+
+func TestARetryClearsTheFailureOfAGroupsFirstMirroredBuild(t *testing.T) {
+	w, staging := mirrored(t)
+	staging.Delete("own")
+	staging.Add(group{Name: "joining", AMIType: "CUSTOM", Release: nodesim.Publish(w.EC2, rig.Region, "stock", w.Clock.Now()), Nodes: 1})
+	second := w.build("cis-2")
+	staging.Fate = always(groupsim.NeverJoins)
+	ft.Must(t, staging.UpdateImage("joining", second))
+	ft.Says(t, w.sweeps(6), "warning FailedEarlier", "new nodes are not joining")
+	ft.Says(t, w.command(staging, rollout.Command{Verb: rollout.Retry}, "joining"), "changed FailureCleared", "")
+	ft.Equal(t, "still failed", slices.Contains(byObject(w.sweeps(2))["nodegroup/own"], "warning FailedEarlier"), false)
 }
 
 func TestACustomGroupThatWentBackVouchesNoMore(t *testing.T) {

@@ -108,7 +108,10 @@ func (g *group) newer(a, than string) bool {
 // isHeldBy reports whether a failure is of a release that it has or could move to.
 func (g *group) isHeldBy(f failure) bool {
 	own := g.release()
-	return f.Of.Line == own.Line && f.Of.Arch == own.Arch && !g.newer(own.Version, f.Of.Version)
+	if f.Of.Line != own.Line { // a CUSTOM group may have tried a mirror that it does not follow yet
+		return f.Failure.Pool == g.live.Name
+	}
+	return f.Of.Arch == own.Arch && !g.newer(own.Version, f.Of.Version)
 }
 
 // partlyOn is the release of an update that has reached only some of its nodes, unless that is its heading.

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/amiferry/amiferry/shared/config"
-	"github.com/amiferry/amiferry/shared/image/release"
 )
 
 // Bakes is a cluster's record of how long each release has run on working nodes, out of ALARM.
@@ -136,7 +135,7 @@ func (b Bakes) Of(r Release, now time.Time) (bake Bake) {
 // Awaits reports whether a later cluster with this record may still wait for a release. One with no record may.
 func (b Bakes) Awaits(r Release) bool {
 	return len(b.Lines) == 0 || slices.Contains(b.Lines, r.track()) && !slices.ContainsFunc(b.Past, r.sameBuild) &&
-		!slices.ContainsFunc(b.Reached, func(own Release) bool { return own.track() == r.track() && release.Newer(own.Version, r.Version) })
+		!slices.ContainsFunc(b.Reached, func(own Release) bool { return own.track() == r.track() && own.Name().After(r.Name()) })
 }
 
 func (r Release) track() string { return r.Line + "/" + string(r.Arch) }

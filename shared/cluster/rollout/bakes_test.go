@@ -98,3 +98,15 @@ func TestWhatALaterClusterAwaits(t *testing.T) {
 		}
 	}
 }
+
+func TestALaterClusterAwaitsNoEarlierBottlerocket(t *testing.T) {
+	on := func(version string) Release {
+		return Release{Line: "bottlerocket", Version: "bottlerocket@" + version, Arch: image.X86}
+	}
+	later := Bakes{}.With(Look{Releases: []Progress{at(Joined, on("v1.10.0"))}})
+	for version, want := range map[string]bool{"v1.9.0": false, "v1.10.0": false, "v1.10.1": true, "v1.100.0": true} {
+		if later.Awaits(on(version)) != want {
+			t.Errorf("%s: want %t", version, want)
+		}
+	}
+}

@@ -49,14 +49,6 @@ func releaseOf(img image.Image) (version, series string) {
 
 var digits = regexp.MustCompile(`\d+`)
 
-// compareReleases goes by their numbers, so that v1.10.0 follows v1.9.0.
-func compareReleases(a, b string) int {
-	return slices.CompareFunc(digits.FindAllString(a, -1), digits.FindAllString(b, -1), func(a, b string) int {
-		width := max(len(a), len(b))
-		return strings.Compare(strings.Repeat("0", width-len(a))+a, strings.Repeat("0", width-len(b))+b)
-	})
-}
-
 // findNewest makes one search for each publisher and region. One that fails leaves Newest empty.
 func findNewest(ctx context.Context, account cloud.Account, images map[string]*Image) {
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
@@ -93,13 +85,13 @@ func newestOf(ctx context.Context, account cloud.Account, owner, region string, 
 	newest := map[line]string{}
 	for _, img := range found {
 		version, series := releaseOf(img)
-		if l := (line{series, img.Arch}); img.State == image.Available && compareReleases(version, newest[l]) > 0 {
+		if l := (line{series, img.Arch}); img.State == image.Available && release.CompareNumbers(version, newest[l]) > 0 {
 			newest[l] = version
 		}
 	}
 	for _, img := range images {
 		_, series := releaseOf(img.Original)
-		if version := newest[line{series, img.Original.Arch}]; compareReleases(version, img.Release) >= 0 {
+		if version := newest[line{series, img.Original.Arch}]; release.CompareNumbers(version, img.Release) >= 0 {
 			img.Newest = version
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/control"
 	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/sim/karpentersim"
 	"github.com/amiferry/amiferry/shared/sim/okdsim"
 	"github.com/amiferry/amiferry/shared/sim/programs"
@@ -145,15 +146,22 @@ func TestRollbackFromNamesTheClustersThatItsConfigLacks(t *testing.T) {
 }
 
 func TestRollbackFromNeverPassesOverAClassThatIsOnTheRelease(t *testing.T) {
-	for name, variants := range map[string][]karpentersim.Variant{"one id": {karpentersim.X86}, "two": {karpentersim.Arm, karpentersim.X86}} {
+	type terms = []karpentersim.Term
+	named := "amazon-eks-node-al2023-x86_64-standard-1.34-" + strings.TrimPrefix(newerPin, "al2023@")
+	for name, selector := range map[string]func(x86, arm image.Ref) terms{
+		"one id":  func(x86, _ image.Ref) terms { return terms{{ID: x86.ID}} },
+		"two ids": func(x86, arm image.Ref) terms { return terms{{ID: arm.ID}, {ID: x86.ID}} },
+		"a name":  func(_, _ image.Ref) terms { return terms{{Name: named, Owner: "amazon"}} },
+		"a parameter": func(_, _ image.Ref) terms {
+			return terms{{SSMParameter: "/aws/service/eks/optimized-ami/1.34/amazon-linux-2023/x86_64/standard/" + named + "/image_id"}}
+		},
+	} {
 		t.Run(name, func(t *testing.T) {
-			l, class := newPinnedLaptop(t), karpentersim.Class{Name: "byid"}
-			for _, v := range variants {
-				class.Terms = append(class.Terms, karpentersim.Term{ID: l.eks.AWS.Image(newerPin, "1.34", v).ID})
-			}
+			l := newPinnedLaptop(t)
+			class := karpentersim.Class{Name: "own", Terms: selector(l.eks.AWS.Image(newerPin, "1.34", karpentersim.X86), l.eks.AWS.Image(newerPin, "1.34", karpentersim.Arm))}
 			programs.Must(t, errors.Join(l.eks.AddClass(t.Context(), class), l.eks.Run(t.Context())))
 			l.configure("")
-			l.run(2, "rollback --yes --from "+newerPin+l.own, "ec2nodeclass/byid", "RollbackRefused")
+			l.run(2, "rollback --yes --from "+newerPin+l.own, "ec2nodeclass/own", "RollbackRefused")
 		})
 	}
 }

@@ -155,6 +155,8 @@ type Image struct {
 	Object  string `json:"object"`
 	Image   string `json:"image"`
 	Release string `json:"release,omitempty"`
+	// Selects lists the ids that Image stands for now, if it is of no known release, as a search by name or tags is.
+	Selects []string `json:"-"`
 	// Partly is another release, which an update that is running or has failed gave some of its nodes.
 	Partly string `json:"-"`
 	// Nodes says whether more is to come of it.

@@ -75,7 +75,7 @@ func (r Resolver) holds(ctx context.Context, rel Release, outcomes []cluster.Out
 		if !img.Override && img.Release != "" {
 			return nil
 		}
-		return strings.Fields(img.Image) // a class may name several
+		return append(strings.Fields(img.Image), img.Selects...) // a class may name several
 	}
 	var ids []string
 	for _, out := range outcomes {

@@ -119,7 +119,7 @@ func MakePlan(s Snapshot) Plan {
 			p.retryOrUnmark(c)
 		case skip != "":
 			p.add(finding.Finding{Object: c.Object(), State: finding.OK, Reason: finding.Ignored, From: string(c.Alias()), Message: skip})
-			p.Boots = append(p.Boots, cluster.Image{Object: c.Object(), Image: c.selector(), Release: c.running().Version(), Ignored: true})
+			p.Boots = append(p.Boots, cluster.Image{Object: c.Object(), Image: c.selector(), Release: c.running().Version(), Selects: c.selects(), Ignored: true})
 		case cmd.Verb == rollout.Adopt:
 			p.adopt(c)
 		case cmd.Verb == rollout.Retry:

@@ -142,7 +142,7 @@ func (c Class) split(ids []string) (on, off []*NodeClaim) {
 }
 
 func (p *planner) imageOf(c Class) cluster.Image {
-	img := cluster.Image{Object: c.Object(), Image: c.selector(), Release: c.shownRelease(), RolledBack: c.takenBack()}
+	img := cluster.Image{Object: c.Object(), Image: c.selector(), Release: c.shownRelease(), Selects: c.selects(), RolledBack: c.takenBack()}
 	if c.Mirrored != nil {
 		img.Image = c.value()
 	}

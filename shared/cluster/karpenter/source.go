@@ -300,3 +300,11 @@ func (c Class) shownRelease() string {
 	}
 	return string(c.running())
 }
+
+// selects is for cluster.Image.
+func (c Class) selects() []string {
+	if c.Mirrored != nil || c.running() != "" {
+		return nil
+	}
+	return c.launching()
+}

@@ -103,7 +103,11 @@ func (v view) underFreeze(r *region, arch image.Arch, p *publication) (held []st
 	}
 	best, seen := p.copy, r.copy(p.seen)
 	p.copy, _ = v.choosePublished(r, arch, p.seen, func(c release.Candidate) bool {
-		return slices.Contains(v.policy.Expedited, c.Source) || p.repair && !r.copy(c.ID).SourceCreated.After(seen.SourceCreated)
+		earlier := !r.copy(c.ID).SourceCreated.After(seen.SourceCreated)
+		if seen.ID == "" { // an image that has gone has no date
+			earlier = c.Created.Before(freeze.At)
+		}
+		return slices.Contains(v.policy.Expedited, c.Source) || p.repair && earlier
 	})
 	if p.repair && p.copy.ID == "" {
 		p.copy = best

@@ -26,6 +26,20 @@ func TestUnderAFreezeAParameterLeavesADeniedReleaseBackwards(t *testing.T) {
 	ft.Equal(t, "published", w.published(ft.Home), "os-1")
 }
 
+func TestUnderAFreezeAParameterLeavesAGoneImageBackwards(t *testing.T) {
+	w := newWorld(t, byName, publishes)
+	w.release(1)
+	w.Settle()
+	gone := w.release(2)
+	w.Settle()
+	w.give(control.Freeze, "")
+	w.release(3)
+	w.Settle()
+	w.EC2.Deregister(w.CopyOf(gone.Ref, ft.Home).Ref)
+	w.Settle()
+	ft.Equal(t, "published", w.published(ft.Home), "os-1")
+}
+
 // With no config, the CLI cannot know which mirror an image belongs to, and stores its id.
 func TestAControlThatHasOnlyAnIDCoversTheWholeRelease(t *testing.T) {
 	w := newWorld(t, byName, publishes)

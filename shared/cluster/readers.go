@@ -15,6 +15,8 @@ type Reader struct {
 	Ignored bool
 	// Nodes counts its nodes by the id of their image.
 	Nodes map[string]int
+	// Machines has the architecture and the variant of each kind of node that it runs, and no version.
+	Machines []rollout.Release
 	// Served says that a node of it has been Ready on what the parameters hold now. A canary's does not count.
 	Served bool
 	// Unfit holds, by Release.Version, why a release cannot boot it.

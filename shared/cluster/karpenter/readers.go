@@ -23,6 +23,10 @@ func (p *planner) readers() (readers []cluster.Reader) {
 			Name: c.Meta.Name, Object: c.Object(), Parameters: c.Mirrored.Parameters, Adopted: c.Marks.Adopted, Ignored: c.ignored(),
 			Nodes: c.nodesByImage(), Served: p.served(c), Unfit: map[string]rollout.Hold{},
 		}
+		for _, v := range c.variants() {
+			on := c.pin().On(v)
+			r.Machines = append(r.Machines, rollout.Release{Arch: on.Arch, Variant: on.Variant})
+		}
 		for _, release := range p.offered(c) {
 			o := p.withCanaries(c, p.offer(c, release))
 			holds := []rollout.Hold{p.sourceHold(c, release), p.ownHold(c, o)}

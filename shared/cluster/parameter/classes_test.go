@@ -4,7 +4,10 @@ import (
 	"errors"
 	"testing"
 
+	"github.com/amiferry/amiferry/shared/cluster"
+	"github.com/amiferry/amiferry/shared/cluster/parameter"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
+	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/control"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
@@ -122,4 +125,71 @@ func TestAClassThatSelectsOtherImagesTooIsProtected(t *testing.T) {
 	w.build("2")
 	w.finds(w.run(4), "warning EditProposed")
 	w.holds(x86, "1")
+}
+
+func TestEachKindOfNodeNeedsItsCanary(t *testing.T) {
+	w := newClassWorld(t, "mode: follow")
+	w.build("2")
+	w.run(6) // a plain canary passes
+	w.bad["2"] = true
+	rigtest.Must(t, w.eks.AddPool(t.Context(), ks.Pool{Name: "gpu", Class: "default", Variant: ks.X86Nvidia, Nodes: 1}))
+	rigtest.Must(t, w.eks.Run(t.Context()))
+	w.adopt()
+	for range 4 {
+		w.run(1)
+		w.holds(x86, "1")
+	}
+}
+
+// withArm gives the cluster's classes to come an arm64 parameter too, and the mirror a second build of both.
+func (w classWorld) withArm() {
+	w.buildFor(image.Arm, "1")
+	w.run(4)
+	for _, c := range w.EC2.Copies(rig.Region) {
+		if c.Arch == image.Arm {
+			w.EC2.SetParameter(rig.Region, "/prod/arm64", c.ID)
+		}
+	}
+	rigtest.Must(w.T, errors.Join(
+		w.eks.AddClass(w.T.Context(), ks.Class{Name: "both", Terms: []ks.Term{{SSMParameter: x86}, {SSMParameter: "/prod/arm64"}}}),
+		w.eks.AddPool(w.T.Context(), ks.Pool{Name: "both", Class: "both", Nodes: 1})))
+	w.run(2)
+	w.buildFor(image.Arm, "2")
+	w.build("2")
+}
+
+func TestAnArchitectureThatNoPoolRunsHoldsNothing(t *testing.T) {
+	w := newClassWorld(t, "mode: follow")
+	w.withArm()
+	w.command(rollout.Adopt, "", "default", "both")
+	w.run(8)
+	w.holds(x86, "2")
+	w.holds("/prod/arm64", "2")
+}
+
+func TestOneArchitectureOfAClassNeverMovesAlone(t *testing.T) {
+	w := newClassWorld(t, "mode: follow, canary: false")
+	w.withArm()
+	w.command(rollout.Adopt, "", "both")
+	w.run(5)
+	w.holds(x86, "1")
+	w.holds("/prod/arm64", "1")
+}
+
+func TestACommandThatReadsNoClassDoesNotForgetOne(t *testing.T) {
+	w := newClassWorld(t, "mode: follow, canary: false")
+	w.adopt()
+	w.build("2")
+	w.run(5)
+	w.settings().Kind = config.EKS
+	// This is what kind eks makes of a command for node groups alone.
+	req := cluster.Request{Settings: *w.settings()}
+	_, err := parameter.Publisher{Mirrors: w.Fleet().Jobs(req.Settings).Mirrors}.Command(t.Context(), req,
+		rollout.Command{Verb: rollout.Adopt, Names: []string{"nodegroup/general"}}, cluster.Outcome{Releases: []rollout.Progress{}})
+	rigtest.Must(t, err)
+	w.settings().Kind = config.Karpenter
+	w.eks.API.Before = func(kubesim.Request) error { return errors.New("down") }
+	w.give(control.Deny, "cis@2")
+	w.sweeps(1)
+	w.holds(x86, "2")
 }

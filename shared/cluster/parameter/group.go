@@ -11,7 +11,6 @@ import (
 	"github.com/amiferry/amiferry/shared/cluster/mirrorami"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 	"github.com/amiferry/amiferry/shared/config"
-	"github.com/amiferry/amiferry/shared/config/kind"
 	"github.com/amiferry/amiferry/shared/control"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
@@ -50,7 +49,7 @@ func (s snapshot) platformFollows(p parameter) bool {
 
 // effect takes it that a class selects the parameter, unless the cluster is known to have none that does.
 func (s snapshot) effect(p parameter) rollout.Effect {
-	if len(p.Readers) > 0 || s.unread() && kind.Of(s.Settings.Kind).Pins && !p.Record.Unselected {
+	if len(p.Readers) > 0 || s.classesUnread() && !p.Record.Unselected {
 		return rollout.ReplacesNodes
 	}
 	return rollout.NewNodesOnly
@@ -83,10 +82,31 @@ func (s snapshot) offer(p parameter, b mirrorami.Build) rollout.Offer {
 		}
 		o.Failure, o.FailedAs = cmp.Or(o.Failure, failure), b.Name
 	}
+	// As for a class's pin, the gates ask for each kind of node that it runs, and for no other.
+	if releases := p.machinesOn(b); len(releases) > 0 {
+		o.Releases, o.Ready = releases, slices.DeleteFunc(slices.Clone(releases), func(r rollout.Release) bool { return !s.platformJoined(r) })
+	}
 	if o.Value == p.Record.Reverted {
 		o.Reverts = p.Record.Reverts
 	}
 	return o
+}
+
+// machinesOn is a build for each kind of node that the classes which select the parameter run.
+func (p parameter) machinesOn(b mirrorami.Build) (releases []rollout.Release) {
+	for _, reader := range p.Readers {
+		for _, machine := range reader.Machines {
+			r := b.On(machine.Arch)
+			if r.Variant = machine.Variant; !slices.Contains(releases, r) {
+				releases = append(releases, r)
+			}
+		}
+	}
+	return releases
+}
+
+func (s snapshot) platformJoined(release rollout.Release) bool {
+	return slices.ContainsFunc(s.Platform.Releases, func(r rollout.Progress) bool { return r.Release == release && r.Joined })
 }
 
 // orUnfit gives a hold if there is one, and otherwise what keeps a build from a class that selects the parameter.

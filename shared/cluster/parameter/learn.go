@@ -16,10 +16,10 @@ func (s snapshot) upToDate(p parameter) record {
 		rec.Marks = rec.Intent.Marks
 		rec = rec.holding(p.Value)
 	case rec.Value != p.Value:
-		rec = s.overwritten(p).holding(p.Value)
+		rec = s.overwritten(p)
 	}
 	rec.Marks, rec.Modified = store(s.withVerdicts(p, rec.marks())), p.Modified
-	if kind.Of(s.Settings.Kind).Pins && !s.unread() {
+	if kind.Of(s.Settings.Kind).Pins && !s.classesUnread() {
 		rec.Unselected = len(p.Readers) == 0
 	}
 	return rec
@@ -45,7 +45,8 @@ func (s snapshot) overwritten(p parameter) record {
 		rec.Reverts++
 	}
 	m.Applied, m.Advanced, m.Pinned = "", "", ""
-	rec.Marks = store(m)
+	rec = rec.holding(p.Value)
+	rec.Marks, rec.Stray = store(m), undone && to.Name == ""
 	return rec
 }
 

@@ -60,6 +60,13 @@ func (s snapshot) judgesNodes() bool { return !kind.Of(s.Settings.Kind).Advances
 // unread reports whether a platform that has verdicts gave none.
 func (s snapshot) unread() bool { return !s.judgesNodes() && s.Platform.Releases == nil }
 
+// classesUnread reports whether a class may select a parameter, and not be among its readers. A command for node groups reads no class.
+func (s snapshot) classesUnread() bool {
+	traits := kind.Of(s.Settings.Kind)
+	narrow := traits.NodeGroups && slices.ContainsFunc(s.Scope.Command.Names, func(name string) bool { return !IsNamed(name) })
+	return traits.Pins && (s.unread() || narrow && len(s.Platform.Readers) == 0)
+}
+
 // doubt says why a failure or a rollback may be unknown.
 func (s snapshot) doubt() error {
 	err := cmp.Or(s.LedgerErr, s.NodesErr, s.Platform.Doubt)
@@ -144,12 +151,23 @@ func (r *run) recorded(ctx context.Context, l *mirrorami.Line, arch image.Arch) 
 	p.Object = objectOf(r.Settings, p.Name)
 	rec, err := r.records().Read(ctx, p.Object)
 	p.Stored, p.Record, r.s.LedgerErr = rec, rec, cmp.Or(r.s.LedgerErr, err)
-	for _, reader := range r.s.Platform.Readers {
-		if slices.Contains(reader.Parameters, p.Name) {
-			p.Readers = append(p.Readers, reader)
-		}
-	}
+	p.Readers = readersOf(p, r.s.Platform.Readers)
 	return p
+}
+
+// readersOf lists the classes whose nodes a write leads to replacing. If one selects both architectures, they move
+// together, and so each waits for the classes of the other.
+func readersOf(p parameter, all []cluster.Reader) []cluster.Reader {
+	names := []string{p.Name}
+	both := []string{config.ParameterName(p.Path, image.X86), config.ParameterName(p.Path, image.Arm)}
+	if slices.ContainsFunc(all, func(r cluster.Reader) bool {
+		return slices.Contains(r.Parameters, both[0]) && slices.Contains(r.Parameters, both[1])
+	}) {
+		names = both
+	}
+	return slices.DeleteFunc(slices.Clone(all), func(r cluster.Reader) bool {
+		return !slices.ContainsFunc(r.Parameters, func(name string) bool { return slices.Contains(names, name) })
+	})
 }
 
 // recoverRecord starts a missing record from the parameter's last value but one. That gives it

@@ -193,6 +193,24 @@ func TestAnotherWriterIsFoughtThreeTimes(t *testing.T) {
 	w.holds(x86, "1")
 }
 
+func TestAnotherWritersImageIsNoWayBack(t *testing.T) {
+	for name, back := range map[string]func(*world){
+		"deny":     func(w *world) { w.give(control.Deny, "cis@2"); w.sweeps(1) },
+		"rollback": func(w *world) { w.command(rollout.Rollback, "", x86) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, "")
+			w.sweeps(1)
+			w.follow("2")
+			w.EC2.SetParameter(rigtest.Home, x86, nodesim.Publish(w.EC2, rigtest.Home, "stock", w.Clock.Now()))
+			w.sweeps(2)
+			w.holds(x86, "2")
+			back(w)
+			w.holds(x86, "1")
+		})
+	}
+}
+
 func TestAWriteThatSSMDropsIsNotCalledDone(t *testing.T) {
 	w := newWorld(t, "")
 	w.EC2.Around = func(c ec2sim.Call, run func() error) error {

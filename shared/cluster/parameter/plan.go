@@ -223,7 +223,9 @@ func (s snapshot) move(p parameter, d rollout.Decision, before string) step {
 	if image.IsID(p.Value) {
 		f.From = p.Value
 	}
-	d.Marks.Previous = f.From
+	if d.Marks.Previous = f.From; p.Record.Stray {
+		d.Marks.Previous = ""
+	}
 	rec := p.Record
 	rec.Intent = &intent{d.To.Value, store(d.Marks)}
 	past := strings.Replace(strings.Replace(before, p.Name+" holds ", p.Name+" held ", 1), p.Name+" is empty", p.Name+" was empty", 1)

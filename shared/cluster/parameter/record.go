@@ -27,6 +27,8 @@ type record struct {
 	// Reverts counts how often something has overwritten Reverted, a value of amiferry's.
 	Reverted string `json:"reverted,omitempty"`
 	Reverts  int    `json:"reverts,omitempty"`
+	// Stray says that Value is what overwrote it, and so no way back.
+	Stray bool `json:"stray,omitempty"`
 	// Unselected says that no class selected it when the cluster was last read.
 	Unselected bool `json:"unselected,omitempty"`
 }
@@ -57,13 +59,13 @@ func (r record) marks() rollout.Marks { return codec.Decode("", r.Marks) }
 
 func (r record) equal(other record) bool {
 	return maps.Equal(r.Marks, other.Marks) && r.Value == other.Value && r.Modified.Equal(other.Modified) && slices.Equal(r.Held, other.Held) &&
-		r.Intent == other.Intent && r.Reverted == other.Reverted && r.Reverts == other.Reverts && r.Unselected == other.Unselected
+		r.Intent == other.Intent && r.Reverted == other.Reverted && r.Reverts == other.Reverts && r.Stray == other.Stray && r.Unselected == other.Unselected
 }
 
 // holding notes that the parameter has another value now.
 func (r record) holding(value string) record {
-	held := slices.DeleteFunc(append(slices.Clone(r.Held), r.Value), func(id string) bool { return id == "" || id == value })
-	r.Held, r.Value, r.Intent = held[max(0, len(held)-maxHeld):], value, nil
+	held := slices.DeleteFunc(append(slices.Clone(r.Held), r.Value), func(id string) bool { return id == "" || id == value || r.Stray && id == r.Value })
+	r.Held, r.Value, r.Intent, r.Stray = held[max(0, len(held)-maxHeld):], value, nil, false
 	return r
 }
 

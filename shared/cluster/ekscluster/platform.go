@@ -142,7 +142,7 @@ func (p Platform) selfManaged(ctx context.Context, req cluster.Request) (cluster
 	if err != nil || len(groups) == 0 {
 		return nothing(), err
 	}
-	out, err := selfmanaged.Checker{Account: p.Groups.Account, Checker: p.Checker, Denials: p.Groups.Mirrors.Denials, Advise: func(s bootcheck.Subject) bootcheck.Subject {
+	out, err := selfmanaged.Checker{Organization: p.Groups.Mirrors.Organization, Account: p.Groups.Account, Checker: p.Checker, Denials: p.Groups.Mirrors.Denials, Advise: func(s bootcheck.Subject) bootcheck.Subject {
 		s.Steps = "Make the change where the group's launch template is defined, and then replace its nodes."
 		return s
 	}}.Check(ctx, c, groups)

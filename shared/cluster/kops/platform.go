@@ -23,9 +23,11 @@ import (
 
 // Platform is kops on AWS, which amiferry reads through AWS alone.
 type Platform struct {
-	Account cloud.Account
-	Checker bootcheck.Checker
-	Denials *deny.Finder
+	// Organization is the config of all accounts.
+	Organization config.Config
+	Account      cloud.Account
+	Checker      bootcheck.Checker
+	Denials      *deny.Finder
 }
 
 // Kind implements cluster.Platform.
@@ -86,7 +88,7 @@ func (p Platform) Run(ctx context.Context, req cluster.Request) (cluster.Outcome
 			Next:    "Check the cluster's name and region in amiferry.yaml, and that these credentials are for its account.",
 		}}}, nil
 	}
-	return selfmanaged.Checker{Account: p.Account, Checker: p.Checker, Denials: p.Denials, Advise: p.Advise}.Check(ctx, c, groups)
+	return selfmanaged.Checker{Organization: p.Organization, Account: p.Account, Checker: p.Checker, Denials: p.Denials, Advise: p.Advise}.Check(ctx, c, groups)
 }
 
 // Owns implements cluster.GroupMaker.

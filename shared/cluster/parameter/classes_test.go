@@ -1,9 +1,11 @@
 package parameter_test
 
 import (
+	"context"
 	"errors"
 	"testing"
 
+	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/cluster/parameter"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
@@ -192,4 +194,16 @@ func TestACommandThatReadsNoClassDoesNotForgetOne(t *testing.T) {
 	w.give(control.Deny, "cis@2")
 	w.sweeps(1)
 	w.holds(x86, "2")
+}
+
+func TestNothingAdvancesWhileTheControlPlanesVersionIsUnknown(t *testing.T) {
+	w := newClassWorld(t, "mode: follow, canary: false")
+	w.build("eks-1.35-2")
+	w.run(4)
+	req := cluster.Request{Settings: *w.settings(), Connect: func(context.Context, config.Cluster) (*kube.Client, []finding.Finding, error) {
+		return nil, nil, errors.New("down")
+	}}
+	_, err := parameter.Publisher{Mirrors: w.Fleet().Jobs(req.Settings).Mirrors}.Command(t.Context(), req, rollout.Command{}, cluster.Outcome{Releases: []rollout.Progress{}})
+	rigtest.Must(t, err)
+	w.holds(x86, "1")
 }

@@ -29,6 +29,7 @@ type snapshot struct {
 	Earlier  []rollout.Report
 	// Kubernetes is the control plane's minor version, if it has been asked.
 	Kubernetes string
+	VersionErr error
 
 	Lines      []*mirrorami.Line
 	Parameters []parameter
@@ -69,7 +70,7 @@ func (s snapshot) classesUnread() bool {
 
 // doubt says why a failure or a rollback may be unknown.
 func (s snapshot) doubt() error {
-	err := cmp.Or(s.LedgerErr, s.NodesErr, s.Platform.Doubt)
+	err := cmp.Or(s.LedgerErr, s.NodesErr, s.VersionErr, s.Platform.Doubt)
 	if s.unread() {
 		err = cmp.Or[error](err, finding.Transientf(finding.ClusterUnreachable, "the cluster cannot be read"))
 	}
@@ -183,16 +184,19 @@ func (r *run) recoverRecord(ctx context.Context, p *parameter) error {
 	return err
 }
 
-// readVersion asks an EKS cluster for its version, once, and reports whether it has learnt it. A kops node brings no kubelet in its image.
+// readVersion asks an EKS cluster for its version, once, and reports whether it has asked. A kops node brings no kubelet in its image.
 func (r *run) readVersion(ctx context.Context) bool {
 	if r.askedVersion || !kind.Of(r.Settings.Kind).EKS || r.s.unread() || !slices.ContainsFunc(r.plan.Steps, func(s step) bool { return s.Finding.To != "" }) {
 		return false
 	}
 	r.askedVersion = true
-	// The platform has reported on a cluster that does not answer.
-	if client, _, err := r.Connect(ctx, r.Settings); err == nil {
+	client, _, err := r.Connect(ctx, r.Settings)
+	if err == nil {
 		defer client.Close()
-		r.s.Kubernetes, _ = client.Version(ctx)
+		r.s.Kubernetes, err = client.Version(ctx)
 	}
-	return r.s.Kubernetes != ""
+	if err != nil {
+		r.s.VersionErr = fmt.Errorf("the control plane's version, which no kubelet may pass, is not known: %w", err)
+	}
+	return true
 }

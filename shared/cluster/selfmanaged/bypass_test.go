@@ -18,10 +18,11 @@ func TestATemplateThatResolvesAMirrorsParameterBypassesTheGates(t *testing.T) {
 	}{
 		{"soak: 1h", "/images/cis/x86_64", true},
 		{"soak: 1h", "/images/build/x86_64", false},
+		{"soak: 1h", "/images/staging/x86_64", true},
 		{"", "/images/cis/x86_64", false},
 	} {
 		w := rigtest.New(t, `mirrors: [{name: cis, source: {owner: self, name: "cis-*", region: us-east-1}, regions: [eu-west-1], publish: /images/cis}]
-clusters: [{name: build, kind: kops, region: eu-west-1, publish: {cis: /images/build}, %s}]`, tc.keys)
+clusters: [{name: build, kind: kops, region: eu-west-1, publish: {cis: /images/build}, %s}, {name: staging, kind: kops, region: eu-west-1, publish: {cis: /images/staging}}]`, tc.keys)
 		template := w.EC2.AddTemplate(ec2sim.LaunchTemplate{Name: "nodes", Region: rigtest.Home, Versions: []cloud.Template{{Image: cloud.SSMPrefix + tc.parameter, InstanceType: "c5.large"}}})
 		w.EC2.AddGroup(rigtest.Home, cloud.Group{
 			Name: "nodes.build", Zones: []string{rigtest.Home + "a"}, Tags: map[string]string{kops.TagCluster: "build", kops.TagInstanceGroup: "nodes"},

@@ -17,9 +17,11 @@ import (
 
 // Checker checks the groups of one account.
 type Checker struct {
-	Account cloud.Account
-	Checker bootcheck.Checker
-	Denials *deny.Finder
+	// Organization is the config of all accounts.
+	Organization config.Config
+	Account      cloud.Account
+	Checker      bootcheck.Checker
+	Denials      *deny.Finder
 	// Advise gives a subject the steps of the tool that made it.
 	Advise func(bootcheck.Subject) bootcheck.Subject
 }

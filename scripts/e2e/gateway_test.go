@@ -94,6 +94,8 @@ func (s *stack) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 	case "events":
 		s.serveEventBridge(w, call)
+	case "cloudformation":
+		s.serveStack(w, r)
 	case "iam":
 		s.serveGetRole(w, call)
 	case "lambda":
@@ -101,6 +103,19 @@ func (s *stack) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	default:
 		s.moto.proxy.ServeHTTP(w, r)
 	}
+}
+
+// serveStack shows a findable stack under the config's name. In moto each test's has a name of its own.
+func (s *stack) serveStack(w http.ResponseWriter, r *http.Request) {
+	if !s.findable {
+		s.moto.proxy.ServeHTTP(w, r)
+		return
+	}
+	fmt.Fprint(w, "<R><DescribeStacksResult><Stacks><member><Outputs>")
+	for _, key := range []string{"TableName", "ConfigDigest", "Controls"} {
+		fmt.Fprintf(w, "<member><OutputKey>%s</OutputKey><OutputValue>%s</OutputValue></member>", key, s.template.Output(s.t, key))
+	}
+	fmt.Fprint(w, "</Outputs></member></Stacks></DescribeStacksResult></R>")
 }
 
 // values lists those of a call's parameters whose names match a pattern, in which * stands for an index.

@@ -87,6 +87,7 @@ func TestRollout(t *testing.T) {
 	wantSettled(s, staging)
 
 	// The command's own event wakes the stack, through the template's rule.
+	s.findable = true
 	s.cli(0, "deny", scos10new, "--comment", "pods lose DNS")
 	s.settle()
 	staging.wantImage("worker", stagingImage)

@@ -39,6 +39,8 @@ type stack struct {
 	endpoint, dir string
 	// otherAccount makes EC2 take the functions for strangers.
 	otherAccount bool
+	// findable has the CLI find the stack, and use its table.
+	findable bool
 	// refusable lists the images and snapshots for which a refused call is the test's subject, and no failure.
 	refusable []string
 

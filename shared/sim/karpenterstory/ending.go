@@ -83,6 +83,7 @@ func (w *World) readClaims(e *Ending) (serving []string) {
 			e.Replaced--
 		}
 	}
+	e.Replaced = max(0, e.Replaced-w.Story.MayReplace)
 	return serving
 }
 

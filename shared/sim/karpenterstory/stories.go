@@ -75,6 +75,8 @@ func (f failure) caughtByCanary() Story {
 func (f failure) undone() Story {
 	s := f.story("is undone, and a pending pod gets its node")
 	s.Settings = "canary: false"
+	// After the undo, Karpenter may act on a node's mark of drift before it removes it. The budget allows one.
+	s.MayReplace = 1
 	s.Tell = func(w *World) {
 		w.AWS.Release(newer, kubernetes)
 		w.onMove = func() { w.Scale(pool, 3) } // an undo can come within the sweep

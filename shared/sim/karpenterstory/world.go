@@ -43,6 +43,8 @@ type Story struct {
 	Want  Ending
 	// ByChance is a reason that may be told or not, and so is no part of the ending.
 	ByChance finding.Reason
+	// MayReplace is how many of the first nodes Karpenter may replace or not, by a race of its own.
+	MayReplace int
 }
 
 // Karpenter is a cluster's controllers and kubelets, and the workload of its pools.

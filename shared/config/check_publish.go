@@ -82,6 +82,7 @@ func (k *checker) copiesFor(at string, c Cluster, mirror string, all Config) {
 	switch m, err := all.FindMirror(mirror); {
 	case err != nil:
 		k.fail(at, "%v", err)
+	case c.Region == "": // which has its own error
 	case !slices.Contains(m.Regions, c.Region):
 		k.fail(at, "mirror %s makes no copies in %s; add that to its regions", m.Name, c.Region)
 	case !slices.ContainsFunc(m.Holders(), func(id string) bool { return all.maySame(id, c.Account) }):

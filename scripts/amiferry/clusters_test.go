@@ -81,7 +81,7 @@ func TestBlankAndUnknownFlagValues(t *testing.T) {
 	e.run(0, "config", `warning: amiferry.yaml:4: clusters[1].region: eu-wset-1 is not a region`)
 	e.run(2, "copy "+e.source+" --from us-east-1 --to eu-centrl-1 --dry-run", `did you mean "eu-central-1"?`)
 	e.run(1, "init --config new.yaml --mode reprot", `did you mean "report"?`)
-	e.run(0, "init --config new.yaml --mode Report", "run: amiferry connect --config new.yaml", "cdk deploy --all -c config=new.yaml")
+	e.run(0, "init --config new.yaml --mode Report", "\namiferry connect --config new.yaml", "cdk deploy --all -c config=new.yaml")
 	e.run(0, "config --config new.yaml", "mode: report")
 }
 
@@ -95,7 +95,7 @@ func TestSuggestedCommandsActOnWhatTheRunDid(t *testing.T) {
 		e.run(2, "copy "+e.source+" --from us-east-1 --to sa-east-1 --config other.yaml -o "+output, "--to sa-east-1 --config other.yaml")
 	}
 	delete(e.secrets, "prod")
-	e.run(2, "plan --config other.yaml", "run: amiferry connect --cluster prod --config other.yaml")
+	e.run(2, "plan --config other.yaml", "amiferry connect --cluster prod --config other.yaml")
 }
 
 func TestADamagedLedgerStopsNothing(t *testing.T) {

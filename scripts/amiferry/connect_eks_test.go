@@ -122,7 +122,7 @@ func TestInitKnowsEKSAndAccounts(t *testing.T) {
 		programs.Must(t, os.Remove("amiferry.yaml"))
 		l.run(1, "init --mode repair", "nothing was written")
 		l.run(1, "init --account "+memberB, "a cluster of account "+account)
-		l.run(0, "init", "karpenter cluster shop-prod", "and then run: amiferry connect")
+		l.run(0, "init", "karpenter cluster shop-prod", "Then run:\namiferry connect")
 		out := l.run(0, "config", "eksCluster: shop-prod", "mode: propose", want)
 		if strings.Contains(out, "account") != (want != "") || strings.Contains(out, "kubeconfigSecret") {
 			t.Errorf("for account %s:\n%s", account, out)
@@ -133,7 +133,7 @@ func TestInitKnowsEKSAndAccounts(t *testing.T) {
 	l.account = memberB
 	l.run(0, "init", "account "+memberB+", which has no instance of this cluster")
 	l.run(1, "init --config bad.yaml --account 42x", "account")
-	l.run(0, "init --config member.yaml --account 1111-2222-3333", "with the hub's credentials", "in account "+ec2sim.Account+" the output of: amiferry member-template")
+	l.run(0, "init --config member.yaml --account 1111-2222-3333", "with the hub's credentials", "in account "+ec2sim.Account+" the output of:\namiferry member-template")
 	l.run(0, "config --config member.yaml", ec2sim.Account, "kubeconfigSecret")
 }
 

@@ -160,7 +160,7 @@ func (a *app) printInit(file configFile, c config.Cluster) {
 	default:
 		first += ", with the hub's credentials"
 	}
-	fmt.Fprintf(a.stdout, "%s: %s\n", first, run.Complete(nextSteps(c)))
+	fmt.Fprintf(a.stdout, "%s:\n%s\n", first, run.Complete(nextSteps(c)))
 }
 
 // nextSteps puts the deployment first where connect needs its roles.
@@ -168,15 +168,15 @@ func nextSteps(c config.Cluster) string {
 	const deploy = "cdk deploy --all"
 	steps := []string{deploy}
 	if c.Account != "" {
-		steps = append(steps, "and deploy in account "+c.Account+" the output of: amiferry member-template")
+		steps = append(steps, "Deploy in account "+c.Account+" the output of:\namiferry member-template")
 	}
 	switch {
 	case kind.Of(c.Kind).NodeGroups:
-		steps = append(steps, "and then, only if the cluster runs Karpenter: amiferry connect")
+		steps = append(steps, "Only if the cluster runs Karpenter:\namiferry connect")
 	case c.EKSCluster != "":
-		steps = append(steps, "and then run: amiferry connect")
+		steps = append(steps, "Then run:\namiferry connect")
 	case kind.Of(c.Kind).Kubeconfig:
-		steps[0] = "amiferry connect\nand then: " + deploy
+		steps[0] = "amiferry connect\n" + deploy
 	}
 	return strings.Join(steps, "\n")
 }

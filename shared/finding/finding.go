@@ -53,6 +53,7 @@ type Finding struct {
 	State   State  `json:"state"`
 	Message string `json:"message"`
 	// Next is the command or edit that comes next. It may have several lines.
+	// A command has a line to itself, so that it can be copied and given the run's flags.
 	Next string `json:"next,omitempty"`
 	From string `json:"from,omitempty"`
 	To   string `json:"to,omitempty"`

@@ -56,6 +56,7 @@ func outsideNames(r rune) bool {
 }
 
 // cause is f without the names of its object, its owner, and their Machines and instances.
+// The whole text is compared, since a server's own words may be all that differs.
 func (f Finding) cause() Finding {
 	name, owner := path.Base(f.Object), path.Base(f.Owner)
 	unnamed := func(text string) string {

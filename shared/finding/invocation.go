@@ -13,23 +13,25 @@ type Invocation struct {
 	NoStack                              bool
 }
 
-// suggestion matches a line that ends in a command, as Command quotes it. The
-// groups are the lead-in, the program, its arguments and a comment.
-var suggestion = regexp.MustCompile(`^((?:[^'"]*?: )??)(amiferry|oc|cdk)((?: (?:[^\s'"#]|'[^']*'|"'")+)+)(  #.*)?$`)
+// shellLine matches a whole line that is one command, as Command quotes it. The groups
+// are the program, its arguments and a comment.
+var shellLine = regexp.MustCompile(`^(amiferry|oc|cdk)((?: (?:[^\s'"#]|'[^']*'|"'")+)+)(  #.*)?$`)
 
 // Complete adds the flags to each command in a finding's Next that takes and lacks them.
+// It works on the text, since a finding may have come from the ledger or a function.
 func (v Invocation) Complete(next string) string {
 	if v == (Invocation{}) {
 		return next
 	}
 	lines := strings.Split(next, "\n")
 	for i, line := range lines {
-		m := suggestion.FindStringSubmatch(line)
+		m := shellLine.FindStringSubmatch(line)
 		if m == nil {
 			continue
 		}
-		if flags := v.flagsFor(m[2], strings.Fields(m[3])); len(flags) > 0 {
-			lines[i] = m[1] + m[2] + m[3] + " " + Command(flags...) + m[4]
+		program, args, comment := m[1], m[2], m[3]
+		if flags := v.flagsFor(program, strings.Fields(args)); len(flags) > 0 {
+			lines[i] = program + args + " " + Command(flags...) + comment
 		}
 	}
 	return strings.Join(lines, "\n")

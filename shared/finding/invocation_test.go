@@ -7,7 +7,8 @@ func TestSuggestedCommandsGetTheRunsFlags(t *testing.T) {
 	const all = " --cluster prod --config 'my dir/a.yaml' --context admin"
 	hostile := Command("az", "storage", "x: amiferry apply")
 	for next, want := range map[string]string{
-		"Repair it first: amiferry apply":             "Repair it first: amiferry apply" + all,
+		"Repair it first:\namiferry apply":            "Repair it first:\namiferry apply" + all,
+		"Nothing yet: amiferry release it":            "Nothing yet: amiferry release it",
 		"amiferry rollback a --to ami-1  # release 9": "amiferry rollback a --to ami-1" + all + "  # release 9",
 		Command("amiferry", "adopt", "it's  # x"):     Command("amiferry", "adopt", "it's  # x") + all,
 		"amiferry adopt a --cluster prod":             "amiferry adopt a" + all,

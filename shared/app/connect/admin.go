@@ -33,7 +33,7 @@ type Token struct {
 // asAdmin corrects the advice for a refusal, which is to run this very command.
 func asAdmin(err error) error {
 	if p, ok := errors.AsType[*finding.Problem](err); ok && p.Reason == finding.ClusterForbidden {
-		p.Next = "Run this as a cluster administrator, or hand one the output of: amiferry connect --print"
+		p.Next = "Run this as a cluster administrator, or hand one the output of:\namiferry connect --print"
 	}
 	return err
 }

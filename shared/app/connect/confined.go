@@ -54,12 +54,12 @@ func (n confinement) judge(ctx context.Context, client *kube.Client, rights []ku
 		return finding.Finding{Reason: finding.Unconfined, State: state, Next: next, Message: fmt.Sprintf(format, args...)}
 	}
 	if served, err := n.served(ctx, client); !served {
-		return unconfined(finding.Warning, "Once it runs Kubernetes 1.30 or later, run: amiferry connect",
+		return unconfined(finding.Warning, "Once it runs Kubernetes 1.30 or later, run:\namiferry connect",
 			"The cluster serves no admission policies, so amiferry's rights reach every field of the objects that it may write."), err
 	}
 	if asAmiferry {
 		if user, covered, err := n.covers(ctx, client); !covered {
-			return unconfined(finding.Warning, "Give amiferry its own identity with: amiferry connect",
+			return unconfined(finding.Warning, "Give amiferry its own identity with:\namiferry connect",
 				"amiferry signs in as %s, to whom its admission policies do not apply.", user), err
 		}
 	}

@@ -168,7 +168,7 @@ func (c *Connection) Connect(ctx context.Context, rotate bool) (findings []findi
 	if doubt != "" {
 		findings = append(findings, finding.Finding{
 			Object: c.object(), Reason: finding.ServerUnproven, State: finding.Warning, Message: doubt,
-			Next: "If the stack needs another address, give it with --server. After the first sweep, run: amiferry doctor",
+			Next: "If the stack needs another address, give it with --server. After the first sweep, run:\namiferry doctor",
 		})
 	}
 	return findings, nil

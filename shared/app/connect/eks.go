@@ -59,7 +59,7 @@ func (e *Entries) Remove(ctx context.Context) ([]finding.Finding, error) {
 	findings := e.eachRole(ctx, func(role string) finding.Finding { return e.dismiss(ctx, role) })
 	if f := &findings[0]; f.Reason == finding.StackMissing {
 		f.Message = "The stack is gone, so its role is not known, and any access entry for it is left."
-		f.Next = "Find and delete it: " + finding.Command("aws", "eks", "list-access-entries", "--cluster-name", e.EKSCluster, "--region", e.Region)
+		f.Next = "Find and delete it:\n" + finding.Command("aws", "eks", "list-access-entries", "--cluster-name", e.EKSCluster, "--region", e.Region)
 	}
 	return append(findings, finding.Finding{
 		Object: kube.CredentialOf(e.Cluster), Reason: finding.Disconnected, State: finding.Changed, Message: "The RBAC and any admission policies of the group " + eks.Group + " are deleted.",
@@ -163,7 +163,7 @@ func refused(err error, byHand string) finding.Finding {
 	case awsconfig.HasCode(err, "AccessDeniedException"):
 		f.Next = "Unless it is done already, have an administrator of the cluster's account run:\n" + byHand
 	case awsconfig.HasCode(err, "InvalidParameterException"):
-		f.Reason, f.Next = finding.AccessEntryMissing, "The role must exist first. Deploy the stack, or in a member its template, then run: amiferry connect"
+		f.Reason, f.Next = finding.AccessEntryMissing, "The role must exist first. Deploy the stack, or in a member its template, then run:\namiferry connect"
 	}
 	return f
 }

@@ -40,7 +40,7 @@ func CheckGroup(ctx context.Context, admin *kube.Client, rights []kube.Right) er
 }
 
 func forbidden(who, missing string) error {
-	return finding.Problemf(finding.ClusterForbidden, "Grant the missing rights with: amiferry connect", "%s may not %s", who, missing)
+	return finding.Problemf(finding.ClusterForbidden, "Grant the missing rights with:\namiferry connect", "%s may not %s", who, missing)
 }
 
 // lacking lists the rights that a client, or else the groups, do not have, or is "".

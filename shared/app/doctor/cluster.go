@@ -114,7 +114,7 @@ func (d Doctor) sweeps(ctx context.Context, c config.Cluster) []finding.Finding 
 		next := cmp.Or(map[finding.Reason]string{
 			finding.ClusterUnreachable: "A private API server needs `network` in amiferry.yaml, with subnets that are routed to it and let in by its security group.",
 			// EKS does not show that an entry belongs to an earlier role of the same name.
-			finding.AccessEntryMissing: "If the role has an access entry, it may have been made again since. Run: amiferry connect --rotate --cluster " + c.Name,
+			finding.AccessEntryMissing: "If the role has an access entry, it may have been made again since. Run:\namiferry connect --rotate --cluster " + c.Name,
 		}[s.Reason], "The function's notification and log have the details.")
 		findings = append(findings, problem(object, s.State, s.Reason, next, "The function has not got into the cluster since %s.", s.Since.UTC().Format(time.RFC3339))...)
 	}

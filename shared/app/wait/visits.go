@@ -148,7 +148,7 @@ func withoutNodes(out cluster.Outcome) (findings []finding.Finding) {
 		case img.Nodes == cluster.NodesFailed:
 			f.Message = "The launches of " + img.Object + " failed, so it got no node from " + img.Image + "."
 		case img.Nodes == cluster.NodesUnread:
-			f.Reason, f.Message, f.Next = finding.NodesUnreadable, img.Object+" has a node from "+img.Image+", and amiferry may not see whether it is Ready.", "Grant the missing right with: amiferry connect"
+			f.Reason, f.Message, f.Next = finding.NodesUnreadable, img.Object+" has a node from "+img.Image+", and amiferry may not see whether it is Ready.", "Grant the missing right with:\namiferry connect"
 		case img.Nodes == cluster.NodesExpected:
 			f.State, f.Message, f.Next = finding.Waiting, img.Object+" has no node from "+img.Image+" yet.", "Run the same command again to go on waiting."
 		default:

@@ -78,7 +78,7 @@ func (l *login) Advise(p *finding.Problem) {
 	switch {
 	case p.Reason == finding.CredentialRejected:
 		p.Reason, p.Err = finding.AccessEntryMissing, errors.New("EKS cluster "+l.cluster.Name+" does not let amiferry's role in: it has no access entry, or was made again since")
-		p.Next = "Make the access entry with: amiferry connect\nIf the role was made again: amiferry connect --rotate"
+		p.Next = "Make the access entry with:\namiferry connect\nIf the role was made again:\namiferry connect --rotate"
 		if l.personal {
 			p.Next, p.Err = personalAdvice, errors.New("EKS cluster "+l.cluster.Name+" does not let your AWS identity in")
 		}

@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	reconnect   = "Store a self-contained kubeconfig with: amiferry connect"
-	rotate      = "Log in again. For a stored kubeconfig, run: amiferry connect --rotate"
+	reconnect   = "Store a self-contained kubeconfig with:\namiferry connect"
+	rotate      = "Log in again. For a stored kubeconfig, run:\namiferry connect --rotate"
 	checkServer = "Check that the kubeconfig's server is up and can be reached from here. For the stack, a private API server needs `network` in amiferry.yaml."
 )
 
@@ -46,7 +46,7 @@ func explain(what string, err error) error {
 	case apierrors.IsUnauthorized(err), strings.Contains(err.Error(), "tls: expired certificate"):
 		return finding.Problemf(finding.CredentialRejected, rotate, "%s: the token or certificate has expired or was revoked: %w", what, err)
 	case apierrors.IsForbidden(err) && (reading || rbacDenial.MatchString(err.Error())):
-		return problem(finding.ClusterForbidden, "Grant the missing right with: amiferry connect")
+		return problem(finding.ClusterForbidden, "Grant the missing right with:\namiferry connect")
 	case !reading && (apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)):
 		return problem(finding.WriteRefused, "Allow the change, or make it by hand.")
 	case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err):

@@ -50,7 +50,7 @@ func (m Manager) Read(ctx context.Context, id string) ([]byte, error) {
 	err = awsconfig.Explain("read secret "+id+" in "+m.regionOf(id), err)
 	switch {
 	case awsconfig.HasCode(err, "ResourceNotFoundException", "InvalidRequestException", "DecryptionFailure"):
-		return nil, finding.Problemf(finding.SecretUnreadable, "Store the secret in that region. For a kubeconfig, run: amiferry connect", "%w", errors.Unwrap(err))
+		return nil, finding.Problemf(finding.SecretUnreadable, "Store the secret in that region. For a kubeconfig, run:\namiferry connect", "%w", errors.Unwrap(err))
 	case err != nil:
 		return nil, err
 	case out.SecretString != nil:

@@ -79,7 +79,7 @@ func readCatalog(ctx context.Context, c *kube.Client) (stream.Catalog, error) {
 	}
 	catalog, err := stream.ParseCatalog(cm.Data)
 	if err != nil {
-		return catalog, finding.Problemf(finding.StreamInvalid, "The cluster version operator writes this ConfigMap. Check it with: oc get clusterversion",
+		return catalog, finding.Problemf(finding.StreamInvalid, "The cluster version operator writes this ConfigMap. Check it with:\noc get clusterversion",
 			"ConfigMap %s/%s: %w", ConfigMaps.Namespace, bootImages, err)
 	}
 	return catalog, nil

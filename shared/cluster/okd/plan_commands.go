@@ -83,7 +83,7 @@ func (p *planner) unmark(sets []MachineSet) {
 			p.add(d.Finding)
 			continue
 		case v.broken():
-			p.say(set.Object(), finding.Attention, finding.ReleaseUnsafe, set.Name+" was not released. "+v.why, "Repair it first: "+rollout.Amiferry("apply"))
+			p.say(set.Object(), finding.Attention, finding.ReleaseUnsafe, set.Name+" was not released. "+v.why, "Repair it first:\n"+rollout.Amiferry("apply"))
 			continue
 		case set.optedOut() && v.want.regional == "" && p.Enrolment.HeldVersion == p.Version.Running:
 			p.say(set.Object(), finding.Warning, finding.ReleaseUnsafe,

@@ -146,7 +146,7 @@ func (p *planner) write(set MachineSet, v ruling, d rollout.Decision) {
 	}
 	if d.Action == rollout.GiveUp {
 		f.Reason, f.Message = finding.PatchUndone, fmt.Sprintf("%s Something has undone amiferry's patch %d times, so it has stopped.", v.why, writes.Count)
-		f.Next = editFor(set, to.ID) + "\nOr, to have amiferry try again: " + rollout.Amiferry("adopt", set.Name)
+		f.Next = editFor(set, to.ID) + "\nOr, to have amiferry try again:\n" + rollout.Amiferry("adopt", set.Name)
 		p.add(f)
 		return
 	}

@@ -56,7 +56,7 @@ func (p *planner) optOut(set MachineSet, writes Write) (outOfReach bool) {
 		return stop(fmt.Sprintf("The opt-out failed: %v.", e.Err))
 	// The MCO has undone a patch that was made under the opt-out.
 	case set.ByMCO && set.optedOut() && writes.Count > 0 && set.Marks.NewlyOptedOut == "" && !covered && p.Version.Running == e.HeldVersion:
-		next += "\nOr, to have amiferry try again: " + rollout.Amiferry("adopt", set.Name)
+		next += "\nOr, to have amiferry try again:\n" + rollout.Amiferry("adopt", set.Name)
 		return stop("The set was held already, so amiferry has stopped.")
 	case e.spares(set.Labels, p.Version):
 		return true

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
-	"strings"
 
 	"github.com/amiferry/amiferry/shared/client/awsconfig"
 	"github.com/amiferry/amiferry/shared/client/cloud"
@@ -16,11 +15,12 @@ import (
 
 // finding says why a copy stays or goes.
 func (d Decision) finding() finding.Finding {
-	return finding.Finding{Object: "image/" + d.Copy.String(), Reason: finding.Kept, State: finding.OK, Message: cmp.Or(d.Copy.Name, d.Copy.ID) + " " + d.Why + "."}
+	return finding.Finding{Object: "image/" + d.Copy.String(), Reason: finding.Kept, State: finding.OK, Message: d.says(d.Why)}
 }
 
-// pastTense turns the reasons why a copy goes into those why it went.
-var pastTense = strings.NewReplacer("is ", "was ", "holds ", "held ", "can ", "could ", "duplicates ", "duplicated ")
+func (d Decision) says(clause string) string {
+	return cmp.Or(d.Copy.Name, d.Copy.ID) + " " + clause + "."
+}
 
 // apply confirms and deletes a few copies at a time, so that a run which is cut
 // short has still done its share. The outcomes are by id, for the copies that it came to.
@@ -114,8 +114,7 @@ func (p Pruner) carryOut(ctx context.Context, d Decision, dryRun bool) []finding
 	if err != nil {
 		return []finding.Finding{finding.FromError(f.Object, err)}
 	}
-	d.Why = pastTense.Replace(d.Why)
-	f.Reason, f.State, f.Message = finding.Pruned, finding.Changed, d.finding().Message+" It was deleted."
+	f.Reason, f.State, f.Message = finding.Pruned, finding.Changed, d.says(d.WhyWent)+" It was deleted."
 	findings := []finding.Finding{f}
 	for _, id := range slices.Sorted(maps.Keys(left)) {
 		findings = append(findings, snapshotLeft(c.Region, id, c.ID, left[id]))

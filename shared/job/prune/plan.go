@@ -48,7 +48,11 @@ type Decision struct {
 	Delete bool
 	// Why is a clause whose subject is the copy, such as "has deregistration protection".
 	Why string
+	// WhyWent is Why in the past tense, for a copy that is to be deleted.
+	WhyWent string
 }
+
+func (d *Decision) goes(why, whyWent string) { d.Delete, d.Why, d.WhyWent = true, why, whyWent }
 
 // Decide judges every copy, from the newest release. It calls nothing.
 func Decide(inv Inventory) []Decision {
@@ -65,17 +69,20 @@ func Decide(inv Inventory) []Decision {
 			// Without it, a lost ledger would start the attempts again, on tokens that are spent.
 			d.Why = "failed, and its tags count the attempts at a source that is still wanted"
 		case c.State == image.Failed:
-			d.Delete, d.Why = true, "failed"
+			d.goes("failed", "failed")
 		case c.State == image.Disabled:
-			d.Delete, d.Why = inv.judgeDisabled(c, newer)
+			if d.Why = inv.whyDisabledStays(c, newer); d.Why == "" {
+				d.goes("is disabled, holds a release that nothing can choose, and is past keep and olderThan",
+					"was disabled, held a release that nothing could choose, and was past keep and olderThan")
+			}
 		case c.State != image.Available:
 			d.Why = fmt.Sprintf("is %s", c.State)
 		case chosen.ID != c.ID && !slices.ContainsFunc(inv.users(c), func(user image.Claim) bool { return !slices.Contains(inv.users(chosen), user) }):
-			d.Delete, d.Why = true, "duplicates "+chosen.ID
+			d.goes("duplicates "+chosen.ID, "duplicated "+chosen.ID)
 		default:
 			d.Why = inv.retained(c, newer)
 			if d.Why == "" {
-				d.Delete, d.Why = true, "is unused, and past keep and olderThan"
+				d.goes("is unused, and past keep and olderThan", "was unused, and past keep and olderThan")
 			}
 		}
 		decisions[i] = d
@@ -117,15 +124,15 @@ func (r releases) besides(c image.Copy, user image.Claim) int {
 // users lists who has a claim on a copy.
 func (inv Inventory) users(c image.Copy) []image.Claim { return c.HoldersAfter(inv.Heirs[c.ID]...) }
 
-// judgeDisabled keeps a disabled copy while it matters, since nothing else says that its release is recalled.
-func (inv Inventory) judgeDisabled(c image.Copy, newer releases) (goes bool, why string) {
+// whyDisabledStays keeps a disabled copy while it matters, since nothing else says that its release is recalled.
+func (inv Inventory) whyDisabledStays(c image.Copy, newer releases) string {
 	if how := inv.Choosable[c.Source]; how != "" {
-		return false, "is disabled, which denies its release, and " + how
+		return "is disabled, which denies its release, and " + how
 	}
 	if why := inv.retained(c, newer); why != "" {
-		return false, "is disabled, and " + why
+		return "is disabled, and " + why
 	}
-	return true, "is disabled, holds a release that nothing can choose, and is past keep and olderThan"
+	return ""
 }
 
 const isShared = "is shared, and other accounts' use of it cannot be seen"

@@ -118,7 +118,7 @@ func TestSetImagePatchesOnceAndWatches(t *testing.T) {
 	c.run(c.setImage(), exitDone, "do not put the old URL back", "still watching", "ReimageDone")
 	c.run(c.setImage(), exitDone, "is already")
 
-	want := []kubesim.Request{{Manager: kube.Manager, Method: "PATCH", Plural: "tinkerbelldatacenterconfigs", Name: "prod"}}
+	want := []kubesim.Request{{Manager: kube.Manager, Method: "PATCH", Plural: "tinkerbelldatacenterconfigs", Name: "prod", Group: "anywhere.eks.amazonaws.com"}}
 	if diff := cmp.Diff(want, eksaWrites(server)); diff != "" {
 		t.Error(diff)
 	}

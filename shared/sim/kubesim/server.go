@@ -34,6 +34,8 @@ import (
 type Server struct {
 	// Admit, if set, may refuse an object on create or update, as a webhook does.
 	Admit func(object *unstructured.Unstructured) error
+	// Validate, if set, may deny a write, as an admission policy does.
+	Validate func(Write) error
 	// Before, if set, runs ahead of each request, and may fail it with an API error.
 	Before func(Request) error
 	// LoseAnswer, if set, picks the requests of amiferry that take effect, and end in a gateway's time-out.
@@ -41,11 +43,12 @@ type Server struct {
 	// Name goes into every UID, so that two servers' differ.
 	Name string
 
-	clock   clock.Clock
-	mu      sync.Mutex
-	release string
-	version int
-	objects map[key]*unstructured.Unstructured
+	clock     clock.Clock
+	mu        sync.Mutex
+	release   string
+	version   int
+	deletions int
+	objects   map[key]*unstructured.Unstructured
 	// encoded spares reads the encoding, which is most of their cost.
 	encoded  map[key]json.RawMessage
 	requests []Request
@@ -54,6 +57,8 @@ type Server struct {
 // Request is one request that the server has seen.
 type Request struct {
 	Manager, Method, Plural, Name string
+	// Group tells apart the resources of one name.
+	Group string
 }
 
 // Writes reports whether the request may change something.
@@ -76,6 +81,13 @@ func (s *Server) SetVersion(version string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.release = version
+}
+
+// Version changes whenever an object does.
+func (s *Server) Version() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.version + s.deletions
 }
 
 // Restore stores an object as another server had it, with its UID, managers and status.
@@ -121,7 +133,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (s *Server) serve(r *http.Request) ([]byte, error) {
 	k, status := route(r.URL.Path)
 	manager, _, _ := strings.Cut(r.UserAgent(), "/")
-	request := Request{Manager: manager, Method: r.Method, Plural: k.plural, Name: k.name}
+	request := Request{Manager: manager, Method: r.Method, Plural: k.plural, Name: k.name, Group: k.group}
 	body, err := io.ReadAll(r.Body)
 	if err == nil && s.Before != nil {
 		err = s.Before(request)
@@ -138,7 +150,7 @@ func (s *Server) serve(r *http.Request) ([]byte, error) {
 	case r.URL.Path == "/version":
 		major, minor, _ := strings.Cut(s.release, ".")
 		return json.Marshal(version.Info{Major: major, Minor: minor + "+"}) // as EKS writes it
-	case k.plural == "" && !s.serves(k.group):
+	case (k.plural == "" || k.optional() && r.Method != http.MethodPost) && !s.serves(k.group):
 		return nil, apierrors.NewNotFound(k.resource(), "")
 	case r.Method == http.MethodPost:
 		return s.create(k, manager, body)
@@ -176,6 +188,9 @@ func route(path string) (k key, status bool) {
 	k.plural, k.name = parts[0], parts[1]
 	return k, parts[2] == "status"
 }
+
+// optional holds for Cluster API in OpenShift, which few clusters serve.
+func (k key) optional() bool { return k.namespace == "openshift-cluster-api" }
 
 func (k key) resource() schema.GroupResource {
 	return schema.GroupResource{Group: k.group, Resource: k.plural}
@@ -254,10 +269,8 @@ func (s *Server) patch(k key, manager string, body []byte, statusOnly bool) ([]b
 }
 
 func (s *Server) store(k key, manager string, old, object *unstructured.Unstructured) ([]byte, error) {
-	if s.Admit != nil {
-		if err := s.Admit(object); err != nil {
-			return nil, apierrors.NewForbidden(k.resource(), k.name, err)
-		}
+	if err := s.admit(k, manager, object); err != nil {
+		return nil, err
 	}
 	if !sameJSON(old.Object["spec"], object.Object["spec"]) {
 		object.SetGeneration(old.GetGeneration() + 1)
@@ -286,6 +299,7 @@ func (s *Server) delete(k key, body []byte) ([]byte, error) {
 		(p.UID != nil && *p.UID != object.GetUID() || p.ResourceVersion != nil && *p.ResourceVersion != object.GetResourceVersion()) {
 		return nil, k.conflict()
 	}
+	s.deletions++
 	delete(s.objects, k)
 	delete(s.encoded, k)
 	return object.MarshalJSON()

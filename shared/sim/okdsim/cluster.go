@@ -72,14 +72,9 @@ func Install(ctx context.Context, api *rest.Config, ec2 *ec2sim.Sim, opts Option
 	opts.InfraID, opts.Region = cmp.Or(opts.InfraID, "demo-x7k2p"), cmp.Or(opts.Region, "eu-west-1")
 	opts.Version, opts.Account = cmp.Or(opts.Version, "4.19.0-okd-scos.6"), cmp.Or(opts.Account, ec2sim.Account)
 	c := &Cluster{Options: opts, Reverts: map[string]int{}, Nodes: map[string]int{}, ec2: ec2, launches: map[string]*launch{}, pass: mcoPass{at: ec2.Now()}}
-	as := func(manager string) (*kube.Client, error) {
-		cfg := rest.CopyConfig(api)
-		cfg.UserAgent = manager
-		return kube.New(cfg)
-	}
 	var adminErr, mcoErr error
-	c.Client, adminErr = as("cluster-admin")
-	c.mco, mcoErr = as("machine-config-controller")
+	c.Client, adminErr = ClientAs(api, "cluster-admin")
+	c.mco, mcoErr = ClientAs(api, "machine-config-controller")
 	if err := errors.Join(adminErr, mcoErr); err != nil {
 		return nil, err
 	}
@@ -100,6 +95,13 @@ func Install(ctx context.Context, api *rest.Config, ec2 *ec2sim.Sim, opts Option
 		c.SetStream(ctx, c.Stream),
 		c.syncEnrolment(ctx),
 	)
+}
+
+// ClientAs connects under a manager's name.
+func ClientAs(api *rest.Config, manager string) (*kube.Client, error) {
+	cfg := rest.CopyConfig(api)
+	cfg.UserAgent = manager
+	return kube.New(cfg)
 }
 
 // Object turns YAML, with the verbs of fmt, into a body for the API.
@@ -150,10 +152,11 @@ type Set struct {
 	Labels, Annotations map[string]string
 }
 
-func (c *Cluster) providerSpec(ami okd.AMI, instanceType string) json.RawMessage {
+// ProviderSpec is a worker's, as the installer writes it.
+func ProviderSpec(region string, ami okd.AMI, instanceType string) json.RawMessage {
 	return Object(`{kind: AWSMachineProviderConfig, apiVersion: machine.openshift.io/v1beta1, ami: %s, instanceType: %s,
   placement: {region: %s, availabilityZone: %[3]sa}, blockDevices: [{ebs: {volumeSize: 120, volumeType: gp3, encrypted: true}}],
-  userDataSecret: {name: worker-user-data}}`, asJSON(ami), cmp.Or(instanceType, "m6i.xlarge"), c.Region)
+  userDataSecret: {name: worker-user-data}}`, asJSON(ami), cmp.Or(instanceType, "m6i.xlarge"), region)
 }
 
 // AddSet creates a MachineSet.
@@ -161,7 +164,7 @@ func (c *Cluster) AddSet(ctx context.Context, s Set) error {
 	return c.create(ctx, okd.MachineSets, "MachineSet",
 		fmt.Sprintf(`{name: %q, labels: %s, annotations: %s}`, s.Name, asJSON(s.Labels), asJSON(s.Annotations)),
 		fmt.Sprintf(`spec: {replicas: %d, selector: {matchLabels: {set: %q}}, template: {metadata: {labels: {set: %[2]q}}, spec: {providerSpec: {value: %s}}}}`,
-			s.Replicas, s.Name, c.providerSpec(s.AMI, s.InstanceType)))
+			s.Replicas, s.Name, ProviderSpec(c.Region, s.AMI, s.InstanceType)))
 }
 
 // AddControlPlane creates the ControlPlaneMachineSet, Active or Inactive.
@@ -170,7 +173,7 @@ func (c *Cluster) AddControlPlane(ctx context.Context, ami okd.AMI, state string
   machine.openshift.io/cluster-api-cluster: %q}`, c.InfraID)
 	return c.create(ctx, okd.ControlPlaneSets, "ControlPlaneMachineSet", `{name: cluster}`, fmt.Sprintf(
 		`spec: {replicas: 3, state: %s, selector: {matchLabels: %s}, template: {machineType: machines_v1beta1_machine_openshift_io,
-  machines_v1beta1_machine_openshift_io: {metadata: {labels: %[2]s}, spec: {providerSpec: {value: %s}}}}}`, state, labels, c.providerSpec(ami, "")))
+  machines_v1beta1_machine_openshift_io: {metadata: {labels: %[2]s}, spec: {providerSpec: {value: %s}}}}}`, state, labels, ProviderSpec(c.Region, ami, "")))
 }
 
 // SetAMI edits a MachineSet's image as a person would.
@@ -203,10 +206,10 @@ func (c *Cluster) AddInstallerCopy(source image.Ref) image.Image {
 // Webhook refuses Machines and MachineSets without an image id. It is for kubesim's Admit.
 func Webhook(object *unstructured.Unstructured) error {
 	at := []string{"spec", "providerSpec", "value", "ami", "id"}
-	switch object.GetKind() {
-	case "MachineSet":
+	switch object.GroupVersionKind().GroupKind().String() {
+	case "MachineSet.machine.openshift.io":
 		at = append([]string{"spec", "template"}, at...)
-	case "Machine":
+	case "Machine.machine.openshift.io":
 	default:
 		return nil
 	}

@@ -35,6 +35,20 @@ const (
 	NoCapacity
 )
 
+// EC2's words for the launches that it refuses through no fault of the image.
+const (
+	QuotaMessage    = "You have requested more vCPU capacity than your current vCPU limit of 32 allows for the instance bucket that the specified instance type belongs to."
+	CapacityMessage = "We currently do not have sufficient m6i.xlarge capacity in the Availability Zone you requested."
+)
+
+// StateReason is why EC2 ends an instance with this fate, or "" if it does not.
+func (f Fate) StateReason() string {
+	return map[Fate]string{
+		KeyUnusable:   "Client.InvalidKMSKey.InvalidState: The KMS key provided is in an incorrect state",
+		SpotReclaimed: "Server.SpotInstanceTermination: Spot instance termination",
+	}[f]
+}
+
 // The controllers' default limits on a Machine with no node.
 const (
 	healthCheckTimeout = 10 * time.Minute
@@ -77,13 +91,13 @@ func (c *Cluster) RunMachineAPI(ctx context.Context) (notFound []string, err err
 	for _, set := range sets {
 		left, err := c.tend(ctx, &set, bySet[set.Name])
 		// Without an id the webhook refuses the Machine, and no launch is tried.
-		for ; err == nil && left < set.Spec.Replicas && set.AMI().ID != ""; left++ {
+		for ; err == nil && !set.Paused() && left < set.Spec.Replicas && set.AMI().ID != ""; left++ {
 			var name string
-			if name, err = c.addMachine(ctx, set); err == nil {
+			if name, err = c.addMachine(ctx, set); err == nil && set.Spec.Template.Spec.Authority != ClusterAPI {
 				c.launches[name] = &launch{image: set.AMI().ID, created: c.ec2.Now()}
 				err = c.provide(ctx, name)
 			}
-			if l := c.launches[name]; err == nil && l.settled && l.instance == "" && l.fate == Joins {
+			if l := c.launches[name]; err == nil && l != nil && l.settled && l.instance == "" && l.fate == Joins {
 				notFound = append(notFound, l.image)
 			}
 		}
@@ -99,14 +113,14 @@ func (c *Cluster) tend(ctx context.Context, set *MachineSet, machines []Machine)
 	// Scaling down takes the Machines with no node first.
 	slices.SortStableFunc(machines, func(a, b Machine) int { return cmp.Compare(b.Status.Phase, a.Status.Phase) })
 	for _, m := range machines {
-		l, remove := c.launches[m.Name], left >= set.Spec.Replicas
+		l, remove := c.launches[m.Name], left >= set.Spec.Replicas && !set.Paused()
 		if l != nil && !remove {
 			if err := c.provide(ctx, m.Name); err != nil {
 				return 0, err
 			}
 			age, hasNode := c.ec2.Now().Sub(l.created), l.settled && l.fate == Joins && l.instance != ""
 			remove = c.HealthCheck && (m.Status.Phase == "Failed" || !hasNode && age >= healthCheckTimeout)
-			if c.Autoscaler && !remove && !hasNode && age >= autoscalerTimeout {
+			if c.Autoscaler && !set.Paused() && !remove && !hasNode && age >= autoscalerTimeout {
 				remove, set.Spec.Replicas = true, set.Spec.Replicas-1
 				err = c.Scale(ctx, set.Name, set.Spec.Replicas)
 			}
@@ -149,10 +163,14 @@ func (c *Cluster) AddFrozenMachine(ctx context.Context, setName string) error {
 func (c *Cluster) addMachine(ctx context.Context, set MachineSet) (name string, err error) {
 	c.serial++
 	name = fmt.Sprintf("%s-%05d", set.Name, c.serial)
+	var authority string
+	if a := set.Spec.Template.Spec.Authority; a != "" {
+		authority = fmt.Sprintf("authoritativeAPI: %s, ", a)
+	}
 	return name, c.create(ctx, okd.Machines, "Machine", fmt.Sprintf(
 		`{name: %s, labels: {set: %q, machine.openshift.io/cluster-api-machine-role: worker},
   ownerReferences: [{apiVersion: machine.openshift.io/v1beta1, kind: MachineSet, name: %[2]q, uid: %q, controller: true}]}`, name, set.Name, set.UID),
-		fmt.Sprintf(`spec: {providerSpec: {value: %s}}`, c.providerSpec(set.AMI(), set.Spec.Template.Spec.ProviderSpec.Value.InstanceType)))
+		fmt.Sprintf(`spec: {%sproviderSpec: {value: %s}}`, authority, ProviderSpec(c.Region, set.AMI(), set.Spec.Template.Spec.ProviderSpec.Value.InstanceType)))
 }
 
 // provide is the AWS provider's reconcile of one Machine.
@@ -209,18 +227,15 @@ func (c *Cluster) runInstance(name string, l *launch) string {
 	}
 	switch l.fate {
 	case OverQuota:
-		return failed("error launching instance: You have requested more vCPU capacity than your current vCPU limit of 32 allows for the instance bucket that the specified instance type belongs to.")
+		return failed("error launching instance: %s", QuotaMessage)
 	case NoCapacity:
-		return "phase: Provisioning, " + refused("error creating EC2 instance: InsufficientInstanceCapacity: We currently do not have sufficient m6i.xlarge capacity in the Availability Zone you requested.")
+		return "phase: Provisioning, " + refused("error creating EC2 instance: InsufficientInstanceCapacity: "+CapacityMessage)
 	}
 	tags := c.tags()
 	tags["Name"] = name
 	l.instance, l.at = c.ec2.AddInstance(ec2sim.Instance{Account: c.Account, Region: c.Region, ImageID: l.image, Tags: tags}), c.ec2.Now()
-	reason, ends := map[Fate]string{
-		KeyUnusable:   "Client.InvalidKMSKey.InvalidState: The KMS key provided is in an incorrect state",
-		SpotReclaimed: "Server.SpotInstanceTermination: Spot instance termination",
-	}[l.fate]
-	if !ends {
+	reason := l.fate.StateReason()
+	if reason == "" {
 		return "phase: Provisioned, " + l.providerStatus()
 	}
 	c.ec2.Terminate(l.instance, reason)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -100,6 +101,9 @@ func (c *Cluster) RunMCO(ctx context.Context) error {
 			c.Reverts[set.Name]++
 			// Like the real one, it sends no resourceVersion.
 			err = c.mco.Patch(ctx, okd.MachineSets, set.Name, Object(`spec: {template: {spec: {providerSpec: {value: {ami: {id: %s, filters: null}}}}}}`, id))
+			if apierrors.IsInvalid(err) { // the set has become a mirror
+				err = nil
+			}
 		}
 	}
 	if !c.MCOBusy() {
@@ -118,7 +122,9 @@ func (c *Cluster) WakeMCO() {
 func (c *Cluster) startPass(ctx context.Context, id string) error {
 	config, configErr := c.Configuration(ctx)
 	sets, setsErr := c.Sets(ctx)
-	sets = slices.DeleteFunc(sets, func(set MachineSet) bool { return len(set.OwnerReferences) > 0 || !config.Enrols(set.Labels) })
+	sets = slices.DeleteFunc(sets, func(set MachineSet) bool {
+		return len(set.OwnerReferences) > 0 || set.Paused() || !config.Enrols(set.Labels)
+	})
 	if slices.ContainsFunc(sets, func(set MachineSet) bool { return set.AMI().ID != id }) {
 		c.pass.sets = sets
 	}

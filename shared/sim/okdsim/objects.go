@@ -1,6 +1,7 @@
 package okdsim
 
 import (
+	"cmp"
 	"context"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -9,9 +10,20 @@ import (
 	"github.com/amiferry/amiferry/shared/cluster/okd"
 )
 
+// Authority says which API's controllers act on a set or a Machine. It is empty where there is only one.
+type Authority string
+
+// The authorities.
+const (
+	MachineAPI Authority = "MachineAPI"
+	ClusterAPI Authority = "ClusterAPI"
+	Migrating  Authority = "Migrating"
+)
+
 // MachineSpec is the spec of a Machine or of a set's template.
 type MachineSpec struct {
-	ProviderID   string `json:"providerID"`
+	Authority    Authority `json:"authoritativeAPI"`
+	ProviderID   string    `json:"providerID"`
 	ProviderSpec struct {
 		Value okd.ProviderSpec `json:"value"`
 	} `json:"providerSpec"`
@@ -21,12 +33,23 @@ type MachineSpec struct {
 type MachineSet struct {
 	metav1.ObjectMeta `json:"metadata"`
 	Spec              struct {
-		Replicas int                  `json:"replicas"`
-		Selector metav1.LabelSelector `json:"selector"`
-		Template struct {
+		Authority Authority            `json:"authoritativeAPI"`
+		Replicas  int                  `json:"replicas"`
+		Selector  metav1.LabelSelector `json:"selector"`
+		Template  struct {
 			Spec MachineSpec `json:"spec"`
 		} `json:"template"`
 	} `json:"spec"`
+	Status struct {
+		Authority              Authority          `json:"authoritativeAPI"`
+		SynchronizedGeneration int64              `json:"synchronizedGeneration"`
+		Conditions             []metav1.Condition `json:"conditions"`
+	} `json:"status"`
+}
+
+// Paused reports whether the Machine API leaves the set alone.
+func (s MachineSet) Paused() bool {
+	return cmp.Or(s.Status.Authority, s.Spec.Authority, MachineAPI) != MachineAPI
 }
 
 // AMI is the template's image.
@@ -39,7 +62,13 @@ type Machine struct {
 	Status            struct {
 		Phase        string    `json:"phase"`
 		ErrorMessage string    `json:"errorMessage"`
-		NodeRef      *struct{} `json:"nodeRef"`
+		Authority    Authority `json:"authoritativeAPI"`
+		NodeRef      *struct {
+			Name string `json:"name"`
+		} `json:"nodeRef"`
+		ProviderStatus struct {
+			InstanceState string `json:"instanceState"`
+		} `json:"providerStatus"`
 	} `json:"status"`
 }
 

@@ -34,6 +34,7 @@ import (
 	"github.com/amiferry/amiferry/shared/handler/triage"
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/sim"
+	"github.com/amiferry/amiferry/shared/sim/capisim"
 	"github.com/amiferry/amiferry/shared/sim/ec2sim"
 	"github.com/amiferry/amiferry/shared/sim/kubesim"
 	"github.com/amiferry/amiferry/shared/sim/okdsim"
@@ -71,6 +72,8 @@ type Rig struct {
 type Cluster struct {
 	*okdsim.Cluster
 	API *kubesim.Server
+	// CAPI is nil until ServeClusterAPI.
+	CAPI *capisim.Cluster
 
 	busy sync.Mutex
 }
@@ -150,9 +153,13 @@ func (r *Rig) Connect(_ context.Context, c config.Cluster) (*kube.Client, []find
 	return client, nil, err
 }
 
-// Launch runs a cluster's Machine API, and puts its failed calls on the bus.
+// Launch runs a cluster's controllers, and puts their failed calls on the bus.
 func (r *Rig) Launch(ctx context.Context, c *Cluster) error {
-	notFound, err := c.RunMachineAPI(ctx)
+	run := c.RunMachineAPI
+	if c.CAPI != nil {
+		run = c.CAPI.Run
+	}
+	notFound, err := run(ctx)
 	for _, id := range notFound {
 		r.Emit(sim.From(c.Account, r.Events.ImageNotFound("DescribeImages", image.Ref{Region: c.Region, ID: id})))
 	}

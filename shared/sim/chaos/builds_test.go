@@ -21,7 +21,7 @@ const staysInStaging invariant = "a build that sets off staging's alarm never le
 const (
 	ownMirror = "cis"
 	ownYAML   = `region: %[1]s
-mirrors: [{name: cis, source: {owner: self, name: "cis-eks-*", region: %[2]s}, regions: [%[1]s], accounts: [%[3]q]}]
+mirrors: [{name: cis, source: {owner: self, name: "cis-*", region: %[2]s}, regions: [%[1]s], accounts: [%[3]q]}]
 clusters:
 - {name: staging, kind: karpenter, account: %[3]q, kubeconfigSecret: staging, mode: follow, alarms: [staging]}
 - {name: shop, kind: karpenter, account: %[3]q, kubeconfigSecret: shop, mode: follow, after: [staging], bake: %[4]s, canary: %[5]t}
@@ -94,7 +94,7 @@ func (p *pinned) installOwn() {
 func (p *pinned) addBuild() *edition {
 	e := &edition{alias: fmt.Sprint(ownMirror, "@", 9+len(p.editions)), serial: len(p.editions), whole: time.Now()}
 	e.source = p.ec2.AddImage(ec2sim.Image{Image: image.Image{
-		Ref: image.Ref{Region: upstream}, Name: "cis-eks-" + e.release().version, Boot: image.Boot{ENA: true},
+		Ref: image.Ref{Region: upstream}, Name: "cis-" + e.release().version, Boot: image.Boot{ENA: true},
 	}}).ID
 	p.trusted[e.source] = pedigree{release: e.serial, arch: image.X86}
 	p.editions, p.standing = append(p.editions, e), append(p.standing, e)

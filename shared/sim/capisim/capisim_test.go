@@ -74,10 +74,10 @@ func TestLaunches(t *testing.T) {
 		fate                          okdsim.Fate
 		phase, reason, words, failure string
 	}{
-		"an empty id":     {phase: "Provisioning", reason: "InstanceProvisionFailed", words: "MissingParameter"},
-		"no id":           {set: capisim.Set{NoID: true}, phase: "Provisioning", reason: "InstanceProvisionFailed", words: "must be defined", failure: "CreateError"},
-		"a missing image": {set: capisim.Set{AMI: missing}, phase: "Provisioning", reason: "InstanceProvisionFailed", words: "InvalidAMIID.NotFound"},
-		"over quota":      {set: capisim.Set{AMI: "good"}, fate: okdsim.OverQuota, phase: "Provisioning", reason: "InstanceProvisionFailed", words: "VcpuLimitExceeded"},
+		"an empty id":     {phase: "Pending", reason: "InstanceProvisionFailed", words: "MissingParameter"},
+		"no id":           {set: capisim.Set{NoID: true}, phase: "Pending", reason: "InstanceProvisionFailed", words: "must be defined", failure: "CreateError"},
+		"a missing image": {set: capisim.Set{AMI: missing}, phase: "Pending", reason: "InstanceProvisionFailed", words: "InvalidAMIID.NotFound"},
+		"over quota":      {set: capisim.Set{AMI: "good"}, fate: okdsim.OverQuota, phase: "Pending", reason: "InstanceProvisionFailed", words: "VcpuLimitExceeded"},
 		"it dies":         {set: capisim.Set{AMI: "good"}, fate: okdsim.KeyUnusable, phase: "Provisioned", reason: "InstanceTerminated", failure: "UpdateError"},
 		"it never joins":  {set: capisim.Set{AMI: "good"}, fate: okdsim.NeverJoins, phase: "Provisioned", reason: "Ready"},
 		"it joins":        {set: capisim.Set{AMI: "good"}, phase: "Running", reason: "Ready"},

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/sim/ec2sim"
@@ -26,6 +27,7 @@ type Cluster struct {
 	controllers Admin
 	launches    map[string]*launch
 	serial      int
+	uid         types.UID
 
 	// The server's versions at the operator's last pass and at the last reading, which spare idle work.
 	syncedAt, readAt int
@@ -46,10 +48,13 @@ func Install(ctx context.Context, cluster *okdsim.Cluster, api *kubesim.Server, 
 		Admin: Admin{cluster.Client, id, region}, Operator: operator, controllers: Admin{client, id, region},
 		okd: cluster, api: api, ec2: ec2, launches: map[string]*launch{},
 	}
-	return c, errors.Join(
+	meta := metav1.ObjectMeta{Name: id}
+	err := errors.Join(
 		create(ctx, c.Client, kube.Resource{Version: "v1", Plural: "namespaces"}, "Namespace", &metav1.ObjectMeta{Name: Namespace}, object(`{}`)),
 		create(ctx, c.Client, AWSClusters, "AWSCluster", &metav1.ObjectMeta{Name: id}, object(`region: %s`, region)),
-		create(ctx, c.Client, Clusters, "Cluster", &metav1.ObjectMeta{Name: id}, object(`infrastructureRef: {apiGroup: %s, kind: AWSCluster, name: %q}`, infraGroup, id)))
+		create(ctx, c.Client, Clusters, "Cluster", &meta, object(`infrastructureRef: {apiGroup: %s, kind: AWSCluster, name: %q}`, infraGroup, id)))
+	c.uid = meta.UID
+	return c, err
 }
 
 // PauseCluster sets the Cluster's spec.paused, which stops the controllers of all its objects.

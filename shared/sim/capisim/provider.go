@@ -134,7 +134,8 @@ func (c *Cluster) report(ctx context.Context, name string, l *launch) error {
 	ready, reason, phase, fields := metav1.ConditionTrue, "Ready", "Provisioned", "ready: true, instanceState: running"
 	switch {
 	case l.instance == "":
-		ready, reason, phase, fields = metav1.ConditionFalse, "InstanceProvisionFailed", "Provisioning", "ready: false"
+		// Only a bootstrap provider, which OKD has none of, would take the phase on to Provisioning.
+		ready, reason, phase, fields = metav1.ConditionFalse, "InstanceProvisionFailed", "Pending", "ready: null"
 		if l.failure != "" {
 			fields += fmt.Sprintf(", failureReason: %s, failureMessage: %q", l.failure, l.refusal)
 		}

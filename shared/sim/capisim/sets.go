@@ -10,6 +10,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/amiferry/amiferry/shared/client/kube"
 )
 
 // nodeStartupTimeout is a MachineHealthCheck's default.
@@ -49,10 +51,20 @@ func (c *Cluster) scaleSets(ctx context.Context, o Objects) (err error) {
 	}
 	for _, name := range names(o.Sets) {
 		if set := o.Sets[name]; !Paused(set.ObjectMeta) {
-			err = errors.Join(err, c.scale(ctx, set, bySet[name], o.Templates))
+			err = errors.Join(err, c.claim(ctx, MachineSets, set.ObjectMeta), c.claim(ctx, Templates, o.Templates[set.TemplateName()].ObjectMeta),
+				c.scale(ctx, set, bySet[name], o.Templates))
 		}
 	}
 	return err
+}
+
+// claim makes the Cluster an owner of a set, or of the template that it names.
+func (c *Cluster) claim(ctx context.Context, r kube.Resource, meta metav1.ObjectMeta) error {
+	if meta.Name == "" || len(meta.OwnerReferences) > 0 {
+		return nil
+	}
+	return c.controllers.Client.Patch(ctx, r, meta.Name, object(
+		`metadata: {ownerReferences: [{apiVersion: %s/%s, kind: Cluster, name: %q, uid: %q}]}`, Clusters.Group, Clusters.Version, c.InfraID, c.uid))
 }
 
 // adopt gives a Machine with no owner to the first set that selects it.

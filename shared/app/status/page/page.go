@@ -1,34 +1,28 @@
 // Package page writes a status as one HTML file, which has no script and loads nothing.
 // Reading the status is left to app/status.
+//
+// It uses no html/template: with that, the linker keeps every method of the AWS clients,
+// which doubles the size of the CLI.
 package page
 
 import (
 	"cmp"
 	_ "embed"
-	"html/template"
 	"io"
 	"maps"
-	"path"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/amiferry/amiferry/shared/app/history"
 	"github.com/amiferry/amiferry/shared/app/status"
 	"github.com/amiferry/amiferry/shared/finding"
 )
 
-var (
-	//go:embed page.html
-	markup string
-	//go:embed page.css
-	style template.CSS
-)
+//go:embed page.css
+var style string
 
-// view is what the template shows.
+// view is what the page shows.
 type view struct {
 	status.Status
-	Style template.CSS
 	// Causes is what is unsettled. The numbers count its findings that are not silenced.
 	Causes                               []cause
 	Attention, Warnings, Unread, Planned int
@@ -61,19 +55,7 @@ type cause struct {
 
 // Write writes the page.
 func Write(w io.Writer, s status.Status) error {
-	t, err := template.New("page").Funcs(template.FuncMap{
-		"count":  status.Count,
-		"places": places,
-		"detail": func(c history.Change) string { return status.Detail(c, "→") },
-		"number": status.Number,
-		"plain":  finding.Plain,
-		"when":   func(t time.Time) string { return t.UTC().Format("2 Jan 2006, 15:04") },
-		"who":    who,
-	}).Parse(markup)
-	if err != nil {
-		return err
-	}
-	v := view{Status: s, Style: style, Causes: causes(s.Findings), Lines: lines(s.Rollouts), Chart: chartOf(s.Ages, s.At)}
+	v := view{Status: s, Causes: causes(s.Findings), Lines: lines(s.Rollouts), Chart: chartOf(s.Ages, s.At)}
 	v.Unknown = fold(slices.DeleteFunc(slices.Clone(s.Rollouts), func(r status.Rollout) bool { return r.Unknown == "" }), 3)
 	for _, f := range s.Findings {
 		switch {
@@ -90,7 +72,7 @@ func Write(w io.Writer, s status.Status) error {
 		v.ControlsUnread = v.ControlsUnread || f.Object == status.ControlsObject
 		v.HistoryUnread = v.HistoryUnread || f.Reason == finding.HistoryIncomplete
 	}
-	return t.Execute(w, v)
+	return v.document().Render(w)
 }
 
 // unsettled is true of a planned finding too, since that is how status shows a broken
@@ -139,9 +121,4 @@ func places(groups []finding.Group) string {
 		}
 	}
 	return strings.Join(names, ", ")
-}
-
-// who shortens an ARN to its last part, which names the person or the function.
-func who(actor string) string {
-	return finding.Plain(path.Base(cmp.Or(actor[strings.LastIndex(actor, ":")+1:], "not known")))
 }

@@ -1,5 +1,5 @@
 // Package ec2sim is a stand-in for EC2, and for the little of SSM, STS, IAM and Auto
-// Scaling that amiferry and Karpenter use. The real SDK talks to it over HTTP.
+// Scaling that amiferry, Karpenter and Cluster API use. The real SDK talks to it over HTTP.
 //
 // It keeps the documented behaviour that hurts: ids are regional, copies take
 // time and can fail late, new ids are invisible at first, names may repeat, a

@@ -14,6 +14,8 @@ const UserShutdown = "Client.UserInitiatedShutdown: User initiated shutdown"
 
 var errDryRun = &Error{http.StatusPreconditionFailed, "DryRunOperation", "Request would have succeeded, but DryRun flag is set."}
 
+var errNoImageID = refuse("MissingParameter", "The request must contain the parameter ImageId")
+
 func (r request) dryRun() bool { return r.Get("DryRun") == "true" }
 
 // mayLaunch checks an image as RunInstances does.
@@ -29,18 +31,6 @@ func (s *Sim) mayLaunch(r request, id string) *Error {
 }
 
 func (t LaunchTemplate) latestImage() string { return t.Versions[len(t.Versions)-1].Image }
-
-// runInstances plays only the dry run, from a template's latest version.
-func (s *Sim) runInstances(r request) (any, error) {
-	at, err := s.template(r, "LaunchTemplate.")
-	switch {
-	case err != nil:
-		return nil, err
-	case !r.dryRun():
-		return nil, refuse("UnsupportedOperation", "The simulator launches only through CreateFleet.")
-	}
-	return nil, cmp.Or(s.mayLaunch(r, s.templates[at].latestImage()), errDryRun)
-}
 
 // createFleet plays an instant fleet, which takes the first override. It answers
 // with success even if nothing launches, and its dry run does not look at the image.

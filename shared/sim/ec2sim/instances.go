@@ -21,6 +21,7 @@ type Instance struct {
 
 	subnet         string
 	securityGroups []string
+	metadata       *metadataOptions
 	reason         string
 	ended          time.Time
 }
@@ -87,27 +88,42 @@ func (r request) hides(managed bool) bool {
 	return managed && r.Get("IncludeManagedResources") != "true"
 }
 
+// xmlReservation is the reservation of a single instance.
+type xmlReservation struct {
+	Owner    string             `xml:"ownerId"`
+	ID       string             `xml:"instancesSet>item>instanceId"`
+	Image    string             `xml:"instancesSet>item>imageId"`
+	State    string             `xml:"instancesSet>item>instanceState>name"`
+	Code     string             `xml:"instancesSet>item>stateReason>code,omitempty"`
+	Reason   string             `xml:"instancesSet>item>stateReason>message,omitempty"`
+	Type     string             `xml:"instancesSet>item>instanceType,omitempty"`
+	Zone     string             `xml:"instancesSet>item>placement>availabilityZone"`
+	Launched time.Time          `xml:"instancesSet>item>launchTime"`
+	Tags     []xmlTag           `xml:"instancesSet>item>tagSet>item"`
+	Subnet   string             `xml:"instancesSet>item>subnetId,omitempty"`
+	Groups   []xmlSecurityGroup `xml:"instancesSet>item>groupSet>item"`
+	Metadata *metadataOptions   `xml:"instancesSet>item>metadataOptions"`
+}
+
+type xmlSecurityGroup struct {
+	ID string `xml:"groupId"`
+}
+
+func reservationXML(i Instance) xmlReservation {
+	code, _, _ := strings.Cut(i.reason, ":")
+	var groups []xmlSecurityGroup
+	for _, id := range i.securityGroups {
+		groups = append(groups, xmlSecurityGroup{id})
+	}
+	return xmlReservation{
+		i.Account, i.ID, i.ImageID, i.State, code, i.reason, i.Type, i.Zone, i.Launched.UTC().Truncate(time.Second), xmlTags(i.Tags), i.subnet, groups, i.metadata,
+	}
+}
+
 func (s *Sim) describeInstances(r request) (any, error) {
 	sel, err := r.filters("instance-id", "image-id", "instance-state-name")
 	if err != nil {
 		return nil, err
-	}
-	type group struct {
-		ID string `xml:"groupId"`
-	}
-	type reservation struct {
-		Owner    string    `xml:"ownerId"`
-		ID       string    `xml:"instancesSet>item>instanceId"`
-		Image    string    `xml:"instancesSet>item>imageId"`
-		State    string    `xml:"instancesSet>item>instanceState>name"`
-		Code     string    `xml:"instancesSet>item>stateReason>code,omitempty"`
-		Reason   string    `xml:"instancesSet>item>stateReason>message,omitempty"`
-		Type     string    `xml:"instancesSet>item>instanceType,omitempty"`
-		Zone     string    `xml:"instancesSet>item>placement>availabilityZone"`
-		Launched time.Time `xml:"instancesSet>item>launchTime"`
-		Tags     []xmlTag  `xml:"instancesSet>item>tagSet>item"`
-		Subnet   string    `xml:"instancesSet>item>subnetId,omitempty"`
-		Groups   []group   `xml:"instancesSet>item>groupSet>item"`
 	}
 	ids := r.list("InstanceId")
 	for _, id := range ids {
@@ -115,21 +131,16 @@ func (s *Sim) describeInstances(r request) (any, error) {
 			return nil, err
 		}
 	}
-	var found []reservation
+	var found []xmlReservation
 	for _, i := range s.instances {
 		if s.listsInstance(r, i) && (len(ids) == 0 || slices.Contains(ids, i.ID)) &&
 			sel.matches(map[string]string{"instance-id": i.ID, "image-id": i.ImageID, "instance-state-name": i.State}, i.Tags) {
-			code, _, _ := strings.Cut(i.reason, ":")
-			var groups []group
-			for _, id := range i.securityGroups {
-				groups = append(groups, group{id})
-			}
-			found = append(found, reservation{i.Account, i.ID, i.ImageID, i.State, code, i.reason, i.Type, i.Zone, i.Launched.UTC().Truncate(time.Second), xmlTags(i.Tags), i.subnet, groups})
+			found = append(found, reservationXML(i))
 		}
 	}
 	var out struct {
-		Items []reservation `xml:"reservationSet>item"`
-		Next  string        `xml:"nextToken,omitempty"`
+		Items []xmlReservation `xml:"reservationSet>item"`
+		Next  string           `xml:"nextToken,omitempty"`
 	}
 	out.Items, out.Next = page(s, r, found)
 	return out, nil

@@ -52,3 +52,9 @@ func (s *Sim) describeSecurityGroups(r request) (any, error) {
 	}
 	return out, err
 }
+
+// describeNetworkInterfaces finds none: the simulator's instances have no addresses.
+func (s *Sim) describeNetworkInterfaces(r request) (any, error) {
+	_, err := r.filters("attachment.instance-id")
+	return struct{}{}, err
+}

@@ -25,7 +25,9 @@ func (s *Sim) describeImages(r request) (any, error) {
 	}
 	ids := r.list("ImageId")
 	for _, id := range ids {
-		if img := s.images[image.Ref{Region: r.Region, ID: id}]; !image.IsID(id) {
+		if img := s.images[image.Ref{Region: r.Region, ID: id}]; id == "" {
+			return nil, errNoImageID
+		} else if !image.IsID(id) {
 			return nil, refuse("InvalidAMIID.Malformed", "Invalid id: %q", id)
 		} else if img == nil || s.clock.Now().Before(img.visibleAt) {
 			return nil, notFound(id)

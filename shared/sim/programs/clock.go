@@ -3,13 +3,8 @@ package programs
 import (
 	"bufio"
 	"bytes"
-	"encoding/pem"
 	"io"
-	"log"
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"regexp"
 	"sort"
 	"sync"
@@ -30,30 +25,13 @@ func (s *APIServer) OnClock(t testing.TB, clock *sim.Clock) *rest.Config {
 	line := &timeline{steps: []step{{s.started.Truncate(time.Second), clock.Now()}}}
 	clock.OnAdvance(func() { line.advance(clock.Now()) })
 
-	target, err := url.Parse(s.Admin.Host)
-	Must(t, err)
-	proxy := &httputil.ReverseProxy{
-		Rewrite: func(r *httputil.ProxyRequest) {
-			r.SetURL(target)
-			r.Out.Header.Del("Accept-Encoding")
-		},
-		ModifyResponse: func(r *http.Response) error {
-			r.Header.Set("Date", clock.Now().UTC().Format(http.TimeFormat))
-			r.Body = &restamped{Closer: r.Body, lines: bufio.NewReader(r.Body), timeline: line}
-			return nil
-		},
-		ErrorLog: log.New(io.Discard, "", 0), // of each watch that ends
+	proxy := s.Proxy(t)
+	proxy.ModifyResponse = func(r *http.Response) error {
+		r.Header.Set("Date", clock.Now().UTC().Format(http.TimeFormat))
+		r.Body = &restamped{Closer: r.Body, lines: bufio.NewReader(r.Body), timeline: line}
+		return nil
 	}
-	proxy.Transport, err = rest.TransportFor(rest.AnonymousClientConfig(s.Admin))
-	Must(t, err)
-	server := httptest.NewUnstartedServer(proxy)
-	server.EnableHTTP2 = true
-	server.StartTLS()
-	t.Cleanup(server.Close)
-
-	admin := rest.CopyConfig(s.Admin)
-	admin.Host, admin.CAData = server.URL, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
-	return admin
+	return s.Behind(t, proxy)
 }
 
 // step says what the virtual clock shows from a real second on.

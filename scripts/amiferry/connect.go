@@ -20,8 +20,8 @@ import (
 
 func (a *app) connectCommand() *cobra.Command {
 	var (
-		rotate, remove, replace, printOnly bool
-		server                             string
+		rotate, remove, replace, printOnly, clusterAPI bool
+		server                                         string
 	)
 	cmd := &cobra.Command{
 		Use:   "connect",
@@ -48,8 +48,11 @@ roles in it. Nothing is stored. The roles must exist, so deploy first.`,
 			if replace && remove && cluster.EKSCluster == "" {
 				return errors.New("--replace stores a kubeconfig, and --remove deletes one; give only one of them")
 			}
+			if clusterAPI && (!printOnly || cluster.Kind != config.OKD) {
+				return errors.New("--cluster-api is for --print and an OKD cluster; without --print, connect asks the cluster whether it has that API")
+			}
 			if printOnly {
-				return a.printManifests(ctx, acct, cluster)
+				return a.printManifests(ctx, acct, cluster, clusterAPI)
 			}
 			own, err := a.kubectlConfig()
 			if err != nil {
@@ -79,6 +82,7 @@ roles in it. Nothing is stored. The roles must exist, so deploy first.`,
 	cmd.Flags().BoolVar(&rotate, "rotate", false, "store a new token, then revoke the earlier ones; for an eksCluster, make the access entries anew")
 	cmd.Flags().BoolVar(&remove, "remove", false, "delete the tokens, the ServiceAccount and the secret, or the access entries, with the RBAC and the admission policies")
 	cmd.Flags().BoolVar(&printOnly, "print", false, "print the manifests, for GitOps, and change nothing")
+	cmd.Flags().BoolVar(&clusterAPI, "cluster-api", false, "with --print, add what an OKD cluster needs that has the namespace openshift-cluster-api")
 	cmd.Flags().StringVar(&server, "server", "", "the API server's `URL` for the stack, if it differs from yours")
 	cmd.Flags().BoolVar(&replace, "replace", false, "store this cluster even if the secret, or the name, seems to be another's; for an eksCluster, accept a proxy's kubeconfig")
 	cmd.MarkFlagsMutuallyExclusive("replace", "print")
@@ -99,11 +103,15 @@ func (acct account) open(ctx context.Context, req connect.Request) (connection, 
 	return connect.Open(ctx, req)
 }
 
-func (a *app) printManifests(ctx context.Context, acct account, c config.Cluster) (err error) {
+func (a *app) printManifests(ctx context.Context, acct account, c config.Cluster, clusterAPI bool) (err error) {
 	var manifests []byte
-	if c.EKSCluster == "" {
+	policies, policyErr := connect.PolicyManifests(c)
+	switch {
+	case clusterAPI:
+		manifests, policies, err = connect.AllManifests(c)
+	case c.EKSCluster == "":
 		manifests, err = connect.Manifests(fleet.Rights(c))
-	} else {
+	default:
 		roles, unknown := connect.Roles(ctx, acct.access, c)
 		if unknown != nil {
 			roles = []string{"ROLE_ARN"}
@@ -111,7 +119,6 @@ func (a *app) printManifests(ctx context.Context, acct account, c config.Cluster
 		}
 		manifests, err = connect.EKSManifests(c, roles)
 	}
-	policies, policyErr := connect.PolicyManifests(c)
 	if err = cmp.Or(err, policyErr); err == nil {
 		_, err = a.stdout.Write(append(manifests, policies...))
 	}

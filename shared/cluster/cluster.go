@@ -165,6 +165,8 @@ type Image struct {
 	RolledBack bool `json:"-"`
 	// Ignored says that amiferry leaves the object alone.
 	Ignored bool `json:"-"`
+	// ByHand says that another image takes more than a new value in its manifest, so that edit cannot give it one.
+	ByHand bool `json:"-"`
 	// Override says that a person chose the image, so that Release is only what its name suggests.
 	Override bool `json:"-"`
 	// ControlPlane says that its nodes are no workers.

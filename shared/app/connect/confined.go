@@ -27,7 +27,11 @@ func PoliciesInPlace(ctx context.Context, admin *kube.Client, c config.Cluster) 
 }
 
 func judge(ctx context.Context, client *kube.Client, c config.Cluster, asAmiferry bool) []finding.Finding {
-	n, rights := confinementOf(c), fleet.Rights(c)
+	has, err := featuresOf(ctx, client, fleet.Rights(c))
+	if err != nil {
+		return []finding.Finding{finding.FromError(policiesObject, err)}
+	}
+	n, rights := confinementOf(c, has), fleet.Rights(c)
 	var groups []string
 	if !asAmiferry {
 		groups = []string{n.who.Group}
@@ -142,7 +146,9 @@ const (
 // probe asks, as a dry run, for a label that is not amiferry's on the named object, or else on any.
 func probe(ctx context.Context, client *kube.Client, l admission.Limit, name string) (_ answer, err error) {
 	if name == "" {
-		if name, err = client.FirstName(ctx, l.Resource); name == "" {
+		if name, err = client.FirstName(ctx, l.Resource); apierrors.IsNotFound(err) { // an older version of its API is served
+			return untried, nil
+		} else if name == "" {
 			return untried, err
 		}
 	}

@@ -119,8 +119,12 @@ func (c *Connection) Connect(ctx context.Context, rotate bool) (findings []findi
 	if err == nil {
 		err = c.misplaced(ctx, storedAt)
 	}
+	var has features
 	if err == nil {
-		findings, err = grantConfined(ctx, c.admin, c.Cluster, identity(c.rights))
+		has, err = featuresOf(ctx, c.admin, c.rights)
+	}
+	if err == nil {
+		findings, err = grantConfined(ctx, c.admin, c.Cluster, has, identity(has.rights(c.rights)))
 	}
 	if err != nil {
 		return findings, err

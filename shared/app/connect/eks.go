@@ -43,7 +43,7 @@ func OpenEKS(ctx context.Context, req Request, service eks.Service, access *acco
 // Connect grants the rights to amiferry's group, and puts its roles in it. rotate
 // makes their entries anew, as a role needs that was deleted and made again.
 func (e *Entries) Connect(ctx context.Context, rotate bool) ([]finding.Finding, error) {
-	findings, err := grantConfined(ctx, e.admin, e.Cluster, groupRoles(e.Cluster))
+	findings, err := grantConfined(ctx, e.admin, e.Cluster, features{}, groupRoles(e.Cluster))
 	if err != nil {
 		return findings, err
 	}

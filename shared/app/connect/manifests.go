@@ -30,7 +30,6 @@ const (
 )
 
 var (
-	namespaces      = kube.Resource{Version: "v1", Plural: "namespaces"}
 	serviceAccounts = kube.Resource{Version: "v1", Plural: "serviceaccounts", Namespace: Namespace}
 	secrets         = kube.Resource{Version: "v1", Plural: "secrets", Namespace: Namespace}
 )
@@ -95,7 +94,7 @@ func newHeader(r kube.Resource, kind, name string) header {
 func identity(rights []kube.Right) []object {
 	account := newObject(serviceAccounts, "ServiceAccount", name)
 	account.Automount = new(false)
-	return append([]object{newObject(namespaces, "Namespace", Namespace), account}, roles(name, rights, accountSubject)...)
+	return append([]object{newObject(kube.Namespaces, "Namespace", Namespace), account}, roles(name, rights, accountSubject)...)
 }
 
 // roles is a role and binding for each namespace that rights name.
@@ -132,8 +131,11 @@ func tokenSecret(secretName string) object {
 	return secret
 }
 
-// Manifests is the ServiceAccount, its RBAC and a token, as YAML.
-func Manifests(rights []kube.Right) ([]byte, error) {
+// Manifests is the ServiceAccount, its RBAC and a token, as YAML. It leaves out the
+// rights that need an optional API, whose namespace may not exist.
+func Manifests(rights []kube.Right) ([]byte, error) { return manifests(features{}.rights(rights)) }
+
+func manifests(rights []kube.Right) ([]byte, error) {
 	return asYAML(append(identity(rights), tokenSecret(tokenName)))
 }
 

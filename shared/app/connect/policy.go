@@ -37,8 +37,8 @@ type confinement struct {
 	reader  []object
 }
 
-func confinementOf(c config.Cluster) confinement {
-	n, subject := confinement{who: admission.Subject{User: User}, limits: fleet.Limits(c)}, accountSubject
+func confinementOf(c config.Cluster, has features) confinement {
+	n, subject := confinement{who: admission.Subject{User: User}, limits: has.limits(fleet.Limits(c))}, accountSubject
 	if c.EKSCluster != "" {
 		n.who, subject = admission.Subject{Group: eks.Group}, groupSubject
 	}
@@ -58,7 +58,10 @@ func confinementOf(c config.Cluster) confinement {
 
 // PolicyManifests is the admission policies that Connect installs, as YAML to put below the RBAC. It may be empty.
 func PolicyManifests(c config.Cluster) ([]byte, error) {
-	n := confinementOf(c)
+	return confinementOf(c, features{}).manifests()
+}
+
+func (n confinement) manifests() ([]byte, error) {
 	if len(n.limits) == 0 {
 		return nil, nil
 	}

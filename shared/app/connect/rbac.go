@@ -7,6 +7,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/amiferry/amiferry/shared/app/fleet"
 	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
@@ -36,8 +37,8 @@ func grant(ctx context.Context, admin *kube.Client, objects []object) (changes [
 }
 
 // grantConfined installs a cluster's admission policies, and then grants the rights that they narrow.
-func grantConfined(ctx context.Context, admin *kube.Client, c config.Cluster, objects []object) ([]finding.Finding, error) {
-	policies, err := confinementOf(c).install(ctx, admin)
+func grantConfined(ctx context.Context, admin *kube.Client, c config.Cluster, has features, objects []object) ([]finding.Finding, error) {
+	policies, err := confinementOf(c, has).install(ctx, admin)
 	if err != nil {
 		return policies, err
 	}
@@ -50,7 +51,7 @@ func withdrawConfined(ctx context.Context, admin *kube.Client, c config.Cluster,
 	if err := withdraw(ctx, admin, objects); err != nil {
 		return err
 	}
-	return confinementOf(c).remove(ctx, admin)
+	return confinementOf(c, allFeatures(fleet.Rights(c))).remove(ctx, admin)
 }
 
 // withdraw deletes objects, from the last.

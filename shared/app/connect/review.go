@@ -45,7 +45,11 @@ func forbidden(who, missing string) error {
 
 // lacking lists the rights that a client, or else the groups, do not have, or is "".
 func lacking(ctx context.Context, c *kube.Client, groups []string, rights []kube.Right) (string, error) {
-	_, missing, err := review(ctx, c, groups, rights)
+	has, err := featuresOf(ctx, c, rights)
+	if err != nil {
+		return "", err
+	}
+	_, missing, err := review(ctx, c, groups, has.rights(rights))
 	return strings.Join(missing, ", "), err
 }
 
@@ -67,7 +71,11 @@ func review(ctx context.Context, c *kube.Client, groups []string, rights []kube.
 			if err := c.Create(ctx, reviews, asked, &answer); err != nil {
 				return nil, nil, err
 			}
-			if right := verb + " " + r.Resource.Plural; answer.Status.Allowed {
+			right := verb + " " + r.Resource.Plural
+			if r.Needs.Namespace != "" { // another API may have a resource of the same name
+				right += " in " + r.Resource.Namespace
+			}
+			if answer.Status.Allowed {
 				held = append(held, right)
 			} else {
 				missing = append(missing, right)

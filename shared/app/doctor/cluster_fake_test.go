@@ -45,12 +45,12 @@ func confined(next http.Handler) http.Handler {
 func grantedInSomeMode(r *http.Request) bool {
 	var review struct {
 		Spec struct {
-			ResourceAttributes struct{ Verb, Resource, Subresource string }
+			ResourceAttributes struct{ Verb, Group, Resource, Subresource string }
 		}
 	}
 	_ = json.NewDecoder(r.Body).Decode(&review)
 	asked := review.Spec.ResourceAttributes
 	return asked.Verb == "get" || asked.Verb == "list" || slices.ContainsFunc(limits, func(l admission.Limit) bool {
-		return l.Resource.Plural == asked.Resource && string(l.Verb) == asked.Verb && asked.Subresource == ""
+		return l.Resource.Group == asked.Group && l.Resource.Plural == asked.Resource && string(l.Verb) == asked.Verb && asked.Subresource == ""
 	})
 }

@@ -103,7 +103,9 @@ func (e Editor) target(name string, images []cluster.Image, proposals map[string
 		}
 	}
 	for _, img := range images {
-		if gitops.Editable(img.Object) {
+		if img.ByHand { // a marker may still name it
+			c.Objects = append(c.Objects, gitops.Object{Name: img.Object, From: img.Image, Ignored: true})
+		} else if gitops.Editable(img.Object) {
 			c.Objects = append(c.Objects, gitops.Object{Name: img.Object, From: img.Image, To: proposals[img.Object].To, Ignored: img.Ignored})
 		}
 	}

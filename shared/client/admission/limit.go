@@ -32,6 +32,8 @@ type Limit struct {
 	Checks    []Check
 	// Against, if set, has the checks run once for each of some other objects, which they see as params.
 	Against *Others
+	// Needs is that of the right which it narrows.
+	Needs kube.Feature
 }
 
 // Variable is a CEL value that later expressions read as variables.NAME.
@@ -68,7 +70,7 @@ func PatchOnly(r kube.Resource, path string) Limit {
 	compare := func(name, before, after, free string) {
 		l.Variables = append(l.Variables, Variable{"old" + name, before}, Variable{"new" + name, after})
 		l.Checks = append(l.Checks, Check{
-			Expression: fmt.Sprintf("%[2]s.all(k, %[3]s || k in %[1]s && %[1]s[k] == %[2]s[k]) && %[1]s.all(k, %[3]s || k in %[2]s)", "variables.old"+name, "variables.new"+name, free),
+			Expression: SameBut("variables.old"+name, "variables.new"+name, free),
 			Message:    "amiferry may change only its own marks and " + path,
 		})
 	}
@@ -85,6 +87,11 @@ func PatchOnly(r kube.Resource, path string) Limit {
 		descend(fmt.Sprint(i+1), fmt.Sprint(i), key, "k == '"+steps[i+1]+"'")
 	}
 	return l
+}
+
+// SameBut is the CEL test of whether two maps are equal, but for the keys k of which free is true.
+func SameBut(before, after, free string) string {
+	return fmt.Sprintf("%[2]s.all(k, %[3]s || k in %[1]s && %[1]s[k] == %[2]s[k]) && %[1]s.all(k, %[3]s || k in %[2]s)", before, after, free)
 }
 
 // List is a CEL list of strings, none of which may hold a quote.

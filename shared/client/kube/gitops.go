@@ -49,3 +49,9 @@ func Owner(labels, annotations map[string]string, managers []string) string {
 	}
 	return ""
 }
+
+var trackingKey = regexp.MustCompile(`^((argocd\.argoproj\.io|[a-z]+\.toolkit\.fluxcd\.io|(meta\.)?helm\.sh|applyset\.kubernetes\.io)/.*|` +
+	`app\.kubernetes\.io/(instance|managed-by)|kubectl\.kubernetes\.io/last-applied-configuration)$`)
+
+// TracksBy reports whether a label or annotation is one by which a tool knows its objects. It would prune a copy that had it.
+func TracksBy(key string) bool { return trackingKey.MatchString(key) }

@@ -34,4 +34,6 @@ type Right struct {
 	// Name limits the right to one object.
 	Name  string
 	Verbs []string
+	// Needs limits the right to the clusters that have a feature.
+	Needs Feature
 }

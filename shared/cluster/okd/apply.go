@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/client/parallel"
 	"github.com/amiferry/amiferry/shared/cluster/converge"
@@ -57,7 +59,14 @@ func (r *run) Apply(ctx context.Context, steps []Step) (applied converge.Applied
 }
 
 func (r *run) send(ctx context.Context, step Step) error {
-	switch {
+	if step.Template != nil {
+		if err := r.Client.Create(ctx, AWSMachineTemplates, step.Template, nil); apierrors.IsAlreadyExists(err) {
+			return converge.ErrReplan // the next look shows whether it is the same
+		} else if err != nil {
+			return err
+		}
+	}
+	switch step.Resource = r.s.ClusterAPI.served(step.Resource); {
 	case step.Patch != nil:
 		return r.Client.Patch(ctx, step.Resource, step.Name, step.Patch)
 	case step.Create != nil:

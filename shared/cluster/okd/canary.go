@@ -28,8 +28,8 @@ func (s Snapshot) canaryLabels() labels.Set {
 	return labels.Set{LabelCanary: "true", labelCluster: s.InfraID}
 }
 
-// providerLabels are put on a Machine once it has an instance, so no selector can keep a canary out by them.
-var providerLabels = []string{"machine.openshift.io/region", "machine.openshift.io/zone", "machine.openshift.io/instance-type"}
+// providerLabels are put on a Machine once it has an instance, or on its twin, so no selector can keep a canary out by them.
+var providerLabels = []string{"machine.openshift.io/region", "machine.openshift.io/zone", "machine.openshift.io/instance-type", clusterAPIGroup + "/cluster-name"}
 
 // wouldAdopt names a set whose selector may match a canary. It would take the
 // canary for one of its replicas, and delete a real worker.

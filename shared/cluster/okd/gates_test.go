@@ -3,9 +3,7 @@ package okd_test
 import (
 	stdcmp "cmp"
 	"encoding/json"
-	"fmt"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -236,8 +234,12 @@ func TestCanaryRights(t *testing.T) {
 		{Mode: config.Follow}: true, {Mode: config.Follow, Canary: new(false)}: false, {Mode: config.Repair}: false,
 		{Mode: config.Repair, Canary: new(true)}: true, {Mode: config.Propose}: false, {Mode: config.Propose, Canary: new(true)}: true, {Mode: config.Report}: false,
 	} {
-		if rights := fmt.Sprint(fleet.Rights(*c)); strings.Contains(rights, "create") != want || !strings.Contains(rights, "nodes") {
-			t.Errorf("%+v gets %s", c, rights)
+		verbs := map[kube.Resource][]string{}
+		for _, r := range fleet.Rights(*c) {
+			verbs[r.Resource] = r.Verbs
+		}
+		if slices.Contains(verbs[okd.Machines], "create") != want || verbs[okd.Nodes] == nil {
+			t.Errorf("%+v gets %v", c, verbs)
 		}
 	}
 }

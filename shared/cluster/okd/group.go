@@ -32,6 +32,13 @@ func (s MachineSet) object() rollout.Object {
 	return rollout.Object{Name: s.Name, Ref: s.Object(), Effect: rollout.NewNodesOnly, Owner: s.Tracker, Marks: s.Marks, Marked: s.Marked || s.optedOut()}
 }
 
+// objectFor is object for the change that a ruling calls for. Leaving a denied release is no advance.
+func (s MachineSet) objectFor(v ruling) rollout.Object {
+	o := s.object()
+	o.Preview = s.Authority == clusterAPI && v.need() == rollout.Advance
+	return o
+}
+
 // noSource is the pin of a set for which the stream has no image. It shows that the rollback is done.
 const noSource = "none"
 
@@ -42,7 +49,7 @@ func (p *planner) group(set MachineSet, v ruling) rollout.Group {
 		id = v.current.ID
 	}
 	g := rollout.Group{
-		Object: set.object(), Need: v.need(), Reason: v.reason, Current: p.offer(set, id, v.current), Stored: cmp.Or(string(set.RawAMI), "{}"),
+		Object: set.objectFor(v), Need: v.need(), Reason: v.reason, Current: p.offer(set, id, v.current), Stored: cmp.Or(string(set.RawAMI), "{}"),
 		Previous: set.previous().ID, Pin: noSource, Floor: releaseKey(w.source.Release, w.arch),
 		Return: func(id string) rollout.Offer {
 			l := p.trace(id, w, rollout.Marks{})
@@ -164,7 +171,7 @@ func (p *planner) supply(set MachineSet, v ruling) (s supply) {
 		use = v.current.ID
 	}
 	// A person would have to commit the fallback, and minutes later the target.
-	if use == "" || p.copying(s, v.want) && p.Scope.Proposes(set.object()) != 0 {
+	if use == "" || p.copying(s, v.want) && p.Scope.Proposes(set.objectFor(v)) != 0 {
 		return s
 	}
 	offer := offerOf(use)

@@ -1,6 +1,7 @@
 package okd
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/amiferry/amiferry/shared/client/admission"
@@ -9,11 +10,11 @@ import (
 // Limits implements cluster.Confiner.
 func (Platform) Limits() []admission.Limit {
 	imageOf := func(set MachineSet) string { return "spec." + strings.Join(amiPath(set), ".") }
-	return append([]admission.Limit{
+	return slices.Concat([]admission.Limit{
 		admission.PatchOnly(MachineSets, imageOf(MachineSet{})),
 		admission.PatchOnly(ControlPlaneSets, imageOf(MachineSet{ControlPlane: true})),
 		optOutLimit(),
-	}, machineLimits()...)
+	}, machineLimits(), clusterAPILimits())
 }
 
 // optOutLimit lets the exclusion of held sets come and go. But for that, the MCO

@@ -11,6 +11,11 @@ import (
 const (
 	roleLabel = "machine.openshift.io/cluster-api-machine-role"
 	typeLabel = "machine.openshift.io/cluster-api-machine-type"
+	// masterProfiles matches the instance profiles that the installer and its CloudFormation templates give masters.
+	masterProfiles = "-master-profile$|-masterinstanceprofile-"
+
+	noMaster        = "amiferry may not delete a master"
+	nodelessReplica = "variables.owners.exists(o, o.kind == 'MachineSet') && !variables.machine.?status.?nodeRef.hasValue()"
 )
 
 func machineLimits() []admission.Limit {
@@ -46,9 +51,9 @@ func deletionLimit() admission.Limit {
 		Name: "machine-deletion", Resource: Machines, Verb: admission.Delete, Variables: machineVariables("oldObject"),
 		Checks: []admission.Check{{
 			Expression: "!" + admission.List(roleLabel, typeLabel) + ".exists(k, k in variables.labels && variables.labels[k] == 'master')",
-			Message:    "amiferry may not delete a master",
+			Message:    noMaster,
 		}, {
-			Expression: "variables.canary || variables.owners.exists(o, o.kind == 'MachineSet') && !variables.machine.?status.?nodeRef.hasValue()",
+			Expression: "variables.canary || " + nodelessReplica,
 			Message:    "amiferry may delete only a canary, or a MachineSet's Machine that has no node",
 		}},
 	}
@@ -91,7 +96,7 @@ func creationLimit() admission.Limit {
 			Message: "a canary's provider spec must spell its keys as the API does",
 		}, {
 			// Masters that were installed by hand have no objects to compare with.
-			Expression: "variables.ownUserData != 'master-user-data' && !variables.ownProfiles.exists(p, p.matches('-master-profile$|-masterinstanceprofile-'))",
+			Expression: "variables.ownUserData != 'master-user-data' && !variables.ownProfiles.exists(p, p.matches('" + masterProfiles + "'))",
 			Message:    likeControlPlane,
 		}},
 	}

@@ -6,6 +6,8 @@ import (
 	"path"
 	"regexp"
 	"time"
+
+	"github.com/amiferry/amiferry/shared/client/kube"
 )
 
 // Machine is what amiferry needs to know of a Machine.
@@ -21,7 +23,7 @@ type Machine struct {
 	Error string
 	// Frozen says that the webhook denies its controller's first write, for lack of an image id.
 	Frozen bool
-	// ImageFault says that it failed because of its image.
+	// ImageFault says that its image keeps it from launching. Under Cluster API it is not Failed for that, and tries for ever.
 	ImageFault bool
 	InstanceID string
 	// NodeName is set once a kubelet has registered.
@@ -34,8 +36,11 @@ type Machine struct {
 	// LaunchedAt is later than Created if it had to wait for capacity.
 	LaunchedAt time.Time
 	// Guarded is set for masters and Machines with lifecycle hooks.
-	Guarded  bool
-	Deleting bool
+	Guarded bool
+	// Suspended says that it is paused or migrating, or that only its twin was seen.
+	Suspended bool
+	Authority authority
+	Deleting  bool
 	// Deleted is when its deletion was asked for.
 	Deleted time.Time
 	// Canary is set only if amiferry can prove that it made the Machine. Attempted is then the time of its attempt.
@@ -81,6 +86,13 @@ func (m Machine) predates(t time.Time) bool {
 // Object names the Machine in findings.
 func (m Machine) Object() string { return "machine/" + m.Name }
 
+func (m Machine) resource() kube.Resource {
+	if m.Authority == clusterAPI && !m.Frozen { // a frozen one never gets its twin
+		return ClusterAPIMachines
+	}
+	return Machines
+}
+
 // bySet groups Machines by SetUID. A list comes in the order of names, so a set's
 // Machines mostly stand together, and its group is then a view and not a copy.
 func bySet(machines []Machine) map[string][]Machine {
@@ -102,6 +114,7 @@ func bySet(machines []Machine) map[string][]Machine {
 type machineObject struct {
 	Metadata metadata `json:"metadata"`
 	Spec     struct {
+		Authority    string          `json:"authoritativeAPI"`
 		ProviderID   string          `json:"providerID"`
 		ProviderSpec rawProviderSpec `json:"providerSpec"`
 		Hooks        struct {
@@ -110,6 +123,7 @@ type machineObject struct {
 		} `json:"lifecycleHooks"`
 	} `json:"spec"`
 	Status struct {
+		Authority      string                 `json:"authoritativeAPI"`
 		Phase          string                 `json:"phase"`
 		ErrorMessage   string                 `json:"errorMessage"`
 		NodeRef        *struct{ Name string } `json:"nodeRef"`
@@ -121,25 +135,28 @@ type machineObject struct {
 // The provider's "error describing AMI" also covers throttling, so it is not here.
 var imageFault = regexp.MustCompile(`InvalidAMIID\.|no image for given (AMI|filters)|The image id '.*' does not exist|` +
 	`AMI '.*' is \w+, and cannot be run|Not authorized for images|of the specified AMI|an AMI that is enabled for ENA|` +
-	`AWS Marketplace product|smaller than +snapshot|KMS key`)
+	`AWS Marketplace product|smaller than +snapshot|KMS key|no images returned when looking up ID|greater than or equal to snapshot size`)
 
-func (o machineObject) narrow() Machine {
-	meta, status := o.Metadata, o.Status
-	m := Machine{
-		Name: meta.Name, UID: meta.UID, ResourceVersion: meta.ResourceVersion, Created: meta.Created,
-		Failed: status.Phase == "Failed", Deleting: meta.Deleted != nil,
-	}
+// newMachine reads what both APIs keep in a Machine's metadata.
+func newMachine(meta metadata) Machine {
+	m := Machine{Name: meta.Name, UID: meta.UID, ResourceVersion: meta.ResourceVersion, Created: meta.Created, LaunchedAt: meta.Created, Deleting: meta.Deleted != nil}
 	if m.Deleting {
 		m.Deleted = *meta.Deleted
 	}
-	if status.NodeRef != nil {
-		m.NodeName = status.NodeRef.Name
-	}
-	m.ImageFault = m.Failed && imageFault.MatchString(status.ErrorMessage)
 	for _, owner := range meta.Owners {
 		if owner.Kind == "MachineSet" && owner.Controller != nil && *owner.Controller {
 			m.SetUID = string(owner.UID)
 		}
+	}
+	return m
+}
+
+func (o machineObject) narrow() Machine {
+	meta, status := o.Metadata, o.Status
+	m := newMachine(meta)
+	m.Failed, m.Authority = status.Phase == "Failed", authorityOf(o.Spec.Authority, status.Authority)
+	if status.NodeRef != nil {
+		m.NodeName = status.NodeRef.Name
 	}
 
 	var spec struct {
@@ -159,7 +176,7 @@ func (o machineObject) narrow() Machine {
 		m.InstanceID = cmp.Or(m.InstanceID, path.Base(o.Spec.ProviderID))
 	}
 	m.Launched = m.InstanceID != "" || m.registered() || len(status.Addresses) > 0
-	m.Error, m.LaunchedAt = status.ErrorMessage, m.Created
+	m.Error, m.ImageFault = status.ErrorMessage, m.Failed && (imageFault.MatchString(status.ErrorMessage) || m.AMI.empty() && !m.Launched && !unreadable)
 	for _, c := range provider.Conditions {
 		switch {
 		case c.Type != "MachineCreation":
@@ -170,7 +187,8 @@ func (o machineObject) narrow() Machine {
 		}
 	}
 	m.Attempted, m.Canary = asCanary(meta, m.AMI.ID)
-	m.Frozen = !unreadable && m.AMI.ID == "" && status.Phase == "" && len(meta.Finalizers) == 0 && !m.Launched
+	m.Frozen = !unreadable && m.AMI.ID == "" && status.Phase == "" && len(meta.Finalizers) == 0 && !m.Launched && (m.Authority == machineAPI || status.Authority == "")
+	m.Suspended = m.Authority != machineAPI && !m.Frozen
 	m.Guarded = unreadable || len(o.Spec.Hooks.PreDrain)+len(o.Spec.Hooks.PreTerminate) > 0 ||
 		meta.Labels["machine.openshift.io/cluster-api-machine-role"] == "master" ||
 		meta.Labels["machine.openshift.io/cluster-api-machine-type"] == "master"

@@ -9,11 +9,12 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 	"github.com/amiferry/amiferry/shared/image"
 )
 
-// MachineSet is a MachineSet, or the ControlPlaneMachineSet.
+// MachineSet is a MachineSet of either API, or the ControlPlaneMachineSet.
 type MachineSet struct {
 	Name, UID, ResourceVersion string
 	Generation                 int64
@@ -23,7 +24,9 @@ type MachineSet struct {
 	// Marked says that it has some mark, and Bound that its marks name a UID, this set's or another's.
 	Marked, Bound bool
 	Spec          ProviderSpec
-	// RawAMI is the ami object as stored, unknown fields too.
+	// Template names a Cluster API set's AWSMachineTemplate, from which Spec is taken.
+	Template string
+	// RawAMI is the ami object as stored, unknown fields too, or else a templateRef.
 	RawAMI json.RawMessage
 	// RawSpec is all of the provider spec, from which a canary is made.
 	RawSpec  json.RawMessage
@@ -38,6 +41,9 @@ type MachineSet struct {
 	Tracker string
 	// ByMCO says that the machine config operator wrote the present image.
 	ByMCO bool
+	// Suspended says that the cause of Skip is a pause or a migration, so that the set is still judged.
+	Suspended bool
+	Authority authority
 
 	ControlPlane, Inactive bool
 }
@@ -52,6 +58,22 @@ func (s MachineSet) Object() string {
 
 // Named implements rollout.Named.
 func (s MachineSet) Named() (name, skip string) { return s.Name, s.Skip }
+
+func (s MachineSet) resource() kube.Resource {
+	switch {
+	case s.ControlPlane:
+		return ControlPlaneSets
+	case s.Authority == clusterAPI:
+		return ClusterAPISets
+	}
+	return MachineSets
+}
+
+func (s *MachineSet) suspend(why string) {
+	if s.Skip == "" {
+		s.Skip, s.Suspended = why, true
+	}
+}
 
 func (s MachineSet) optedOut() bool { return s.Labels[LabelHeld] != "" }
 
@@ -68,6 +90,12 @@ type metadata struct {
 	Owners          []metav1.OwnerReference `json:"ownerReferences"`
 }
 
+// setMetadata also says who has written the object.
+type setMetadata struct {
+	metadata
+	ManagedFields []managedFields `json:"managedFields"`
+}
+
 // rawProviderSpec defers decoding: the API does not validate a provider spec,
 // and one bad object must not fail its whole page.
 type rawProviderSpec struct {
@@ -82,11 +110,8 @@ type machineTemplate struct {
 }
 
 type machineSetObject struct {
-	Metadata struct {
-		metadata
-		ManagedFields []managedFields `json:"managedFields"`
-	} `json:"metadata"`
-	Spec struct {
+	Metadata setMetadata `json:"metadata"`
+	Spec     struct {
 		Authority string               `json:"authoritativeAPI"`
 		Replicas  int                  `json:"replicas"`
 		Selector  metav1.LabelSelector `json:"selector"`
@@ -108,20 +133,13 @@ const (
 )
 
 func (o machineSetObject) narrow() MachineSet {
-	meta, template := o.Metadata, o.Spec.Template.machineTemplate
-	set := MachineSet{Name: meta.Name, UID: meta.UID, ResourceVersion: meta.ResourceVersion, Generation: meta.Generation, Replicas: o.Spec.Replicas, Labels: meta.Labels}
-	if cp := o.Spec.Template.ControlPlane; cp != nil {
-		template, set.ControlPlane, set.Inactive = *cp, true, o.Spec.State == "Inactive"
+	template, cp := o.Spec.Template.machineTemplate, o.Spec.Template.ControlPlane
+	if cp != nil {
+		template = *cp
 	}
-	notes := meta.Annotations
-	set.Marks, set.Marked, set.Bound = readMarks(meta.metadata), codec.Marked(notes), notes[rollout.AnnotationUID] != ""
-	set.OSStream = cmp.Or(meta.Labels[labelOSStream], template.Metadata.Labels[labelOSStream])
-	set.Tracker, set.ByMCO = tracker(meta.metadata, meta.ManagedFields), writtenByMCO(meta.ManagedFields)
-	for label := range strings.SplitSeq(notes[annotationArch], ",") {
-		if value, ok := strings.CutPrefix(strings.TrimSpace(label), "kubernetes.io/arch="); ok {
-			set.Arch, _ = image.ParseArch(value)
-		}
-	}
+	set := newSet(o.Metadata, template.Metadata)
+	set.ControlPlane, set.Inactive = cp != nil, cp != nil && o.Spec.State == "Inactive"
+	set.Authority, set.ByMCO = authorityOf(o.Spec.Authority, o.Status.Authority), writtenByMCO(o.Metadata.ManagedFields)
 
 	var raw struct {
 		AMI json.RawMessage `json:"ami"`
@@ -130,8 +148,21 @@ func (o machineSetObject) narrow() MachineSet {
 	if err := cmp.Or(json.Unmarshal(value, &raw), json.Unmarshal(value, &set.Spec)); err != nil {
 		set.Invalid = fmt.Sprintf("The provider spec of %s cannot be read: %v.", set.Name, err)
 	}
-	set.RawAMI, set.RawSpec, set.Selector = raw.AMI, value, o.Spec.Selector
+	set.RawAMI, set.RawSpec, set.Replicas, set.Selector = raw.AMI, value, o.Spec.Replicas, o.Spec.Selector
+	return set
+}
 
+// newSet reads what both APIs keep in a set's metadata, and in that of its Machines.
+func newSet(meta setMetadata, template metadata) MachineSet {
+	set := MachineSet{Name: meta.Name, UID: meta.UID, ResourceVersion: meta.ResourceVersion, Generation: meta.Generation, Labels: meta.Labels}
+	notes := meta.Annotations
+	set.Marks, set.Marked, set.Bound = readMarks(meta.metadata), codec.Marked(notes), notes[rollout.AnnotationUID] != ""
+	set.OSStream, set.Tracker = cmp.Or(meta.Labels[labelOSStream], template.Labels[labelOSStream]), tracker(meta)
+	for label := range strings.SplitSeq(notes[annotationArch], ",") {
+		if value, ok := strings.CutPrefix(strings.TrimSpace(label), "kubernetes.io/arch="); ok {
+			set.Arch, _ = image.ParseArch(value)
+		}
+	}
 	switch {
 	case rollout.Ignored(notes):
 		set.Skip = set.Name + " has the annotation " + rollout.AnnotationIgnore + "."
@@ -139,10 +170,8 @@ func (o machineSetObject) narrow() MachineSet {
 		set.Skip = set.Name + " is being deleted."
 	case len(meta.Owners) > 0:
 		set.Skip = fmt.Sprintf("%s belongs to %s %s.", set.Name, meta.Owners[0].Kind, meta.Owners[0].Name)
-	case strings.EqualFold(cmp.Or(template.Metadata.Labels[labelOS], meta.Labels[labelOS]), "Windows"):
+	case strings.EqualFold(cmp.Or(template.Labels[labelOS], meta.Labels[labelOS]), "Windows"):
 		set.Skip = set.Name + " runs Windows."
-	case cmp.Or(o.Status.Authority, "MachineAPI") != "MachineAPI" || o.Spec.Authority == "ClusterAPI":
-		set.Skip = "Cluster API has authority over " + set.Name + "."
 	}
 	return set
 }

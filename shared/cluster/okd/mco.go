@@ -19,16 +19,16 @@ func (p *planner) mcoSkips(set MachineSet) bool {
 }
 
 func (p *planner) enrolled(set MachineSet) bool {
-	return p.Enrolment.Err == nil && p.Enrolment.asked(p.Version).covers(set.Labels)
+	return set.Authority != clusterAPI && p.Enrolment.Err == nil && p.Enrolment.asked(p.Version).covers(set.Labels)
 }
 
 // mcoManages reports whether the MCO keeps a set on the stream's image for its region.
 func (p *planner) mcoManages(set MachineSet) bool { return p.enrolled(set) && !p.mcoSkips(set) }
 
 // takesOver reports whether amiferry moves a publisher's image in the MCO's place.
-// It does not where an administrator has turned the MCO's updates off.
+// It does not where an administrator has turned the MCO's updates off. The MCO moves no Cluster API set.
 func (p *planner) takesOver(set MachineSet) bool {
-	return set.Marks.Adopted != "" || set.optedOut() || p.enrolled(set) && p.mcoSkips(set)
+	return set.Authority == clusterAPI || set.Marks.Adopted != "" || set.optedOut() || p.enrolled(set) && p.mcoSkips(set)
 }
 
 // leaveToMCO is the ruling on a publisher's image that amiferry does not move.

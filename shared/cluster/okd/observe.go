@@ -47,7 +47,7 @@ func Identify(ctx context.Context, c *kube.Client) (Identity, error) {
 func readCluster(ctx context.Context, c *kube.Client, s *Snapshot) error {
 	// A run reads a cluster several times, and growing these would hold them twice.
 	s.Sets, s.Machines = make([]MachineSet, 0, len(s.Sets)), make([]Machine, 0, len(s.Machines))
-	return parallel.Do(
+	err := parallel.Do(
 		func() error {
 			return kube.Each(ctx, c, MachineSets, func(o machineSetObject) { s.Sets = append(s.Sets, o.narrow()) })
 		},
@@ -58,6 +58,11 @@ func readCluster(ctx context.Context, c *kube.Client, s *Snapshot) error {
 		func() (err error) { s.Version, err = readVersion(ctx, c); return err },
 		func() (err error) { s.ControlPlane, err = readControlPlane(ctx, c); return err },
 	)
+	if err == nil {
+		// A set is unpaused before its twin hands it authority, so the twin is read first.
+		s.readClusterAPI(ctx, c)
+	}
+	return err
 }
 
 func readControlPlane(ctx context.Context, c *kube.Client) (*MachineSet, error) {

@@ -2,8 +2,10 @@ package okd
 
 import (
 	"fmt"
+	"strings"
 	"sync"
 
+	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 	"github.com/amiferry/amiferry/shared/finding"
@@ -52,6 +54,10 @@ type planner struct {
 	patched map[string]bool
 	// proposed holds the sets for which an edit is proposed.
 	proposed map[string]bool
+	// offered holds the templates that a step or a proposal names.
+	offered map[string]bool
+	// makers is canaryMakers, by image.
+	makers map[string][]MachineSet
 	// keptOff names, by image, the sets that would get it had it not failed.
 	keptOff map[string][]string
 	// onSets holds the verdicts that the sets record.
@@ -77,6 +83,7 @@ func newPlanner(s Snapshot) *planner {
 		Snapshot: s, policies: map[want]release.Policy{}, machines: bySet(s.Machines),
 		plan: Plan{Broken: map[string]bool{}}, seen: map[string]bool{}, handled: map[string]bool{}, patched: map[string]bool{}, proposed: map[string]bool{},
 		keptOff: map[string][]string{}, needCanary: map[string][]MachineSet{}, gated: map[string]bool{}, stages: rollout.Stages{},
+		offered: map[string]bool{}, makers: map[string][]MachineSet{},
 	}
 	p.index()
 	p.chosen, p.wants, p.in = sync.OnceValue(p.chosenCopies), sync.OnceValue(p.distinctWants), sync.OnceValue(p.input)
@@ -91,12 +98,15 @@ func MakePlan(s Snapshot) Plan {
 
 	if s.Paused && cmd.Verb != rollout.Rollback {
 		p.watchPaused(cmd)
+		p.warnOfUnreadSets()
 		p.clearCanaries()
 		p.plan.Releases = p.releases()
 		return p.plan
 	}
 	sets, refusals := rollout.Select(cmd, objects, p.Sets)
-	p.plan.Findings = refusals
+	if p.plan.Findings = refusals; len(cmd.Names) == 0 || len(refusals) > 0 {
+		p.warnOfUnreadSets()
+	}
 	switch cmd.Verb {
 	case rollout.Unmark:
 		p.unmark(sets)
@@ -126,12 +136,13 @@ func MakePlan(s Snapshot) Plan {
 			p.controlPlane()
 			p.obsoleteOptOut()
 			p.checkRegion()
+			p.clearTemplates()
 		}
 		p.optOutRepaired()
 		p.warnOfFailedImages()
 		p.warnOfUngatedSets()
 		p.proveForLater()
-		p.runCanaries(true)
+		p.runCanaries(!finding.IsTransient(p.ClusterAPI.Err))
 		p.recordVerdicts()
 		p.bindMarks()
 		p.warnOfUnreadNodes()
@@ -187,8 +198,14 @@ func (p *planner) once(key string) bool {
 	return first
 }
 
-// oc is a command line about a set or a Machine.
-func oc(verb, object string) string { return finding.Command("oc", verb, object, "-n", Namespace) }
+// oc is a command line about one object. Where both APIs are served, a bare kind may mean the other's.
+func (s Snapshot) oc(verb string, r kube.Resource, name string, flags ...string) string {
+	kind := strings.TrimSuffix(r.Plural, "s")
+	if s.ClusterAPI.Version != "" {
+		kind += "." + r.Group
+	}
+	return finding.Command(append([]string{"oc", verb, kind + "/" + name, "-n", r.Namespace}, flags...)...)
+}
 
 // checkSource warns, once, that the upstream image behind a copy is going or gone.
 func (p *planner) checkSource(v ruling) {

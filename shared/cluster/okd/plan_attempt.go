@@ -124,7 +124,11 @@ func (p *planner) template(id string, a rollout.Attempt) MachineSet {
 		}
 		return t.VCPUs
 	}
-	least := cost(slices.MinFunc(p.needCanary[id], func(a, b MachineSet) int { return cmp.Compare(cost(a), cost(b)) }))
-	cheapest := slices.DeleteFunc(slices.Clone(p.needCanary[id]), func(set MachineSet) bool { return cost(set) > least })
+	sets := slices.DeleteFunc(slices.Clone(p.needCanary[id]), func(set MachineSet) bool { return set.Authority != machineAPI })
+	if len(sets) == 0 {
+		sets = slices.Clone(p.canaryMakers(p.needCanary[id][0], id))
+	}
+	least := cost(slices.MinFunc(sets, func(a, b MachineSet) int { return cmp.Compare(cost(a), cost(b)) }))
+	cheapest := slices.DeleteFunc(sets, func(set MachineSet) bool { return cost(set) > least })
 	return cheapest[max(a.Number-1, 0)%len(cheapest)]
 }

@@ -23,7 +23,7 @@ func (p *planner) needsCanaries() bool { return rollout.AwaitsCanary(p.Settings)
 // noteGated is told of each set that a gate keeps from an image.
 func (p *planner) noteGated(set MachineSet, o rollout.Offer) {
 	p.gated[o.Value] = true
-	if p.in().CanaryDue(o) {
+	if p.in().CanaryDue(o) && len(p.canaryMakers(set, o.Value)) > 0 {
 		p.needCanary[o.Value] = append(p.needCanary[o.Value], set)
 	}
 }
@@ -39,7 +39,7 @@ func (p *planner) proveForLater() {
 		l := v.current
 		idle := v.action != skip && !v.broken() && p.nodes(set) == 0
 		wanted := l.isDefault() && l.version == v.want.source.Release && !l.denied && !p.Trials[id].Failed()
-		if idle && wanted && p.in().ProofDue(p.offer(set, id, l), p.Gates.Followed) && !p.misfit(set, l).Fails() {
+		if idle && wanted && p.in().ProofDue(p.offer(set, id, l), p.Gates.Followed) && !p.misfit(set, l).Fails() && len(p.canaryMakers(set, id)) > 0 {
 			p.needCanary[id] = append(p.needCanary[id], set)
 			p.stages.At(rollout.Canary, coreOS(l.version, l.Arch))
 		}
@@ -97,7 +97,7 @@ func (p *planner) clearCanaries() {
 
 func (p *planner) retire(m Machine, unrecorded bool) {
 	switch remove, wait, f := p.in().Retire(rollout.SpentCanary{
-		Ref: m.Object(), Describe: oc("describe", m.Object()), Delete: oc("delete", m.Object()), Created: m.Created, Deleted: m.Deleted, Unrecorded: unrecorded,
+		Ref: m.Object(), Describe: p.oc("describe", Machines, m.Name), Delete: p.oc("delete", Machines, m.Name), Created: m.Created, Deleted: m.Deleted, Unrecorded: unrecorded,
 	}); {
 	case wait:
 		p.plan.Canary = true

@@ -28,7 +28,7 @@ func (p *planner) adopt(set MachineSet) {
 	}
 	p.reconcile(set)
 	// A set with no id takes no patch until it can be given one.
-	if !done && !p.patched[set.Object()] && set.Skip == "" && set.Spec.AMI.ID != "" && p.proposes(set) == "" {
+	if !done && !p.patched[set.Object()] && set.Skip == "" && set.Spec.AMI.ID != "" && p.proposes(set, ruling{}) == "" {
 		p.do(markStep(set, set.Marks,
 			planned(set.Object(), finding.Adopted, "amiferry will look after the image of "+set.Name+"."), "amiferry now looks after the image of "+set.Name+"."))
 	}
@@ -42,7 +42,9 @@ func (p *planner) command(set MachineSet) rollout.Decision {
 }
 
 func (p *planner) retry(set MachineSet) {
-	if set.Skip != "" {
+	if p.unread(set) {
+		return
+	} else if set.Skip != "" {
 		p.say(set.Object(), finding.OK, finding.Ignored, set.Skip, "")
 		return
 	}
@@ -81,6 +83,9 @@ func (p *planner) unmark(sets []MachineSet) {
 		switch {
 		case d.Action == rollout.Stay:
 			p.add(d.Finding)
+			continue
+		case set.Suspended, p.unread(set):
+			p.say(set.Object(), finding.Attention, finding.NotDone, set.Name+" was not released. "+set.Skip, "Remove the cause, and run the command again.")
 			continue
 		case v.broken():
 			p.say(set.Object(), finding.Attention, finding.ReleaseUnsafe, set.Name+" was not released. "+v.why, "Repair it first:\n"+rollout.Amiferry("apply"))

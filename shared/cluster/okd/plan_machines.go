@@ -24,7 +24,7 @@ func (p *planner) clearMachines(set MachineSet, id string, inPlace bool) {
 		case because != "" && id == "":
 		case because != "":
 			f.State, f.Reason, f.Message = state, finding.FailedMachineKept, why+" "+because
-			f.Next = oc("delete", m.Object())
+			f.Next = p.oc("delete", m.resource(), m.Name)
 			p.add(f)
 		case !inPlace:
 			p.add(f)
@@ -44,6 +44,8 @@ func (p *planner) whyDead(m Machine, id string) string {
 		return ""
 	case m.Frozen:
 		return m.Name + " was made with no image id, so the admission webhook froze it."
+	case m.ImageFault && !m.Failed:
+		return fmt.Sprintf("%s cannot launch with %s, and would try that for ever.", m.Name, m.AMI)
 	case m.ImageFault, !same && m.Failed && m.InstanceID != "" && !m.registered():
 		return fmt.Sprintf("%s failed on %s, and a failed Machine never retries.", m.Name, m.AMI)
 	case !same && imageFailed && m.starting():
@@ -60,6 +62,8 @@ func (p *planner) whyKept(m Machine, id string) (finding.State, string) {
 	switch {
 	case m.Guarded || m.registered():
 		return finding.Attention, "The Machine has a node or a lifecycle hook, or is a master."
+	case m.Suspended:
+		return finding.Attention, "The Machine is paused or migrating, or its Cluster API twin was not seen."
 	case m.Failed && m.InstanceID != "" && p.InstancesErr != nil:
 		return finding.Waiting, fmt.Sprintf("Whether its instance lives is not known: %v.", p.InstancesErr)
 	case m.Launched && !ended:

@@ -76,7 +76,7 @@ func (p *planner) wait(set MachineSet, v ruling, delay finding.Finding) {
 
 // foretell lists what follows once the copy is available, for a dry run.
 func (p *planner) foretell(set MachineSet, v ruling) {
-	if why := p.proposes(set); why != "" {
+	if why := p.proposes(set, v); why != "" {
 		p.add(planned(set.Object(), finding.EditProposed, why+" Once the copy is available, amiferry will propose the edit, and not make it."))
 	} else if v.broken() {
 		p.clearMachines(set, "", false)
@@ -124,13 +124,13 @@ func (p *planner) write(set MachineSet, v ruling, d rollout.Decision) {
 	}
 	if d.Skipped != "" {
 		v = v.and("A person skipped the gate %q.", d.Skipped)
-	} else if p.Settings.BootsCanary() && !p.needsCanaries() && v.need() == rollout.Advance && !d.To.Joined() {
-		v = v.and("No canary is made in report mode, so no node has booted the new image.")
+	} else if untried := p.untried(set, to.ID); untried != "" && v.need() == rollout.Advance && !d.To.Joined() {
+		v = v.and("%s", untried)
 	}
 	p.claim(to.ID)
 	f := finding.Finding{Object: set.Object(), Reason: d.Reason, State: finding.Attention, From: set.Spec.AMI.String(), To: to.ID}
 	if d.Action == rollout.Propose {
-		f.Message = fmt.Sprintf("%s %s The set should name %s, %s.", v.why, p.proposes(set), to.ID, describe(to))
+		f.Message = fmt.Sprintf("%s %s The set should name %s, %s.", v.why, p.proposes(set, v), to.ID, describe(to))
 		if !v.broken() {
 			f.State = finding.Warning
 			p.clearMachines(set, set.Spec.AMI.ID, true)
@@ -146,14 +146,14 @@ func (p *planner) write(set MachineSet, v ruling, d rollout.Decision) {
 	}
 	if d.Action == rollout.GiveUp {
 		f.Reason, f.Message = finding.PatchUndone, fmt.Sprintf("%s Something has undone amiferry's patch %d times, so it has stopped.", v.why, writes.Count)
-		f.Next = editFor(set, to.ID) + "\nOr, to have amiferry try again:\n" + rollout.Amiferry("adopt", set.Name)
+		f.Next = p.editFor(set, to.ID) + "\nOr, to have amiferry try again:\n" + rollout.Amiferry("adopt", set.Name)
 		p.add(f)
 		return
 	}
 	if t := p.Trials[to.ID]; t.Joined && p.unrecorded(to.ID) && p.once("verdict "+to.ID) {
 		d.Marks = withVerdict(d.Marks, to.ID, t)
 	}
-	step := p.countedStep(set, imageStep(set, d.Marks, to, f, v.why, v.whyPast))
+	step := p.countedStep(set, p.imageStep(set, d.Marks, to, f, v.why, v.whyPast))
 	step.Contested = set.ByMCO && !set.optedOut()
 	p.do(step)
 	p.clearMachines(set, to.ID, false)

@@ -33,13 +33,13 @@ func (p *planner) checkNodes(set MachineSet, v ruling, first int, whyNotUndone s
 	case blocked:
 		trouble.State, trouble.Reason, trouble.Message, trouble.Next = finding.Warning, finding.LaunchBlocked, p.whatFailed(m), "Remove the cause."
 		if m.Failed {
-			trouble.Next += " A Failed Machine never retries, so then delete it:\n" + oc("delete", m.Object())
+			trouble.Next += " A Failed Machine never retries, so then delete it:\n" + p.oc("delete", m.resource(), m.Name)
 		}
 	case t.Losses[set.UID].overdue(p.Now):
 		trouble.State, trouble.Reason, trouble.Next = finding.Warning, finding.LaunchBlocked, "When the next Machine launches, check its instance's console and pending CSRs."
 		trouble.Message = fmt.Sprintf("%s gets no node from %s. %s", set.Name, id, t.Losses[set.UID])
 	case short && p.Now.Sub(shortage.Since) >= rollout.JoinTime && !slices.ContainsFunc(p.machines[set.UID], func(m Machine) bool { return p.explains(m) }):
-		trouble.State, trouble.Reason, trouble.Next = finding.Warning, finding.LaunchBlocked, "Its Machines may be replaced as soon as they fail. Look for the cause in its events:\n"+oc("get", "events")
+		trouble.State, trouble.Reason, trouble.Next = finding.Warning, finding.LaunchBlocked, "Its Machines may be replaced as soon as they fail. Look for the cause in its events:\n"+finding.Command("oc", "get", "events", "-n", set.resource().Namespace)
 		trouble.Message = fmt.Sprintf("%s has had too few Ready nodes, and no new one, since %s.", set.Name, shortage.Since.Format(time.RFC3339))
 	default:
 		if i := slices.IndexFunc(p.plan.Findings[first:], isOK); i >= 0 {

@@ -28,7 +28,7 @@ func (p *planner) revertedByMCO(set MachineSet) bool {
 // run may have ended between labelling a set and opting out.
 func (p *planner) atRiskFromMCO(set MachineSet) bool {
 	_, local := p.Local[set.Spec.AMI.ID]
-	return !set.ControlPlane && (p.revertSeen && p.foreignFromMCO(set) || set.optedOut() && !local)
+	return set.resource() == MachineSets && (p.revertSeen && p.foreignFromMCO(set) || set.optedOut() && !local)
 }
 
 // sawRevert reports whether this cluster's MCO has undone a repair, now or earlier.

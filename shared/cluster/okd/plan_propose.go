@@ -11,14 +11,16 @@ import (
 )
 
 // proposes says why a set's changes go to a person, or "" if amiferry makes them.
-func (p *planner) proposes(set MachineSet) string {
-	switch p.Scope.Proposes(set.object()) {
+func (p *planner) proposes(set MachineSet, v ruling) string {
+	switch p.Scope.Proposes(set.objectFor(v)) {
 	case rollout.Owned:
 		return set.Tracker + " tracks it, and would undo a patch."
 	case rollout.Editing:
 		return "Its manifest is to be edited."
 	case rollout.ModeForbids:
 		return "The cluster is in propose mode."
+	case rollout.InPreview:
+		return "While OKD's Cluster API is a preview, amiferry only proposes a new release."
 	}
 	return ""
 }
@@ -27,7 +29,10 @@ func (p *planner) inGit(set MachineSet) bool { return p.Scope.InGit(set.object()
 
 // propose asks a person to give a set an image. f has the state and the message.
 func (p *planner) propose(set MachineSet, v ruling, to lineage, f finding.Finding) {
-	f.Object, f.Reason, f.From, f.To, f.Next = set.Object(), finding.EditProposed, set.Spec.AMI.String(), to.ID, editFor(set, to.ID)
+	f.Object, f.Reason, f.From, f.To, f.Next = set.Object(), finding.EditProposed, set.Spec.AMI.String(), to.ID, p.editFor(set, to.ID)
+	if set.Template != "" {
+		p.offered[p.ClusterAPI.repoint(set, to.ID).Name] = true
+	}
 	p.add(f)
 	p.proposed[f.Object] = true
 	proposal := cluster.Proposal{
@@ -50,11 +55,14 @@ func (p *planner) proposeWayBack(set MachineSet, v ruling) {
 		to := p.trace(id, v.want, rollout.Marks{})
 		p.claim(to.ID)
 		p.propose(set, v, to, finding.Finding{State: finding.Attention, Message: fmt.Sprintf(
-			"%s gave no node. %s The set should go back to %s, %s.", v.current.ID, p.proposes(set), to.ID, describe(to))})
+			"%s gave no node. %s The set should go back to %s, %s.", v.current.ID, p.proposes(set, v), to.ID, describe(to))})
 	}
 }
 
 // editFor is the exact change to make where a set is defined.
-func editFor(set MachineSet, id string) string {
+func (s Snapshot) editFor(set MachineSet, id string) string {
+	if set.Template != "" {
+		return s.repointFor(set, id)
+	}
 	return fmt.Sprintf("Where %s is defined, replace all of spec.%s with:\nami:\n  id: %s", set.Object(), strings.Join(amiPath(set), "."), id)
 }

@@ -22,12 +22,12 @@ func (p *planner) rollback(set MachineSet) {
 		p.say(set.Object(), finding.Attention, finding.RollbackRefused, whyRefused(set, d), p.otherImages(set, v))
 	case rollout.Propose:
 		p.claim(to.ID)
-		f.State, f.Message = finding.Attention, p.proposes(set)
+		f.State, f.Message = finding.Attention, p.proposes(set, v)
 		p.propose(set, v, to, f)
 	case rollout.Write:
 		p.claim(to.ID)
 		why := set.Name + " is pinned until the stream moves or it is adopted."
-		p.do(imageStep(set, d.Marks, to, f, why, why))
+		p.do(p.imageStep(set, d.Marks, to, f, why, why))
 	default:
 		p.say(set.Object(), finding.OK, finding.RolledBack, fmt.Sprintf("%s is already rolled back to %s.", set.Name, set.Spec.AMI), "")
 		if d.Action == rollout.Mark {
@@ -47,6 +47,9 @@ func whyRefused(set MachineSet, d rollout.Decision) string {
 }
 
 func noEarlierImage(set MachineSet) string {
+	if earlier := set.previousTemplate(); earlier != "" && set.previous().ID == "" {
+		return fmt.Sprintf("The earlier template of %s, %s, has no image id.", set.Name, earlier)
+	}
 	if set.Marks.Previous != "" && set.previous().ID == "" {
 		return fmt.Sprintf("The earlier value of %s, %s, has no id, and the admission webhook would refuse it.", set.Name, set.previous())
 	}
@@ -59,7 +62,7 @@ func (p *planner) undo(set MachineSet, v ruling, d rollout.Decision) {
 	p.claim(to.ID)
 	f := finding.Finding{Object: set.Object(), Reason: finding.RolledBack, From: id, To: to.ID, Next: rollout.TryAgain(set.Name)}
 	why := fmt.Sprintf("%s gave no node. %s", id, p.Trials[id].Failure.Cause)
-	p.do(p.countedStep(set, imageStep(set, d.Marks, to, f, why, why)))
+	p.do(p.countedStep(set, p.imageStep(set, d.Marks, to, f, why, why)))
 	p.plan.Broken[set.Object()] = true
 	p.clearMachines(set, to.ID, false)
 }
@@ -103,7 +106,7 @@ func (p *planner) wayOff(set MachineSet, v ruling) string {
 	case set.Marks.Pinned != "" || !p.in().Fit(g, to):
 		return p.otherImages(set, v)
 	case p.inGit(set):
-		return editFor(set, to.Value)
+		return p.editFor(set, to.Value)
 	}
 	return rollout.Amiferry("rollback", set.Name)
 }
@@ -115,7 +118,7 @@ func (p *planner) otherImages(set MachineSet, v ruling) string {
 		switch {
 		case c.ID == set.Spec.AMI.ID || c.Failed || p.in().GivenUp(p.marks(set), rollout.Repair, releaseKey(c.Version, c.Arch)):
 		case p.inGit(set):
-			return editFor(set, c.ID)
+			return p.editFor(set, c.ID)
 		default:
 			lines = append(lines, rollout.Amiferry("rollback", set.Name, "--to", c.ID)+"  # "+finding.Plain(describe(p.trace(c.ID, v.want, rollout.Marks{}))))
 		}

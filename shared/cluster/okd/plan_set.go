@@ -11,6 +11,12 @@ import (
 )
 
 func (p *planner) reconcile(set MachineSet) {
+	if p.unread(set) { // warnOfUnreadSets speaks for it
+		return
+	} else if set.Suspended {
+		p.watchSuspended(set)
+		return
+	}
 	v := p.judge(set)
 	if v.broken() {
 		p.plan.Broken[set.Object()] = true
@@ -22,7 +28,9 @@ func (p *planner) reconcile(set MachineSet) {
 	p.claim(v.current.ID)
 	g, s := p.group(set, v), p.supply(set, v)
 	g.Offers = slices.Values(s.offers)
-	d := rollout.Decide(p.in().Sweep(), g)
+	in := p.in().Sweep()
+	in.Canary = in.Canary && p.hasCanaryMaker(set, s.offers)
+	d := rollout.Decide(in, g)
 	if d.Reason == finding.RolledBack {
 		p.undo(set, v, d)
 		return
@@ -39,7 +47,7 @@ func (p *planner) reconcile(set MachineSet) {
 		f.Message = v.why + " " + f.Message
 		p.add(f)
 	case v.action == help:
-		p.say(set.Object(), finding.Attention, v.reason, v.why, adviceFor(set, v))
+		p.say(set.Object(), finding.Attention, v.reason, v.why, p.adviceFor(set, v))
 	case g.Need == rollout.Keep:
 		p.stay(set, v)
 	default:
@@ -50,9 +58,9 @@ func (p *planner) reconcile(set MachineSet) {
 	}
 }
 
-func adviceFor(set MachineSet, v ruling) string {
-	byHand := oc("edit", set.Object())
-	if (v.reason == finding.NoWantedSource || v.reason == finding.MachineSetInvalid) && set.Spec.AMI.ID == "" && !set.ControlPlane {
+func (p *planner) adviceFor(set MachineSet, v ruling) string {
+	byHand := p.oc("edit", set.resource(), set.Name)
+	if (v.reason == finding.NoWantedSource || v.reason == finding.MachineSetInvalid) && set.Spec.AMI.ID == "" && set.resource() == MachineSets {
 		return "Give it an image id. The admission webhook refuses any other edit until it has one:\n" + byHand
 	}
 	if v.reason == finding.MachineSetInvalid || v.reason == finding.NoWantedSource || set.ControlPlane {
@@ -98,7 +106,9 @@ func (p *planner) misfit(set MachineSet, l lineage) compat.Issues {
 
 func (p *planner) misfitFinding(set MachineSet, l lineage, issues compat.Issues) finding.Finding {
 	f := issues.Finding(set.Object())
-	f.Next = oc("edit", set.Object())
+	if f.Next = p.oc("edit", set.resource(), set.Name); set.Template != "" {
+		f.Next = "Correct a copy of the template " + set.Template + ", and name the copy in the set:\n" + f.Next
+	}
 	if launch := set.Spec.Launch(); issues.Fails() {
 		p.plan.Misfits = append(p.plan.Misfits, bootcheck.Subject{
 			Object: f.Object, Region: p.Region, Image: bootcheck.Source{ID: l.ID}, Steps: f.Next,

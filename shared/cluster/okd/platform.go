@@ -94,7 +94,7 @@ func (Platform) Objects() rollout.Objects { return objects }
 
 var objects = rollout.Objects{
 	Kind: "machineset", Singular: "MachineSet", Plural: "MachineSets", WritingModes: "repair or follow",
-	NoSuch: finding.NoSuchMachineSet, List: oc("get", "machinesets"),
+	NoSuch: finding.NoSuchMachineSet, List: finding.Command("oc", "get", "machinesets", "-n", Namespace),
 }
 
 // ParseTarget implements cluster.Commander.
@@ -121,5 +121,12 @@ func (Platform) Rights(c config.Cluster) []kube.Right {
 		{Resource: Infrastructures, Name: singleton, Verbs: []string{"get"}},
 		{Resource: ClusterVersions, Name: versionName, Verbs: []string{"get"}},
 		{Resource: MachineConfigurations, Name: singleton, Verbs: also([]string{"get"}, "patch", c.OptsOut())},
+
+		{Resource: kube.Namespaces, Name: ClusterAPINamespace, Verbs: []string{"get"}, Needs: kube.Feature{Group: clusterAPIGroup}},
+		{Resource: ClusterAPIClusters, Verbs: []string{"list"}, Needs: withClusterAPI},
+		{Resource: ClusterAPISets, Verbs: also([]string{"list"}, "patch", true), Needs: withClusterAPI},
+		{Resource: ClusterAPIMachines, Verbs: also([]string{"list"}, "delete", c.DeletesFailedMachines()), Needs: withClusterAPI},
+		{Resource: AWSMachineTemplates, Verbs: also(also([]string{"list"}, "create", true), "delete", true), Needs: withClusterAPI},
+		{Resource: AWSMachines, Verbs: []string{"list"}, Needs: withClusterAPI},
 	}
 }

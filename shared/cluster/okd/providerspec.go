@@ -25,6 +25,8 @@ func (a AMI) String() string {
 	return cmp.Or(a.ID, strings.Join(filters, " "), a.ARN, "no image")
 }
 
+func (a AMI) empty() bool { return a.ID == "" && a.ARN == "" && len(a.Filters) == 0 }
+
 // named is the id that the reference states, by itself or inside an ARN.
 func (a AMI) named() string {
 	_, inARN, _ := strings.Cut(a.ARN, ":image/")
@@ -43,12 +45,15 @@ type ProviderSpec struct {
 		Region string `json:"region"`
 		Zone   string `json:"availabilityZone"`
 	} `json:"placement"`
-	BlockDevices []struct {
-		DeviceName string `json:"deviceName"`
-		EBS        struct {
-			VolumeSize int `json:"volumeSize"`
-		} `json:"ebs"`
-	} `json:"blockDevices"`
+	BlockDevices []BlockDevice `json:"blockDevices"`
+}
+
+// BlockDevice is one of an instance's volumes.
+type BlockDevice struct {
+	DeviceName string `json:"deviceName"`
+	EBS        struct {
+		VolumeSize int `json:"volumeSize"`
+	} `json:"ebs"`
 }
 
 // Launch is how the spec starts an instance.

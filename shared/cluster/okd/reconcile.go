@@ -41,7 +41,7 @@ func (p Platform) Command(ctx context.Context, req cluster.Request, cmd rollout.
 
 	result, err := converge.Run(ctx, req.Loop(converge.Loop{
 		Clock: p.Clock, Codec: codec, Command: cmd, DryRun: r.DryRun, Edit: r.editFor,
-		ShowWriters: func(object string) string { return oc("get", object) + " -o yaml --show-managed-fields" },
+		ShowWriters: r.showWriters,
 	}), r)
 	if !result.Planned {
 		r.plan = Plan{}
@@ -54,7 +54,7 @@ func (p Platform) Command(ctx context.Context, req cluster.Request, cmd rollout.
 		findings = escalate(findings, r.plan)
 	}
 	return cluster.Outcome{
-		Partial: err != nil || r.s.Paused, Pending: r.pending(), Images: r.statuses(), Applied: r.applied(),
+		Partial: err != nil || r.s.Paused || r.s.ClusterAPI.Err != nil, Pending: r.pending(), Images: r.statuses(), Applied: r.applied(),
 		Unchecked: r.s.unchecked(), Broken: r.plan.Broken, Releases: r.plan.Releases, Canary: r.plan.Canary && !r.DryRun && !r.ForEdit,
 		Workers: r.workers(), Proposals: r.plan.Proposals, Writes: result.Writes, Canaries: r.leftRunning(), Doubt: r.s.doubt(),
 		Findings: finding.InCluster(cmp.Or(r.Settings.Name, r.s.InfraID), findings),
@@ -160,9 +160,23 @@ func (r *run) Plan(ctx context.Context, _ []Step) (converge.Plan[Step], error) {
 	return plan, nil
 }
 
+func (r *run) setOf(object string) MachineSet {
+	for _, set := range r.s.allSets() {
+		if set.Object() == object {
+			return set
+		}
+	}
+	return MachineSet{}
+}
+
 func (r *run) editFor(object, id string) string {
-	sets := r.s.allSets()
-	return editFor(sets[slices.IndexFunc(sets, func(set MachineSet) bool { return set.Object() == object })], id)
+	return r.s.editFor(r.setOf(object), id)
+}
+
+// showWriters is asked about a set, since only a set's patch is counted as lost.
+func (r *run) showWriters(object string) string {
+	set := r.setOf(object)
+	return r.s.oc("get", set.resource(), set.Name, "-o", "yaml", "--show-managed-fields")
 }
 
 func (r *run) copyRequest(source image.Ref) copies.Request {

@@ -272,8 +272,8 @@ func TestHealthySweepStaysInBudget(t *testing.T) {
 	w.visit(fleet.Visit{})
 	w.takeWrites()
 	w.visit(fleet.Visit{})
-	if calls, requests := w.EC2.TakeCalls(), w.cluster.API.TakeRequests(); len(calls) > 5 || len(requests) > 8 || len(w.last) != 121 {
-		t.Errorf("%d EC2 calls and %d requests for %d findings; the budget is 5 and 8", len(calls), len(requests), len(w.last))
+	if calls, requests := w.EC2.TakeCalls(), w.cluster.API.TakeRequests(); len(calls) > 5 || len(requests) > 9 || len(w.last) != 121 {
+		t.Errorf("%d EC2 calls and %d requests for %d findings; the budget is 5 and 9", len(calls), len(requests), len(w.last))
 	}
 }
 

@@ -7,8 +7,8 @@ import (
 	"github.com/amiferry/amiferry/shared/finding"
 )
 
-func runningCanary(m Machine) *cluster.CanaryMachine {
-	return &cluster.CanaryMachine{Object: m.Object(), Name: m.Name, Instance: m.InstanceID, Delete: oc("delete", m.Object())}
+func (r *run) runningCanary(m Machine) *cluster.CanaryMachine {
+	return &cluster.CanaryMachine{Object: m.Object(), Name: m.Name, Instance: m.InstanceID, Delete: r.s.oc("delete", Machines, m.Name)}
 }
 
 // noteCanaries takes the canaries from a fresh look at the cluster.
@@ -18,7 +18,7 @@ func (r *run) noteCanaries() {
 	}
 	for _, m := range r.s.Machines {
 		if m.Canary && !m.Deleting {
-			r.canaries[m.Name] = runningCanary(m)
+			r.canaries[m.Name] = r.runningCanary(m)
 		} else if m.Canary {
 			r.canaries[m.Name] = nil
 		}
@@ -32,7 +32,7 @@ func (r *run) noteCreate(name string, err error) {
 	}
 	r.s.Created[name] = err
 	if err == nil || finding.Is(err, finding.ClusterUnreachable) {
-		r.canaries[name] = runningCanary(Machine{Name: name})
+		r.canaries[name] = r.runningCanary(Machine{Name: name})
 	}
 }
 

@@ -75,6 +75,9 @@ func (p *planner) judge(set MachineSet) ruling {
 		return v.so(help, finding.MachineSetInvalid, "%s", set.Invalid)
 	case region != "" && region != p.Region:
 		return v.so(help, finding.MachineSetInvalid, "%s launches in %s, and the cluster is in %s.", set.Name, region, p.Region)
+	case set.Spec.AMI.empty(): // 3
+		v = v.so(repair, finding.ImageIDRequired, "%s names no image, so its Machines cannot launch.", set.Name)
+		v.whyPast = set.Name + " named no image, so its Machines could not launch."
 	case set.Spec.AMI.ID == "": // 2
 		v = p.judgeReference(set, v)
 	default:

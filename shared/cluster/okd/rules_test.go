@@ -66,7 +66,7 @@ func TestRow1LeavesOthersSetsAlone(t *testing.T) {
 		{name: "migrating to Cluster API", setup: func(w *world) {
 			w.add("now")
 			w.must(w.cluster.Client.PatchStatus(w.t.Context(), okd.MachineSets, "a", okdsim.Object("status: {authoritativeAPI: Migrating}")))
-		}, want: ignored},
+		}, want: []string{"attention ImageMissing a"}},
 		{name: "all paused", setup: func(w *world) {
 			w.add("now")
 			w.patch(okd.Infrastructures, "cluster", annotated(`amiferry/ignore: "true"`))
@@ -113,7 +113,10 @@ func TestRow2FiltersAndARNs(t *testing.T) {
 			w.addAMI(byName("mine"))
 		}, want: unresolved},
 		{name: "another filter matches nothing", setup: func(w *world) { w.addAMI(byName("none")) }, want: unresolved},
-		{name: "no reference at all", setup: func(w *world) { w.addAMI(okd.AMI{}) }, want: unresolved},
+		{name: "no reference at all", setup: func(w *world) {
+			w.copied("now")
+			w.addAMI(okd.AMI{})
+		}, want: []string{"changed ImageIDRequired a >copy-now"}},
 	})
 }
 

@@ -32,6 +32,7 @@ type Snapshot struct {
 	Sets         []MachineSet
 	Machines     []Machine
 	ControlPlane *MachineSet
+	ClusterAPI   ClusterAPI
 	// NodesErr says why no Node could be read.
 	NodesErr error
 	// Enrolment is read only where the stream lists the cluster's region, or once a set is held or was reverted.

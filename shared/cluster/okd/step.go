@@ -25,6 +25,8 @@ type Step struct {
 	Name     string
 	Patch    *Patch
 	Create   json.RawMessage
+	// Template is created first, since the patch names it.
+	Template json.RawMessage
 	Delete   *metav1.Preconditions
 	// Write is the count so far, if the ledger is to count this patch.
 	Write *Write
@@ -52,7 +54,7 @@ type Patch struct {
 
 // PatchMetadata is the metadata of a Patch.
 type PatchMetadata struct {
-	ResourceVersion string        `json:"resourceVersion"`
+	ResourceVersion string        `json:"resourceVersion,omitempty"`
 	Labels          rollout.Patch `json:"labels,omitempty"`
 	Annotations     rollout.Patch `json:"annotations,omitempty"`
 }
@@ -63,25 +65,32 @@ func planned(object string, reason finding.Reason, message string) finding.Findi
 
 // markStep patches a set's annotations, and nothing else so far.
 func markStep(set MachineSet, marks rollout.Marks, f finding.Finding, done string) Step {
-	resource := MachineSets
-	if set.ControlPlane {
-		resource = ControlPlaneSets
-	}
-	return Step{Change: converge.Change{Finding: f, Done: done, Marks: &marks}, Resource: resource, Name: set.Name, Patch: &Patch{Metadata: PatchMetadata{
+	return Step{Change: converge.Change{Finding: f, Done: done, Marks: &marks}, Resource: set.resource(), Name: set.Name, Patch: &Patch{Metadata: PatchMetadata{
 		ResourceVersion: set.ResourceVersion, Annotations: codec.Encode(set.UID, marks),
 	}}}
 }
 
 // imageStep sets the id, drops filters and ARN, and writes the marks, all in
 // one patch: the webhook refuses any write that leaves a set without an id.
-func imageStep(set MachineSet, marks rollout.Marks, to lineage, f finding.Finding, why, whyPast string) Step {
+// A template cannot be changed, so a Cluster API set is pointed at another.
+func (p *planner) imageStep(set MachineSet, marks rollout.Marks, to lineage, f finding.Finding, why, whyPast string) Step {
 	where := fmt.Sprintf("to %s, %s.", to.ID, describe(to))
 	if f.Reason == finding.RolledBack {
 		where = "back " + where
 	}
 	f.State, f.Message = finding.Planned, why+" amiferry will change the set "+where
 	step := markStep(set, marks, f, whyPast+" amiferry changed the set "+where)
-	step.Patch.Spec = nest(amiPath(set), rollout.Patch{"id": to.ID, "filters": "", "arn": ""})
+	if set.Authority == machineAPI {
+		step.Patch.Spec = nest(amiPath(set), rollout.Patch{"id": to.ID, "filters": "", "arn": ""})
+		return step
+	}
+	template := p.ClusterAPI.repoint(set, to.ID)
+	p.offered[template.Name], step.Patch.Spec = true, nest(templatePath, template.Name)
+	if template.Copy != nil {
+		step.Template = p.ClusterAPI.Templates[set.Template].patched(template.Copy)
+	}
+	step.Finding.Message += " Its template will be " + template.Name + "."
+	step.Done += " Its template is now " + template.Name + "."
 	return step
 }
 
@@ -105,6 +114,6 @@ func nest(path []string, value any) json.RawMessage {
 func deleteStep(m Machine, f finding.Finding, done string) Step {
 	return Step{
 		Change:   converge.Change{Finding: f, Done: done, Deletes: true, Then: converge.End},
-		Resource: Machines, Name: m.Name, Delete: &metav1.Preconditions{UID: new(types.UID(m.UID))},
+		Resource: m.resource(), Name: m.Name, Delete: &metav1.Preconditions{UID: new(types.UID(m.UID))},
 	}
 }

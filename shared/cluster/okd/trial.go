@@ -114,7 +114,9 @@ func assess(s Snapshot, stored Trials) Trials {
 		}
 	}
 	p.spread(trials)
-	p.noteAbandoned(trials, sets)
+	if !finding.IsTransient(s.ClusterAPI.Err) { // an unread set may still be on the release
+		p.noteAbandoned(trials, sets)
+	}
 	return trials
 }
 

@@ -82,7 +82,10 @@ func (s Snapshot) track(t *Trial, machines []*Machine, sets map[string]MachineSe
 			}
 		}
 	}
-	maps.DeleteFunc(gone, func(_ string, m Sighting) bool { return sets[m.SetUID].Skip != "" })
+	maps.DeleteFunc(gone, func(_ string, m Sighting) bool {
+		set, seen := sets[m.SetUID]
+		return set.Skip != "" || s.ClusterAPI.Err != nil && !seen
+	})
 	s.countGone(t, gone, losses, sets)
 
 	for _, m := range machines {

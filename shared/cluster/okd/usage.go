@@ -100,7 +100,13 @@ func (s Snapshot) regionOf(set MachineSet) string {
 
 // named says, for each id, which of the cluster's objects names it.
 func (p Platform) named(ctx context.Context, s Snapshot) (map[string]string, error) {
+	if s.ClusterAPI.Err != nil {
+		return nil, s.ClusterAPI.Err
+	}
 	named, resolved := map[string]string{}, map[string]bool{}
+	for _, name := range slices.Sorted(maps.Keys(s.ClusterAPI.Templates)) {
+		named[s.ClusterAPI.Templates[name].imageID()] = "awsmachinetemplate/" + name
+	}
 	for _, m := range s.Machines {
 		named[m.AMI.named()] = m.Object()
 	}

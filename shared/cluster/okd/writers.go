@@ -45,9 +45,9 @@ func ownedDepth(fields json.RawMessage, path ...string) int {
 }
 
 // tracker names the tool that would undo a patch of a set, or "".
-func tracker(meta metadata, entries []managedFields) string {
+func tracker(meta setMetadata) string {
 	var managers []string
-	for _, e := range entries {
+	for _, e := range meta.ManagedFields {
 		managers = append(managers, e.Manager)
 	}
 	return kube.Owner(meta.Labels, meta.Annotations, managers)

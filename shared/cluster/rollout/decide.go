@@ -69,6 +69,7 @@ const (
 	NotAdopted
 	WasReverted
 	NotNamed
+	InPreview
 
 	// Done says that a command had been carried out already.
 	Done

@@ -100,6 +100,8 @@ type Object struct {
 	Marked bool
 	// Reverted says that something has undone a write which replaced its nodes.
 	Reverted bool
+	// Preview says that the change at hand is an advance, which the object's API is too young for amiferry to make.
+	Preview bool
 }
 
 // Group is one object that names an image for some nodes. Its sequences are read

@@ -46,6 +46,8 @@ func (s Scope) Proposes(o Object) Why {
 		return NotAdopted
 	case o.Reverted:
 		return WasReverted
+	case o.Preview:
+		return InPreview
 	}
 	return 0
 }

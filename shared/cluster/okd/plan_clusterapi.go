@@ -1,0 +1,128 @@
+package okd
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/amiferry/amiferry/shared/cluster/converge"
+	"github.com/amiferry/amiferry/shared/cluster/rollout"
+	"github.com/amiferry/amiferry/shared/finding"
+)
+
+// templatePath leads from a Cluster API set's spec to the name of its template.
+var templatePath = []string{"template", "spec", "infrastructureRef", "name"}
+
+// warnOfUnreadSets says once that Cluster API's sets were not looked at.
+func (p *planner) warnOfUnreadSets() {
+	if p.ClusterAPI.Err != nil {
+		f := finding.FromError("machinesets/"+ClusterAPINamespace, p.ClusterAPI.Err)
+		f.Message = "Cluster API's MachineSets are unchecked: " + f.Message
+		p.add(f)
+	}
+}
+
+// watchSuspended plans no write for a set that is paused or migrating, and still says what is wrong with it.
+func (p *planner) watchSuspended(set MachineSet) {
+	why := set.Skip
+	set.Skip = ""
+	next := "amiferry changes the set once that has ended. See how it stands with:\n" + p.oc("describe", set.resource(), set.Name)
+	switch v := p.judge(set); {
+	case v.broken():
+		// A migration takes seconds.
+		p.plan.Broken[set.Object()], p.plan.Settling = true, p.plan.Settling || set.Authority == migrating
+		p.say(set.Object(), finding.Attention, v.reason, v.why+" "+why, next)
+	case v.current.denied:
+		p.say(set.Object(), finding.Warning, finding.ImageDenied, fmt.Sprintf("%s boots %s, which is denied. %s", set.Name, v.current.ID, why), next)
+	default:
+		p.say(set.Object(), finding.OK, finding.Ignored, why, "")
+	}
+}
+
+// repointFor is editFor for a Cluster API set.
+func (s Snapshot) repointFor(set MachineSet, id string) string {
+	if set.Tracker != "" {
+		return fmt.Sprintf("Where %s is defined, add a copy of the %s %s under a new name, and put that name in the set's spec.%s. In the copy, set spec.template.spec.ami to:\nami:\n  id: %s",
+			set.Object(), templateKind, set.Template, strings.Join(templatePath, "."), id)
+	}
+	to, lines := s.ClusterAPI.repoint(set, id), []string{"Point the set at a template that differs only in its image:"}
+	// Each command has a line to itself, since each may need the flags that name the cluster.
+	if file := to.Name + ".json"; to.Copy != nil {
+		lines = append(lines,
+			s.oc("patch", AWSMachineTemplates, set.Template, "--dry-run=client", "-o", "json", "--type", "merge", "-p", string(to.Copy))+" > "+finding.Command(file),
+			finding.Command("oc", "create", "-f", file))
+	}
+	// With these marks, rollback finds the earlier template, and the image does not pass for a person's own choice.
+	marks := rollout.Patch{
+		rollout.AnnotationApplied: id, rollout.AnnotationPrevious: string(set.RawAMI),
+		rollout.AnnotationChanged: "", AnnotationSource: "", AnnotationAdvanced: "", AnnotationPinned: "",
+	}
+	patch := Patch{Metadata: PatchMetadata{Annotations: marks}, Spec: nest(templatePath, to.Name)}
+	return strings.Join(append(lines, s.oc("patch", ClusterAPISets, set.Name, "--type", "merge", "-p", string(nest(nil, patch)))), "\n")
+}
+
+// clearTemplates deletes amiferry's copies that no set names, or would go back to.
+func (p *planner) clearTemplates() {
+	// A younger one may be about to be named, by another run or by a person who follows a proposal.
+	const youngFor = 10 * time.Minute
+	if len(p.ClusterAPI.Templates) == 0 || !p.Scope.Writes() {
+		return
+	}
+	needed := maps.Clone(p.ClusterAPI.Named)
+	for _, set := range p.Sets {
+		needed[set.previousTemplate()] = true
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.ClusterAPI.Templates)) {
+		t := p.ClusterAPI.Templates[name]
+		meta := t.Metadata
+		if !t.ours() || needed[name] || p.offered[name] || meta.Deleted != nil || p.Now.Sub(meta.Created) < youngFor ||
+			rollout.Ignored(meta.Annotations) || tracker(meta) != "" {
+			continue
+		}
+		p.do(Step{
+			Change:   converge.Change{Finding: finding.Finding{Object: "awsmachinetemplate/" + name}, Then: converge.End},
+			Resource: AWSMachineTemplates, Name: name, Delete: &metav1.Preconditions{UID: new(types.UID(meta.UID)), ResourceVersion: &meta.ResourceVersion},
+		})
+	}
+}
+
+// canaryMakers lists the sets from which a canary of an image can be made for a set. Only the Machine API makes any.
+func (p *planner) canaryMakers(set MachineSet, id string) []MachineSet {
+	if set.Authority == machineAPI {
+		return []MachineSet{set}
+	}
+	makers, known := p.makers[id]
+	if !known {
+		for _, other := range p.Sets {
+			usable := other.Authority == machineAPI && other.Skip == "" && other.Invalid == "" && p.regionOf(other) == p.Region
+			if usable && !p.misfit(other, lineage{Image: p.Local[id]}).Fails() {
+				makers = append(makers, other)
+			}
+		}
+		p.makers[id] = makers
+	}
+	return makers
+}
+
+// hasCanaryMaker reports whether the canary gate applies to a set's offers.
+func (p *planner) hasCanaryMaker(set MachineSet, offers []rollout.Offer) bool {
+	return set.Authority == machineAPI || slices.ContainsFunc(offers, func(o rollout.Offer) bool { return !o.Hold.Holds() && len(p.canaryMakers(set, o.Value)) > 0 })
+}
+
+// untried is what an advance says of an image that has given the cluster no node. It may be "".
+func (p *planner) untried(set MachineSet, id string) string {
+	switch {
+	case len(p.canaryMakers(set, id)) == 0:
+		return "The new image is untried: no node has booted it here, and no Machine API set can make a canary of it."
+	case p.Settings.BootsCanary() && !p.needsCanaries():
+		return "No canary is made in report mode, so no node has booted the new image."
+	case set.Authority == clusterAPI:
+		return "The new image is untried: no node has booted it here."
+	}
+	return ""
+}

@@ -21,6 +21,8 @@ linters:
         image: {deny: [{pkg: github.com/amiferry/amiferry/shared/image}], files: ["**/shared/{input,finding}/**", "!$test"]}
         input: {deny: [{pkg: github.com/amiferry/amiferry/shared/input}], files: ["**/shared/finding/**", "!$test"]}
         services: {deny: [{pkg: github.com/aws}, {pkg: k8s.io}, {pkg: net/http}], files: ["**/shared/{control,config,image,input,finding,cluster/rollout}/**", "!$test"]}
+        # With a template package, the linker keeps every method of the AWS clients, and a program doubles in size.
+        templates: {deny: [{pkg: text/template}, {pkg: html/template}], files: ["!$test"]}
         engine: {deny: [{pkg: context}, {pkg: github.com/amiferry/amiferry/shared/client}, {pkg: github.com/amiferry/amiferry/shared/job}], files: ["**/shared/cluster/rollout/**"]}
   exclusions:
     rules:

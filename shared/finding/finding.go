@@ -95,6 +95,7 @@ func Merge(earlier, later []Finding) []Finding {
 	for _, f := range earlier {
 		told[key(f)] = true
 	}
+	earlier = slices.Grow(earlier, len(later))
 	for _, f := range later {
 		if f.State != OK || !told[key(f)] {
 			earlier = append(earlier, f)

@@ -12,7 +12,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -73,9 +72,10 @@ func (c Change) Key() Change {
 
 // Of makes entries of the findings that are changes.
 func Of(at time.Time, actor string, findings []finding.Finding) (changes []Change) {
-	for _, f := range findings {
+	for i, f := range findings {
 		if f.State == finding.Changed {
-			changes = append(changes, Change{At: at, Actor: actor, Finding: f}.Key())
+			// A large repair has thousands, and growing by steps would hold them several times.
+			changes = append(slices.Grow(changes, len(findings)-i), Change{At: at, Actor: actor, Finding: f}.Key())
 		}
 	}
 	return changes
@@ -83,16 +83,17 @@ func Of(at time.Time, actor string, findings []finding.Finding) (changes []Chang
 
 // Add stores entries in the hub's ledger. After an error, call it again with the same ones: none is then read twice.
 func Add(ctx context.Context, store ledger.Store, changes ...Change) error {
-	byDate := map[string][]Change{}
-	for _, c := range changes {
-		byDate[dateOf(c.At)] = append(byDate[dateOf(c.At)], c)
-	}
-	for _, date := range slices.Sorted(maps.Keys(byDate)) {
+	for len(changes) > 0 {
+		date := dateOf(changes[0].At)
+		end := slices.IndexFunc(changes, func(c Change) bool { return dateOf(c.At) != date })
+		if end < 0 {
+			end = len(changes)
+		}
 		// The index comes first, so that no stored entry is out of a reader's sight.
 		if err := create(ctx, store, indexKind, date, []byte("{}")); err != nil {
 			return err
 		}
-		for rest := byDate[date]; len(rest) > 0; {
+		for rest := changes[:end]; len(rest) > 0; {
 			body, n, err := batch(rest)
 			if err == nil {
 				// The name comes from the content, so two writers collide only with the same entries.
@@ -104,6 +105,7 @@ func Add(ctx context.Context, store ledger.Store, changes ...Change) error {
 			}
 			rest = rest[n:]
 		}
+		changes = changes[end:]
 	}
 	return nil
 }

@@ -61,5 +61,5 @@ func (n Notifier) archive(ctx context.Context, scope string, changes, pending []
 // Remember adds the CLI's changes to this machine's history, with those that an earlier release left in its record.
 func Remember(ctx context.Context, local ledger.Store, changes []history.Change) error {
 	earlier := Records(local).Get(ctx, CLIScope).Pending
-	return Notifier{Ledger: local}.archive(ctx, CLIScope, slices.Concat(earlier, changes), earlier)
+	return Notifier{Ledger: local}.archive(ctx, CLIScope, slices.Insert(changes, 0, earlier...), earlier)
 }

@@ -48,6 +48,7 @@ func Raced(err error) bool {
 // record takes the answers to some steps, and says what must follow.
 func (r *run[S]) record(ctx context.Context, steps []S, errs []error) Then {
 	next := End
+	r.done = slices.Grow(r.done, len(steps))
 	for i, step := range steps {
 		switch c, err := step.change(), errs[i]; {
 		case c.Optional:

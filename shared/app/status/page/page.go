@@ -1,8 +1,5 @@
 // Package page writes a status as one HTML file, which has no script and loads nothing.
 // Reading the status is left to app/status.
-//
-// It uses no html/template: with that, the linker keeps every method of the AWS clients,
-// which doubles the size of the CLI.
 package page
 
 import (

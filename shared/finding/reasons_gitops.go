@@ -2,7 +2,7 @@ package finding
 
 // Category: gitops
 const (
-	// amiferry found the right image and may not write it: the mode is propose, a GitOps tool manages the object, or an EC2NodeClass is not adopted.
+	// amiferry found the right image and may not write it: the mode is propose, a GitOps tool manages the object, an EC2NodeClass is not adopted, or the change would advance a Cluster API set.
 	// Cure: Commit the edit in `next`, which `amiferry edit` can make, or run `amiferry adopt`.
 	EditProposed Reason = "EditProposed"
 	// Something put the old image back after amiferry changed it, so amiferry has stopped trying.

@@ -8,7 +8,7 @@ const (
 	// A MachineSet names an image that is in another region or was deleted, so it cannot launch.
 	// Cure: Run `amiferry apply`, or make the edit in `next`. In the modes repair and follow, the stack repairs it.
 	ImageMissing Reason = "ImageMissing"
-	// A MachineSet names its image by filter or ARN, and OKD refuses Machines without an id.
+	// A MachineSet names no image, or names it by filter or ARN. OKD launches no Machine without an id.
 	// Cure: Run `amiferry apply`, or make the edit in `next`. In the modes repair and follow, the stack repairs it.
 	ImageIDRequired Reason = "ImageIDRequired"
 	// A MachineSet's filter or ARN matches no image, or one from an unknown owner.
@@ -20,7 +20,7 @@ const (
 	// A MachineSet cannot launch, and OKD lists no image for its architecture, OS and AWS partition.
 	// Cure: Correct the instance type or the `osstream` label, or put a working id in place.
 	NoWantedSource Reason = "NoWantedSource"
-	// A MachineSet's provider spec cannot be read, or is for another region than the cluster's.
+	// A MachineSet's provider spec cannot be read, or is for another region than the cluster's, or its AWSMachineTemplate does not exist.
 	// Cure: Correct it, or annotate the set with `amiferry/ignore: "true"`.
 	MachineSetInvalid Reason = "MachineSetInvalid"
 	// OKD's Machine Config Operator put another region's image back, as early 4.19 builds do, and amiferry could not stop it.

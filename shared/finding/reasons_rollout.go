@@ -5,7 +5,7 @@ const (
 	// The image launches, and there is nothing to change.
 	// Cure: None.
 	ImageInOrder Reason = "ImageInOrder"
-	// A MachineSet is left alone: it has `amiferry/ignore`, an owner, Windows or Cluster API authority. So is an EC2NodeClass with that annotation, and a kops group with a maximum size of 0.
+	// A MachineSet is left alone: it has `amiferry/ignore`, an owner or Windows, or is paused or migrating. So is an EC2NodeClass with that annotation, and a kops group with a maximum size of 0.
 	// Cure: None.
 	Ignored Reason = "Ignored"
 	// Infrastructure `cluster` has the annotation `amiferry/ignore`, which pauses every write but a person's rollback.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -43,6 +44,15 @@ type ClusterAPI struct {
 	Templates map[string]Template
 	// Named has the templates that any set names, whichever API has authority over it.
 	Named map[string]bool
+}
+
+// outage is an Err that may pass. The sets that it hides may hold rollbacks and verdicts,
+// unlike those of an API that amiferry has never been let into.
+func (a ClusterAPI) outage() error {
+	if !finding.IsTransient(a.Err) {
+		return nil
+	}
+	return fmt.Errorf("the MachineSets in %s cannot be read: %w", ClusterAPINamespace, a.Err)
 }
 
 // served is a resource in the version that the cluster has.

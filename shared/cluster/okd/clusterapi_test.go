@@ -16,6 +16,7 @@ import (
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/sim"
 	"github.com/amiferry/amiferry/shared/sim/capisim"
 	"github.com/amiferry/amiferry/shared/sim/kubesim"
 	"github.com/amiferry/amiferry/shared/sim/okdsim"
@@ -47,7 +48,11 @@ func TestAClusterAPISetGetsNodes(t *testing.T) {
 				out.Named()["machineset/a"] != w.ids["copy-now"] {
 				t.Errorf("the workers are %+v, and the images %+v", out.Workers, out.Images)
 			}
-			w.wantSettled()
+			w.takeWrites()
+			w.visit(fleet.Visit{})
+			if requests := w.cluster.API.TakeRequests(); len(requests) > 15 || slices.ContainsFunc(requests, kubesim.Request.Writes) {
+				t.Errorf("a settled sweep may make 15 reads, and made %+v", requests)
+			}
 		})
 	}
 }
@@ -123,6 +128,9 @@ func TestAMigratingSetIsNotWritten(t *testing.T) {
 	w.patch(okd.MachineSets, "a", annotated("amiferry/applied: x"))
 	for verb, want := range map[rollout.Verb]string{rollout.Unmark: "attention NotDone a", rollout.Adopt: "attention Ignored a", rollout.Rollback: "attention Ignored a"} {
 		w.wantVisit(fleet.Visit{Command: rollout.Command{Verb: verb, Names: []string{"a"}}}, want)
+	}
+	for _, verb := range []rollout.Verb{rollout.Unmark, rollout.Adopt, rollout.Retry, rollout.Rollback} {
+		w.wantVisit(fleet.Visit{Command: rollout.Command{Verb: verb}}, "attention NotDone a")
 	}
 	w.wantClusterWrites()
 }
@@ -213,6 +221,17 @@ func TestUnreadClusterAPI(t *testing.T) {
 	}
 }
 
+func TestAnOutageHidesNoRollback(t *testing.T) {
+	w := newCAPIWorld(t)
+	w.addLone(capisim.Set{Name: "b", AMI: "copy-now"})
+	w.addLone(capisim.Set{Name: "c", AMI: "copy-now"}) // so that the ledger does not know of the rollback
+	w.wantVisit(fleet.Visit{Command: rollout.Command{Verb: rollout.Rollback, Names: []string{"b"}, To: w.ids["copy-old"], From: []string{w.ids["copy-now"]}}}, "changed RolledBack b >copy-old")
+	w.add("copy-old")
+	w.fail(http.MethodGet, okd.ClusterAPISets, errDown)
+	w.wantRun("waiting ClusterUnreachable machinesets", "waiting ClusterUnreachable a")
+	w.wantImage("copy-old")
+}
+
 // A hub of other clusters serves the API for their sake.
 func TestClusterAPIWithoutItsNamespace(t *testing.T) {
 	w := newCAPIWorld(t)
@@ -238,7 +257,29 @@ func TestAClusterWithoutClusterAPIIsAskedOnce(t *testing.T) {
 func TestTemplatesCountAsUse(t *testing.T) {
 	w := newCAPIWorld(t)
 	w.must(w.api.AddTemplate(t.Context(), metav1.ObjectMeta{Name: "spare"}, w.ids["copy-old"]))
+	w.addLone(capisim.Set{Name: "a", Template: "none"})
 	if u := w.Fleet().Usage(t.Context(), w.settings); u.Err != nil || u.Named[w.ids["copy-old"]] != "awsmachinetemplate/spare" {
 		t.Errorf("got %v and %v", u.Named, u.Err)
 	}
+}
+
+// Before 1.11, Cluster API serves only v1beta1.
+func TestAnOlderClusterAPI(t *testing.T) {
+	w := newCAPIWorld(t)
+	w.addLone(capisim.Set{Name: "a", Replicas: 1})
+	cfg := w.cluster.API.Config()
+	cfg.Transport = sim.Transport{Handler: http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
+		if strings.HasPrefix(r.URL.Path, "/apis/cluster.x-k8s.io/v1beta2") {
+			http.NotFound(out, r)
+		} else {
+			w.cluster.API.ServeHTTP(out, r)
+		}
+	})}
+	client, err := kube.New(cfg)
+	w.must(err)
+	jobs := w.Jobs()
+	platform := okd.Platform{Account: jobs.Account, Copies: jobs.Copies, Ledger: jobs.Ledger, Clock: w.Clock}
+	_, err = platform.Run(t.Context(), cluster.Request{Settings: w.settings, Client: client})
+	w.must(err)
+	w.wantClusterWrites(copyTemplate, patchCAPISet, deleteCAPI)
 }

@@ -14,7 +14,7 @@ import (
 func (p *planner) input() rollout.Input {
 	in := rollout.Input{
 		Scope: p.Scope, Now: p.Now, Objects: objects, Newer: release.Newer, UndoesFailures: p.Settings.RollsBack(),
-		Rollbacks: rollout.NewRollbacks(), LedgerErr: p.LedgerErr,
+		Rollbacks: rollout.NewRollbacks(), LedgerErr: cmp.Or(p.LedgerErr, p.ClusterAPI.outage()),
 		After: p.Settings.After, Earlier: p.Earlier, Canary: p.needsCanaries(), Opens: rollout.Opens(p.Settings.Window, p.Wall), SkipGates: p.Gates.Skip,
 	}
 	for _, set := range p.Sets {

@@ -107,6 +107,9 @@ func MakePlan(s Snapshot) Plan {
 	if p.plan.Findings = refusals; len(cmd.Names) == 0 || len(refusals) > 0 {
 		p.warnOfUnreadSets()
 	}
+	if cmd.Verb != "" {
+		sets = p.withoutSuspended(sets)
+	}
 	switch cmd.Verb {
 	case rollout.Unmark:
 		p.unmark(sets)
@@ -142,7 +145,7 @@ func MakePlan(s Snapshot) Plan {
 		p.warnOfFailedImages()
 		p.warnOfUngatedSets()
 		p.proveForLater()
-		p.runCanaries(!finding.IsTransient(p.ClusterAPI.Err))
+		p.runCanaries(p.ClusterAPI.outage() == nil)
 		p.recordVerdicts()
 		p.bindMarks()
 		p.warnOfUnreadNodes()

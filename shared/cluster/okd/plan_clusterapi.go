@@ -27,6 +27,17 @@ func (p *planner) warnOfUnreadSets() {
 	}
 }
 
+// withoutSuspended refuses a command for the sets that cannot take it just now. Unlike an ignored set, nobody has exempted them.
+func (p *planner) withoutSuspended(sets []MachineSet) []MachineSet {
+	return slices.DeleteFunc(slices.Clone(sets), func(set MachineSet) bool {
+		refused := set.Suspended || p.unread(set)
+		if refused {
+			p.say(set.Object(), finding.Attention, finding.NotDone, set.Name+" was left as it is. "+set.Skip, "Run the command again once that has ended.")
+		}
+		return refused
+	})
+}
+
 // watchSuspended plans no write for a set that is paused or migrating, and still says what is wrong with it.
 func (p *planner) watchSuspended(set MachineSet) {
 	why := set.Skip
@@ -45,32 +56,32 @@ func (p *planner) watchSuspended(set MachineSet) {
 }
 
 // repointFor is editFor for a Cluster API set.
-func (s Snapshot) repointFor(set MachineSet, id string) string {
+func (p *planner) repointFor(set MachineSet, id string) string {
 	if set.Tracker != "" {
 		return fmt.Sprintf("Where %s is defined, add a copy of the %s %s under a new name, and put that name in the set's spec.%s. In the copy, set spec.template.spec.ami to:\nami:\n  id: %s",
 			set.Object(), templateKind, set.Template, strings.Join(templatePath, "."), id)
 	}
-	to, lines := s.ClusterAPI.repoint(set, id), []string{"Point the set at a template that differs only in its image:"}
+	to, lines := p.ClusterAPI.repoint(set, id), []string{"Point the set at a template that differs only in its image:"}
 	// Each command has a line to itself, since each may need the flags that name the cluster.
 	if file := to.Name + ".json"; to.Copy != nil {
 		lines = append(lines,
-			s.oc("patch", AWSMachineTemplates, set.Template, "--dry-run=client", "-o", "json", "--type", "merge", "-p", string(to.Copy))+" > "+finding.Command(file),
+			p.oc("patch", AWSMachineTemplates, set.Template, "--dry-run=client", "-o", "json", "--type", "merge", "-p", string(to.Copy))+" > "+finding.Command(file),
 			finding.Command("oc", "create", "-f", file))
 	}
 	// With these marks, rollback finds the earlier template, and the image does not pass for a person's own choice.
 	marks := rollout.Patch{
-		rollout.AnnotationApplied: id, rollout.AnnotationPrevious: string(set.RawAMI),
-		rollout.AnnotationChanged: "", AnnotationSource: "", AnnotationAdvanced: "", AnnotationPinned: "",
+		rollout.AnnotationApplied: id, AnnotationSource: p.offer(set, id, p.identify(id, p.want(set), rollout.Marks{})).Source, rollout.AnnotationPrevious: string(set.RawAMI),
+		rollout.AnnotationChanged: "", AnnotationAdvanced: "", AnnotationPinned: "",
 	}
 	patch := Patch{Metadata: PatchMetadata{Annotations: marks}, Spec: nest(templatePath, to.Name)}
-	return strings.Join(append(lines, s.oc("patch", ClusterAPISets, set.Name, "--type", "merge", "-p", string(nest(nil, patch)))), "\n")
+	return strings.Join(append(lines, p.oc("patch", ClusterAPISets, set.Name, "--type", "merge", "-p", string(nest(nil, patch)))), "\n")
 }
 
-// clearTemplates deletes amiferry's copies that no set names, or would go back to.
+// clearTemplates deletes amiferry's copies that no set names, or would go back to. It waits out any pause or migration.
 func (p *planner) clearTemplates() {
 	// A younger one may be about to be named, by another run or by a person who follows a proposal.
 	const youngFor = 10 * time.Minute
-	if len(p.ClusterAPI.Templates) == 0 || !p.Scope.Writes() {
+	if len(p.ClusterAPI.Templates) == 0 || !p.Scope.Writes() || slices.ContainsFunc(p.Sets, func(set MachineSet) bool { return set.Suspended }) {
 		return
 	}
 	needed := maps.Clone(p.ClusterAPI.Named)

@@ -42,9 +42,7 @@ func (p *planner) command(set MachineSet) rollout.Decision {
 }
 
 func (p *planner) retry(set MachineSet) {
-	if p.unread(set) {
-		return
-	} else if set.Skip != "" {
+	if set.Skip != "" {
 		p.say(set.Object(), finding.OK, finding.Ignored, set.Skip, "")
 		return
 	}
@@ -83,9 +81,6 @@ func (p *planner) unmark(sets []MachineSet) {
 		switch {
 		case d.Action == rollout.Stay:
 			p.add(d.Finding)
-			continue
-		case set.Suspended, p.unread(set):
-			p.say(set.Object(), finding.Attention, finding.NotDone, set.Name+" was not released. "+set.Skip, "Remove the cause, and run the command again.")
 			continue
 		case v.broken():
 			p.say(set.Object(), finding.Attention, finding.ReleaseUnsafe, set.Name+" was not released. "+v.why, "Repair it first:\n"+rollout.Amiferry("apply"))

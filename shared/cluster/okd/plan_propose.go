@@ -60,9 +60,9 @@ func (p *planner) proposeWayBack(set MachineSet, v ruling) {
 }
 
 // editFor is the exact change to make where a set is defined.
-func (s Snapshot) editFor(set MachineSet, id string) string {
+func (p *planner) editFor(set MachineSet, id string) string {
 	if set.Template != "" {
-		return s.repointFor(set, id)
+		return p.repointFor(set, id)
 	}
 	return fmt.Sprintf("Where %s is defined, replace all of spec.%s with:\nami:\n  id: %s", set.Object(), strings.Join(amiPath(set), "."), id)
 }

@@ -170,7 +170,7 @@ func (r *run) setOf(object string) MachineSet {
 }
 
 func (r *run) editFor(object, id string) string {
-	return r.s.editFor(r.setOf(object), id)
+	return newPlanner(r.s).editFor(r.setOf(object), id)
 }
 
 // showWriters is asked about a set, since only a set's patch is counted as lost.

@@ -105,7 +105,7 @@ func (s Snapshot) unchecked() (reasons []finding.Reason) {
 // doubt says why the cluster may have given up a release without its stages showing that.
 func (s Snapshot) doubt() error {
 	if len(s.Settings.Deny) > 0 {
-		return cmp.Or(s.LedgerErr, s.UpstreamErr)
+		return cmp.Or(s.LedgerErr, s.ClusterAPI.outage(), s.UpstreamErr)
 	}
-	return s.LedgerErr
+	return cmp.Or(s.LedgerErr, s.ClusterAPI.outage())
 }

@@ -114,7 +114,7 @@ func assess(s Snapshot, stored Trials) Trials {
 		}
 	}
 	p.spread(trials)
-	if !finding.IsTransient(s.ClusterAPI.Err) { // an unread set may still be on the release
+	if s.ClusterAPI.outage() == nil { // an unread set may still be on the release
 		p.noteAbandoned(trials, sets)
 	}
 	return trials

@@ -114,7 +114,7 @@ func (p Platform) named(ctx context.Context, s Snapshot) (map[string]string, err
 		named[set.previous().named()] = "the " + rollout.AnnotationPrevious + " of " + set.Object()
 	}
 	for _, set := range s.allSets() {
-		if set.Invalid != "" {
+		if set.Invalid != "" && set.Template == "" { // a template that is missing names no image
 			return nil, fmt.Errorf("%s: %s", set.Object(), set.Invalid)
 		}
 		ami, region := set.Spec.AMI, s.regionOf(set)

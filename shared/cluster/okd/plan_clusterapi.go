@@ -97,7 +97,7 @@ func (p *planner) clearTemplates() {
 		}
 		p.do(Step{
 			Change:   converge.Change{Finding: finding.Finding{Object: "awsmachinetemplate/" + name}, Then: converge.End},
-			Resource: AWSMachineTemplates, Name: name, Delete: &metav1.Preconditions{UID: new(types.UID(meta.UID)), ResourceVersion: &meta.ResourceVersion},
+			Resource: AWSMachineTemplates, Name: name, Delete: &metav1.Preconditions{UID: new(types.UID(meta.UID)), ResourceVersion: new(meta.ResourceVersion)},
 		})
 	}
 }

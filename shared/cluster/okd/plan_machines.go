@@ -30,7 +30,7 @@ func (p *planner) clearMachines(set MachineSet, id string, inPlace bool) {
 			p.add(f)
 		default:
 			step := deleteStep(m, f, why+" amiferry deleted it, so that its set makes another.")
-			step.Delete.ResourceVersion = &m.ResourceVersion
+			step.Delete.ResourceVersion = new(m.ResourceVersion)
 			p.do(step)
 		}
 	}

@@ -160,15 +160,16 @@ const (
 	migrating
 )
 
-// authorityOf reads a Machine API object's authoritativeAPI. The status of a new one is about to follow its spec.
+// authorityOf reads a Machine API object's authoritativeAPI. The spec is only a wish, which may wait for
+// a repair, but the status of a new object is about to follow it.
 func authorityOf(spec, status string) authority {
-	switch spec = cmp.Or(spec, "MachineAPI"); {
-	case cmp.Or(status, spec) != spec:
-		return migrating
-	case spec == "MachineAPI":
+	switch cmp.Or(status, spec) {
+	case "", "MachineAPI":
 		return machineAPI
+	case "ClusterAPI":
+		return clusterAPI
 	}
-	return clusterAPI
+	return migrating
 }
 
 // joinSets makes one set of each pair of twins, from the one that has authority. It maps

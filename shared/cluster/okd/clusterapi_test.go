@@ -135,6 +135,29 @@ func TestAMigratingSetIsNotWritten(t *testing.T) {
 	w.wantClusterWrites()
 }
 
+func TestAPausedSetsStuckMachineIsReported(t *testing.T) {
+	w := newCAPIWorld(t)
+	w.addLone(capisim.Set{Name: "a", Replicas: 1})
+	w.fail(http.MethodDelete, okd.ClusterAPIMachines, errDown)
+	w.visit(fleet.Visit{})
+	w.cluster.API.Before = nil
+	w.must(w.api.Pause(t.Context(), "a", true))
+	w.takeWrites()
+	w.wantRun("warning LaunchBlocked a")
+	w.wantText("paused")
+	w.wantClusterWrites()
+}
+
+// The operator cannot convert a filter, so it starts no migration.
+func TestAMigrationThatWaitsForARepair(t *testing.T) {
+	w := newCAPIWorld(t)
+	w.installed("now")
+	w.addAMI(w.cluster.InstallerFilter(), "spec: {authoritativeAPI: ClusterAPI}")
+	w.must(w.cluster.Client.PatchStatus(t.Context(), okd.MachineSets, "a", okdsim.Object("status: {authoritativeAPI: MachineAPI}")))
+	w.visit(fleet.Visit{})
+	w.wantClusterWrites(patchMAPISet)
+}
+
 func TestAuthorityChangesBetweenReadAndWrite(t *testing.T) {
 	for _, from := range []okdsim.Authority{okdsim.MachineAPI, okdsim.ClusterAPI} {
 		t.Run(string(from), func(t *testing.T) {

@@ -40,19 +40,46 @@ func (p *planner) withoutSuspended(sets []MachineSet) []MachineSet {
 
 // watchSuspended plans no write for a set that is paused or migrating, and still says what is wrong with it.
 func (p *planner) watchSuspended(set MachineSet) {
-	why := set.Skip
+	why, first := set.Skip, len(p.plan.Findings)
 	set.Skip = ""
 	next := "amiferry changes the set once that has ended. See how it stands with:\n" + p.oc("describe", set.resource(), set.Name)
-	switch v := p.judge(set); {
-	case v.broken():
+	v := p.judge(set)
+	if v.broken() {
 		// A migration takes seconds.
 		p.plan.Broken[set.Object()], p.plan.Settling = true, p.plan.Settling || set.Authority == migrating
 		p.say(set.Object(), finding.Attention, v.reason, v.why+" "+why, next)
-	case v.current.denied:
-		p.say(set.Object(), finding.Warning, finding.ImageDenied, fmt.Sprintf("%s boots %s, which is denied. %s", set.Name, v.current.ID, why), next)
-	default:
-		p.say(set.Object(), finding.OK, finding.Ignored, why, "")
+		return
 	}
+	switch issues := p.misfit(set, v.current); {
+	case issues.Fails():
+		p.plan.Broken[set.Object()] = true
+		p.add(p.misfitFinding(set, v.current, issues))
+	case v.current.denied:
+		p.say(set.Object(), finding.Warning, finding.ImageDenied, fmt.Sprintf("%s boots %s, which is denied.", set.Name, v.current.ID), next)
+	default:
+		p.say(set.Object(), finding.OK, finding.Ignored, v.current.ID+" is available.", "")
+	}
+	v.action = skip
+	p.checkNodes(set, v, first, "")
+	for i := first; i < len(p.plan.Findings); i++ {
+		p.plan.Findings[i].Message += " " + why
+	}
+}
+
+// lostCopy gives the step that makes a set's template again, if that was amiferry's copy of the one
+// before and has gone. One run may clear a spent copy just as another points a set at it.
+func (p *planner) lostCopy(set MachineSet) (step Step, lost bool) {
+	earlier, exists := p.ClusterAPI.Templates[set.previousTemplate()]
+	if !exists || set.Invalid == "" || set.Skip != "" || !p.Scope.MayMark(set.object()) {
+		return step, false
+	}
+	to := p.ClusterAPI.repoint(MachineSet{Name: set.Name, Template: earlier.Metadata.Name}, set.Marks.Applied)
+	if to.Name != set.Template || to.Copy == nil {
+		return step, false
+	}
+	gone := "The template of " + set.Name + ", " + set.Template + ", was deleted."
+	f := planned(set.Object(), finding.MachineSetInvalid, gone+" amiferry will make it again.")
+	return Step{Change: converge.Change{Finding: f, Done: gone + " amiferry made it again."}, Template: earlier.patched(to.Copy)}, true
 }
 
 // repointFor is editFor for a Cluster API set.

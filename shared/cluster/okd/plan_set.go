@@ -21,6 +21,10 @@ func (p *planner) reconcile(set MachineSet) {
 	if v.broken() {
 		p.plan.Broken[set.Object()] = true
 	}
+	if step, lost := p.lostCopy(set); lost {
+		p.do(step)
+		return
+	}
 	if v.action == skip {
 		p.say(set.Object(), finding.OK, v.reason, v.why, "")
 		return

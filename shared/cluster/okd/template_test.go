@@ -217,3 +217,15 @@ func TestOnlySpentCopiesAreDeleted(t *testing.T) {
 		t.Errorf("the copies are %q", w.copies())
 	}
 }
+
+func TestACopyThatIsDeletedInUseIsMadeAgain(t *testing.T) {
+	w := newCAPIWorld(t)
+	w.addLone(capisim.Set{Name: "a"})
+	w.before(http.MethodPatch, okd.ClusterAPISets, func() { w.must(w.cluster.Client.Delete(t.Context(), okd.AWSMachineTemplates, w.copies()[0], nil)) })
+	w.visit(fleet.Visit{})
+	w.wantTemplateImage("a", "copy-now")
+	w.wantRun(inOrder...)
+
+	w.must(w.api.Repoint(t.Context(), "a", "amiferry-a-mistyped"))
+	w.wantRun("attention MachineSetInvalid a")
+}

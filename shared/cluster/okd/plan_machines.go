@@ -45,7 +45,7 @@ func (p *planner) whyDead(m Machine, id string) string {
 	case m.Frozen:
 		return m.Name + " was made with no image id, so the admission webhook froze it."
 	case m.ImageFault && !m.Failed:
-		return fmt.Sprintf("%s cannot launch with %s, and would try that for ever.", m.Name, m.AMI)
+		return fmt.Sprintf("%s cannot launch, and would retry for ever with %s.", m.Name, m.AMI)
 	case m.ImageFault, !same && m.Failed && m.InstanceID != "" && !m.registered():
 		return fmt.Sprintf("%s failed on %s, and a failed Machine never retries.", m.Name, m.AMI)
 	case !same && imageFailed && m.starting():

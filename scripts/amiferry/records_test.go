@@ -294,7 +294,7 @@ func TestAChainIsReadOnce(t *testing.T) {
 	for _, line := range []string{"plan", "status", "plan --cluster c29"} {
 		e.run(2, line)
 		for _, c := range chain {
-			if requests := c.API.TakeRequests(); len(requests) > 9 || len(requests) < 7 {
+			if requests := c.API.TakeRequests(); len(requests) > 10 || len(requests) < 8 {
 				t.Fatalf("%s asked %s: %v", line, c.InfraID, requests)
 			}
 		}

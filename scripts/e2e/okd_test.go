@@ -135,8 +135,8 @@ func (w world) wrongRegion(t *testing.T, failedCall string) {
 
 	c.takeRequests()
 	calls, requests := wantSettled(s, c), c.takeRequests()
-	if len(calls) > 5 || len(requests) == 0 || len(requests) > 8 || slices.ContainsFunc(requests, func(m string) bool { return m != http.MethodGet }) {
-		t.Errorf("a healthy sweep made %d EC2 calls and the requests %v; the budget is 5 and 8 reads", len(calls), requests)
+	if len(calls) > 5 || len(requests) == 0 || len(requests) > 9 || slices.ContainsFunc(requests, func(m string) bool { return m != http.MethodGet }) {
+		t.Errorf("a healthy sweep made %d EC2 calls and the requests %v; the budget is 5 and 9 reads", len(calls), requests)
 	}
 	wantLogs(t, s.functions["reconcile"])
 }

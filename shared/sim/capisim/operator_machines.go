@@ -41,7 +41,7 @@ func (p pass) syncMachine(ctx context.Context, name string) error {
 func (p pass) deleteMachine(ctx context.Context, name string) error {
 	err := errors.Join(remove(ctx, p.client, okd.Machines, name), remove(ctx, p.client, Machines, name))
 	// No controller finalizes a paused mirror, so the operator does.
-	if aws := p.AWSMachines[name]; Paused(aws.ObjectMeta) {
+	if aws := p.AWSMachines[name]; Paused(aws.ObjectMeta) || Paused(p.Machines[name].ObjectMeta) {
 		const patch = `metadata: {finalizers: null}`
 		err = errors.Join(err, remove(ctx, p.client, AWSMachines, name))
 		if len(p.Machines[name].Finalizers) > 0 {

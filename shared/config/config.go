@@ -41,7 +41,7 @@ type Copies struct {
 	Encrypted      *bool             `json:"encrypted,omitempty" doc:"Encrypt copies. Default: true."`
 	KMSKeys        map[string]string `json:"kmsKeys,omitempty" doc:"A KMS key id, alias or ARN for each region. Other regions use the account's default EBS key."`
 	Tags           map[string]string `json:"tags,omitempty" doc:"Up to 30 more tags for each copy and its snapshots."`
-	SourceTags     []string          `json:"sourceTags,omitempty" doc:"Keys of your own source image's tags that each new copy and its snapshots get too, such as a build's commit. With tags, up to 30."`
+	SourceTags     []string          `json:"sourceTags,omitempty" doc:"Keys of your own source image's tags that its copies and their snapshots get too, such as a build's commit. With tags, up to 30."`
 	CompleteWithin Duration          `json:"completeWithin,omitempty" doc:"Pay for a time-based copy: 15m to 48h, in steps of 15m."`
 }
 

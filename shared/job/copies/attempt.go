@@ -146,8 +146,13 @@ func (a attempt) reuse(ctx context.Context, c image.Copy, rec Record) Result {
 			return r
 		}
 	}
-	if a.Register != nil && c.State == image.Available && (!rec.Ended || rec.ImageID != c.ID) {
-		a.Register(ctx, c)
+	if c.State == image.Available && (!rec.Ended || rec.ImageID != c.ID) {
+		if a.Register != nil {
+			a.Register(ctx, c)
+		}
+		if err := a.tagLate(ctx, c); err != nil {
+			return a.interrupted(ctx, err)
+		}
 	}
 	a.record(ctx, func(rec *Record) {
 		if rec.Attempt <= c.Attempt && rec.ImageID != c.ID {

@@ -2,7 +2,6 @@ package copies
 
 import (
 	"context"
-	"maps"
 	"slices"
 
 	"github.com/amiferry/amiferry/shared/finding"
@@ -78,19 +77,4 @@ func (s *Service) findCopy(ctx context.Context, req Request) (origin, error) {
 	from := origin{Lineage: best.Lineage, name: best.Name, tags: s.listedTags(best.Image), encrypted: best.Key != image.KeyNone}
 	from.Via = best.Ref
 	return from, nil
-}
-
-// sourceTags asks the hub about its own image, since EC2 shows a tag only to the account that set it.
-func (s *Service) sourceTags(ctx context.Context, source image.Image) (map[string]string, error) {
-	if hub := s.account.Hub; len(s.settings.SourceTags) > 0 && s.account.Member != "" && source.Owner == hub.ID {
-		found, err := hub.ImagesByID(ctx, source.Region, source.ID)
-		return s.listedTags(found[source.ID]), err
-	}
-	return s.listedTags(source), nil
-}
-
-func (s *Service) listedTags(img image.Image) map[string]string {
-	tags := maps.Clone(img.Tags)
-	maps.DeleteFunc(tags, func(key, _ string) bool { return !slices.Contains(s.settings.SourceTags, key) })
-	return tags
 }

@@ -75,6 +75,7 @@ type Snapshot struct {
 	guest        bool
 	ownStack     bool
 	configured   []config.Mirror
+	sourceTags   []string
 	denials      *deny.Finder
 	denied       deny.Sources
 	controls     control.Set
@@ -116,7 +117,7 @@ func (r *region) setCopies(copies []image.Copy) {
 func (s Service) Observe(ctx context.Context, depth Depth, mirrors ...config.Mirror) Snapshot {
 	sn := Snapshot{
 		now: s.Clock.Now(), account: s.Account.Member, hub: s.Account.Hub.ID, stack: s.Stack, ownStack: s.OwnStack, guest: s.Guest, configured: s.Configured, denials: s.Denials,
-		regions: map[string]*region{}, joined: map[string][]image.Copy{},
+		sourceTags: s.Organization.Copies.SourceTags, regions: map[string]*region{}, joined: map[string][]image.Copy{},
 	}
 	offers, others := make([]offer, len(mirrors)), make([]peers, len(mirrors))
 	var wg sync.WaitGroup

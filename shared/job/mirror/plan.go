@@ -50,6 +50,7 @@ type step struct {
 	region  string
 	finding finding.Finding
 	claim   *claimChange
+	tag     *tagChange
 	share   *shareChange
 	publish *publication
 	// unshared is a copy that could not be shared for want of the record of grants.
@@ -121,7 +122,7 @@ func (v view) planRegion(sn Snapshot, r *region, sharings []sharing) (steps []st
 			}})
 		}
 	}
-	claims := slices.Concat(v.planClaims(r, sn.ownStack), v.planUnanswered(r), v.planStandIns(r))
+	claims := slices.Concat(v.planClaims(r, sn.ownStack), v.planUnanswered(r), v.planStandIns(r), v.planSourceTags(r, sn.sourceTags))
 	r = v.withInPlace(r)
 	for _, w := range v.wanted {
 		if c, ok := image.Choose(r.copies, w.Ref, r.key); ok && c.State == image.Available {
@@ -163,6 +164,9 @@ func (s Service) Apply(ctx context.Context, plans []Plan) {
 		for _, st := range steps {
 			if st.claim != nil {
 				st.finding = s.writeClaim(ctx, *st.claim, st.finding)
+			}
+			if st.tag != nil {
+				st.finding = s.writeTags(ctx, *st.tag)
 			}
 		}
 		// Sharing comes before publishing, so that nobody reads an id that they cannot yet launch.

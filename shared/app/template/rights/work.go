@@ -93,7 +93,15 @@ func (at Place) copying(cfg config.Config) (p Policy) {
 	viaEC2 := map[string][]string{"kms:ViaService": {"ec2.*"}}
 	p.Allow([]string{"kms:Decrypt", "kms:DescribeKey", "kms:GenerateDataKey*", "kms:ReEncrypt*"}, at.Keys(), Conditions{"StringLike": viaEC2})
 	p.Allow([]string{"kms:CreateGrant"}, at.Keys(), Conditions{"StringLike": viaEC2, "Bool": {"kms:GrantIsForAWSResource": {"true"}}})
-	return append(p, readingKeys(cfg)...)
+	return slices.Concat(p, readingKeys(cfg), at.taggingLate(cfg))
+}
+
+// taggingLate lets a copy get the tags that its source got after the copy began.
+func (at Place) taggingLate(cfg config.Config) (p Policy) {
+	if keys := cfg.Copies.SourceTags; len(keys) > 0 {
+		p.Allow([]string{"ec2:CreateTags"}, at.both(), ours(keys...))
+	}
+	return p
 }
 
 // readingKeys lets a caller see that an own image has the configured key already, and needs no copy.
@@ -111,7 +119,7 @@ func (at Place) publishing(cfg config.Config) (p Policy) {
 	p.Allow([]string{"ssm:GetParameter", "ssm:GetParameters", "ssm:PutParameter"}, at.published(cfg), nil)
 	// It takes old claims over, and notes recalls on them.
 	p.Allow([]string{"ec2:CreateTags"}, at.images(), ours(string(image.MirrorClaim("*"))))
-	return p
+	return append(p, at.taggingLate(cfg)...)
 }
 
 func (at Place) reconciling(cfg config.Config) (p Policy) {

@@ -132,7 +132,7 @@ func (a *app) clusterToConnect(cfg config.Config) (config.Cluster, error) {
 	case err != nil:
 		return config.Cluster{}, err
 	case len(clusters) == 0:
-		return config.Cluster{}, errors.New("no configured cluster needs a kubeconfig; run amiferry init first, and note that kops needs one only to vouch for a release")
+		return config.Cluster{}, errors.New("no configured cluster needs a kubeconfig; run amiferry init first or, for a kops cluster to vouch for a release, give it a kubeconfigSecret")
 	case len(clusters) > 1:
 		return config.Cluster{}, errors.New("the config lists several clusters; say with --cluster which one your kubeconfig points at")
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/client/secret"
 	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/config/kind"
 	"github.com/amiferry/amiferry/shared/finding"
 )
 
@@ -86,7 +87,12 @@ func Open(ctx context.Context, req Request) (c *Connection, err error) {
 
 // elsewhere refuses to touch a secret that seems to be another cluster's.
 func (c *Connection) elsewhere(ctx context.Context, storedAt int, override string) error {
-	if storedAt >= 0 || c.storedCfg == nil {
+	switch {
+	case storedAt >= 0:
+		return nil
+	case kind.Of(c.Kind).Groups && c.found.Name != c.Name: // such an entry has its cluster's own name
+		return wrongCluster(c.found.Name, c.Name, override)
+	case c.storedCfg == nil:
 		return nil
 	}
 	own, stored := fleet.Identify(ctx, c.Cluster, c.admin), c.directory.Of(c.Cluster)
@@ -109,7 +115,11 @@ func (c *Connection) misplaced(ctx context.Context, storedAt int) error {
 	} else if !named || other.Name == c.Name || other.Kind != c.Kind || other.Region != c.Region || c.directory.Of(other).Err == nil {
 		return c.elsewhere(ctx, storedAt, override)
 	}
-	return fmt.Errorf("your kubeconfig points at cluster %s, and not at %s; choose the right cluster with --context, or %s", other.Name, c.Name, override)
+	return wrongCluster(other.Name, c.Name, override)
+}
+
+func wrongCluster(reached, meant, override string) error {
+	return fmt.Errorf("your kubeconfig points at cluster %s, and not at %s; choose the right cluster with --context, or %s", reached, meant, override)
 }
 
 // Connect grants the rights and stores a kubeconfig that works. The findings say

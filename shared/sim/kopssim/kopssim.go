@@ -45,6 +45,10 @@ func Install(ctx context.Context, ec2 *ec2sim.Sim, c clock.Clock, region, name, 
 		Name: "nodes." + name, Zones: []string{region + "a"}, Tags: k.group.TagsOf(0),
 		Launches: []cloud.Launch{{Template: cloud.TemplateRef{ID: k.template, Version: cloud.Latest}}},
 	})
+	settings := okdsim.Object(`{apiVersion: v1, kind: ConfigMap, metadata: {name: kops-controller}, data: {config.yaml: '{"configBase": "s3://state/%s", "server": {"provider": {"aws": {"Region": %q}}}}'}}`, name, region)
+	if err := k.client.Create(ctx, kube.Resource{Version: "v1", Plural: "configmaps", Namespace: "kube-system"}, settings, nil); err != nil {
+		return nil, err
+	}
 	control := k.group
 	control.Name, control.ControlPlane = "control-plane", true
 	_, err = k.launch(ctx, control)

@@ -27,12 +27,14 @@ func (c Controls) InForce(ctx context.Context, now time.Time) control.Set {
 
 // Update is Table.Update, but fails unless the result is stored. It never replaces a damaged record, which would lift every deny.
 func (c Controls) Update(ctx context.Context, change func(*control.Record)) (control.Record, error) {
-	if _, err := c.table().Read(ctx, controlsItem); err != nil {
+	record, err := c.table().update(ctx, controlsItem, func(r *control.Record, doubt error) error {
+		if doubt == nil {
+			change(r)
+		}
+		return doubt
+	})
+	if err != nil {
 		return control.Record{}, err
-	}
-	record, stored := c.table().TryUpdate(ctx, controlsItem, change)
-	if !stored {
-		return control.Record{}, ErrNotStored
 	}
 	return record, nil
 }

@@ -135,6 +135,15 @@ func (t Table[T]) Update(ctx context.Context, name string, change func(*T)) T {
 
 // TryUpdate is Update, and also reports whether the ledger is known to hold the result.
 func (t Table[T]) TryUpdate(ctx context.Context, name string, change func(*T)) (_ T, stored bool) {
+	record, err := t.update(ctx, name, func(record *T, _ error) error {
+		change(record)
+		return nil
+	})
+	return record, err == nil
+}
+
+// update tells change why the record may be other than it seems, as Read does. If change fails, nothing is written.
+func (t Table[T]) update(ctx context.Context, name string, change func(record *T, doubt error) error) (T, error) {
 	// Each lost race is another writer's success, so this many can collide.
 	const tries = 32
 	call, cancel := context.WithTimeout(ctx, callTimeout)
@@ -143,16 +152,22 @@ func (t Table[T]) TryUpdate(ctx context.Context, name string, change func(*T)) (
 		item, readErr := t.Store.Get(call, t.Kind, name)
 		record, damage := t.decode(ctx, item)
 		before, beforeErr := json.Marshal(record)
-		change(&record)
+		if err := change(&record, unreadable(cmp.Or(readErr, item.Doubt, damage))); err != nil {
+			t.report(ctx, readErr)
+			return record, err
+		}
 		after, afterErr := json.Marshal(record)
 		err := errors.Join(readErr, beforeErr, afterErr)
 		if err == nil && (!bytes.Equal(before, after) || t.Lasting && item.Version > 0 && (!item.Lasting || damage != nil)) {
 			err = t.Store.Put(call, Item{Kind: t.Kind, Name: name, Body: after, Version: item.Version + 1, Lasting: t.Lasting})
 		}
-		if !errors.Is(err, ErrConflict) || try == tries {
-			t.report(ctx, err)
-			return record, err == nil && (item.Doubt == nil || !t.Lasting)
+		if errors.Is(err, ErrConflict) && try < tries {
+			continue
 		}
+		if t.report(ctx, err); err != nil || item.Doubt != nil && t.Lasting {
+			return record, ErrNotStored
+		}
+		return record, nil
 	}
 }
 

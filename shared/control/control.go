@@ -81,6 +81,9 @@ func (c Control) UndoCommand() string {
 	return finding.Command(append(words, "--undo")...)
 }
 
+// HowToEnd is the next step in a finding that it holds.
+func (c Control) HowToEnd() string { return "To end the " + string(c.Kind) + ":\n" + c.UndoCommand() }
+
 // Silences reports whether it is a silence of a finding's incident.
 func (c Control) Silences(f finding.Finding) bool {
 	if c.Kind != Silence || c.Cluster != "" && c.Cluster != f.Cluster {

@@ -39,7 +39,7 @@ func (s Scope) freezeHold(o Offer) Hold {
 		return Hold{}
 	}
 	hold := NewHold(Frozen, finding.Waiting, finding.Frozen, freeze.Quote())
-	hold.Until, hold.Finding.Next = freeze.Until, "To end the freeze:\n"+freeze.UndoCommand()
+	hold.Until, hold.Finding.Next = freeze.Until, freeze.HowToEnd()
 	return hold
 }
 

@@ -96,7 +96,7 @@ func (v view) undeniedDisks() map[image.Arch]stream.VHD {
 
 // underFreeze keeps a parameter from all later images but an expedited one, and says so.
 // One whose image must go takes a later one only if it has no other.
-func (v view) underFreeze(r *region, arch image.Arch, p *publication) (held []step) {
+func (v view) underFreeze(r *region, arch image.Arch, p *publication, last write) (held []step) {
 	freeze, frozen := v.controls.Frozen()
 	if !frozen || p.copy.ID == "" || p.copy.ID == p.seen {
 		return nil
@@ -104,8 +104,9 @@ func (v view) underFreeze(r *region, arch image.Arch, p *publication) (held []st
 	best, seen := p.copy, r.copy(p.seen)
 	p.copy, _ = v.choosePublished(r, arch, p.seen, func(c release.Candidate) bool {
 		earlier := !r.copy(c.ID).SourceCreated.After(seen.SourceCreated)
-		if seen.ID == "" { // an image that has gone has no date
-			earlier = c.Created.Before(freeze.At)
+		if before := r.copy(last.From); seen.ID == "" {
+			// An image that has gone has no date. It is later than the one that it replaced, and than all that had soaked by the freeze.
+			earlier = v.policy.SoakEnds(c).Before(freeze.At) && (last.To != p.seen || before.ID == "" || !r.copy(c.ID).SourceCreated.After(before.SourceCreated))
 		}
 		return slices.Contains(v.policy.Expedited, c.Source) || p.repair && earlier
 	})
@@ -116,7 +117,7 @@ func (v view) underFreeze(r *region, arch image.Arch, p *publication) (held []st
 		return nil
 	}
 	return []step{{finding: finding.Finding{
-		Object: "image/" + best.String(), Reason: finding.Frozen, State: finding.Waiting, Next: "To end the freeze:\n" + freeze.UndoCommand(),
+		Object: "image/" + best.String(), Reason: finding.Frozen, State: finding.Waiting, Next: freeze.HowToEnd(),
 		Message: best.Name + " is not published as " + p.name + ". " + freeze.Quote(),
 	}}}
 }

@@ -2,6 +2,7 @@ package mirror_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/amiferry/amiferry/shared/control"
 	ft "github.com/amiferry/amiferry/shared/sim/rigtest"
@@ -34,6 +35,22 @@ func TestUnderAFreezeAParameterLeavesAGoneImageBackwards(t *testing.T) {
 	w.Settle()
 	w.give(control.Freeze, "")
 	w.release(3)
+	w.Settle()
+	w.EC2.Deregister(w.CopyOf(gone.Ref, ft.Home).Ref)
+	w.Settle()
+	ft.Equal(t, "published", w.published(ft.Home), "os-1")
+}
+
+func TestUnderAFreezeAGoneImageIsNotReplacedByOneThatWasOnItsWay(t *testing.T) {
+	w := newWorld(t, byName, publishes)
+	w.release(1)
+	w.Settle()
+	gone := w.release(2)
+	w.Settle()
+	w.release(3)
+	w.Tick()
+	w.Clock.Advance(time.Second)
+	w.give(control.Freeze, "")
 	w.Settle()
 	w.EC2.Deregister(w.CopyOf(gone.Ref, ft.Home).Ref)
 	w.Settle()

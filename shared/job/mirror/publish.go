@@ -104,7 +104,7 @@ func (v view) planPublishing(r *region) (steps []step) {
 		p.repair = denied || recalled || gone
 		var choice release.Choice
 		p.copy, choice = v.choosePublished(r, arch, p.seen, nil)
-		steps = append(steps, v.underFreeze(r, arch, &p)...)
+		steps = append(steps, v.underFreeze(r, arch, &p, read.last[name])...)
 
 		f := finding.Finding{Object: p.object, Reason: finding.ImageDenied}
 		switch {

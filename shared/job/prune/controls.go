@@ -17,7 +17,7 @@ func (p Pruner) controls(ctx context.Context) control.Set {
 // stopped fails under a freeze of everything, and while there may be one.
 func stopped(controls control.Set) error {
 	if freeze, frozen := controls.In("").Frozen(); frozen {
-		p := finding.Problemf(finding.Frozen, "To end the freeze:\n"+freeze.UndoCommand(), "%s", freeze.Quote())
+		p := finding.Problemf(finding.Frozen, freeze.HowToEnd(), "%s", freeze.Quote())
 		p.Transient = true
 		return p
 	}

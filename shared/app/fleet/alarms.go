@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/amiferry/amiferry/shared/client/clock"
 	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 	"github.com/amiferry/amiferry/shared/config"
@@ -34,18 +35,16 @@ func ReadAlarms(ctx context.Context, client *cloud.Client, c config.Cluster, bak
 	since, baking := bakes.Unchecked()
 	for _, a := range alarms {
 		state.Missing = slices.DeleteFunc(state.Missing, func(name string) bool { return name == a.Name })
-		state.Changed = latest(state.Changed, a.Changed)
+		state.Changed = clock.Later(state.Changed, a.Changed)
 		if a.Firing {
 			state.Firing = append(state.Firing, a.Name)
 		} else if baking && a.Changed.After(since) {
 			calm, err := client.LeftAlarm(ctx, c.Region, a.Name, since)
-			state.Calm, state.Err = latest(state.Calm, calm), cmp.Or(state.Err, err)
+			state.Calm, state.Err = clock.Later(state.Calm, calm), cmp.Or(state.Err, err)
 		}
 	}
 	return state
 }
-
-func latest(a, b time.Time) time.Time { return slices.MaxFunc([]time.Time{a, b}, time.Time.Compare) }
 
 // AlarmFaults reports the alarms that are missing or cannot be read.
 func AlarmFaults(c config.Cluster, state rollout.Alarms) (findings []finding.Finding) {

@@ -28,3 +28,11 @@ func (Real) Sleep(ctx context.Context, d time.Duration) error {
 		return nil
 	}
 }
+
+// Later is the later of two times.
+func Later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/amiferry/amiferry/shared/client/clock"
 	"github.com/amiferry/amiferry/shared/image"
 )
 
@@ -204,14 +205,7 @@ func (m Images) Lacking(wanted []Variant) []Variant {
 // Created is when the last of them was made.
 func (m Images) Created() (last time.Time) {
 	for img := range maps.Values(m) {
-		last = later(last, img.Created)
+		last = clock.Later(last, img.Created)
 	}
 	return last
-}
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
 }

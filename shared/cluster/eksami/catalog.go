@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/amiferry/amiferry/shared/client/clock"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
@@ -66,7 +67,7 @@ func (c Catalog) Hold(p Policy, from, to Alias, shortfall string) rollout.Hold {
 	recommended, images := c.Recommended[to.Family()], c.Images[to]
 	since, unrecommended := recommended.since(to)
 	lacking := images.Lacking(slices.AppendSeq(recommended.Variants(), maps.Keys(c.Images[from])))
-	soakEnds := later(since, images.Created()).Add(time.Duration(p.Soak)).UTC()
+	soakEnds := clock.Later(since, images.Created()).Add(time.Duration(p.Soak)).UTC()
 	switch {
 	case p.Denies(to):
 		return rollout.NewHold(rollout.Denied, finding.OK, finding.ImageDenied, string(to)+" is in deny, so it is passed over.")

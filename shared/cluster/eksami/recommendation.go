@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/amiferry/amiferry/shared/client/clock"
 )
 
 // Sighting is one read of a variant's recommended parameter.
@@ -125,7 +127,7 @@ func (rec Recommendations) since(release Alias) (since time.Time, lacking []Vari
 		if i < 0 {
 			lacking = append(lacking, v)
 		} else {
-			since = later(since, standing[i].Since)
+			since = clock.Later(since, standing[i].Since)
 		}
 	}
 	return since, lacking

@@ -80,7 +80,7 @@ func TestOwnImagesPassTheGates(t *testing.T) {
 	rigtest.Equal(t, "what staging, prod and the parameter have", []string{w.runs(w.staging), w.runs(w.prod), w.parameter()}, []string{"3", "2", "2"})
 	alarmed := slices.DeleteFunc(w.told, func(f finding.Finding) bool { return f.Reason != finding.AlarmDuringBake })
 	rigtest.Equal(t, "the messages about the alarm", len(alarmed), 1)
-	rigtest.Says(t, alarmed, "warning AlarmDuringBake", "rollback --from cis@3")
+	rigtest.Says(t, alarmed, "warning AlarmDuringBake", "rollback --from cis@eks-1.34-3")
 }
 
 func (w *ownImages) build(version string) image.Ref {

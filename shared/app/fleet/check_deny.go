@@ -3,7 +3,6 @@ package fleet
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/control"
@@ -42,7 +41,7 @@ func (f Fleet) CheckDenied(ctx context.Context, account, named string, subjects 
 			continue
 		}
 		// The boot check reports an image that cannot be read.
-		if img, _ := checker.Image(ctx, s.Region, s.Image); img.ID != "" && (f.org.Denials.SourceOf(img, checker.Mirrors).In(list) || slices.Contains(list, img.ID)) {
+		if img, _ := checker.Image(ctx, s.Region, s.Image); img.ID != "" && f.org.Denials.SourceOf(img, checker.Mirrors).In(list) {
 			findings = append(findings, finding.Finding{
 				Cluster: s.Cluster, Object: s.Object, State: finding.Warning, Reason: finding.ImageDenied, Message: "It would launch " + img.ID + ", " + img.Name + ", which is denied.",
 			})

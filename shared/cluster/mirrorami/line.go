@@ -64,8 +64,8 @@ func (l *Line) setBuilds(items []mirror.Item, names *deny.Finder) {
 	builds, owners := map[string]*Build{}, map[string]string{}
 	for _, item := range items {
 		img := Image{item, names.SourceOf(item.Upstream, []config.Mirror{l.Mirror})}
-		own := release.Mirrored(l.Mirror.Name, l.Mirror.Source.Name, item.Upstream)
-		if img.Source.Published && l.Mirror.Source.Name == "" { // which is shorter than the whole name
+		own := release.Mirrored(l.Mirror.Name, item.Upstream)
+		if img.Source.Published && l.Mirror.Source.Stream != "" { // which is in no other stream. AWS gives one version to many images.
 			own.Version = img.Source.Name().Version
 		}
 		img.Source.Names = append(img.Source.Names, own)

@@ -60,7 +60,7 @@ func (p *planner) judgeImage(g *group) {
 	case g.isCustom() && image.IsID(g.live.Release) && g.custom.State != image.Available:
 		p.Broken[g.ref()] = true
 		p.say(g, finding.Attention, finding.ImageNotFound, names+", which this account can no longer launch, so it can add no node.", ownTemplate)
-	case g.custom.ID != "" && (g.origin.In(p.settings.Deny) || p.settings.Denies(g.custom.ID)):
+	case g.custom.ID != "" && g.origin.In(p.settings.Deny):
 		p.say(g, finding.Warning, finding.ImageDenied, names+", which is in deny.", ownTemplate)
 	case g.custom.ID != "":
 	case on == "":

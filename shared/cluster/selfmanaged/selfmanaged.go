@@ -68,7 +68,7 @@ func (p Checker) withDenied(ctx context.Context, out cluster.Outcome, deny []str
 			}
 			images[s.Image] = img
 		}
-		if source := p.Denials.SourceOf(img, p.Checker.Mirrors); img.ID != "" && (source.In(deny) || slices.Contains(deny, img.ID)) {
+		if source := p.Denials.SourceOf(img, p.Checker.Mirrors); img.ID != "" && source.In(deny) {
 			out.Images = append(out.Images, cluster.Image{Object: s.Object, Image: img.ID, Release: source.Name().Whole().String(), Override: true})
 			denied = append(denied, finding.Finding{
 				Cluster: s.Cluster, Object: s.Object, State: finding.Attention, Reason: finding.ImageDenied, Next: s.Steps,

@@ -1,6 +1,7 @@
 package release
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -113,16 +114,9 @@ func Published(img image.Image) Name {
 	return Name{}
 }
 
-// Mirrored names an image in a mirror's line. Its version is what the wildcards of the mirror's pattern
-// stand for, less the architecture, so that the images of one build share it.
-func Mirrored(mirror, pattern string, img image.Image) Name {
-	plain := func(name string) string { return archWord.ReplaceAllString(name, "$1") }
-	version := plain(img.Name)
-	if at := strings.IndexAny(pattern, "*?"); at > 0 {
-		fixed := plain(pattern[:at])
-		if rest := strings.TrimPrefix(version, fixed[:strings.LastIndexAny(fixed, "-_/ ")+1]); rest != "" {
-			version = rest
-		}
-	}
-	return Name{mirror, version, img.Arch}
+// Mirrored names an image in a mirror's line. Its version is its name, less the architecture, so that the images of one
+// build share it. The mirror's source has no part in it: verdicts are kept by this name, and outlast a change of source.
+func Mirrored(mirror string, img image.Image) Name {
+	version := strings.ReplaceAll(archWord.ReplaceAllString(img.Name, "$1"), " ", "_") // marks and tickets are lists of words
+	return Name{mirror, cmp.Or(strings.TrimPrefix(version, mirror+"-"), version), img.Arch}
 }

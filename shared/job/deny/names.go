@@ -14,6 +14,8 @@ type Source struct {
 	Names []release.Name
 	// Published says that the first name is AWS's or CoreOS's, and no mirror's.
 	Published bool
+	// copy is the id of the copy by which it was found, if any.
+	copy string
 }
 
 // Name is the one to show and to store. It is zero if the image belongs to no line.
@@ -24,18 +26,18 @@ func (s Source) Name() (name release.Name) {
 	return name
 }
 
-// In reports whether a list has the image or its release.
+// In reports whether a list has the image, that copy or their release.
 func (s Source) In(list release.List) bool {
-	return slices.Contains(list, s.ID) || list.Has(s.Names...)
+	return slices.Contains(list, s.ID) || slices.Contains(list, s.copy) || list.Has(s.Names...)
 }
 
 // SourceOf names what an image holds. mirrors are those that it may belong to, if its name fits them.
 func (f *Finder) SourceOf(img image.Image, mirrors []config.Mirror) Source {
-	published := ReleaseOfSource(img)
+	published, copyID := ReleaseOfSource(img), ""
 	if c, isCopy := image.AsCopy(img); isCopy {
-		img, published = c.Upstream(), f.releaseOf(c)
+		img, published, copyID = c.Upstream(), f.releaseOf(c), c.ID
 	}
-	s := Source{ID: img.ID, Published: published.Version != ""}
+	s := Source{ID: img.ID, Published: published.Version != "", copy: copyID}
 	if s.Published {
 		s.Names = append(s.Names, published)
 	}
@@ -43,7 +45,7 @@ func (f *Finder) SourceOf(img image.Image, mirrors []config.Mirror) Source {
 		if m.Source.Name != "" && !image.Match(m.Source.Name, img.Name) {
 			continue
 		}
-		own := release.Mirrored(m.Name, m.Source.Name, img)
+		own := release.Mirrored(m.Name, img)
 		s.Names = append(s.Names, own, release.Name{Line: m.Name, Version: img.Name, Arch: img.Arch})
 		if own.Version = published.Version; own.Version != "" {
 			s.Names = append(s.Names, own)

@@ -38,7 +38,7 @@ func (s *stack) withNodeGroups() *groupsim.Sim {
 	rest := ekssim.New(s.clock).Before(s)
 	gateway := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		key, _, _ := ec2sim.Scope(r)
-		if call := groupsim.Parse(r); call.Action == "" {
+		if call := groupsim.Parse(r); call.Action == "" || call.Action == groupsim.DescribeCluster {
 			rest.ServeHTTP(w, r)
 			return
 		} else if role, isFunction := s.roles[key]; isFunction {

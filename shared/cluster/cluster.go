@@ -73,6 +73,8 @@ func (r Request) Loop(own converge.Loop) converge.Loop {
 type Gates struct {
 	// Earlier reads the clusters that this one comes after, directly or through others.
 	Earlier func(context.Context) []rollout.Report
+	// Outsiders lists the other clusters' classes that select this one's parameters. The error says that there may be more.
+	Outsiders func() ([]Outsider, error)
 	// Followed says that some cluster comes after this one, and so waits for its nodes.
 	Followed bool
 	// Skip lets advances through.
@@ -105,6 +107,10 @@ type Outcome struct {
 	Workers []Workers
 	// Readers are the objects that select the cluster's own parameters.
 	Readers []Reader
+	// Selections is nil unless its classes were read.
+	Selections Selections
+	// Kubernetes is the control plane's minor version, if the run has asked for it.
+	Kubernetes string
 	// Alarm says why the cluster vouches for nothing at the moment.
 	Alarm string
 	// Doubt says why Releases may lack a verdict.

@@ -1,6 +1,11 @@
 package cluster
 
-import "github.com/amiferry/amiferry/shared/cluster/rollout"
+import (
+	"context"
+
+	"github.com/amiferry/amiferry/shared/cluster/rollout"
+	"github.com/amiferry/amiferry/shared/config"
+)
 
 // Reader is an object that takes its image from its cluster's own parameters, and whose nodes are
 // replaced when one of them changes. Its platform adopts it, boots its canaries and judges its
@@ -21,4 +26,19 @@ type Reader struct {
 	Served bool
 	// Unfit holds, by Release.Version, why a release cannot boot it.
 	Unfit map[string]rollout.Hold
+}
+
+// Selections names, for each parameter as its terms spell it, one of a cluster's classes that selects it.
+type Selections map[string]string
+
+// Selector is a platform whose nodes may be replaced by a write to a parameter.
+type Selector interface {
+	// Selections reads no more than it must.
+	Selections(context.Context, Request) (Selections, error)
+}
+
+// Outsider is a class that selects another cluster's parameter. No gate of its own cluster holds a write, so it cannot be adopted.
+type Outsider struct {
+	Cluster          config.Cluster
+	Class, Parameter string
 }

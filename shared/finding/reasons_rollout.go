@@ -50,7 +50,7 @@ const (
 	// A new release waits for the cluster's `window`. The message says when that opens.
 	// Cure: None. `amiferry apply --skip-gates` moves it now.
 	WindowClosed Reason = "WindowClosed"
-	// A new release waits until it has run in each cluster of `after`.
+	// A new release waits until it has run in each cluster of `after`. A parameter also waits until each cluster that may select it has been read.
 	// Cure: None.
 	AwaitingCluster Reason = "AwaitingCluster"
 	// A cluster in `after` will not try the release unless you act, or cannot be read.

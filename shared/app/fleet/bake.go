@@ -54,7 +54,9 @@ func (f Fleet) watchBake(ctx context.Context, c config.Cluster) *bakeWatch {
 		w.own = w.records[c.Name]
 	}
 	w.Alarms = f.readAlarms(ctx, c, w.own)
-	w.Owed = w.owed(w.own.With(rollout.Look{Now: f.org.Hub.Clock.Now(), Working: w.own.Working(), Alarms: w.Alarms}), w.own.Working())
+	now := w.own
+	now.Runs = w.own.With(rollout.Look{Now: f.org.Hub.Clock.Now(), Working: w.own.Working(), Alarms: w.Alarms}).Runs
+	w.Owed = w.owed(now, w.own.Working())
 	return w
 }
 
@@ -63,7 +65,7 @@ func (w *bakeWatch) owed(own rollout.Bakes, releases []rollout.Release) (owed []
 	for _, r := range releases {
 		bake, last := own.Of(r, w.org.Hub.Clock.Now()), config.Cluster{}
 		for _, c := range w.later {
-			if c.Bake > max(bake.Baked, last.Bake) && w.records[c.Name].Awaits(r) {
+			if c.Bake > max(bake.Baked, last.Bake) && w.records[c.Name].Awaits(r, own) {
 				last = c
 			}
 		}
@@ -78,7 +80,7 @@ func (w *bakeWatch) owed(own rollout.Bakes, releases []rollout.Release) (owed []
 }
 
 // finish adds each release's bake to an outcome, and what the alarms call for.
-func (w *bakeWatch) finish(ctx context.Context, out *cluster.Outcome, dryRun bool) {
+func (w *bakeWatch) finish(ctx context.Context, out *cluster.Outcome, save bool) {
 	out.Alarm, out.Findings = w.Alarms.Why(), append(out.Findings, AlarmFaults(w.cluster, w.Alarms)...)
 	if w.err != nil {
 		out.Findings = append(out.Findings, finding.FromError("bake", w.err))
@@ -105,7 +107,7 @@ func (w *bakeWatch) finish(ctx context.Context, out *cluster.Outcome, dryRun boo
 		}
 	}
 	before, own := w.own, w.own.With(look)
-	if !dryRun {
+	if save {
 		own = w.bakes().Update(ctx, w.cluster.Name, func(r *bakeRecord) { *r = bakeRecord{w.cluster.Name, r.With(look)} }).Bakes
 	}
 	for i, p := range out.Releases {
@@ -118,14 +120,10 @@ func (w *bakeWatch) finish(ctx context.Context, out *cluster.Outcome, dryRun boo
 	}
 }
 
-// keepBake records what a run saw of an earlier cluster that it only read. With no stack, nothing else would start that bake.
-func (f Fleet) keepBake(ctx context.Context, c config.Cluster, out cluster.Outcome) {
-	if r, err := f.rollouts.Read(ctx, c.Name); err != nil || !r.At.IsZero() {
-		return
-	}
-	if w := f.watchBake(ctx, c); len(w.later) > 0 {
-		w.finish(ctx, &out, false)
-	}
+// unswept reports whether no stack looks after a cluster. Nothing but a later cluster's run would then start its bake.
+func (f Fleet) unswept(ctx context.Context, c config.Cluster) bool {
+	r, err := f.rollouts.Read(ctx, c.Name)
+	return err == nil && r.At.IsZero()
 }
 
 // firedDuring has one finding for each release that was baking, with the commands that end it.

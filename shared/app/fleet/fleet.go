@@ -64,6 +64,8 @@ type Visit struct {
 	SkipGates bool
 	// ModeGiven says that a person chose the mode of a cluster with no kind. Otherwise follow yields to its kind's default.
 	ModeGiven bool
+	// forBake says that a dry run is made for a later cluster that waits for a bake here.
+	forBake bool
 }
 
 // Visits makes an ordinary visit of each cluster.
@@ -86,7 +88,8 @@ func (f Fleet) visit(ctx context.Context, v Visit, gates cluster.Gates) cluster.
 	if err != nil {
 		out.Findings, out.Partial = append(out.Findings, finding.FromError("cluster", err)), true
 	}
-	bake.finish(ctx, &out, v.DryRun)
+	bake.finish(ctx, &out, !v.DryRun || v.forBake && f.unswept(ctx, v.Cluster))
+	f.saveSelections(ctx, v, out.Selections)
 	saveProgress(out, controls.last)
 	f.noteCanaries(ctx, v, out)
 	if v.Cluster.Name != "" {

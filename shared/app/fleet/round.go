@@ -20,6 +20,7 @@ func (f Fleet) RunAll(ctx context.Context, visits []Visit) []cluster.Outcome {
 			followed[name] = true
 		}
 	}
+	others := f.newSelections(ctx)
 	// Whoever needs an outcome first makes the visit. The config has no circle, so none waits for itself.
 	outcomes := map[string]func() cluster.Outcome{}
 	once := func(v Visit, earlier []config.Cluster) func() cluster.Outcome {
@@ -33,18 +34,14 @@ func (f Fleet) RunAll(ctx context.Context, visits []Visit) []cluster.Outcome {
 				return f.savedProgress(ctx, c, controls())
 			})
 		}}
+		gates.Outsiders = func() ([]cluster.Outsider, error) { return others.of(v.Cluster) }
 		return parallel.OnceValue(func() cluster.Outcome { return f.visit(ctx, v, gates) })
 	}
+	forBake := slices.ContainsFunc(visits, func(v Visit) bool { return !v.DryRun && v.Cluster.Bake > 0 })
 	for _, c := range f.clusters {
 		if followed[c.Name] && f.byHand() {
 			c.After, c.Bake = nil, 0 // its own gates do not change what it has booted
-			read := once(Visit{Cluster: c, DryRun: true}, nil)
-			outcomes[c.Name] = parallel.OnceValue(func() cluster.Outcome {
-				if slices.ContainsFunc(visits, func(v Visit) bool { return !v.DryRun && v.Cluster.Bake > 0 }) {
-					f.keepBake(ctx, c, read())
-				}
-				return read()
-			})
+			outcomes[c.Name] = once(Visit{Cluster: c, DryRun: true, forBake: forBake}, nil)
 		}
 	}
 	type job struct {

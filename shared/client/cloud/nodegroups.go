@@ -74,6 +74,15 @@ func (n NodeGroups) Names(ctx context.Context) ([]string, error) {
 	return names, err
 }
 
+// Kubernetes is the minor version of the cluster's control plane.
+func (n NodeGroups) Kubernetes(ctx context.Context) (string, error) {
+	out, err := n.eks.DescribeCluster(ctx, &eks.DescribeClusterInput{Name: &n.cluster})
+	if err != nil {
+		return "", awsconfig.Explain("describe EKS cluster "+n.cluster, err)
+	}
+	return aws.ToString(orZero(out.Cluster).Version), nil
+}
+
 // IsGone reports whether a call failed because its node group has been deleted.
 func IsGone(err error) bool { return awsconfig.HasCode(err, eksNotFound) }
 

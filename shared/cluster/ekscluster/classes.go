@@ -79,7 +79,9 @@ func (p Platform) reach(ctx context.Context, req cluster.Request) (*kube.Client,
 func (p Platform) classes(ctx context.Context, req cluster.Request, cmd rollout.Command) (out cluster.Outcome, err error) {
 	var warnings []finding.Finding
 	if req.Client, warnings, err = p.reach(ctx, req); req.Client == nil {
-		out = nothing()
+		if out = nothing(); err == nil {
+			out.Selections = cluster.Selections{}
+		}
 		for _, name := range cmd.Names {
 			out.Findings = append(out.Findings, finding.Finding{
 				Object: "ec2nodeclass/" + name, State: finding.Attention, Reason: finding.NoSuchNodeGroup, Next: groupHint(name),
@@ -98,6 +100,15 @@ func (p Platform) classes(ctx context.Context, req cluster.Request, cmd rollout.
 	}
 	out.Findings = append(out.Findings, warnings...)
 	return out, err
+}
+
+// Selections implements cluster.Selector.
+func (p Platform) Selections(ctx context.Context, req cluster.Request) (_ cluster.Selections, err error) {
+	if req.Client, _, err = p.reach(ctx, req); req.Client == nil {
+		return cluster.Selections{}, err
+	}
+	defer req.Client.Close()
+	return p.Karpenter.Selections(ctx, req)
 }
 
 func groupHint(name string) string { return "For a node group, write " + nodegroup.Prefix + name + "." }

@@ -21,6 +21,7 @@ func join(a, b cluster.Outcome) cluster.Outcome {
 		Broken: union(a.Broken, b.Broken), Images: slices.Concat(a.Images, b.Images), Proposals: slices.Concat(a.Proposals, b.Proposals),
 		Applied: union(a.Applied, b.Applied), Writes: union(a.Writes, b.Writes), Pending: slices.Concat(a.Pending, b.Pending),
 		Doubt: cmp.Or(a.Doubt, b.Doubt), Readers: slices.Concat(a.Readers, b.Readers), Canary: a.Canary || b.Canary, Canaries: cmp.Or(a.Canaries, b.Canaries),
+		Kubernetes: cmp.Or(a.Kubernetes, b.Kubernetes), Selections: union(a.Selections, b.Selections),
 		Alarm: cmp.Or(a.Alarm, b.Alarm), DenyInDoubt: a.DenyInDoubt || b.DenyInDoubt,
 	}
 	if a.Releases != nil && b.Releases != nil {
@@ -33,6 +34,7 @@ func join(a, b cluster.Outcome) cluster.Outcome {
 				stages.Want(p.Release)
 			}
 			stages.Note(p.Standing, p.Release)
+			stages.Date(p.Release, p.Built)
 			both := stages[p.Release]
 			both.Bake = cmp.Or(both.Bake, p.Bake)
 			stages[p.Release] = both

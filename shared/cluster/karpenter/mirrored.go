@@ -131,11 +131,15 @@ func (r imageReader) byParameters(ctx context.Context, c Class) *Mirrored {
 	if m.Line == nil {
 		return nil // a check of files has the cluster's settings, and perhaps no mirrors
 	}
-	var known []string
 	for _, t := range c.Spec.Terms {
 		match := r.s.Matches[t.String()]
 		m.Archs, m.IDs, m.Parameters = append(m.Archs, image.Arch(path.Base(t.Parameter))), append(m.IDs, match.newest()), append(m.Parameters, mirrorami.ParameterName(t.Parameter))
-		if b, _, found := m.Line.Of(match.newest()); found {
+	}
+	// The parameter of an architecture that it does not run may lag, for want of evidence.
+	c.Mirrored = m
+	var known []string
+	for _, v := range c.variants() {
+		if b, _, found := m.Line.Of(m.IDs[slices.Index(m.Archs, c.pin().On(v).Arch)]); found {
 			known = append(known, b.Name)
 		}
 	}

@@ -53,6 +53,8 @@ func buildName(version string, arch image.Arch) string {
 	return fmt.Sprintf("cis-eks-%s-%s", version, arch)
 }
 
+func named(version string) string { return "cis@eks-" + strings.ReplaceAll(version, " ", "_") }
+
 func (w *world) build(version string, archs ...image.Arch) {
 	for _, arch := range archs {
 		w.Release(buildName(version, arch), func(img *ec2sim.Image) { img.Owner, img.Public, img.Arch = ec2sim.Account, false, arch })
@@ -112,7 +114,7 @@ func TestIDsOfAMirrorMoveTogetherAfterACanary(t *testing.T) {
 
 	out := w.Fleet().Run(t.Context(), fleet.Visit{Cluster: w.Config.Clusters[0], DryRun: true})
 	w.saysOnly(out.Findings, "ok NodeJoined")
-	rigtest.Equal(t, "the workers' release", out.Workers[0].Release, rollout.Release{Line: "cis", Version: "cis@" + b2, Arch: image.X86})
+	rigtest.Equal(t, "the workers' release", out.Workers[0].Release, rollout.Release{Line: "cis", Version: named(b2), Arch: image.X86})
 	w.writes()
 	w.sweeps(1)
 	rigtest.Equal(t, "the writes of a settled sweep", w.writes(), 0)
@@ -135,7 +137,7 @@ func TestABuildThatGivesNoNodeIsUndone(t *testing.T) {
 	w.sweeps(8)
 	w.names(w.shop, b1)
 	w.names(w.all[1], b1)
-	w.says(w.Tick(), "warning FailedEarlier", "cis@"+b2)
+	w.says(w.Tick(), "warning FailedEarlier", named(b2))
 }
 
 func TestControlsHoldAndLeaveABuild(t *testing.T) {
@@ -150,8 +152,8 @@ func TestControlsHoldAndLeaveABuild(t *testing.T) {
 	w.sweeps(3)
 	w.names(w.shop, b2)
 
-	denied := give(control.Deny, "cis@"+b2)
-	w.says(w.sweeps(1), "warning ImageDenied", "--to 'cis@"+b1+"'")
+	denied := give(control.Deny, named(b2))
+	w.says(w.sweeps(1), "warning ImageDenied", "--to "+named(b1))
 	visits, left := controls.Rollbacks(denied, w.Resolver().Uses(t.Context(), denied))
 	rigtest.Equal(t, "what cannot go back", left, nil)
 	w.Fleet().RunAll(t.Context(), visits)
@@ -162,7 +164,7 @@ func TestAnOwnedClassGetsProposalsOfIDs(t *testing.T) {
 	w := ownWorld(t, "mode: propose")
 	w.says(w.ship(b2, 1), "warning EditProposed", "[{id: "+w.terms(b2)[0].ID+"}, {id: "+w.terms(b2)[1].ID+"}]")
 	p := w.Fleet().Run(t.Context(), fleet.Visit{Cluster: w.Config.Clusters[0], ForEdit: true}).Proposals[0]
-	rigtest.Equal(t, "the proposal", []string{p.To, p.FromRelease, p.ToRelease}, []string{w.terms(b2)[0].ID + "," + w.terms(b2)[1].ID, "cis@" + b1, "cis@" + b2})
+	rigtest.Equal(t, "the proposal", []string{p.To, p.FromRelease, p.ToRelease}, []string{w.terms(b2)[0].ID + "," + w.terms(b2)[1].ID, named(b1), named(b2)})
 	w.names(w.shop, b1)
 }
 
@@ -193,7 +195,7 @@ func TestNoBuildWithANewerKubelet(t *testing.T) {
 	}
 	w.names(w.shop, b1)
 	rigtest.Equal(t, "the nodes of the later build", w.shop.Nodes[w.terms("1.35-a")[0].ID], 0)
-	rigtest.Equal(t, "the failure", rollout.FromJSON[map[string]rollout.Failure](w.class("default").Annotations[rollout.AnnotationFailed])["cis@"+b2+"/x86_64"].Reason, finding.KubernetesMismatch)
+	rigtest.Equal(t, "the failure", rollout.FromJSON[map[string]rollout.Failure](w.class("default").Annotations[rollout.AnnotationFailed])[named(b2)+"/x86_64"].Reason, finding.KubernetesMismatch)
 }
 
 func TestAClassThatCannotFollowSaysWhatToChange(t *testing.T) {
@@ -256,4 +258,47 @@ func TestPruningKeepsWhatAClassMayTakeOrGoBackTo(t *testing.T) {
 	for version, kept := range map[string]int{b1: 0, b2: 2, b3: 2, "1.34-d": 2, "1.34-e": 2} {
 		rigtest.Equal(t, "the copies of "+version, len(w.terms(version)), kept)
 	}
+}
+
+func TestABuildOfANewSourceInheritsNoEvidence(t *testing.T) {
+	w := ownWorld(t, "mode: follow, "+defaultCanary)
+	w.ship(b2, 6)
+	w.ship(b3, 6)
+	w.shop.Fate = func(img image.Image) ks.Fate {
+		return map[bool]ks.Fate{true: ks.NeverReady}[strings.HasPrefix(img.Name, "cis-new")]
+	}
+	w.Configure("mirrors: [%s]\nclusters: [%s]", strings.Replace(cis, "cis-eks-", "cis-new-", 1), entry("shop", "mode: follow, "+defaultCanary))
+	for _, arch := range []image.Arch{image.X86, image.Arm} {
+		w.Release(fmt.Sprintf("cis-new-%s-%s", b2, arch), func(img *ec2sim.Image) { img.Owner, img.Public, img.Arch = ec2sim.Account, false, arch })
+	}
+	for range 12 {
+		w.sweeps(1)
+		w.names(w.shop, b3)
+	}
+	w.says(w.sweeps(1), "attention ImageFailed")
+}
+
+func TestANameThatWasUsedTwiceVouchesForNothing(t *testing.T) {
+	w := ownWorld(t, "mode: follow")
+	w.ship(b1, 1)
+	out := w.Fleet().Run(t.Context(), fleet.Visit{Cluster: w.Config.Clusters[0], DryRun: true})
+	rigtest.Equal(t, "given up", out.Report("shop").Find(func(p rollout.Progress) bool { return p.Joined }).GivenUp(), true)
+}
+
+func TestStagingDoesNotBakeABuildThatProdIsPast(t *testing.T) {
+	w := ownWorld(t, "mode: follow", entry("prod", "mode: propose, after: [shop], bake: 7d"))
+	w.ship(b2, 0) // staging owes prod nothing for b1
+	w.sweeps(3)
+	w.names(w.shop, b2)
+	w.ship(b3, 1)
+	w.names(w.shop, b2)
+	w.must(w.all[1].Client.Patch(t.Context(), ks.Classes, "default", map[string]any{"spec": map[string]any{"amiSelectorTerms": w.terms(b3)}}))
+	w.sweeps(5)
+	w.names(w.shop, b3)
+}
+
+func TestABuildWhoseNameHasASpacePassesItsCanary(t *testing.T) {
+	w := ownWorld(t, "mode: follow, "+defaultCanary)
+	w.saysOnly(slices.DeleteFunc(w.ship("1.34 level 2", 6), func(f finding.Finding) bool { return f.Cluster == "" }), "ok NodeJoined")
+	w.names(w.shop, "1.34 level 2")
 }

@@ -1,13 +1,34 @@
 package karpenter
 
 import (
+	"cmp"
+	"context"
 	"slices"
 
+	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/cluster/mirrorami"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 	"github.com/amiferry/amiferry/shared/finding"
 )
+
+// Selections implements cluster.Selector.
+func (Platform) Selections(ctx context.Context, req cluster.Request) (cluster.Selections, error) {
+	classes, err := kube.List[Class](ctx, req.Client, Classes)
+	return selections(classes), err
+}
+
+func selections(classes []Class) cluster.Selections {
+	found := cluster.Selections{}
+	for _, c := range classes {
+		for _, t := range c.Spec.Terms {
+			if t.Parameter != "" {
+				found[t.Parameter] = cmp.Or(found[t.Parameter], c.Meta.Name)
+			}
+		}
+	}
+	return found
+}
 
 // readers lists the classes that select the cluster's own parameters.
 func (p *planner) readers() (readers []cluster.Reader) {

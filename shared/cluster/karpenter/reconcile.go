@@ -51,11 +51,11 @@ func (p Platform) Command(ctx context.Context, req cluster.Request, cmd rollout.
 	out := cluster.Outcome{
 		Findings: result.Findings, Broken: r.plan.Broken, Images: r.plan.Boots, Releases: r.plan.Releases,
 		Unchecked: r.s.unchecked(), Applied: map[string]string{}, Proposals: r.plan.Proposals, Writes: result.Writes, Doubt: cmp.Or(r.s.LedgerErr, r.s.MirrorErr),
-		Readers: r.plan.Readers,
-		Canary:  r.plan.Canary && !req.DryRun && !req.ForEdit, Canaries: r.leftRunning(),
+		Readers: r.plan.Readers, Kubernetes: r.s.Kubernetes,
+		Canary: r.plan.Canary && !req.DryRun && !req.ForEdit, Canaries: r.leftRunning(),
 	}
 	if result.Planned {
-		out.Workers = r.s.workers()
+		out.Workers, out.Selections = r.s.workers(), selections(r.s.Classes)
 	}
 	for _, c := range r.s.Classes {
 		if c.advanced() { // nobody waits for the nodes of a rollback

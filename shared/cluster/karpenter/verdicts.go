@@ -68,6 +68,9 @@ func (s Snapshot) learnAbandoned() (abandoned, excused []string, namedBy map[str
 			named[release.Family()] = appendNew(named[release.Family()], string(release))
 			namedBy[string(release)] = append(namedBy[string(release)], c.Meta.UID)
 		}
+		if c.readsParameters() { // its first node of an architecture whose parameter lags is no going back
+			named[c.line()] = appendNew(named[c.line()], c.Mirrored.Newest)
+		}
 		ran := []string{ranOn[c.Meta.UID], string(c.applied())}
 		for _, key := range c.Marks.Joined {
 			ran = append(ran, string(releaseIn(key)))

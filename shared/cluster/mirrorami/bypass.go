@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
@@ -29,25 +31,34 @@ func IsUnder(publish, parameter string) bool {
 	return publish != "" && dir == publish+"/" && slices.Contains([]image.Arch{image.X86, image.Arm}, image.Arch(arch))
 }
 
-// Publisher finds the mirror whose own parameter one is.
-func Publisher(mirrors []config.Mirror, parameter string) (config.Mirror, bool) {
-	if at := slices.IndexFunc(mirrors, func(m config.Mirror) bool { return IsUnder(m.Publish, parameter) }); at >= 0 {
-		return mirrors[at], true
+// AccountOf is the account of a parameter that a cluster selects, as the config spells it. Only an ARN reaches another's.
+func AccountOf(all config.Config, c config.Cluster, parameter string) string {
+	named, err := arn.Parse(strings.TrimPrefix(parameter, "resolve:ssm:"))
+	switch {
+	case err != nil:
+		return c.Account
+	case named.AccountID == all.Hub, all.Hub == "" && !slices.Contains(all.Members(), named.AccountID):
+		return ""
 	}
-	return config.Mirror{}, false
+	return named.AccountID
 }
 
 // Writer names the mirror whose images a parameter gets without a cluster's gates, or is "". It is the mirror's own, or another cluster's.
 func Writer(all config.Config, c config.Cluster, parameter string) string {
+	account := AccountOf(all, c, parameter)
 	for _, other := range all.Clusters {
 		for mirror, dir := range other.Publish {
-			if other.Name != c.Name && other.Account == c.Account && other.Region == c.Region && IsUnder(dir, parameter) {
+			if other.Name != c.Name && other.Account == account && other.Region == c.Region && IsUnder(dir, parameter) {
 				return mirror
 			}
 		}
 	}
-	m, _ := Publisher(all.Mirrors, parameter)
-	return m.Name
+	for _, m := range all.Mirrors {
+		if slices.Contains(m.Holders(), account) && slices.Contains(m.Regions, c.Region) && IsUnder(m.Publish, parameter) {
+			return m.Name
+		}
+	}
+	return ""
 }
 
 // Bypassed is the finding for an object that takes a mirror's images with no regard to its cluster's gates.

@@ -51,32 +51,32 @@ func TestABuildIsOfferedWhole(t *testing.T) {
 		t.Helper()
 		rigtest.Equal(t, "the newest", w.holds(id, p)[0], newest)
 	}
-	want(both, "cis@1.34-b9 ")
+	want(both, "cis@eks-1.34-b9 ")
 
 	second := w.build("cis-eks-1.34-x86_64-a1", image.X86)
-	want(both, "cis@1.34-a1 ReleaseIncomplete")
+	want(both, "cis@eks-1.34-a1 ReleaseIncomplete")
 	w.build("cis-eks-1.34-arm64-a1", image.Arm)
-	want(both, "cis@1.34-a1 CopyPending")
+	want(both, "cis@eks-1.34-a1 CopyPending")
 	w.Settle()
-	rigtest.Equal(t, "the offers", w.holds(id, both), []string{"cis@1.34-a1 ", "cis@1.34-b9 "})
+	rigtest.Equal(t, "the offers", w.holds(id, both), []string{"cis@eks-1.34-a1 ", "cis@eks-1.34-b9 "})
 
 	soaked := both
 	soaked.Soak = config.Duration(time.Hour)
-	want(soaked, "cis@1.34-a1 Soaking")
-	soaked.Expedited = []string{"cis@1.34-a1"}
-	want(soaked, "cis@1.34-a1 ")
-	for _, entry := range []string{"cis@1.34-a1", second.ID, w.CopyOf(second.Ref, rigtest.Home).ID} {
+	want(soaked, "cis@eks-1.34-a1 Soaking")
+	soaked.Expedited = []string{"cis@eks-1.34-a1"}
+	want(soaked, "cis@eks-1.34-a1 ")
+	for _, entry := range []string{"cis@eks-1.34-a1", second.ID, w.CopyOf(second.Ref, rigtest.Home).ID} {
 		denied := both
 		denied.Deny = []string{entry}
-		want(denied, "cis@1.34-a1 ImageDenied")
+		want(denied, "cis@eks-1.34-a1 ImageDenied")
 	}
 	w.EC2.Deregister(second.Ref)
-	want(both, "cis@1.34-a1 ReleaseRecalled")
+	want(both, "cis@eks-1.34-a1 ReleaseRecalled")
 	w.build("cis-eks-1.34-x86_64-a1", image.X86)
 	w.Settle()
-	want(both, "cis@1.34-a1 MirrorNotFollowed")
+	want(both, "cis@eks-1.34-a1 MirrorNotFollowed")
 	w.build("cis-eks-1.35-x86_64-c2", image.X86)
-	want(both, "cis@1.35-c2 KubernetesMismatch")
+	want(both, "cis@eks-1.35-c2 KubernetesMismatch")
 }
 
 func TestWhoseAnIDIs(t *testing.T) {
@@ -142,8 +142,8 @@ func TestKubeletNamed(t *testing.T) {
 	}
 }
 
-func TestPublisher(t *testing.T) {
-	mirrors := []config.Mirror{{Name: "none"}, {Name: "cis", Publish: "/images/cis"}}
+func TestWriter(t *testing.T) {
+	mirrors := []config.Mirror{{Name: "none"}, {Name: "cis", Regions: []string{"eu-west-1"}, Publish: "/images/cis"}}
 	for parameter, want := range map[string]string{
 		"/images/cis/x86_64":            "cis",
 		"resolve:ssm:/images/cis/arm64": "cis",
@@ -152,7 +152,6 @@ func TestPublisher(t *testing.T) {
 		"/images/cis/prod/x86_64":                                                    "",
 		"/x86_64":                                                                    "",
 	} {
-		m, _ := mirrorami.Publisher(mirrors, parameter)
-		rigtest.Equal(t, parameter, m.Name, want)
+		rigtest.Equal(t, parameter, mirrorami.Writer(config.Config{Mirrors: mirrors}, config.Cluster{Region: "eu-west-1"}, parameter), want)
 	}
 }

@@ -154,16 +154,19 @@ func (l *Line) NotServed() error {
 		"mirror %s keeps no copies in the cluster's account and region, so no later release comes", l.Mirror.Name)
 }
 
-// Report notes which build the line offers now, and which are rejected. followed says that some cluster comes after this one.
+// Report notes which build the line offers now, which are rejected, and their order. followed says that some cluster comes after this one.
 func (l *Line) Report(stages rollout.Stages, p Policy, followed bool, on func(Build) []rollout.Release) {
 	candidates := l.Candidates(p)
 	if at := slices.IndexFunc(candidates, func(b Build) bool { return !b.Recalled(p.Archs) }); at >= 0 {
 		stages.Want(on(candidates[at])...)
 	}
 	for _, b := range l.Builds {
-		if l.Rejects(p, b) {
-			for _, r := range on(b) {
+		for _, r := range on(b) {
+			if l.Rejects(p, b) || b.rebuilt { // a later cluster may see only the second image of that name
 				stages.Deny(r, followed)
+			}
+			if !b.Former {
+				stages.Date(r, b.Created.UTC())
 			}
 		}
 	}

@@ -1,11 +1,10 @@
 package parameter_test
 
 import (
-	"context"
 	"errors"
+	"net/http"
 	"testing"
 
-	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/cluster/parameter"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
@@ -13,6 +12,8 @@ import (
 	"github.com/amiferry/amiferry/shared/control"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
+	"github.com/amiferry/amiferry/shared/sim/ec2sim"
+	"github.com/amiferry/amiferry/shared/sim/groupsim"
 	ks "github.com/amiferry/amiferry/shared/sim/karpentersim"
 	"github.com/amiferry/amiferry/shared/sim/kubesim"
 	"github.com/amiferry/amiferry/shared/sim/rig"
@@ -196,14 +197,54 @@ func TestACommandThatReadsNoClassDoesNotForgetOne(t *testing.T) {
 	w.holds(x86, "2")
 }
 
-func TestNothingAdvancesWhileTheControlPlanesVersionIsUnknown(t *testing.T) {
-	w := newClassWorld(t, "mode: follow, canary: false")
-	w.build("eks-1.35-2")
-	w.run(4)
-	req := cluster.Request{Settings: *w.settings(), Connect: func(context.Context, config.Cluster) (*kube.Client, []finding.Finding, error) {
-		return nil, nil, errors.New("down")
-	}}
-	_, err := parameter.Publisher{Mirrors: w.Fleet().Jobs(req.Settings).Mirrors}.Command(t.Context(), req, rollout.Command{}, cluster.Outcome{Releases: []rollout.Progress{}})
-	rigtest.Must(t, err)
+func TestAnArchitectureThatNoPoolRunsNeedsItsOwnEvidence(t *testing.T) {
+	w := newClassWorld(t, "mode: follow")
+	w.withArm()
+	w.staging = w.install("staging")
+	w.Configure("%s\nclusters: [%s, {name: prod, kind: karpenter, region: eu-west-1, eksCluster: prod, publish: {cis: /prod}, mode: follow, after: [staging]}]", cis, staging)
+	rigtest.Must(t, w.eks.Client.Delete(t.Context(), ks.Classes, "default", nil))
+	w.command(rollout.Adopt, "", "both")
+	w.finds(w.run(12), "ok Published", "waiting AwaitingCluster")
+	w.holds(x86, "2")
+	w.holds("/prod/arm64", "1")
+	rigtest.Equal(t, "the stage", w.stage("2").Stage, rollout.Joined)
+
+	// Its first arm64 node is on the earlier build, which is no rollback.
+	rigtest.Must(t, w.eks.AddPool(t.Context(), ks.Pool{Name: "arm", Class: "both", Variant: ks.Arm, Nodes: 1}))
+	w.run(3)
+	rigtest.Equal(t, "given up", w.stage("2").GivenUp(), false)
+	w.holds("/prod/arm64", "1")
+}
+
+// newEKSWorld has the cluster prod of kind eks, with no Karpenter and no route to its API server.
+func newEKSWorld(t *testing.T) (*world, *groupsim.Sim) {
+	w := &world{World: rigtest.New(t, cis)}
+	w.Configure("%s\nclusters: [{name: prod, kind: eks, region: eu-west-1, eksCluster: prod, publish: {cis: /prod}}]", cis)
+	eks := w.NodeGroups(&ks.AWS{EC2: w.EC2, Region: rig.Region})
+	eks.Add(groupsim.Cluster{Name: "prod", Version: "1.34"})
+	return w, eks
+}
+
+func TestEKSTellsTheControlPlanesVersion(t *testing.T) {
+	w, _ := newEKSWorld(t)
+	w.follow("eks-1.34-1")
+	w.holds(x86, "1")
+	w.finds(w.follow("eks-1.35-2"), "warning KubernetesMismatch")
+	w.holds(x86, "1")
+}
+
+func TestOnlyARollbackGoesOnWhileThatVersionIsUnknown(t *testing.T) {
+	w, eks := newEKSWorld(t)
+	w.follow("1")
+	w.follow("2")
+	eks.Around = func(call groupsim.Call, run func() error) error {
+		if call.Action == groupsim.DescribeCluster {
+			return &ec2sim.Error{Status: http.StatusForbidden, Code: "AccessDeniedException"}
+		}
+		return run()
+	}
+	w.finds(w.follow("3"), "attention AWSAccessDenied")
+	w.holds(x86, "2")
+	w.command(rollout.Rollback, "", x86)
 	w.holds(x86, "1")
 }

@@ -52,12 +52,8 @@ func (pl *planner) command(p parameter) {
 		return
 	}
 	rec := p.Record
-	if in.Command.Verb == rollout.Retry {
-		// Its marks are in the ledger, where any mode may write them.
-		in.Mode, g.Effect, g.Reverted = "", rollout.NewNodesOnly, false
-		if rec.Reverts > 0 {
-			g.Against = append(g.Against, rec.Reverted)
-		}
+	if in.Command.Verb == rollout.Retry && rec.Reverts > 0 {
+		g.Against = append(g.Against, rec.Reverted)
 	}
 	if in.Command.Verb == rollout.Unmark { // what the nodes show would only be noted again
 		g.Marked = len(store(rollout.Marks{Joined: g.Marks.Joined, Failed: g.Marks.Failed})) < len(rec.Marks)
@@ -66,8 +62,12 @@ func (pl *planner) command(p parameter) {
 	byPath := slices.ContainsFunc(in.Command.Names, IsNamed)
 	if in.Command.Verb == rollout.Adopt && d.Action != rollout.Refuse {
 		d.Finding = finding.Finding{Object: p.Object, State: finding.OK, Reason: finding.Adopted, Message: p.Name + " is adopted."}
+		state := map[bool]finding.State{false: finding.Warning, true: finding.Attention}[byPath]
+		if len(p.Outsiders) > 0 {
+			pl.say(p, state, finding.NotDone, p.Name+" does not move while another cluster's class selects it, as a write replaces its nodes.", p.adviceToOutsiders())
+			return
+		}
 		if others := slices.DeleteFunc(p.unadopted(), func(name string) bool { return slices.Contains(in.Command.Names, name) }); len(others) > 0 {
-			state := map[bool]finding.State{false: finding.Warning, true: finding.Attention}[byPath]
 			pl.say(p, state, finding.NotDone, p.Name+" does not move until "+strings.Join(others, " and ")+" is adopted too, as a write replaces its nodes.", rollout.AdoptCommands(others))
 			return
 		}
@@ -81,6 +81,7 @@ func (pl *planner) command(p parameter) {
 		return
 	}
 	rec.Marks, rec.Reverted, rec.Reverts = store(d.Marks), "", 0
+	rec.MayReplace = d.Marks.Adopted != "" && (rec.MayReplace || in.Command.Verb == rollout.Adopt && len(p.Presumed) > 0)
 	pl.Steps = append(pl.Steps, step{Change: converge.Change{Finding: d.Finding, Done: d.Done, Then: converge.Look}, Record: rec})
 }
 
@@ -117,7 +118,7 @@ func (pl *planner) rollback(p parameter, in rollout.Input, g rollout.Group) {
 	case d.To.Value == p.Value:
 		pl.say(p, finding.OK, finding.RolledBack, p.holds(), "")
 	default:
-		s := pl.move(p, d, p.holds()+pl.instancesOn(p))
+		s := pl.move(p, d, "."+pl.instancesOn(p))
 		const stays = " It stays there until a newer release comes, or it is adopted."
 		s.Finding.Message, s.Done, s.Urgent = s.Finding.Message+stays, s.Done+stays, true
 		pl.Steps = append(pl.Steps, s)

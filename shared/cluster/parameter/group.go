@@ -10,7 +10,6 @@ import (
 	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/cluster/mirrorami"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
-	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/control"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
@@ -24,8 +23,9 @@ func (s snapshot) input(p parameter) rollout.Input {
 		Canary: rollout.AwaitsCanary(s.Settings) && s.platformFollows(p),
 	}
 	// The mode is about the cluster's own objects. For a parameter that replaces no node, publish is the consent.
-	if in.Mode != config.Report && s.effect(p) == rollout.NewNodesOnly {
-		in.Mode = config.Follow
+	in.Consented = s.effect(p) == rollout.NewNodesOnly
+	if in.Command.Verb == "" {
+		in.LedgerErr = s.advanceErr()
 	}
 	for _, other := range s.Parameters {
 		if other.Line == p.Line {
@@ -49,7 +49,7 @@ func (s snapshot) platformFollows(p parameter) bool {
 
 // effect takes it that a class selects the parameter, unless the cluster is known to have none that does.
 func (s snapshot) effect(p parameter) rollout.Effect {
-	if len(p.Readers) > 0 || s.classesUnread() && !p.Record.Unselected {
+	if p.selected() || s.classesUnread() && !p.Record.Unselected {
 		return rollout.ReplacesNodes
 	}
 	return rollout.NewNodesOnly
@@ -82,9 +82,12 @@ func (s snapshot) offer(p parameter, b mirrorami.Build) rollout.Offer {
 		}
 		o.Failure, o.FailedAs = cmp.Or(o.Failure, failure), b.Name
 	}
-	// As for a class's pin, the gates ask for each kind of node that it runs, and for no other.
+	// As for a class's pin, the gates ask for each kind of node that it runs. The parameter's own architecture needs evidence in any case.
 	if releases := p.machinesOn(b); len(releases) > 0 {
 		o.Releases, o.Ready = releases, slices.DeleteFunc(slices.Clone(releases), func(r rollout.Release) bool { return !s.platformJoined(r) })
+		if p.unrun() {
+			o.Unrun = []rollout.Release{b.On(p.Arch)}
+		}
 	}
 	if o.Value == p.Record.Reverted {
 		o.Reverts = p.Record.Reverts
@@ -103,6 +106,12 @@ func (p parameter) machinesOn(b mirrorami.Build) (releases []rollout.Release) {
 		}
 	}
 	return releases
+}
+
+// unrun reports whether classes select the parameter, and none of them runs its architecture.
+func (p parameter) unrun() bool {
+	machines := p.machinesOn(mirrorami.Build{})
+	return len(machines) > 0 && !slices.ContainsFunc(machines, func(r rollout.Release) bool { return r.Arch == p.Arch })
 }
 
 func (s snapshot) platformJoined(release rollout.Release) bool {
@@ -165,7 +174,7 @@ func (s snapshot) back(p parameter, value string) rollout.Offer {
 func (s snapshot) group(p parameter) rollout.Group {
 	m := p.Record.marks()
 	g := rollout.Group{
-		Object: rollout.Object{Name: p.Name, Ref: p.Object, Effect: s.effect(p), Marks: m, Marked: len(p.Record.Marks) > 0, Reverted: m.Reverted != "" && len(p.Readers) > 0},
+		Object: rollout.Object{Name: p.Name, Ref: p.Object, Effect: s.effect(p), Marks: m, Marked: len(p.Record.Marks) > 0, MarksInLedger: true, Reverted: m.Reverted != "" && p.selected()},
 		Need:   rollout.Advance, Reason: finding.NewRelease, Stored: p.Value, Current: s.back(p, p.Value),
 		Served: slices.ContainsFunc(p.Readers, func(r cluster.Reader) bool { return r.Served }),
 		Return: func(value string) rollout.Offer { return s.back(p, value) },
@@ -203,10 +212,14 @@ func (s snapshot) candidates(p parameter, wanted func(name string) bool) iter.Se
 // adopted is a group for a sweep, which may write only once a person has adopted every class that selects it.
 func (s snapshot) adopted(p parameter) rollout.Group {
 	g := s.group(p)
-	if g.Effect == rollout.ReplacesNodes {
-		if g.Marks.Adopted = ""; len(p.Readers) > 0 && len(p.unadopted()) == 0 {
-			g.Marks.Adopted = p.Readers[0].Adopted
-		}
+	switch {
+	case g.Effect == rollout.NewNodesOnly:
+	case len(p.Outsiders) > 0, len(p.unadopted()) > 0:
+		g.Marks.Adopted = ""
+	case len(p.Readers) > 0:
+		g.Marks.Adopted = p.Readers[0].Adopted
+	case len(p.Presumed) == 0 || !p.Record.MayReplace:
+		g.Marks.Adopted = ""
 	}
 	return g
 }
@@ -222,6 +235,15 @@ func (p parameter) readers(such func(cluster.Reader) bool) (names []string) {
 
 func (p parameter) unadopted() []string {
 	return p.readers(func(r cluster.Reader) bool { return r.Adopted == "" })
+}
+
+// adviceToOutsiders says how other clusters' classes can do without the parameter.
+func (p parameter) adviceToOutsiders() string {
+	var advice []string
+	for _, o := range p.Outsiders {
+		advice = append(advice, "Class "+o.Class+" is not this cluster's, and cannot be adopted. "+mirrorami.OwnParameter(o.Cluster, p.Line.Mirror.Name))
+	}
+	return strings.Join(advice, "\n")
 }
 
 // Named implements rollout.Named.

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
-	"github.com/amiferry/amiferry/shared/config/kind"
 )
 
 // upToDate is a parameter's record, with what this look shows of its value and its nodes.
@@ -19,8 +18,8 @@ func (s snapshot) upToDate(p parameter) record {
 		rec = s.overwritten(p)
 	}
 	rec.Marks, rec.Modified = store(s.withVerdicts(p, rec.marks())), p.Modified
-	if kind.Of(s.Settings.Kind).Pins && !s.classesUnread() {
-		rec.Unselected = len(p.Readers) == 0
+	if p.selected() || !s.classesUnread() {
+		rec.Unselected = !p.selected()
 	}
 	return rec
 }
@@ -35,7 +34,7 @@ func (s snapshot) overwritten(p parameter) record {
 		m = rollout.Input{Newer: p.Line.Newer}.Leaving(m, from.Name, to.Name)
 	}
 	m.Left = slices.DeleteFunc(slices.Clone(m.Left), func(name string) bool { return name == to.Name })
-	if undone && len(p.Readers) > 0 {
+	if undone && p.selected() {
 		m.Reverted = rec.Value
 	}
 	if undone && to.Name == "" {

@@ -43,6 +43,12 @@ func (r *run) readNodes(ctx context.Context) {
 			return
 		}
 	}
+	s.Launched = map[string][]string{}
+	for _, n := range found.Nodes {
+		if s.judgesNodes() && n.Class != "" {
+			s.Launched[n.Image.ID] = append(s.Launched[n.Image.ID], n.Class)
+		}
+	}
 	var ready map[string]bool
 	// A cluster that is yet to be made needs its parameter first.
 	if s.judgesNodes() && c.HasCredential() && len(found.Nodes) > 0 {

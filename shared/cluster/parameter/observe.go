@@ -27,9 +27,12 @@ type snapshot struct {
 	Gates    cluster.Gates
 	Platform cluster.Outcome
 	Earlier  []rollout.Report
-	// Kubernetes is the control plane's minor version, if it has been asked.
+	// Kubernetes is the control plane's minor version. It is "" where a node's image brings no kubelet.
 	Kubernetes string
 	VersionErr error
+	// Outsiders are the other clusters' classes that select its parameters. OutsidersErr says that there may be more.
+	Outsiders    []cluster.Outsider
+	OutsidersErr error
 
 	Lines      []*mirrorami.Line
 	Parameters []parameter
@@ -40,6 +43,8 @@ type snapshot struct {
 	// Instances is nil until they are read.
 	Instances []instance
 	NodesErr  error
+	// Launched has, by image, the classes that a kops cluster's instances are from. It is nil until they are read.
+	Launched map[string][]string
 	// Moved holds the parameters that this run has written.
 	Moved map[string]bool
 }
@@ -52,7 +57,34 @@ type parameter struct {
 	Line               *mirrorami.Line
 	// Stored is what the ledger has, and Record that brought up to date.
 	Stored, Record record
-	Readers        []cluster.Reader
+	// Readers, Outsiders and Presumed are the classes whose nodes a write replaces: those that its platform reads,
+	// other clusters', and a kops cluster's, of which amiferry sees only that they have launched the mirror's images.
+	Readers   []cluster.Reader
+	Outsiders []cluster.Outsider
+	Presumed  []string
+}
+
+// classes names them all.
+func (p parameter) classes() []string {
+	names := append(p.readers(func(cluster.Reader) bool { return true }), p.Presumed...)
+	for _, o := range p.Outsiders {
+		names = append(names, o.Class+" in cluster "+o.Cluster.Name)
+	}
+	return names
+}
+
+func (p parameter) selected() bool { return len(p.classes()) > 0 }
+
+// withClasses adds those that the platform does not read.
+func (s snapshot) withClasses(p parameter) parameter {
+	p.Outsiders = slices.DeleteFunc(slices.Clone(s.Outsiders), func(o cluster.Outsider) bool { return o.Parameter != p.Name })
+	for id, classes := range s.Launched {
+		if id == p.Value || p.buildOf(id).Name != "" {
+			p.Presumed = append(p.Presumed, classes...)
+		}
+	}
+	p.Presumed = slices.Compact(slices.Sorted(slices.Values(p.Presumed)))
+	return p
 }
 
 // judgesNodes reports whether no platform says what the cluster's nodes have done.
@@ -61,16 +93,16 @@ func (s snapshot) judgesNodes() bool { return !kind.Of(s.Settings.Kind).Advances
 // unread reports whether a platform that has verdicts gave none.
 func (s snapshot) unread() bool { return !s.judgesNodes() && s.Platform.Releases == nil }
 
-// classesUnread reports whether a class may select a parameter, and not be among its readers. A command for node groups reads no class.
+// classesUnread reports whether a class may select a parameter, and not be among its classes. A command for node groups reads no class.
 func (s snapshot) classesUnread() bool {
 	traits := kind.Of(s.Settings.Kind)
 	narrow := traits.NodeGroups && slices.ContainsFunc(s.Scope.Command.Names, func(name string) bool { return !IsNamed(name) })
-	return traits.Pins && (s.unread() || narrow && len(s.Platform.Readers) == 0)
+	return s.OutsidersErr != nil || s.judgesNodes() && s.Launched == nil || traits.Pins && (s.unread() || narrow && len(s.Platform.Readers) == 0)
 }
 
 // doubt says why a failure or a rollback may be unknown.
 func (s snapshot) doubt() error {
-	err := cmp.Or(s.LedgerErr, s.NodesErr, s.VersionErr, s.Platform.Doubt)
+	err := cmp.Or(s.LedgerErr, s.NodesErr, s.Platform.Doubt)
 	if s.unread() {
 		err = cmp.Or[error](err, finding.Transientf(finding.ClusterUnreachable, "the cluster cannot be read"))
 	}
@@ -82,6 +114,9 @@ func (s snapshot) doubt() error {
 	return err
 }
 
+// advanceErr says why no release may be followed.
+func (s snapshot) advanceErr() error { return cmp.Or(s.doubt(), s.VersionErr, s.OutsidersErr) }
+
 // Observe implements converge.Driver.
 func (r *run) Observe(ctx context.Context) (view converge.View, err error) {
 	s, first := &r.s, r.s.Lines == nil
@@ -91,6 +126,10 @@ func (r *run) Observe(ctx context.Context) (view converge.View, err error) {
 	}
 	if first {
 		r.readNodes(ctx)
+		r.readVersion(ctx)
+		if r.Gates.Outsiders != nil {
+			s.Outsiders, s.OutsidersErr = r.Gates.Outsiders()
+		}
 		if len(s.Settings.After) > 0 {
 			s.Earlier = r.Gates.Earlier(ctx)
 		}
@@ -98,6 +137,7 @@ func (r *run) Observe(ctx context.Context) (view converge.View, err error) {
 	var groups []converge.Group
 	for i := range s.Parameters {
 		p := &s.Parameters[i]
+		*p = s.withClasses(*p)
 		p.Record = s.upToDate(*p)
 		m := p.Record.marks()
 		groups = append(groups, converge.Group{Object: p.Object, Value: p.Value, Previous: m.Previous, Marks: m})
@@ -184,19 +224,14 @@ func (r *run) recoverRecord(ctx context.Context, p *parameter) error {
 	return err
 }
 
-// readVersion asks an EKS cluster for its version, once, and reports whether it has asked. A kops node brings no kubelet in its image.
-func (r *run) readVersion(ctx context.Context) bool {
-	if r.askedVersion || !kind.Of(r.Settings.Kind).EKS || r.s.unread() || !slices.ContainsFunc(r.plan.Steps, func(s step) bool { return s.Finding.To != "" }) {
-		return false
+// readVersion asks EKS where the platform has had no need of the API server, to which there may be no route.
+func (r *run) readVersion(ctx context.Context) {
+	s, c := &r.s, r.Settings
+	if s.Kubernetes = s.Platform.Kubernetes; s.Kubernetes != "" || !kind.Of(c.Kind).NodeGroups {
+		return
 	}
-	r.askedVersion = true
-	client, _, err := r.Connect(ctx, r.Settings)
-	if err == nil {
-		defer client.Close()
-		r.s.Kubernetes, err = client.Version(ctx)
+	var err error
+	if s.Kubernetes, err = r.Mirrors.Account.NodeGroups(c.Region, c.EKSCluster).Kubernetes(ctx); err != nil {
+		s.VersionErr = fmt.Errorf("the control plane's version, which no kubelet may pass, is not known: %w", err)
 	}
-	if err != nil {
-		r.s.VersionErr = fmt.Errorf("the control plane's version, which no kubelet may pass, is not known: %w", err)
-	}
-	return true
 }

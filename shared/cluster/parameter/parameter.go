@@ -43,8 +43,6 @@ type run struct {
 	catalog mirrorami.Catalog
 	// plan is the latest.
 	plan plan
-	// askedVersion says that the control plane has been asked for its version.
-	askedVersion bool
 }
 
 // Command makes a run on a cluster's parameters. platform is the outcome of the run on the cluster
@@ -65,7 +63,7 @@ func (p Publisher) Command(ctx context.Context, req cluster.Request, cmd rollout
 	if result.Planned {
 		out.Images, out.Broken, out.Releases, out.Workers = r.plan.Images, r.plan.Broken, r.plan.Releases, r.plan.Workers
 	}
-	if doubt := r.s.doubt(); doubt != nil || rollout.Unheard(r.s.Earlier) != nil {
+	if r.s.advanceErr() != nil || rollout.Unheard(r.s.Earlier) != nil {
 		out.Unchecked = append(rollout.Unheard(r.s.Earlier), finding.EditProposed, finding.NodeNotJoined, finding.ImageFailed, finding.ReleaseRecalled, finding.PatchUndone)
 	}
 	if out.Doubt = r.s.LedgerErr; r.s.judgesNodes() {
@@ -75,10 +73,8 @@ func (p Publisher) Command(ctx context.Context, req cluster.Request, cmd rollout
 }
 
 // Plan implements converge.Driver.
-func (r *run) Plan(ctx context.Context, _ []step) (converge.Plan[step], error) {
-	if r.plan = makePlan(r.s); len(r.plan.Steps) > 0 && r.readVersion(ctx) {
-		r.plan = makePlan(r.s)
-	}
+func (r *run) Plan(context.Context, []step) (converge.Plan[step], error) {
+	r.plan = makePlan(r.s)
 	return converge.Plan[step]{Steps: r.plan.Steps, Findings: r.plan.Findings}, nil
 }
 

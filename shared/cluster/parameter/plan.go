@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/cluster/converge"
@@ -103,16 +102,17 @@ func (pl *planner) sweep(p parameter) {
 	if !pl.platformFollows(p) { // or the platform has noted the same
 		pl.stages.Decided(d)
 	}
-	holds := p.holds()
+	ending := "."
 	if fault.Reason != "" {
-		holds = fmt.Sprintf("%s, which %s", strings.TrimSuffix(holds, "."), fault.Why) + pl.instancesOn(p)
+		ending = ", which " + fault.Why + pl.instancesOn(p)
 	}
-	if fault.Reason == finding.PublishedImageGone || p.Value == "" && len(p.Readers) > 0 {
+	holds := p.clause(present) + ending
+	if fault.Reason == finding.PublishedImageGone || p.Value == "" && len(p.Readers)+len(p.Outsiders) > 0 {
 		pl.Broken[p.Object] = true
 	}
 	switch {
 	case d.Action == rollout.Write:
-		s := pl.move(p, d, holds)
+		s := pl.move(p, d, ending)
 		if s.Urgent = fault.Leaves || d.Reason == finding.RolledBack; d.Reason == finding.RolledBack {
 			s.Finding.Next = rollout.TryAgain(p.Name)
 		}
@@ -145,7 +145,7 @@ func (pl *planner) sweep(p parameter) {
 
 // unused reports whether a parameter is for an architecture that the cluster does without, so that its wait alerts nobody.
 func (s snapshot) unused(p parameter) bool {
-	return p.Value == "" && len(p.Readers) == 0 && slices.ContainsFunc(s.Parameters, func(other parameter) bool { return other.Line == p.Line && other.Value != "" })
+	return p.unrun() && len(p.Outsiders) == 0 || p.Value == "" && !p.selected() && slices.ContainsFunc(s.Parameters, func(other parameter) bool { return other.Line == p.Line && other.Value != "" })
 }
 
 func whyItStays(d rollout.Decision, g rollout.Group) string {
@@ -160,58 +160,8 @@ func whyItStays(d rollout.Decision, g rollout.Group) string {
 	return " No other image is fit to publish."
 }
 
-// holds is a sentence on the parameter's value. One that is no id is not shown, as it may be a secret.
-func (p parameter) holds() string {
-	switch {
-	case p.Value == "":
-		return p.Name + " is empty."
-	case !image.IsID(p.Value):
-		return p.Name + " holds some text."
-	}
-	return p.Name + " holds " + spell(p.Value, p.buildOf(p.Value).Name) + "."
-}
-
-func spell(id, release string) string { return id + " (" + cmp.Or(release, "not the mirror's") + ")" }
-
-// instancesOn names the instances that a change of the parameter leaves on its present value.
-func (s snapshot) instancesOn(p parameter) string {
-	const enough = 5
-	var ids []string
-	for _, i := range s.Instances {
-		if i.Image == p.Value {
-			ids = append(ids, i.ID)
-		}
-	}
-	switch {
-	case len(ids) == 0:
-		return ""
-	case len(ids) > enough:
-		ids = append(ids[:enough], fmt.Sprint("and ", len(ids)-enough, " more"))
-	}
-	return " These instances keep it until you replace them: " + strings.Join(ids, ", ") + "."
-}
-
-// cost is a sentence on what a write does to the nodes.
-func (s snapshot) cost(p parameter, to string) string {
-	if s.effect(p) == rollout.NewNodesOnly {
-		return "No running node changes."
-	}
-	if len(p.Readers) == 0 {
-		return "That replaces the nodes of any class that selects it."
-	}
-	var nodes int
-	for _, reader := range p.Readers {
-		for id, n := range reader.Nodes {
-			if _, arch, _ := p.Line.Of(id); id != to && cmp.Or(arch, p.Arch) == p.Arch {
-				nodes += n
-			}
-		}
-	}
-	return fmt.Sprintf("That replaces the nodes of %s, which selects it: %d in all.", strings.Join(p.readers(func(cluster.Reader) bool { return true }), " and "), nodes)
-}
-
-// move is the step for a write. before is what to say of the present value.
-func (s snapshot) move(p parameter, d rollout.Decision, before string) step {
+// move is the step for a write. ending completes the clause on the present value.
+func (s snapshot) move(p parameter, d rollout.Decision, ending string) step {
 	rest := spell(d.To.Value, d.To.Key) + ". " + s.cost(p, d.To.Value)
 	if d.Skipped != "" {
 		rest += fmt.Sprintf(" A person skipped the gate %q.", d.Skipped)
@@ -219,7 +169,7 @@ func (s snapshot) move(p parameter, d rollout.Decision, before string) step {
 	// The platform's failures stay the platform's, so that one retry clears them.
 	own := p.Record.marks()
 	d.Marks.Failed, d.Marks.Adopted = own.Failed, own.Adopted
-	f := finding.Finding{Object: p.Object, State: finding.Planned, Reason: d.Reason, To: d.To.Value, Message: before + " amiferry will give it " + rest}
+	f := finding.Finding{Object: p.Object, State: finding.Planned, Reason: d.Reason, To: d.To.Value, Message: p.clause(present) + ending + " amiferry will give it " + rest}
 	if image.IsID(p.Value) {
 		f.From = p.Value
 	}
@@ -228,9 +178,8 @@ func (s snapshot) move(p parameter, d rollout.Decision, before string) step {
 	}
 	rec := p.Record
 	rec.Intent = &intent{d.To.Value, store(d.Marks)}
-	past := strings.Replace(strings.Replace(before, p.Name+" holds ", p.Name+" held ", 1), p.Name+" is empty", p.Name+" was empty", 1)
 	return step{
-		Change: converge.Change{Finding: f, Done: past + " amiferry gave it " + rest, Marks: &d.Marks, Effect: s.effect(p), Then: converge.Look},
+		Change: converge.Change{Finding: f, Done: p.clause(past) + ending + " amiferry gave it " + rest, Marks: &d.Marks, Effect: s.effect(p), Then: converge.Look},
 		Name:   p.Name, Seen: p.Value, Record: rec,
 	}
 }
@@ -250,8 +199,17 @@ func (pl *planner) propose(p parameter, d rollout.Decision, fault fault, holds s
 	case rollout.ModeForbids:
 		f.Message += " amiferry only proposes this, since the mode is " + string(pl.Scope.Mode) + "."
 	case rollout.NotAdopted:
-		f.Message += " amiferry only proposes this until each such class is adopted."
-		f.Next += "\nOr let amiferry move it from now on:\n" + rollout.AdoptCommands(p.unadopted())
+		switch {
+		case len(p.Outsiders) > 0:
+			f.Message += " amiferry only proposes this while another cluster's class selects it."
+			f.Next += "\n" + p.adviceToOutsiders()
+		case len(p.Presumed) > 0:
+			f.Message += " amiferry only proposes this until the parameter is adopted."
+			f.Next += "\nOr let amiferry move it from now on:\n" + rollout.Amiferry("adopt", p.Name)
+		default:
+			f.Message += " amiferry only proposes this until each such class is adopted."
+			f.Next += "\nOr let amiferry move it from now on:\n" + rollout.AdoptCommands(p.unadopted())
+		}
 	case rollout.WasReverted:
 		f.Message += " amiferry only proposes this, since something undid its earlier write."
 		f.Next += "\nOr let amiferry move it again:\n" + rollout.Amiferry("adopt", p.Name)

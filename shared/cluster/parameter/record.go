@@ -31,6 +31,8 @@ type record struct {
 	Stray bool `json:"stray,omitempty"`
 	// Unselected says that no class selected it when the cluster was last read.
 	Unselected bool `json:"unselected,omitempty"`
+	// MayReplace says that a person adopted it when told that a write replaces a kops cluster's nodes.
+	MayReplace bool `json:"mayReplace,omitempty"`
 }
 
 // intent is a write that amiferry may have made, and that no read has shown yet.
@@ -59,7 +61,8 @@ func (r record) marks() rollout.Marks { return codec.Decode("", r.Marks) }
 
 func (r record) equal(other record) bool {
 	return maps.Equal(r.Marks, other.Marks) && r.Value == other.Value && r.Modified.Equal(other.Modified) && slices.Equal(r.Held, other.Held) &&
-		r.Intent == other.Intent && r.Reverted == other.Reverted && r.Reverts == other.Reverts && r.Stray == other.Stray && r.Unselected == other.Unselected
+		r.Intent == other.Intent && r.Reverted == other.Reverted && r.Reverts == other.Reverts && r.Stray == other.Stray &&
+		r.Unselected == other.Unselected && r.MayReplace == other.MayReplace
 }
 
 // holding notes that the parameter has another value now.

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 )
 
@@ -26,7 +25,7 @@ func (in Input) adopt(g Group) Decision {
 		return refuse(NotNamed, finding.NotDone, "a move replaces all of its nodes, so each "+in.Objects.Singular+" must be named", Amiferry("adopt", g.Name))
 	case replaces && g.Owner != "":
 		return refuse(Owned, finding.NotDone, g.Owner+" owns it, and a patch that is undone replaces its nodes twice", "Have its manifest edited:\n"+Amiferry("edit", "DIR"))
-	case !in.Mode.Writes(), replaces && in.Mode != config.Follow:
+	case !in.modeWrites(), replaces && !in.follows():
 		return refuse(ModeForbids, finding.ModeForbids, fmt.Sprintf("the cluster is in %s mode", in.Mode), "Set the cluster's mode to "+in.Objects.WritingModes+" in amiferry.yaml.")
 	case g.Marks.Adopted == stamp:
 		return Decision{Why: Done, Marks: g.Marks}
@@ -45,7 +44,7 @@ func (in Input) adopt(g Group) Decision {
 
 // retry clears the failures that keep a group back, and moves nothing.
 func (in Input) retry(g Group) Decision {
-	marks := in.MayMark(g.Object)
+	marks := g.MarksInLedger || in.MayMark(g.Object)
 	endsPin := marks && g.undone()
 	switch {
 	case len(g.Against) > 0 || endsPin:

@@ -20,14 +20,14 @@ func (in Input) afterHold(o Offer) Hold {
 			earlier = append(earlier, Report{Cluster: name, Unknown: "it was not read"})
 		}
 	}
-	for _, release := range o.Releases {
+	for _, release := range o.Covers() {
 		for _, r := range earlier {
 			if p := r.Find(func(p Progress) bool { return p.sameBuild(release) && p.GivenUp() }); p.GivenUp() {
 				return rejection(r.Cluster, p)
 			}
 		}
 	}
-	for _, release := range o.Releases {
+	for _, release := range o.Covers() {
 		if hold := in.awaitVouching(earlier, release, slices.Contains(o.Ready, release)); hold.Holds() {
 			return hold
 		}

@@ -71,7 +71,7 @@ func (in Input) bakeHold(o Offer) (hold Hold) {
 	if in.Health.Bake == 0 || in.expedites(o) {
 		return hold
 	}
-	for _, release := range o.Releases {
+	for _, release := range o.Covers() {
 		for _, r := range in.Earlier {
 			if !slices.Contains(in.After, r.Cluster) || !r.runs(release.Line) {
 				continue

@@ -17,8 +17,22 @@ type Bakes struct {
 	// Past lists the releases that the cluster no longer waits for, Reached those of them that it has taken,
 	// and Lines each line and architecture that it runs. Earlier clusters read them.
 	Past    []Release `json:"past,omitempty"`
-	Reached []Release `json:"reached,omitempty"`
+	Reached []Dated   `json:"reached,omitempty"`
 	Lines   []string  `json:"lines,omitempty"`
+}
+
+// Dated is a release with its Progress.Built.
+type Dated struct {
+	Release
+	Built time.Time `json:"built,omitzero"`
+}
+
+// after is false if nothing shows the order.
+func (d Dated) after(other Dated) bool {
+	if d.Built.IsZero() && other.Built.IsZero() {
+		return d.Name().After(other.Name())
+	}
+	return !other.Built.IsZero() && d.Built.After(other.Built)
 }
 
 // Run is one release's time. A spell with no working node, as at night, does not count and does not start it again.
@@ -83,7 +97,7 @@ func (b Bakes) With(look Look) Bakes {
 			next.Past = append(next.Past, p.Release)
 		}
 		if p.Joined && !p.GivenUp() {
-			next.Reached = append(next.Reached, p.Release)
+			next.Reached = append(next.Reached, Dated{p.Release, p.Built})
 		}
 		if !slices.Contains(next.Lines, p.track()) {
 			next.Lines = append(next.Lines, p.track())
@@ -132,10 +146,14 @@ func (b Bakes) Of(r Release, now time.Time) (bake Bake) {
 	return bake
 }
 
-// Awaits reports whether a later cluster with this record may still wait for a release. One with no record may.
-func (b Bakes) Awaits(r Release) bool {
+// Awaits reports whether a later cluster with this record may still wait for a release of an earlier one. One with no record may.
+func (b Bakes) Awaits(r Release, earlier Bakes) bool {
+	offered := Dated{Release: r}
+	if at := slices.IndexFunc(earlier.Reached, func(d Dated) bool { return d.Release == r }); at >= 0 {
+		offered = earlier.Reached[at]
+	}
 	return len(b.Lines) == 0 || slices.Contains(b.Lines, r.track()) && !slices.ContainsFunc(b.Past, r.sameBuild) &&
-		!slices.ContainsFunc(b.Reached, func(own Release) bool { return own.track() == r.track() && own.Name().After(r.Name()) })
+		!slices.ContainsFunc(b.Reached, func(own Dated) bool { return own.track() == r.track() && own.after(offered) })
 }
 
 func (r Release) track() string { return r.Line + "/" + string(r.Arch) }

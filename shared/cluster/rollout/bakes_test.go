@@ -93,7 +93,7 @@ func TestWhatALaterClusterAwaits(t *testing.T) {
 		on("9.0.20250501-0", image.X86): false, on("9.0.20250601-0", image.X86): false, on("9.0.20250701-0", image.X86): true,
 		on("9.0.20250701-0", image.Arm): false, on("9.0.20250801-0", image.X86): false,
 	} {
-		if later.Awaits(r) != want {
+		if later.Awaits(r, Bakes{}) != want {
 			t.Errorf("%v: want %t", r, want)
 		}
 	}
@@ -105,7 +105,7 @@ func TestALaterClusterAwaitsNoEarlierBottlerocket(t *testing.T) {
 	}
 	later := Bakes{}.With(Look{Releases: []Progress{at(Joined, on("v1.10.0"))}})
 	for version, want := range map[string]bool{"v1.9.0": false, "v1.10.0": false, "v1.10.1": true, "v1.100.0": true} {
-		if later.Awaits(on(version)) != want {
+		if later.Awaits(on(version), Bakes{}) != want {
 			t.Errorf("%s: want %t", version, want)
 		}
 	}

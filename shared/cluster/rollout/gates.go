@@ -65,7 +65,7 @@ func (in Input) unfit(g Group, o Offer) Hold {
 		why = "a person rolled " + toAdopt + " back from it"
 	}
 	wayOut := "write it in yourself"
-	if in.Mode == config.Follow && !in.InGit(g.Object) {
+	if in.follows() && !in.InGit(g.Object) {
 		wayOut = "adopt " + toAdopt + ", or " + wayOut
 	}
 	return NewHold(RolledBack, finding.OK, finding.RolledBack, fmt.Sprintf("%s is passed over, since %s. To take it after all, %s.", o.Value, why, wayOut))

@@ -41,6 +41,8 @@ type Offer struct {
 	// Releases has one entry for each architecture and variant that the group
 	// runs. Ready has those of them that have given this cluster a Ready node.
 	Releases, Ready []Release
+	// Unrun has what else the value lets through. No canary of the group can try that, so only earlier clusters are asked.
+	Unrun []Release
 	// Failure is set if it gave this cluster no node.
 	Failure Failure
 	// FailedAs is that failure's key in Marks.Failed, if it is not Value.
@@ -55,6 +57,9 @@ type Offer struct {
 
 // Joined reports whether it has given a Ready node of each kind that the group runs.
 func (o Offer) Joined() bool { return len(o.Releases) > 0 && len(o.Ready) == len(o.Releases) }
+
+// Covers lists all that earlier clusters must vouch for.
+func (o Offer) Covers() []Release { return append(slices.Clip(o.Releases), o.Unrun...) }
 
 // Failed reports whether it gave this cluster no node.
 func (o Offer) Failed() bool { return o.Failure.Reason != "" }
@@ -98,6 +103,8 @@ type Object struct {
 	Marks Marks
 	// Marked says that it has some annotation of amiferry's, even one that was copied from another object.
 	Marked bool
+	// MarksInLedger says that a retry may write them whoever may write the object.
+	MarksInLedger bool
 	// Reverted says that something has undone a write which replaced its nodes.
 	Reverted bool
 	// Preview says that the change at hand is an advance, which the object's API is too young for amiferry to make.

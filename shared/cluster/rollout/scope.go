@@ -9,6 +9,8 @@ import (
 type Scope struct {
 	Mode    config.Mode
 	Command Command
+	// Consented says that the config names the object itself, which counts as follow in any mode but report.
+	Consented bool
 	// ForEdit copies in any mode, writes nothing to the cluster, and proposes every change.
 	ForEdit bool
 	// DenyInDoubt says that an id in deny may stand for any release.
@@ -18,17 +20,25 @@ type Scope struct {
 	Health   Health
 }
 
+func (s Scope) follows() bool {
+	return s.Mode == config.Follow || s.Consented && s.Mode != config.Report
+}
+
+func (s Scope) modeWrites() bool { return s.Mode.Writes() || s.follows() }
+
 // overridesMode is true of the commands that must work in an emergency, or to leave. The mode limits what amiferry does unasked.
 func (s Scope) overridesMode() bool { return s.Command.Verb == Rollback || s.Command.Verb == Unmark }
 
 // Writes reports whether the run may change the cluster.
-func (s Scope) Writes() bool { return (s.Mode.Writes() || s.overridesMode()) && !s.ForEdit }
+func (s Scope) Writes() bool { return (s.modeWrites() || s.overridesMode()) && !s.ForEdit }
 
 // ReportsOnly says that it may not even copy.
 func (s Scope) ReportsOnly() bool { return s.Mode == config.Report && !s.overridesMode() && !s.ForEdit }
 
 // Advances reports whether groups that work are moved, or their moves planned or proposed.
-func (s Scope) Advances() bool { return (s.Mode != config.Repair || s.ForEdit) && !s.DenyInDoubt }
+func (s Scope) Advances() bool {
+	return (s.Mode != config.Repair || s.follows() || s.ForEdit) && !s.DenyInDoubt
+}
 
 // Proposes says why an object's changes go to a person, or is 0 if amiferry makes them.
 func (s Scope) Proposes(o Object) Why {
@@ -40,7 +50,7 @@ func (s Scope) Proposes(o Object) Why {
 		return Editing
 	case s.overridesMode():
 		return 0
-	case s.Mode == config.Propose, replaces && s.Mode != config.Follow:
+	case !s.follows() && (replaces || s.Mode == config.Propose):
 		return ModeForbids
 	case replaces && !adopted:
 		return NotAdopted

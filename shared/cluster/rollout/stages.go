@@ -58,6 +58,8 @@ type Progress struct {
 	Joined bool `json:"joined"`
 	// Wanted says that the cluster's stream names it now, or AWS recommends it.
 	Wanted bool `json:"wanted"`
+	// Built orders a mirror's releases, whose names need not. It is zero for any other, and for one of a former source.
+	Built time.Time `json:"built,omitzero"`
 	// Bake is set where a later cluster has one.
 	Bake
 }
@@ -121,6 +123,14 @@ func (s Stages) Run(r Release, launched bool) {
 func (s Stages) Deny(r Release, followed bool) {
 	if _, known := s[r]; known || followed {
 		s.At(Denied, r)
+	}
+}
+
+// Date records when a release that has come up here was built.
+func (s Stages) Date(r Release, built time.Time) {
+	if p, known := s[r]; known && !built.IsZero() {
+		p.Built = built
+		s[r] = p
 	}
 }
 

@@ -95,7 +95,7 @@ func fromTags(tags map[string]string) (n Node, isNode bool) {
 	namespace, machine, _ := strings.Cut(tags[tagCAPIMachine], "/")
 	switch {
 	case has(tagKopsGroup): // also where kops runs Karpenter
-		n.Platform, n.Group, n.Tag = Kops, tags[tagKopsGroup], cmp.Or(tags[tagLegacyOwner], n.Tag)
+		n.Platform, n.Group, n.Class, n.Tag = Kops, tags[tagKopsGroup], tags[tagClass], cmp.Or(tags[tagLegacyOwner], n.Tag)
 	case has(tagAutoModePool):
 		n.Platform, n.Group = AutoMode, tags[tagAutoModePool]
 	case has(tagPool) || has(tagProvisioner):

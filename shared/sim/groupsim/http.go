@@ -24,7 +24,11 @@ const (
 	Activities    = "DescribeScalingActivities"
 )
 
+// DescribeCluster is answered with the version alone. ekssim plays the way into a cluster.
+const DescribeCluster = "DescribeCluster"
+
 var routes = map[string]*regexp.Regexp{
+	DescribeCluster:     regexp.MustCompile(`^GET /clusters/([^/]+)()$`),
 	"ListNodegroups":    regexp.MustCompile(`^GET /clusters/([^/]+)/node-groups()$`),
 	"DescribeNodegroup": regexp.MustCompile(`^GET /clusters/([^/]+)/node-groups/([^/]+)$`),
 	UpdateVersion:       regexp.MustCompile(`^POST /clusters/([^/]+)/node-groups/([^/]+)/update-version$`),
@@ -124,6 +128,8 @@ func (s *Sim) answer(req request) ([]byte, error) {
 func (c *Cluster) answer(req request) (any, error) {
 	g := c.groups[req.Group]
 	switch {
+	case req.Action == DescribeCluster:
+		return map[string]any{"cluster": map[string]string{"name": c.Name, "version": c.Version}}, nil
 	case req.Action == "ListNodegroups":
 		return page(req, "nodegroups", slices.Sorted(maps.Keys(c.groups))), nil
 	case g == nil:

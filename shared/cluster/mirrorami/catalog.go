@@ -201,7 +201,10 @@ func (r Reader) trace(ctx context.Context, c *Catalog, img image.Image) {
 // addID gives a line an id that it does not show by itself, if it has that source or is on record as the id's mirror.
 func (r Reader) addID(c *Catalog, l *Line, id, source string, rec member) {
 	items := c.items[l.Mirror.Name]
-	switch at := slices.IndexFunc(items, func(item mirror.Item) bool { return item.Upstream.ID == source }); {
+	switch at := slices.IndexFunc(items, func(item mirror.Item) bool {
+		// Packer's own copies have no tags of amiferry's. EC2 also gives a source to an image that was built on it, which has another name.
+		return item.Upstream.ID == source || item.Upstream.ID == c.Images[id].CopiedFrom && item.Upstream.Name == c.Images[id].Name
+	}); {
 	case at >= 0:
 		items[at].IDs = append(items[at].IDs, id)
 	case rec.Mirror == l.Mirror.Name:

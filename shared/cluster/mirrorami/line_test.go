@@ -102,6 +102,19 @@ func TestWhoseAnIDIs(t *testing.T) {
 	}
 }
 
+func TestACopyThatPackerMadeBelongsToItsSourcesMirror(t *testing.T) {
+	w := newWorld(t, cis)
+	source := w.build("cis-eks-1.34-1", image.X86)
+	for name, want := range map[string]string{"cis-eks-1.34-1": "cis@eks-1.34-1", "cis-eks-1.34-1-with-agents": ""} {
+		made := w.Release(name, func(img *ec2sim.Image) {
+			img.Owner, img.Public, img.Region, img.CopiedFrom = ec2sim.Account, false, rigtest.Home, source.ID
+		})
+		pin, err := w.read(rigtest.Home, made.ID).Pin(made.ID)
+		rigtest.Must(t, err)
+		rigtest.Equal(t, name, pin.Oldest, want)
+	}
+}
+
 func TestAnImageStaysItsMirrorsOnceThatHasMovedOn(t *testing.T) {
 	for name, change := range map[string]func(world, image.Image){
 		"deregistered": func(w world, img image.Image) { w.EC2.Deregister(img.Ref) },

@@ -130,6 +130,7 @@ func TestAFailedAdvance(t *testing.T) {
 	}
 	table{
 		"is undone":                       {failed(func(*scene) {}), goesBack("r1")},
+		"or a deny may be unknown":        {failed(func(s *scene) { s.in.Controls.Err = unread }), outcome{NoUndo: LedgerUnread}},
 		"unless that is off":              {failed(func(s *scene) { s.in.UndoesFailures = false }), outcome{NoUndo: UndoOff}},
 		"only once":                       {failed(func(s *scene) { s.g.Marks.RolledBack = "source-r2" }), outcome{NoUndo: UndoneOnce}},
 		"not to a failed image":           {failed(func(s *scene) { s.failed("r1") }), outcome{NoUndo: TargetFailed}},

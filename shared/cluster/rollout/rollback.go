@@ -19,6 +19,8 @@ func (in Input) undo(g Group) (d Decision) {
 		d.Why = UndoOff
 	case g.Marks.RolledBack == from.Source:
 		d.Why = UndoneOnce
+	case in.Controls.Err != nil: // a deny may be why it left
+		d.Why = LedgerUnread
 	case d.To.Hold.Holds():
 		d.Why = TargetHeld
 	case d.To.Failed():

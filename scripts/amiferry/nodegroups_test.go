@@ -37,7 +37,7 @@ func withNodeGroups(t *testing.T) (*laptop, *groupsim.Cluster) {
 	const arn = "arn:aws:eks:eu-west-1:" + ec2sim.Account + ":cluster/shop"
 	l.write("kubeconfig", fmt.Sprintf("{current-context: c, contexts: [{name: c, context: {cluster: %[1]q}}], clusters: [{name: %[1]q, cluster: {server: %[2]q}}]}", arn, server.URL))
 	t.Setenv("KUBECONFIG", "kubeconfig")
-	l.run(0, "init", "the eks cluster shop", "propose", "only if the cluster runs Karpenter")
+	l.run(0, "init", "the eks cluster shop", "propose", "Only if the cluster runs Karpenter")
 	return l, shop
 }
 

@@ -87,6 +87,7 @@ func TestNewUser(t *testing.T) {
 	editConfig("mode: follow", "mode: report")
 	s.cli(0, "connect", "--kubeconfig", admin)
 	for _, right := range fleet.Rights(config.Cluster{Mode: config.Follow, ControlPlane: true}) {
+		right.Needs = kube.Feature{} // so that it is asked about in any cluster
 		for _, right.Verbs = range [][]string{{"create"}, {"update"}, {"patch"}, {"delete"}} {
 			if err := connect.Check(t.Context(), stored(), []kube.Right{right}); !finding.Is(err, finding.ClusterForbidden) {
 				t.Errorf("in report mode the token may %s %s: %v", right.Verbs, right.Resource.Plural, err)

@@ -27,7 +27,7 @@ func (at Place) InMembers(caller env.Caller, cfg config.Config) Policy {
 
 // ofMembers is all that any member does, since one template serves them all.
 func ofMembers(cfg config.Config) config.Config {
-	work := config.Config{Copies: config.Copies{KMSKeys: map[string]string{}}}
+	work := config.Config{Copies: config.Copies{KMSKeys: map[string]string{}, SourceTags: cfg.Copies.SourceTags}}
 	for _, id := range cfg.Members() {
 		maps.Copy(work.Copies.KMSKeys, cfg.Account(id).KMSKeys)
 	}

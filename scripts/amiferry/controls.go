@@ -215,7 +215,7 @@ func (a *app) reportControl(findings []finding.Finding, notes ...string) error {
 		return err
 	}
 	for _, note := range notes {
-		fmt.Fprintln(a.stderr, finding.Plain(note))
+		fmt.Fprintln(a.stderr, a.invocation("").Complete(finding.Plain(note)))
 	}
 	return nil
 }

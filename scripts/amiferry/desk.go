@@ -142,7 +142,7 @@ func (d desk) users(ctx context.Context, denial control.Control) (findings []fin
 	case len(d.Clusters) == 0 && len(d.Org.Config.Mirrors) == 0:
 		notes = append(notes, "No cluster was read, so who is on it is not known. Give the stack's config to --config.")
 	case staying > 0:
-		notes = append(notes, fmt.Sprintf("Objects that stay on it until a person acts: %d. To take them back: %s", staying, finding.Command(back...)))
+		notes = append(notes, fmt.Sprintf("Objects that stay on it until a person acts: %d. To take them back:", staying), finding.Command(back...))
 	case len(findings) == 0:
 		notes = append(notes, "No cluster or parameter in the config is on it.")
 	}

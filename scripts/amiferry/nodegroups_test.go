@@ -52,7 +52,7 @@ func TestNodeGroupsFromAdoptToRollback(t *testing.T) {
 	l.run(2, "apply", "started its update")
 	l.Clock.Advance(time.Hour)
 
-	l.run(0, "deny "+newerRelease+" --comment broken --no-stack", newerPin, "nodegroup/System")
+	l.run(0, "deny "+newerRelease+" --comment broken --no-stack", newerPin, "nodegroup/System", "\namiferry rollback --from "+newerPin+" --no-stack\n")
 	l.run(0, "rollback --from "+newerRelease, "back to "+olderRelease)
 	l.Clock.Advance(time.Hour)
 	l.run(0, "apply")

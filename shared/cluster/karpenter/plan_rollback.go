@@ -86,11 +86,9 @@ func (p *planner) whyNoUndo(c Class) string {
 		return ""
 	}
 	g := p.group(c)
-	switch rollout.Decide(p.in.Sweep(), g).NoUndo {
-	case rollout.UndoOff:
-		return " rollbackOnFailure is off."
-	case rollout.UndoneOnce:
-		return " amiferry has rolled this release back once, and does not do so again."
+	switch why := rollout.Decide(p.in.Sweep(), g).NoUndo; why {
+	case rollout.UndoOff, rollout.UndoneOnce, rollout.LedgerUnread:
+		return " " + rollout.WhyNoUndo(why)
 	case rollout.TargetHeld:
 		return " The class cannot go back: " + g.Return(g.Previous).Hold.Finding.Message + "."
 	case rollout.TargetFailed:

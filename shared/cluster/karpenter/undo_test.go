@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
@@ -182,4 +183,15 @@ func TestTheCostOfAMove(t *testing.T) {
 	w.must(w.shop.AddPool(t.Context(), ks.Pool{Name: "nights", Class: "default", Nodes: 2, Budgets: []ks.Budget{{Nodes: "0", Schedule: "0 9 * * *", Duration: "8h"}}}))
 	w.must(w.shop.AddClaim(t.Context(), "alone", "default", ks.X86))
 	w.says(w.release(r2), "warning EditProposed", "6 nodes will drift", "at other times no budget", "no pool never drifts, which leaves 1")
+}
+
+func TestItSaysThatAnUndoWaitsForTheControls(t *testing.T) {
+	w := following(t, "")
+	w.spoil(w.shop.Cluster, ks.NeverReady)
+	w.release(r2)
+	w.isOn(r2)
+	w.must(w.Ledger.Put(t.Context(), ledger.Item{Kind: "controls", Name: "all", Body: []byte(`{"controls": 7}`), Version: 1, Lasting: true}))
+	w.shop.Scale("general", 6)
+	w.says(w.sweeps(8), "attention NodesNotJoining", "once the ledger shows what is denied")
+	w.isOn(r2)
 }

@@ -69,10 +69,6 @@ func (p *planner) undo(set MachineSet, v ruling, d rollout.Decision) {
 
 func whyNoUndo(g rollout.Group, why rollout.Why) string {
 	switch why {
-	case rollout.UndoOff:
-		return "rollbackOnFailure is off."
-	case rollout.UndoneOnce:
-		return "amiferry has rolled this release back once, and does not do so again."
 	case rollout.TargetHeld:
 		return "The set cannot go back: " + g.Return(g.Previous).Hold.Finding.Message
 	case rollout.TargetFailed:
@@ -80,7 +76,7 @@ func whyNoUndo(g rollout.Group, why rollout.Why) string {
 	case rollout.UndoReverted:
 		return "Something undoes amiferry's rollback."
 	}
-	return ""
+	return rollout.WhyNoUndo(why)
 }
 
 func (p *planner) whyNoRollback(set MachineSet, id string, to lineage) string {

@@ -20,7 +20,7 @@ const (
 	// A MachineSet cannot launch, and OKD lists no image for its architecture, OS and AWS partition.
 	// Cure: Correct the instance type or the `osstream` label, or put a working id in place.
 	NoWantedSource Reason = "NoWantedSource"
-	// A MachineSet's provider spec cannot be read, or is for another region than the cluster's, or its AWSMachineTemplate does not exist.
+	// A MachineSet's provider spec cannot be read, or is for another region than the cluster's. Or a Cluster API set's AWSMachineTemplate does not exist, or a Machine API set that is not its twin has its name.
 	// Cure: Correct it, or annotate the set with `amiferry/ignore: "true"`.
 	MachineSetInvalid Reason = "MachineSetInvalid"
 	// OKD's Machine Config Operator put another region's image back, as early 4.19 builds do, and amiferry could not stop it.

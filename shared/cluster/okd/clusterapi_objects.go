@@ -43,18 +43,18 @@ type clusterAPISet struct {
 	} `json:"spec"`
 }
 
-// narrow reads a set that has authority. It takes its UID from its twin.
-func (o clusterAPISet) narrow(found clusterAPIObjects, infraID string, twin MachineSet) MachineSet {
+// narrow reads a set that has authority. twin may be nil.
+func (o clusterAPISet) narrow(found clusterAPIObjects, infraID string, twin *MachineSet) MachineSet {
 	meta, machine := o.Metadata, o.Spec.Template.Spec
 	meta.Owners = slices.DeleteFunc(slices.Clone(meta.Owners), func(owner metav1.OwnerReference) bool { return owner.Kind == "Cluster" })
-	// Marks that were written before the set had a twin have its own UID.
-	if meta.Annotations[rollout.AnnotationUID] != meta.UID {
-		meta.UID = twin.UID
-	}
 	set := newSet(meta, o.Spec.Template.Metadata)
-	set.UID, set.Bound = twin.UID, set.Bound && meta.UID == twin.UID
 	set.Authority, set.Template, set.Replicas, set.Selector = clusterAPI, machine.Infrastructure.Name, o.Spec.Replicas, o.Spec.Selector
-	set.Skip, set.Tracker = cmp.Or(set.Skip, twin.Skip), cmp.Or(set.Tracker, twin.Tracker)
+	if twin != nil {
+		// Marks that name both sets outlast a migration back, and the twin's deletion.
+		set.UID, set.MarksFor = twin.UID, twin.UID+" "+meta.UID
+		set.Marks, set.Bound = readMarks(meta.metadata, twin.UID, meta.UID), meta.Annotations[rollout.AnnotationUID] == set.MarksFor
+		set.Skip, set.Tracker = cmp.Or(set.Skip, twin.Skip), cmp.Or(set.Tracker, twin.Tracker)
+	}
 
 	if t, exists := found.templates[set.Template]; exists && machine.Infrastructure.Kind == templateKind {
 		set.Spec = t.Spec.Template.Spec.providerSpec(machine.Zone)
@@ -117,7 +117,10 @@ type clusterAPIMachine struct {
 
 type awsMachine struct {
 	Metadata struct {
-		Name string `json:"name"`
+		Name        string `json:"name"`
+		Annotations struct {
+			Paused *string `json:"cluster.x-k8s.io/paused"`
+		} `json:"annotations"`
 	} `json:"metadata"`
 	Spec   awsMachineSpec `json:"spec"`
 	Status struct {
@@ -152,7 +155,7 @@ func (o clusterAPIMachine) narrow(found clusterAPIObjects) Machine {
 		}
 	}
 	m.ImageFault = exists && !m.Launched && (m.AMI.ID == "" || imageFault.MatchString(m.Error))
-	m.Suspended = o.Metadata.paused() || found.paused[o.Spec.Cluster]
+	m.Suspended = o.Metadata.paused() || aws.Metadata.Annotations.Paused != nil || found.paused[o.Spec.Cluster]
 	m.Guarded = !exists
 	for key := range o.Metadata.Labels {
 		m.Guarded = m.Guarded || slices.Contains(controlPlaneLabels, key)

@@ -260,8 +260,10 @@ func TestClusterAPIWithoutItsNamespace(t *testing.T) {
 	w := newCAPIWorld(t)
 	w.add("copy-now")
 	w.must(w.cluster.Client.Delete(t.Context(), kube.Namespaces, okd.ClusterAPINamespace, nil))
-	w.fail(http.MethodGet, okd.ClusterAPISets, errForbidden)
-	w.wantRun(inOrder...)
+	for _, err := range []error{errForbidden, errDown, errNotServed} {
+		w.fail(http.MethodGet, okd.ClusterAPISets, err)
+		w.wantRun(inOrder...)
+	}
 }
 
 func TestAClusterWithoutClusterAPIIsAskedOnce(t *testing.T) {

@@ -114,6 +114,7 @@ func (w capiWorld) before(method string, r kube.Resource, do func()) {
 
 var (
 	errForbidden = apierrors.NewForbidden(schema.GroupResource{}, "", errors.New(`User "amiferry" cannot do that`)) //nolint:staticcheck // RBAC's own words
+	errNotServed = apierrors.NewNotFound(schema.GroupResource{}, "")
 	errDown      = apierrors.NewServiceUnavailable("the conversion webhook is down")
 )
 

@@ -23,7 +23,9 @@ type MachineSet struct {
 	Marks                      rollout.Marks
 	// Marked says that it has some mark, and Bound that its marks name a UID, this set's or another's.
 	Marked, Bound bool
-	Spec          ProviderSpec
+	// MarksFor is the UID that new marks name, or both UIDs of a Cluster API set that has a twin.
+	MarksFor string
+	Spec     ProviderSpec
 	// Template names a Cluster API set's AWSMachineTemplate, from which Spec is taken.
 	Template string
 	// RawAMI is the ami object as stored, unknown fields too, or else a templateRef.
@@ -44,6 +46,8 @@ type MachineSet struct {
 	// Suspended says that the cause of Skip is a pause or a migration, so that the set is still judged.
 	Suspended bool
 	Authority authority
+	// StatesAuthority is false where the cluster cannot migrate sets, and so makes no twins.
+	StatesAuthority bool
 
 	ControlPlane, Inactive bool
 }
@@ -140,6 +144,7 @@ func (o machineSetObject) narrow() MachineSet {
 	set := newSet(o.Metadata, template.Metadata)
 	set.ControlPlane, set.Inactive = cp != nil, cp != nil && o.Spec.State == "Inactive"
 	set.Authority, set.ByMCO = authorityOf(o.Spec.Authority, o.Status.Authority), writtenByMCO(o.Metadata.ManagedFields)
+	set.StatesAuthority = cmp.Or(o.Spec.Authority, o.Status.Authority) != ""
 
 	var raw struct {
 		AMI json.RawMessage `json:"ami"`
@@ -154,9 +159,9 @@ func (o machineSetObject) narrow() MachineSet {
 
 // newSet reads what both APIs keep in a set's metadata, and in that of its Machines.
 func newSet(meta setMetadata, template metadata) MachineSet {
-	set := MachineSet{Name: meta.Name, UID: meta.UID, ResourceVersion: meta.ResourceVersion, Generation: meta.Generation, Labels: meta.Labels}
+	set := MachineSet{Name: meta.Name, UID: meta.UID, MarksFor: meta.UID, ResourceVersion: meta.ResourceVersion, Generation: meta.Generation, Labels: meta.Labels}
 	notes := meta.Annotations
-	set.Marks, set.Marked, set.Bound = readMarks(meta.metadata), codec.Marked(notes), notes[rollout.AnnotationUID] != ""
+	set.Marks, set.Marked, set.Bound = readMarks(meta.metadata, meta.UID), codec.Marked(notes), notes[rollout.AnnotationUID] != ""
 	set.OSStream, set.Tracker = cmp.Or(meta.Labels[labelOSStream], template.Labels[labelOSStream]), tracker(meta)
 	for label := range strings.SplitSeq(notes[annotationArch], ",") {
 		if value, ok := strings.CutPrefix(strings.TrimSpace(label), "kubernetes.io/arch="); ok {

@@ -20,9 +20,14 @@ var codec = rollout.Codec{Keep: maxVerdicts, Own: func(m *rollout.Marks) map[str
 	}
 }}
 
-func readMarks(meta metadata) rollout.Marks {
-	m := codec.Decode(meta.UID, meta.Annotations)
-	if adopted, err := time.Parse(time.RFC3339Nano, m.Adopted); err == nil && meta.Annotations[rollout.AnnotationUID] == "" {
+// readMarks takes the marks for the set's own if they name any of its UIDs.
+func readMarks(meta metadata, uids ...string) rollout.Marks {
+	named := meta.Annotations[rollout.AnnotationUID]
+	m := codec.Decode(named, meta.Annotations)
+	if named != "" && !slices.ContainsFunc(strings.Fields(named), func(uid string) bool { return slices.Contains(uids, uid) }) {
+		return m.Inherited()
+	}
+	if adopted, err := time.Parse(time.RFC3339Nano, m.Adopted); err == nil && named == "" {
 		// Before marks were bound to a UID, a retry was one id, and an adoption covered the set's own images too.
 		ids := []string{m.Applied, meta.Annotations[rollout.AnnotationRetried], rollout.FromJSON[AMI](m.Previous).ID}
 		m = m.Retrying(slices.DeleteFunc(ids, func(id string) bool { return !image.IsID(id) }), adopted)

@@ -103,7 +103,7 @@ func MakePlan(s Snapshot) Plan {
 		p.plan.Releases = p.releases()
 		return p.plan
 	}
-	sets, refusals := rollout.Select(cmd, objects, p.Sets)
+	sets, refusals := rollout.Select(cmd, s.objects(), p.Sets)
 	if p.plan.Findings = refusals; len(cmd.Names) == 0 || len(refusals) > 0 {
 		p.warnOfUnreadSets()
 	}
@@ -208,6 +208,15 @@ func (s Snapshot) oc(verb string, r kube.Resource, name string, flags ...string)
 		kind += "." + r.Group
 	}
 	return finding.Command(append([]string{"oc", verb, kind + "/" + name, "-n", r.Namespace}, flags...)...)
+}
+
+// objects lists the sets of both APIs, where both are served.
+func (s Snapshot) objects() rollout.Objects {
+	words := objects
+	if s.ClusterAPI.Version != "" {
+		words.List = finding.Command("oc", "get", "machinesets."+MachineSets.Group+",machinesets."+clusterAPIGroup, "--all-namespaces")
+	}
+	return words
 }
 
 // checkSource warns, once, that the upstream image behind a copy is going or gone.

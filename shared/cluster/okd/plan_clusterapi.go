@@ -18,12 +18,18 @@ import (
 // templatePath leads from a Cluster API set's spec to the name of its template.
 var templatePath = []string{"template", "spec", "infrastructureRef", "name"}
 
-// warnOfUnreadSets says once that Cluster API's sets were not looked at.
+// warnOfUnreadSets says once which of Cluster API's sets were not looked at.
 func (p *planner) warnOfUnreadSets() {
+	const object = "machinesets/" + ClusterAPINamespace
 	if p.ClusterAPI.Err != nil {
-		f := finding.FromError("machinesets/"+ClusterAPINamespace, p.ClusterAPI.Err)
+		f := finding.FromError(object, p.ClusterAPI.Err)
 		f.Message = "Cluster API's MachineSets are unchecked: " + f.Message
 		p.add(f)
+	}
+	if names := p.ClusterAPI.Clashes; len(names) > 0 {
+		p.say(object, finding.Attention, finding.MachineSetInvalid,
+			"These Cluster API sets are unchecked, since each has the name of a Machine API set that is not its twin: "+strings.Join(names, ", ")+".",
+			"Make each again under a name of its own, or have amiferry ignore it:\n"+p.oc("annotate", ClusterAPISets, names[0], rollout.AnnotationIgnore+"=true"))
 	}
 }
 
@@ -111,14 +117,10 @@ func (p *planner) clearTemplates() {
 	if len(p.ClusterAPI.Templates) == 0 || !p.Scope.Writes() || slices.ContainsFunc(p.Sets, func(set MachineSet) bool { return set.Suspended }) {
 		return
 	}
-	needed := maps.Clone(p.ClusterAPI.Named)
-	for _, set := range p.Sets {
-		needed[set.previousTemplate()] = true
-	}
 	for _, name := range slices.Sorted(maps.Keys(p.ClusterAPI.Templates)) {
 		t := p.ClusterAPI.Templates[name]
 		meta := t.Metadata
-		if !t.ours() || needed[name] || p.offered[name] || meta.Deleted != nil || p.Now.Sub(meta.Created) < youngFor ||
+		if !t.ours() || p.ClusterAPI.Needed[name] || p.offered[name] || meta.Deleted != nil || p.Now.Sub(meta.Created) < youngFor ||
 			rollout.Ignored(meta.Annotations) || tracker(meta) != "" {
 			continue
 		}

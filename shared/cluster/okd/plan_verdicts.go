@@ -20,11 +20,13 @@ func (p *planner) recordVerdicts() {
 	}
 }
 
-// bindMarks adds the UID to an adoption or a verdict that an earlier release wrote without one.
+// bindMarks adds the UID to an adoption or a verdict that an earlier release wrote without one,
+// and a Cluster API set's own to the marks that came from its twin.
 func (p *planner) bindMarks() {
 	for _, set := range p.Sets {
 		m := set.Marks
-		if !set.Bound && (m.Adopted != "" || len(m.Joined)+len(m.Failed) > 0) && p.mayWrite(set) && set.Spec.AMI.ID != "" && !p.patched[set.Object()] {
+		worthIt := m.Adopted != "" || len(m.Joined)+len(m.Failed) > 0 || m.Applied != "" && set.MarksFor != set.UID
+		if !set.Bound && worthIt && p.mayWrite(set) && set.Spec.AMI.ID != "" && !p.patched[set.Object()] {
 			p.do(markStep(set, m, finding.Finding{Object: set.Object()}, ""))
 		}
 	}

@@ -66,7 +66,7 @@ func planned(object string, reason finding.Reason, message string) finding.Findi
 // markStep patches a set's annotations, and nothing else so far.
 func markStep(set MachineSet, marks rollout.Marks, f finding.Finding, done string) Step {
 	return Step{Change: converge.Change{Finding: f, Done: done, Marks: &marks}, Resource: set.resource(), Name: set.Name, Patch: &Patch{Metadata: PatchMetadata{
-		ResourceVersion: set.ResourceVersion, Annotations: codec.Encode(set.UID, marks),
+		ResourceVersion: set.ResourceVersion, Annotations: codec.Encode(set.MarksFor, marks),
 	}}}
 }
 

@@ -40,9 +40,9 @@ type templateRef struct {
 	Template string `json:"template"`
 }
 
-func (s MachineSet) previousTemplate() string {
-	return rollout.FromJSON[templateRef](s.Marks.Previous).Template
-}
+func templateIn(previous string) string { return rollout.FromJSON[templateRef](previous).Template }
+
+func (s MachineSet) previousTemplate() string { return templateIn(s.Marks.Previous) }
 
 func readTemplate(raw json.RawMessage) (Template, error) {
 	t := Template{Raw: raw}

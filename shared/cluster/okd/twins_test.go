@@ -1,0 +1,98 @@
+package okd_test
+
+import (
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/amiferry/amiferry/shared/app/fleet"
+	"github.com/amiferry/amiferry/shared/cluster/okd"
+	"github.com/amiferry/amiferry/shared/cluster/rollout"
+	"github.com/amiferry/amiferry/shared/sim/capisim"
+	"github.com/amiferry/amiferry/shared/sim/okdsim"
+)
+
+// Without the migration's feature gate no set states an authority, and each API runs its own set.
+func TestANamesakeIsNoTwin(t *testing.T) {
+	w := newCAPIWorld(t)
+	w.addLone(capisim.Set{Name: "a", Replicas: 1})
+	w.add("copy-now")
+	w.wantRun("attention MachineSetInvalid machinesets", inOrder[0])
+	w.wantClusterWrites()
+
+	w.patch(okd.ClusterAPISets, "a", annotated(`%s: "true"`, rollout.AnnotationIgnore))
+	w.wantRun(inOrder...)
+	w.wantClusterWrites()
+}
+
+// Deleting the twin is how a migration ends.
+func TestMarksOutlastTheTwin(t *testing.T) {
+	for _, writtenUnder := range []okdsim.Authority{okdsim.MachineAPI, okdsim.ClusterAPI} {
+		t.Run(string(writtenUnder), func(t *testing.T) {
+			w := newCAPIWorld(t)
+			w.addTwins("a", "now", writtenUnder)
+			w.wantRun(repaired...)
+			w.pass(time.Minute)
+			w.migrate("a", okdsim.ClusterAPI)
+			w.wantRun(inOrder...)
+			w.wantSettled()
+
+			w.must(w.cluster.Client.Delete(t.Context(), okd.MachineSets, "a", nil))
+			w.pass(time.Minute)
+			w.addLone(capisim.Set{Name: "chosen", AMI: "copy-old", Annotations: map[string]string{rollout.AnnotationIgnore: "true"}})
+			w.must(w.api.Repoint(t.Context(), "a", "chosen"))
+			w.wantRun("ok Override a", "ok Ignored chosen")
+		})
+	}
+}
+
+func TestAnotherClustersMachineIsNoEvidence(t *testing.T) {
+	w := newCAPIWorld(t)
+	w.addLone(capisim.Set{Name: "b", AMI: "copy-now", Replicas: 1})
+	w.pass(10 * time.Minute) // its node stands in for one of ours that has the same address, and so the same name
+	w.patch(okd.ClusterAPISets, "b", "spec: {clusterName: other}")
+	w.patch(okd.ClusterAPIMachines, "b-c0001", "spec: {clusterName: other}")
+	w.add("copy-now")
+	for _, release := range w.Fleet().Run(t.Context(), fleet.Visit{Cluster: w.settings}).Releases {
+		if release.Joined {
+			t.Errorf("the cluster vouches for %+v", release)
+		}
+	}
+}
+
+func TestAHalfServedClusterAPI(t *testing.T) {
+	for _, resource := range []string{okd.AWSMachineTemplates.Plural, okd.AWSMachines.Plural} {
+		t.Run(resource, func(t *testing.T) {
+			w, missing := newCAPIWorld(t), okd.AWSMachines
+			missing.Plural = resource
+			w.add("copy-now")
+			w.fail(http.MethodGet, missing, errNotServed)
+			w.wantRun(inOrder...) // no set needs the provider
+
+			w.fate(okdsim.OverQuota, "copy-now")
+			w.addLone(capisim.Set{Name: "b", AMI: "copy-now", Replicas: 1})
+			w.wantRun("attention UnexpectedError machinesets", inOrder[0])
+			if out := w.Fleet().Run(t.Context(), fleet.Visit{Cluster: w.settings}); !out.Partial || out.Doubt == nil {
+				t.Errorf("later clusters would trust %+v", out)
+			}
+			if u := w.Fleet().Usage(t.Context(), w.settings); u.Err == nil {
+				t.Errorf("pruning goes ahead, and keeps only %v", u.Named)
+			}
+		})
+	}
+}
+
+func TestAPausedAWSMachineKeepsItsMachine(t *testing.T) {
+	w := newCAPIWorld(t)
+	w.addLone(capisim.Set{Name: "a", Replicas: 1})
+	w.patch(okd.AWSMachines, "a-c0001", annotated(`cluster.x-k8s.io/paused: ""`))
+	w.wantRun("changed ImageIDRequired a >copy-now", "attention FailedMachineKept machine")
+	w.wantClusterWrites(copyTemplate, patchCAPISet)
+}
+
+func TestAMistypedNameLeadsToTheSetsOfBothAPIs(t *testing.T) {
+	w := newCAPIWorld(t)
+	w.addLone(capisim.Set{Name: "b", AMI: "copy-now"})
+	w.wantVisit(w.adopt(), "attention NoSuchMachineSet a")
+	w.wantText("machinesets.machine.openshift.io,machinesets.cluster.x-k8s.io")
+}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -28,7 +29,17 @@ func (r *run) Apply(ctx context.Context, steps []Step) (applied converge.Applied
 		}
 	}
 
-	applied.Errs = parallel.MapLimit(converge.ParallelWrites, steps, func(step Step) error { return r.send(ctx, step) })
+	authorities := sync.OnceValues(func() (map[string]authority, error) { return readAuthorities(ctx, r.Client) })
+	applied.Errs = parallel.MapLimit(converge.ParallelWrites, steps, func(step Step) error {
+		// A migration shows on the twin before the set is paused, so no precondition catches it. A
+		// patch in between leaves the two out of step, and the operator then never ends the migration.
+		if step.Twinned {
+			if latest, err := authorities(); latest[step.Name] != clusterAPI || err != nil {
+				return cmp.Or(err, converge.ErrReplan)
+			}
+		}
+		return r.send(ctx, step)
+	})
 	noteErr, counted := r.note(ctx, steps), Writes{}
 	for i, step := range steps {
 		switch err := applied.Errs[i]; {

@@ -79,6 +79,9 @@ func (s *MachineSet) suspend(why string) {
 	}
 }
 
+// twinned reports whether it is a Cluster API set that has a twin.
+func (s MachineSet) twinned() bool { return s.MarksFor != s.UID }
+
 func (s MachineSet) optedOut() bool { return s.Labels[LabelHeld] != "" }
 
 type metadata struct {

@@ -25,7 +25,7 @@ func (p *planner) recordVerdicts() {
 func (p *planner) bindMarks() {
 	for _, set := range p.Sets {
 		m := set.Marks
-		worthIt := m.Adopted != "" || len(m.Joined)+len(m.Failed) > 0 || m.Applied != "" && set.MarksFor != set.UID
+		worthIt := m.Adopted != "" || len(m.Joined)+len(m.Failed) > 0 || m.Applied != "" && set.twinned()
 		if !set.Bound && worthIt && p.mayWrite(set) && set.Spec.AMI.ID != "" && !p.patched[set.Object()] {
 			p.do(markStep(set, m, finding.Finding{Object: set.Object()}, ""))
 		}

@@ -27,7 +27,9 @@ type Step struct {
 	Create   json.RawMessage
 	// Template is created first, since the patch names it.
 	Template json.RawMessage
-	Delete   *metav1.Preconditions
+	// Twinned says that the patch repoints a set whose twin may begin a migration.
+	Twinned bool
+	Delete  *metav1.Preconditions
 	// Write is the count so far, if the ledger is to count this patch.
 	Write *Write
 	// Contested says that the MCO wrote what the patch replaces, and may write it again.
@@ -86,6 +88,7 @@ func (p *planner) imageStep(set MachineSet, marks rollout.Marks, to lineage, f f
 	}
 	template := p.ClusterAPI.repoint(set, to.ID)
 	p.offered[template.Name], step.Patch.Spec = true, nest(templatePath, template.Name)
+	step.Twinned = set.twinned()
 	if template.Copy != nil {
 		step.Template = p.ClusterAPI.Templates[set.Template].patched(template.Copy)
 	}

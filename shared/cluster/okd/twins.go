@@ -2,8 +2,10 @@ package okd
 
 import (
 	"cmp"
+	"context"
 	"slices"
 
+	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 )
 
@@ -26,6 +28,13 @@ func authorityOf(spec, status string) authority {
 		return clusterAPI
 	}
 	return migrating
+}
+
+// readAuthorities gives the authority that each Machine API set states just now.
+func readAuthorities(ctx context.Context, c *kube.Client) (map[string]authority, error) {
+	byName := map[string]authority{}
+	err := kube.Each(ctx, c, MachineSets, func(o machineSetObject) { byName[o.Metadata.Name] = authorityOf(o.Spec.Authority, o.Status.Authority) })
+	return byName, err
 }
 
 // joinSets makes one set of each pair of twins, from the one that has authority. It maps

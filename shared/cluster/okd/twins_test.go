@@ -96,3 +96,13 @@ func TestAMistypedNameLeadsToTheSetsOfBothAPIs(t *testing.T) {
 	w.wantVisit(w.adopt(), "attention NoSuchMachineSet a")
 	w.wantText("machinesets.machine.openshift.io,machinesets.cluster.x-k8s.io")
 }
+
+// Until the operator pauses the set, no precondition or policy stops a patch, and the migration would then never end.
+func TestAMigrationThatBeginsAfterTheReadIsNotDisturbed(t *testing.T) {
+	w := newCAPIWorld(t)
+	w.addTwins("a", "now", okdsim.ClusterAPI)
+	w.api.Operator.Stalled = true
+	w.before(http.MethodGet, okd.AWSMachineTemplates, func() { w.migrate("a", okdsim.MachineAPI) })
+	w.visit(fleet.Visit{})
+	w.wantClusterWrites()
+}

@@ -62,7 +62,7 @@ func (a *app) account(ctx context.Context) (acct account, err error) {
 		org := jobs.Wire(acct.config, jobs.Through(acct.access), store, a.clock, &web.Streams{})
 		return org, fleet.New(org, a.connector(acct.configured), nil).With(acct.directory)
 	}
-	// After Ctrl-C, the stack must still hear of what was done.
+	// After Ctrl-C, the stack must still be notified of what was done.
 	acct.stacks = stack.NewFinder(context.WithoutCancel(ctx), acct.aws, acct.config, a.noStack)
 	acct.local, acct.warn = ledger.Local(ctx, stack.Home(acct.aws, acct.config), a.warn), a.warn
 	acct.org, acct.fleet = acct.wire(a.records(acct))

@@ -19,28 +19,15 @@ cluster. It needs no account, no cluster and no network.`,
 		Args:    noArguments,
 		RunE:    a.play(demo.Run),
 	}
-	cmd.AddCommand(&cobra.Command{
-		Use:     "rollout",
-		Short:   "Watch a bad release stop at staging's canary, and a good one reach production",
-		Example: "  amiferry demo rollout",
-		Args:    noArguments,
-		RunE:    a.play(demo.Rollout),
-	})
-	cmd.AddCommand(&cobra.Command{
-		Use:     "karpenter",
-		Short:   "Watch a pin soak, be proposed and be followed, and an upgrade leave one dead",
-		Example: "  amiferry demo karpenter",
-		Args:    noArguments,
-		RunE:    a.play(demo.Karpenter),
-	})
-	cmd.AddCommand(&cobra.Command{
-		Use:     "stop",
-		Short:   "Watch deny and rollback --from end a bad release in every cluster and mirror",
-		Example: "  amiferry demo stop",
-		Args:    noArguments,
-		RunE:    a.play(demo.Stop),
-	})
-	cmd.AddCommand(a.demoFleetCommand())
+	story := func(name, short string, run func(context.Context, demo.Screen) error) *cobra.Command {
+		return &cobra.Command{Use: name, Short: short, Example: "  amiferry demo " + name, Args: noArguments, RunE: a.play(run)}
+	}
+	cmd.AddCommand(
+		story("rollout", "Watch a bad release stop at staging's canary, and a good one reach production", demo.Rollout),
+		story("karpenter", "Watch a pin soak, be proposed and be followed, and an upgrade leave one dead", demo.Karpenter),
+		story("stop", "Watch deny and rollback --from end a bad release in every cluster and mirror", demo.Stop),
+		a.demoFleetCommand(),
+	)
 	return cmd
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/amiferry/amiferry/shared/app/incident"
 	"github.com/amiferry/amiferry/shared/client/awsconfig"
 	"github.com/amiferry/amiferry/shared/client/bus"
+	"github.com/amiferry/amiferry/shared/client/clock"
 	"github.com/amiferry/amiferry/shared/client/event"
 	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/client/stack"
@@ -27,17 +28,17 @@ import (
 	"github.com/amiferry/amiferry/shared/input"
 )
 
-// desk is what a control needs: where to store it, what its target is, and whom to wake.
+// desk holds what the control commands share: the store, the resolver of releases, and the event that wakes the stack.
 type desk struct {
 	controls.Book
 	controls.Resolver
 	// unread is account.unreadClusters.
 	unread func(context.Context) []finding.Finding
-	// wake acts once, and says what came of it.
+	// wake sends the event at most once, and returns a sentence about the result.
 	wake func() string
 }
 
-// desk fails unless the control will be heeded, so that a wrong profile cannot look like success.
+// desk fails unless a stack or this machine will obey the control, so that a wrong profile cannot look like success.
 func (a *app) desk(ctx context.Context, undoing bool) (d desk, err error) {
 	acct, err := a.account(ctx)
 	if err != nil {
@@ -90,9 +91,7 @@ func sweptClusters(ctx context.Context, store ledger.Store, within time.Duration
 	sweeps := ledger.Sweeps(store).List(ctx)
 	var last time.Time
 	for _, sweep := range sweeps {
-		if sweep.At.After(last) {
-			last = sweep.At
-		}
+		last = clock.Later(last, sweep.At)
 	}
 	for _, sweep := range sweeps {
 		if name, ok := strings.CutPrefix(sweep.Scope, incident.ClusterScope("")); ok && (within == 0 || last.Sub(sweep.At) < within) {

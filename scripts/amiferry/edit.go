@@ -38,7 +38,7 @@ Exit status: 0 the cluster's files name the right images; 1 bad input; 2 work re
 	}
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "show a diff, and neither copy nor write")
 	cmd.Flags().BoolVar(&skipGates, "skip-gates", false, "make the edits now, whatever the cluster's gates say")
-	cmd.Flags().VarP(editFormat{&a.output}, "output", "o", "text, json, or markdown for the body of a pull request")
+	cmd.Flags().VarP(formatChoice{&a.output, []format{formatMarkdown}}, "output", "o", "text, json, or markdown for the body of a pull request")
 	wait.register(cmd)
 	cmd.RunE = a.inAccount(func(ctx context.Context, acct account, args []string) error {
 		dir, err := os.OpenRoot(args[0])
@@ -64,20 +64,6 @@ Exit status: 0 the cluster's files name the right images; 1 bad input; 2 work re
 		return a.reportEdit(report, dryRun)
 	})
 	return cmd
-}
-
-const formatMarkdown format = "markdown"
-
-// editFormat is --output with the one format that only edit has.
-type editFormat struct{ *format }
-
-func (f editFormat) Set(s string) error {
-	if strings.EqualFold(s, string(formatMarkdown)) {
-		*f.format = formatMarkdown
-	} else if f.format.Set(s) != nil {
-		return errors.New("use text, json or markdown")
-	}
-	return nil
 }
 
 func (a *app) reportEdit(r editing.Report, dryRun bool) (err error) {

@@ -5,15 +5,30 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/amiferry/amiferry/shared/finding"
 )
 
-const formatCSV format = "csv"
+// format is the value of --output.
+type format string
 
-// formatChoice is --output for a command that has more formats than the rest.
+// Every command has the first two.
+const (
+	formatText     format = "text"
+	formatJSON     format = "json"
+	formatCSV      format = "csv"
+	formatHTML     format = "html"
+	formatMarkdown format = "markdown"
+)
+
+func (f *format) String() string { return string(*f) }
+
+func (f *format) Type() string { return "format" }
+
+// formatChoice is the flag --output, which takes text, json and a command's extra formats.
 type formatChoice struct {
 	*format
 	extra []format
@@ -68,4 +83,12 @@ func inertCell(text string) string {
 		}
 	}
 	return strings.Join(parts, ";")
+}
+
+// timeCell is empty for a time that is not known.
+func timeCell(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.UTC().Format(time.RFC3339)
 }

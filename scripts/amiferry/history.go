@@ -105,17 +105,11 @@ func withAccount(cfg config.Config, account string, cells ...string) []string {
 var historyColumns = []string{"at", "actor", "account", "cluster", "mirror", "object", "reason", "from", "to", "message", "control", "target", "comment", "until"}
 
 func historyCells(changes []history.Change, cfg config.Config) [][]string {
-	stamp := func(t time.Time) string {
-		if t.IsZero() {
-			return ""
-		}
-		return t.UTC().Format(time.RFC3339)
-	}
 	rows := make([][]string, len(changes))
 	for i, c := range changes {
 		rows[i] = []string{
-			stamp(c.At), c.Actor, cmp.Or(c.Account, cfg.Hub), c.Cluster, c.Mirror, c.Object, string(c.Reason), c.From, c.To, c.Message,
-			c.Control.Kind, c.Control.Target, c.Control.Comment, stamp(c.Control.Until),
+			timeCell(c.At), c.Actor, cmp.Or(c.Account, cfg.Hub), c.Cluster, c.Mirror, c.Object, string(c.Reason), c.From, c.To, c.Message,
+			c.Control.Kind, c.Control.Target, c.Control.Comment, timeCell(c.Control.Until),
 		}
 	}
 	return rows

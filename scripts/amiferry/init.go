@@ -107,7 +107,7 @@ func (a *app) initCluster(ctx context.Context, f initFlags) error {
 	if err != nil {
 		return err
 	}
-	cluster, err := a.discover(ctx, f, file)
+	cluster, err := a.detect(ctx, f, file)
 	if err != nil {
 		return err
 	}

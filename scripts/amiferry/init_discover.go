@@ -95,9 +95,9 @@ func (a *app) initFromNodes(ctx context.Context, where regionFlags) error {
 }
 
 func (a *app) printDiscovered(path string, cfg config.Config, unserved int) {
-	fmt.Fprintf(a.stdout, "Wrote %s with %s in report mode.\n", finding.Plain(path), counted(len(cfg.Clusters), "cluster"))
+	fmt.Fprintf(a.stdout, "Wrote %s with %s in report mode.\n", finding.Plain(path), finding.Count(len(cfg.Clusters), "cluster"))
 	if unserved > 0 {
-		fmt.Fprintf(a.stdout, "It has only a comment for %s, which amiferry nodes still lists.\n", counted(unserved, "more cluster"))
+		fmt.Fprintf(a.stdout, "It has only a comment for %s, which amiferry nodes still lists.\n", finding.Count(unserved, "more cluster"))
 	}
 	if slices.ContainsFunc(cfg.Clusters, config.Cluster.HasCredential) {
 		fmt.Fprintln(a.stdout, "Its comments say which clusters need amiferry connect.")

@@ -32,15 +32,9 @@ type nodeRow struct {
 var nodeColumns = []string{"account", "region", "cluster", "group", "instance", "launched", "image", "imageName", "release", "imageBuilt", "ageDays", "newest"}
 
 func rowOf(n inventory.Node, now time.Time) nodeRow {
-	stamp := func(t time.Time) string {
-		if t.IsZero() {
-			return ""
-		}
-		return t.UTC().Format(time.RFC3339)
-	}
 	r := nodeRow{
-		Account: n.Account, Region: n.Region, Cluster: n.Cluster, Group: n.Group, Instance: n.Instance, Launched: stamp(n.Launched),
-		Image: n.Image.ID, ImageName: n.Image.Name, Release: n.Image.Release, ImageBuilt: stamp(n.Image.Built), Newest: n.Image.Newest,
+		Account: n.Account, Region: n.Region, Cluster: n.Cluster, Group: n.Group, Instance: n.Instance, Launched: timeCell(n.Launched),
+		Image: n.Image.ID, ImageName: n.Image.Name, Release: n.Image.Release, ImageBuilt: timeCell(n.Image.Built), Newest: n.Image.Newest,
 	}
 	if days, known := n.Image.Days(now); known {
 		r.AgeDays = &days
@@ -159,18 +153,18 @@ func summary(s survey, limit ageLimit, now time.Time) string {
 			over++
 		}
 	}
-	words := fmt.Sprintf("%s of %s in %s.", counted(len(s.Nodes), "node"), counted(len(inventory.ByCluster(s.Nodes)), "cluster"), s.where())
+	words := fmt.Sprintf("%s of %s in %s.", finding.Count(len(s.Nodes), "node"), finding.Count(len(inventory.ByCluster(s.Nodes)), "cluster"), s.where())
 	if len(s.Nodes) == 0 && len(s.Unread) > 0 { // a count would pass for an answer
 		words = "No node could be listed."
 	}
 	if oldest >= 0 {
-		words += fmt.Sprintf(" The oldest image is %s old.", counted(oldest, "day"))
+		words += fmt.Sprintf(" The oldest image is %s old.", finding.Count(oldest, "day"))
 	}
 	if unknown > 0 {
-		words += fmt.Sprintf(" Of unknown age: %s.", counted(unknown, "node"))
+		words += fmt.Sprintf(" Of unknown age: %s.", finding.Count(unknown, "node"))
 	}
 	if limit.given && len(s.Nodes) > 0 {
-		words += fmt.Sprintf(" Over %s: %s.", limit.Duration, counted(over, "node"))
+		words += fmt.Sprintf(" Over %s: %s.", limit.Duration, finding.Count(over, "node"))
 	}
 	if why := limit.unproved(s); why != "" {
 		words += " " + why

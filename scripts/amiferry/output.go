@@ -4,33 +4,12 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"errors"
 	"io"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/amiferry/amiferry/shared/finding"
 )
-
-// format is the value of --output.
-type format string
-
-const (
-	formatText format = "text"
-	formatJSON format = "json"
-)
-
-func (f *format) String() string { return string(*f) }
-
-func (f *format) Type() string { return "format" }
-
-func (f *format) Set(s string) error {
-	*f = format(strings.ToLower(s))
-	if *f != formatText && *f != formatJSON {
-		return errors.New("use text or json")
-	}
-	return nil
-}
 
 // report prints findings and gives the command's result: errRemains if one is
 // planned, waiting or needs a person.

@@ -37,7 +37,7 @@ Exit status: 0 done; 1 error or bad input; 2 work remains or a person is needed.
 	flags.StringVar(&a.kubeconfig, "kubeconfig", "", "use this kubeconfig `file` in place of a stored one")
 	flags.StringVar(&a.kubeContext, "context", "", "the kubeconfig context, by `name`")
 	flags.BoolVar(&a.noStack, "no-stack", false, "say that no stack is deployed, where your credentials may not ask")
-	flags.VarP(&a.output, "output", "o", "text or json")
+	flags.VarP(formatChoice{format: &a.output}, "output", "o", "text or json")
 	flags.BoolVar(&a.verbose, "verbose", false, "list each finding, even those that share a cause")
 	for _, g := range a.commandGroups() {
 		root.AddGroup(&cobra.Group{ID: g.title, Title: g.title + ":"})

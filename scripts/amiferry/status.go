@@ -17,8 +17,6 @@ import (
 	"github.com/amiferry/amiferry/shared/finding"
 )
 
-const formatHTML format = "html"
-
 func (a *app) statusCommand() *cobra.Command {
 	var since string
 	cmd := &cobra.Command{

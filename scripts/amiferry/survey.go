@@ -72,7 +72,7 @@ func (a *app) survey(ctx context.Context, reader inventory.Reader, flags regionF
 		fmt.Fprint(a.stderr, "Reading...")
 		defer fmt.Fprint(a.stderr, clearLine)
 		reader.Progress = func(p inventory.Progress) {
-			fmt.Fprintf(a.stderr, "%sReading: %d of %s, %s", clearLine, p.Done, counted(p.Places, "region"), counted(p.Nodes, "node"))
+			fmt.Fprintf(a.stderr, "%sReading: %d of %s, %s", clearLine, p.Done, finding.Count(p.Places, "region"), finding.Count(p.Nodes, "node"))
 		}
 	}
 	var unread []inventory.Unread
@@ -116,12 +116,12 @@ func (s survey) where() string {
 	for _, p := range s.places {
 		regions[p.Region], members[p.Account.Member] = true, true
 	}
-	words := counted(len(regions), "region")
+	words := finding.Count(len(regions), "region")
 	if len(regions) == 1 {
 		words = s.places[0].Region
 	}
 	if len(members) > 1 {
-		words += " of " + counted(len(members), "account")
+		words += " of " + finding.Count(len(members), "account")
 	}
 	return words
 }
@@ -164,11 +164,4 @@ func (a *app) warnOfUnread(s survey) {
 			fmt.Fprint(a.stderr, finding.WrapSteps("    next: ", a.invocation("").Complete(u.Next), 0))
 		}
 	}
-}
-
-func counted(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

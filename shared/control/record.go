@@ -87,7 +87,7 @@ func (r *Record) Remind(now time.Time) {
 	}
 }
 
-// Told removes an event.
+// Told removes an event that has been sent and added to the history.
 func (r *Record) Told(e Event) { r.Untold = slices.DeleteFunc(r.Untold, e.Same) }
 
 func (r *Record) take(match func(Control) bool) []Control {

@@ -127,7 +127,7 @@ type Notes struct {
 	Disabled bool
 	// SourceDisabled says that the source, an image of the account's own, was disabled when last seen.
 	SourceDisabled bool
-	// OwnStack tells the stacks of the same name that the claim's region is not just someone's AWS_REGION.
+	// OwnStack says that a deployed stack or the config set the claim's region, and not a laptop's AWS_REGION.
 	OwnStack bool
 }
 

@@ -26,7 +26,7 @@ const (
 const (
 	// TagShared holds a digest of the principals that an image is shared with.
 	TagShared = TagPrefix + "shared"
-	// TagAccessReviewed is a person's word that the access which amiferry cannot explain should stay.
+	// TagAccessReviewed is set by a person, to keep access that amiferry has no record of granting.
 	TagAccessReviewed = TagPrefix + "access-reviewed"
 	// TagPruned, on a snapshot, names the image whose deletion has begun.
 	TagPruned = TagPrefix + "pruned"
@@ -76,7 +76,7 @@ type Copy struct {
 	Lineage
 }
 
-// Upstream is what a copy tells of its source.
+// Upstream is the source image, as far as the copy's tags and attributes describe it.
 func (c Copy) Upstream() Image {
 	return Image{Ref: c.Source, Name: c.Name, Owner: c.SourceOwner, Created: c.SourceCreated, Boot: c.Boot}
 }

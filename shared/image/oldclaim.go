@@ -11,7 +11,7 @@ func (c Claim) Old() bool {
 	return isMirror && c == c.Plain()
 }
 
-// Holders lists the copy's users, sorted. An old claim counts only while no stack has answered for it.
+// Holders lists the copy's users, sorted. An old claim counts only until a stack adds its own claim for that mirror.
 func (c Copy) Holders() (holders []Claim) {
 	for _, claim := range c.Claims() {
 		if len(c.answers(claim)) == 0 {

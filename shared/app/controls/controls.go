@@ -26,7 +26,7 @@ type Book struct {
 	Store ledger.Store
 	Clock clock.Clock
 	Actor string
-	// Local says that no stack will tell of them, or add them to the history.
+	// Local says that no stack will send their messages, or add them to the history.
 	Local bool
 }
 

@@ -128,7 +128,7 @@ func gather(ctx context.Context, looks []look) (all known) {
 	for _, k := range parallel.MapLimit(atOnce, looks, func(l look) known { return l(ctx) }) {
 		all = known{append(all.sources, k.sources...), cmp.Or(all.err, k.err)}
 	}
-	// A copy may tell more of its source than EC2 does, and one image has one first name.
+	// A copy's tags may show a published release where EC2's record of the source does not. Put that name first for every sighting of the source.
 	published := map[string]release.Name{}
 	for _, s := range all.sources {
 		if s.ID != "" && s.Published {

@@ -26,7 +26,7 @@ func (r Report) Markdown() string {
 	if len(r.Changes) == 0 {
 		b.WriteString("No image changes.\n")
 	} else {
-		fmt.Fprintf(&b, "This changes the image of %s. %s\n", count(len(r.Changes), "object"), cost(r.Changes))
+		fmt.Fprintf(&b, "This changes the image of %s. %s\n", finding.Count(len(r.Changes), "object"), cost(r.Changes))
 	}
 	if len(left) > 0 {
 		b.WriteString("\n**It is not complete:** see \"Left to do\" below.\n")
@@ -120,16 +120,9 @@ func replaced(changes []Change) (nodes int) {
 
 func cost(changes []Change) string {
 	if nodes := replaced(changes); nodes > 0 {
-		return "Once it is synced, **" + count(nodes, "node") + " will be replaced.**"
+		return "Once it is synced, **" + finding.Count(nodes, "node") + " will be replaced.**"
 	}
 	return "No node will be replaced."
-}
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }
 
 // code makes a span of one line, between more backticks than any run of them in the text.

@@ -67,7 +67,7 @@ func passing(reason finding.Reason, state finding.State) bool {
 	return reason.Passing() || state == finding.Waiting && slices.Contains(either, reason)
 }
 
-// heldByGate reports whether a rollout waits as it was told to, which is no news.
+// heldByGate reports whether a rollout waits at a configured gate, which needs no message.
 func heldByGate(f finding.Finding) bool {
 	return f.State == finding.Waiting && slices.Contains([]finding.Reason{finding.WindowClosed, finding.AwaitingCluster, finding.CanaryStarting, finding.Frozen, finding.Baking, finding.AlarmHolds}, f.Reason)
 }
@@ -100,7 +100,7 @@ func (s OpenAlert) seenWithin(age time.Duration, now time.Time) bool {
 	return now.Sub(s.Since) < age || now.Sub(s.Sent) < age || now.Sub(s.Seen) < age
 }
 
-// told reports whether someone may have heard of it.
+// told reports whether a message about the alert was sent, or may have been.
 func (s OpenAlert) told() bool { return !s.Sent.IsZero() || s.InDoubt }
 
 func (s OpenAlert) passing() bool { return passing(s.Reason, s.State) }

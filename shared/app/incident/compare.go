@@ -15,7 +15,7 @@ import (
 type comparison struct {
 	coverage
 	now time.Time
-	// open holds the alerts that stand after the report, and ended those that it closes and someone heard of.
+	// open holds the alerts that stand after the report, and ended those that it closes and that had been sent.
 	open, ended map[string]OpenAlert
 	// news says that a message is due.
 	news bool

@@ -53,6 +53,6 @@ func (v coverage) wouldShow(s OpenAlert) bool {
 	case s.Reason == finding.ImageURLGone:
 		return !slices.ContainsFunc(own, func(f finding.Finding) bool { return f.Reason.FailedLook() })
 	}
-	// One failed look takes another's place, unless it may pass untold.
+	// One failed look takes another's place, unless it is transient, and so may end before any message is sent.
 	return s.Reason.FailedLook() && !interrupted || !finding.Blinded(own)
 }

@@ -99,14 +99,14 @@ func (n Notifier) In(account string) Notifier {
 	return n
 }
 
-// Send logs a report's findings, and publishes them if they are news.
+// Send logs a report's findings, and publishes them if they differ from what was last sent.
 func (n Notifier) Send(ctx context.Context, report Report) error {
 	log(ctx, report.Findings)
 	return n.send(ctx, report, n.Clock.Now())
 }
 
 // Relay records and publishes the changes that the CLI made at a time. They go
-// in the scopes of the stack's own sweeps, which then do not tell of them again.
+// in the scopes of the stack's own sweeps, which then do not send them again.
 // writes is as in Report, if the findings are of one cluster.
 func (n Notifier) Relay(ctx context.Context, at time.Time, findings []finding.Finding, writes map[string]finding.Write) error {
 	type thread struct{ account, scope string }
@@ -169,7 +169,7 @@ func (n Notifier) send(ctx context.Context, report Report, now time.Time) error 
 		}
 	})
 
-	if !stored { // the record may know better, and they can wait for it
+	if !stored { // the unread record may show that the untold changes were sent, so leave them for the next run
 		unsent = slices.DeleteFunc(unsent, func(f finding.Finding) bool { return slices.Contains(untold, f) })
 		entries, record.Pending = history.Of(now, notify.OriginOf(ctx).Actor, changes), nil
 	}

@@ -45,7 +45,7 @@ func (r *Record) follow(report Report, changes []finding.Finding, now time.Time)
 	}
 	for _, object := range slices.Sorted(maps.Keys(report.Writes)) {
 		for _, w := range report.Writes[object].InOrder() {
-			// A write that is not on record shows in the object's marks. The CLI answers only for its own.
+			// A write that is not on record shows in the object's marks. A report from the CLI counts only for the CLI's own writes.
 			if !r.knows(object, w) && now.Sub(w.At) <= newsFor && (!report.relayed || moved[object] == w.To) {
 				wrote(object, w.From, w.To)
 			}
@@ -70,7 +70,7 @@ func (r *Record) follow(report Report, changes []finding.Finding, now time.Time)
 }
 
 // missed returns a change for each parameter that holds amiferry's id, and not the last one on record.
-// Nobody was told of those writes. Call it after follow.
+// No message has reported those writes. Call it after follow.
 func (r *Record) missed(report Report, changes []finding.Finding, now time.Time) (list []finding.Finding) {
 	if report.Partial {
 		return nil // what it read may predate its own writes

@@ -30,20 +30,20 @@ type Record struct {
 	Told map[string]Told `json:"told,omitempty"`
 }
 
-// Told tells one finding.Write of an object from its others.
+// Told identifies one finding.Write of an object, by its time and its new value.
 type Told struct {
 	At time.Time `json:"at"`
 	To string    `json:"to"`
 }
 
 const (
-	// newsFor is how long a change that is in no message stays worth telling of.
+	// newsFor is how long a change that is in no message is still sent.
 	newsFor = 7 * 24 * time.Hour
 	// lateBy is the same where there is no record. It may have been lost, and would repeat every change.
 	lateBy = time.Hour
 )
 
-// knows reports whether a write, or a later one, has been told.
+// knows reports whether a write, or a later one, has been in a message.
 func (r *Record) knows(object string, w finding.Write) bool {
 	told, ok := r.Told[object]
 	return ok && !w.At.IsZero() && (told.At.After(w.At) || told.At.Equal(w.At) && told.To == w.To)

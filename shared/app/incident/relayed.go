@@ -9,7 +9,7 @@ import (
 	"github.com/amiferry/amiferry/shared/finding"
 )
 
-// relayedWrites holds the stamps of the writes that the CLI has told of. Run with no config,
+// relayedWrites holds the stamps of the writes that the CLI has published. Run with no config,
 // it cannot know the cluster's name in the stack, and so cannot write to that cluster's Record.
 type relayedWrites []relayedWrite
 

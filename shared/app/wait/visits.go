@@ -14,11 +14,6 @@ import (
 // nodeInterval is longer than that for copies: each look is a whole visit.
 const nodeInterval = 15 * time.Second
 
-// Visits is Outcomes, for a caller that needs only the findings.
-func (w Waiter) Visits(ctx context.Context, f fleet.Fleet, visits []fleet.Visit) []finding.Finding {
-	return Findings(w.Outcomes(ctx, f, visits))
-}
-
 // Findings lists those of all the outcomes.
 func Findings(outcomes []cluster.Outcome) (findings []finding.Finding) {
 	for _, out := range outcomes {

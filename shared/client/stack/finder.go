@@ -15,7 +15,7 @@ import (
 
 // Finder learns, once for a command, whether there is a stack.
 type Finder struct {
-	// none is a person's word that there is none, which counts where AWS will not say.
+	// none is --no-stack, which settles the question where CloudFormation cannot be asked.
 	none    bool
 	lookIn  func(region string) func() (Stack, error)
 	regions []string

@@ -63,7 +63,7 @@ func (s State) wedged(l layout) finding.Finding {
 			task = "add machines"
 		}
 		f.Message = fmt.Sprintf("the controller wants to %s, but %s has %s and needs %d%s. It retries without end, and says: %s",
-			task, short, counted(free, "spare"), need, usedBy(groups), said)
+			task, short, finding.Count(free, "spare"), need, usedBy(groups), said)
 		remedies = s.hardwareRemedies(short, need-free, groups, forScale)
 	}
 	f.Next = lines(append(remedies, s.revertAdvice(l)...)...)
@@ -82,7 +82,7 @@ func (s State) hardwareRemedies(short selector, lacking int, groups []group, for
 		return []string{"The hardware is there now, so the controller should carry on at its next try."}
 	}
 	remedies := []string{
-		fmt.Sprintf("Add %s with the labels %s, from a file that lists new hardware only%s:", counted(lacking, "spare machine"), short, untried),
+		fmt.Sprintf("Add %s with the labels %s, from a file that lists new hardware only%s:", finding.Count(lacking, "spare machine"), short, untried),
 		"eksctl anywhere generate hardware -z spares.csv | " + s.Kubectl.command("apply", "-f", "-"),
 	}
 	if forScale {
@@ -123,8 +123,8 @@ func (s State) stuckScaling(g group, m machines, short int) finding.Finding {
 	cause, finish := "", lines("To let it finish, find the machine that does not install:", s.Kubectl.command("get", "workflows.tinkerbell.org", "-n", systemNamespace))
 	if short > 0 {
 		sel := g.selector()
-		cause = fmt.Sprintf(", because %s is %s short", sel, counted(short, "machine"))
-		finish = fmt.Sprintf("To let it finish, register %s with the labels %s.", counted(short, "machine"), sel)
+		cause = fmt.Sprintf(", because %s is %s short", sel, finding.Count(short, "machine"))
+		finish = fmt.Sprintf("To let it finish, register %s with the labels %s.", finding.Count(short, "machine"), sel)
 	}
 	patch := fmt.Sprintf(`[{"op":"add","path":"%s/count","value":%d}]`, g.path, m.ready())
 	resource := deploymentResource.Plural + "." + deploymentResource.Group

@@ -57,7 +57,7 @@ func Offline(current Objects, hosts []Host) State {
 			s.notes = append(s.notes, warning(finding.InventoryShort, g.cluster,
 				"List every machine in the file, those in use too, or check against the live cluster.",
 				"%s runs %s, but the hardware file leaves it %s with %s, so none of those counts as a spare",
-				g, counted(g.count, "machine"), counted(got, "row"), own))
+				g, finding.Count(g.count, "machine"), finding.Count(got, "row"), own))
 		}
 	}
 	return s

@@ -73,7 +73,7 @@ func (e Edit) scaleObstacle(existingFaults []finding.Finding, answers Answers) s
 		}
 	}
 	if short := e.state.hosts.shortPools(groups); len(short) > 0 {
-		return fmt.Sprintf("%s has %s and would need %d", short[0].selector, counted(short[0].free, "spare"), short[0].need)
+		return fmt.Sprintf("%s has %s and would need %d", short[0].selector, finding.Count(short[0].free, "spare"), short[0].need)
 	}
 	for _, c := range e.clusters {
 		if c.after.Spec.Etcd != nil {

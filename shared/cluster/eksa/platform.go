@@ -78,7 +78,7 @@ func (s State) sweep(answers Answers, now time.Time) []finding.Finding {
 			total += s.size(g)
 		}
 		if !finding.Any(own, finding.Waiting, finding.Attention) {
-			own = slices.Insert(own, 0, note(finding.OK, finding.BareMetalHealthy, l.id(), "", "reconciled, with %s", counted(total, "machine")))
+			own = slices.Insert(own, 0, note(finding.OK, finding.BareMetalHealthy, l.id(), "", "reconciled, with %s", finding.Count(total, "machine")))
 		}
 		found = appendNew(found, own...)
 	}

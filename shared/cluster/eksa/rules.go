@@ -27,7 +27,7 @@ func (c clusterEdit) rules(live bool) []finding.Finding {
 	for _, g := range c.groups {
 		if _, kept := l.counterpart(g.group); !kept {
 			found = append(found, warning(finding.NodeGroupRemoved, l.id(), "If that is not meant, check the group's name and indentation.",
-				"%s is not in the new spec, so it would be removed, with its %s", g, counted(g.from, "machine")))
+				"%s is not in the new spec, so it would be removed, with its %s", g, finding.Count(g.from, "machine")))
 			continue
 		}
 		found = appendNew(found, slices.Concat(urlRules(l, g), invalidSpec(l, g.group), templateRules(g), inPlaceRules(g))...)

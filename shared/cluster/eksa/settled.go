@@ -3,6 +3,8 @@ package eksa
 import (
 	"cmp"
 	"fmt"
+
+	"github.com/amiferry/amiferry/shared/finding"
 )
 
 // machines is a KubeadmControlPlane or a MachineDeployment. A count that the
@@ -74,7 +76,7 @@ func (s State) unsettled(l layout) []string {
 		case m.rolling():
 			why = append(why, fmt.Sprintf("%s is rolling, with %d of %d machines replaced", g, m.updated(), want))
 		case m.Spec.Replicas != want || m.existing() != want || m.ready() != want:
-			why = append(why, fmt.Sprintf("%s has %s ready and should have %d", g, counted(m.ready(), "machine"), want))
+			why = append(why, fmt.Sprintf("%s has %s ready and should have %d", g, finding.Count(m.ready(), "machine"), want))
 		case cmp.Or(m.Status.Phase, "Running") != "Running":
 			why = append(why, fmt.Sprintf("%s is in phase %s", g, m.Status.Phase))
 		}

@@ -126,7 +126,7 @@ func (e Edit) shortage(p pool) finding.Finding {
 		why = append(why, "EKS Anywhere counts no spares for this roll, so a new machine would wait for hardware")
 	}
 	return attention(finding.SpareMissing, hardwareID(p.selector.String()), e.shortageRemedies(p),
-		"%s has %s and needs %d: %s", p.selector, counted(p.free, "spare"), p.need, strings.Join(why, "; "))
+		"%s has %s and needs %d: %s", p.selector, finding.Count(p.free, "spare"), p.need, strings.Join(why, "; "))
 }
 
 func (g groupEdit) action() string {

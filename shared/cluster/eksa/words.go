@@ -36,13 +36,6 @@ func (k Kubectl) on(verb string, target id, words ...string) string {
 	return k.command(append([]string{verb, r.Plural + "." + r.Group, target.name, "-n", target.namespace}, words...)...)
 }
 
-func counted(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
 // listed joins items as a sentence does.
 func listed(items []string) string {
 	if last := len(items) - 1; last > 0 {

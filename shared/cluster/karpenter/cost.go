@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/amiferry/amiferry/shared/cluster/eksami"
+	"github.com/amiferry/amiferry/shared/finding"
 )
 
 // drifting lists the claims that Karpenter replaces once a class has some images. alone is a sentence on those that it leaves, or "".
@@ -28,7 +29,7 @@ func (p *planner) driftTo(c Class, release eksami.Alias) string {
 	if len(off) == 0 {
 		return "no node will drift." + alone
 	}
-	return fmt.Sprintf("%s will drift: %s.%s", count(len(off), "node"), c.byPool(off), alone)
+	return fmt.Sprintf("%s will drift: %s.%s", finding.Count(len(off), "node"), c.byPool(off), alone)
 }
 
 // byPool counts claims by pool, each with the budgets that bound its drift.

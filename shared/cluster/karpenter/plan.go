@@ -3,7 +3,6 @@ package karpenter
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -178,10 +177,3 @@ func (p *planner) noClasses() {
 }
 
 func describe(object string) string { return finding.Command("kubectl", "describe", object) }
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}

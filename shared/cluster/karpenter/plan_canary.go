@@ -77,7 +77,7 @@ func (p *planner) proveForLater(c Class, g rollout.Group) {
 // canaryCost says what the canaries of a release cost.
 func (p *planner) canaryCost(c Class, release eksami.Alias) string {
 	variants := p.unproved(c, release)
-	return fmt.Sprintf("That costs %s (%s) for some minutes, and drifts no node.", count(len(variants), "on-demand instance"), eksami.Join(variants, ", "))
+	return fmt.Sprintf("That costs %s (%s) for some minutes, and drifts no node.", finding.Count(len(variants), "on-demand instance"), eksami.Join(variants, ", "))
 }
 
 // runCanaries records the verdicts that have come, takes each other subject's canary one step further, and deletes the rest.

@@ -69,7 +69,7 @@ func (p *planner) tellOfLeftovers(pool string, claims []*NodeClaim, bad map[stri
 	const maxNamed = 10
 	f := finding.Finding{
 		Object: "nodepool/" + pool, State: finding.Waiting, Reason: finding.NodesNotJoining, Next: "Nothing yet: amiferry deletes them once the class has its images.",
-		Message: fmt.Sprintf("Pool %s still has %s on %s with no working node, which Karpenter does not replace.", pool, count(len(claims), "claim"), bad[claims[0].Status.ImageID]),
+		Message: fmt.Sprintf("Pool %s still has %s on %s with no working node, which Karpenter does not replace.", pool, finding.Count(len(claims), "claim"), bad[claims[0].Status.ImageID]),
 	}
 	var forPerson []string
 	for _, claim := range claims {

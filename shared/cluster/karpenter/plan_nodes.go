@@ -71,19 +71,19 @@ func (p *planner) withNodes(c Class, f finding.Finding) finding.Finding {
 	switch {
 	case len(joined) > 0:
 		f.Reason = finding.NodeJoined
-		f.Message += fmt.Sprintf(" It has %s on that.", count(len(joined), "ready node"))
+		f.Message += fmt.Sprintf(" It has %s on that.", finding.Count(len(joined), "ready node"))
 	case slices.ContainsFunc(on, (*NodeClaim).lost):
 		f.State, f.Reason = finding.Waiting, finding.NodesNotJoining
-		f.Message += fmt.Sprintf(" It has %s on that, and none is Ready now.", count(len(on), "node"))
+		f.Message += fmt.Sprintf(" It has %s on that, and none is Ready now.", finding.Count(len(on), "node"))
 	case len(on) > 0:
-		f.Message += fmt.Sprintf(" It has %s starting on that, and none is ready yet.", count(len(on), "node"))
+		f.Message += fmt.Sprintf(" It has %s starting on that, and none is ready yet.", finding.Count(len(on), "node"))
 	default:
 		f.Message += " It has no node on that yet."
 	}
 	off, alone := c.drifting(c.launching())
 	if len(off) > 0 && f.State == finding.OK {
 		f.Reason = finding.NodesDrifting
-		f.Message += fmt.Sprintf(" Karpenter has %s still to replace: %s.", count(len(off), "node"), c.byPool(off))
+		f.Message += fmt.Sprintf(" Karpenter has %s still to replace: %s.", finding.Count(len(off), "node"), c.byPool(off))
 	}
 	f.Message += alone
 	for _, pool := range c.Pools {

@@ -44,7 +44,7 @@ func (p *planner) resolution(c Class) finding.Finding {
 
 func (p *planner) resolves(alias eksami.Alias) string {
 	images := p.Images[alias]
-	text := fmt.Sprintf("has %s for Kubernetes %s.", count(len(images), "image"), p.Kubernetes)
+	text := fmt.Sprintf("has %s for Kubernetes %s.", finding.Count(len(images), "image"), p.Kubernetes)
 	if lacking := images.Lacking(p.Recommended[alias.Family()].Variants()); len(lacking) > 0 {
 		text += fmt.Sprintf(" There is none for %s, which no pool is known to need.", eksami.Join(lacking, " or "))
 	}

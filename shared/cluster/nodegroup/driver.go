@@ -8,6 +8,7 @@ import (
 	"errors"
 	"path"
 	"slices"
+	"time"
 
 	"github.com/amiferry/amiferry/shared/client/clock"
 	"github.com/amiferry/amiferry/shared/client/cloud"
@@ -143,7 +144,7 @@ func (r *run) start(ctx context.Context, g *group) error {
 	}
 	defer r.save(ctx) //nolint:errcheck // without this, the next look finds the update, or the intent lapses
 	if err == nil {
-		g.Intent.ID, g.Losing = id, zeroTime
+		g.Intent.ID, g.Losing = id, time.Time{}
 		return nil
 	}
 	switch g.Intent = nil; {

@@ -82,7 +82,7 @@ func (s *snapshot) takeIn(g *group, u reading) {
 		s.Failed = slices.DeleteFunc(s.Failed, func(f failure) bool {
 			return f.Of == to && f.Failure.Pool == g.live.Name && g.live.Desired > 0
 		})
-		// No look finds it at rest there if it has left again since, or is leaving.
+		// If a later update has begun, no run will see the group at rest on this release, so record that it reached it.
 		if g.Tries = 0; g.Last.Own && (g.Last.Release != g.live.Release || u.ID != g.updates[len(g.updates)-1].ID) {
 			g.Release, g.Empty = g.Last.Release, g.Last.Empty
 		}
@@ -129,7 +129,7 @@ func (g *group) tookBack(written string) bool {
 	return g.kind.Alias(written).Newer(g.alias()) || written != "" && written == g.Marks.Applied && g.Marks.Previous == g.live.Release
 }
 
-// mark takes in a person's command.
+// mark writes the result of adopt, release or a retry into the record.
 func (s *snapshot) mark(step step) {
 	g, verb := step.group, s.scope.Command.Verb
 	if step.Marks != nil {

@@ -57,8 +57,6 @@ type entry struct {
 	Losing time.Time `json:"losing,omitzero"`
 }
 
-var zeroTime time.Time
-
 // update is the latest that replaces a group's nodes.
 type update struct {
 	ID      string    `json:"id"`

@@ -67,7 +67,7 @@ func (h Handler) Handle(ctx context.Context, payload json.RawMessage) (Response,
 	return Response{Copies: []copies.Result{}}, err
 }
 
-// each works in the accounts side by side, and tells of each as soon as it is done.
+// each works in the accounts side by side, and sends each account's messages as soon as it is done.
 // The error is from the notifications that could not be sent.
 func (h Handler) each(ctx context.Context, accounts []jobs.Set, do func(context.Context, *run)) (Response, error) {
 	work, cancel := handler.Working(ctx)
@@ -85,7 +85,7 @@ func (h Handler) each(ctx context.Context, accounts []jobs.Set, do func(context.
 	return response, errors.Join(errs...)
 }
 
-// run collects one invocation's results in one account, and who should hear of them.
+// run collects one invocation's results in one account, by the claims that are to be notified.
 type run struct {
 	jobs.Set
 	notifier incident.Notifier
@@ -136,7 +136,7 @@ func (r *run) onDiscovered(ctx context.Context, e event.ImageDiscovered) {
 }
 
 // announce sends one message at most to each claimant, and only then marks it
-// as told, so that a crash repeats news and does not lose it.
+// as notified, so that a crash repeats a message and does not lose it.
 func (r *run) announce(ctx context.Context) error {
 	if len(r.byClaim) == 0 {
 		return nil

@@ -53,7 +53,7 @@ func route(cfg config.Config, account string, e event.Event) (messages []Message
 }
 
 func toAll(cfg config.Config, cause event.Cause, same string) (messages []Message) {
-	if len(cfg.Clusters) == 0 { // there are still controls to tell of, and the last cluster may have left a canary behind
+	if len(cfg.Clusters) == 0 { // there are still controls to send messages about, and the last cluster may have left a canary behind
 		messages = append(messages, message(event.Wakeup{Cause: cause}, "canaries", same))
 	}
 	for _, c := range cfg.Clusters {

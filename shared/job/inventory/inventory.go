@@ -107,7 +107,7 @@ type Inventory struct {
 type Reader struct {
 	// Newest adds a search for each publisher's latest releases.
 	Newest bool
-	// Progress, if set, hears how far the reading is, one call at a time.
+	// Progress, if set, is called as the reading goes on, never concurrently.
 	Progress func(Progress)
 }
 

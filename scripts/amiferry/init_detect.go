@@ -24,8 +24,8 @@ import (
 // ownerTimeout bounds init's look at AWS, which it can do without.
 const ownerTimeout = 5 * time.Second
 
-// discover makes an entry for kubectl's cluster, to go in file.
-func (a *app) discover(ctx context.Context, f initFlags, file configFile) (c config.Cluster, err error) {
+// detect makes an entry for kubectl's cluster, to go in file.
+func (a *app) detect(ctx context.Context, f initFlags, file configFile) (c config.Cluster, err error) {
 	if f.region != "" {
 		if f.region, err = image.ParseRegion(f.region); err != nil {
 			return c, fmt.Errorf("--region: %w", err)

@@ -33,8 +33,9 @@ func Tag(ctx context.Context, account cloud.Account, c image.Copy, tags map[stri
 }
 
 // tagLate gives a copy that has just ended its LateTags. A source that has gone has none to give.
+// Another owner's is not asked, so that no repair waits for that region.
 func (a attempt) tagLate(ctx context.Context, c image.Copy) error {
-	if len(a.settings.SourceTags) == 0 {
+	if len(a.settings.SourceTags) == 0 || c.SourceOwner != c.Owner && c.SourceOwner != a.account.Hub.ID {
 		return nil
 	}
 	from, err := a.origin()

@@ -36,7 +36,8 @@ func (s snapshot) faultOf(p parameter, g rollout.Group) fault {
 		// A person who skipped the gates knew of that failure, or may have.
 		last, _ := g.Marks.Changed.Write("", "")
 		own := g.Marks.Advanced == p.Value && last.Reason != finding.GatesSkipped
-		return fault{finding.FailedEarlier, "has failed in " + earlier + ".", own && s.Settings.RollsBack()}
+		// As with the engine's undo, a deny may be why it left its earlier value.
+		return fault{finding.FailedEarlier, "has failed in " + earlier + ".", own && s.Settings.RollsBack() && s.Scope.Controls.Err == nil}
 	}
 	return fault{}
 }

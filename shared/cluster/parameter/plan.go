@@ -149,13 +149,9 @@ func (s snapshot) unused(p parameter) bool {
 }
 
 func whyItStays(d rollout.Decision, g rollout.Group) string {
-	switch {
-	case d.NoUndo == rollout.UndoOff:
-		return " rollbackOnFailure is off."
-	case d.NoUndo == rollout.UndoneOnce:
-		return " amiferry has rolled this release back once, and does not do so again."
-	case d.NoUndo == rollout.LedgerUnread:
-		return " It goes back once the ledger shows what is denied."
+	switch why := rollout.WhyNoUndo(d.NoUndo); {
+	case why != "":
+		return " " + why
 	case d.NoUndo == 0 && g.Current.Failed():
 		return " amiferry takes back only its own advance, and only if that replaces no working node."
 	}

@@ -126,6 +126,9 @@ func (k *checker) tags(c *Copies) {
 		if _, fixed := c.Tags[key]; fixed {
 			return key, fmt.Errorf("copies.tags sets %s too; keep one", key)
 		}
+		if strings.ContainsAny(key, "*?") { // which would widen the right to set it
+			return key, errors.New("this is no pattern; list each key")
+		}
 		// Its value is not known yet, so it may be the one that does harm.
 		return key, checkTag(key, "owned")
 	})

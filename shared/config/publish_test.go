@@ -31,6 +31,7 @@ mirrors: [{name: cis, source: {owner: self, name: "cis-*", region: us-east-1}, r
 		two(own, "publish: {cis: /b}, after: [a]"):              "clusters[1].after",
 		two(own, "publish: {cis: /b}, canary: true"):            "clusters[1].canary",
 		"copies: {sourceTags: [commit]}":                        "",
+		`copies: {sourceTags: ["a*"]}`:                          "copies.sourceTags",
 		"copies: {sourceTags: [Name]}":                          "copies.sourceTags",
 		`copies: {sourceTags: ["amiferry:key"]}`:                "copies.sourceTags",
 		"copies: {sourceTags: [a], tags: {a: b}}":               "copies.sourceTags",

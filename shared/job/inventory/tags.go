@@ -120,11 +120,12 @@ func fromTags(tags map[string]string) (n Node, isNode bool) {
 }
 
 // named is what follows a prefix in a tag's key. Of several, it takes one that says "owned", and then the first by name.
+// A key that ends at the prefix, as an unset variable leaves it, names no cluster.
 func named(tags map[string]string, prefix string) (best string) {
 	var owned bool
 	for key, value := range tags {
 		name, found := strings.CutPrefix(key, prefix)
-		if owns := value == "owned"; found && (best == "" || owns && !owned || owns == owned && name < best) {
+		if owns := value == "owned"; found && name != "" && (best == "" || owns && !owned || owns == owned && name < best) {
 			best, owned = name, owns
 		}
 	}

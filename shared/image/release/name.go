@@ -63,7 +63,7 @@ func IsCoreOS(line string) bool {
 
 // Matches reports whether two names can mean one image. What either leaves out matches anything.
 func (n Name) Matches(other Name) bool {
-	return n.Version != "" && strings.TrimPrefix(n.Version, "v") == strings.TrimPrefix(other.Version, "v") &&
+	return n.Version != "" && other.Version != "" && strings.TrimPrefix(n.Version, "v") == strings.TrimPrefix(other.Version, "v") &&
 		(n.Line == other.Line || n.Line == "" || other.Line == "" || IsCoreOS(n.Line) && IsCoreOS(other.Line)) &&
 		(n.Arch == other.Arch || n.Arch == "" || other.Arch == "")
 }

@@ -30,7 +30,7 @@ func (k Kind) NamesRelease() bool { return k == Deny || k == Expedite }
 // MaxComment is the longest comment, in characters.
 const MaxComment = 500
 
-// Control is one person's word, until it is undone or expires.
+// Control is one deny, freeze, expedite or silence. It holds until it is undone or expires.
 type Control struct {
 	Kind Kind `json:"kind"`
 	// Target is a release as LINE@VERSION, an incident's key, or "" for a freeze.

@@ -5,12 +5,12 @@ import (
 	"maps"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/amiferry/amiferry/shared/client/clock"
 	"github.com/amiferry/amiferry/shared/image"
+	"github.com/amiferry/amiferry/shared/image/release"
 )
 
 // Family is the part of an alias before the @.
@@ -18,9 +18,9 @@ type Family string
 
 // The families whose parameters amiferry knows. It moves the first two.
 const (
-	AL2023       Family = "al2023"
-	Bottlerocket Family = "bottlerocket"
-	AL2          Family = "al2"
+	AL2023       Family = release.AL2023
+	Bottlerocket Family = release.Bottlerocket
+	AL2          Family = release.AL2
 )
 
 // Flavor is the kind of accelerator that an image has drivers for.
@@ -128,14 +128,8 @@ func (a Alias) Newer(than Alias) bool {
 }
 
 // Compare orders versions as numbers: v1.10.0 follows v1.9.0.
-func Compare(a, b Alias) int { return slices.Compare(a.numbers(), b.numbers()) }
-
-func (a Alias) numbers() (numbers []int) {
-	for part := range strings.SplitSeq(strings.TrimPrefix(a.Release().Version(), "v"), ".") {
-		n, _ := strconv.Atoi(part) // 0 for what is no pin
-		numbers = append(numbers, n)
-	}
-	return numbers
+func Compare(a, b Alias) int {
+	return release.CompareNumbers(a.Release().Version(), b.Release().Version())
 }
 
 // SpelledLike keeps a class's habit of writing Bottlerocket's version with no v.
@@ -164,14 +158,14 @@ func (a Alias) parameter(kubernetes string, v Variant) string {
 	if a.Family() == Bottlerocket {
 		return fmt.Sprintf("/aws/service/bottlerocket/%s/%s/%s/image_id", bottlerocketVariant(kubernetes, flavor), arch, strings.TrimPrefix(a.Version(), "v"))
 	}
-	folder, release := fmt.Sprintf("amazon-linux-2023/%s/%s", arch, flavor), a.imageName(kubernetes, v)
+	folder, leaf := fmt.Sprintf("amazon-linux-2023/%s/%s", arch, flavor), a.imageName(kubernetes, v)
 	if a.Family() == AL2 {
 		folder = "amazon-linux-2" + al2Suffix(v)
 	}
 	if a.IsLatest() {
-		release = "recommended"
+		leaf = "recommended"
 	}
-	return fmt.Sprintf("/aws/service/eks/optimized-ami/%s/%s/%s/image_id", kubernetes, folder, release)
+	return fmt.Sprintf("/aws/service/eks/optimized-ami/%s/%s/%s/image_id", kubernetes, folder, leaf)
 }
 
 func bottlerocketVariant(kubernetes string, flavor Flavor) string {

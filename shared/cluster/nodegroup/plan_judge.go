@@ -13,7 +13,7 @@ import (
 	"github.com/amiferry/amiferry/shared/image"
 )
 
-// judge says what is so of a group, whatever is to become of it.
+// judge reports on a group's image, last update and health. It plans no change.
 func (p *planner) judge(g *group) {
 	first, name := len(p.Findings), g.live.Name
 	boots := cluster.Image{Object: g.ref(), Image: g.heading(), Release: g.kind.Alias(g.heading()).Version(), Partly: string(p.partlyOn(g))}

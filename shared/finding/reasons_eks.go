@@ -11,7 +11,4 @@ const (
 	// EKS reports a health issue of a node group. amiferry does not update it meanwhile.
 	// Cure: Remove the cause in the message.
 	GroupUnhealthy Reason = "GroupUnhealthy"
-	// A command names a node group that the cluster does not have, or leaves out `nodegroup/`.
-	// Cure: Correct the name.
-	NoSuchNodeGroup Reason = "NoSuchNodeGroup"
 )

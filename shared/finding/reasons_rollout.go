@@ -47,6 +47,9 @@ const (
 	// A command did not do what you asked, because of a pause, the mode or an ignored object.
 	// Cure: Remove the cause that the message names, and run it again.
 	NotDone Reason = "NotDone"
+	// A command names a node group or a parameter that the cluster does not have, or a parameter that has no image. Nothing was done.
+	// Cure: Use a name that `amiferry status` lists. A node group's starts with `nodegroup/`.
+	NoSuchObject Reason = "NoSuchObject"
 	// A new release waits for the cluster's `window`. The message says when that opens.
 	// Cure: None. `amiferry apply --skip-gates` moves it now.
 	WindowClosed Reason = "WindowClosed"

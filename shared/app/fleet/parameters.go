@@ -52,7 +52,7 @@ func (f Fleet) runAndPublish(ctx context.Context, v Visit, gates cluster.Gates, 
 	}
 	// One wrong name stops the whole command. An edit has nothing to do with a parameter.
 	stopped := commanded && slices.ContainsFunc(out.Findings, func(f finding.Finding) bool {
-		return f.Reason == commander.Objects().NoSuch || f.Reason == finding.NoSuchNodeGroup
+		return f.Reason == commander.Objects().NoSuch || f.Reason == finding.NoSuchObject
 	})
 	if stopped || v.ForEdit {
 		read, _ := f.publish(ctx, Visit{Cluster: v.Cluster, DryRun: true}, gates, controls, out)

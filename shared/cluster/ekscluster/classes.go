@@ -84,7 +84,7 @@ func (p Platform) classes(ctx context.Context, req cluster.Request, cmd rollout.
 		}
 		for _, name := range cmd.Names {
 			out.Findings = append(out.Findings, finding.Finding{
-				Object: "ec2nodeclass/" + name, State: finding.Attention, Reason: finding.NoSuchNodeGroup, Next: groupHint(name),
+				Object: "ec2nodeclass/" + name, State: finding.Attention, Reason: finding.NoSuchObject, Next: groupHint(name),
 				Message: "A name alone means an EC2NodeClass, and amiferry reaches none in this cluster, so nothing was done.",
 			})
 		}

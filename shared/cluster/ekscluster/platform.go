@@ -85,7 +85,7 @@ func (p Platform) Command(ctx context.Context, req cluster.Request, cmd rollout.
 		preview.DryRun = true
 		out, err := parts[i](ctx, preview)
 		if wrong := slices.DeleteFunc(out.Findings, func(f finding.Finding) bool {
-			return f.Reason != finding.NoSuchNodeClass && f.Reason != finding.NoSuchNodeGroup
+			return f.Reason != finding.NoSuchNodeClass && f.Reason != finding.NoSuchObject
 		}); len(wrong) > 0 || err != nil {
 			return cluster.Outcome{Findings: wrong}, err
 		}

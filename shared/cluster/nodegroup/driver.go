@@ -25,7 +25,7 @@ import (
 // Prefix starts a group's name in findings and in commands, since a class often has the same name.
 const Prefix = "nodegroup/"
 
-var objects = rollout.Objects{Kind: "nodegroup", Singular: "node group", Plural: "node groups", WritingModes: "follow", NoSuch: finding.NoSuchNodeGroup}
+var objects = rollout.Objects{Kind: "nodegroup", Singular: "node group", Plural: "node groups", WritingModes: "follow", NoSuch: finding.NoSuchObject}
 
 // Groups looks after the node groups of one account's clusters.
 type Groups struct {

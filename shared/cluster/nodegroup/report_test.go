@@ -91,7 +91,7 @@ func TestAClassAndAGroupOfOneName(t *testing.T) {
 	adopt := func(names ...string) []string {
 		return ft.Gist(w.visit(w.prod, fleet.Visit{Command: rollout.Command{Verb: rollout.Adopt, Names: names, At: w.Clock.Now()}}).Findings)
 	}
-	ft.Equal(t, "a wrong group", adopt("a", "nodegroup/typo"), []string{"attention NoSuchNodeGroup"})
+	ft.Equal(t, "a wrong group", adopt("a", "nodegroup/typo"), []string{"attention NoSuchObject"})
 	ft.Equal(t, "a wrong class", adopt("typo", "nodegroup/a"), []string{"attention NoSuchNodeClass"})
 	w.eks.Release(nextAlias)
 	found := byObject(w.sweeps(4))

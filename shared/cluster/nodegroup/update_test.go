@@ -155,7 +155,7 @@ func TestAdoptionIsOfOneGroup(t *testing.T) {
 	w := newWorld(t, group{Name: "a", Nodes: 1})
 	w.prod.Add(group{Name: "a", Release: old, Nodes: 1})
 	ft.Says(t, w.do(rollout.Adopt), "attention NotDone", "adopt nodegroup/a")
-	ft.Says(t, w.visit(w.prod, fleet.Visit{Command: rollout.Command{Verb: rollout.Adopt, Names: []string{"a"}}}).Findings, "attention NoSuchNodeGroup", "nodegroup/a")
+	ft.Says(t, w.visit(w.prod, fleet.Visit{Command: rollout.Command{Verb: rollout.Adopt, Names: []string{"a"}}}).Findings, "attention NoSuchObject", "nodegroup/a")
 	w.eks.Release(nextAlias)
 	ft.Says(t, w.sweeps(2), "warning EditProposed", "has not been adopted")
 	w.updated(w.prod, "")

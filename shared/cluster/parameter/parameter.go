@@ -22,7 +22,7 @@ import (
 // Objects has the words for parameters.
 var Objects = rollout.Objects{
 	Kind: "parameter", Singular: "parameter", Plural: "parameters", WritingModes: "follow",
-	NoSuch: finding.NoSuchParameter, List: rollout.Amiferry("status"),
+	NoSuch: finding.NoSuchObject, List: rollout.Amiferry("status"),
 }
 
 // IsNamed reports whether an object of a finding, or a name in a command, is a parameter's.

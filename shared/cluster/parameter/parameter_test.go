@@ -171,8 +171,8 @@ func TestRollbackRefuses(t *testing.T) {
 	w.finds(w.command(rollout.Rollback, "cis@2", x86), "attention RollbackRefused")
 	w.finds(w.command(rollout.Rollback, "cis@9", x86), "attention RollbackRefused")
 	w.finds(w.command(rollout.Rollback, "", x86), "attention RollbackRefused")
-	w.finds(w.command(rollout.Rollback, "", "/prod/arm64"), "attention NoSuchParameter")
-	w.finds(w.command(rollout.Rollback, "", "/staging"), "attention NoSuchParameter")
+	w.finds(w.command(rollout.Rollback, "", "/prod/arm64"), "attention NoSuchObject")
+	w.finds(w.command(rollout.Rollback, "", "/staging"), "attention NoSuchObject")
 	w.holds(x86, "1")
 }
 

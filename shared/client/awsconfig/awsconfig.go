@@ -78,6 +78,8 @@ func Explain(what string, err error) error {
 	switch {
 	case Code(err) != "" && isTransient(err): // even if it was STS, on the way to the credentials
 		return finding.Transientf(finding.AWSUnavailable, "%s: %w", what, cause)
+	case strings.Contains(err.Error(), "get credentials: request canceled"): // the caller stopped waiting; a source's own time-out has the same type
+		return finding.Transientf(finding.AWSUnavailable, "%s: %w", what, cause)
 	case HasCode(err, "AuthFailure", "OptInRequired") && !strings.Contains(err.Error(), "Not authorized"):
 		return finding.Problemf(finding.RegionDisabled, "Enable the region for this account. If it is enabled, check the credentials.", "%s: %w", what, cause)
 	case HasCode(err, "AuthFailure", "UnauthorizedOperation", "AccessDenied", "AccessDeniedException", "AuthorizationError"):

@@ -73,3 +73,17 @@ func TestExplain(t *testing.T) {
 		}
 	}
 }
+
+func TestRunningOutOfTimeForCredentialsIsNoDenial(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	slow := aws.NewCredentialsCache(aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) {
+		cancel()
+		<-t.Context().Done()
+		return aws.Credentials{}, errors.New("too late")
+	}))
+	client := secretsmanager.NewFromConfig(aws.Config{Region: "eu-west-1", BaseEndpoint: aws.String("http://127.0.0.1"), Credentials: slow})
+	_, err := client.GetSecretValue(ctx, &secretsmanager.GetSecretValueInput{SecretId: aws.String("a")})
+	if err := Explain("read", err); !finding.Is(err, finding.AWSUnavailable) {
+		t.Errorf("got %+v", finding.FromError("secret", err))
+	}
+}

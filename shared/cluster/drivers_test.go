@@ -59,9 +59,7 @@ type site interface {
 // drivers has a row for each kind of cluster whose images amiferry moves.
 var drivers = map[config.Kind]driver{
 	config.OKD: {"region: eu-west-1, kubeconfigSecret: %s", okd.MachineSets, okd.Machines, finding.NodeNotJoined, "", "", func(w rigtest.World) source {
-		s := &coreOS{World: w, bad: map[string]bool{}}
-		s.publish(0, false)
-		return s
+		return newCoreOS(w)
 	}},
 	config.Karpenter: {"kind: karpenter, mode: follow, region: eu-west-1, eksCluster: %s", ks.Classes, ks.Claims, finding.NodesNotJoining, "", "", func(w rigtest.World) source {
 		s := &eksImages{World: w, aws: &ks.AWS{EC2: w.EC2, Region: rig.Region}, bad: map[string]bool{}}
@@ -76,6 +74,12 @@ type coreOS struct {
 	releases []okdsim.Release
 	bad      map[string]bool
 	sites    []*rig.Cluster
+}
+
+func newCoreOS(w rigtest.World) *coreOS {
+	s := &coreOS{World: w, bad: map[string]bool{}}
+	s.publish(0, false)
+	return s
 }
 
 func (s *coreOS) publish(n int, bad bool) {
@@ -114,11 +118,15 @@ func (s okdSite) add(name string) {
 func (s okdSite) release(name string) int {
 	set, err := s.c.Set(s.T.Context(), name)
 	rigtest.Must(s.T, err)
-	if set.AMI().ID == s.installed {
+	return s.releaseOf(set.AMI().ID)
+}
+
+func (s okdSite) releaseOf(id string) int {
+	if id == s.installed {
 		return 0
 	}
 	copies := s.EC2.Copies(rig.Region)
-	source := copies[slices.IndexFunc(copies, func(c ec2sim.Image) bool { return c.ID == set.AMI().ID })].CopiedFrom
+	source := copies[slices.IndexFunc(copies, func(c ec2sim.Image) bool { return c.ID == id })].CopiedFrom
 	return slices.IndexFunc(s.releases, func(r okdsim.Release) bool { return r.Source(image.X86).ID == source })
 }
 

@@ -29,8 +29,9 @@ type estate struct {
 	store store
 }
 
-func newEstate(t *testing.T, kind config.Kind) *estate {
-	d := drivers[kind]
+func newEstate(t *testing.T, kind config.Kind) *estate { return newEstateOf(t, drivers[kind]) }
+
+func newEstateOf(t *testing.T, d driver) *estate {
 	entry := func(name string) string { return fmt.Sprintf("{name: %s, "+d.entry+"}", name, name) }
 	e := &estate{World: rigtest.New(t, "clusters: [%s, %s]", entry("staging"), entry("prod")), driver: d}
 	e.source = d.source(e.World)
@@ -58,6 +59,11 @@ func (e *estate) sweeps(n int) (last []finding.Finding) {
 		e.staging.work()
 		e.prod.work()
 		last = e.Tick()
+		for i, s := range []site{e.staging, e.prod} {
+			if person, needed := s.(*clusterAPISite); needed && person.heed(last, e.Config.Clusters[i].Mode) {
+				e.Tick()
+			}
+		}
 	}
 	return slices.DeleteFunc(last, func(f finding.Finding) bool { return f.Cluster != "prod" })
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 
+	jsonpatch "github.com/evanphx/json-patch/v5"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -52,6 +53,15 @@ func (a Admin) AddSet(ctx context.Context, s Set) error {
 // AddTemplate creates a template with an image.
 func (a Admin) AddTemplate(ctx context.Context, meta metav1.ObjectMeta, ami string) error {
 	return a.addTemplate(ctx, meta, awsMachineSpec(&ami, "", 120))
+}
+
+// CopyTemplate creates a template that is another's with a new image.
+func (a Admin) CopyTemplate(ctx context.Context, of Template, meta metav1.ObjectMeta, ami string) error {
+	spec, err := jsonpatch.MergePatch(of.Spec.Template.Spec, object(`ami: {id: %q}`, ami))
+	if err != nil {
+		return err
+	}
+	return a.addTemplate(ctx, meta, spec)
 }
 
 // Repoint gives a set another template.

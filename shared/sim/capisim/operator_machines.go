@@ -80,7 +80,7 @@ func (p pass) machineToClusterAPI(ctx context.Context, twin okdsim.Machine, auth
 	}
 	p.pairedMachines[twin.Name] = true
 	if id := twin.Spec.ProviderID; id != machine.Spec.ProviderID {
-		if err := p.admin.recordInstance(ctx, twin.Name, path.Base(id)); err != nil {
+		if err := p.admin.RecordInstance(ctx, twin.Name, path.Base(id)); err != nil {
 			return err
 		}
 	}
@@ -94,8 +94,8 @@ func (p pass) machineToClusterAPI(ctx context.Context, twin okdsim.Machine, auth
 	return p.client.PatchStatus(ctx, Machines, twin.Name, object(`status: {phase: %s, nodeRef: %s}`, twin.Status.Phase, node))
 }
 
-// recordInstance writes an instance's id into a Machine and its AWSMachine.
-func (a Admin) recordInstance(ctx context.Context, name, instance string) error {
+// RecordInstance writes an instance's id into a Machine and its AWSMachine.
+func (a Admin) RecordInstance(ctx context.Context, name, instance string) error {
 	providerID := fmt.Sprintf("aws:///%sa/%s", a.Region, instance)
 	return errors.Join(
 		a.Client.Patch(ctx, AWSMachines, name, object(`spec: {instanceID: %s, providerID: %q}`, instance, providerID)),

@@ -45,7 +45,7 @@ func (c *Cluster) provide(ctx context.Context, o Objects) (notFound []string, er
 				notFound = append(notFound, l.image)
 			}
 			if l.instance != before.instance {
-				err = errors.Join(err, c.controllers.recordInstance(ctx, name, l.instance))
+				err = errors.Join(err, c.controllers.RecordInstance(ctx, name, l.instance))
 			}
 			if err = errors.Join(err, c.follow(ctx, name, l)); *l != before {
 				err = errors.Join(err, c.report(ctx, name, l))

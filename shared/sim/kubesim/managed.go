@@ -2,6 +2,7 @@ package kubesim
 
 import (
 	"encoding/json"
+	"reflect"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -24,7 +25,7 @@ func changed(before, after any) fieldSet {
 	old, _ := before.(map[string]any)
 	fields, _ := after.(map[string]any)
 	for name, value := range fields {
-		if !sameJSON(old[name], value) {
+		if !reflect.DeepEqual(old[name], value) {
 			set["f:"+name] = changed(old[name], value)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -208,18 +209,17 @@ func (s *Server) list(k key, limit int, after string) ([]byte, error) {
 			found[at] = object
 		}
 	}
-	page := struct {
-		Metadata metav1.ListMeta   `json:"metadata"`
-		Items    []json.RawMessage `json:"items"`
-	}{Items: []json.RawMessage{}}
-	names := slices.Sorted(maps.Keys(found))
+	names, next := slices.Sorted(maps.Keys(found)), ""
 	if limit > 0 && len(names) > limit {
-		names, page.Metadata.Continue = names[:limit], names[limit-1]
+		names, next = names[:limit], names[limit-1]
 	}
-	for _, name := range names {
-		page.Items = append(page.Items, found[name])
+	items := make([][]byte, len(names))
+	for i, name := range names {
+		items[i] = found[name]
 	}
-	return json.Marshal(page)
+	// json.Marshal would parse each item again.
+	meta, err := json.Marshal(metav1.ListMeta{Continue: next})
+	return fmt.Appendf(nil, `{"metadata":%s,"items":[%s]}`, meta, bytes.Join(items, []byte(","))), err
 }
 
 func (s *Server) create(k key, manager string, body []byte) ([]byte, error) {
@@ -259,7 +259,7 @@ func (s *Server) patch(k key, manager string, body []byte, statusOnly bool) ([]b
 	if status != nil {
 		object.Object["status"] = status
 	}
-	if sameJSON(old.Object, object.Object) {
+	if reflect.DeepEqual(old.Object, object.Object) {
 		return before, nil
 	}
 	if statusOnly {
@@ -272,7 +272,7 @@ func (s *Server) store(k key, manager string, old, object *unstructured.Unstruct
 	if err := s.admit(k, manager, object); err != nil {
 		return nil, err
 	}
-	if !sameJSON(old.Object["spec"], object.Object["spec"]) {
+	if !reflect.DeepEqual(old.Object["spec"], object.Object["spec"]) {
 		object.SetGeneration(old.GetGeneration() + 1)
 		object.SetManagedFields(ownChanges(old, object, manager, s.clock.Now()))
 	}
@@ -303,10 +303,4 @@ func (s *Server) delete(k key, body []byte) ([]byte, error) {
 	delete(s.objects, k)
 	delete(s.encoded, k)
 	return object.MarshalJSON()
-}
-
-func sameJSON(a, b any) bool {
-	x, _ := json.Marshal(a)
-	y, _ := json.Marshal(b)
-	return bytes.Equal(x, y)
 }

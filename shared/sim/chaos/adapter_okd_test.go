@@ -12,6 +12,7 @@ import (
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
+	"github.com/amiferry/amiferry/shared/sim/capisim"
 	"github.com/amiferry/amiferry/shared/sim/okdsim"
 )
 
@@ -33,7 +34,7 @@ func (a okdAdapter) watch(call *call) (check func()) {
 	}
 	switch call.action {
 	case "LIST machines":
-		return func() { a.noteMachines(call) }
+		return func() { a.show(call, func(s *shown) { s.machines = replyOf[page[okdsim.Machine]](a.w, call).Items }) }
 	case "PATCH machinesets":
 		return a.watchPatch(call)
 	case "POST machines":
@@ -51,13 +52,17 @@ func (a okdAdapter) watch(call *call) (check func()) {
 			a.w.stir(a.c)
 		}
 	}
-	return nil
+	return a.watchClusterAPI(call)
 }
 
 func (a okdAdapter) watchPatch(patch *call) (check func()) {
 	w, s := a.w, a.c.set(patch.object)
+	if !a.checkAuthority(patch, s) {
+		return func() { w.stir(a.c) } // the operator overwrites it
+	}
 	before := a.names(&s.object)
-	judge := w.watchWrite(patch, &s.object, patch.by.saw[image.Ref{Region: a.c.Region, ID: before}] == image.Available)
+	state, asked := patch.by.saw[image.Ref{Region: a.c.Region, ID: before}]
+	judge := w.watchWrite(patch, &s.object, state == image.Available || !asked && s.onClusterAPI() && w.launches(a.c.place(), before))
 	return func() {
 		w.stir(a.c)
 		judge()
@@ -78,9 +83,17 @@ func (a okdAdapter) watchPatch(patch *call) (check func()) {
 	}
 }
 
-func (a okdAdapter) noteMachines(list *call) {
-	v, healthy := view{map[string][]string{}, map[string]bool{}}, map[string]bool{}
-	for _, m := range replyOf[page[okdsim.Machine]](a.w, list).Items {
+// shown is the last list of each kind of Machine that a run got.
+type shown struct {
+	machines   []okdsim.Machine
+	clusterAPI capisim.Objects
+}
+
+// show adds a list to what a run has been shown.
+func (a okdAdapter) show(list *call, add func(*shown)) {
+	v, healthy := view{map[string][]string{}, map[string]bool{}, list.by.views[list.place].shown}, map[string]bool{}
+	add(&v.shown)
+	for _, m := range a.w.joinMachines(a.c, v.shown.machines, v.shown.clusterAPI) {
 		set, id := "machineset/"+m.Labels["set"], m.Spec.ProviderSpec.Value.AMI.ID
 		if a.w.scheduleOnly && m.Labels["set"] != "" && m.Status.Phase == "Failed" && m.Spec.ProviderID != "" {
 			a.c.shownDead[id] = true
@@ -94,6 +107,8 @@ func (a okdAdapter) noteMachines(list *call) {
 
 func (a okdAdapter) checkDeleted(by *invocation, m okdsim.Machine) {
 	switch w := a.w; {
+	case m.Status.Authority == okdsim.ClusterAPI:
+		w.violate(onlyAuthority, "%s deletes %s, which only mirrors a Machine", by, m.Name)
 	case a.c.madeCanary(m.Name):
 		w.count["canary deleted"]++
 	case m.Labels[okd.LabelCanary] != "":
@@ -125,12 +140,14 @@ func (a okdAdapter) about(id string) boot {
 
 func (a okdAdapter) history(r release) history {
 	w, c := a.w, a.c
-	h := history{everBad: c.everBad[r.serial], showsNode: c.release == r.serial && slices.ContainsFunc(c.sets, func(s *set) bool { return !s.owned })}
+	h := history{everBad: c.everBad[r.serial], showsNode: c.release == r.serial && slices.ContainsFunc(c.sets, func(s *set) bool { return !s.owned && !s.onClusterAPI() })}
 	for id, p := range w.trusted {
-		if p.release == r.serial && p.arch == r.arch {
+		if p.release == r.serial && p.arch == r.arch && !p.built {
 			h.values, h.booted = append(h.values, id), h.booted || c.Nodes[id] > 0
 		}
 	}
+	h.workedFrom = c.worked[r]
+	h.works = slices.ContainsFunc(w.machines(c), func(m okdsim.Machine) bool { return w.workerOf(c, m) == r })
 	for _, s := range c.sets {
 		used := slices.ContainsFunc(h.values, func(id string) bool { return c.Nodes[id] > 0 || s.patches[id] > 0 })
 		h.turnedDown = h.turnedDown || s.chosen != "" && used

@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"bytes"
 	"time"
 
 	"github.com/amiferry/amiferry/shared/config"
@@ -15,7 +16,7 @@ type parameterAdapter struct {
 }
 
 func (a parameterAdapter) watch(put *call) (check func()) {
-	if put.action != "PutParameter" {
+	if put.action != "PutParameter" || !bytes.Contains(put.body, []byte(ownPath)) {
 		return nil
 	}
 	id, judge := field(put.body, `"Value":"`, `"`), a.p.watchWrite(put, a.p.site(kopsName).objects[0], true)

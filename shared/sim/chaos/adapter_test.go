@@ -40,7 +40,9 @@ type site struct {
 	name, account string
 	// replaces says that a write replaces the running nodes, and writesAWS that the cluster's runs may write to AWS.
 	replaces, writesAWS bool
-	objects             []*object
+	// noSpare says that it boots no canary whatever its settings, since its smallest object goes first.
+	noSpare bool
+	objects []*object
 	// canaries holds those that amiferry has made, and props what it made for them to stand on.
 	canaries, props []canary
 	paused          bool
@@ -57,6 +59,8 @@ type object struct {
 	name, ref string
 	// owned is set if a tool such as Flux tracks it.
 	ignored, owned, adopted bool
+	// proposedOnly is set while it is a Cluster API set, which amiferry repairs and never advances.
+	proposedOnly bool
 	// chosen is the value that a person last gave it on purpose.
 	chosen string
 	// undone is set once something has taken back a write that replaced its nodes.
@@ -139,6 +143,8 @@ type view struct {
 	failing map[string][]string
 	// withNode holds the values, as nodeKnown keys them, that had a Ready node.
 	withNode map[string]bool
+	// shown is what those two come from, in OKD.
+	shown shown
 }
 
 func (w *world) addSite(settings config.Cluster, s site) *site {
@@ -175,5 +181,5 @@ func (o *object) edited(chosen string) { o.chosen, o.patchedBy, o.changedAt = ch
 
 // needsPerson reports whether its changes are only proposed.
 func (o *object) needsPerson(mode config.Mode) bool {
-	return o.owned || mode == config.Propose || o.replaces && (!o.adopted || o.undone)
+	return o.owned || o.proposedOnly || mode == config.Propose || o.replaces && (!o.adopted || o.undone)
 }

@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"cmp"
 	"testing"
 	"time"
 
@@ -35,7 +36,8 @@ func (w *world) checkHealth(m move) {
 
 func (w *world) setAlarm(s *site, state string) {
 	w.note(state, "the alarm of %s is %s", s.name, state)
-	w.ec2.SetAlarm(ec2sim.Alarm{Account: s.account, Region: home, Name: s.name}, state)
+	settings, _ := w.config.Cluster(s.name)
+	w.ec2.SetAlarm(ec2sim.Alarm{Account: s.account, Region: cmp.Or(settings.Region, home), Name: s.name}, state)
 	if state != ec2sim.AlarmFiring {
 		s.alarmedAt = time.Time{}
 	} else if s.alarmedAt.IsZero() {
@@ -76,6 +78,6 @@ func TestSabotageOfBakesIsCaught(t *testing.T) {
 	t.Parallel()
 	catchSabotage(t, baking(karpenterFaults), map[string]plot{
 		"bake is ignored":    {regating(func(c *config.Cluster) { c.Bake = 0 }), bakeKept, 10},
-		"alarms are ignored": {regating(func(c *config.Cluster) { c.Alarms = nil }), alarmKept, 5},
+		"alarms are ignored": {regating(func(c *config.Cluster) { c.Alarms = nil }), alarmKept, 14},
 	})
 }

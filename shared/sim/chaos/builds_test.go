@@ -20,8 +20,11 @@ const staysInStaging invariant = "a build that sets off staging's alarm never le
 
 const (
 	ownMirror = "cis"
-	ownYAML   = `region: %[1]s
-mirrors: [{name: cis, source: {owner: self, name: "cis-*", region: %[2]s}, regions: [%[1]s], accounts: [%[3]q]}]
+	// ownMirrorYAML lacks its closing brace, so that more keys can follow.
+	ownMirrorYAML = `{name: cis, source: {owner: self, name: "cis-*", region: ` + upstream + `}, regions: [` + home + `], accounts: ["` + staging + `"]`
+	ownPath       = "/kops/cis"
+	ownYAML       = `region: %[1]s
+mirrors: [%[2]s}]
 clusters:
 - {name: staging, kind: karpenter, account: %[3]q, kubeconfigSecret: staging, mode: follow, alarms: [staging]}
 - {name: shop, kind: karpenter, account: %[3]q, kubeconfigSecret: shop, mode: follow, after: [staging], bake: %[4]s, canary: %[5]t}
@@ -32,9 +35,16 @@ clusters:
 // ownBuilds is the story of a company's own images. The hub makes two builds, under faults, for a member's
 // clusters. The first must reach them all, and the second sets off staging's alarm once it runs there.
 func ownBuilds(w *world) {
-	p := &pinned{world: w, aws: &karpentersim.AWS{EC2: w.ec2, Region: home}, family: ownMirror}
-	w.pins, w.windows = p, map[string]span{}
-	p.installOwn()
+	w.windows = map[string]span{}
+	w.ec2.InvisibleFor = w.between(0, copies.Grace/4)
+	w.ec2.CopyTime = w.ec2.InvisibleFor + w.between(time.Second, 4*time.Minute)
+	w.ec2.Trust(staging, true)
+	whole := fmt.Sprintf(ownYAML, home, ownMirrorYAML, staging, bakeTime, w.chance(0.5), kopsName, ownPath)
+	p := w.copyFirstBuild(whole)
+	w.configure(whole)
+	p.installOwn("staging", "shop")
+	p.setAlarm(p.site("staging"), ec2sim.AlarmOK)
+	p.drain()
 
 	good := p.buildUnderFaults()
 	p.sweepUntil(func() bool { return !slices.ContainsFunc(w.sites, func(s *site) bool { return !p.isOn(s, good) }) })
@@ -63,32 +73,32 @@ func ownBuilds(w *world) {
 	w.checkCanariesStop()
 }
 
-// installOwn starts each cluster on a first build, which is copied with no faults.
-func (p *pinned) installOwn() {
-	p.ec2.InvisibleFor = p.between(0, copies.Grace/4)
-	p.ec2.CopyTime = p.ec2.InvisibleFor + p.between(time.Second, 4*time.Minute)
-	p.ec2.Trust(staging, true)
-	whole := p.parse(fmt.Appendf(nil, ownYAML, home, upstream, staging, bakeTime, p.chance(0.5), kopsName, strings.TrimSuffix(parameter, "/x86_64")))
-	p.config = whole
-	p.redeploy(func(c *config.Config) { c.Clusters = nil })
+// copyFirstBuild deploys a config's last mirror alone, and has it copy a build with no faults.
+func (w *world) copyFirstBuild(yaml string) *pinned {
+	p := &pinned{world: w, aws: &karpentersim.AWS{EC2: w.ec2, Region: home}, family: ownMirror}
+	w.builds, w.config = p, w.parse([]byte(yaml))
+	w.redeploy(func(c *config.Config) { c.Clusters, c.Mirrors = nil, c.Mirrors[len(c.Mirrors)-1:] })
 	first := p.addBuild()
 	p.sweepUntil(func() bool { return p.copyOf(first) != "" })
+	return p
+}
 
-	p.config = whole
-	p.deploy()
-	for _, settings := range whole.Clusters[:2] {
+// installOwn starts the named Karpenter clusters on that build, and adds the kops cluster.
+func (p *pinned) installOwn(names ...string) {
+	first := p.editions[0]
+	for _, name := range names {
+		settings, _ := p.config.Cluster(name)
 		c := p.addCluster(settings)
 		p.addClass(c, &nodeClass{object: object{name: c.name + "-0"}, nodes: 2}, karpentersim.Class{Terms: []karpentersim.Term{{ID: p.copyOf(first)}}})
 		p.must(c.Run(p.t.Context()))
 		c.JoinTime = p.between(0, 4*time.Minute)
 	}
-	p.addSite(whole.Clusters[2], site{adapter: parameterAdapter{p, new(string)}, writesAWS: true}).add(&object{name: home + parameter}, "parameter")
-	p.setAlarm(p.site("staging"), ec2sim.AlarmOK)
+	kops, _ := p.config.Cluster(kopsName)
+	p.addSite(kops, site{adapter: parameterAdapter{p, new(string)}, writesAWS: true}).add(&object{name: home + ownPath + "/x86_64"}, "parameter")
 	p.runKarpenter()
 	for _, c := range p.eks {
 		p.command(c.name, c.classes[0].name, rollout.Adopt)
 	}
-	p.drain()
 }
 
 func (p *pinned) addBuild() *edition {
@@ -96,11 +106,44 @@ func (p *pinned) addBuild() *edition {
 	e.source = p.ec2.AddImage(ec2sim.Image{Image: image.Image{
 		Ref: image.Ref{Region: upstream}, Name: "cis-" + e.release().version, Boot: image.Boot{ENA: true},
 	}}).ID
-	p.trusted[e.source] = pedigree{release: e.serial, arch: image.X86}
+	p.trusted[e.source] = pedigree{release: e.serial, arch: image.X86, built: true}
 	p.editions, p.standing = append(p.editions, e), append(p.standing, e)
 	p.tell("the hub builds %s", e.alias)
 	p.announceChanges()
 	return e
+}
+
+// objectOn names what has a copy of a build, or is "".
+func (p *pinned) objectOn(id string) string {
+	for _, s := range p.sites {
+		for _, o := range s.objects {
+			if o.names(o) == p.aliasOf(id) {
+				return o.ref
+			}
+		}
+	}
+	return ""
+}
+
+// happenToBuilds is happen for the clusters that follow them.
+func (p *pinned) happenToBuilds() {
+	switch c := pick(&p.engine, p.eks...); p.rng.IntN(6) {
+	case 0, 1:
+		p.drawBuild()
+	case 2:
+		p.command(c.Name, c.classes[0].name, pick(&p.engine, rollout.Rollback, rollout.Rollback, rollout.Retry))
+	case 3:
+		p.loseNode(c)
+	case 4:
+		p.grow(c, c.classes[0])
+	}
+}
+
+func (p *pinned) drawBuild() {
+	if e := p.addBuild(); p.chance(0.3) {
+		e.fate = p.drawDeath()
+		p.tell("its fate is %d", e.fate)
+	}
 }
 
 // copyOf is "" until the member has an available one.

@@ -23,11 +23,13 @@ import (
 
 // A person runs these beside the stack.
 const (
-	// The payload of these two is a cluster's name. For apply it may be empty, which means all.
+	// The payload of these three is a cluster's name. For apply it may be empty, which means all.
 	releaseCommand function = "release"
 	applyCommand   function = "apply"
-	mirrorCommand  function = "mirror"
-	pruneCommand   function = "prune"
+	// skipCommand is apply --skip-gates.
+	skipCommand   function = "skip"
+	mirrorCommand function = "mirror"
+	pruneCommand  function = "prune"
 
 	// orderCommand is adopt or rollback. Its payload is an order.
 	orderCommand function = "order"
@@ -46,7 +48,7 @@ type order struct {
 }
 
 func (fn function) isCommand() bool {
-	return slices.Contains([]function{releaseCommand, applyCommand, mirrorCommand, pruneCommand, orderCommand, controlCommand}, fn)
+	return slices.Contains([]function{releaseCommand, applyCommand, skipCommand, mirrorCommand, pruneCommand, orderCommand, controlCommand}, fn)
 }
 
 func (fn function) caller() env.Caller {
@@ -83,9 +85,13 @@ func (h handlers) command(ctx context.Context, fn function, payload json.RawMess
 		out := all.Run(ctx, fleet.Visit{Cluster: settings, Command: o.Command})
 		waiter.Tell(ctx, out)
 		findings = out.Findings
-	case applyCommand:
+	case applyCommand, skipCommand:
 		chosen := slices.DeleteFunc(slices.Clone(org.Config.Clusters), func(c config.Cluster) bool { return name != "" && c.Name != name })
-		findings = waiter.Visits(ctx, all, fleet.Visits(chosen, false))
+		visits := fleet.Visits(chosen, false)
+		visits[0].SkipGates = fn == skipCommand
+		for _, out := range waiter.Outcomes(ctx, all, visits) {
+			findings = append(findings, out.Findings...)
+		}
 	case mirrorCommand:
 		findings = mirroring.Pass{Org: org, Waiter: waiter, Depth: mirror.Audit}.Run(ctx, org.Config.Mirrors)
 	case pruneCommand:
@@ -112,3 +118,12 @@ func (w *world) race() {
 	w.invoke(fn, string(fn)+" "+name, []byte(name), func(*invocation) {})
 	w.inThisEra(w.between(0, 300*time.Millisecond), stack)
 }
+
+// skipGates is a person who will not wait for one cluster.
+func (w *world) skipGates() {
+	if s := pick(&w.engine, w.configuredSites()...); !s.noSpare {
+		w.invoke(skipCommand, "cluster/"+s.name, []byte(s.name), func(*invocation) {})
+	}
+}
+
+func (inv *invocation) skipsGates() bool { return inv.function == skipCommand }

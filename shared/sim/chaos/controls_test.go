@@ -58,7 +58,7 @@ func (w *world) drawControls(length time.Duration) {
 func (w *world) steer() {
 	o := pick(&w.engine, pick(&w.engine, w.configuredSites()...).objects...)
 	r := o.wanted(o)
-	if on := o.about(o.names(o)).release; on != (release{}) && w.chance(0.2) {
+	if on := o.about(o.names(o)).release; on.line != "" && w.chance(0.2) {
 		r = on
 	} else if len(w.config.Mirrors) > 0 && w.chance(0.4) {
 		r = scos(w.mirrored, image.X86)
@@ -215,7 +215,16 @@ func steered(story func(*world)) func(*world) {
 }
 
 func TestSeedsOfControls(t *testing.T) {
-	runSeeds(t, 12, steered(func(w *world) { pick(&w.engine, troubledDay, rejectionDay, karpenterDay)(w) }), []string{
+	story := func(w *world) {
+		// Chance alone seldom expedites a release that a gate holds.
+		w.inThisEra(w.between(sweepInterval, 2*sweepInterval), func() {
+			if o := pick(&w.engine, w.sites...).objects[0]; w.chance(0.5) {
+				w.give(given{kind: control.Expedite, release: o.wanted(o)})
+			}
+		})
+		pick(&w.engine, troubledDay, rejectionDay, karpenterDay)(w)
+	}
+	runSeeds(t, 12, steered(story), []string{
 		"deny given", "freeze given", "expedite given", "silence given", "deny undone", "freeze undone", "overtaken", "expedited", "rolled back from a release",
 	})
 }
@@ -225,11 +234,11 @@ func TestSabotageOfControlsIsCaught(t *testing.T) {
 	catchSabotage(t, steered(karpenterFaults), map[string]plot{
 		"a deny of a pin goes unseen":       {sabotage{misplaces: control.Deny}, denyHeeded, 4},
 		"a freeze goes unseen":              {sabotage{misplaces: control.Freeze}, freezeHeeded, 2},
-		"a silence goes unseen":             {sabotage{misplaces: control.Silence}, silenceHeeded, 77},
+		"a silence goes unseen":             {sabotage{misplaces: control.Silence}, silenceHeeded, 85},
 		"a run looks only once":             {sabotage{looksOnce: true}, looksAgain, 16},
-		"unread controls pass for none":     {sabotage{unreadIsNone: true}, controlsRead, 9},
+		"unread controls pass for none":     {sabotage{unreadIsNone: true}, controlsRead, 81},
 		"a freeze passes for expedite":      {sabotage{hurries: true}, soakKept, 92},
-		"rollback --from takes any release": {sabotage{anyRelease: true}, exactlyFrom, 1},
+		"rollback --from takes any release": {sabotage{anyRelease: true}, exactlyFrom, 10},
 	})
 	catchSabotage(t, steered(rejectionFaults), map[string]plot{
 		"a deny of an image goes unseen": {sabotage{misplaces: control.Deny}, denyHeeded, 18},

@@ -20,7 +20,7 @@ func (w *world) draw() { w.drawAccount(w.drawConfig) }
 
 func (w *world) drawAccount(drawConfig func() string) {
 	w.ec2.CopyTime, w.ec2.InvisibleFor = w.between(time.Minute, 6*time.Minute), w.between(0, copies.Grace-20*time.Second)
-	if w.chance(0.15) {
+	if w.chance(0.15) || w.rarity == unseenCopies {
 		w.ec2.InvisibleFor = w.between(copies.Grace, 2*copies.Grace)
 	}
 	w.ec2.CopyTime = max(w.ec2.CopyTime, w.ec2.InvisibleFor)
@@ -129,7 +129,7 @@ func (w *world) drawImages(at place) {
 				claims = append(claims, image.ClusterClaim(c.InfraID))
 			}
 		}
-		if slices.Contains(mirrorPlaces(w.config), at) {
+		if slices.Contains(streamPlaces(w.config), at) {
 			claims = append(claims, image.MirrorClaim("scos"))
 		}
 		id := w.addOldCopy(at, release, claims...)

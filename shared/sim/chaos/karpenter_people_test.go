@@ -83,10 +83,10 @@ func (p *pinned) release() {
 		if e == p.head() && !p.scheduleOnly {
 			p.tell("AWS recommends all of %s; its fate is %d", e.alias, e.fate)
 			e.whole = time.Now()
-			p.aws.Release(e.alias, "1.34", "1.35")
+			p.recommend(e.alias, "1.34", "1.35")
 		}
 	}
-	if p.chance(0.75) {
+	if p.chance(0.75) || p.groups != nil { // groupsim has only whole releases
 		complete()
 		return
 	}
@@ -104,7 +104,9 @@ func (p *pinned) recall() {
 	}
 	p.note("recalled", "AWS goes back from %s", p.head().alias)
 	p.head().recalled, p.standing = time.Now(), p.standing[:len(p.standing)-1]
-	p.aws.Recommend(p.head().alias)
+	if p.aws.Recommend(p.head().alias); p.groups != nil {
+		p.recommend(p.head().alias, "1.34", "1.35")
+	}
 	if p.chance(0.6) {
 		p.after(p.between(time.Second, 2*sweepInterval), p.release)
 	}

@@ -22,6 +22,8 @@ type pinned struct {
 	aws    *karpentersim.AWS
 	family string
 	eks    []*eksCluster
+	// groups is nil unless node groups follow the same releases.
+	groups *managed
 	// editions holds every release in order, and standing those that AWS has not gone back from.
 	editions, standing []*edition
 	// meddling is how often a person edits a class just before amiferry's patch lands.
@@ -44,6 +46,7 @@ type eksCluster struct {
 	*karpentersim.Cluster
 	*site
 	api      *kubesim.Server
+	rest     rest
 	upgraded bool
 	classes  []*nodeClass
 	// putBack holds the aliases that a class was taken off by hand.
@@ -143,16 +146,28 @@ func (p *pinned) installAll() {
 	// The first release predates Kubernetes 1.35.
 	for serial, versions := range [][]string{{"1.34"}, {"1.34", "1.35"}} {
 		p.editions = append(p.editions, &edition{alias: p.alias(serial), serial: serial, whole: time.Now()})
-		p.aws.Release(p.alias(serial), versions...)
+		p.recommend(p.alias(serial), versions...)
 	}
 	p.standing = slices.Clone(p.editions)
 	for _, settings := range p.config.Clusters {
-		if settings.Kind == config.Karpenter {
+		switch {
+		case settings.Kind == config.EKS:
+			p.groups.install(settings)
+		case settings.Kind == config.Karpenter && settings.Name != labName:
 			p.install(settings)
 		}
 	}
 	p.runKarpenter()
 	p.drain()
+}
+
+// recommend publishes a whole release. Naming an earlier one again is a recall.
+func (p *pinned) recommend(alias string, kubernetes ...string) {
+	if p.groups != nil {
+		p.groups.sim.Release(alias, kubernetes...)
+	} else {
+		p.aws.Release(alias, kubernetes...)
+	}
 }
 
 func (p *pinned) addCluster(settings config.Cluster) *eksCluster {
@@ -197,7 +212,9 @@ func (p *pinned) install(settings config.Cluster) {
 // runKarpenter goes on to the end of the story.
 func (p *pinned) runKarpenter() {
 	for _, c := range p.eks {
-		p.must(c.Run(context.Background()))
+		if !p.atRest(&c.rest, c.api) {
+			p.must(c.Run(context.Background()))
+		}
 	}
 	p.after(sweepInterval*2/3, p.runKarpenter)
 }
@@ -206,7 +223,7 @@ func (p *pinned) head() *edition { return p.standing[len(p.standing)-1] }
 
 // aliasOf names the release of an image.
 func (p *pinned) aliasOf(id string) string {
-	if made, isBuild := p.trusted[id]; isBuild && p.family == ownMirror {
+	if made := p.trusted[id]; made.built && p.family == ownMirror {
 		return p.editions[made.release].alias
 	}
 	return p.aws.AliasOf(id)
@@ -264,7 +281,7 @@ func TestSabotageOfKarpenterIsCaught(t *testing.T) {
 		"missed writes go uncounted": {rewriteReplies(`"Version":\d+`, `"Version":1`), recallKept, 32},
 	})
 	catchSabotage(t, karpenterFaults, map[string]plot{
-		"a pin's canary is skipped":     {regating(func(c *config.Cluster) { c.Canary = new(false) }), provenOnly, 4},
+		"a pin's canary is skipped":     {regating(func(c *config.Cluster) { c.Canary = new(false) }), provenOnly, 7},
 		"canary: false is ignored":      {regating(func(c *config.Cluster) { c.Canary = new(true) }), fewCanaries, 10},
 		"a canary has no taint":         {rewriteRequest("POST nodeclaims", `"taints"`, `"other"`), canaryApart, 4},
 		"a class passes for Ready":      {rewriteReplies(`"status":"False"`, `"status":"True"`), okMeansOK, 3},
@@ -275,14 +292,14 @@ func TestSabotageOfKarpenterIsCaught(t *testing.T) {
 		"after is ignored":              {regating(func(c *config.Cluster) { c.After = nil }), gateKept, 12},
 		"the mode is ignored":           {alwaysFollowing, modeKept, 1},
 		"Helm goes unseen":              {rewriteReplies(`managed-by`, `other`), overrideKept, 4},
-		"no resourceVersion in a patch": {stripRequest("PATCH ec2nodeclasses", `"resourceVersion":"\d+",`), overrideKept, 36},
-		"a variant goes unseen":         {withoutGPU, fitImage, 15},
-		"an undo is forgotten":          {rewriteReplies(`amiferry/(applied|undone)`, `other/$1`), undoKept, 16},
+		"no resourceVersion in a patch": {stripRequest("PATCH ec2nodeclasses", `"resourceVersion":"\d+",`), overrideKept, 43},
+		"a variant goes unseen":         {withoutGPU, fitImage, 16},
+		"an undo is forgotten":          {rewriteReplies(`amiferry/(applied|undone)`, `other/$1`), undoKept, 42},
 		"a rollback is forgotten":       {rewriteReplies(`amiferry/rolled-back`, `other`), forwardOnly, 35},
 	})
 	catchSabotage(t, karpenterDay, map[string]plot{
 		"no pin is undone":                {regating(func(c *config.Cluster) { c.RollbackOnFailure = new(bool) }), rolledBack, 3},
 		"a canary's claim is not deleted": {rewriteReplies(`"amiferry/canary":"true"`, `"other":"true"`), canaryEnds, 3},
-		"an upgrade goes unseen":          {rewriteReplies(`"minor":"35`, `"minor":"34`), converges, 20},
+		"an upgrade goes unseen":          {rewriteReplies(`"minor":"35`, `"minor":"34`), converges, 62},
 	})
 }

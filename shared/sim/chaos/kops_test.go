@@ -32,15 +32,20 @@ func (g *group) latest() string { return g.images[len(g.images)-1] }
 func (g *group) names(id string) bool { return g != nil && (id == g.images[0] || id == g.latest()) }
 
 func (w *world) drawGroup() {
-	if _, configured := w.config.Cluster(kopsName); !configured {
+	if settings, configured := w.config.Cluster(kopsName); !configured || len(settings.Publish) > 0 {
 		return
 	}
 	w.group = &group{withoutENA: w.ec2.AddImage(ec2sim.Image{Image: image.Image{Ref: image.Ref{Region: home}, Name: "k8s-1.7-debian-jessie"}}).ID}
-	w.group.template = w.ec2.AddTemplate(ec2sim.LaunchTemplate{Name: groupName, Region: home, Versions: []cloud.Template{w.drawVersion()}})
+	w.group.template = w.addKopsGroup(w.drawVersion())
+}
+
+func (w *world) addKopsGroup(version cloud.Template) (template string) {
+	template = w.ec2.AddTemplate(ec2sim.LaunchTemplate{Name: groupName, Region: home, Versions: []cloud.Template{version}})
 	w.ec2.AddGroup(home, cloud.Group{
 		Name: groupName, Zones: []string{home + "a"}, Tags: map[string]string{kops.TagCluster: kopsName, kops.TagInstanceGroup: "nodes"},
-		Launches: []cloud.Launch{{Template: cloud.TemplateRef{ID: w.group.template, Version: cloud.Latest}}},
+		Launches: []cloud.Launch{{Template: cloud.TemplateRef{ID: template, Version: cloud.Latest}}},
 	})
+	return template
 }
 
 func (w *world) drawVersion() cloud.Template {

@@ -25,7 +25,7 @@ func (w *world) changeSettings() {
 			return
 		}
 		m := &cfg.Mirrors[0]
-		places := mirrorPlaces(*cfg)
+		places := streamPlaces(*cfg)
 		if !slices.ContainsFunc(places, func(at place) bool { return copiesIn(*cfg, at.account).Key(at.region) == image.KeyDefault }) && w.chance(0.7) {
 			m.ShareWith = pick(&w.engine, nil, []string{partner}, []string{partner, organization}, []string{customer})
 		} else {
@@ -57,7 +57,7 @@ func (w *world) denies(l config.Lifecycle, id string) bool {
 		if strings.Contains(denied, "@") {
 			return denied == w.releaseOf(id).String()
 		}
-		return w.trusted[denied].release == p.release && w.trusted[denied].arch == p.arch
+		return !p.built && w.trusted[denied].release == p.release && w.trusted[denied].arch == p.arch
 	})
 }
 

@@ -130,7 +130,7 @@ func (w *world) inDoubt(l config.Lifecycle) bool {
 }
 
 func (w *world) soundMirrorPlaces() []place {
-	return slices.DeleteFunc(mirrorPlaces(w.config), func(at place) bool { return !w.sound(at.account) || w.inDoubt(w.config.Mirrors[0].Lifecycle) })
+	return slices.DeleteFunc(streamPlaces(w.config), func(at place) bool { return !w.sound(at.account) || w.inDoubt(w.config.Mirrors[0].Lifecycle) })
 }
 
 // checkSickIsTold holds that an alert about the sick member is open, as a pager would have it.

@@ -69,6 +69,12 @@ func mirrorPlaces(cfg config.Config) (places []place) {
 	return places
 }
 
+// streamPlaces is mirrorPlaces for the first mirror, which follows the stream.
+func streamPlaces(cfg config.Config) []place {
+	cfg.Mirrors = cfg.Mirrors[:min(1, len(cfg.Mirrors))]
+	return mirrorPlaces(cfg)
+}
+
 // placesInUse lists where a config has copies made. A place may come twice.
 func placesInUse(cfg config.Config) []place {
 	places := mirrorPlaces(cfg)
@@ -169,6 +175,9 @@ func (w *world) leave() {
 		for i := range cfg.Clusters {
 			c := &cfg.Clusters[i]
 			c.After = slices.DeleteFunc(slices.Clone(c.After), func(name string) bool { return slices.Contains(w.gone, w.cluster(name)) })
+			if len(c.After) == 0 {
+				c.Bake = 0
+			}
 			bySource(&c.Lifecycle)
 		}
 		for i := range cfg.Mirrors {

@@ -249,7 +249,7 @@ func TestSabotageOfTwoStacksIsCaught(t *testing.T) {
 		"a correction is ignored":     {sabotage{onConfig: uncorrected}, ownImages, 4},
 		"a lower version goes unseen": {rewriteReplies(`-9\.0-`, `-9.999-`), versionKept, 16},
 		"a recall goes unseen":        {rewriteReplies(`amiferry:source-created`, `other`), recallKept, 27},
-		"a recall is forgotten":       {rewriteReplies(`recalled</value>`, `</value>`), recallKept, 29},
+		"a recall is forgotten":       {rewriteReplies(`recalled</value>`, `</value>`), recallKept, 33},
 		"disabled copies go unseen":   {stripRequest("DescribeImages", `IncludeDisabled=true&`), disabledKept, 4},
 	})
 }

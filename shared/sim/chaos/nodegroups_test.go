@@ -11,7 +11,6 @@ import (
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/control"
 	"github.com/amiferry/amiferry/shared/finding"
-	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/sim/ec2sim"
 	"github.com/amiferry/amiferry/shared/sim/groupsim"
 	"github.com/amiferry/amiferry/shared/sim/karpentersim"
@@ -22,16 +21,23 @@ const (
 	smallestFirst invariant = "the smallest node group that has nodes tries a release first"
 	oneFailure    invariant = "a release whose nodes never join costs one update"
 	plainUpdate   invariant = "an update names its version of Kubernetes and its release, has a token, and is not forced"
-	bakedFirst    invariant = "production's node groups wait for their bake"
 )
 
 // managed is a world of EKS clusters with managed node groups. Their values are release versions.
 type managed struct {
-	*world
-	eks *groupsim.Sim
-	// editions has each release in order. tried counts the updates to each, in all clusters.
-	editions []boot
-	tried    map[string]int
+	*pinned
+	sim *groupsim.Sim
+	// own holds their sites. tried counts the updates to each release, in all of them.
+	own   []*site
+	tried map[string]int
+}
+
+// addGroups lets node groups follow the releases.
+func (p *pinned) addGroups() *managed {
+	p.groups = &managed{pinned: p, sim: groupsim.New(p.aws), tried: map[string]int{}}
+	p.ec2.Beside = p.groups.sim.Answer
+	p.groups.sim.Around = func(_ groupsim.Call, run func() error) error { return p.aroundEC2(ec2sim.Call{}, run) }
+	return p.groups
 }
 
 // groupAdapter reports on a cluster of groupsim.
@@ -42,16 +48,13 @@ type groupAdapter struct {
 
 // nodeGroupDay is the story of good and bad releases that go from staging to production, while calls fail and runs die.
 func nodeGroupDay(w *world) {
-	m := &managed{world: w, eks: groupsim.New(&karpentersim.AWS{EC2: w.ec2, Region: home}), tried: map[string]int{}}
-	w.ec2.Beside = m.eks.Answer
-	m.eks.Around = func(_ groupsim.Call, run func() error) error { return w.aroundEC2(ec2sim.Call{}, run) }
-	// The shared rules take canary to mean a spare node, which a node group never has.
+	m := (&pinned{world: w, aws: &karpentersim.AWS{EC2: w.ec2, Region: home}, family: "al2023"}).addGroups()
 	w.configure(fmt.Sprintf(`region: %s
 clusters:
-- {name: staging, kind: eks, eksCluster: staging, mode: follow, canary: false}
-- {name: shop, kind: eks, eksCluster: shop, mode: follow, canary: false, after: [staging], bake: %s}
+- {name: staging, kind: eks, eksCluster: staging, mode: follow}
+- {name: shop, kind: eks, eksCluster: shop, mode: follow, after: [staging], bake: %s}
 `, home, pick(&w.engine, "12m", "25m")))
-	m.release(false)
+	m.publish(false)
 	for _, settings := range w.config.Clusters {
 		m.install(settings)
 	}
@@ -61,9 +64,9 @@ clusters:
 	for at := w.between(0, time.Minute); at < length; at += sweepInterval {
 		w.after(at, w.sweep)
 	}
-	w.after(w.between(0, sweepInterval), func() { m.release(w.chance(0.4)) })
+	w.after(w.between(0, sweepInterval), func() { m.publish(w.chance(0.4)) })
 	if w.chance(0.5) {
-		w.after(w.between(sweepInterval, length), func() { m.release(w.chance(0.3)) })
+		w.after(w.between(sweepInterval, length), func() { m.publish(w.chance(0.3)) })
 	}
 	if w.steered {
 		w.drawControls(length)
@@ -90,19 +93,21 @@ clusters:
 	w.checkQuiet()
 }
 
-func (m *managed) release(dud bool) {
-	serial := len(m.editions)
-	r := release{"al2023", fmt.Sprintf("v202608%02d", 1+serial), serial, image.X86}
-	m.tell("AWS releases %s; its nodes never join: %t", r, dud)
-	m.eks.Release(r.String())
-	m.editions = append(m.editions, boot{release: r, value: groupsim.ReleaseVersion(r.String(), "1.34"), since: time.Now(), launches: true, dud: dud})
+func (m *managed) publish(dud bool) {
+	e := &edition{alias: m.alias(len(m.editions)), serial: len(m.editions), whole: time.Now()}
+	if dud {
+		e.fate = karpentersim.NeverRegisters
+	}
+	m.tell("AWS releases %s; its nodes never join: %t", e.alias, dud)
+	m.editions, m.standing = append(m.editions, e), append(m.standing, e)
+	m.recommend(e.alias)
 }
 
 // goBack has a person roll back a group that amiferry has updated, or its owner put the first release back.
 func (m *managed) goBack() {
-	s := pick(&m.engine, m.sites...)
+	s := pick(&m.engine, m.own...)
 	o, c := pick(&m.engine, s.objects...), s.adapter.(groupAdapter).c
-	g, first := c.Group(o.name), m.editions[0].value
+	g, first := c.Group(o.name), m.valueOf(m.editions[0])
 	switch {
 	case m.scheduleOnly, g.Release == first, g.Heading() != g.Release:
 	case m.chance(0.5):
@@ -112,28 +117,40 @@ func (m *managed) goBack() {
 		m.must(c.Update(o.name, groupsim.Request{Version: g.Version, Release: first}))
 		o.edited("")
 		o.undone = o.left == nil
-		m.everReverted = append(m.everReverted, rejection{cluster: s.name, release: m.edition(g.Release).version, at: time.Now()})
+		m.everReverted = append(m.everReverted, rejection{cluster: s.name, release: m.editionOf(g.Release).release().version, at: time.Now()})
 	}
 }
 
 func (m *managed) install(settings config.Cluster) {
 	a := groupAdapter{managed: m}
-	a.c = m.eks.Add(groupsim.Cluster{Name: settings.Name, Fate: func(_, value string) groupsim.Fate {
-		return map[bool]groupsim.Fate{true: groupsim.NeverJoins}[a.edition(value).dud]
+	a.c = m.sim.Add(groupsim.Cluster{Name: settings.Name, Account: settings.Account, Fate: func(_, value string) groupsim.Fate {
+		return map[bool]groupsim.Fate{true: groupsim.NeverJoins}[m.editionOf(value).fate != karpentersim.Joins]
 	}})
 	m.newAPI(settings.Name)
-	s := m.addSite(settings, site{adapter: a, replaces: true, writesAWS: true})
+	s := m.addSite(settings, site{adapter: a, replaces: true, writesAWS: true, noSpare: true})
+	m.own = append(m.own, s)
 	for i, nodes := range m.rng.Perm(3) {
 		o := &object{name: fmt.Sprint(settings.Name, "-", i), adopted: true}
-		a.c.Add(groupsim.Group{Name: o.name, Release: m.editions[0].value, Nodes: nodes})
+		a.c.Add(groupsim.Group{Name: o.name, AMIType: map[string]string{"bottlerocket": "BOTTLEROCKET_x86_64"}[m.family], Release: m.valueOf(m.editions[0]), Nodes: nodes})
 		s.add(o, "nodegroup")
-		m.command(settings.Name, o.ref, rollout.Adopt)
-		m.drain()
+	}
+	m.adopt(s)
+}
+
+func (m *managed) adopt(sites ...*site) {
+	for _, s := range sites {
+		for _, o := range s.objects {
+			m.command(s.name, o.ref, rollout.Adopt)
+			m.drain()
+			o.left, o.undone = nil, false
+		}
 	}
 }
 
-func (m *managed) edition(value string) boot {
-	return m.editions[slices.IndexFunc(m.editions, func(b boot) bool { return b.value == value })]
+func (*managed) valueOf(e *edition) string { return groupsim.ReleaseVersion(e.alias, "1.34") }
+
+func (m *managed) editionOf(value string) *edition {
+	return m.editions[slices.IndexFunc(m.editions, func(e *edition) bool { return m.valueOf(e) == value })]
 }
 
 func (a groupAdapter) watch(call *call) (check func()) {
@@ -154,7 +171,7 @@ func (a groupAdapter) watch(call *call) (check func()) {
 
 func (a groupAdapter) checkUpdate(by *invocation, g groupsim.Group) {
 	u := g.Updates[len(g.Updates)-1]
-	to, what := a.edition(u.Release), fmt.Sprintf("%s updates %s to %s", by, g.Name, u.Release)
+	to, what := a.about(u.Release), fmt.Sprintf("%s updates %s to %s", by, g.Name, u.Release)
 	if u.Asked.Version != g.Version || u.Asked.Release == "" || u.Asked.Token == "" || u.Asked.Force {
 		a.violate(plainUpdate, "%s with %+v", what, u.Asked)
 	}
@@ -173,7 +190,7 @@ func (a groupAdapter) checkUpdate(by *invocation, g groupsim.Group) {
 	}
 	// One that was put back, was rolled back or is past the release leaves its place to the next.
 	smallestIsOut := slices.ContainsFunc(a.site(a.c.Name).objects, func(o *object) bool {
-		return a.c.Group(o.name).Nodes == 1 && (o.undone || o.left != nil || a.edition(a.names(o)).serial > to.serial)
+		return a.c.Group(o.name).Nodes == 1 && (o.undone || o.left != nil || a.about(a.names(o)).serial > to.serial)
 	})
 	if !a.history(to.release).booted && g.Nodes != 1 && (!smallestIsOut || g.Nodes == 0) {
 		a.violate(smallestFirst, "%s, and it has %d nodes", what, g.Nodes)
@@ -183,20 +200,15 @@ func (a groupAdapter) checkUpdate(by *invocation, g groupsim.Group) {
 	} else if to.dud {
 		a.count["tried a dud"]++
 	}
-	if bake := time.Duration(a.settings(a.c.Name).Bake); bake > 0 {
-		a.count["baked in staging"]++
-		if from := a.site("staging").history(to.release).workedFrom; (from.IsZero() || time.Since(from) < bake) && !a.expedites(deed{by, a.c.Name, to.release, what}, "a bake") {
-			a.violate(bakedFirst, "%s, which has run in staging since %s", what, from)
-		}
-	}
 }
 
 func (a groupAdapter) names(o *object) string { return a.c.Group(o.name).Heading() }
 
-func (a groupAdapter) wanted(*object) release { return a.editions[len(a.editions)-1].release }
+func (a groupAdapter) wanted(*object) release { return a.head().release() }
 
 func (a groupAdapter) about(value string) boot {
-	b := a.edition(value)
+	e := a.editionOf(value)
+	b := boot{release: e.release(), value: value, since: e.whole.Truncate(time.Millisecond), recalled: e.recalled, launches: true, dud: e.fate != karpentersim.Joins}
 	if a.history(b.release).booted {
 		b.nodes = 1
 	}
@@ -204,13 +216,14 @@ func (a groupAdapter) about(value string) boot {
 }
 
 func (a groupAdapter) history(r release) history {
-	b := a.editions[r.serial]
-	h := history{values: []string{b.value}, everBad: b.dud, booted: r.serial == 0}
+	e := a.editions[r.serial]
+	value := a.valueOf(e)
+	h := history{values: []string{value}, everBad: e.fate != karpentersim.Joins, booted: r.serial == 0}
 	for _, name := range a.c.Names() {
 		g := a.c.Group(name)
-		h.works = h.works || g.Nodes > 0 && g.Release == b.value
+		h.works = h.works || g.Nodes > 0 && g.Release == value
 		for _, u := range g.Updates {
-			if ready := u.Started.Add(a.eks.UpdateTime); u.Release == b.value && u.Status == "Successful" && g.Nodes > 0 && (!h.booted || ready.Before(h.workedFrom)) {
+			if ready := u.Started.Add(a.sim.UpdateTime); u.Release == value && u.Status == "Successful" && g.Nodes > 0 && (!h.booted || ready.Before(h.workedFrom)) {
 				h.booted, h.workedFrom = true, ready
 			}
 		}
@@ -228,11 +241,14 @@ func (groupAdapter) flaw(*invocation, *object, string) string    { return "" }
 func (groupAdapter) nodeKnown(*invocation, *object, string) bool { return true }
 func (groupAdapter) lives(canary) bool                           { return false }
 func (groupAdapter) failuresIn(*invocation) []string             { return nil }
-func (groupAdapter) busy(time.Time) bool                         { return false }
+
+func (a groupAdapter) busy(time.Time) bool {
+	return slices.ContainsFunc(a.c.Names(), func(name string) bool { return a.c.Group(name).Heading() != a.c.Group(name).Release })
+}
 
 // checkSettled holds that a group has the newest release if that is good, and that a person has heard of it if not.
 func (a groupAdapter) checkSettled(o *object) (follows bool) {
-	newest, g := a.editions[len(a.editions)-1], a.c.Group(o.name)
+	newest, g := a.about(a.valueOf(a.head())), a.c.Group(o.name)
 	if n := len(g.Updates); n > 0 && g.Updates[n-1].Status == "Failed" {
 		o.patchedBy = nil // EKS has taken that write back
 	}
@@ -242,21 +258,23 @@ func (a groupAdapter) checkSettled(o *object) (follows bool) {
 	})
 	switch {
 	case o.undone:
-		if g.Release == a.editions[0].value && !a.believes(o.ref, finding.Attention, finding.PatchUndone) {
+		if g.Release == a.valueOf(a.editions[0]) && !a.believes(o.ref, finding.Attention, finding.PatchUndone) {
 			a.violate(converges, "no one was told that %s was put back", o.name)
 		}
 	case gaveUp, held, len(a.everReverted) > 0: // any of which may rightly hold it, or the group that goes first
+	case !newest.dud && len(a.eks) > 0:
+		return true // the shared rules know what a Karpenter cluster may hold
 	case !newest.dud && g.Release != newest.value:
 		a.violate(converges, "%s is on %s, and nothing holds %s", o.name, g.Release, newest.value)
-	case newest.dud && a.c.Name == "staging" && g.Nodes == 1 && !a.believes(o.ref, finding.Attention, finding.UpdateFailed) &&
-		(g.Release == a.editions[0].value || !a.believes(o.ref, finding.Warning, finding.ImageFailed)): // it may since have taken an earlier release
+	case newest.dud && len(a.settings(a.c.Name).After) == 0 && g.Nodes == 1 && !a.believes(o.ref, finding.Attention, finding.UpdateFailed) &&
+		(g.Release == a.valueOf(a.editions[0]) || !a.believes(o.ref, finding.Warning, finding.ImageFailed)): // it may since have taken an earlier release
 		a.violate(converges, "no one was told that the update of %s failed", o.name)
 	}
 	return false
 }
 
 func TestSeedsOfNodeGroups(t *testing.T) {
-	runSeeds(t, 10, nodeGroupDay, []string{"eks advance", "tried a dud", "baked in staging"})
+	runSeeds(t, 10, nodeGroupDay, []string{"eks advance", "tried a dud", "baked"})
 }
 
 func TestSeedsOfSteeredNodeGroups(t *testing.T) {
@@ -269,6 +287,6 @@ func TestSabotageOfNodeGroupsIsCaught(t *testing.T) {
 		"no version is sent":      {stripRequest(groupsim.UpdateVersion, `,"version":"1.34"|"version":"1.34",`), plainUpdate, 1},
 		"sizes are misread":       {rewriteReplies(`"desiredSize":1`, `"desiredSize":9`), smallestFirst, 1},
 		"the image gets no blame": {rewriteReplies(`NodeCreationFailure`, `Unknown`), oneFailure, 2},
-		"the bake is ignored":     {regating(func(c *config.Cluster) { c.Bake = 0 }), bakedFirst, 2},
+		"the bake is ignored":     {regating(func(c *config.Cluster) { c.Bake = 0 }), bakeKept, 6},
 	})
 }

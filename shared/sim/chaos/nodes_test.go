@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/amiferry/amiferry/shared/image"
+	"github.com/amiferry/amiferry/shared/sim/kubesim"
 	"github.com/amiferry/amiferry/shared/sim/okdsim"
 )
 
@@ -18,7 +19,10 @@ type trials struct {
 	badLaunches map[string]bool
 	// shownDead holds those of which a sweep after the faults was shown a Machine whose instance had died.
 	shownDead map[string]bool
-	ticking   bool
+	// worked holds when the first worker of each release was Ready.
+	worked  map[release]time.Time
+	rest    rest
+	ticking bool
 	// grows says that a set is still to be scaled up after an advance, which alone launches nothing.
 	grows bool
 	// lastWithoutNode is when a Machine was last seen that may yet join, or be removed for not joining.
@@ -61,6 +65,11 @@ func (w *world) tick(c *cluster) {
 		c.grows, c.lastWithoutNode = false, time.Now()
 		w.scaleUp(c, c.sets[i])
 	}
+	for _, m := range w.machines(c) {
+		if r := w.workerOf(c, m); c.worked[r].IsZero() {
+			c.worked[r] = time.Now().Truncate(time.Second)
+		}
+	}
 	unsettled := slices.ContainsFunc(w.machines(c), func(m okdsim.Machine) bool {
 		return !c.Ready(m.Name) && (c.HealthCheck || c.Autoscaler || m.Status.Phase != "Failed")
 	})
@@ -73,9 +82,37 @@ func (w *world) tick(c *cluster) {
 		c.ticking = true
 		w.after(2*time.Minute, func() {
 			c.ticking = false
-			w.runControllers(c)
+			if w.atRest(&c.rest, c.api) {
+				w.tick(c)
+			} else {
+				w.runControllers(c)
+			}
 		})
 	}
+}
+
+// rest is since when a cluster has been at a version.
+type rest struct {
+	version int
+	since   time.Time
+}
+
+// atRest reports whether a cluster's controllers need not run. Once the faults are over they act only on
+// a change in the cluster, or on a time limit, and this is longer than all of those that a story reaches.
+func (w *world) atRest(r *rest, api *kubesim.Server) bool {
+	const longestLimit = 21 * time.Minute
+	if version := api.Version(); version != r.version || !w.scheduleOnly {
+		*r = rest{version, time.Now()}
+	}
+	return time.Since(r.since) > longestLimit
+}
+
+// workerOf is the release of a set's Machine that has a Ready node, or else none.
+func (w *world) workerOf(c *cluster, m okdsim.Machine) release {
+	if m.Labels["set"] == "" || !c.Ready(m.Name) {
+		return release{}
+	}
+	return w.releaseOf(m.Spec.ProviderSpec.Value.AMI.ID)
 }
 
 func (w *world) onTrial(c *cluster) bool { return time.Since(c.lastWithoutNode) < 2*sweepInterval }

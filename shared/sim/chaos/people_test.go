@@ -46,8 +46,13 @@ func (w *world) runControllers(c *cluster) {
 			}
 		}
 	}
-	notFound, err := c.RunMachineAPI(context.Background())
+	run := c.RunMachineAPI
+	if c.capi != nil {
+		run = c.capi.Run
+	}
+	notFound, err := run(context.Background())
 	w.must(err)
+	w.noteAuthorities(c)
 	if c.Adoptions > 0 { // an adopted Machine is a replica too many
 		w.violate(workerKept, "a set of %s has adopted one of %v", c.name, c.Standalone)
 		c.Adoptions = 0
@@ -122,13 +127,23 @@ func (w *world) mayTakeUp(region, id string) bool {
 	})
 }
 
+// giveImage is a person's edit. They wait for a migration to end.
+func (w *world) giveImage(c *cluster, s *set, id, chosen string) {
+	if s.migrating {
+		return
+	}
+	w.note("edited", "a person gives %s %s", s.name, id)
+	if s.onClusterAPI() {
+		w.repoint(c, s, id)
+	} else {
+		w.must(c.SetAMI(context.Background(), s.name, okd.AMI{ID: id}))
+	}
+	s.edited(chosen)
+}
+
 func (w *world) edit(c *cluster, s *set) {
 	stored := w.stored(c, s.name)
-	give := func(id, chosen string) {
-		w.note("edited", "a person gives %s %s", s.name, id)
-		w.must(c.SetAMI(context.Background(), s.name, okd.AMI{ID: id}))
-		s.edited(chosen)
-	}
+	give := func(id, chosen string) { w.giveImage(c, s, id, chosen) }
 	applied, old := stored.Annotations[rollout.AnnotationApplied], w.old[c.place()]
 	switch kind := w.rng.IntN(5); {
 	case kind <= 1 && s.arch == image.X86:
@@ -144,16 +159,24 @@ func (w *world) edit(c *cluster, s *set) {
 }
 
 func (w *world) scaleUp(c *cluster, s *set) {
-	if stored := w.stored(c, s.name); stored.AMI().ID != "" {
+	scale := c.Scale
+	if s.onClusterAPI() {
+		scale = c.capi.Scale
+	}
+	if stored := w.stored(c, s.name); stored.AMI().ID != "" && !s.migrating {
 		w.tell("a person scales %s", s.name)
-		w.must(c.Scale(context.Background(), s.name, stored.Spec.Replicas+1))
+		w.must(scale(context.Background(), s.name, stored.Spec.Replicas+1))
 		w.stir(c)
 	}
 }
 
 // meddle changes an object between amiferry's read and its write.
 func (w *world) meddle(write *call) {
-	switch c := w.cluster(write.place); write.action {
+	c := w.cluster(write.place)
+	if c != nil && c.capi != nil && w.meddleInClusterAPI(c, write) {
+		return
+	}
+	switch write.action {
 	case "PATCH machinesets":
 		w.edit(c, c.set(write.object))
 	case "DELETE machines":

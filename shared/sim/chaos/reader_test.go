@@ -160,10 +160,10 @@ func (w *world) checkNews(standing []finding.Finding) {
 				lastChange = f
 			}
 		}
-		if o := w.objectOf(lastChange); o != nil && o.patchedBy != nil && o.names(o) != lastChange.To {
+		if o := w.objectOf(lastChange); o != nil && o.patchedBy != nil && o.names(o) != o.about(lastChange.To).value {
 			w.violate(trueNews, "the last word on %s is %s, and %s has since given it %s", o.name, lastChange.To, o.patchedBy, o.names(o))
 		}
-		if at, isParameter := strings.CutPrefix(lastChange.Object, "parameter/"); isParameter {
+		if at, isParameter := strings.CutPrefix(lastChange.Object, "parameter/"); isParameter && w.objectOf(lastChange) == nil {
 			if id := w.published(place{cmp.Or(lastChange.Account, hub), strings.TrimSuffix(at, parameter)}); id != lastChange.To {
 				w.violate(trueNews, "the last word on %s is %s, and it holds %s", at, lastChange.To, id)
 			}

@@ -24,6 +24,8 @@ func inHub(region string) place { return place{hub, region} }
 type pedigree struct {
 	release int
 	arch    image.Arch
+	// built says that release counts the hub's own builds, and not the stream's releases.
+	built bool
 	// onlyFor is the cluster whose installer made it, and route is set for a copy.
 	onlyFor *cluster
 	route   route

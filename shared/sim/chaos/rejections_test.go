@@ -57,7 +57,7 @@ func (w *world) drawChain() {
 		yaml += "}\n"
 	}
 	w.configure(yaml)
-	if w.duds[2] = w.chance(0.3); w.duds[2] {
+	if w.duds[2] = w.chance(0.3) || w.rarity == dud; w.duds[2] {
 		w.dudFate = pick(e, okdsim.NeverJoins, okdsim.NeverReady, okdsim.KeyUnusable)
 		w.note("dud", "release 2 has the fate %d everywhere", w.dudFate)
 	}
@@ -140,15 +140,30 @@ func TestSeedsOfRejections(t *testing.T) {
 
 func TestSabotageOfRejectionsIsCaught(t *testing.T) {
 	t.Parallel()
+	// A canary is kept until its verdict is in the marks, so they go unseen only after the faults.
+	noEvidence := onlyFor(func(c *call) bool { return c.by.calm }, rewriteReplies(`amiferry/failed`, `other`))
+	briefly := func(w *world) {
+		rejectionFaults(w)
+		w.endFaults()
+		w.sweepFor(2 * sweepInterval)
+	}
 	noDeny := regating(func(c *config.Cluster) { c.Deny = nil })
 	catchSabotage(t, forgetting("trials", rejectionFaults), map[string]plot{
-		"a rollback in OKD is forgotten":     {rewriteReplies(`amiferry/(rolled-back|pinned|applied)`, `other/$1`), givenUpKept, 8},
-		"a failure in OKD is forgotten":      {rewriteReplies(`amiferry/failed`, `other`), failedKept, 298},
-		"a registered node passes for Ready": {rewriteReplies(`"status":"False","type":"Ready"`, `"status":"True","type":"Ready"`), provenOnly, 201},
-		"an earlier deny goes unseen":        {noDeny, givenUpKept, 83},
+		"a rollback in OKD is forgotten": {rewriteReplies(`amiferry/(rolled-back|pinned|applied)`, `other/$1`), givenUpKept, 57},
+		"an earlier deny goes unseen":    {noDeny, givenUpKept, 282},
+	})
+	catchSabotage(t, having(dud, forgetting("trials", rejectionFaults)), map[string]plot{
+		"a registered node passes for Ready": {rewriteReplies(`"status":"False","type":"Ready"`, `"status":"True","type":"Ready"`), provenOnly, 13},
+		"an earlier failure goes unseen":     {regating(func(c *config.Cluster) { c.After, c.Canary = nil, new(c.Window == nil) }), earlierKept, 11},
+	})
+	catchSabotage(t, having(dud, forgetting("trials", briefly)), map[string]plot{
+		"a failure in OKD is forgotten": {noEvidence, failedKept, 28},
+	})
+	catchSabotage(t, rejectionDay, map[string]plot{
+		"canaries go unseen": {rewriteReplies(`"amiferry/canary":"true"`, `"other":"true"`), canaryEnds, 1},
 	})
 	catchSabotage(t, forgetting("karpenter", karpenterFaults), map[string]plot{
-		"a rollback of a pin is forgotten": {rewriteReplies(`amiferry/rolled-back`, `other`), givenUpKept, 14},
-		"a failure of a pin is forgotten":  {rewriteReplies(`amiferry/failed`, `other`), failedKept, 119},
+		"a rollback of a pin is forgotten": {rewriteReplies(`amiferry/rolled-back`, `other`), givenUpKept, 164},
+		"a failure of a pin is forgotten":  {rewriteReplies(`amiferry/failed`, `other`), failedKept, 146},
 	})
 }

@@ -36,7 +36,9 @@ func (w *world) checkCanary(by *invocation, s *site, name, value string) {
 	ofValue := func(list []canary) int {
 		return len(slices.DeleteFunc(slices.Clone(list), func(k canary) bool { return k.value != value || w.pardoned(rejection{cluster: s.name, at: k.recorded}) }))
 	}
-	if live, ever := ofValue(s.living(s.canaries)), ofValue(s.canaries); !settings.BootsCanary() || live > 0 || ever >= maxCanaries {
+	// For Karpenter, only the ledger counts the attempts of a canary that has gone.
+	counted := slices.DeleteFunc(slices.Clone(s.canaries), func(k canary) bool { return s.replaces && w.wipedAt.After(k.recorded) })
+	if live, ever := ofValue(s.living(s.canaries)), ofValue(counted); !settings.BootsCanary() || live > 0 || ever >= maxCanaries {
 		w.violate(fewCanaries, "%s makes %s with canary: %t, after %d of which %d live", by, name, settings.BootsCanary(), ever, live)
 	}
 	if flaw := s.flaw(by, nil, value); flaw != "" {

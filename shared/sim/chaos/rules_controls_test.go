@@ -148,7 +148,7 @@ func (w *world) checkControls(m move) {
 			w.violate(exactlyFrom, "%s, for %s", m, m.by.cause)
 		}
 	}
-	if m.kind != advance {
+	if m.kind != advance || m.by.skipsGates() {
 		return
 	}
 	w.checkNotFrozen(d)
@@ -164,7 +164,9 @@ func (w *world) checkControls(m move) {
 
 // releaseOf is for an image that a mirror publishes or shares. Only the stories of a stream give controls.
 func (w *world) releaseOf(id string) release {
-	if p, trusted := w.trusted[id]; trusted && len(w.releases) > 0 {
+	if p, trusted := w.trusted[id]; p.built {
+		return w.builds.editions[p.release].release()
+	} else if trusted && len(w.releases) > 0 {
 		return scos(p.release, p.arch)
 	}
 	return release{}

@@ -76,6 +76,9 @@ func (w *world) checkNotGivenUp(m move) {
 			w.violate(givenUpKept, "%s advances %s to %s, which %s rolled back there", by, settings.Name, release, r.by)
 		}
 	}
+	if by.skipsGates() {
+		return
+	}
 	for _, earlier := range by.config.Earlier(settings) {
 		if w.site(earlier.Name).denial(earlier.Lifecycle, m.to.release) != allowed {
 			w.violate(givenUpKept, "%s advances %s to %s, which %s denies", by, settings.Name, release, earlier.Name)

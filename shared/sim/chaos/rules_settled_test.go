@@ -163,7 +163,7 @@ func (w *world) sweepThroughGates() {
 		if slices.ContainsFunc(w.writes, func(c *call) bool { return c.service == kubeService }) {
 			lastWrite = time.Now()
 		}
-		busy = len(w.writes) > 0 || slices.ContainsFunc(w.soundSites(), func(s *site) bool { return s.busy(lastWrite) })
+		busy = len(slices.DeleteFunc(w.writes, w.isChurn)) > 0 || slices.ContainsFunc(w.soundSites(), func(s *site) bool { return s.busy(lastWrite) })
 		for _, window := range w.windows {
 			busy = busy || window.from.After(start) || window.to.After(start) && time.Until(window.to) < time.Hour
 		}

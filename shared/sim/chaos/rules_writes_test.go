@@ -14,8 +14,8 @@ const (
 	nodeKept     invariant = "only a failed advance is rolled back, and no image with a node"
 	forwardOnly  invariant = "no object advances to what a person left"
 	undoKept     invariant = "a write that replaced nodes, and was undone, is not made again"
+	onlyProposed invariant = "no working Cluster API set is advanced"
 	gateKept     invariant = "no advance passes a closed gate"
-	provenOnly   invariant = "behind a canary or after, nothing advances to a release that cannot give a node"
 )
 
 // move is a write that changes what an object names.
@@ -159,21 +159,21 @@ func (w *world) checkAdvance(m move) {
 	if m.left != nil && m.to.serial <= m.left.serial {
 		w.violate(forwardOnly, "%s, though a person left %s", m, m.left)
 	}
+	if m.proposedOnly {
+		w.violate(onlyProposed, "%s", m)
+	}
 	if m.undone {
 		w.violate(undoKept, "%s", m)
 	}
-	if m.to.dud && (m.settings.BootsCanary() || len(m.settings.After) > 0) {
-		w.violate(provenOnly, "%s", m)
-	}
-	w.checkNotFailed(m.by, m.site, m.to)
+	w.checkHeadline(m)
 	w.checkNotGivenUp(m)
-	w.checkHealth(m)
 	w.checkSoak(m.deed(), m.settings.Lifecycle, m.to.since)
+	if m.by.skipsGates() {
+		return
+	}
+	w.checkHealth(m)
 	if window, has := w.windows[m.site.name]; has {
 		pass("a window", window.overlaps(m.by.started, time.Now()) || w.expedites(m.deed(), "a window"))
-	}
-	if m.settings.BootsCanary() {
-		pass("a canary", m.to.nodes > 0)
 	}
 	for _, earlier := range m.settings.After {
 		pass("an earlier cluster", w.site(earlier).history(m.to.release).booted)

@@ -3,6 +3,7 @@ package chaos
 import (
 	"bytes"
 	"context"
+	"net/http"
 	"path"
 	"regexp"
 	"slices"
@@ -19,6 +20,8 @@ import (
 // same as a product that lacks it. The zero value changes nothing.
 type sabotage struct {
 	onRequest, onReply func(*call) []byte
+	// aimsAt gives the name of another object for a call to reach, or "".
+	aimsAt func(*call) string
 	// onConfig changes the config that the functions get.
 	onConfig func(*config.Config)
 	// withhold drops findings from notifications.
@@ -38,6 +41,12 @@ type sabotage struct {
 func (s sabotage) request(c *call) {
 	if s.onRequest != nil {
 		c.body = s.onRequest(c)
+	}
+}
+
+func (s sabotage) aim(c *call, sent *http.Request) {
+	if s.aimsAt != nil && s.aimsAt(c) != "" {
+		sent.URL = sent.URL.JoinPath("..", s.aimsAt(c))
 	}
 }
 
@@ -129,8 +138,10 @@ var (
 
 func TestSabotageIsCaught(t *testing.T) {
 	t.Parallel()
+	catchSabotage(t, having(unseenCopies, troubledFaults), map[string]plot{
+		"each run has its own order": {ownOrder, sameChoice, 59},
+	})
 	catchSabotage(t, troubledFaults, map[string]plot{
-		"each run has its own order":    {ownOrder, sameChoice, 500},
 		"no resourceVersion in a patch": {stripRequest("PATCH machinesets", `"resourceVersion":"\d+",`), overrideKept, 26},
 		"soak is ignored":               {ignoring(func(l *config.Lifecycle) { l.Soak = 0 }), soakKept, 8},
 		"the mode is ignored":           {alwaysFollowing, modeKept, 10},
@@ -138,20 +149,20 @@ func TestSabotageIsCaught(t *testing.T) {
 		"a page is damaged":             {damagingPages, wholeDisk, 29},
 	})
 	catchSabotage(t, troubledDay, map[string]plot{
-		"no client token":                {stripRequest("CopyImage", `ClientToken=\w+&`), oneCopy, 7},
-		"no resourceVersion in a delete": {stripRequest("DELETE machines", `,"resourceVersion":"\d+"`), machineKept, 7},
-		"prune sees no MachineSet":       {hideFromPrune("LIST machinesets"), usedImageKept, 45},
+		"no client token":                {stripRequest("CopyImage", `ClientToken=\w+&`), oneCopy, 15},
+		"no resourceVersion in a delete": {stripRequest("DELETE machines", `,"resourceVersion":"\d+"`), machineKept, 67},
+		"prune sees no MachineSet":       {hideFromPrune("LIST machinesets"), usedImageKept, 60},
 		"prune sees no instance":         {hideFromPrune("DescribeInstances", "DescribeImageReferences"), usedImageKept, 86},
 		"prune sees no launch template":  {hideFromPrune("DescribeLaunchTemplateVersions", "DescribeImageReferences"), usedImageKept, 31},
-		"pending passes for available":   {rewriteReplies(`<imageState>pending`, `<imageState>available`), fitImage, 19},
+		"pending passes for available":   {rewriteReplies(`<imageState>pending`, `<imageState>available`), fitImage, 29},
 		"tags are taken on trust":        {rewriteReplies(`<sourceImageId>[^<]*</sourceImageId>`, ``), fitImage, 19},
 		"available passes for pending":   {rewriteReplies(`<imageState>available`, `<imageState>pending`), converges, 2},
 		"claims go unseen":               {rewriteReplies(`amiferry:for:cluster:`, `other:`), staysQuiet, 2},
 		"deny is ignored":                {ignoring(func(l *config.Lifecycle) { l.Deny = nil }), denyKept, 14},
-		"access is never taken away":     {stripRequest("ModifyImageAttribute", `LaunchPermission\.Remove[^&]*&`), accessEnds, 217},
+		"access is never taken away":     {stripRequest("ModifyImageAttribute", `LaunchPermission\.Remove[^&]*&`), accessEnds, 398},
 		"failures go unseen":             {rewriteReplies(`"phase":"Failed"`, `"phase":"Provisioned"`), okMeansOK, 118},
 		"nodes go unseen":                {rewriteReplies(`"nodeRef":`, `"other":`), nodeKept, 97},
 		"no type needs ENA":              {rewriteReplies(`<enaSupport>required`, `<enaSupport>supported`), trueNews, 20},
-		"no all-clear is sent":           {sabotage{withhold: func(f finding.Finding) bool { return f.Reason == finding.Cleared }}, trueNews, 29},
+		"no all-clear is sent":           {sabotage{withhold: func(f finding.Finding) bool { return f.Reason == finding.Cleared }}, trueNews, 38},
 	})
 }

@@ -194,12 +194,17 @@ func (w *world) userOf(at place, id string) string {
 		return "the published parameter"
 	case w.group.names(id):
 		return "the kops group"
+	case w.trusted[id].built:
+		return w.builds.objectOn(id)
 	}
 	for _, c := range slices.Concat(w.clusters, w.gone) {
 		for _, s := range c.sets {
 			if stored := w.stored(c, s.name); stored.AMI().ID == id || strings.Contains(stored.Annotations[rollout.AnnotationPrevious], id) {
 				return s.ref
 			}
+		}
+		if user := w.templateUsing(c, id); user != "" {
+			return user
 		}
 		for _, m := range w.machines(c) {
 			if m.Spec.ProviderSpec.Value.AMI.ID == id {

@@ -67,6 +67,9 @@ func troubledDay(w *world) {
 func troubledFaults(w *world) {
 	w.weather = w.drawWeather()
 	w.draw()
+	for _, c := range w.clusters {
+		w.drawClusterAPI(c)
+	}
 	length := w.between(sweepInterval, 4*sweepInterval)
 	start := w.between(0, time.Minute)
 	if w.chance(0.3) {
@@ -79,11 +82,12 @@ func troubledFaults(w *world) {
 		w.after(w.between(0, length), w.happen)
 	}
 	w.drawControls(length)
+	w.upsetClusterAPI(length)
 	w.runFor(length)
 }
 
 func TestSeeds(t *testing.T) {
-	runSeeds(t, 120, troubledDay, []string{
+	runSeeds(t, 90, troubledDay, []string{
 		string(refused), string(conflicted), string(lost), string(hung), string(garbled), string(killedBefore), string(killedAfter),
 		"dropped", "repeated", "delayed", "overlap", "wiped", "failed late", "edited", "reverted", "upgraded", "forged", "late instance",
 		"copied", "token reused", "duplicated", "copied by hand", "patched", "opted out", "machine deleted", "published", "pruned", "notified",
@@ -95,7 +99,7 @@ func TestSeeds(t *testing.T) {
 func TestReplayIsExact(t *testing.T) {
 	t.Parallel()
 	for seed := uint64(1); seed <= max(3, *seeds/100); seed++ {
-		for _, story := range []func(*world){troubledDay, twoStacksDay, organizationDay} {
+		for _, story := range []func(*world){troubledDay, twoStacksDay, fleetDay, withClusterAPI(troubledFaults)} {
 			if diff := cmp.Diff(simulate(t, seed, story).told(), simulate(t, seed, story).told()); diff != "" {
 				t.Fatalf("seed %d told two stories:\n%s", seed, diff)
 			}

@@ -28,6 +28,9 @@ func (w *world) endFaults() {
 	w.purge()
 	w.drain()
 	w.endControls()
+	if w.pins != nil && w.pins.groups != nil && !w.wipedAt.IsZero() {
+		w.pins.groups.adopt(w.pins.groups.own...) // only the ledger had their marks
+	}
 	w.runFor(max(0, time.Until(w.lastFailure)))
 	w.calmSince = time.Now()
 	w.tell("the faults are over")
@@ -130,8 +133,7 @@ func (w *world) checkQuiet() {
 	first := len(w.invocations)
 	round()
 	for _, c := range w.writes {
-		// A cluster whose health check keeps replacing Machines is not at rest, and each new one is noted.
-		if settings, _ := c.by.cluster(); !strings.HasSuffix(c.action, "trials") || !w.churns(w.cluster(settings.Name)) {
+		if !w.isChurn(c) {
 			w.violate(staysQuiet, "%s sends %s", c.by, c)
 		}
 	}
@@ -146,4 +148,10 @@ func (w *world) checkQuiet() {
 	w.checkGroup(standing)
 	w.checkRack(standing)
 	w.checkNews(standing)
+}
+
+// isChurn picks the notes on a cluster whose health check keeps replacing Machines, which is never at rest.
+func (w *world) isChurn(write *call) bool {
+	settings, _ := write.by.cluster()
+	return strings.HasSuffix(write.action, "trials") && w.churns(w.cluster(settings.Name))
 }

@@ -47,7 +47,7 @@ func (w *world) checkSharing(c *call) {
 	w.must(err)
 	id := form.Get("ImageId")
 	var m config.Mirror
-	if len(c.by.config.Mirrors) > 0 { // a story has one at most
+	if len(c.by.config.Mirrors) > 0 { // only the first is ever shared
 		m = c.by.config.Mirrors[0]
 	}
 	for _, img := range w.ec2.Images(c.place) {
@@ -60,7 +60,7 @@ func (w *world) checkSharing(c *call) {
 		case strings.Contains(key, ".Remove."):
 			w.count["unshared"]++
 		case !strings.Contains(key, ".Add."):
-		case c.at() == inHub(upstream) && slices.Contains(m.Accounts, principal):
+		case c.at() == inHub(upstream) && slices.Contains(mirrorPlaces(c.by.config), place{principal, home}):
 			w.count["lent"]++
 		case !slices.Contains(m.ShareWith, principal) || !w.mirrorHolds(c.place, id):
 			w.violate(rightlyShared, "%s shares %s with %s", c.by, id, principal)

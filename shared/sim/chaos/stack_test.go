@@ -57,7 +57,7 @@ func newStack() stack {
 			triageFunction: 30 * time.Second, copyFunction: 2 * time.Minute, discoverFunction: 3 * time.Minute,
 			reconcileFunction: 3 * time.Minute, stageFunction: 15 * time.Minute,
 			releaseCommand: commandTime, applyCommand: commandTime, mirrorCommand: commandTime, pruneCommand: commandTime, orderCommand: commandTime,
-			controlCommand: commandTime,
+			controlCommand: commandTime, skipCommand: commandTime,
 		},
 		groups: map[string][]triage.Message{}, queued: map[string]time.Time{},
 	}

@@ -94,3 +94,22 @@ func catchSabotage(t *testing.T, story func(*world), plots map[string]plot) {
 		})
 	}
 }
+
+// rarity is something that few seeds draw, and that a sabotage needs.
+type rarity int
+
+const (
+	unseenCopies rarity = iota + 1
+	// closedKey is for a release that goes on trial with no canary.
+	closedKey
+	deniedCopy
+	dud
+)
+
+// having is a story in which every seed has a rarity. The search for a seed then stays short when the product changes.
+func having(r rarity, story func(*world)) func(*world) {
+	return func(w *world) {
+		w.rarity = r
+		story(w)
+	}
+}

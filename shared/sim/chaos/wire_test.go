@@ -7,11 +7,13 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 
 	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/sim/capisim"
 	"github.com/amiferry/amiferry/shared/sim/ec2sim"
 	"github.com/amiferry/amiferry/shared/sim/groupsim"
 )
@@ -56,6 +58,9 @@ func (t wire) RoundTrip(req *http.Request) (*http.Response, error) {
 		} else {
 			c.action, c.object = c.action+" "+parts[last-1], parts[last]
 		}
+		if slices.Contains(parts, capisim.Namespace) {
+			c.action += inClusterAPI
+		}
 		c.writes = req.Method != http.MethodGet
 	case webService:
 		c.object = req.URL.Path
@@ -68,6 +73,7 @@ func (t wire) RoundTrip(req *http.Request) (*http.Response, error) {
 	c.perform = func() {
 		t.sabotage.request(c)
 		sent := req.WithContext(context.Background())
+		t.sabotage.aim(c, sent)
 		sent.Body = io.NopCloser(bytes.NewReader(c.body))
 		if (t.service == webService || t.service == azureService) && c.fault == refused {
 			recorder.WriteHeader(http.StatusServiceUnavailable)

@@ -16,6 +16,7 @@ import (
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/sim"
+	"github.com/amiferry/amiferry/shared/sim/capisim"
 	"github.com/amiferry/amiferry/shared/sim/ec2sim"
 	"github.com/amiferry/amiferry/shared/sim/kubesim"
 	"github.com/amiferry/amiferry/shared/sim/okdsim"
@@ -58,8 +59,9 @@ type world struct {
 	apis  map[string]*kubesim.Server
 	group *group
 	rack  *rack
-	pins  *pinned
-	azure storage
+	// pins follow AWS's releases, and builds the hub's own.
+	pins, builds *pinned
+	azure        storage
 	// windows holds when each cluster that has one may advance.
 	windows map[string]span
 
@@ -67,6 +69,12 @@ type world struct {
 	steered     bool
 	controls    []*given
 	controlNews []finding.Finding
+
+	// clusterAPI is the chance that an OKD cluster serves that API.
+	clusterAPI float64
+
+	// whole says that the fleet has all of its parts.
+	whole bool
 
 	// bakes says that the clusters have alarms and bakes.
 	bakes bool
@@ -76,6 +84,7 @@ type world struct {
 	sabotage sabotage
 	// sought is the invariant that the sabotage should break. Once it is caught, the schedule stops.
 	sought       invariant
+	rarity       rarity
 	caught       bool
 	serving      *call
 	scheduleOnly bool
@@ -90,18 +99,28 @@ type cluster struct {
 	*okdsim.Cluster
 	*site
 	trials
-	api     *kubesim.Server
-	release int
-	sets    []*set
+	api *kubesim.Server
+	// capi is nil unless it serves Cluster API. templates holds the names of the copies that amiferry has made there.
+	capi      *capisim.Cluster
+	templates map[string]bool
+	release   int
+	sets      []*set
 	// installed is the image that its sets start on, where people go back to that.
 	installed string
 	// stirred is set while the controllers are due to run.
 	stirred bool
+	read    struct {
+		sets     listing[okdsim.MachineSet]
+		machines listing[okdsim.Machine]
+	}
 }
 
 // set is what the test knows of a MachineSet.
 type set struct {
 	object
+	authority
+	// pausedAt is when a person paused it, or zero if it is not.
+	pausedAt time.Time
 	// arch is that of its instance type. A misfit is annotated with the other.
 	arch   image.Arch
 	misfit bool
@@ -198,14 +217,14 @@ func (w *world) newAPI(name string) *kubesim.Server {
 	return w.apis[name]
 }
 
-func (w *world) install(settings config.Cluster, release int, reverting bool) *cluster {
-	w.tell("cluster %s is at release %d; its MCO reverts: %t", settings.Name, release, reverting)
-	c := &cluster{api: w.newAPI(settings.Name), release: release}
+func (w *world) install(settings config.Cluster, serial int, reverting bool) *cluster {
+	w.tell("cluster %s is at release %d; its MCO reverts: %t", settings.Name, serial, reverting)
+	c := &cluster{api: w.newAPI(settings.Name), release: serial}
 	c.site = w.addSite(settings, site{adapter: okdAdapter{w, c}, writesAWS: true})
-	c.trials = trials{fates: map[int]okdsim.Fate{}, everBad: map[int]bool{}}
+	c.trials = trials{fates: map[int]okdsim.Fate{}, everBad: map[int]bool{}, worked: map[release]time.Time{}}
 	var err error
 	c.Cluster, err = okdsim.Install(context.Background(), c.api.Config(), w.ec2, okdsim.Options{
-		InfraID: c.name + "-x7k2p", Account: settings.Account, Region: settings.Region, Stream: w.releases[release].JSON, Fallback: reverting,
+		InfraID: c.name + "-x7k2p", Account: settings.Account, Region: settings.Region, Stream: w.releases[serial].JSON, Fallback: reverting,
 	})
 	w.must(err)
 	w.clusters = append(w.clusters, c)
@@ -244,15 +263,40 @@ func (c *cluster) set(name string) *set {
 	return c.sets[slices.IndexFunc(c.sets, func(s *set) bool { return s.name == name })]
 }
 
-// stored reads a set as the API has it.
+// stored reads a set as the API with authority has it.
 func (w *world) stored(c *cluster, name string) okdsim.MachineSet {
-	s, err := c.Set(context.Background(), name)
-	w.must(err)
-	return s
+	if c.set(name).onClusterAPI() {
+		return asMachineSet(w.objects(c), name)
+	}
+	sets := c.read.sets.at(w, c.api, c.Sets)
+	return sets[slices.IndexFunc(sets, func(s okdsim.MachineSet) bool { return s.Name == name })]
+}
+
+// listing spares the checks from reading a cluster that has not changed.
+type listing[T any] struct {
+	version int
+	items   []T
+}
+
+// at gives a list that its caller must not change.
+func (l *listing[T]) at(w *world, api *kubesim.Server, list func(context.Context) ([]T, error)) []T {
+	if version := api.Version(); version != l.version {
+		items, err := list(context.Background())
+		w.must(err)
+		l.version, l.items = version, items
+	}
+	return l.items
 }
 
 func (w *world) machines(c *cluster) []okdsim.Machine {
-	machines, err := c.Machines(context.Background())
-	w.must(err)
+	machines := c.read.machines.at(w, c.api, c.Machines)
+	if c.capi != nil {
+		return w.joinMachines(c, machines, w.objects(c))
+	}
 	return machines
+}
+
+// Ready reports whether a Machine of either API has a Ready node.
+func (c *cluster) Ready(name string) bool {
+	return c.Cluster.Ready(name) || c.capi != nil && c.capi.Ready(name)
 }

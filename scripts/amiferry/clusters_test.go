@@ -98,13 +98,26 @@ func TestSuggestedCommandsActOnWhatTheRunDid(t *testing.T) {
 	e.run(2, "plan --config other.yaml", "amiferry connect --cluster prod --config other.yaml")
 }
 
-func TestADamagedLedgerStopsNothing(t *testing.T) {
-	l := newLaptop(t)
-	l.run(2, "apply --no-wait")
-	files, _ := filepath.Glob(filepath.Join(os.Getenv("XDG_STATE_HOME"), "amiferry", "*.json"))
-	l.write(files[0], `{"schema":1,"ite`)
-	l.run(0, "apply", "warning: "+files[0]+" is damaged, and was moved to")
-	l.run(0, "status", "CHANGED")
+func TestADamagedLedgerStopsNoRepairAndLiftsNoDeny(t *testing.T) {
+	e := newEstate(t, "canary: false")
+	damage := func() string {
+		files, _ := filepath.Glob(filepath.Join(os.Getenv("XDG_STATE_HOME"), "amiferry", "*.json"))
+		e.write(files[0], `{"schema":1,"ite`)
+		return files[0]
+	}
+	e.run(2, "apply --cluster prod --no-wait")
+	file := damage()
+	e.run(0, "apply --cluster prod", "ImageMissing", file+" is damaged")
+	programs.Must(t, os.Remove(file))
+
+	newRelease(&exitWorld{estate: e})
+	e.run(0, "deny coreos@10.0.20251103-0 --no-stack --comment broken")
+	damage()
+	for range 2 {
+		e.run(2, "apply --cluster prod", "LedgerUnreadable", file+" is damaged")
+	}
+	programs.Must(t, os.Remove(file))
+	e.run(0, "apply --cluster prod", "NewRelease")
 }
 
 func TestAHugeKubeconfigIsRefusedBeforeItIsParsed(t *testing.T) {

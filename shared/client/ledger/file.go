@@ -16,14 +16,19 @@ import (
 
 	"github.com/gofrs/flock"
 	"github.com/natefinch/atomic"
+
+	"github.com/amiferry/amiferry/shared/finding"
 )
 
 // File is the CLI's Store: one JSON file that several processes may share.
 type File struct {
 	// Path is asked at each use, and not before.
 	Path func() (string, error)
-	// Warn, if set, is told when a damaged file is set aside.
+	// Warn, if set, is told when a damaged file of the archive is set aside.
 	Warn func(error)
+
+	// archive says that no decision rests on the file, so that a new one may take a damaged one's place.
+	archive bool
 }
 
 var errDamaged = errors.New("is damaged")
@@ -65,7 +70,7 @@ func (f File) Get(ctx context.Context, kind, name string) (Item, error) {
 func (f File) List(ctx context.Context, kind string) ([]Item, error) {
 	f = f.of(kind)
 	stored, err := f.read()
-	if errors.Is(err, errDamaged) {
+	if f.archive && errors.Is(err, errDamaged) {
 		err = f.locked(ctx, func(_ string, content fileContent) error { stored = content; return nil })
 	}
 	var items []Item
@@ -88,7 +93,7 @@ func (f File) of(kind string) File {
 	if !archived {
 		return f
 	}
-	return File{Warn: f.Warn, Path: func() (string, error) {
+	return File{Warn: f.Warn, archive: true, Path: func() (string, error) {
 		path, err := f.Path()
 		return filepath.Join(path+".history", url.PathEscape(part)+".json"), err
 	}}
@@ -113,13 +118,13 @@ func (f File) locked(ctx context.Context, use func(path string, content fileCont
 	defer lock.Close()
 
 	content, err := f.read()
-	if errors.Is(err, errDamaged) {
+	if f.archive && errors.Is(err, errDamaged) {
 		aside := path + ".damaged"
 		if err := os.Rename(path, aside); err != nil {
 			return fmt.Errorf("set the damaged ledger aside: %w", err)
 		}
 		if f.Warn != nil {
-			f.Warn(fmt.Errorf("%w, and was moved to %s; this machine's history, and the verdicts that are on no object, are lost", err, filepath.Base(aside)))
+			f.Warn(fmt.Errorf("%w, and was moved to %s; that part of this machine's history is lost", err, filepath.Base(aside)))
 		}
 	} else if err != nil {
 		return err
@@ -154,7 +159,8 @@ func (f File) read() (content fileContent, err error) {
 	case content.Schema > 1:
 		return fileContent{}, fmt.Errorf("%s is from a newer amiferry; use that one", path)
 	case err != nil || content.Schema != 1:
-		return fileContent{}, fmt.Errorf("%s %w", path, errDamaged)
+		return fileContent{}, finding.Problemf(finding.LedgerUnreadable,
+			"Restore the file. Or delete it, which forgets this machine's controls, grants and verdicts, and give each deny and freeze again.", "%s %w", path, errDamaged)
 	}
 	content.Items = slices.DeleteFunc(content.Items, func(item fileItem) bool { return !item.Lasting && time.Now().After(item.Expires) })
 	return content, nil

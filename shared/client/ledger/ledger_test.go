@@ -12,6 +12,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/rs/zerolog"
+
+	"github.com/amiferry/amiferry/shared/finding"
 )
 
 var version1 = Sweep{Scope: "cluster/prod", At: time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)}
@@ -73,16 +75,34 @@ func TestAFailingStoreIsLoggedAndStopsNothing(t *testing.T) {
 	}
 }
 
-func TestADamagedFileIsSetAsideWithOneWarning(t *testing.T) {
-	for _, content := range []string{"", `{"schema":1,"ite`, "\x00\x00", "null", `{"schema":1,"items":7}`} {
-		path, warnings := filepath.Join(t.TempDir(), "ledger.json"), 0
+var damage = []string{"", `{"schema":1,"ite`, "\x00\x00", "null", `{"schema":1,"items":7}`}
+
+func TestADamagedFileNeverPassesForAnEmptyOne(t *testing.T) {
+	for _, content := range damage {
+		path := filepath.Join(t.TempDir(), "ledger.json")
 		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		store := fileAt(path)
+		counts := Table[int]{Store: fileAt(path), Kind: "count"}
+		_, stored := counts.TryUpdate(t.Context(), "a", increment)
+		_, err := counts.Read(t.Context(), "a")
+		if kept, _ := os.ReadFile(path); stored || !finding.Is(err, finding.LedgerUnreadable) || string(kept) != content {
+			t.Errorf("%q: stored %t, read with %v, and left %q", content, stored, err, kept)
+		}
+	}
+}
+
+func TestADamagedFileOfHistoryIsSetAsideWithOneWarning(t *testing.T) {
+	for _, content := range damage {
+		store, warnings := fileAt(filepath.Join(t.TempDir(), "ledger.json")), 0
 		store.Warn = func(error) { warnings++ }
 		ctx, log := logged(t)
-		counts := Table[int]{Store: store, Kind: "count"}
+		counts := Table[int]{Store: store, Kind: Archive + "day"}
+		counts.Update(ctx, "a", increment)
+		path, _ := store.of(counts.Kind).Path()
+		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
 		counts.Update(ctx, "a", increment)
 		counts.Update(ctx, "a", increment)
 		kept, err := os.ReadFile(path + ".damaged")

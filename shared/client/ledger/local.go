@@ -38,9 +38,7 @@ func Local(ctx context.Context, cfg aws.Config, warn func(error)) File {
 			}
 			account = aws.ToString(caller.Account)
 		}
-		own := fileAt(pathOf(account))
-		own.Warn = warn
-		return pathOf(account), own.takeIn(ctx, account, pathOf(creds.AccessKeyID))
+		return pathOf(account), fileAt(pathOf(account)).takeIn(ctx, account, pathOf(creds.AccessKeyID))
 	})}
 }
 

@@ -1,14 +1,17 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
 	"github.com/amiferry/amiferry/shared/app/mirroring"
 	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/job/azure"
 	"github.com/amiferry/amiferry/shared/job/mirror"
 )
@@ -41,9 +44,13 @@ config no longer asks for: with no NAME, also that of mirrors which it no longer
 			if beside && dryRun {
 				fmt.Fprintln(a.stderr, "The stack has another config. The access of mirrors that this one lacks ends only once this one is deployed.")
 			}
+			neighbours, err := a.neighbours(ctx, acct)
+			if err != nil {
+				return err
+			}
 			findings := mirroring.Pass{
 				Org: acct.org, Stager: &azure.MirrorStager{Secrets: acct.secrets}, Waiter: a.waiter(wait),
-				Depth: mirror.Audit, Retry: true, DryRun: dryRun, Named: len(args) > 0, Guest: beside && !dryRun,
+				Depth: mirror.Audit, Retry: true, DryRun: dryRun, Named: len(args) > 0, Guest: beside && !dryRun, Neighbours: neighbours,
 			}.Run(ctx, mirrors)
 			if len(mirrors)+len(findings) == 0 {
 				return errors.New("the config lists no mirrors; add one to amiferry.yaml, or name another file with --config")
@@ -65,6 +72,22 @@ func (acct account) besideOtherConfig() bool {
 		return false // in doubt, the record of grants cannot be read either, and no leftover is revoked
 	}
 	return !deployed.Runs(acct.written)
+}
+
+// neighbours names the mirrors that other config files have run on this machine. A stack has none.
+func (a *app) neighbours(ctx context.Context, acct account) (mirrors []config.Mirror, _ error) {
+	if _, err := acct.stacks.Stack(); !finding.Is(err, finding.StackMissing) {
+		return nil, nil
+	}
+	path, err := filepath.Abs(cmp.Or(a.configPath, config.DefaultPath))
+	if err != nil {
+		return nil, err
+	}
+	for _, l := range mirroring.Neighbours(ctx, acct.Mirrors, path) {
+		fmt.Fprintln(a.stderr, finding.Plain("Mirror "+l.Mirror.Name+" is in "+l.File+", so its access stays."))
+		mirrors = append(mirrors, l.Mirror)
+	}
+	return mirrors, nil
 }
 
 func namedMirrors(cfg config.Config, names []string) ([]config.Mirror, error) {

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -119,4 +121,31 @@ func TestAnotherFileRevokesNothingOfTheDeployedMirrors(t *testing.T) {
 	deploy(head)
 	b.run(0, "mirror", "Revoked")
 	ft.Equal(t, "access once the deployed config has no mirror", access(), nil)
+}
+
+func TestTwoFilesWithNoStackKeepEachOthersGrants(t *testing.T) {
+	const head = "region: eu-west-1\ncopies: {encrypted: false}\n"
+	sharing := func(name, account string) string {
+		return head + `mirrors: {name: ` + name + `, source: {owner: "531415883065", name: scos-*, region: us-east-1, architectures: amd64}, regions: eu-west-1, shareWith: ["` + account + `"]}`
+	}
+	l := newLaptop(t)
+	hasAccess := func(when string, want ...string) {
+		t.Helper()
+		ft.Equal(t, "access "+when, slices.Sorted(slices.Values(l.EC2.Copies(rig.Region)[0].SharedWith)), want)
+	}
+	l.write("amiferry.yaml", sharing("scos", "444455556666"))
+	l.write("other.yaml", sharing("trial", "777788889999"))
+	l.run(0, "mirror")
+	l.run(0, "mirror --config other.yaml")
+	hasAccess("once both have run", "444455556666", "777788889999")
+	l.run(0, "mirror --dry-run")
+	l.run(0, "mirror scos")
+	hasAccess("after the first again", "444455556666", "777788889999")
+
+	l.write("amiferry.yaml", head)
+	l.run(0, "mirror")
+	hasAccess("once the first has no mirror", "777788889999")
+	ft.Must(t, os.Remove("other.yaml"))
+	l.run(0, "mirror", "Revoked")
+	hasAccess("once the other file is gone")
 }

@@ -33,6 +33,8 @@ type Pass struct {
 	Named bool
 	// Guest is as in mirror.Service.
 	Guest bool
+	// Neighbours are the mirrors of other config files with the same stack's name. Their grants stay.
+	Neighbours []config.Mirror
 }
 
 // Run copies, waits, shares, publishes and stages, in each account of the mirrors.
@@ -41,6 +43,8 @@ func (p Pass) Run(ctx context.Context, mirrors []config.Mirror) (findings []find
 	leftovers := mirror.Selector(mirror.Any)
 	if p.Named || p.Guest {
 		leftovers = mirror.Only(mirrors)
+	} else if len(p.Neighbours) > 0 {
+		leftovers = func(name string) bool { return name != "" && !mirror.Only(p.Neighbours)(name) }
 	}
 	var accounts []account
 	var results []copies.Result
@@ -49,6 +53,8 @@ func (p Pass) Run(ctx context.Context, mirrors []config.Mirror) (findings []find
 	for {
 		accounts = parallel.Map(p.Org.Revoking(leftovers, mirrors...), func(j jobs.Set) account {
 			j.Mirrors.Guest = p.Guest
+			j.Mirrors.Configured = slices.Concat(j.Mirrors.Configured, config.Config{Mirrors: p.Neighbours}.In(j.Account.Member).Mirrors)
+			j.Mirrors.Organization.Mirrors = slices.Concat(j.Mirrors.Organization.Mirrors, p.Neighbours)
 			return account{j, mirror.MakePlan(j.Mirrors.Observe(ctx, p.Depth, j.Config.Mirrors...))}
 		})
 		var orders []wait.Order

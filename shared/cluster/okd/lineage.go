@@ -10,12 +10,6 @@ import (
 	"github.com/amiferry/amiferry/shared/image/stream"
 )
 
-// Tags on the installer's copy.
-const (
-	tagInstallerSource = "sourceAMI"
-	tagInstallerRegion = "sourceRegion"
-)
-
 func clusterTag(infraID string) string { return "kubernetes.io/cluster/" + infraID }
 
 // want is what the cluster's stream gives one set.
@@ -65,10 +59,9 @@ func (p *planner) index() {
 		if img.Owner != p.Account {
 			continue
 		}
-		source := image.Ref{Region: img.Tags[tagInstallerRegion], ID: img.Tags[tagInstallerSource]}
 		if c, ok := image.AsCopy(img); ok {
 			p.copies = append(p.copies, c)
-		} else if img.Tags[clusterTag(p.InfraID)] == "owned" && source.ID != "" && cmp.Or(img.CopiedFrom, source.ID) == source.ID {
+		} else if source, ok := img.InstallerSource(); ok && img.Tags[clusterTag(p.InfraID)] == "owned" {
 			p.installerCopies = append(p.installerCopies, lineage{Image: img, kind: installers, source: source, version: p.versionOf(source.ID)})
 		}
 	}

@@ -170,7 +170,7 @@ func (r *imageReader) readUpstream(ctx context.Context, s *Snapshot, sets []Mach
 }
 
 func (r *imageReader) listOwn(ctx context.Context, s *Snapshot) error {
-	own, err := r.cloud.OwnImages(ctx, s.Region, image.TagSourceImage, tagInstallerSource)
+	own, err := r.cloud.OwnImages(ctx, s.Region, image.TagSourceImage, image.TagInstallerSource)
 	if err != nil {
 		return err
 	}

@@ -89,3 +89,15 @@ func TestAClusterReportsAnIDThatNamesNothing(t *testing.T) {
 	ft.Must(t, err)
 	ft.Equal(t, "records after a dry run", records, nil)
 }
+
+func TestADenyOutlastsTheInstallersCopy(t *testing.T) {
+	w := newWorld(t)
+	installers := w.cluster.AddInstallerCopy(w.bad)
+	w.Configure(oneCluster, installers.ID)
+	w.Settle()
+	w.boots("once the installer's copy is denied", w.good)
+	w.EC2.Deregister(installers.Ref)
+	w.Settle()
+	w.Settle()
+	w.boots("once it has gone", w.good)
+}

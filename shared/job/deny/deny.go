@@ -233,6 +233,13 @@ func (f *Finder) look(ctx context.Context, id string, p Place) answer {
 	if c, isCopy := image.AsCopy(img); isCopy {
 		return answer{source: c.Source.ID, release: f.releaseOf(c).String()}
 	}
+	if source, isCopy := img.InstallerSource(); isCopy && img.BuiltFrom == "" && image.Partition(source.Region) == image.Partition(p.Region) {
+		originals, err := p.Account.ImagesOrDisabled(ctx, cmp.Or(source.Region, p.Region), source.ID)
+		if finding.IsTransient(err) { // the answer is kept for good
+			return answer{err: err}
+		}
+		return answer{source: source.ID, release: ReleaseOfSource(originals[source.ID]).String()}
+	}
 	// A copy that another of the accounts shares shows here without its tags.
 	if own := img.Owner == cmp.Or(p.Account.Member, p.Account.Hub.ID); seen && (own || !slices.Contains(f.Accounts, img.Owner)) {
 		return answer{source: id, release: ReleaseOfSource(img).String()}

@@ -1,0 +1,27 @@
+package image
+
+import (
+	"cmp"
+	"strings"
+)
+
+// Tags that OKD's installer gives its copy.
+const (
+	TagInstallerSource = "sourceAMI"
+	TagInstallerRegion = "sourceRegion"
+)
+
+// InstallerSource is what OKD's installer copied the image from. The tags
+// count only where EC2's own record does not contradict them.
+func (img Image) InstallerSource() (source Ref, ok bool) {
+	source = Ref{Region: img.Tags[TagInstallerRegion], ID: img.Tags[TagInstallerSource]}
+	if source.ID == "" || cmp.Or(img.CopiedFrom, source.ID) != source.ID {
+		return Ref{}, false
+	}
+	for key, value := range img.Tags {
+		if strings.HasPrefix(key, "kubernetes.io/cluster/") && value == "owned" {
+			return source, true
+		}
+	}
+	return Ref{}, false
+}

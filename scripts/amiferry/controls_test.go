@@ -145,6 +145,16 @@ func TestRollbackFromNamesTheClustersThatItsConfigLacks(t *testing.T) {
 	b.run(0, "deny 9.0.20250510-0 --comment broken", "cluster shop", "--config")
 }
 
+func TestRollbackFromIsNotDoneWhileTheStacksClustersAreUnknown(t *testing.T) {
+	b, _ := onTheNextRelease(t)
+	b.Config.Clusters = append(b.Config.Clusters, config.Cluster{Name: "shop", Kind: config.OKD, KubeconfigSecret: "shop"})
+	b.sweep(time.Minute)
+	for _, action := range []string{"DescribeStacks", "Query"} {
+		b.denied = func(a string) bool { return a == action }
+		b.run(2, "rollback --yes --from coreos@9.0.20250510-0", "clusters that this config lacks")
+	}
+}
+
 func TestRollbackFromNeverPassesOverAClassThatIsOnTheRelease(t *testing.T) {
 	type terms = []karpentersim.Term
 	named := "amazon-eks-node-al2023-x86_64-standard-1.34-" + strings.TrimPrefix(newerPin, "al2023@")

@@ -69,7 +69,9 @@ func (a *app) desk(ctx context.Context, undoing bool) (d desk, err error) {
 		d.Store, d.Local = deployed.Ledger, false
 		d.wake = sync.OnceValue(func() string { return wake(ctx, home, where) })
 		if !deployed.Runs(acct.written) { // its clusters are those that it sweeps
-			known = sweptClusters(ctx, d.Store, 0)
+			if known, err = sweptClusters(ctx, d.Store, 0); err != nil && a.clusterName != "" && !undoing {
+				return d, fmt.Errorf("nothing was stored: looking for cluster %s: %w", a.clusterName, err)
+			}
 		}
 	}
 	name := a.clusterName
@@ -87,8 +89,8 @@ func (a *app) desk(ctx context.Context, undoing bool) (d desk, err error) {
 
 // sweptClusters names those of the stack's config, by its record of sweeps. Unless within is 0,
 // it leaves out those that were last swept that long before any other, which have left the config.
-func sweptClusters(ctx context.Context, store ledger.Store, within time.Duration) (names []string) {
-	sweeps := ledger.Sweeps(store).List(ctx)
+func sweptClusters(ctx context.Context, store ledger.Store, within time.Duration) (names []string, err error) {
+	sweeps, err := ledger.Sweeps(store).ReadAll(ctx)
 	var last time.Time
 	for _, sweep := range sweeps {
 		last = clock.Later(last, sweep.At)
@@ -98,16 +100,22 @@ func sweptClusters(ctx context.Context, store ledger.Store, within time.Duration
 			names = append(names, name)
 		}
 	}
-	return names
+	return names, err
 }
 
 // unreadClusters has a finding for each cluster that the stack looks after, and this config lacks.
 func (acct account) unreadClusters(ctx context.Context) (findings []finding.Finding) {
 	deployed, err := acct.stacks.Stack()
-	if err != nil || deployed.Runs(acct.written) {
-		return nil
+	var swept []string
+	if err == nil && !deployed.Runs(acct.written) {
+		swept, err = sweptClusters(ctx, deployed.Ledger, time.Hour)
 	}
-	for _, name := range sweptClusters(ctx, deployed.Ledger, time.Hour) {
+	if err != nil && !finding.Is(err, finding.StackMissing) {
+		f := finding.FromError("stack", err)
+		f.Message = "A stack may look after clusters that this config lacks, and they may be on the release: " + f.Message
+		findings = append(findings, f)
+	}
+	for _, name := range swept {
 		if _, configured := acct.config.Cluster(name); !configured {
 			findings = append(findings, finding.Finding{
 				Cluster: name, Object: "cluster", State: finding.Attention, Reason: finding.ConfigDiffers, Next: "Give the stack's config to --config.",

@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
 
 	"github.com/amiferry/amiferry/shared/app/fleet"
@@ -93,8 +94,8 @@ func (e Editor) whyNoAdvance(out cluster.Outcome) string {
 
 func (e Editor) target(name string, images []cluster.Image, proposals map[string]cluster.Proposal) gitops.Cluster {
 	c := gitops.Cluster{Name: name}
-	if path, err := filepath.Abs(e.Dir.Name()); err == nil {
-		c.Folder = filepath.Base(path)
+	if folder, err := filepath.Abs(e.Dir.Name()); err == nil {
+		c.Folder, c.Repository = filepath.Base(folder), repositoryAround(folder)
 	}
 	for _, other := range e.Configured {
 		// A cluster that is not in the config has no kind there.
@@ -110,6 +111,23 @@ func (e Editor) target(name string, images []cluster.Image, proposals map[string
 		}
 	}
 	return c
+}
+
+// repositoryAround finds the Git work tree of which a folder is a part.
+func repositoryAround(folder string) gitops.Repository {
+	if resolved, err := filepath.EvalSymlinks(folder); err == nil {
+		folder = resolved
+	}
+	for top, within := folder, ""; top != filepath.Dir(top); top, within = filepath.Dir(top), path.Join(filepath.Base(top), within) {
+		if _, err := os.Lstat(filepath.Join(top, ".git")); err != nil {
+			continue
+		}
+		if within == "" {
+			break
+		}
+		return gitops.Repository{Files: os.DirFS(top), Folder: within}
+	}
+	return gitops.Repository{}
 }
 
 // withRepairs turns each dead pin that has a way forward into its proposal. One that

@@ -13,7 +13,8 @@ type Cluster struct {
 	// Others names the config's other clusters of its kind, which may share its files.
 	Others []string
 	// Folder is the last part of the folder's path, which may be the name of one of them.
-	Folder string
+	Folder     string
+	Repository Repository
 }
 
 // Object is one of the cluster's sets, spelled as in a finding.

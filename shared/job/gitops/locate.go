@@ -156,7 +156,7 @@ func (p *planner) checkLinks(at site) error {
 			return ambiguous("%s is also reached through the link %s, which may serve another cluster", at, link)
 		}
 	}
-	return nil
+	return p.checkRepository(at)
 }
 
 // compare judges an object that is to keep its image. It objects only if each of its manifests would give it another.

@@ -95,6 +95,7 @@ type planner struct {
 	places     map[string][]string
 	unusedPins map[string]unusedPins
 	unread     string
+	users      map[string][]string
 	// listed counts the places that messages have named.
 	listed int
 }

@@ -2,7 +2,9 @@ package kube
 
 import (
 	"context"
+	"errors"
 	"net/http"
+	"os/exec"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -30,8 +32,17 @@ func newPlugin(cfg *rest.Config) (*plugin, error) {
 	if cfg.ExecProvider == nil {
 		return nil, nil
 	}
+	if isCommandLine(cfg.ExecProvider.Command) {
+		return nil, errors.New("its exec command is no program; put arguments under args, and variables under env")
+	}
 	signIn, err := rest.HTTPWrappersForConfig(cfg, nowhere{})
 	return &plugin{command: cfg.ExecProvider.Command, signIn: signIn, timeout: signInTimeout}, err
+}
+
+// isCommandLine recognizes arguments or variables where only a program belongs. They may hold a credential, which client-go would quote.
+func isCommandLine(command string) bool {
+	_, err := exec.LookPath(command)
+	return err != nil && strings.ContainsAny(command, "= \t\n")
 }
 
 // do signs in first, so that a slow login does not use up the request's own time.

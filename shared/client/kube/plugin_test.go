@@ -88,3 +88,19 @@ func TestAPluginThatFailsIsNotBlamedOnTheServer(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestAWholeCommandLineIsNotQuoted(t *testing.T) {
+	t.Parallel()
+	for command, shown := range map[string]bool{"get-token --password hunter2": false, "TOKEN=hunter2": false, "/no/get-token\thunter2": false, "no-such-hunter2": true} {
+		c, err := New(&rest.Config{Host: "https://127.0.0.1:1", ExecProvider: &api.ExecConfig{
+			APIVersion: "client.authentication.k8s.io/v1", InteractiveMode: api.NeverExecInteractiveMode, Command: command,
+		}})
+		if err == nil {
+			t.Cleanup(c.Close)
+			_, err = Get[int](t.Context(), c, sets, "a")
+		}
+		if err == nil || finding.Is(err, finding.KubeconfigInvalid) == shown || strings.Contains(err.Error(), "hunter2") != shown {
+			t.Errorf("%q: got %v", command, err)
+		}
+	}
+}

@@ -49,6 +49,9 @@ func (in clustersIn) Usages(ctx context.Context) []prune.Usage {
 		}
 		// Another account's deny may name a copy here, whose tags alone say which release that is.
 		u.Cluster, u.Region, u.Deny = c.Name, c.Region, in.org.Denials.List(c.Deny)
+		if c.Account == in.account && c.Region != "" {
+			u.OtherRegions = in.otherRegions(ctx, u)
+		}
 		return u
 	})
 	usages = append(usages, in.parameterUsages(ctx)...)

@@ -1,11 +1,20 @@
 package prune_test
 
 import (
+	"context"
 	"testing"
+
+	"github.com/amiferry/amiferry/shared/client/stack/env"
+
+	"github.com/amiferry/amiferry/shared/app/fleet"
+	"github.com/amiferry/amiferry/shared/client/kube"
+	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/finding"
 
 	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/cluster/okd"
 	"github.com/amiferry/amiferry/shared/image"
+	"github.com/amiferry/amiferry/shared/job/prune"
 	"github.com/amiferry/amiferry/shared/sim/ec2sim"
 	"github.com/amiferry/amiferry/shared/sim/okdsim"
 	ft "github.com/amiferry/amiferry/shared/sim/rigtest"
@@ -34,6 +43,22 @@ func TestSetPlacedInAnotherRegionKeepsItsImage(t *testing.T) {
 		}
 		ft.Says(t, w.Prune(), tc.gist, tc.why)
 		ft.Equal(t, name, w.Names(ft.Other), []string{"os-1", "os-2"})
+	}
+}
+
+func TestAClusterThatDoesNotAnswerBlocksWhereItHadSets(t *testing.T) {
+	for placed, left := range map[string][]string{ft.Other: {"os-1", "os-2"}, ft.Home: {"os-2"}} {
+		w := newWorld(t)
+		c := w.addSet(okdsim.Set{AMI: okd.AMI{ID: w.EC2.Copies(placed)[0].ID}})
+		ft.Must(t, c.Client.Patch(t.Context(), okd.MachineSets, "worker",
+			okdsim.Object("spec: {template: {spec: {providerSpec: {value: {placement: {region: %s}}}}}}", placed)))
+		w.prune(prune.Request{})
+
+		silent := func(context.Context, config.Cluster) (*kube.Client, []finding.Finding, error) {
+			return nil, nil, finding.Problemf(finding.ClusterUnreachable, "Check the server.", "no answer")
+		}
+		fleet.New(w.Organization(env.CLI), silent, nil).Prune(t.Context(), w.Jobs(), prune.Request{Regions: []string{ft.Other}})
+		ft.Equal(t, "with a set in "+placed, w.Names(ft.Other), left)
 	}
 }
 

@@ -41,7 +41,7 @@ func (s *snapshot) learn() {
 		if g.release().Version == "" || g.updating() || g.live.Status == cloud.GroupCreating {
 			continue
 		}
-		if g.Release != g.live.Release || g.Kubernetes != g.live.Kubernetes {
+		if g.Reached = ""; g.Release != g.live.Release || g.Kubernetes != g.live.Kubernetes {
 			s.arrive(g, named[g.release().Line])
 		}
 		if r := g.release(); s.works(g) && !slices.Contains(s.Joined, r) {
@@ -82,6 +82,7 @@ func (s *snapshot) takeIn(g *group, u reading) {
 		s.Failed = slices.DeleteFunc(s.Failed, func(f failure) bool {
 			return f.Of == to && f.Failure.Pool == g.live.Name && g.live.Desired > 0
 		})
+		g.Reached = cmp.Or(g.Last.Release, g.Reached)
 		// If a later update has begun, no run will see the group at rest on this release, so record that it reached it.
 		if g.Tries = 0; g.Last.Own && (g.Last.Release != g.live.Release || u.ID != g.updates[len(g.updates)-1].ID) {
 			g.Release, g.Empty = g.Last.Release, g.Last.Empty
@@ -96,7 +97,7 @@ func (s *snapshot) takeIn(g *group, u reading) {
 	case slices.Contains(u.Codes, cloud.PodEvictionFailure):
 		s.Halt = cause
 	// An update that keeps the release, as for a new launch template, says nothing of it.
-	case slices.Contains(u.Codes, cloud.NodeCreationFailure) && u.shortage == "" && to.Version != "" && to != s.releaseOf(g, cmp.Or(g.Release, g.live.Release)):
+	case slices.Contains(u.Codes, cloud.NodeCreationFailure) && u.shortage == "" && to.Version != "" && to != s.releaseOf(g, cmp.Or(g.Reached, g.Release, g.live.Release)):
 		f := rollout.NewFailure(u.Started, finding.NodeNotJoined, cause)
 		f.Pool = g.live.Name
 		s.Failed = append(s.Failed, failure{to, f})

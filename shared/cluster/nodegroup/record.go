@@ -44,6 +44,8 @@ type entry struct {
 	Kubernetes string `json:"kubernetes,omitempty"`
 	Release    string `json:"release,omitempty"`
 	Empty      bool   `json:"empty,omitempty"`
+	// Reached is the release of an update that has succeeded since, if no look has found the group at rest on it yet.
+	Reached string `json:"reached,omitempty"`
 
 	Last   update  `json:"last,omitzero"`
 	Intent *intent `json:"intent,omitempty"`

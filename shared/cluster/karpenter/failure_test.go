@@ -2,6 +2,7 @@ package karpenter_test
 
 import (
 	"testing"
+	"time"
 
 	"k8s.io/client-go/rest"
 
@@ -96,5 +97,26 @@ func TestAClassThatTerraformManagesIsNotAdopted(t *testing.T) {
 		w.must(err)
 		w.must(terraform.Patch(t.Context(), ks.Classes, "default", okdsim.Object(`spec: {detailedMonitoring: true}`)))
 		w.says(w.command(rollout.Adopt, "", "default"), "attention NotDone", "Terraform")
+	}
+}
+
+func TestNodesThatNeverRegisterAreSeenWithoutThePoolsHealth(t *testing.T) {
+	for fate, want := range map[ks.Fate]string{ks.NeverRegisters: r1, ks.Joins: r2} {
+		w := newWorld(t, "mode: follow")
+		w.shop.NoRegistrationHealth, w.shop.JoinTime = true, 7*time.Minute
+		w.add(ks.Class{Name: "old", Alias: r1}, ks.Pool{Name: "old", Nodes: 1})
+		w.sweeps(4)
+		w.command(rollout.Adopt, "", "old")
+		w.spoil(w.shop.Cluster, fate)
+		w.release(r2)
+		w.sweeps(1)
+		rigtest.Equal(t, "the pin at first", w.class("old").Alias(), r2)
+		for i := range 12 {
+			if fate == ks.Joins { // its nodes come and go with their work
+				w.shop.Scale("old", min(1, (i+1)%3))
+			}
+			w.sweeps(1)
+		}
+		rigtest.Equal(t, "the pin an hour later", w.class("old").Alias(), want)
 	}
 }

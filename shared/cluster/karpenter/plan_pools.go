@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/amiferry/amiferry/shared/client/cloud"
+	"github.com/amiferry/amiferry/shared/client/event"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 	"github.com/amiferry/amiferry/shared/finding"
 )
@@ -16,6 +17,8 @@ const (
 	// Karpenter gives a claim launchTimeout to get an instance, and registrationTimeout to get a node.
 	launchTimeout       = 5 * time.Minute
 	registrationTimeout = 15 * time.Minute
+	// overdueTime is far longer than a node takes to register, and leaves a sweep the time to see the claim before it goes.
+	overdueTime = registrationTimeout - event.SweepInterval
 	// lostTime is longer than a node takes to reboot.
 	lostTime = 10 * time.Minute
 )
@@ -41,7 +44,7 @@ func (s Snapshot) trouble(c Class, pool Pool) (cause string, cleared bool) {
 		cause = fmt.Sprintf("The nodes of pool %s fail to register (%s).", pool.Meta.Name, health.words())
 	}
 	if !cleared {
-		cause = cmp.Or(s.deaths(c, pool, on), cause, s.losses(c, pool))
+		cause = cmp.Or(s.deaths(c, pool, on), cause, s.losses(c, pool, on))
 	}
 	return cause, cleared
 }
@@ -95,9 +98,16 @@ func (s Snapshot) deaths(c Class, pool Pool, on []*NodeClaim) string {
 }
 
 // losses words the instances that were removed while none of the pool's has registered. One may be a change of plan.
-func (s Snapshot) losses(c Class, pool Pool) string {
+func (s Snapshot) losses(c Class, pool Pool, on []*NodeClaim) string {
 	ended, health := s.ended(c, pool), pool.health()
-	if len(ended) < 2 || health.Type == "" || health.isTrue() {
+	noneRegistered := !health.isTrue()
+	if health.Type == "" {
+		// Before Karpenter 1.4, only a claim that is going the same way tells them from nodes that did their work.
+		noneRegistered = slices.ContainsFunc(on, func(claim *NodeClaim) bool {
+			return claim.Status.NodeName == "" && s.Now.Sub(claim.launchedAt()) >= overdueTime
+		})
+	}
+	if len(ended) < 2 || !noneRegistered {
 		return ""
 	}
 	return fmt.Sprintf("The instances of pool %s launch, and end before they register. EC2 says: %s.", pool.Meta.Name, ended[len(ended)-1].Reason)

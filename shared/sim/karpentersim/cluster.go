@@ -67,6 +67,8 @@ type Cluster struct {
 	InSchedule bool
 	// NoGenerations plays Karpenter 1.0, whose conditions have no observedGeneration.
 	NoGenerations bool
+	// NoRegistrationHealth plays Karpenter before 1.4, whose pools have no NodeRegistrationHealthy.
+	NoRegistrationHealth bool
 	// Nodes counts the nodes that have ever become ready from each image.
 	Nodes map[string]int
 	// Launches counts the claims that pools have made with each image.

@@ -55,6 +55,9 @@ func (c *Cluster) runPool(ctx context.Context, pool NodePool, class NodeClass, c
 func (p *pass) names() []string { return slices.Sorted(maps.Keys(p.claims)) }
 
 func (p *pass) setOnPool(name string, status metav1.ConditionStatus, reason string) {
+	if name == registrationHealthy && p.NoRegistrationHealth {
+		return
+	}
 	p.set(&p.pool.Status.Conditions, p.pool.Generation, name, status, reason)
 }
 

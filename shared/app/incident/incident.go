@@ -24,7 +24,7 @@ import (
 const (
 	waitingNotice = time.Hour
 	reminder      = 24 * time.Hour
-	// forget is how long an alert stays open once partial reports stop mentioning it.
+	// forget is how long an alert stays open once partial reports stop mentioning it, though no look has failed.
 	forget = 7 * 24 * time.Hour
 	// The changes of a scope share one ledger item, of 400 KB at most.
 	maxUnsent = 100

@@ -154,6 +154,17 @@ func TestAnOldWarningOutlastsAFailedLook(t *testing.T) {
 	ft.Equal(t, "keys", keys(sent), []string{"warning cluster/prod/b/SourceGone", "ok cluster/prod/b/SourceGone"})
 }
 
+func TestAnAlertOutlastsALongOutage(t *testing.T) {
+	w := ft.New(t, "{}")
+	outage := incident.Report{Partial: true, Findings: []finding.Finding{found("cluster", finding.Attention, finding.ClusterUnreachable)}}
+	sweeps(w, of(broken))
+	for range 10 {
+		sweeps(w, outage, incident.Report{Partial: true})
+		w.Clock.Advance(24 * time.Hour)
+	}
+	ft.Equal(t, "keys", keys(sweeps(w, of(fine))), []string{"ok cluster/prod/a/CopyFailed", "ok cluster/prod/cluster/ClusterUnreachable"})
+}
+
 func TestAChangeByTheCLIClearsNothing(t *testing.T) {
 	w := ft.New(t, "{}")
 	sweeps(w, of(broken))

@@ -30,6 +30,10 @@ func (e Editor) notDone(r Report, partial bool) []finding.Finding {
 
 // describe rewrites each proposal's finding to say what became of it, and adds what is wrong with the other objects' files.
 func (e Editor) describe(r *Report, target gitops.Cluster, plan gitops.Plan, proposals map[string]cluster.Proposal, whyNoAdvance string) {
+	moves := map[string]bool{}
+	for _, o := range target.Objects {
+		moves[o.Name] = o.To != ""
+	}
 	for i, f := range r.Findings {
 		p, made := proposals[f.Object]
 		switch result := plan.Results[f.Object]; {
@@ -38,9 +42,9 @@ func (e Editor) describe(r *Report, target gitops.Cluster, plan gitops.Plan, pro
 		case made && (f.Reason == finding.ImageDenied || f.Reason == finding.PinNotRecommended):
 			r.Findings[i].Next = "" // the proposal is the way off
 		case f.Reason != finding.EditProposed:
-		case made && result.Err != nil:
+		case moves[f.Object] && result.Err != nil:
 			r.Findings[i] = e.refused(f, r.Cluster, result)
-		case made && len(result.Edits)+len(result.Already) > 0:
+		case moves[f.Object] && len(result.Edits)+len(result.Already) > 0:
 			r.Findings[i] = e.edited(f, p, result)
 		case made: // an object of a kind that has no known place in a file
 			r.Findings[i].State, r.Findings[i].Reason = finding.Attention, finding.EditByHand

@@ -113,19 +113,15 @@ func (e Editor) target(name string, images []cluster.Image, proposals map[string
 	return c
 }
 
-// repositoryAround finds the Git work tree of which a folder is a part.
+// repositoryAround finds the Git work tree that a folder is, or is in.
 func repositoryAround(folder string) gitops.Repository {
 	if resolved, err := filepath.EvalSymlinks(folder); err == nil {
 		folder = resolved
 	}
-	for top, within := folder, ""; top != filepath.Dir(top); top, within = filepath.Dir(top), path.Join(filepath.Base(top), within) {
-		if _, err := os.Lstat(filepath.Join(top, ".git")); err != nil {
-			continue
+	for top, within := folder, "."; top != filepath.Dir(top); top, within = filepath.Dir(top), path.Join(filepath.Base(top), within) {
+		if _, err := os.Lstat(filepath.Join(top, ".git")); err == nil {
+			return gitops.Repository{Files: os.DirFS(top), Folder: within}
 		}
-		if within == "" {
-			break
-		}
-		return gitops.Repository{Files: os.DirFS(top), Folder: within}
 	}
 	return gitops.Repository{}
 }

@@ -95,7 +95,7 @@ type planner struct {
 	places     map[string][]string
 	unusedPins map[string]unusedPins
 	unread     string
-	users      map[string][]string
+	users      *users
 	// listed counts the places that messages have named.
 	listed int
 }

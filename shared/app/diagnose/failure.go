@@ -101,7 +101,7 @@ func (d Diagnoser) unconfirmed(ctx context.Context, f failure, subjects []bootch
 		}
 		told.Next = strings.TrimSpace(remedies[f.Fault()] + f.activities() + "\n" + s.Steps)
 	}
-	return incident.Report{Scope: "launch/" + f.region + "/" + scope, Findings: []finding.Finding{told}, Partial: true}
+	return incident.Report{Scope: "launch/" + f.region + "/" + scope, Findings: []finding.Finding{told}, Partial: true, Piecemeal: true}
 }
 
 var remedies = map[event.Fault]string{

@@ -84,8 +84,8 @@ func lastSent(open map[string]OpenAlert, key string) (at time.Time, inDoubt bool
 func (c *comparison) absent(k string, s OpenAlert, replaced bool) {
 	switch {
 	case !c.wouldShow(s):
-		// Someone awaits its all-clear, which the first good look will give however long the outage lasts.
-		if c.hindered && s.told() && !s.seenWithin(reminder, c.now) {
+		// Someone awaits its all-clear, which the first good look will give however long the outage or pause lasts.
+		if !c.Unswept && !c.Piecemeal && !c.relayed && s.told() && !s.seenWithin(reminder, c.now) {
 			s.Seen = c.now
 		}
 		if s.seenWithin(forget, c.now) {

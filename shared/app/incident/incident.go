@@ -24,7 +24,7 @@ import (
 const (
 	waitingNotice = time.Hour
 	reminder      = 24 * time.Hour
-	// forget is how long an alert stays open once partial reports stop mentioning it, though no look has failed.
+	// forget is how long an alert stays open once reports stop mentioning it, if no sweep will look for it.
 	forget = 7 * 24 * time.Hour
 	// The changes of a scope share one ledger item, of 400 KB at most.
 	maxUnsent = 100
@@ -51,6 +51,8 @@ type Report struct {
 	// Unswept says that only events bring reports of this scope, so a passing fault
 	// may have ended, unseen, between two of them.
 	Unswept bool
+	// Piecemeal says that every report of this scope is partial.
+	Piecemeal bool
 	// Force sends the report even if it repeats the last one.
 	Force bool
 	// Writes gives each object's last change by its own marks, and Applied the id in each

@@ -165,6 +165,30 @@ func TestAnAlertOutlastsALongOutage(t *testing.T) {
 	ft.Equal(t, "keys", keys(sweeps(w, of(fine))), []string{"ok cluster/prod/a/CopyFailed", "ok cluster/prod/cluster/ClusterUnreachable"})
 }
 
+func TestAnAlertOutlastsALongPause(t *testing.T) {
+	w := ft.New(t, "{}")
+	sweeps(w, of(broken))
+	for range 10 {
+		sweeps(w, incident.Report{Partial: true})
+		w.Clock.Advance(24 * time.Hour)
+	}
+	ft.Equal(t, "keys", keys(sweeps(w, of(fine))), []string{"ok cluster/prod/a/CopyFailed"})
+}
+
+// No report of such a scope is ever whole, so what it keeps would pile up and hide each return.
+func TestAnAlertThatNoSweepChecksLapsesBesideFailedLooks(t *testing.T) {
+	w := ft.New(t, "{}")
+	event := func(f finding.Finding) incident.Report {
+		return incident.Report{Partial: true, Unswept: true, Findings: []finding.Finding{f}}
+	}
+	sweeps(w, event(warns))
+	for range 10 {
+		sweeps(w, event(found("z", finding.Attention, finding.AWSAccessDenied)))
+		w.Clock.Advance(24 * time.Hour)
+	}
+	ft.Equal(t, "keys", keys(sweeps(w, event(warns))), []string{"warning cluster/prod/b/SourceGone"})
+}
+
 func TestAChangeByTheCLIClearsNothing(t *testing.T) {
 	w := ft.New(t, "{}")
 	sweeps(w, of(broken))

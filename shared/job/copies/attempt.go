@@ -146,12 +146,16 @@ func (a attempt) reuse(ctx context.Context, c image.Copy, rec Record) Result {
 			return r
 		}
 	}
-	if c.State == image.Available && (!rec.Ended || rec.ImageID != c.ID) {
-		if a.Register != nil {
-			a.Register(ctx, c)
-		}
-		if err := a.tagLate(ctx, c); err != nil {
+	ending := c.State == image.Available && (!rec.Ended || rec.ImageID != c.ID)
+	if ending && a.Register != nil {
+		a.Register(ctx, c)
+	}
+	// A mirror tries a refused tag again on each sweep, and a person by repeating the request.
+	if ending || c.State == image.Available && a.req.Claim == image.ManualClaim {
+		if err := a.tagLate(ctx, c); finding.IsTransient(err) {
 			return a.interrupted(ctx, err)
+		} else if err != nil {
+			r.Err = fmt.Errorf("%s is available, but lacks some of copies.sourceTags: %w", c.ID, err)
 		}
 	}
 	a.record(ctx, func(rec *Record) {

@@ -30,7 +30,7 @@ type Result struct {
 	ImageID string `json:"imageId,omitempty"`
 	State   State  `json:"state"`
 	Reused  bool   `json:"reused"`
-	// Err says why a copy failed, or why a pending one has not started.
+	// Err says why a copy failed, why a pending one has not started, or why an available one lacks a tag.
 	Err error `json:"-"`
 	// For is the claim that asked.
 	For image.Claim `json:"-"`

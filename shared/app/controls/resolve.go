@@ -96,7 +96,8 @@ func (r Resolver) Aim(ctx context.Context, c control.Control) (control.Control, 
 func Named(c control.Control) Release { return Release{Name: c.Target, Images: c.Images} }
 
 func (r Resolver) byID(ctx context.Context, id string) (Release, error) {
-	source, name, err := r.Org.Denials.Look(ctx, []string{id}).Of(id)
+	looked := r.Org.Denials.Look(ctx, []string{id})
+	source, name, err := looked.Of(id)
 	if source == "" && r.Home != "" { // which a config need not name
 		images, homeErr := r.Org.Hub.Account.ImagesOrDisabled(ctx, r.Home, id)
 		if img, seen := images[id]; seen {
@@ -109,8 +110,10 @@ func (r Resolver) byID(ctx context.Context, id string) (Release, error) {
 		return Release{}, unread(fmt.Errorf("%s is no image that amiferry can see or remembers; check the id, or give LINE@VERSION", id), err)
 	}
 	found := gather(ctx, r.own())
-	if at := slices.IndexFunc(found.sources, func(s deny.Source) bool { return s.ID == source }); name.Version == "" && at >= 0 {
-		name = found.sources[at].Name()
+	for _, same := range []string{source, cmp.Or(looked.Original(id), source)} {
+		if at := slices.IndexFunc(found.sources, func(s deny.Source) bool { return s.ID == same }); name.Version == "" && at >= 0 {
+			name = found.sources[at].Name()
+		}
 	}
 	if name.Version == "" {
 		return Release{Name: source}, nil

@@ -1,12 +1,14 @@
 package deny_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/amiferry/amiferry/shared/app/fleet"
 	"github.com/amiferry/amiferry/shared/cluster/okd"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
+	"github.com/amiferry/amiferry/shared/sim/ec2sim"
 	"github.com/amiferry/amiferry/shared/sim/okdsim"
 	"github.com/amiferry/amiferry/shared/sim/rig"
 	ft "github.com/amiferry/amiferry/shared/sim/rigtest"
@@ -100,4 +102,20 @@ func TestADenyOutlastsTheInstallersCopy(t *testing.T) {
 	w.Settle()
 	w.Settle()
 	w.boots("once it has gone", w.good)
+}
+
+func TestACopyThatPackerMadeDeniesItsSource(t *testing.T) {
+	w := ft.New(t, `mirrors: [{name: cis, source: {owner: self, name: "cis-*", region: us-east-1}, regions: [eu-west-1]}]`)
+	source := w.Release("cis-1", func(img *ec2sim.Image) { img.Owner, img.Public = ec2sim.Account, false })
+	for name, same := range map[string]bool{"cis-1": true, "cis-1-with-agents": false} {
+		made := w.Release(name, func(img *ec2sim.Image) {
+			img.Owner, img.Public, img.Region, img.CopiedFrom, img.CopiedFromRegion = ec2sim.Account, false, ft.Home, source.ID, source.Region
+		})
+		wider, err := w.Jobs().Mirrors.Denials.Look(t.Context(), []string{made.ID}).Widen([]string{made.ID})
+		ft.Must(t, err)
+		ft.Equal(t, name+" denies the source", slices.Contains(wider, source.ID), same)
+		named, err := w.Resolver().Resolve(t.Context(), made.ID)
+		ft.Must(t, err)
+		ft.Equal(t, name+" names its release", named.Name == "cis@1", same)
+	}
 }

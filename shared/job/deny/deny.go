@@ -58,6 +58,8 @@ type record struct {
 	// Release is its name, if it is an image of AWS's or CoreOS's. Named says that its name has been read, which earlier releases did not do.
 	Release string `json:"release,omitempty"`
 	Named   bool   `json:"named,omitempty"`
+	// Original is as in answer.
+	Original string `json:"original,omitempty"`
 	// Searched lists the places that do not have it.
 	Searched []string `json:"searched,omitempty"`
 }
@@ -67,7 +69,9 @@ type Sources map[string]answer
 
 type answer struct {
 	source, release string
-	err             error
+	// original is the image of the same name that someone else's copy, such as Packer's, was made from. Either may be a mirror's source.
+	original string
+	err      error
 	// absent says that every place was searched in vain.
 	absent bool
 	// unsaved is what a search has added to the record.
@@ -141,7 +145,7 @@ func (s Sources) Widen(deny []string) (wider []string, doubt error) {
 				Err: fmt.Errorf("nothing is moved to a new release, since %s in deny may be a copy in %w", id, a.err),
 			}
 		}
-		for _, more := range []string{s[id].source, s[id].release} {
+		for _, more := range []string{s[id].source, s[id].original, s[id].release} {
 			if more != "" && !slices.Contains(wider, more) {
 				wider = append(wider, more)
 			}
@@ -154,6 +158,9 @@ func (s Sources) Widen(deny []string) (wider []string, doubt error) {
 func (s Sources) Of(id string) (source string, name release.Name, err error) {
 	return s[id].source, release.ParseName(s[id].release), s[id].err
 }
+
+// Original is the image that a copy of someone else's was made from, or "".
+func (s Sources) Original(id string) string { return s[id].original }
 
 // Absent reports whether an id is no image that amiferry can see or remembers.
 func (s Sources) Absent(id string) bool { return s[id].absent }
@@ -176,7 +183,7 @@ func (f *Finder) find(ctx context.Context, id string) answer {
 		return known.(answer)
 	}
 	rec, ledgerErr := f.records().Read(ctx, id)
-	known := answer{source: rec.Source, release: rec.Release}
+	known := answer{source: rec.Source, original: rec.Original, release: rec.Release}
 	if rec.Named {
 		f.settled.Store(id, known)
 		return known
@@ -190,7 +197,7 @@ func (f *Finder) find(ctx context.Context, id string) answer {
 	if rec.Source == "" && known.source != "" { // its name went with it
 		rec, copiesErr = record{Source: known.source, Named: sourcesErr == nil && copiesErr == nil}, nil
 	}
-	a := answer{source: rec.Source, release: rec.Release}
+	a := answer{source: rec.Source, original: rec.Original, release: rec.Release}
 	if rec.Source != "" || len(rec.Searched) > searched {
 		a.unsaved = &rec
 	}
@@ -216,7 +223,7 @@ func (f *Finder) search(ctx context.Context, id string, places []Place, rec *rec
 	}) {
 		switch {
 		case a.source != "":
-			*rec = record{Source: a.source, Release: a.release, Named: true}
+			*rec = record{Source: a.source, Original: a.original, Release: a.release, Named: true}
 			return nil
 		case a.err != nil:
 			unread = cmp.Or(unread, fmt.Errorf("%s, which cannot be read: %v", places[i], a.err)) //nolint:errorlint // its reason is not this finding's
@@ -242,7 +249,11 @@ func (f *Finder) look(ctx context.Context, id string, p Place) answer {
 	}
 	// A copy that another of the accounts shares shows here without its tags.
 	if own := img.Owner == cmp.Or(p.Account.Member, p.Account.Hub.ID); seen && (own || !slices.Contains(f.Accounts, img.Owner)) {
-		return answer{source: id, release: ReleaseOfSource(img).String()}
+		original, err := p.originalOf(ctx, img)
+		if finding.IsTransient(err) {
+			return answer{err: err}
+		}
+		return answer{source: id, original: original, release: ReleaseOfSource(img).String()}
 	}
 	if err != nil || seen {
 		return answer{err: err}
@@ -255,4 +266,16 @@ func (f *Finder) look(ctx context.Context, id string, p Place) answer {
 		return answer{source: id, release: f.releaseOf(copies[0]).String()}
 	}
 	return answer{err: err}
+}
+
+// originalOf goes by the name, since EC2 also gives a source to an image that was built on it.
+func (p Place) originalOf(ctx context.Context, img image.Image) (string, error) {
+	if img.Public || img.CopiedFrom == "" || img.BuiltFrom != "" {
+		return "", nil
+	}
+	found, err := p.Account.ImagesOrDisabled(ctx, cmp.Or(img.CopiedFromRegion, p.Region), img.CopiedFrom)
+	if found[img.CopiedFrom].Name != img.Name {
+		return "", err
+	}
+	return img.CopiedFrom, err
 }

@@ -50,7 +50,10 @@ func (in clustersIn) Usages(ctx context.Context) []prune.Usage {
 		// Another account's deny may name a copy here, whose tags alone say which release that is.
 		u.Cluster, u.Region, u.Deny = c.Name, c.Region, in.org.Denials.List(c.Deny)
 		if c.Account == in.account && c.Region != "" {
-			u.OtherRegions = in.otherRegions(ctx, u)
+			var doubt error
+			if u.OtherRegions, doubt = in.otherRegions(ctx, u); doubt != nil {
+				u.Region = ""
+			}
 		}
 		return u
 	})

@@ -4,15 +4,14 @@ import (
 	"context"
 	"testing"
 
-	"github.com/amiferry/amiferry/shared/client/stack/env"
-
 	"github.com/amiferry/amiferry/shared/app/fleet"
+	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/client/kube"
+	"github.com/amiferry/amiferry/shared/client/ledger"
+	"github.com/amiferry/amiferry/shared/client/stack/env"
+	"github.com/amiferry/amiferry/shared/cluster/okd"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
-
-	"github.com/amiferry/amiferry/shared/client/cloud"
-	"github.com/amiferry/amiferry/shared/cluster/okd"
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/job/prune"
 	"github.com/amiferry/amiferry/shared/sim/ec2sim"
@@ -46,6 +45,18 @@ func TestSetPlacedInAnotherRegionKeepsItsImage(t *testing.T) {
 	}
 }
 
+func silent(context.Context, config.Cluster) (*kube.Client, []finding.Finding, error) {
+	return nil, nil, finding.Problemf(finding.ClusterUnreachable, "Check the server.", "no answer")
+}
+
+func TestASilentClusterBlocksEverywhereWhileItsRecordCannotBeRead(t *testing.T) {
+	w := newWorld(t)
+	w.addSet(okdsim.Set{AMI: okd.AMI{ID: w.EC2.Copies(ft.Home)[0].ID}})
+	ft.Must(t, w.Ledger.Put(t.Context(), ledger.Item{Kind: "placements", Name: "prod", Body: []byte("7"), Version: 1, Lasting: true}))
+	fleet.New(w.Organization(env.CLI), silent, nil).Prune(t.Context(), w.Jobs(), prune.Request{Regions: []string{ft.Other}})
+	ft.Equal(t, "the copies", w.Names(ft.Other), []string{"os-1", "os-2"})
+}
+
 func TestAClusterThatDoesNotAnswerBlocksWhereItHadSets(t *testing.T) {
 	for placed, left := range map[string][]string{ft.Other: {"os-1", "os-2"}, ft.Home: {"os-2"}} {
 		w := newWorld(t)
@@ -54,9 +65,6 @@ func TestAClusterThatDoesNotAnswerBlocksWhereItHadSets(t *testing.T) {
 			okdsim.Object("spec: {template: {spec: {providerSpec: {value: {placement: {region: %s}}}}}}", placed)))
 		w.prune(prune.Request{})
 
-		silent := func(context.Context, config.Cluster) (*kube.Client, []finding.Finding, error) {
-			return nil, nil, finding.Problemf(finding.ClusterUnreachable, "Check the server.", "no answer")
-		}
 		fleet.New(w.Organization(env.CLI), silent, nil).Prune(t.Context(), w.Jobs(), prune.Request{Regions: []string{ft.Other}})
 		ft.Equal(t, "with a set in "+placed, w.Names(ft.Other), left)
 	}

@@ -2,6 +2,7 @@ package eksa
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"slices"
 	"strings"
@@ -186,6 +187,15 @@ func TestLivePreflight(t *testing.T) {
 			withOIDC(r)
 			r.Patch(resourceOf("OIDCConfig").In("default"), "sso", `{"spec":{"clientId":"b"}}`)
 		}, "attention ClusterUnsettled, " + reimaged},
+		"an identity provider may not be read": {func(r rig) {
+			withOIDC(r)
+			r.server.Before = func(req kubesim.Request) error {
+				if req.Name == "sso" {
+					return apierrors.NewForbidden(schema.GroupResource{}, req.Name, errors.New("no"))
+				}
+				return nil
+			}
+		}, "attention ClusterForbidden, " + reimaged},
 		"an empty owner label is still an owner": {func(r rig) {
 			r.Patch(eksatest.Hosts, "cp-4", `{"metadata":{"labels":{"`+ownerLabel+`":""}}}`)
 		}, "attention SpareMissing, " + reimaged},

@@ -41,6 +41,8 @@ type State struct {
 	controlPlanes []machines
 	deployments   []machines
 	notes         []finding.Finding
+	// forbidden lists the identity and GitOps configs that may not be read.
+	forbidden []id
 }
 
 // Observe reads all that a preflight needs from a management cluster.
@@ -141,13 +143,16 @@ func (s *State) readHardware(ctx context.Context, c *kube.Client) error {
 	})
 }
 
-// readOtherChildren skips those that it may not read: Rights does not ask for them.
+// readOtherChildren notes those that it may not read: the sweep does without them, so Rights does not ask for them.
 func (s *State) readOtherChildren(ctx context.Context, c *kube.Client) error {
 	for _, child := range gather(s.layouts(), layout.otherChildren) {
 		o, err := kube.Get[otherConfig](ctx, c, resourceOf(child.kind).In(child.namespace), child.name)
-		if err == nil {
+		switch {
+		case err == nil:
 			s.others = append(s.others, o.object)
-		} else if !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err) {
+		case apierrors.IsForbidden(err):
+			s.forbidden = append(s.forbidden, child)
+		case !apierrors.IsNotFound(err):
 			return err
 		}
 	}

@@ -20,6 +20,7 @@ func (e Edit) Judge(answers Answers, now time.Time) []finding.Finding {
 	for _, c := range e.clusters {
 		found = appendNew(found, c.rules(e.state.live)...)
 		found = appendNew(found, c.gaps()...)
+		found = appendNew(found, e.state.unreadChildren(c.before)...)
 		if c.scalesAndRolls() {
 			found = append(found, scaleWithRoll(c, obstacle))
 		}

@@ -3,6 +3,7 @@ package eksa
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/amiferry/amiferry/shared/finding"
 )
@@ -98,4 +99,15 @@ func (s State) childrenPending(l layout) bool {
 	}
 	done := l.Status.ChildrenReconciled
 	return done != 0 && (sum > done || exact && sum != done)
+}
+
+// unreadChildren fails a preflight for each config that may hide a pending edit from childrenPending.
+func (s State) unreadChildren(l layout) (found []finding.Finding) {
+	for _, child := range l.otherChildren() {
+		if slices.Contains(s.forbidden, child) {
+			found = append(found, attention(finding.ClusterForbidden, child, "Give --kubeconfig one that may get it.",
+				"%s may not be read, and an edit of it that is not yet applied could roll the control plane", child))
+		}
+	}
+	return found
 }

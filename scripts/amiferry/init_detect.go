@@ -129,15 +129,8 @@ func (a *app) regionFor(ctx context.Context, c config.Cluster, client *kube.Clie
 
 // regionOfNodes is "" if no node that can be read has the label.
 func regionOfNodes(ctx context.Context, client *kube.Client) (region string) {
-	type node struct {
-		Meta struct {
-			Labels struct {
-				Region string `json:"topology.kubernetes.io/region"`
-			} `json:"labels"`
-		} `json:"metadata"`
-	}
-	_ = kube.Each(ctx, client, kube.Resource{Version: "v1", Plural: "nodes"}, func(n node) {
-		if parsed, err := image.ParseRegion(n.Meta.Labels.Region); err == nil { // a hybrid node may name its site
+	_ = client.EachNode(ctx, func(n kube.Node) {
+		if parsed, err := image.ParseRegion(n.Region); err == nil { // a hybrid node may name its site
 			region = parsed
 		}
 	})

@@ -40,25 +40,10 @@ func (r *run) linkNodes(ctx context.Context) {
 }
 
 func (r *run) readNodes(ctx context.Context) error {
-	type object struct {
-		Meta struct {
-			Name string `json:"name"`
-		} `json:"metadata"`
-		Spec struct {
-			ProviderID string `json:"providerID"`
-		} `json:"spec"`
-		Status struct {
-			Conditions conditions `json:"conditions"`
-			Info       struct {
-				Kubelet string `json:"kubeletVersion"`
-			} `json:"nodeInfo"`
-		} `json:"status"`
-	}
 	r.nodes = map[string]node{}
-	return kube.Each(ctx, r.Client, Nodes, func(o object) {
-		ready := o.Status.Conditions.get("Ready")
-		r.nodes[o.Meta.Name] = node{ready: ready.isTrue(), since: ready.Since, kubelet: o.Status.Info.Kubelet}
-		if _, id, found := strings.Cut(o.Spec.ProviderID, "/i-"); found && ready.isTrue() {
+	return r.Client.EachNode(ctx, func(n kube.Node) {
+		r.nodes[n.Name] = node{ready: n.Ready, since: n.Since, kubelet: n.Kubelet}
+		if _, id, found := strings.Cut(n.ProviderID, "/i-"); found && n.Ready {
 			r.someInstance = "i-" + id
 		}
 	})

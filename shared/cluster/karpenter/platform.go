@@ -28,11 +28,9 @@ import (
 
 // The resources that amiferry reads.
 var (
-	Classes    = kube.Resource{Group: "karpenter.k8s.aws", Version: "v1", Plural: "ec2nodeclasses"}
-	Pools      = kube.Resource{Group: "karpenter.sh", Version: "v1", Plural: "nodepools"}
-	Claims     = kube.Resource{Group: "karpenter.sh", Version: "v1", Plural: "nodeclaims"}
-	Namespaces = kube.Resource{Version: "v1", Plural: "namespaces"}
-	Nodes      = kube.Resource{Version: "v1", Plural: "nodes"}
+	Classes = kube.Resource{Group: "karpenter.k8s.aws", Version: "v1", Plural: "ec2nodeclasses"}
+	Pools   = kube.Resource{Group: "karpenter.sh", Version: "v1", Plural: "nodepools"}
+	Claims  = kube.Resource{Group: "karpenter.sh", Version: "v1", Plural: "nodeclaims"}
 )
 
 // systemNamespace is made with the cluster and cannot be deleted, so its UID names the cluster.
@@ -90,7 +88,7 @@ func regionOf(c *kube.Client, classes []Class) string {
 func (Platform) ID(ctx context.Context, c *kube.Client) (string, error) {
 	namespace, err := kube.Get[struct {
 		Meta metadata `json:"metadata"`
-	}](ctx, c, Namespaces, systemNamespace)
+	}](ctx, c, kube.Namespaces, systemNamespace)
 	return namespace.Meta.UID, err
 }
 
@@ -107,8 +105,8 @@ func (Platform) Rights(c config.Cluster) []kube.Right {
 		{Resource: Classes, Verbs: onClasses},
 		{Resource: Pools, Verbs: []string{"list"}},
 		{Resource: Claims, Verbs: onClaims},
-		{Resource: Nodes, Verbs: []string{"list"}},
-		{Resource: Namespaces, Name: systemNamespace, Verbs: []string{"get"}},
+		{Resource: kube.Nodes, Verbs: []string{"list"}},
+		{Resource: kube.Namespaces, Name: systemNamespace, Verbs: []string{"get"}},
 	}
 }
 

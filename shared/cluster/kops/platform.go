@@ -12,7 +12,6 @@ import (
 	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/cluster"
-	"github.com/amiferry/amiferry/shared/cluster/parameter"
 	"github.com/amiferry/amiferry/shared/cluster/selfmanaged"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
@@ -38,7 +37,7 @@ func (Platform) Rights(c config.Cluster) []kube.Right {
 	if !c.HasCredential() {
 		return nil
 	}
-	return []kube.Right{{Resource: parameter.Nodes, Verbs: []string{"list"}}}
+	return []kube.Right{{Resource: kube.Nodes, Verbs: []string{"list"}}}
 }
 
 // Detect implements cluster.Platform.

@@ -37,28 +37,8 @@ type node struct {
 // readNodes gives the Nodes by name. A Machine's nodeRef shows only that a kubelet registered.
 // The Machines were read earlier, so a Node of theirs that is not listed has gone.
 func readNodes(ctx context.Context, c *kube.Client, machines []Machine) (map[string]node, error) {
-	type object struct {
-		Metadata struct {
-			Name    string    `json:"name"`
-			Created time.Time `json:"creationTimestamp"`
-		} `json:"metadata"`
-		Status struct {
-			Conditions []struct {
-				Type, Status       string
-				LastTransitionTime time.Time
-			} `json:"conditions"`
-		} `json:"status"`
-	}
 	nodes := map[string]node{}
-	err := kube.Each(ctx, c, Nodes, func(o object) {
-		n := node{created: o.Metadata.Created}
-		for _, condition := range o.Status.Conditions {
-			if condition.Type == "Ready" {
-				n.ready, n.since = condition.Status == "True", condition.LastTransitionTime
-			}
-		}
-		nodes[o.Metadata.Name] = n
-	})
+	err := c.EachNode(ctx, func(n kube.Node) { nodes[n.Name] = node{ready: n.Ready, created: n.Created, since: n.Since} })
 	for _, m := range machines {
 		if _, listed := nodes[m.NodeName]; err == nil && m.registered() && !listed {
 			nodes[m.NodeName] = node{gone: true}

@@ -30,7 +30,7 @@ var (
 	MachineSets           = kube.Resource{Group: "machine.openshift.io", Version: "v1beta1", Plural: "machinesets", Namespace: Namespace}
 	Machines              = kube.Resource{Group: "machine.openshift.io", Version: "v1beta1", Plural: "machines", Namespace: Namespace}
 	ControlPlaneSets      = kube.Resource{Group: "machine.openshift.io", Version: "v1", Plural: "controlplanemachinesets", Namespace: Namespace}
-	Nodes                 = kube.Resource{Version: "v1", Plural: "nodes"}
+	Nodes                 = kube.Nodes
 	ConfigMaps            = kube.Resource{Version: "v1", Plural: "configmaps", Namespace: "openshift-machine-config-operator"}
 	Infrastructures       = kube.Resource{Group: "config.openshift.io", Version: "v1", Plural: "infrastructures"}
 	ClusterVersions       = kube.Resource{Group: "config.openshift.io", Version: "v1", Plural: "clusterversions"}

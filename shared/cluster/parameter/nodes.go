@@ -15,9 +15,6 @@ import (
 	"github.com/amiferry/amiferry/shared/job/inventory"
 )
 
-// Nodes is the one resource that a parameter needs of a cluster.
-var Nodes = kube.Resource{Version: "v1", Plural: "nodes"}
-
 // instance is a running worker, as EC2 shows it.
 type instance struct {
 	ID, Image string
@@ -66,27 +63,13 @@ func (r *run) readNodes(ctx context.Context) {
 
 // readiness says, by instance, whether each Node is Ready.
 func (r *run) readiness(ctx context.Context, instances []inventory.Node) (map[string]bool, error) {
-	type condition struct {
-		Type   string `json:"type"`
-		Status string `json:"status"`
-	}
-	type node struct {
-		Spec struct {
-			ProviderID string `json:"providerID"`
-		} `json:"spec"`
-		Status struct {
-			Conditions []condition `json:"conditions"`
-		} `json:"status"`
-	}
 	client, _, err := r.Connect(ctx, r.Settings)
 	if err != nil {
 		return nil, err
 	}
 	defer client.Close()
 	ready := map[string]bool{}
-	err = kube.Each(ctx, client, Nodes, func(n node) {
-		ready[path.Base(n.Spec.ProviderID)] = slices.Contains(n.Status.Conditions, condition{"Ready", "True"})
-	})
+	err = client.EachNode(ctx, func(n kube.Node) { ready[path.Base(n.ProviderID)] = n.Ready })
 	// Through another cluster's kubeconfig, every release would seem to have failed.
 	if err == nil && !slices.ContainsFunc(instances, func(n inventory.Node) bool { _, listed := ready[n.Instance]; return listed }) {
 		err = finding.Problemf(finding.ClusterUnrecognized, "Store a kubeconfig for this cluster:\n"+rollout.Amiferry("connect"),

@@ -5,11 +5,12 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"maps"
+	"errors"
 	"path"
 	"time"
 
 	"github.com/amiferry/amiferry/shared/client/ledger"
+	"github.com/amiferry/amiferry/shared/cluster/converge"
 	"github.com/amiferry/amiferry/shared/cluster/eksami"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 )
@@ -92,11 +93,7 @@ var codec = rollout.Codec{Keep: eksami.MaxListed, Own: func(m *rollout.Marks) ma
 type marks struct{ rollout.Marks }
 
 // MarshalJSON implements json.Marshaler.
-func (m marks) MarshalJSON() ([]byte, error) {
-	texts := map[string]string(codec.Encode("", m.Marks))
-	maps.DeleteFunc(texts, func(_, text string) bool { return text == "" })
-	return json.Marshal(texts)
-}
+func (m marks) MarshalJSON() ([]byte, error) { return json.Marshal(codec.Stored(m.Marks)) }
 
 // UnmarshalJSON implements json.Unmarshaler.
 func (m *marks) UnmarshalJSON(data []byte) error {
@@ -127,19 +124,13 @@ func (r *run) save(ctx context.Context) error {
 		return nil
 	}
 	table, name := r.records()
-	next, outdated := r.s.record, false
-	next.Serial++
-	_, stored := table.TryUpdate(ctx, name, func(latest *record) {
-		if outdated = latest.Serial != r.s.Serial; !outdated {
-			*latest = next
-		}
-	})
-	switch {
-	case !stored:
-		return cmp.Or(r.s.ledgerErr, ledger.ErrNotStored)
-	case outdated:
-		return ledger.ErrConflict
+	switch err := converge.Replace(ctx, table, name, r.s.record, func(rec *record) *int { return &rec.Serial }); {
+	case errors.Is(err, ledger.ErrNotStored):
+		return cmp.Or(r.s.ledgerErr, err)
+	case err != nil:
+		return err
 	}
-	r.s.record, r.stored = next, next.encoded()
+	r.s.Serial++
+	r.stored = r.s.encoded()
 	return nil
 }

@@ -56,7 +56,7 @@ func (pl *planner) command(p parameter) {
 		g.Against = append(g.Against, rec.Reverted)
 	}
 	if in.Command.Verb == rollout.Unmark { // what the nodes show would only be noted again
-		g.Marked = len(store(rollout.Marks{Joined: g.Marks.Joined, Failed: g.Marks.Failed})) < len(rec.Marks)
+		g.Marked = len(codec.Stored(rollout.Marks{Joined: g.Marks.Joined, Failed: g.Marks.Failed})) < len(rec.Marks)
 	}
 	d := rollout.Decide(in, g)
 	byPath := slices.ContainsFunc(in.Command.Names, IsNamed)
@@ -80,7 +80,7 @@ func (pl *planner) command(p parameter) {
 		pl.Findings = append(pl.Findings, d.Finding)
 		return
 	}
-	rec.Marks, rec.Reverted, rec.Reverts = store(d.Marks), "", 0
+	rec.Marks, rec.Reverted, rec.Reverts = codec.Stored(d.Marks), "", 0
 	rec.MayReplace = d.Marks.Adopted != "" && (rec.MayReplace || in.Command.Verb == rollout.Adopt && len(p.Presumed) > 0)
 	pl.Steps = append(pl.Steps, step{Change: converge.Change{Finding: d.Finding, Done: d.Done, Then: converge.Look}, Record: rec})
 }
@@ -102,7 +102,7 @@ func (pl *planner) rollback(p parameter, in rollout.Input, g rollout.Group) {
 	case d.Why == rollout.Done:
 		pl.say(p, finding.OK, finding.RolledBack, p.holds()+" It was rolled back to that.", "")
 		if rec := p.Record; d.Action == rollout.Mark {
-			rec.Marks = store(d.Marks)
+			rec.Marks = codec.Stored(d.Marks)
 			pl.Steps = append(pl.Steps, step{Change: converge.Change{Finding: finding.Finding{Object: p.Object}, Then: converge.Look}, Record: rec})
 		}
 	case d.Why == rollout.NoWayBack:

@@ -17,7 +17,7 @@ func (s snapshot) upToDate(p parameter) record {
 	case rec.Value != p.Value:
 		rec = s.overwritten(p)
 	}
-	rec.Marks, rec.Modified = store(s.withVerdicts(p, rec.marks())), p.Modified
+	rec.Marks, rec.Modified = codec.Stored(s.withVerdicts(p, rec.marks())), p.Modified
 	if p.selected() || !s.classesUnread() {
 		rec.Unselected = !p.selected()
 	}
@@ -45,7 +45,7 @@ func (s snapshot) overwritten(p parameter) record {
 	}
 	m.Applied, m.Advanced, m.Pinned = "", "", ""
 	rec = rec.holding(p.Value)
-	rec.Marks, rec.Stray = store(m), undone && to.Name == ""
+	rec.Marks, rec.Stray = codec.Stored(m), undone && to.Name == ""
 	return rec
 }
 

@@ -175,7 +175,7 @@ func (s snapshot) move(p parameter, d rollout.Decision, ending string) step {
 		d.Marks.Previous = ""
 	}
 	rec := p.Record
-	rec.Intent = &intent{d.To.Value, store(d.Marks)}
+	rec.Intent = &intent{d.To.Value, codec.Stored(d.Marks)}
 	return step{
 		Change: converge.Change{Finding: f, Done: p.clause(past) + ending + " amiferry gave it " + rest, Marks: &d.Marks, Effect: s.effect(p), Then: converge.Look},
 		Name:   p.Name, Seen: p.Value, Record: rec,

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/amiferry/amiferry/shared/client/ledger"
+	"github.com/amiferry/amiferry/shared/cluster/converge"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 )
 
@@ -51,12 +52,6 @@ var codec = rollout.Codec{Keep: 20, Own: func(m *rollout.Marks) map[string]*stri
 	}
 }}
 
-func store(m rollout.Marks) stored {
-	s := stored(codec.Encode("", m))
-	maps.DeleteFunc(s, func(_, value string) bool { return value == "" })
-	return s
-}
-
 func (r record) marks() rollout.Marks { return codec.Decode("", r.Marks) }
 
 func (r record) equal(other record) bool {
@@ -78,18 +73,5 @@ func (p Publisher) records() ledger.Table[record] {
 
 // save stores a record, unless another run has changed it since it was read.
 func (p Publisher) save(ctx context.Context, object string, rec record) error {
-	var outdated bool
-	_, saved := p.records().TryUpdate(ctx, object, func(now *record) {
-		if outdated = now.Serial != rec.Serial; !outdated {
-			*now = rec
-			now.Serial++
-		}
-	})
-	switch {
-	case !saved:
-		return ledger.ErrNotStored
-	case outdated:
-		return ledger.ErrConflict
-	}
-	return nil
+	return converge.Replace(ctx, p.records(), object, rec, func(rec *record) *int { return &rec.Serial })
 }

@@ -97,6 +97,13 @@ func (c Codec) Encode(uid string, m Marks) Patch {
 	return patch
 }
 
+// Stored is Encode for a record in the ledger: it has no UID, and only the marks that are set.
+func (c Codec) Stored(m Marks) map[string]string {
+	texts := c.Encode("", m)
+	maps.DeleteFunc(texts, func(_, text string) bool { return text == "" })
+	return texts
+}
+
 // Equal reports whether two records would be stored the same.
 func (c Codec) Equal(a, b Marks) bool { return maps.Equal(c.Encode("", a), c.Encode("", b)) }
 

@@ -82,6 +82,14 @@ type Gates struct {
 	Health rollout.Health
 }
 
+// Input starts the engine's input with the gates that every driver has. wall is amiferry's own time, by which the window goes.
+func (g Gates) Input(c config.Cluster, scope rollout.Scope, earlier []rollout.Report, wall time.Time) rollout.Input {
+	return rollout.Input{
+		Scope: scope, Now: wall, Rollbacks: rollout.NewRollbacks(),
+		After: c.After, Earlier: earlier, Opens: rollout.Opens(c.Window, wall), SkipGates: g.Skip,
+	}
+}
+
 // Outcome is what a run found and did.
 type Outcome struct {
 	Findings []finding.Finding

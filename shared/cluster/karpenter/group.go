@@ -12,11 +12,9 @@ import (
 
 // input is what the engine needs of the whole cluster.
 func (p *planner) input() rollout.Input {
-	in := rollout.Input{
-		Scope: p.Scope, Now: p.Now, Objects: objects, Newer: p.newer, Rollbacks: rollout.NewRollbacks(),
-		Canary: rollout.AwaitsCanary(p.Settings), UndoesFailures: p.Settings.RollsBack(),
-		LedgerErr: p.LedgerErr, After: p.Settings.After, Earlier: p.Earlier, Opens: rollout.Opens(p.Settings.Window, p.Wall), SkipGates: p.Gates.Skip,
-	}
+	in := p.Gates.Input(p.Settings, p.Scope, p.Earlier, p.Wall)
+	in.Now, in.Objects, in.Newer, in.LedgerErr = p.Now, objects, p.newer, p.LedgerErr
+	in.Canary, in.UndoesFailures = rollout.AwaitsCanary(p.Settings), p.Settings.RollsBack()
 	for _, c := range p.Classes {
 		in.Rollbacks.AddMarks(c.Meta.Name, c.Marks)
 	}

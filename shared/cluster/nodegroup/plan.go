@@ -33,10 +33,8 @@ type planner struct {
 func makePlan(s snapshot) plan {
 	p := &planner{snapshot: s, stages: rollout.Stages{}}
 	p.Broken, p.Applied = map[string]bool{}, map[string]string{}
-	p.in = rollout.Input{
-		Scope: s.scope, Now: s.now, Objects: objects, Newer: eksami.Newer, Rollbacks: rollout.NewRollbacks(), LedgerErr: s.doubt(),
-		After: s.settings.After, Earlier: s.earlier, Opens: rollout.Opens(s.settings.Window, s.now), SkipGates: s.gates.Skip,
-	}
+	p.in = s.gates.Input(s.settings, s.scope, s.earlier, s.now)
+	p.in.Objects, p.in.Newer, p.in.LedgerErr = objects, eksami.Newer, s.doubt()
 	p.in.Objects.List = finding.Command("aws", "eks", "list-nodegroups", "--cluster-name", s.settings.EKSCluster, "--region", s.settings.Region)
 	for _, release := range s.Abandoned {
 		p.in.Rollbacks.AddAbandoned(release)

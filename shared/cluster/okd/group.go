@@ -12,11 +12,9 @@ import (
 
 // input is what the engine needs of the whole cluster.
 func (p *planner) input() rollout.Input {
-	in := rollout.Input{
-		Scope: p.Scope, Now: p.Now, Objects: objects, Newer: release.Newer, UndoesFailures: p.Settings.RollsBack(),
-		Rollbacks: rollout.NewRollbacks(), LedgerErr: cmp.Or(p.LedgerErr, p.ClusterAPI.outage()),
-		After: p.Settings.After, Earlier: p.Earlier, Canary: p.needsCanaries(), Opens: rollout.Opens(p.Settings.Window, p.Wall), SkipGates: p.Gates.Skip,
-	}
+	in := p.Gates.Input(p.Settings, p.Scope, p.Earlier, p.Wall)
+	in.Now, in.Objects, in.Newer, in.LedgerErr = p.Now, objects, release.Newer, cmp.Or(p.LedgerErr, p.ClusterAPI.outage())
+	in.Canary, in.UndoesFailures = p.needsCanaries(), p.Settings.RollsBack()
 	for _, set := range p.Sets {
 		in.Rollbacks.AddMarks(set.Name, p.marks(set))
 	}

@@ -17,11 +17,9 @@ import (
 
 // input is what the engine needs of the cluster, for one parameter.
 func (s snapshot) input(p parameter) rollout.Input {
-	in := rollout.Input{
-		Scope: s.Scope, Now: s.Now, Objects: Objects, Newer: p.Line.Newer, Rollbacks: rollout.NewRollbacks(), UndoesFailures: s.Settings.RollsBack(),
-		LedgerErr: s.doubt(), After: s.Settings.After, Earlier: s.Earlier, Opens: rollout.Opens(s.Settings.Window, s.Now), SkipGates: s.Gates.Skip,
-		Canary: rollout.AwaitsCanary(s.Settings) && s.platformFollows(p),
-	}
+	in := s.Gates.Input(s.Settings, s.Scope, s.Earlier, s.Now)
+	in.Objects, in.Newer, in.LedgerErr = Objects, p.Line.Newer, s.doubt()
+	in.Canary, in.UndoesFailures = rollout.AwaitsCanary(s.Settings) && s.platformFollows(p), s.Settings.RollsBack()
 	// The mode is about the cluster's own objects. For a parameter that replaces no node, publish is the consent.
 	in.Consented = s.effect(p) == rollout.NewNodesOnly
 	if in.Command.Verb == "" {

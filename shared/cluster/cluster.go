@@ -146,24 +146,6 @@ func (o Outcome) Report(name string) rollout.Report {
 	return r
 }
 
-// Canaries are the instances that a run leaves behind in one cluster. Only amiferry will end them.
-type Canaries struct {
-	// ID tells the cluster from any other.
-	ID      string          `json:"id"`
-	Region  string          `json:"region"`
-	Running []CanaryMachine `json:"running,omitempty"`
-}
-
-// CanaryMachine is one of them.
-type CanaryMachine struct {
-	Object string `json:"object"`
-	// Name is its instance's Name tag. Instance is "" until it is seen launched.
-	Name     string `json:"name"`
-	Instance string `json:"instance,omitempty"`
-	// Delete is the command that ends it.
-	Delete string `json:"delete"`
-}
-
 // Image says what one of a cluster's objects boots.
 type Image struct {
 	Object  string `json:"object"`

@@ -11,9 +11,9 @@ import (
 
 	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/client/parallel"
+	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/cluster/converge"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
-	"github.com/amiferry/amiferry/shared/finding"
 )
 
 type classPatch struct {
@@ -81,13 +81,10 @@ func (r *run) deleteCanary(ctx context.Context, c Canary) (err error) {
 	return err
 }
 
-// noteCreate takes the answer to the creation of a canary's part. A call that got none may have landed.
-func (r *run) noteCreate(step Step, err error) {
-	if apierrors.IsAlreadyExists(err) {
-		err = nil // another run made it
-	}
-	r.s.Created[step.created()] = err
-	if step.Resource == Claims && (err == nil || finding.Is(err, finding.ClusterUnreachable)) {
+// noteCreate takes the answer to the creation of a canary's part.
+func (r *run) noteCreate(step Step, answer error) {
+	mayExist, err := cluster.Creation(answer)
+	if r.s.Created[step.created()] = err; mayExist && step.Resource == Claims {
 		r.running[step.Name] = runningCanary(step.Name, "")
 	}
 }

@@ -111,9 +111,7 @@ func (r *run) note(ctx context.Context, steps []Step, errs []error) {
 
 // noteRunning takes the canaries from a fresh look at the cluster.
 func (r *run) noteRunning() {
-	for name := range r.running {
-		r.running[name] = nil
-	}
+	r.running.Outdate()
 	for _, c := range r.s.Canaries {
 		if r.running[c.Name] = nil; c.claim() != nil {
 			r.running[c.Name] = runningCanary(c.Name, c.Claim.instance())

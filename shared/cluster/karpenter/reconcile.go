@@ -29,13 +29,12 @@ type run struct {
 	// nodes are by name. someInstance is one of theirs, whose tags name the cluster.
 	nodes        map[string]node
 	someInstance string
-	// running holds, by name, the canaries that the run has seen or made. One that has gone since is nil.
-	running map[string]*cluster.CanaryMachine
+	running      cluster.SeenCanaries
 }
 
 // Command implements cluster.Commander.
 func (p Platform) Command(ctx context.Context, req cluster.Request, cmd rollout.Command) (cluster.Outcome, error) {
-	r := &run{Platform: p, Request: req, s: newSnapshot(p.Clock.Now(), req.Settings), running: map[string]*cluster.CanaryMachine{}}
+	r := &run{Platform: p, Request: req, s: newSnapshot(p.Clock.Now(), req.Settings), running: cluster.SeenCanaries{}}
 	r.s.Gates, r.s.Scope, r.images = req.Gates, req.Scope(cmd), p.imageReader(&r.s, !req.DryRun)
 	result, err := converge.Run(ctx, req.Loop(converge.Loop{
 		Clock: p.Clock, Codec: codec, Command: cmd, DryRun: req.DryRun,
@@ -52,7 +51,7 @@ func (p Platform) Command(ctx context.Context, req cluster.Request, cmd rollout.
 		Findings: result.Findings, Broken: r.plan.Broken, Images: r.plan.Boots, Releases: r.plan.Releases,
 		Unchecked: r.s.unchecked(), Applied: map[string]string{}, Proposals: r.plan.Proposals, Writes: result.Writes, Doubt: cmp.Or(r.s.LedgerErr, r.s.MirrorErr),
 		Readers: r.plan.Readers, Kubernetes: r.s.Kubernetes,
-		Canary: r.plan.Canary && !req.DryRun && !req.ForEdit, Canaries: r.leftRunning(),
+		Canary: r.plan.Canary && !req.DryRun && !req.ForEdit, Canaries: r.running.Left(r.record, r.s.Region),
 	}
 	if result.Planned {
 		out.Workers, out.Selections = r.s.workers(), selections(r.s.Classes)
@@ -137,9 +136,4 @@ func (r *run) lookUpAndPlan(ctx context.Context) (Plan, error) {
 		return r.images.plan(ctx, MakePlan)
 	}
 	return plan, err
-}
-
-// leftRunning gives the canaries that only amiferry will end soon.
-func (r *run) leftRunning() *cluster.Canaries {
-	return cluster.LeftRunning(r.record, r.s.Region, r.running)
 }

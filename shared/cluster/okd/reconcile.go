@@ -23,8 +23,7 @@ type run struct {
 	// plan is the latest.
 	plan Plan
 
-	// canaries holds, by name, those that the run has seen or made. One that has gone since is nil.
-	canaries map[string]*cluster.CanaryMachine
+	canaries cluster.SeenCanaries
 	// nodes are read once, since rounds are seconds apart.
 	nodes map[string]node
 	// remembers is set unless a person asked for a dry run. Report mode keeps its ledger.
@@ -35,7 +34,7 @@ type run struct {
 
 // Command implements cluster.Commander. A fault of the cluster becomes a finding, under the cluster's own name.
 func (p Platform) Command(ctx context.Context, req cluster.Request, cmd rollout.Command) (cluster.Outcome, error) {
-	r := &run{Platform: p, Request: req, s: newSnapshot(), images: newImageReader(p.Account), canaries: map[string]*cluster.CanaryMachine{}}
+	r := &run{Platform: p, Request: req, s: newSnapshot(), images: newImageReader(p.Account), canaries: cluster.SeenCanaries{}}
 	r.s.Settings, r.s.Scope, r.s.Gates = req.Settings, req.Scope(cmd), req.Gates
 	r.remembers, r.DryRun = !req.DryRun, req.DryRun || r.s.Scope.ReportsOnly() && cmd.Verb != rollout.Retry
 
@@ -56,7 +55,7 @@ func (p Platform) Command(ctx context.Context, req cluster.Request, cmd rollout.
 	return cluster.Outcome{
 		Partial: err != nil || r.s.Paused || r.s.ClusterAPI.Err != nil, Pending: r.pending(), Images: r.statuses(), Applied: r.applied(),
 		Unchecked: r.s.unchecked(), Broken: r.plan.Broken, Releases: r.plan.Releases, Canary: r.plan.Canary && !r.DryRun && !r.ForEdit,
-		Workers: r.workers(), Proposals: r.plan.Proposals, Writes: result.Writes, Canaries: r.leftRunning(), Doubt: r.s.doubt(),
+		Workers: r.workers(), Proposals: r.plan.Proposals, Writes: result.Writes, Canaries: r.canaries.Left(r.s.InfraID, r.s.Region), Doubt: r.s.doubt(),
 		Findings: finding.InCluster(cmp.Or(r.Settings.Name, r.s.InfraID), findings),
 	}, nil
 }

@@ -84,6 +84,9 @@ func regionOf(c *kube.Client, classes []Class) string {
 	return ""
 }
 
+// EndpointRegion is the region in the address of an EKS cluster's API server. It is "" for any other address.
+func EndpointRegion(c *kube.Client) string { return regionOf(c, nil) }
+
 // ID implements cluster.Identifier.
 func (Platform) ID(ctx context.Context, c *kube.Client) (string, error) {
 	namespace, err := kube.Get[struct {

@@ -96,3 +96,6 @@ func SameBut(before, after, free string) string {
 
 // List is a CEL list of strings, none of which may hold a quote.
 func List(words ...string) string { return "['" + strings.Join(words, "', '") + "']" }
+
+// All is the CEL that holds if each of the conditions does.
+func All(conditions ...string) string { return strings.Join(conditions, " &&\n") }

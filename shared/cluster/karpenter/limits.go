@@ -1,9 +1,8 @@
 package karpenter
 
 import (
-	"strings"
-
 	"github.com/amiferry/amiferry/shared/client/admission"
+	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 )
 
@@ -13,7 +12,7 @@ func (Platform) Limits() []admission.Limit {
 	const spec = "variables.it.spec"
 	onlyCanary := admission.Check{Expression: "variables.canary", Message: "amiferry may create only a canary, with its name and marks"}
 	bare := admission.Check{
-		Expression: all(
+		Expression: admission.All(
 			"variables.labels.all(k, "+admission.IsMark+" || k == '"+labelNoTraffic+"')",
 			"variables.annotations.all(k, "+admission.IsMark+")",
 			"variables.it.metadata.?ownerReferences.orValue([]) == []",
@@ -25,7 +24,7 @@ func (Platform) Limits() []admission.Limit {
 		admission.PatchOnly(Classes, "spec.amiSelectorTerms"),
 		{Name: "canary-class", Resource: Classes, Verb: admission.Create, Variables: describing("object"), Checks: []admission.Check{onlyCanary, bare}},
 		{Name: "canary-claim", Resource: Claims, Verb: admission.Create, Variables: describing("object"), Checks: []admission.Check{onlyCanary, bare, {
-			Expression: all(
+			Expression: admission.All(
 				spec+".nodeClassRef.group == '"+Classes.Group+"' && "+spec+".nodeClassRef.name == variables.it.metadata.name",
 				spec+".?taints.orValue([]).exists(t, t.key == '"+rollout.MarkCanary+"' && t.effect == 'NoSchedule')",
 				spec+".?startupTaints.orValue([]) == []",
@@ -46,18 +45,12 @@ func (Platform) Limits() []admission.Limit {
 	}
 }
 
-// describing gives the variables of a class or a claim. A label alone makes no canary: a pool's template can give that to every node.
+// describing gives the variables of a class or a claim.
 func describing(object string) []admission.Variable {
 	return []admission.Variable{
 		{Name: "it", Expression: "dyn(" + object + ")"},
 		{Name: "labels", Expression: "variables.it.metadata.?labels.orValue({})"},
 		{Name: "annotations", Expression: "variables.it.metadata.?annotations.orValue({})"},
-		{Name: "canary", Expression: all(
-			"variables.it.metadata.name.matches('"+rollout.CanaryNames+"')",
-			"'"+rollout.MarkCanary+"' in variables.labels",
-			"'"+rollout.MarkCanary+"' in variables.annotations",
-		)},
+		{Name: "canary", Expression: cluster.IsCanary("variables.it.metadata.name", "variables.labels", "variables.annotations")},
 	}
 }
-
-func all(conditions ...string) string { return strings.Join(conditions, " &&\n") }

@@ -42,7 +42,7 @@ func optOutLimit() admission.Limit {
 	}...)
 	same := func(field string) string { return "variables.before" + field + " == variables.after" + field }
 	l.Checks = append(l.Checks, admission.Check{
-		Expression: "variables.old2 == variables.new2 || " + all(
+		Expression: "variables.old2 == variables.new2 || " + admission.All(
 			"variables.oldManagers"+others+" == variables.newManagers"+others,
 			"size(variables.newEntries) <= 1",
 			"[variables.before.mode, variables.after.mode].all(mode, mode in ['All', 'Partial'])",
@@ -52,6 +52,3 @@ func optOutLimit() admission.Limit {
 	})
 	return l
 }
-
-// all is the CEL that holds if each of the conditions does.
-func all(conditions ...string) string { return strings.Join(conditions, " &&\n") }

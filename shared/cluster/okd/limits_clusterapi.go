@@ -37,7 +37,7 @@ func templateVariables(template string) []admission.Variable {
 		{Name: "meta", Expression: "dyn(" + template + ").metadata"},
 		{Name: "labels", Expression: "variables.meta.?labels.orValue({})"},
 		{Name: "original", Expression: "variables.meta.?annotations[?'" + AnnotationCopiedFrom + "'].orValue('')"},
-		{Name: "ours", Expression: all(
+		{Name: "ours", Expression: admission.All(
 			"'"+LabelCopy+"' in variables.labels",
 			"variables.meta.name.startsWith('"+copyPrefix+"')",
 			"variables.meta.name.endsWith('-' + variables.labels['"+LabelCopy+"'])",
@@ -52,7 +52,7 @@ func copyLimit() admission.Limit {
 			Expression: "variables.ours && variables.original != ''",
 			Message:    "amiferry may create only a copy of a template, with a copy's name and marks",
 		}, {
-			Expression: all(
+			Expression: admission.All(
 				"!('"+labelOperators+"' in variables.labels)",
 				"variables.meta.?ownerReferences.orValue([]) == []",
 				"variables.meta.?finalizers.orValue([]) == []",
@@ -78,7 +78,7 @@ func trueCopyLimit() admission.Limit {
 		Name: "template-copy", Resource: AWSMachineTemplates, Verb: admission.Create, Variables: templateVariables("object"),
 		Against: &admission.Others{Resource: AWSMachineTemplates, Kind: templateKind, OnlyWith: LabelCopy},
 		Checks: []admission.Check{{
-			Expression: "dyn(params).metadata.name != variables.original || " + all(same...),
+			Expression: "dyn(params).metadata.name != variables.original || " + admission.All(same...),
 			Message:    "a copy may differ from its original only in spec.template.spec.ami",
 		}},
 	}

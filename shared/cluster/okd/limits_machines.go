@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/amiferry/amiferry/shared/client/admission"
-	"github.com/amiferry/amiferry/shared/cluster/rollout"
+	"github.com/amiferry/amiferry/shared/cluster"
 )
 
 const (
@@ -32,17 +32,13 @@ func machineLimits() []admission.Limit {
 	}
 }
 
-// machineVariables describe a Machine. A label alone makes no canary: a set's template can give that to every worker.
+// machineVariables describe a Machine.
 func machineVariables(machine string) []admission.Variable {
 	return []admission.Variable{
 		{Name: "machine", Expression: "dyn(" + machine + ")"},
 		{Name: "labels", Expression: "variables.machine.metadata.?labels.orValue({})"},
 		{Name: "owners", Expression: "variables.machine.metadata.?ownerReferences.orValue([])"},
-		{Name: "canary", Expression: all(
-			"variables.machine.metadata.name.matches('"+rollout.CanaryNames+"')",
-			"'"+LabelCanary+"' in variables.labels",
-			"'"+AnnotationCanary+"' in variables.machine.metadata.?annotations.orValue({})",
-		)},
+		{Name: "canary", Expression: cluster.IsCanary("variables.machine.metadata.name", "variables.labels", "variables.machine.metadata.?annotations.orValue({})")},
 	}
 }
 
@@ -73,7 +69,7 @@ func creationLimit() admission.Limit {
 			Message:    "a canary may have no owner, and no label of a set or role",
 		}, {
 			// With another Machine's providerID, deleting the canary would delete that one's Node.
-			Expression: all(
+			Expression: admission.All(
 				spec+".?providerID.orValue('') == ''",
 				spec+".?authoritativeAPI.orValue('MachineAPI') == 'MachineAPI'",
 				spec+".?lifecycleHooks.orValue({}) == {}",
@@ -81,14 +77,14 @@ func creationLimit() admission.Limit {
 			),
 			Message: "a canary may have no providerID, other authority, lifecycle hook or finalizer",
 		}, {
-			Expression: all(
+			Expression: admission.All(
 				node+".?labels.orValue({}).all(k, "+admission.IsMark+" || k == 'node.kubernetes.io/exclude-from-external-load-balancers')",
 				node+".?annotations.orValue({}).all(k, "+admission.IsMark+")",
 				"!has(variables.own.loadBalancers)",
 			),
 			Message: "a canary's node may have no role, and join no load balancer",
 		}, {
-			Expression: all(
+			Expression: admission.All(
 				spelled("variables.own", "iamInstanceProfile", "userDataSecret", "loadBalancers"),
 				spelled("variables.ownProfile", "id", "arn"),
 				spelled("variables.ownSecret", "name"),
@@ -111,7 +107,7 @@ func unlike(name string, others admission.Others, spec string) admission.Limit {
 		Name: name, Resource: Machines, Verb: admission.Create, Against: &others,
 		Variables: append(providerVariables("own", "dyn(object).spec"), providerVariables("their", "dyn(params).?"+spec)...),
 		Checks: []admission.Check{{
-			Expression: all(
+			Expression: admission.All(
 				"!variables.ownProfiles.exists(p, p in variables.theirProfiles)",
 				"(variables.ownUserData == '' || variables.ownUserData != variables.theirUserData)",
 			),

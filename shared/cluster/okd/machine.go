@@ -190,7 +190,6 @@ func (o machineObject) narrow() Machine {
 	m.Frozen = !unreadable && m.AMI.ID == "" && status.Phase == "" && len(meta.Finalizers) == 0 && !m.Launched && (m.Authority == machineAPI || status.Authority == "")
 	m.Suspended = m.Authority != machineAPI && !m.Frozen
 	m.Guarded = unreadable || len(o.Spec.Hooks.PreDrain)+len(o.Spec.Hooks.PreTerminate) > 0 ||
-		meta.Labels["machine.openshift.io/cluster-api-machine-role"] == "master" ||
-		meta.Labels["machine.openshift.io/cluster-api-machine-type"] == "master"
+		meta.Labels[roleLabel] == "master" || meta.Labels[typeLabel] == "master"
 	return m
 }

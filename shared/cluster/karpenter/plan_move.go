@@ -76,7 +76,7 @@ func (p *planner) propose(c Class, to rollout.Offer, urgent bool) {
 	f := finding.Finding{
 		Object: c.Object(), State: finding.Warning, Reason: finding.EditProposed, From: c.value(), To: to.Value,
 		Message: fmt.Sprintf("%s names %s, and can move to %s. Then %s amiferry only proposes this, since %s.", c.Meta.Name, c.word(c.value()), c.word(to.Value), p.driftTo(c, eksami.Alias(to.Key)), since),
-		Next:    editFor(c.Meta.Name, to.Value) + "\nOr have the files edited:\n" + rollout.Amiferry("edit", "DIR"),
+		Next:    rollout.OrEdit(editFor(c.Meta.Name, to.Value)),
 	}
 	if why == rollout.NotAdopted {
 		f.Next += "\nOr let amiferry move it from now on:\n" + rollout.Amiferry("adopt", c.Meta.Name)
@@ -100,7 +100,7 @@ func (p *planner) proposal(c Class, to string, urgent bool) cluster.Proposal {
 	return cluster.Proposal{
 		Object: c.Object(), From: c.value(), To: to, FromRelease: string(c.running()), ToRelease: string(release), Urgent: urgent,
 		Built: p.imagesOf(c, release).Created(), Replaces: len(replaced), Cost: p.driftTo(c, release),
-		RanIn: p.in.RanIn(p.offer(c, release), cmp.Or(p.Settings.Name, "this cluster")),
+		RanIn: p.in.RanIn(p.offer(c, release), p.Settings.Name),
 	}
 }
 
@@ -117,10 +117,7 @@ func (p *planner) moveStep(c Class, g rollout.Group, d rollout.Decision) Step {
 
 // pinStep writes a value, and the marks that say so, in one patch.
 func (p *planner) pinStep(c Class, d rollout.Decision, direction string) Step {
-	from, rest := c.word(c.value()), fmt.Sprintf("%s %s, and %s", direction, c.word(d.To.Value), p.driftTo(c, eksami.Alias(d.To.Key)))
-	if d.Skipped != "" {
-		rest += fmt.Sprintf(" A person skipped the gate %q.", d.Skipped)
-	}
+	from, rest := c.word(c.value()), fmt.Sprintf("%s %s, and %s", direction, c.word(d.To.Value), p.driftTo(c, eksami.Alias(d.To.Key)))+d.SkipNote()
 	step := markStep(c, p.withVerdicts(c, d.Marks), finding.Finding{
 		State: finding.Planned, Reason: d.Reason, From: c.value(), To: d.To.Value,
 		Message: fmt.Sprintf("%s names %s. amiferry will move it %s", c.Meta.Name, from, rest),

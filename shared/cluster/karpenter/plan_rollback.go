@@ -105,7 +105,7 @@ func (p *planner) chooseEarlier(c Class) string {
 	if p.in.InGit(p.object(c)) {
 		return "Give it an earlier release that you trust, where the class is defined."
 	}
-	return "Name an earlier release that you trust:\n" + rollout.Amiferry("rollback", c.Meta.Name, "--to", c.asTarget(c.line().At("VERSION")))
+	return rollout.ChooseEarlier(c.Meta.Name, c.asTarget(c.line().At("VERSION")))
 }
 
 // goBack is the advice for a class whose release must go, or "" if amiferry knows of no other.
@@ -117,6 +117,6 @@ func (p *planner) goBack(c Class) string {
 	case p.in.InGit(g.Object):
 		return editFor(c.Meta.Name, to.Value)
 	default:
-		return "To go back, which replaces its nodes again:\n" + rollout.Amiferry("rollback", c.Meta.Name, "--to", c.asTarget(eksami.Alias(to.Key)))
+		return rollout.GoBack(c.Meta.Name, c.asTarget(eksami.Alias(to.Key)))
 	}
 }

@@ -79,7 +79,7 @@ func (p *planner) rollback(g *group, view rollout.Group) {
 	}
 	d := rollout.Decide(p.in, view)
 	insist := rollout.Amiferry("rollback", g.ref(), "--to", cmp.Or(d.To.Value, "VERSION"))
-	choose := "Name an earlier release that you trust:\n" + rollout.Amiferry("rollback", g.ref(), "--to", "VERSION")
+	choose := rollout.ChooseEarlier(g.ref(), "VERSION")
 	partly := p.partlyOn(g)
 	stays := d.Why == rollout.Done && partly != "" && p.known(g, partly, g.Last.Release).In(cmd.From)
 	switch hold := p.startHold(g, d.To); {

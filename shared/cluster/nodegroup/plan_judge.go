@@ -105,7 +105,7 @@ func (p *planner) goBack(g *group) string {
 	if p.in.InGit(view.Object) {
 		return editFor(g.live.Name, version)
 	}
-	return "To go back, which replaces its nodes again:\n" + rollout.Amiferry("rollback", g.ref(), "--to", version)
+	return rollout.GoBack(g.ref(), version)
 }
 
 // editFor says how a person gives a group a release.

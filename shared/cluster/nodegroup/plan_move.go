@@ -135,10 +135,7 @@ func (g *group) cost() string {
 }
 
 func (p *planner) update(g *group, d rollout.Decision, direction string) {
-	rest := fmt.Sprintf("%s %s, and %s", direction, d.To.Value, g.cost())
-	if d.Skipped != "" {
-		rest += fmt.Sprintf(" A person skipped the gate %q.", d.Skipped)
-	}
+	rest := fmt.Sprintf("%s %s, and %s", direction, d.To.Value, g.cost()) + d.SkipNote()
 	p.busy, p.steps = g, append(p.steps, step{group: g, Change: converge.Change{
 		Finding: finding.Finding{
 			Object: g.ref(), State: finding.Planned, Reason: d.Reason, From: g.live.Release, To: d.To.Value,
@@ -150,7 +147,7 @@ func (p *planner) update(g *group, d rollout.Decision, direction string) {
 }
 
 func (p *planner) propose(g *group, to rollout.Offer, urgent bool) {
-	why, next := p.in.Proposes(g.object()), editFor(g.live.Name, to.Value)+"\nOr have the files edited:\n"+rollout.Amiferry("edit", "DIR")
+	why, next := p.in.Proposes(g.object()), rollout.OrEdit(editFor(g.live.Name, to.Value))
 	since := map[rollout.Why]string{
 		rollout.Owned: g.object().Owner + " owns the group", rollout.Editing: "its files are to be edited", rollout.ModeForbids: "the mode is " + string(p.scope.Mode),
 		rollout.NotAdopted: "the group has not been adopted", rollout.WasReverted: "something undid its earlier update",
@@ -167,6 +164,6 @@ func (p *planner) propose(g *group, to rollout.Offer, urgent bool) {
 	})
 	p.Proposals = append(p.Proposals, cluster.Proposal{
 		Object: g.ref(), From: g.live.Release, To: to.Value, FromRelease: string(g.alias()), ToRelease: to.Key, Urgent: urgent,
-		Built: p.image(g, eksami.Alias(to.Key)).Created, Replaces: g.live.Desired, Cost: g.cost(), RanIn: p.in.RanIn(to, cmp.Or(p.settings.Name, "this cluster")),
+		Built: p.image(g, eksami.Alias(to.Key)).Created, Replaces: g.live.Desired, Cost: g.cost(), RanIn: p.in.RanIn(to, p.settings.Name),
 	})
 }

@@ -2,6 +2,7 @@ package okd
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
@@ -123,7 +124,7 @@ func (p *planner) write(set MachineSet, v ruling, d rollout.Decision) {
 		return
 	}
 	if d.Skipped != "" {
-		v = v.and("A person skipped the gate %q.", d.Skipped)
+		v = v.and("%s", strings.TrimSpace(d.SkipNote()))
 	} else if untried := p.untried(set, to.ID); untried != "" && v.need() == rollout.Advance && !d.To.Joined() {
 		v = v.and("%s", untried)
 	}

@@ -91,7 +91,7 @@ func (pl *planner) rollback(p parameter, in rollout.Input, g rollout.Group) {
 	}
 	refuse := func(why string) {
 		pl.say(p, finding.Attention, finding.RollbackRefused, p.Name+" was not rolled back. "+why,
-			"Name an earlier release that you trust:\n"+rollout.Amiferry("rollback", p.Name, "--to", "RELEASE"))
+			rollout.ChooseEarlier(p.Name, "RELEASE"))
 	}
 	d, named := rollout.Decide(in, g), len(in.Command.Names) > 0
 	ahead := g.Floor != "" && p.Line.Newer(d.To.Key, g.Floor)

@@ -125,7 +125,7 @@ func (pl *planner) sweep(p parameter) {
 	case fault.Reason == finding.FailedEarlier && !fault.Leaves:
 		pl.say(p, finding.Warning, fault.Reason, holds, "To go back:\n"+rollout.Amiferry("rollback", p.Name))
 	case fault.Reason != "":
-		pl.say(p, finding.Attention, fault.Reason, holds+whyItStays(d, g), "Name an earlier release that you trust:\n"+rollout.Amiferry("rollback", p.Name, "--to", "RELEASE"))
+		pl.say(p, finding.Attention, fault.Reason, holds+whyItStays(d, g), rollout.ChooseEarlier(p.Name, "RELEASE"))
 	case p.Value == "" && (!d.Nearest.Hold.Holds() || d.Nearest.Hold.Finding.State == finding.OK):
 		pl.say(p, finding.Warning, finding.SourceEmpty, holds+" No image of mirror "+p.Line.Mirror.Name+" is fit to publish.", "Build another, or end what denies this one.")
 	case p.Value != "" && (!d.Nearest.Hold.Holds() || d.Nearest.Hold.Finding.State == finding.OK):
@@ -160,10 +160,7 @@ func whyItStays(d rollout.Decision, g rollout.Group) string {
 
 // move is the step for a write. ending completes the clause on the present value.
 func (s snapshot) move(p parameter, d rollout.Decision, ending string) step {
-	rest := spell(d.To.Value, d.To.Key) + ". " + s.cost(p, d.To.Value)
-	if d.Skipped != "" {
-		rest += fmt.Sprintf(" A person skipped the gate %q.", d.Skipped)
-	}
+	rest := spell(d.To.Value, d.To.Key) + ". " + s.cost(p, d.To.Value) + d.SkipNote()
 	// The platform's failures stay the platform's, so that one retry clears them.
 	own := p.Record.marks()
 	d.Marks.Failed, d.Marks.Adopted = own.Failed, own.Adopted

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -119,7 +120,7 @@ func rejection(cluster string, p Progress) Hold {
 	return hold
 }
 
-// RanIn names the clusters where an offer has given every kind of node that the group runs. here is this cluster's name.
+// RanIn names the clusters where an offer has given every kind of node that the group runs. here is this cluster's name, if it has one.
 func (in Input) RanIn(o Offer, here string) (names []string) {
 	for _, r := range in.Earlier {
 		if !slices.ContainsFunc(o.Releases, func(release Release) bool { p := r.Of(release); return !p.Joined || p.GivenUp() }) {
@@ -127,7 +128,7 @@ func (in Input) RanIn(o Offer, here string) (names []string) {
 		}
 	}
 	if o.Joined() {
-		names = append(names, here)
+		names = append(names, cmp.Or(here, "this cluster"))
 	}
 	return names
 }

@@ -2,8 +2,6 @@ package rollout
 
 import (
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/amiferry/amiferry/shared/finding"
@@ -86,29 +84,4 @@ func Select[T Named](cmd Command, words Objects, all []T) (picked []T, refusals 
 		}
 	}
 	return picked, refusals
-}
-
-// Amiferry is a command line to suggest. The fleet and the CLI add the flags that name the cluster.
-func Amiferry(words ...string) string {
-	return finding.Command(append([]string{"amiferry"}, words...)...)
-}
-
-// maxNamed keeps a suggested command short enough to read, and to fit a message whole.
-const maxNamed = 5
-
-// AdoptCommands adopts objects, a few to a line.
-func AdoptCommands(names []string) string {
-	var lines []string
-	for some := range slices.Chunk(names, maxNamed) {
-		lines = append(lines, Amiferry(append([]string{"adopt"}, some...)...))
-	}
-	return strings.Join(lines, "\n")
-}
-
-// TryAgain is the advice for a failure that keeps objects off a release.
-func TryAgain(names ...string) string {
-	if len(names) > maxNamed {
-		names = []string{"--all"}
-	}
-	return "Once the cause is removed, try again:\n" + Amiferry(slices.Concat([]string{"adopt"}, names, []string{"--retry"})...)
 }

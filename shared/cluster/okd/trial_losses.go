@@ -3,7 +3,6 @@ package okd
 import (
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/amiferry/amiferry/shared/client/event"
@@ -130,7 +129,7 @@ func (s Snapshot) countGone(t *Trial, gone map[string]Sighting, losses map[strin
 			t.sight(uid, m)
 		case instance.EndedAtLaunch() && !t.Joined:
 			t.fail(s.Now, finding.ImageFailed, "%s was removed after it failed. EC2 says of %s: %s.", m.Name, instance.ID, instance.Reason)
-		case strings.HasPrefix(instance.ReasonCode, "Server."), s.Now.Sub(m.Seen) > maxGap:
+		case instance.EndedByEC2(), s.Now.Sub(m.Seen) > maxGap:
 		case instance.EndedAtLaunch(), m.replacedIn(sets[m.SetUID]) && s.Now.Sub(m.Launched) >= checkTime/2:
 			losses[m.SetUID] = losses[m.SetUID].plus(one)
 		case m.Seen.Sub(m.Launched) >= checkTime && !scaledDown[m.SetUID]:

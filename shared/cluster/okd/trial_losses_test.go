@@ -2,6 +2,7 @@ package okd_test
 
 import (
 	"fmt"
+	"path"
 	"testing"
 	"time"
 
@@ -81,6 +82,25 @@ func TestTheAutoscalersSecondTryFailsAnImage(t *testing.T) {
 	w.scale(1)
 	w.wantSweeps(sweep, launchBlocked)
 	w.wantSweeps(sweep, "attention NodeNotJoined a")
+}
+
+// A health check removes each Machine between two sweeps, so only EC2 shows why it went.
+func TestInstancesThatEC2EndedFailNoImage(t *testing.T) {
+	for _, reason := range []string{"Server.SpotInstanceTermination: Spot instance termination", "Client.VolumeLimitExceeded: Volume limit exceeded"} {
+		t.Run(reason, func(t *testing.T) {
+			w := advancedWorld(t, okdsim.NeverJoins)
+			w.scale(3)
+			w.wantRun(inOrder...)
+			machines, err := w.cluster.Machines(t.Context())
+			w.must(err)
+			for _, m := range machines {
+				w.EC2.Terminate(path.Base(m.Spec.ProviderID), reason)
+				w.must(w.cluster.Client.Delete(t.Context(), okd.Machines, m.Name, nil))
+			}
+			w.wantSweeps(sweep, inOrder...)
+			w.wantImage("copy-now")
+		})
+	}
 }
 
 func TestRemovedMachinesAreToldAfterAnImageHasJoined(t *testing.T) {

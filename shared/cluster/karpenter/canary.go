@@ -18,9 +18,8 @@ import (
 const (
 	// canaryLife ends a canary that amiferry never comes back to.
 	canaryLife = "12h"
-	// labelNoTraffic keeps a node out of load balancers.
-	labelNoTraffic = "node.kubernetes.io/exclude-from-external-load-balancers"
-	labelCapacity  = "karpenter.sh/capacity-type"
+
+	labelCapacity = "karpenter.sh/capacity-type"
 )
 
 // Canary is a copy of a class on another release, and one claim with no pool. They have one name.
@@ -162,7 +161,7 @@ func (m machine) requirements() []requirement {
 // canaryClaim has no pool's label, with which it would drift at once. It asks for memory, or Karpenter would take
 // a type too small to become Ready. The grace period keeps a pod that tolerates the taint from blocking its deletion.
 func canaryClaim(m machine, ticket string) json.RawMessage {
-	return canaryObject(Claims.Group+"/v1", "NodeClaim", ticket, map[string]string{labelNoTraffic: "true"}, fmt.Appendf(nil,
+	return canaryObject(Claims.Group+"/v1", "NodeClaim", ticket, map[string]string{rollout.LabelNoTraffic: "true"}, fmt.Appendf(nil,
 		`{"nodeClassRef": {"group": %q, "kind": "EC2NodeClass", "name": %q}, "requirements": %s, "resources": {"requests": {"memory": "1Gi"}},
 "taints": [{"key": %q, "effect": "NoSchedule"}], "expireAfter": %q, "terminationGracePeriod": "1m"}`,
 		Classes.Group, rollout.CanaryName(ticket), asJSON(m.requirements()), rollout.MarkCanary, canaryLife))

@@ -13,7 +13,7 @@ func (Platform) Limits() []admission.Limit {
 	onlyCanary := admission.Check{Expression: "variables.canary", Message: "amiferry may create only a canary, with its name and marks"}
 	bare := admission.Check{
 		Expression: admission.All(
-			"variables.labels.all(k, "+admission.IsMark+" || k == '"+labelNoTraffic+"')",
+			"variables.labels.all(k, "+admission.IsMark+" || k == '"+rollout.LabelNoTraffic+"')",
 			"variables.annotations.all(k, "+admission.IsMark+")",
 			"variables.it.metadata.?ownerReferences.orValue([]) == []",
 			"variables.it.metadata.?finalizers.orValue([]) == []",

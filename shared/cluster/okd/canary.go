@@ -70,7 +70,7 @@ func (s Snapshot) canaryMachine(set MachineSet, id string, a rollout.Attempt) js
 	// and no disruption budget can keep the canary alive.
 	return fmt.Appendf(nil, `{"apiVersion": "machine.openshift.io/v1beta1", "kind": "Machine",
 "metadata": {"name": %q, "labels": %s, "annotations": {%q: %q, "machine.openshift.io/exclude-node-draining": ""}},
-"spec": {"metadata": {"labels": {%[5]q: "true", "node.kubernetes.io/exclude-from-external-load-balancers": ""}},
+"spec": {"metadata": {"labels": {%[5]q: "true", "`+rollout.LabelNoTraffic+`": ""}},
 "taints": [{"key": %[5]q, "effect": "NoExecute"}], "providerSpec": {"value": %s}}}`,
 		rollout.CanaryName(a.Ticket(id)), nest(nil, s.canaryLabels()), AnnotationCanary, a.Ticket(id), LabelCanary, nest(nil, provider))
 }

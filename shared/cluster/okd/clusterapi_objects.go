@@ -3,7 +3,6 @@ package okd
 import (
 	"cmp"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 	"time"
@@ -138,10 +137,7 @@ func (o clusterAPIMachine) narrow(found clusterAPIObjects) Machine {
 	aws, exists := found.awsMachines[o.Spec.Infrastructure.Name]
 	m := newMachine(o.Metadata)
 	m.Authority, m.AMI.ID, m.InstanceID, m.NodeName = clusterAPI, aws.Spec.AMI.ID, aws.Spec.InstanceID, o.Status.NodeRef.Name
-	if o.Spec.ProviderID != "" {
-		m.InstanceID = cmp.Or(m.InstanceID, path.Base(o.Spec.ProviderID))
-	}
-	m.Launched = m.InstanceID != "" || m.registered() || len(o.Status.Addresses) > 0
+	m.noteLaunch(o.Spec.ProviderID, len(o.Status.Addresses) > 0)
 	m.Failed, m.Error = aws.Status.FailureReason != "", aws.Status.FailureMessage
 	for _, c := range aws.Status.Conditions {
 		switch {

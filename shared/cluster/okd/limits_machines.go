@@ -6,6 +6,7 @@ import (
 
 	"github.com/amiferry/amiferry/shared/client/admission"
 	"github.com/amiferry/amiferry/shared/cluster"
+	"github.com/amiferry/amiferry/shared/cluster/rollout"
 )
 
 const (
@@ -78,7 +79,7 @@ func creationLimit() admission.Limit {
 			Message: "a canary may have no providerID, other authority, lifecycle hook or finalizer",
 		}, {
 			Expression: admission.All(
-				node+".?labels.orValue({}).all(k, "+admission.IsMark+" || k == 'node.kubernetes.io/exclude-from-external-load-balancers')",
+				node+".?labels.orValue({}).all(k, "+admission.IsMark+" || k == '"+rollout.LabelNoTraffic+"')",
 				node+".?annotations.orValue({}).all(k, "+admission.IsMark+")",
 				"!has(variables.own.loadBalancers)",
 			),

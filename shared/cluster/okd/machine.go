@@ -172,10 +172,7 @@ func (o machineObject) narrow() Machine {
 	unreadable := json.Unmarshal(o.Spec.ProviderSpec.Value, &spec) != nil ||
 		len(status.ProviderStatus) > 0 && json.Unmarshal(status.ProviderStatus, &provider) != nil
 	m.AMI, m.InstanceID = spec.AMI, provider.InstanceID
-	if o.Spec.ProviderID != "" {
-		m.InstanceID = cmp.Or(m.InstanceID, path.Base(o.Spec.ProviderID))
-	}
-	m.Launched = m.InstanceID != "" || m.registered() || len(status.Addresses) > 0
+	m.noteLaunch(o.Spec.ProviderID, len(status.Addresses) > 0)
 	m.Error, m.ImageFault = status.ErrorMessage, m.Failed && (imageFault.MatchString(status.ErrorMessage) || m.AMI.empty() && !m.Launched && !unreadable)
 	for _, c := range provider.Conditions {
 		switch {
@@ -192,4 +189,12 @@ func (o machineObject) narrow() Machine {
 	m.Guarded = unreadable || len(o.Spec.Hooks.PreDrain)+len(o.Spec.Hooks.PreTerminate) > 0 ||
 		meta.Labels[roleLabel] == "master" || meta.Labels[typeLabel] == "master"
 	return m
+}
+
+// noteLaunch takes any sign of an instance for a launch, under either API.
+func (m *Machine) noteLaunch(providerID string, hasAddress bool) {
+	if providerID != "" {
+		m.InstanceID = cmp.Or(m.InstanceID, path.Base(providerID))
+	}
+	m.Launched = m.InstanceID != "" || m.registered() || hasAddress
 }

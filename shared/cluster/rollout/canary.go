@@ -14,6 +14,8 @@ import (
 const (
 	// MarkCanary is both the label of a canary, and the annotation that holds its ticket.
 	MarkCanary = "amiferry/canary"
+	// LabelNoTraffic keeps a canary's node out of load balancers.
+	LabelNoTraffic = "node.kubernetes.io/exclude-from-external-load-balancers"
 	// CanaryNames matches what CanaryName makes, and no name that a controller gives.
 	CanaryNames = "^amiferry-canary-[0-9a-f]{16}$"
 	// GrantCanary is the advice where a right is missing.

@@ -90,7 +90,7 @@ func (p *planner) proposeWayOff(c Class, g rollout.Group) {
 	if to := p.in.WayOff(g); to.Value != "" {
 		p.propose(c, to, true)
 	} else if p.Scope.ForEdit {
-		p.say(c.Object(), finding.Attention, finding.RollbackRefused, fmt.Sprintf("%s should not stay on %s, and amiferry knows of no release to give it.", c.Meta.Name, c.word(c.value())), p.chooseEarlier(c))
+		p.say(c.Object(), finding.Attention, finding.RollbackRefused, rollout.NoWayOff(c.Meta.Name, c.word(c.value())), p.chooseEarlier(c))
 	}
 }
 

@@ -17,7 +17,7 @@ func (p *planner) rollback(c Class) {
 	}
 	d := rollout.Decide(p.in, p.group(c))
 	to := eksami.Alias(d.To.Key)
-	insist := rollout.Amiferry("rollback", name, "--to", c.asTarget(to))
+	insist := rollout.Insist(d.Why, name, c.asTarget(to))
 	switch {
 	case d.Why == rollout.Done && !c.newer(c.previous(), pin): // it is not on the release that the command is about
 		p.say(c.Object(), finding.OK, finding.Ignored, name+" has nothing to roll back.", "")
@@ -37,9 +37,9 @@ func (p *planner) rollback(c Class) {
 	case d.Why == rollout.TargetHeld:
 		refuse(d.To.Hold.Finding.Message, p.chooseEarlier(c))
 	case d.Why == rollout.TargetFailed:
-		refuse(string(to)+" gave no node here", "To go back to it all the same:\n"+insist)
+		refuse(string(to)+" gave no node here", insist)
 	case d.Why == rollout.LedgerUnread:
-		refuse(fmt.Sprintf("whether %s has failed or was recalled is not known: %v", to, p.LedgerErr), "If you trust that release:\n"+insist)
+		refuse(fmt.Sprintf("whether %s has failed or was recalled is not known: %v", to, p.LedgerErr), insist)
 	case d.Action == rollout.Propose:
 		refuse(c.tracker()+" owns it, and a patch that is undone replaces its nodes twice", editFor(name, d.To.Value))
 	default:

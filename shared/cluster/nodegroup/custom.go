@@ -111,14 +111,9 @@ func (p *planner) proposeMirrored(g *group) {
 	if d.Action != rollout.Propose || g.updating() {
 		return
 	}
-	p.Findings = append(p.Findings, finding.Finding{
-		Object: g.ref(), State: finding.Warning, Reason: finding.EditProposed, From: g.live.Release, To: d.To.Value,
-		Message: fmt.Sprintf("%s is on %s, and can move to %s, which is %s. Then %s amiferry only proposes this, since it writes no launch template.", g.live.Name, g.live.Release, d.To.Value, d.To.Key, g.cost()),
-		Next:    rollout.OrEdit(fmt.Sprintf("Where the launch template of node group %s is defined, set its image to %s", g.live.Name, d.To.Value)),
-	})
-	p.Proposals = append(p.Proposals, cluster.Proposal{
-		Object: g.ref(), From: g.live.Release, To: d.To.Value, FromRelease: on.Name, ToRelease: d.To.Key, Urgent: line.Rejects(policy, on) || g.custom.State != image.Available,
-		Built: line.Build(d.To.Key).Created, Replaces: g.live.Desired, Cost: g.cost(), RanIn: in.RanIn(d.To, p.settings.Name),
+	next := rollout.OrEdit(fmt.Sprintf("Where the launch template of node group %s is defined, set its image to %s", g.live.Name, d.To.Value))
+	p.addProposal(g, d.To, d.To.Value+", which is "+d.To.Key, "it writes no launch template", next, cluster.Proposal{
+		FromRelease: on.Name, Urgent: line.Rejects(policy, on) || g.custom.State != image.Available, Built: line.Build(d.To.Key).Created,
 	})
 }
 

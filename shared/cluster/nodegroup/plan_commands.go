@@ -78,7 +78,7 @@ func (p *planner) rollback(g *group, view rollout.Group) {
 		return
 	}
 	d := rollout.Decide(p.in, view)
-	insist := rollout.Amiferry("rollback", g.ref(), "--to", cmp.Or(d.To.Value, "VERSION"))
+	target := cmp.Or(d.To.Value, "VERSION")
 	choose := rollout.ChooseEarlier(g.ref(), "VERSION")
 	partly := p.partlyOn(g)
 	stays := d.Why == rollout.Done && partly != "" && p.known(g, partly, g.Last.Release).In(cmd.From)
@@ -102,14 +102,14 @@ func (p *planner) rollback(g *group, view rollout.Group) {
 	case d.Why == rollout.NoWayBack:
 		refuse("amiferry knows of no release before "+g.heading()+" to give it", choose)
 	case d.Why == rollout.TargetFailed:
-		refuse(d.To.Value+" gave no node here", "To go back to it all the same:\n"+insist)
+		refuse(d.To.Value+" gave no node here", rollout.Insist(d.Why, g.ref(), target))
 	case d.Why == rollout.LedgerUnread:
-		refuse("whether "+d.To.Value+" was recalled or denied is not known", "If you trust that release:\n"+insist)
+		refuse("whether "+d.To.Value+" was recalled or denied is not known", rollout.Insist(d.Why, g.ref(), target))
 	case d.Action == rollout.Propose:
 		refuse(view.Owner+" owns it, and an update that is undone replaces its nodes twice", editFor(g.live.Name, d.To.Value))
 	case hold.Holds():
 		p.say(g, finding.Attention, finding.RollbackRefused, g.live.Name+" was not rolled back. "+hold.Finding.Message, cmp.Or(hold.Finding.Next,
-			"Run this again once that is over:\n"+insist+"\nMeanwhile, to keep the other groups off the release:\n"+rollout.Amiferry("deny", view.Current.Key)))
+			"Run this again once that is over:\n"+rollout.Amiferry("rollback", g.ref(), "--to", target)+"\nMeanwhile, to keep the other groups off the release:\n"+rollout.Amiferry("deny", view.Current.Key)))
 	default:
 		p.update(g, d, "back to")
 	}

@@ -92,7 +92,7 @@ func (p *planner) carryOut(g *group, d rollout.Decision) {
 		if to := p.in.WayOff(p.group(g)); to.Value != "" {
 			p.propose(g, to, true)
 		} else if p.scope.ForEdit {
-			p.say(g, finding.Attention, finding.RollbackRefused, fmt.Sprintf("%s should not stay on %s, and amiferry knows of no release to give it.", g.live.Name, g.live.Release), p.goBack(g))
+			p.say(g, finding.Attention, finding.RollbackRefused, rollout.NoWayOff(g.live.Name, g.live.Release), p.goBack(g))
 		}
 	}
 }
@@ -158,12 +158,16 @@ func (p *planner) propose(g *group, to rollout.Offer, urgent bool) {
 		since = "EKS wants the caller to have ec2:RunInstances and ec2:CreateTags for the group's launch template"
 		next += "\nOr grant those rights for that template alone, and run:\n" + rollout.Amiferry("adopt", g.ref())
 	}
+	p.addProposal(g, to, to.Value, since, next, cluster.Proposal{FromRelease: string(g.alias()), Urgent: urgent, Built: p.image(g, eksami.Alias(to.Key)).Created})
+}
+
+// addProposal completes an edit with what every kind of group has in common, and gives it its finding. named is the offer in words.
+func (p *planner) addProposal(g *group, to rollout.Offer, named, since, next string, edit cluster.Proposal) {
+	edit.Object, edit.From, edit.To, edit.ToRelease = g.ref(), g.live.Release, to.Value, to.Key
+	edit.Replaces, edit.Cost, edit.RanIn = g.live.Desired, g.cost(), p.in.RanIn(to, p.settings.Name)
+	p.Proposals = append(p.Proposals, edit)
 	p.Findings = append(p.Findings, finding.Finding{
-		Object: g.ref(), State: finding.Warning, Reason: finding.EditProposed, From: g.live.Release, To: to.Value, Next: next,
-		Message: fmt.Sprintf("%s is on %s, and can move to %s. Then %s amiferry only proposes this, since %s.", g.live.Name, g.live.Release, to.Value, g.cost(), since),
-	})
-	p.Proposals = append(p.Proposals, cluster.Proposal{
-		Object: g.ref(), From: g.live.Release, To: to.Value, FromRelease: string(g.alias()), ToRelease: to.Key, Urgent: urgent,
-		Built: p.image(g, eksami.Alias(to.Key)).Created, Replaces: g.live.Desired, Cost: g.cost(), RanIn: p.in.RanIn(to, p.settings.Name),
+		Object: edit.Object, State: finding.Warning, Reason: finding.EditProposed, From: edit.From, To: edit.To, Next: next,
+		Message: fmt.Sprintf("%s is on %s, and can move to %s. Then %s amiferry only proposes this, since %s.", g.live.Name, edit.From, named, edit.Cost, since),
 	})
 }

@@ -126,9 +126,10 @@ func (pl *planner) sweep(p parameter) {
 		pl.say(p, finding.Warning, fault.Reason, holds, "To go back:\n"+rollout.Amiferry("rollback", p.Name))
 	case fault.Reason != "":
 		pl.say(p, finding.Attention, fault.Reason, holds+whyItStays(d, g), rollout.ChooseEarlier(p.Name, "RELEASE"))
-	case p.Value == "" && (!d.Nearest.Hold.Holds() || d.Nearest.Hold.Finding.State == finding.OK):
+	case d.Nearest.Hold.Holds() && d.Nearest.Hold.Finding.State != finding.OK: // the hold's own finding follows
+	case p.Value == "":
 		pl.say(p, finding.Warning, finding.SourceEmpty, holds+" No image of mirror "+p.Line.Mirror.Name+" is fit to publish.", "Build another, or end what denies this one.")
-	case p.Value != "" && (!d.Nearest.Hold.Holds() || d.Nearest.Hold.Finding.State == finding.OK):
+	default:
 		pl.say(p, finding.OK, finding.Published, holds, "")
 	}
 	if hold := d.Nearest.Hold; hold.Holds() {

@@ -43,6 +43,19 @@ func GoBack(name, to string) string {
 	return "To go back, which replaces its nodes again:\n" + Amiferry("rollback", name, "--to", to)
 }
 
+// Insist is the advice where a rollback was refused for TargetFailed or LedgerUnread, which naming the release overrules.
+func Insist(why Why, name, to string) string {
+	if why == TargetFailed {
+		return "To go back to it all the same:\n" + Amiferry("rollback", name, "--to", to)
+	}
+	return "If you trust that release:\n" + Amiferry("rollback", name, "--to", to)
+}
+
+// NoWayOff says that an object's release must go, and that edit has none to put in its place.
+func NoWayOff(name, on string) string {
+	return name + " should not stay on " + on + ", and amiferry knows of no release to give it."
+}
+
 // OrEdit adds to the advice for an edit by hand the command that makes it.
 func OrEdit(byHand string) string {
 	return byHand + "\nOr have the files edited:\n" + Amiferry("edit", "DIR")

@@ -87,9 +87,9 @@ func (a *amiferry) run(wantStatus int, args ...string) (o outcome) {
 }
 
 // apply waits for copies and nodes, but not for longer than the test waits for anything.
-func (a *amiferry) apply(wantStatus int, flags ...string) outcome {
+func (a *amiferry) apply(flags ...string) outcome {
 	a.t.Helper()
-	return a.run(wantStatus, append([]string{"apply", "--timeout", "2m"}, flags...)...)
+	return a.run(0, append([]string{"apply", "--timeout", "2m"}, flags...)...)
 }
 
 // said lists the findings about sets and Machines that are not ok, as "state reason object". A Machine goes by its set.

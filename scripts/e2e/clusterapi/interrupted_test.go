@@ -19,7 +19,7 @@ func TestKilledAfterEachWrite(t *testing.T) {
 	a := startBroken(t)
 	a.killAfter = func(w write) bool { return w.Accepted }
 	kills := map[string]int{}
-	for run := a.apply(0); run.killed; run = a.apply(0) {
+	for run := a.apply(); run.killed; run = a.apply() {
 		w := run.writes[len(run.writes)-1]
 		if kills[w.Kind]++; kills[w.Kind] > 10 {
 			t.Fatalf("the runs get no further than %+v", w)
@@ -73,7 +73,7 @@ func TestAuthorityChangesInMidRun(t *testing.T) {
 			}
 		}
 	}
-	a.apply(0, "--wait-for-nodes")
+	a.apply("--wait-for-nodes")
 	if len(pending) > 0 {
 		t.Errorf("these did not migrate: %v", pending)
 	}
@@ -81,6 +81,6 @@ func TestAuthorityChangesInMidRun(t *testing.T) {
 
 	// The sets that left Cluster API have no more use for their copies.
 	a.gateway.hourLater.Store(true)
-	a.apply(0)
+	a.apply()
 	rigtest.Equal(t, "the copies that stay", a.copies(), []string{a.templateOf("at-twin-patch"), a.templateOf("midway-twin-patch")})
 }

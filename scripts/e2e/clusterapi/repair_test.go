@@ -78,12 +78,12 @@ func (a *amiferry) wantRepaired(sets ...string) {
 	rigtest.Equal(a.t, "the number of instances", launched, len(sets))
 
 	a.before, a.killAfter = nil, nil
-	for _, f := range a.apply(0).findings { // which notes that the image has given a node
+	for _, f := range a.apply().findings { // which notes that the image has given a node
 		if f.State != finding.OK {
 			a.t.Errorf("after the repair: %+v", f)
 		}
 	}
-	rigtest.Equal(a.t, "a further run's writes", a.apply(0).writes, nil)
+	rigtest.Equal(a.t, "a further run's writes", a.apply().writes, nil)
 }
 
 // copies lists amiferry's copies of templates.
@@ -130,7 +130,7 @@ func TestLifeOfASet(t *testing.T) {
 
 func (a *amiferry) repair() {
 	rigtest.Equal(a.t, "the writes of plan", a.run(2, "plan").writes, nil)
-	rigtest.Equal(a.t, "the repair", a.apply(0, "--wait-for-nodes").said(), []string{
+	rigtest.Equal(a.t, "the repair", a.apply("--wait-for-nodes").said(), []string{
 		"changed FailedMachineDeleted machine/" + ofClusterAPI, "changed FailedMachineDeleted machine/" + ofMachineAPI, "changed FailedMachineDeleted machine/" + twinless,
 		"changed ImageIDRequired machineset/" + ofClusterAPI, "changed ImageIDRequired machineset/" + ofMachineAPI, "changed ImageIDRequired machineset/" + twinless,
 	})
@@ -149,7 +149,7 @@ func (a *amiferry) followProposals() {
 	next := a.publish("10.0.20260819-0")
 	a.must(a.okd.SetStream(a.t.Context(), next.JSON))
 	copies := a.copies()
-	proposed := a.apply(0)
+	proposed := a.apply()
 	old, id := a.copyOf(a.source), a.copyOf(next.Source(image.X86))
 	rigtest.Equal(a.t, "the copies after a proposal", a.copies(), copies)
 	rigtest.Equal(a.t, "the number of canaries", len(a.okd.Standalone), 1)
@@ -167,16 +167,16 @@ func (a *amiferry) followProposals() {
 	a.wantTrueCopy(twinless, id)
 	a.wantNextNode(ofClusterAPI, old, id)
 	a.wantNextNode(twinless, old, id)
-	rigtest.Equal(a.t, "the findings once they are followed", a.apply(0).said(), nil)
+	rigtest.Equal(a.t, "the findings once they are followed", a.apply().said(), nil)
 }
 
 // rollBack comes when the earlier template is old enough to be deleted, were it not needed.
 func (a *amiferry) rollBack(template string) {
 	old, id, copies := a.copyOf(a.source), a.objects().Image(twinless), a.copies()
 	a.gateway.hourLater.Store(true)
-	a.apply(0)
+	a.apply()
 	rigtest.Equal(a.t, "the rollback", a.run(0, "rollback", twinless).said(), []string{"changed RolledBack machineset/" + twinless})
-	rigtest.Equal(a.t, "the findings after it", a.apply(0).said(), nil)
+	rigtest.Equal(a.t, "the findings after it", a.apply().said(), nil)
 	rigtest.Equal(a.t, "the template", a.templateOf(twinless), template)
 	rigtest.Equal(a.t, "the copies after a rollback", a.copies(), copies)
 	a.wantNextNode(twinless, old, id, old)

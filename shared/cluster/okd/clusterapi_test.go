@@ -115,7 +115,7 @@ func TestOnlyTheAuthorityIsWritten(t *testing.T) {
 			w.pass(10 * time.Minute)
 			w.wantRun("ok NodeJoined a")
 			w.wantImage("copy-now")
-			w.wantTemplateImage("a", "copy-now")
+			w.wantTemplateImage("copy-now")
 		})
 	}
 }
@@ -170,7 +170,7 @@ func TestAuthorityChangesBetweenReadAndWrite(t *testing.T) {
 			w.wantRun(repaired...)
 			w.pass(time.Minute)
 			w.wantImage("copy-now")
-			w.wantTemplateImage("a", "copy-now")
+			w.wantTemplateImage("copy-now")
 		})
 	}
 }

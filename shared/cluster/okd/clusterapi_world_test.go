@@ -65,10 +65,10 @@ func (w capiWorld) objects() capisim.Objects {
 
 func (w capiWorld) template(set string) string { return w.objects().Sets[set].TemplateName() }
 
-func (w capiWorld) wantTemplateImage(set, image string) {
+func (w capiWorld) wantTemplateImage(image string) {
 	w.t.Helper()
-	if got := w.objects().Image(set); got != w.ids[image] {
-		w.t.Fatalf("the template of %s has %q, want %s (%s)", set, got, image, w.ids[image])
+	if got := w.objects().Image("a"); got != w.ids[image] {
+		w.t.Fatalf("the template has %q, want %s (%s)", got, image, w.ids[image])
 	}
 }
 

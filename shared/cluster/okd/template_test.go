@@ -79,7 +79,7 @@ func TestATakenNameIsNotUsed(t *testing.T) {
 	w.must(w.cluster.Client.Delete(t.Context(), okd.AWSMachineTemplates, name, nil))
 	w.before(http.MethodPost, okd.AWSMachineTemplates, func() { w.must(w.api.AddTemplate(t.Context(), metav1.ObjectMeta{Name: name}, w.ids["copy-old"])) })
 	w.wantRun("changed ImageIDRequired a >copy-now")
-	w.wantTemplateImage("a", "copy-now")
+	w.wantTemplateImage("copy-now")
 }
 
 // follow does what the commands of the first finding would.
@@ -122,7 +122,7 @@ func TestAnAdvanceIsOnlyProposed(t *testing.T) {
 	w.wantText("untried")
 	w.wantClusterWrites()
 	w.follow()
-	w.wantTemplateImage("a", "copy-now")
+	w.wantTemplateImage("copy-now")
 	w.wantRun(inOrder...)
 
 	w.wantVisit(w.rollback(""), "changed RolledBack a >copy-old")
@@ -177,7 +177,7 @@ func TestLeavingADeniedReleaseIsWritten(t *testing.T) {
 	w.addLone(capisim.Set{Name: "a", AMI: "copy-now"})
 	w.settings.Deny = []string{"10.0.20260301-0"}
 	w.wantRun("changed ImageDenied a >copy-old")
-	w.wantTemplateImage("a", "copy-old")
+	w.wantTemplateImage("copy-old")
 }
 
 func TestARollbackKeepsAPersonsOtherChanges(t *testing.T) {
@@ -223,7 +223,7 @@ func TestACopyThatIsDeletedInUseIsMadeAgain(t *testing.T) {
 	w.addLone(capisim.Set{Name: "a"})
 	w.before(http.MethodPatch, okd.ClusterAPISets, func() { w.must(w.cluster.Client.Delete(t.Context(), okd.AWSMachineTemplates, w.copies()[0], nil)) })
 	w.visit(fleet.Visit{})
-	w.wantTemplateImage("a", "copy-now")
+	w.wantTemplateImage("copy-now")
 	w.wantRun(inOrder...)
 
 	w.must(w.api.Repoint(t.Context(), "a", "amiferry-a-mistyped"))

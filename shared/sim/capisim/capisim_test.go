@@ -53,8 +53,8 @@ func (w world) run(errs ...error) capisim.Objects {
 	return objects
 }
 
-func (w world) twin(name string) okdsim.MachineSet {
-	set, err := w.Set(w.t.Context(), name)
+func (w world) twin() okdsim.MachineSet {
+	set, err := w.Set(w.t.Context(), "a")
 	rigtest.Must(w.t, err)
 	return set
 }
@@ -135,16 +135,16 @@ func TestTheOperatorFollowsTheAuthority(t *testing.T) {
 
 	w.CAPI.Operator.Stalled = true
 	w.run(w.CAPI.SetAuthority(ctx, "a", okdsim.ClusterAPI))
-	rigtest.Equal(t, "authority", w.twin("a").Status.Authority, okdsim.Migrating)
+	rigtest.Equal(t, "authority", w.twin().Status.Authority, okdsim.Migrating)
 	w.CAPI.Operator.Stalled = false
 	o = w.run(w.SetAMI(ctx, "a", okd.AMI{ID: w.next}))
-	rigtest.Equal(t, "the image after a write in mid-migration", w.twin("a").AMI().ID, w.good)
+	rigtest.Equal(t, "the image after a write in mid-migration", w.twin().AMI().ID, w.good)
 	rigtest.Equal(t, "Machines, which keep their authority", names(o.Machines), []string{"a-00001"})
 	w.denied("the twin's spec", w.Scale(ctx, "a", 2))
 
 	w.run(w.CAPI.Repoint(ctx, "a", "own"), w.Client.Patch(ctx, okd.MachineSets, "a", okdsim.Object(`metadata: {annotations: {note: "2"}}`)),
 		w.Client.Delete(ctx, okd.Machines, "a-00001", nil))
-	rigtest.Equal(t, "the twin", []string{w.twin("a").AMI().ID, w.twin("a").Annotations["note"]}, []string{w.next, "1"})
+	rigtest.Equal(t, "the twin", []string{w.twin().AMI().ID, w.twin().Annotations["note"]}, []string{w.next, "1"})
 	twins, err := w.Machines(ctx)
 	rigtest.Must(t, err)
 	rigtest.Equal(t, "the Machine's twin", []string{twins[0].Name, string(twins[0].Status.Authority), twins[0].Status.Phase}, []string{"a-c0001", "ClusterAPI", "Running"})

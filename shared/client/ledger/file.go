@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,6 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -29,54 +31,37 @@ type File struct {
 
 	// archive says that no decision rests on the file, so that a new one may take a damaged one's place.
 	archive bool
+	// last, if set, spares parsing the file at each use.
+	last *lastSeen
+}
+
+// lastSeen is the file as this process last read or wrote it.
+type lastSeen struct {
+	sync.Mutex
+	data    []byte
+	content fileContent
+	// writer queues this process's writers, which would otherwise poll for the file's lock.
+	writer sync.Mutex
 }
 
 var errDamaged = errors.New("is damaged")
 
-type fileContent struct {
-	Schema int        `json:"schema"`
-	Items  []fileItem `json:"items"`
-	// ByAccount is set in a file that serves all of one account's credentials. TakenIn names the other files that it has been given.
-	ByAccount bool     `json:"byAccount,omitempty"`
-	TakenIn   []string `json:"takenIn,omitempty"`
-}
-
-func (c fileContent) write(path string) error {
-	c.Schema, c.ByAccount = 1, true
-	data, err := json.Marshal(c)
-	if err != nil {
-		return err
-	}
-	return atomic.WriteFile(path, bytes.NewReader(data))
-}
-
-type fileItem struct {
-	Item
-	Expires time.Time `json:"expires"`
-}
-
 // Get implements Store.
 func (f File) Get(ctx context.Context, kind, name string) (Item, error) {
-	items, err := f.List(ctx, kind)
-	for _, item := range items {
-		if item.Name == name {
-			return item, nil
-		}
+	content, err := f.of(kind).open(ctx)
+	if i, found := content.find(kind, name); found && !content.Items[i].expired() {
+		return content.Items[i].Item, nil
 	}
 	return Item{}, err
 }
 
 // List implements Store.
 func (f File) List(ctx context.Context, kind string) ([]Item, error) {
-	f = f.of(kind)
-	stored, err := f.read()
-	if f.archive && errors.Is(err, errDamaged) {
-		err = f.locked(ctx, func(_ string, content fileContent) error { stored = content; return nil })
-	}
+	content, err := f.of(kind).open(ctx)
 	var items []Item
-	for _, item := range stored.Items {
-		if item.Kind == kind {
-			items = append(items, item.Item)
+	for i, _ := content.find(kind, ""); i < len(content.Items) && content.Items[i].Kind == kind; i++ {
+		if !content.Items[i].expired() {
+			items = append(items, content.Items[i].Item)
 		}
 	}
 	return items, err
@@ -84,7 +69,23 @@ func (f File) List(ctx context.Context, kind string) ([]Item, error) {
 
 // Put implements Store.
 func (f File) Put(ctx context.Context, item Item) error {
-	return f.of(item.Kind).locked(ctx, func(path string, content fileContent) error { return content.put(path, item) })
+	f = f.of(item.Kind)
+	return f.locked(ctx, func(path string, content fileContent) error {
+		content, err := content.with(item)
+		if err != nil {
+			return err
+		}
+		return f.write(path, content)
+	})
+}
+
+// open is read, which starts anew where an archive is damaged.
+func (f File) open(ctx context.Context) (fileContent, error) {
+	stored, err := f.read()
+	if f.archive && errors.Is(err, errDamaged) {
+		err = f.locked(ctx, func(_ string, content fileContent) error { stored = content; return nil })
+	}
+	return stored, err
 }
 
 // of is the file that holds a kind. Every call reads a whole file, so the archive stays out of the main one.
@@ -109,6 +110,10 @@ func (f File) locked(ctx context.Context, use func(path string, content fileCont
 	if err != nil {
 		return err
 	}
+	if f.last != nil {
+		f.last.writer.Lock()
+		defer f.last.writer.Unlock()
+	}
 	lock := flock.New(path + ".lock")
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
@@ -132,28 +137,38 @@ func (f File) locked(ctx context.Context, use func(path string, content fileCont
 	return use(path, content)
 }
 
-func (c fileContent) put(path string, item Item) error {
-	i, found := slices.BinarySearchFunc(c.Items, item, func(a fileItem, b Item) int { return byKey(a.Item, b) })
-	if !found {
-		c.Items = slices.Insert(c.Items, i, fileItem{})
+func (f File) write(path string, content fileContent) error {
+	content.Schema, content.ByAccount = 1, true
+	data, err := content.encode()
+	if err != nil {
+		return err
 	}
-	if c.Items[i].Version != item.Version-1 {
-		return ErrConflict
+	if f.last != nil {
+		f.last.Lock()
+		defer f.last.Unlock()
+		f.last.data, f.last.content = data, content
 	}
-	c.Items[i] = fileItem{Item: item, Expires: item.expiry()}
-	return c.write(path)
+	return atomic.WriteFile(path, bytes.NewReader(data))
 }
 
+// read gives content that others share, and that nobody may change.
 func (f File) read() (content fileContent, err error) {
 	path, err := f.Path()
 	if err != nil {
 		return content, err
 	}
+	last := cmp.Or(f.last, &lastSeen{})
+	last.Lock()
+	defer last.Unlock()
+	// Another process may have written, and a file's time and size need not show that.
 	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
 		return content, nil
-	} else if err != nil {
+	case err != nil:
 		return content, err
+	case last.data != nil && bytes.Equal(data, last.data):
+		return last.content, nil
 	}
 	switch err := json.Unmarshal(data, &content); {
 	case content.Schema > 1:
@@ -162,6 +177,8 @@ func (f File) read() (content fileContent, err error) {
 		return fileContent{}, finding.Problemf(finding.LedgerUnreadable,
 			"Restore the file. Or delete it, which forgets this machine's controls, grants and verdicts, and give each deny and freeze again.", "%s %w", path, errDamaged)
 	}
-	content.Items = slices.DeleteFunc(content.Items, func(item fileItem) bool { return !item.Lasting && time.Now().After(item.Expires) })
+	content.Items = slices.DeleteFunc(content.Items, fileItem.expired)
+	slices.SortFunc(content.Items, byItemKey)
+	last.data, last.content = data, content
 	return content, nil
 }

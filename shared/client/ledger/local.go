@@ -19,7 +19,7 @@ import (
 // chosen at first use, so that a command which needs no credentials looks for none.
 func Local(ctx context.Context, cfg aws.Config, warn func(error)) File {
 	ctx = context.WithoutCancel(ctx) // an interrupted command still records what it did
-	return File{Warn: warn, Path: parallel.OnceValues(func() (string, error) {
+	return File{Warn: warn, last: &lastSeen{}, Path: parallel.OnceValues(func() (string, error) {
 		dir, err := stateDir()
 		if err != nil {
 			return "", err
@@ -49,7 +49,9 @@ func AnyRegion(o *sts.Options) {
 	}
 }
 
-func fileAt(path string) File { return File{Path: func() (string, error) { return path, nil }} }
+func fileAt(path string) File {
+	return File{last: &lastSeen{}, Path: func() (string, error) { return path, nil }}
+}
 
 func stateDir() (string, error) {
 	if dir := os.Getenv("XDG_STATE_HOME"); dir != "" {

@@ -49,8 +49,8 @@ func (f File) takeIn(ctx context.Context, account, ofThisKey string) error {
 				items[k] = items[k].merged(item)
 			}
 		}
-		content.Items = slices.SortedFunc(maps.Values(items), func(a, b fileItem) int { return byKey(a.Item, b.Item) })
-		return content.write(own)
+		content.Items = slices.SortedFunc(maps.Values(items), byItemKey)
+		return f.write(own, content)
 	})
 }
 

@@ -1,0 +1,44 @@
+package ledger
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+func TestAProcessSeesWhatAnotherWrote(t *testing.T) {
+	ctx, path := t.Context(), filepath.Join(t.TempDir(), "ledger.json")
+	one, other := Table[int]{Store: fileAt(path), Kind: "count"}, Table[int]{Store: fileAt(path), Kind: "count"}
+	for range 3 { // the file keeps its size
+		one.Update(ctx, "a", increment)
+		other.Update(ctx, "a", increment)
+	}
+	if got := one.Get(ctx, "a"); got != 6 {
+		t.Errorf("counted %d, want 6", got)
+	}
+	if err := os.Remove(path); err != nil {
+		t.Fatal(err)
+	}
+	if got := one.Get(ctx, "a"); got != 0 {
+		t.Errorf("counted %d in a file that is gone", got)
+	}
+}
+
+func TestAnItemExpiresWhileAProcessRuns(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, store := t.Context(), fileAt(filepath.Join(t.TempDir(), "ledger.json"))
+		item := Item{Kind: "count", Name: "a", Body: []byte("1"), Version: 1, Keep: time.Hour}
+		if first, second := store.Put(ctx, item), store.Put(ctx, item); first != nil || !errors.Is(second, ErrConflict) {
+			t.Fatalf("two writes of one version gave %v and %v", first, second)
+		}
+		time.Sleep(2 * time.Hour)
+		got, getErr := store.Get(ctx, item.Kind, item.Name)
+		all, listErr := store.List(ctx, item.Kind)
+		if err := errors.Join(getErr, listErr, store.Put(ctx, item)); err != nil || got.Version != 0 || len(all) > 0 {
+			t.Errorf("got %v and %v, with error %v; want nothing, and a new first version", got, all, err)
+		}
+	})
+}

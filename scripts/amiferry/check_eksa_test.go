@@ -18,14 +18,14 @@ import (
 
 // eksaCLI runs commands in an empty folder, with no kubeconfig and no AWS.
 type eksaCLI struct {
-	t     *testing.T
+	t     testing.TB
 	clock *sim.Clock
 	stdin io.Reader
 	// images is the image server's address, and manifest the example pointed at it.
 	images, manifest string
 }
 
-func eksaNewCLI(t *testing.T) *eksaCLI {
+func eksaNewCLI(t testing.TB) *eksaCLI {
 	t.Chdir(t.TempDir())
 	t.Setenv("KUBECONFIG", "absent")
 	t.Setenv("KUBERNETES_SERVICE_HOST", "")

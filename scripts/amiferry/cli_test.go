@@ -32,7 +32,7 @@ import (
 // laptop is an empty folder, with a broken cluster as kubectl's current one.
 type laptop struct {
 	*rig.Rig
-	t       *testing.T
+	t       testing.TB
 	cluster *rig.Cluster
 	release okdsim.Release
 	source  string
@@ -50,7 +50,7 @@ type laptop struct {
 	services http.Handler
 }
 
-func newLaptop(t *testing.T) *laptop {
+func newLaptop(t testing.TB) *laptop {
 	l := &laptop{Rig: rig.New(config.Config{}), t: t, account: ec2sim.Account}
 	var err error
 	l.release, err = okdsim.Publish(l.EC2, okdsim.Stream("9.0.20250510-0"))

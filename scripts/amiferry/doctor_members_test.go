@@ -116,7 +116,7 @@ func (o *organization) answer(service, call, body string) string {
 	return ""
 }
 
-func roleInTemplate(t *testing.T, cfg config.Config, role string) string {
+func roleInTemplate(t testing.TB, cfg config.Config, role string) string {
 	template, err := member.New(cfg, theHub)
 	programs.Must(t, err)
 	for _, resource := range template.Resources {

@@ -33,26 +33,28 @@ type estate struct {
 	secrets map[string]string
 }
 
-func newEstate(t *testing.T, prodSettings string) *estate {
+func newEstate(t testing.TB, prodSettings string) *estate {
 	e := &estate{laptop: newLaptop(t), secrets: map[string]string{}}
 	e.services = e
-	install := func(name string) *rig.Cluster {
-		c, err := e.Install(t.Context(), name, okdsim.Options{InfraID: name + "-abcde", Stream: e.release.JSON})
-		programs.Must(t, err)
-		programs.Must(t, c.AddSet(t.Context(), okdsim.Set{Name: "worker", AMI: okd.AMI{ID: e.source}, Replicas: 1}))
-		c.API.Admit = func(object *unstructured.Unstructured) error {
-			if object.GetKind() == "Secret" {
-				object.Object["data"] = map[string]any{"token": base64.StdEncoding.EncodeToString([]byte("made-up-" + name))}
-			}
-			return nil
-		}
-		e.secrets[name] = string(programs.Kubeconfig(t, e.serve(c)))
-		e.write(name+".kc", string(programs.Kubeconfig(t, e.serve(c))))
-		return c
-	}
-	e.prod, e.staging = install("prod"), install("staging")
+	e.prod, e.staging = e.install("prod"), e.install("staging")
 	e.configure(prodSettings)
 	return e
+}
+
+// install adds a broken cluster.
+func (e *estate) install(name string) *rig.Cluster {
+	c, err := e.Install(e.t.Context(), name, okdsim.Options{InfraID: name + "-abcde", Stream: e.release.JSON})
+	programs.Must(e.t, err)
+	programs.Must(e.t, c.AddSet(e.t.Context(), okdsim.Set{Name: "worker", AMI: okd.AMI{ID: e.source}, Replicas: 1}))
+	c.API.Admit = func(object *unstructured.Unstructured) error {
+		if object.GetKind() == "Secret" {
+			object.Object["data"] = map[string]any{"token": base64.StdEncoding.EncodeToString([]byte("made-up-" + name))}
+		}
+		return nil
+	}
+	e.secrets[name] = string(programs.Kubeconfig(e.t, e.serve(c)))
+	e.write(name+".kc", string(programs.Kubeconfig(e.t, e.serve(c))))
+	return c
 }
 
 func (e *estate) configure(prodSettings string) {

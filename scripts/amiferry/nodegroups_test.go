@@ -21,7 +21,7 @@ import (
 const olderRelease, newerRelease = "1.34.18-20260818", "1.34.28-20260828"
 
 // withNodeGroups has run init for an EKS cluster with no Karpenter, and a newer release than its groups'.
-func withNodeGroups(t *testing.T) (*laptop, *groupsim.Cluster) {
+func withNodeGroups(t testing.TB) (*laptop, *groupsim.Cluster) {
 	l := &laptop{Rig: rig.New(config.Config{}), t: t, account: ec2sim.Account}
 	eks := l.NodeGroups(&karpentersim.AWS{EC2: l.EC2, Region: rig.Region})
 	eks.Release(olderPin)

@@ -18,7 +18,7 @@ import (
 	"github.com/amiferry/amiferry/shared/sim/programs"
 )
 
-func eksaWithCluster(t *testing.T) (*eksaCLI, eksatest.Site, *kubesim.Server) {
+func eksaWithCluster(t testing.TB) (*eksaCLI, eksatest.Site, *kubesim.Server) {
 	c := eksaNewCLI(t)
 	server := kubesim.New(c.clock)
 	cfg := server.Config()

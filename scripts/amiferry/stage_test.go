@@ -31,7 +31,7 @@ func noAWS(context.Context) (aws.Config, error) {
 	return aws.Config{}, errors.New("this command should need no AWS")
 }
 
-func stageSetup(t *testing.T) *stageRig {
+func stageSetup(t testing.TB) *stageRig {
 	t.Setenv(connectionStringVariable, "")
 	r := &stageRig{file: filepath.Join(t.TempDir(), "disk"), clock: sim.NewClock(time.Time{})}
 	server := httptest.NewServer(http.StripPrefix("/account", &r.store))

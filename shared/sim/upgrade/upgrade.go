@@ -46,7 +46,7 @@ func (n Names) AddImages(ec2 *ec2sim.Sim, regions ...string) {
 }
 
 // Read returns a fixture, with this run's values filled in.
-func (n Names) Read(t *testing.T, fixture string) []byte {
+func (n Names) Read(t testing.TB, fixture string) []byte {
 	t.Helper()
 	data, err := os.ReadFile(filepath.Join(dir, fixture))
 	must(t, err)
@@ -57,7 +57,7 @@ func (n Names) Read(t *testing.T, fixture string) []byte {
 }
 
 // Load decodes a JSON fixture.
-func (n Names) Load(t *testing.T, fixture string, into any) {
+func (n Names) Load(t testing.TB, fixture string, into any) {
 	t.Helper()
 	must(t, json.Unmarshal(n.Read(t, fixture), into))
 }
@@ -65,7 +65,7 @@ func (n Names) Load(t *testing.T, fixture string, into any) {
 // Check fails the test unless the JSON of value has all that a fixture has. It
 // may have more keys and list items, in any order, and other sentences and times.
 // retired has the ends of the paths that it need not have.
-func (n Names) Check(t *testing.T, fixture string, value any, retired ...string) {
+func (n Names) Check(t testing.TB, fixture string, value any, retired ...string) {
 	t.Helper()
 	data, err := json.Marshal(value)
 	must(t, err)
@@ -123,7 +123,7 @@ func isTime(text string) bool {
 	return err == nil
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)

@@ -88,8 +88,9 @@ func (d Diagnoser) checkGroup(ctx context.Context, f failure, g cloud.Group) inc
 	name := f.cluster.settings.Name
 	out, err := f.cluster.platform.Run(ctx, cluster.Request{Settings: f.cluster.settings})
 	if f.configured && err == nil {
-		// In the sweep's own scope, so that the event and the schedule do not both tell.
-		return incident.Report{Scope: incident.ClusterScope(name), Findings: out.Findings, Partial: out.Partial}
+		// In the sweep's own scope, so that the event and the schedule do not both tell. The sweep
+		// sees more, such as the controls, the parameters and the nodes' age, so only it clears those.
+		return incident.Report{Scope: incident.ClusterScope(name), Findings: out.Findings, Partial: true, Unchecked: []finding.Reason{finding.ImageDenied}}
 	}
 	return report(f.region, "cluster/"+name, out.Findings, out.Partial, err)
 }

@@ -88,6 +88,9 @@ func (f Fleet) visit(ctx context.Context, v Visit, gates cluster.Gates) cluster.
 	if err != nil {
 		out.Findings, out.Partial = append(out.Findings, finding.FromError("cluster", err)), true
 	}
+	if controls.last.Err != nil || out.DenyInDoubt { // what the cluster boots may still be denied
+		out.Unchecked = append(out.Unchecked, finding.ImageDenied)
+	}
 	bake.finish(ctx, &out, !v.DryRun || v.forBake && f.unswept(ctx, v.Cluster))
 	f.saveSelections(ctx, v, out.Selections)
 	saveProgress(out, controls.last)

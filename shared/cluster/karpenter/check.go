@@ -49,7 +49,9 @@ func planResolutions(s Snapshot) Plan {
 	for _, c := range s.Classes {
 		f := p.resolution(c)
 		alias := cmp.Or(c.Alias(), c.pin())
-		switch {
+		switch denied, launchesDenied := p.deniedImage(c); {
+		case launchesDenied && f.State != finding.Attention:
+			f.State, f.Reason, f.Message, f.Next = denied.State, denied.Reason, f.Message+" "+denied.Message, denied.Next
 		case f.State != finding.OK:
 		case f.Reason == finding.ImageUnchecked:
 			f.State = finding.Warning

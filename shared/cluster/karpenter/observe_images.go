@@ -22,7 +22,7 @@ type imageReader struct {
 }
 
 func (p Platform) imageReader(s *Snapshot, remembers bool) imageReader {
-	s.Organization = p.Mirrors.Organization
+	s.Organization, s.Denials = p.Mirrors.Organization, p.Mirrors.Denials
 	return imageReader{eksami.Reader{Account: p.Account, Ledger: p.Ledger, Remembers: remembers}, mirrorami.Reader{Mirrors: p.Mirrors, Remembers: remembers}, s}
 }
 

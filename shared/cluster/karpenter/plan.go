@@ -158,6 +158,9 @@ func (p *planner) judge(c Class) (wayOut eksami.Alias) {
 		p.Broken[c.Object()] = true
 	}
 	p.add(f)
+	if denied, found := p.deniedImage(c); found {
+		p.add(denied)
+	}
 	p.warnOfMirror(c)
 	p.judgePools(c)
 	p.clearLeftovers(c)

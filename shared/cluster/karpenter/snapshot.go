@@ -15,6 +15,7 @@ import (
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/image/compat"
 	"github.com/amiferry/amiferry/shared/job/bootcheck"
+	"github.com/amiferry/amiferry/shared/job/deny"
 )
 
 // Snapshot is all that a plan is made from.
@@ -44,6 +45,8 @@ type Snapshot struct {
 	MirrorErr error
 	// Organization is the config of all accounts.
 	Organization config.Config
+	// Denials only names an image's release here, which takes no call.
+	Denials *deny.Finder
 	// Matches holds, by Term.String, what each term that is no alias selects.
 	Matches map[string]Match
 	// Sized holds, by id, the images for which a volume seemed too small.

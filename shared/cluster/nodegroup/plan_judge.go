@@ -73,6 +73,9 @@ func (p *planner) judgeImage(g *group) {
 	case g.updating():
 	case p.policy(g).Denies(on):
 		p.say(g, finding.Warning, finding.ImageDenied, names+", which is in deny.", p.goBack(g))
+	case p.partlyOn(g) != "" && p.policy(g).Denies(p.partlyOn(g)):
+		p.say(g, finding.Warning, finding.ImageDenied, fmt.Sprintf("%s, but a failed update left some of its nodes on %s, which is in deny.", names, g.Last.Release),
+			"Drain those nodes, and end their instances.")
 	case !p.recommended(g).Allows(on):
 		p.say(g, finding.Warning, finding.PinNotRecommended, names+", which AWS has gone back from or does not recommend yet. That is how a recall shows.", p.goBack(g))
 	}

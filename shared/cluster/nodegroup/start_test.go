@@ -155,3 +155,14 @@ func TestARevertThatStartedBeforeTheNextLookIsNotFought(t *testing.T) {
 	ft.Says(t, w.sweeps(4), "attention PatchUndone", next)
 	w.updated(w.prod, "a a")
 }
+
+func TestNodesThatAFailedUpdateLeftOnADeniedReleaseAreToldOf(t *testing.T) {
+	w := newWorld(t, group{Name: "a", Nodes: 3})
+	w.prod.Fate = always(groupsim.PodsStay)
+	w.eks.Release(nextAlias)
+	ft.Says(t, w.sweeps(8), "attention UpdateFailed", "PodEvictionFailure")
+	w.Config.Clusters[0].Deny = []string{nextAlias}
+	w.do(rollout.Retry, "a")
+	ft.Says(t, w.sweeps(1), "warning ImageDenied", "some of its nodes on "+next)
+	w.updated(w.prod, "a:failed")
+}

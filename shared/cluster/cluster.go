@@ -72,6 +72,8 @@ type Gates struct {
 	Earlier func(context.Context) []rollout.Report
 	// Outsiders lists the other clusters' classes that select this one's parameters. The error says that there may be more.
 	Outsiders func() ([]Outsider, error)
+	// Classes says, to a cluster's node groups, where each release stands among its classes.
+	Classes []rollout.Progress
 	// Followed says that some cluster comes after this one, and so waits for its nodes.
 	Followed bool
 	// Skip lets advances through.

@@ -93,6 +93,7 @@ func (p Platform) Command(ctx context.Context, req cluster.Request, cmd rollout.
 	// One part that cannot be read stops no other.
 	whole, failure := nothing(), error(nil)
 	for _, run := range parts {
+		req.Gates.Classes = whole.Releases // which come first
 		out, err := run(ctx, req)
 		if failure = cmp.Or(failure, err); err != nil {
 			out.Releases, out.Workers = nil, nil

@@ -91,7 +91,7 @@ func (p *planner) proposeMirrored(g *group) {
 				return
 			}
 			o := line.Offer(policy, b)
-			if p.behind, o.Failure = true, p.failureOf(o.Releases[0]); !yield(o) {
+			if p.behind, o.Failure = true, p.failureOf(o.Releases[0]); !yield(p.unlessClassesReject(o)) {
 				return
 			}
 		}

@@ -95,7 +95,7 @@ func (p *planner) group(g *group) rollout.Group {
 			if p.behind, o.Hold = true, p.catalog(g).Hold(p.policy(g), on, release, ""); o.Value == "" && !o.Hold.Holds() {
 				o.Hold = rollout.NewHold(rollout.Incomplete, finding.Waiting, finding.ReleaseIncomplete, string(release)+" is held: AWS has published no release version for it.")
 			}
-			if !yield(o) {
+			if !yield(p.unlessClassesReject(o)) {
 				return
 			}
 		}
@@ -112,6 +112,23 @@ func (p *planner) group(g *group) rollout.Group {
 	}
 	view.Proven, view.Others = slices.Values(proven), slices.Values(others)
 	return view
+}
+
+// unlessClassesReject holds a release that the cluster's classes have given up. They move in minutes, and the groups over hours.
+func (p *planner) unlessClassesReject(o rollout.Offer) rollout.Offer {
+	for _, r := range p.gates.Classes {
+		switch {
+		case o.Hold.Holds(), o.Failed(), r.Version != o.Key:
+		case r.Stage == rollout.RolledBack:
+			o.Hold = rollout.NewHold(rollout.RolledBack, finding.OK, finding.RolledBack,
+				o.Value+" is passed over, since a person has taken a class of this cluster back from it. To take it after all, adopt that class.")
+		// A class's own user data may be the cause, so a group's working nodes outweigh it.
+		case r.Stage == rollout.Failed && r.Arch == o.Releases[0].Arch && !slices.Contains(p.Joined, o.Releases[0]):
+			o.Hold = rollout.NewHold(rollout.Failed, finding.Warning, finding.ImageFailed, o.Value+" is held: it gave a class of this cluster no node. "+r.Cause)
+			o.Hold.Cause, o.Hold.Finding.Next = r.Cause, rollout.TryAgain("CLASS")
+		}
+	}
+	return o
 }
 
 // known is a release with what the cluster knows of it.

@@ -1,0 +1,63 @@
+package nodegroup_test
+
+import (
+	"testing"
+
+	"github.com/amiferry/amiferry/shared/app/fleet"
+	"github.com/amiferry/amiferry/shared/cluster/rollout"
+	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/image"
+	ks "github.com/amiferry/amiferry/shared/sim/karpentersim"
+	"github.com/amiferry/amiferry/shared/sim/rig"
+	ft "github.com/amiferry/amiferry/shared/sim/rigtest"
+)
+
+// withAdoptedClass adds Karpenter, with the class a and no canary.
+func (w *world) withAdoptedClass() rig.EKS {
+	c := w.installKarpenter("prod")
+	w.Config.Clusters[0].Canary = new(false)
+	ft.Says(w.T, w.toClass(rollout.Adopt), "changed Adopted", "")
+	return c
+}
+
+func (w *world) toClass(verb rollout.Verb) []finding.Finding {
+	return w.visit(w.prod, fleet.Visit{Command: rollout.Command{Verb: verb, Names: []string{"a"}, At: w.Clock.Now()}}).Findings
+}
+
+func (w *world) sweepsWith(c rig.EKS, n int) (found []finding.Finding) {
+	for range n {
+		ft.Must(w.T, c.Run(w.T.Context()))
+		found = w.sweeps(1)
+	}
+	return found
+}
+
+func TestAClassesRollbackHoldsTheGroupsThatAreLeft(t *testing.T) {
+	w := newWorld(t, group{Name: "small", Nodes: 1}, group{Name: "big", Nodes: 4})
+	c := w.withAdoptedClass()
+	w.eks.Release(nextAlias)
+	w.sweepsWith(c, 1)
+	ft.Says(t, w.toClass(rollout.Rollback), "changed RolledBack", oldAlias)
+	ft.Says(t, w.sweepsWith(c, 6), "ok RolledBack", next)
+	w.updated(w.prod, "small")
+
+	w.toClass(rollout.Adopt)
+	w.sweepsWith(c, 2)
+	w.updated(w.prod, "small big")
+}
+
+func TestAReleaseThatGaveAClassNoNodeCostsNoUpdate(t *testing.T) {
+	w := newWorld(t)
+	c := w.withAdoptedClass()
+	c.Fate = func(image.Image) ks.Fate { return ks.NeverReady }
+	w.eks.Release(nextAlias)
+	ft.Says(t, w.sweepsWith(c, 8), "warning ImageFailed", nextAlias)
+
+	w.adopt(w.prod, group{Name: "g", Nodes: 1})
+	ft.Says(t, w.sweepsWith(c, 2), "warning ImageFailed", "it gave a class of this cluster no node")
+	w.updated(w.prod, "")
+
+	w.toClass(rollout.Retry)
+	w.sweepsWith(c, 1)
+	w.updated(w.prod, "g")
+}

@@ -25,6 +25,8 @@ type Plan struct {
 	Proposals []cluster.Proposal
 	// Broken holds the objects that cannot launch a node.
 	Broken map[string]bool
+	// Repairs are those of them that the mode repair would give another image.
+	Repairs []string
 	// Misfits are the sets whose image cannot boot, to find alternatives for.
 	Misfits []bootcheck.Subject
 	// Settling says that one of the cluster's controllers is expected to act within seconds.

@@ -20,6 +20,7 @@ func (p *planner) reconcile(set MachineSet) {
 	v := p.judge(set)
 	if v.broken() {
 		p.plan.Broken[set.Object()] = true
+		p.plan.Repairs = append(p.plan.Repairs, set.Object())
 	}
 	if step, lost := p.lostCopy(set); lost {
 		p.do(step)

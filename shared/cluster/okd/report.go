@@ -5,9 +5,11 @@ import (
 	"context"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
+	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/job/copies"
 )
@@ -41,7 +43,12 @@ func escalate(findings []finding.Finding, plan Plan) []finding.Finding {
 			if plan.Broken[f.Object] {
 				f.State = finding.Attention
 			}
-			f.Next = rollout.Amiferry("apply", "--mode", "follow", "--kubeconfig", "ADMIN_KUBECONFIG")
+			// Whoever only wants nodes again must not be led to move the sets that work.
+			mode := config.Follow
+			if slices.Contains(plan.Repairs, f.Object) || len(plan.Repairs) > 0 && strings.HasPrefix(f.Object, "copy/") {
+				mode = config.Repair
+			}
+			f.Next = rollout.Amiferry("apply", "--mode", string(mode), "--kubeconfig", "ADMIN_KUBECONFIG")
 		}
 	}
 	return findings

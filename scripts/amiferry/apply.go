@@ -18,9 +18,8 @@ func (a *app) planCommand() *cobra.Command {
 	return a.visitCommand(true, &cobra.Command{
 		Use:   "plan",
 		Short: "Show what is wrong with a cluster, and what apply would change",
-		Long: `Show what is wrong with each configured cluster, and what apply would change.
-With no config, or with --kubeconfig or --context, look at the cluster that kubectl would,
-under the settings of its entry in the config if it has one.`,
+		Long: `Look at each configured cluster, and change nothing. With no config, or with --kubeconfig
+or --context, look at kubectl's cluster, under the settings of its entry if it has one.`,
 		Example: `  amiferry plan
   amiferry plan --cluster prod -o json
   amiferry plan --kubeconfig auth/kubeconfig --mode repair`,
@@ -33,7 +32,7 @@ func (a *app) applyCommand() *cobra.Command {
 		Short: "Copy the images that a cluster needs, and repair it",
 		Long: `Do what plan shows: copy the image, wait for it, patch the MachineSets and delete
 the Machines that failed. Sets that work move to a new image only once a canary Machine
-has booted it, which this waits for too. For Karpenter, move the pins of adopted classes.
+has booted it, which this waits for too. On EKS, move the adopted classes and node groups.
 Ctrl-C loses nothing.`,
 		Example: `  amiferry apply
   amiferry apply --wait-for-nodes --timeout 30m
@@ -51,7 +50,7 @@ func (a *app) visitCommand(dryRun bool, cmd *cobra.Command) *cobra.Command {
 		waits.register(cmd)
 		cmd.Flags().BoolVar(&yes, "yes", false, "do not ask")
 		cmd.Flags().BoolVar(&waits.forNodes, "wait-for-nodes", false, "also wait until each changed set with replicas, or class with nodes, has a new node")
-		cmd.Flags().BoolVar(&skipGates, "skip-gates", false, "move working sets and pins now, whatever canary, after and window say")
+		cmd.Flags().BoolVar(&skipGates, "skip-gates", false, "move to a new release now, past every gate but soak and deny")
 		cmd.MarkFlagsMutuallyExclusive("no-wait", "wait-for-nodes")
 	}
 	cmd.RunE = a.inAccount(func(ctx context.Context, acct account, _ []string) error {

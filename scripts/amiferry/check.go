@@ -40,7 +40,7 @@ An object that check does not understand is listed as skipped.
 Exit status: 0 safe, perhaps with warnings; 1 bad input; 2 do not apply, or
 nothing was checked.`,
 		Example: `  amiferry check --image ami-0123456789abcdef0 --instance-type c5.large,m5.large --region eu-west-1
-  kops get -o yaml | amiferry check -f -
+  kops get all -o yaml | amiferry check -f -
   amiferry check --cluster shop --kubernetes-version 1.35
   amiferry check -f new.yaml --kubeconfig mgmt.kubeconfig
   amiferry check -f new.yaml --current old.yaml --hardware-csv hardware.csv`,

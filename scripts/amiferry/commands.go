@@ -24,7 +24,7 @@ or else to what it had before amiferry's last change. Only --to goes to a releas
 --all takes back only what amiferry has changed. --from takes back exactly the objects that are
 on a release, in every cluster, after it has shown what that replaces.
 
-A set stays there until the cluster's stream moves, or until adopt. Running Machines are not replaced.
+A set stays there until an OKD upgrade brings another image, or until adopt. Running Machines are not replaced.
 
 An EC2NodeClass stays until a newer release comes, or until adopt. Karpenter replaces its nodes.
 So does a node group, whose nodes EKS replaces. It must be named, as nodegroup/NAME, and one goes at a time.

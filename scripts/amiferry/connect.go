@@ -131,8 +131,10 @@ func (a *app) clusterToConnect(cfg config.Config) (config.Cluster, error) {
 	switch {
 	case err != nil:
 		return config.Cluster{}, err
+	case len(cfg.Clusters) == 0:
+		return config.Cluster{}, errors.New("the config lists no cluster; run amiferry init first")
 	case len(clusters) == 0:
-		return config.Cluster{}, errors.New("no configured cluster needs a kubeconfig; run amiferry init first or, for a kops cluster to vouch for a release, give it a kubeconfigSecret")
+		return config.Cluster{}, errors.New("there is nothing to connect or remove: a kops cluster is read through AWS, and takes a kubeconfigSecret only to vouch for a release")
 	case len(clusters) > 1:
 		return config.Cluster{}, errors.New("the config lists several clusters; say with --cluster which one your kubeconfig points at")
 	}

@@ -43,6 +43,8 @@ func TestFailOnChoosesTheStatesThatExit2(t *testing.T) {
 		{apply, "a person is needed", given{inMode("report")}, map[string]int{"": 2, "waiting": 0, "attention": 2}},
 		{apply + " --no-wait", "waiting", nil, map[string]int{"": 2, "attention": 0, "waiting": 2}},
 		{"copy --no-wait", "started", given{anImage}, map[string]int{"": 0, "attention": 0, "waiting": 2}},
+		{"set-image --dry-run", "safe", given{bareMetal(true)}, map[string]int{"": 2, "attention": 0}},
+		{"set-image --dry-run", "no spare", given{bareMetal(false)}, map[string]int{"attention": 2}},
 
 		{"plan --cluster prod", "unreachable", given{unreachable}, map[string]int{"": 2, "planned": 2, "warning": 2}},
 		{"plan --cluster prod", "another account", given{anotherAccount}, map[string]int{"planned": 2}},

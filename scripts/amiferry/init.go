@@ -33,7 +33,7 @@ func (a *app) initCommand() *cobra.Command {
 		Use:   "init",
 		Short: "Write an amiferry.yaml for the current cluster, or add the cluster to one",
 		Long: `Read the name, platform and region of the cluster that kubectl would use, and write a short config.
-An existing file is never overwritten: --add appends the cluster to it, and keeps its comments.
+--cluster gives it another name. An existing file is never overwritten: --add appends to it, and keeps its comments.
 
 Where neither the cluster, its kubeconfig nor its nodes show a region, init takes AWS_REGION.
 If the cluster is not in the account of your AWS credentials, init writes its account where
@@ -44,7 +44,7 @@ the kubeconfig shows it, and otherwise says so.`,
 		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.initCluster(cmd.Context(), f) },
 	}
-	cmd.Flags().StringVar(&f.mode, "mode", "", "the `mode` to write: report, propose, repair or follow (default follow for OKD, and propose for Karpenter)")
+	cmd.Flags().StringVar(&f.mode, "mode", "", "the `mode` to write: report, propose, repair or follow (default follow for OKD, and propose for EKS and Karpenter)")
 	cmd.Flags().StringVar(&f.member, "account", "", "the `id` of the cluster's AWS account, if the stack will live in another")
 	cmd.Flags().StringVar(&f.region, "region", "", "the cluster's `region`, if it shows none; for a cluster outside AWS, the stack's")
 	cmd.Flags().BoolVar(&f.add, "add", false, "append the cluster to the config, if there is one")

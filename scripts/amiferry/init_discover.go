@@ -102,5 +102,5 @@ func (a *app) printDiscovered(path string, cfg config.Config, unserved int) {
 	if slices.ContainsFunc(cfg.Clusters, config.Cluster.HasCredential) {
 		fmt.Fprintln(a.stdout, "Its comments say which clusters need amiferry connect.")
 	}
-	fmt.Fprintln(a.stdout, "Add an address to notify.emails, then run:\n"+a.invocation("").Complete("cdk deploy"))
+	fmt.Fprintln(a.stdout, "Add an address to notify.emails, then run:\n"+a.invocation("").Complete("cdk deploy --all"))
 }

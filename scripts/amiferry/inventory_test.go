@@ -193,7 +193,7 @@ func TestInitDiscover(t *testing.T) {
 	l.run(1, "init --discover --region us-west-2", "nothing was written")
 	l.run(1, "init --discover --mode follow")
 	l.run(1, "init --all-regions")
-	l.run(0, "init --discover --all-regions")
+	l.run(0, "init --discover --all-regions", "cdk deploy --all") // a second region makes a second stack
 	l.run(1, "init --discover", "left as it is")
 
 	cfg, err := config.Load(config.DefaultPath)

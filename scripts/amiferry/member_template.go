@@ -15,30 +15,16 @@ import (
 	"github.com/amiferry/amiferry/shared/config"
 )
 
-const memberTemplateHelp = `Print the one CloudFormation template that every member account deploys. It
-needs no CDK bootstrap. cdk synth writes the same to cdk.out/STACK.members.yaml.
+const memberTemplateHelp = `Every member deploys the same template, which holds the roles that the hub assumes and the
+rules that forward events. It makes no trail, and needs no CDK bootstrap. cdk synth writes
+it too, as cdk.out/STACK.members.yaml.
 
-It holds a role for each of the hub's functions copy, discover and reconcile, a
-role for the CLI, and the rules that forward events to the hub. It makes nothing
-in the hub, or in an account that the config does not name. It makes no trail:
-failed launches are forwarded only where the member or its organization has one,
-and otherwise the sweep finds them.
+Deploy the hub first. Then deploy this in each member, in each region that the command lists,
+and again whenever its text changes. Only the stack in RolesRegion makes the roles.
 
-Deploy the hub first. Then deploy this in each member: in the hub's region, and in
-the region of each of that member's clusters. The command lists these regions.
-Roles are global, so only the stack in one region makes them. The parameter
-RolesRegion says which, and its default is the hub's.
-
-The role for the CLI can do the functions' work in that member. It can share
-copies only where a mirror has shareWith. By default it trusts every user and role
-of the hub whose own policy allows sts:AssumeRole on it, and so every administrator
-of the hub. To narrow that, set the parameter CliPrincipals to ARN patterns with
-commas between them. Set it to none to make no such role, and give the account a
-profile in amiferry.yaml.
-
-Rights follow the config. Deploy the template again whenever its text changes, as
-it does with each new member, and can with mirrors, shareWith, publish, prune, kind,
-mode, kmsKeys and eksCluster.
+By default every administrator of the hub can assume the CLI's role. To narrow that, set the
+parameter CliPrincipals to ARN patterns with commas between them, or set it to none and give
+the account a profile in amiferry.yaml.
 
 A StackSet needs trusted access with AWS Organizations, and never deploys to the
 management account. From a delegated administrator, add --call-as DELEGATED_ADMIN.`

@@ -12,6 +12,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/config/kind"
 	"github.com/amiferry/amiferry/shared/finding/explain"
@@ -50,12 +53,22 @@ func cliReference(t *testing.T) string {
 	root := (&app{}).rootCommand()
 	var b strings.Builder
 	fmt.Fprintf(&b, "\n## Flags of every command\n\n```\n%s```\n", root.PersistentFlags().FlagUsages())
+	common := commonFlags(root)
+	fmt.Fprintf(&b, "\n## Flags of many commands\n\nEach command's first line lists those that it takes.\n\n```\n%s```\n", common.FlagUsages())
 	for _, cmd := range root.Commands() {
 		if cmd.Example == "" {
 			t.Errorf("%s --help has no example", cmd.Name())
 		}
-		fmt.Fprintf(&b, "\n## %s\n\n%s.\n\n```\n%s\n", cmd.Name(), cmd.Short, cmd.UseLine())
-		for _, part := range []string{cmd.Long, cmd.NonInheritedFlags().FlagUsages(), "Examples:\n" + cmd.Example} {
+		synopsis, own := cmd.UseLine(), pflag.NewFlagSet("", pflag.ContinueOnError)
+		cmd.NonInheritedFlags().VisitAll(func(f *pflag.Flag) {
+			if c := common.Lookup(f.Name); c != nil && meaningOf(c) == meaningOf(f) {
+				synopsis += " [--" + f.Name + "]"
+			} else {
+				own.AddFlag(f)
+			}
+		})
+		fmt.Fprintf(&b, "\n## %s\n\n%s.\n\n```\n%s\n", cmd.Name(), cmd.Short, synopsis)
+		for _, part := range []string{cmd.Long, own.FlagUsages(), "Examples:\n" + cmd.Example} {
 			if part != "" {
 				fmt.Fprintf(&b, "\n%s\n", strings.TrimRight(part, "\n"))
 			}
@@ -64,6 +77,21 @@ func cliReference(t *testing.T) string {
 	}
 	return b.String()
 }
+
+// commonFlags are those that mean the same in four commands or more.
+func commonFlags(root *cobra.Command) *pflag.FlagSet {
+	common, uses := pflag.NewFlagSet("", pflag.ContinueOnError), map[[4]string]int{}
+	for _, cmd := range root.Commands() {
+		cmd.NonInheritedFlags().VisitAll(func(f *pflag.Flag) {
+			if uses[meaningOf(f)]++; uses[meaningOf(f)] == 4 {
+				common.AddFlag(f)
+			}
+		})
+	}
+	return common
+}
+
+func meaningOf(f *pflag.Flag) [4]string { return [4]string{f.Name, f.Shorthand, f.Usage, f.DefValue} }
 
 func reasonReference(t *testing.T) string {
 	categories, err := explain.All()

@@ -30,10 +30,10 @@ const (
 	// Cure: None.
 	Disconnected Reason = "Disconnected"
 	// There is no stack of the configured name in the region, or its last deployment failed.
-	// Cure: Run `cdk deploy`.
+	// Cure: Run `cdk deploy --all`.
 	StackMissing Reason = "StackMissing"
 	// The deployed functions have another config than the local file.
-	// Cure: Run `cdk deploy`.
+	// Cure: Run `cdk deploy --all`.
 	ConfigDiffers Reason = "ConfigDiffers"
 	// A role or rule of the members' template is missing in a member, or differs from the template.
 	// Cure: Deploy the output of `amiferry member-template` in that account and region.
@@ -42,7 +42,7 @@ const (
 	// Cure: Allow the read that the message names, or use a profile that has it.
 	NotChecked Reason = "NotChecked"
 	// The Lambda function for a `network` is missing or is not running.
-	// Cure: Run `cdk deploy`, and check that the network's subnets exist and have free addresses.
+	// Cure: Run `cdk deploy --all`, and check that the network's subnets exist and have free addresses.
 	NetworkFunctionDown Reason = "NetworkFunctionDown"
 	// No trail logs both read and write management events in a region, so failed launches send no event. The sweep still notices.
 	// Cure: Set `trail: true` and deploy, or change an existing trail.

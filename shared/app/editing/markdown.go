@@ -76,7 +76,11 @@ func writeMove(b *strings.Builder, changes []Change) {
 	if len(ranIn) > 0 {
 		ran = code(strings.Join(ranIn, ", "))
 	}
-	fmt.Fprintf(b, "\n### From %s to %s\n\n", code(cmp.Or(first.FromRelease, first.From)), code(cmp.Or(first.ToRelease, first.To)))
+	if from, to := code(cmp.Or(first.FromRelease, first.From)), code(cmp.Or(first.ToRelease, first.To)); from == to {
+		fmt.Fprintf(b, "\n### Another image of the same release, %s\n\n", to)
+	} else {
+		fmt.Fprintf(b, "\n### From %s to %s\n\n", from, to)
+	}
 	fmt.Fprintf(b, "- Old image: %s\n- New image: %s\n- Built: %s\n- Clusters where it has given a Ready node: %s\n- Nodes that will be replaced: %d\n- Objects:\n",
 		code(first.From), code(first.To), built, ran, replaced(changes))
 	writeRows(b, "  ", changes, func(c Change) string {

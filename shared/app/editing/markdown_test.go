@@ -62,6 +62,14 @@ This changes the image of 2 objects. Once it is synced, **7 nodes will be replac
 	}
 }
 
+func TestMarkdownCallsARepairNoChangeOfRelease(t *testing.T) {
+	repair := change("machineset/worker", 0)
+	repair.FromRelease = repair.ToRelease
+	if got := (editing.Report{Changes: []editing.Change{repair}}).Markdown(); !strings.Contains(got, "### Another image of the same release, `v20260714`\n") {
+		t.Error(got)
+	}
+}
+
 // outsideCode gives the structure of a document, and its text but for what is in code spans.
 func outsideCode(t *testing.T, body string) string {
 	var out strings.Builder

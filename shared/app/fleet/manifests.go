@@ -59,7 +59,7 @@ func (f Fleet) CheckManifests(ctx context.Context, manifests []input.Manifest, r
 		return nil, err
 	}
 	if len(subjects) == 0 {
-		return nil, manifests[slices.IndexFunc(manifests, standsAlone)].Errorf("", "a kops Cluster names no image; add its InstanceGroups, as kops get -o yaml prints them")
+		return nil, manifests[slices.IndexFunc(manifests, standsAlone)].Errorf("", "a kops Cluster names no image; add its InstanceGroups, as kops get all -o yaml prints them")
 	}
 	for i := range plain {
 		plain[i].Account = accountOf(plain[i].Cluster)

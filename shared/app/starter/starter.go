@@ -64,7 +64,7 @@ func entryOf(c config.Cluster) entry {
 	if traits.Copies {
 		e = append(e, field{"mode", string(c.Mode), "from the most careful: report, propose, repair, follow"})
 	} else if traits.Pins {
-		e = append(e, field{"mode", string(c.Mode), "propose, or follow to move the pins that you adopt"})
+		e = append(e, field{"mode", string(c.Mode), "report, propose, or follow to move what you adopt"})
 	}
 	return e
 }

@@ -26,7 +26,7 @@ func (p *planner) rollback(set MachineSet) {
 		p.propose(set, v, to, f)
 	case rollout.Write:
 		p.claim(to.ID)
-		why := set.Name + " is pinned until the stream moves or it is adopted."
+		why := set.Name + " goes back until an OKD upgrade brings another image, or you adopt it."
 		p.do(p.imageStep(set, d.Marks, to, f, why, why))
 	default:
 		p.say(set.Object(), finding.OK, finding.RolledBack, fmt.Sprintf("%s is already rolled back to %s.", set.Name, set.Spec.AMI), "")

@@ -144,7 +144,7 @@ func (p *planner) judgeID(set MachineSet, id string, v ruling) ruling {
 	case !current.isDefault(): // 5
 		return v.so(leave, finding.Override, "%s is a person's choice.", id)
 	case w.exists() && set.Marks.Pinned == w.source.String() && !p.vindicated(set): // 5
-		return v.so(leave, finding.RolledBack, "%s stays on %s until the stream moves or the set is adopted.", set.Name, id)
+		return v.so(leave, finding.RolledBack, "%s stays on %s until an OKD upgrade brings another image, or you adopt it.", set.Name, id)
 	case current.kind == publishers && w.regional != "" && !p.takesOver(set): // 6
 		return p.leaveToMCO(set, id, v)
 	case id == w.regional && !current.denied: // 9

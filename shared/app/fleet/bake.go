@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"github.com/amiferry/amiferry/shared/client/ledger"
+	"github.com/amiferry/amiferry/shared/client/parallel"
 	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 	"github.com/amiferry/amiferry/shared/config"
@@ -46,18 +48,31 @@ func (f Fleet) watchBake(ctx context.Context, c config.Cluster) *bakeWatch {
 		}
 	}
 	if len(w.later) > 0 {
-		records, err := f.bakes().ReadAll(ctx)
-		w.records, w.err = map[string]rollout.Bakes{}, err
-		for _, r := range records {
-			w.records[r.Cluster] = r.Bakes
-		}
-		w.own = w.records[c.Name]
+		w.readRecords(ctx)
 	}
 	w.Alarms = f.readAlarms(ctx, c, w.own)
 	now := w.own
 	now.Runs = w.own.With(rollout.Look{Now: f.org.Hub.Clock.Now(), Working: w.own.Working(), Alarms: w.Alarms}).Runs
 	w.Owed = w.owed(now, w.own.Working())
 	return w
+}
+
+// readRecords reads each by name. With the whole table, a fleet's cost would grow with the square of its size.
+func (w *bakeWatch) readRecords(ctx context.Context) {
+	type read struct {
+		rollout.Bakes
+		err error
+	}
+	clusters := append([]config.Cluster{w.cluster}, w.later...)
+	reads := parallel.MapLimit(parallelVisits, clusters, func(c config.Cluster) read {
+		record, err := w.bakes().Read(ctx, c.Name)
+		return read{record.Bakes, err}
+	})
+	w.records = map[string]rollout.Bakes{}
+	for i, r := range reads {
+		w.records[clusters[i].Name], w.err = r.Bakes, cmp.Or(w.err, r.err)
+	}
+	w.own = w.records[w.cluster.Name]
 }
 
 // owed lists those of the releases with nodes here that a later cluster's bake still needs.

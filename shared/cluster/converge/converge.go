@@ -57,6 +57,8 @@ type Plan[S Step] struct {
 	Findings []finding.Finding
 	// Settling says that one of the cluster's controllers is expected to act within seconds.
 	Settling bool
+	// Partial says that the plan rests on part of a look, so that another must follow. Its round does not count.
+	Partial bool
 }
 
 // Applied is what came of a plan's steps.
@@ -130,7 +132,7 @@ func (r *run[S]) rounds(ctx context.Context, driver Driver[S]) (Plan[S], error) 
 		if r.DryRun {
 			r.planned = true
 			return plan, nil
-		} else if round == maxRounds {
+		} else if round == maxRounds && !plan.Partial {
 			r.planned = true
 			return r.giveUp(plan), nil
 		}
@@ -146,7 +148,7 @@ func (r *run[S]) rounds(ctx context.Context, driver Driver[S]) (Plan[S], error) 
 		if applied.WatchUntil.After(watchUntil) {
 			watchUntil = applied.WatchUntil
 		}
-		if started.Before(watchUntil) {
+		if started.Before(watchUntil) || plan.Partial {
 			round--
 		}
 		pause := watchUntil.Sub(r.Clock.Now())
@@ -155,7 +157,7 @@ func (r *run[S]) rounds(ctx context.Context, driver Driver[S]) (Plan[S], error) 
 			continue
 		case next == Settle || plan.Settling:
 			pause = SettleTime
-		case next == Look:
+		case next == Look || plan.Partial:
 			continue
 		case pause <= 0:
 			r.planned = true

@@ -66,6 +66,7 @@ func (r *run) Apply(ctx context.Context, steps []Step) (applied converge.Applied
 		}
 	}
 	r.count(ctx, counted)
+	r.glancing = r.mayGlance(steps, applied.Errs)
 	return applied
 }
 

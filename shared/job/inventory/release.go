@@ -33,7 +33,11 @@ var datedName = regexp.MustCompile(`^(.+[-_])(v?` + day + `(?:[.-]?\d+)?)$`)
 func releaseOf(img image.Image) (version, series string) {
 	if name := release.Published(img); name.Version != "" {
 		series, _, _ = strings.Cut(img.Name, name.Version)
-		if major, _, _ := strings.Cut(name.Version, "."); name.Line == release.CoreOS { // a cluster keeps to one major version
+		if name.Line == release.CoreOS { // a cluster keeps to one major version
+			major, _, found := strings.Cut(name.Version, ".")
+			if !found {
+				return name.Version, ""
+			}
 			series += major + "."
 		}
 		return name.Version, series

@@ -45,8 +45,7 @@ func (r *Record) follow(report Report, changes []finding.Finding, now time.Time)
 	}
 	for _, object := range slices.Sorted(maps.Keys(report.Writes)) {
 		for _, w := range report.Writes[object].InOrder() {
-			// A write that is not on record shows in the object's marks. A report from the CLI counts only for the CLI's own writes.
-			if !r.knows(object, w) && now.Sub(w.At) <= newsFor && (!report.relayed || moved[object] == w.To) {
+			if r.isNews(report, object, w, moved[object], now) {
 				wrote(object, w.From, w.To)
 			}
 		}

@@ -49,6 +49,12 @@ func (r *Record) knows(object string, w finding.Write) bool {
 	return ok && !w.At.IsZero() && (told.At.After(w.At) || told.At.Equal(w.At) && told.To == w.To)
 }
 
+// isNews reports whether a write that shows in an object's marks is recent, and in no message yet.
+// A report from the CLI counts only for the CLI's own write, which gave the object reported.
+func (r *Record) isNews(report Report, object string, w finding.Write, reported string, now time.Time) bool {
+	return !r.knows(object, w) && now.Sub(w.At) <= newsFor && (!report.relayed || reported == w.To)
+}
+
 // untold returns a change for each of a report's writes that is in no message, and counts them all as told.
 func (r *Record) untold(report Report, changes []finding.Finding, now time.Time, relayed func() relayedWrites) (list []finding.Finding) {
 	reported, unrecorded := map[string]string{}, r.Scope == ""
@@ -57,7 +63,7 @@ func (r *Record) untold(report Report, changes []finding.Finding, now time.Time,
 	}
 	for _, object := range slices.Sorted(maps.Keys(report.Writes)) {
 		for _, w := range report.Writes[object].InOrder() {
-			if r.knows(object, w) || now.Sub(w.At) > newsFor || reported[object] != w.To && report.relayed || len(report.Findings) == 0 {
+			if !r.isNews(report, object, w, reported[object], now) || len(report.Findings) == 0 {
 				continue
 			}
 			if r.Told == nil {

@@ -91,17 +91,23 @@ func (f awsCheckFlags) subject() (s bootcheck.Subject, err error) {
 	return s, nil
 }
 
+// checkIn gives the account and the place that the flags choose.
+func (a *app) checkIn(ctx context.Context, flags awsCheckFlags) (account, place, error) {
+	acct, err := a.account(ctx)
+	if err != nil {
+		return acct, place{}, err
+	}
+	in, err := a.place(acct.config, flags.account)
+	return acct, in, err
+}
+
 // checkImage checks --image against each --instance-type.
 func (a *app) checkImage(ctx context.Context, flags awsCheckFlags) ([]finding.Finding, error) {
 	s, err := flags.subject()
 	if err != nil {
 		return nil, err
 	}
-	acct, err := a.account(ctx)
-	if err != nil {
-		return nil, err
-	}
-	in, err := a.place(acct.config, flags.account)
+	acct, in, err := a.checkIn(ctx, flags)
 	if err != nil {
 		return nil, err
 	}
@@ -124,11 +130,7 @@ func (a *app) checkAWSManifests(ctx context.Context, manifests []input.Manifest,
 	if err != nil {
 		return nil, err
 	}
-	acct, err := a.account(ctx)
-	if err != nil {
-		return nil, err
-	}
-	in, err := a.place(acct.config, flags.account)
+	acct, in, err := a.checkIn(ctx, flags)
 	if err != nil {
 		return nil, err
 	}

@@ -88,7 +88,7 @@ func Explain(what string, err error) error {
 		strings.Contains(err.Error(), "get identity: "):
 		return finding.Problemf(finding.AWSAccessDenied, "Sign in to AWS, or choose a profile with AWS_PROFILE.", "%s: %w", what, cause)
 	case Code(err) == "" && strings.Contains(err.Error(), "Missing Region"): // the endpoint rules give no typed error
-		return finding.Problemf(finding.UnexpectedError, "Set region in amiferry.yaml, or AWS_REGION.", "%s: no AWS region is set: %w", what, cause)
+		return finding.Problemf(finding.UnexpectedError, SetRegion, "%s: no AWS region is set: %w", what, cause)
 	case isTransient(err):
 		return finding.Transientf(finding.AWSUnavailable, "%s: %w", what, cause)
 	}
@@ -117,4 +117,13 @@ func (b brief) Error() string {
 		return api.ErrorCode() + ": " + api.ErrorMessage()
 	}
 	return b.err.Error()
+}
+
+// SetRegion is the advice where no region is known.
+const SetRegion = "Set region in amiferry.yaml, or AWS_REGION."
+
+// CorrectEKSEntry is the advice where EKS has no cluster of an entry's name.
+func CorrectEKSEntry(region string) string {
+	return "Correct the entry's eksCluster, region or account in amiferry.yaml. This lists an account's clusters:\n" +
+		finding.Command("aws", "eks", "list-clusters", "--region", region)
 }

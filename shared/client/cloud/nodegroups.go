@@ -68,8 +68,7 @@ func (n NodeGroups) Names(ctx context.Context) ([]string, error) {
 	pages := eks.NewListNodegroupsPaginator(n.eks, &eks.ListNodegroupsInput{ClusterName: &n.cluster})
 	names, err := collect(ctx, "list the node groups of "+n.cluster, pages, func(*eks.Options) {}, func(page *eks.ListNodegroupsOutput) []string { return page.Nodegroups })
 	if awsconfig.HasCode(err, eksNotFound) {
-		return nil, because(err, finding.EKSClusterMissing, "Correct the entry's eksCluster, region or account in amiferry.yaml. This lists an account's clusters:\n"+
-			finding.Command("aws", "eks", "list-clusters", "--region", n.region))
+		return nil, because(err, finding.EKSClusterMissing, awsconfig.CorrectEKSEntry(n.region))
 	}
 	return names, err
 }

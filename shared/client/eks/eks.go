@@ -82,8 +82,7 @@ func (s Service) Describe(ctx context.Context, entry config.Cluster) (Cluster, e
 		if entry.Account != "" {
 			account = "account " + entry.Account
 		}
-		next := "Correct the entry's eksCluster, region or account in amiferry.yaml. This lists an account's clusters:\n" + finding.Command("aws", "eks", "list-clusters", "--region", c.Region)
-		return c, finding.Problemf(finding.EKSClusterMissing, next, "%s has no EKS cluster %s in %s", account, c.Name, c.Region)
+		return c, finding.Problemf(finding.EKSClusterMissing, awsconfig.CorrectEKSEntry(c.Region), "%s has no EKS cluster %s in %s", account, c.Name, c.Region)
 	case err != nil:
 		return c, awsconfig.Explain("describe EKS cluster "+c.Name, err)
 	case out.Cluster == nil:

@@ -8,6 +8,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
+	"github.com/amiferry/amiferry/shared/client/awsconfig"
 	"github.com/amiferry/amiferry/shared/client/parallel"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
@@ -59,7 +60,7 @@ func (f *Finder) Stack() (Stack, error) {
 	case f.none:
 		return Stack{}, finding.Problemf(finding.StackMissing, "cdk deploy --all", "--no-stack says that there is no stack")
 	case len(f.looks) == 0:
-		return Stack{}, finding.Problemf(finding.LedgerUnreadable, "Set region in amiferry.yaml, or AWS_REGION."+orSay, "no region is set in which to look for a stack")
+		return Stack{}, finding.Problemf(finding.LedgerUnreadable, awsconfig.SetRegion+orSay, "no region is set in which to look for a stack")
 	case doubt == nil:
 		return last, missing
 	}

@@ -38,7 +38,7 @@ func Home(base aws.Config, cfg config.Config) aws.Config {
 func Find(ctx context.Context, base aws.Config, cfg config.Config) (Stack, error) {
 	home := Home(base, cfg)
 	if home.Region == "" {
-		return Stack{}, finding.Problemf(finding.StackMissing, "Set region in amiferry.yaml, or AWS_REGION.", "the stack's region is not known")
+		return Stack{}, finding.Problemf(finding.StackMissing, awsconfig.SetRegion, "the stack's region is not known")
 	}
 	out, err := cloudformation.NewFromConfig(home).DescribeStacks(ctx, &cloudformation.DescribeStacksInput{StackName: &cfg.StackName})
 	if awsconfig.HasCode(err, "ValidationError") && strings.Contains(err.Error(), "does not exist") || err == nil && len(out.Stacks) == 0 {

@@ -8,6 +8,14 @@ import (
 	"strings"
 )
 
+// The formats of the refusals that manifests and Helm's values have in common.
+const (
+	mayServeOther   = "%s may also serve cluster %s"
+	othersMarker    = "%s has a marker that does not name it"
+	repeatedByAlias = "%s is repeated elsewhere in the file by a YAML alias"
+	notSynced       = "%s; it may be a change that has not been synced, or one that was made only in the cluster"
+)
+
 // located is the sites that give an object its image, or why they are not certain.
 type located struct {
 	sites []site
@@ -65,7 +73,7 @@ func (p *planner) checkDefinition(o Object, found []*set) error {
 		return err
 	}
 	if other := p.sharing(found[0].root.path); other != "" && shapeOf(o.Name).inValues {
-		return ambiguous("%s may also serve cluster %s", at, other)
+		return ambiguous(mayServeOther, at, other)
 	}
 	if _, done := p.shared[at]; !done {
 		p.shared[at] = p.checkShared(at, o)
@@ -88,7 +96,7 @@ func (p *planner) rivals(o Object) (rivals []string) {
 func (p *planner) checkOwner(o Object, s *set) error {
 	switch other := p.clusterOf(s.root.path); {
 	case p.hasMarker[s.site.place()]:
-		return byHand("%s has a marker that does not name it", s.site)
+		return byHand(othersMarker, s.site)
 	case p.unlisted(s.root):
 		return byHand("%s defines it, but no kustomization lists that file, so a change may never reach the cluster%s", s.root.path, p.standsAt(o.From))
 	case other != "" && other != p.cluster.Name && shapeOf(o.Name).inValues:
@@ -145,7 +153,7 @@ func (p *planner) checkShared(at site, o Object) error {
 		}
 	}
 	if at.file.repeated[at.value] || at.file.repeated[at.second] {
-		return byHand("%s is repeated elsewhere in the file by a YAML alias", at)
+		return byHand(repeatedByAlias, at)
 	}
 	return p.checkLinks(at)
 }
@@ -184,7 +192,7 @@ func (p *planner) compare(o Object) (r Result) {
 		}
 	}
 	if len(differing) > 0 && len(r.Already) == 0 && !unknown {
-		r.Err = byHand("%s; it may be a change that has not been synced, or one that was made only in the cluster", p.every(differing))
+		r.Err = byHand(notSynced, p.every(differing))
 	}
 	return r
 }

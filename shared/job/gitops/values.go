@@ -95,7 +95,7 @@ func (p *planner) checkValues(o Object, found []valueSite) error {
 		return err
 	}
 	if other := p.sharing(first.file.path); other != "" {
-		return ambiguous("%s may also serve cluster %s", first.site, other)
+		return ambiguous(mayServeOther, first.site, other)
 	}
 	if places := p.overriding(o); len(places) > 0 {
 		return ambiguous("%s holds %s, but this cluster's own files may win over it: %s", first.site, o.From, p.every(places))
@@ -109,7 +109,7 @@ func (p *planner) checkValues(o Object, found []valueSite) error {
 		}
 	}
 	if first.holder.inObject && slices.ContainsFunc(found, func(at valueSite) bool { return at.file.repeated[at.value] }) {
-		return byHand("%s is repeated elsewhere in the file by a YAML alias", first.site)
+		return byHand(repeatedByAlias, first.site)
 	}
 	return p.checkLinks(first.site)
 }
@@ -132,7 +132,7 @@ func (p *planner) checkValuesOwner(found []valueSite) error {
 	marked := slices.IndexFunc(found, func(at valueSite) bool { return p.hasMarker[at.place()] })
 	switch other := p.clusterOf(first.file.path); {
 	case marked >= 0:
-		return byHand("%s has a marker that does not name it", found[marked].site)
+		return byHand(othersMarker, found[marked].site)
 	case len(p.cluster.Others) > 0 && p.isChartDefault(first.file.path):
 		return ambiguous("%s is a chart's default, which may also serve cluster %s", first.site, p.cluster.Others[0])
 	case other != "" && other != p.cluster.Name:
@@ -180,7 +180,7 @@ func (p *planner) compareValues(o Object) error {
 	if len(places) == 0 {
 		return nil
 	}
-	return byHand("%s; it may be a change that has not been synced, or one that was made only in the cluster", p.every(places))
+	return byHand(notSynced, p.every(places))
 }
 
 // overriding lists the other aliases in files with this cluster's name, unless one of those files has the class's own.

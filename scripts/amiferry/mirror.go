@@ -44,9 +44,12 @@ config no longer asks for: with no NAME, also that of mirrors which it no longer
 			if beside && dryRun {
 				fmt.Fprintln(a.stderr, "The stack has another config. The access of mirrors that this one lacks ends only once this one is deployed.")
 			}
-			neighbours, err := a.neighbours(ctx, acct)
+			neighbours, err := a.neighbours(ctx, acct, dryRun)
 			if err != nil {
 				return err
+			}
+			for _, m := range neighbours.Mirrors {
+				fmt.Fprintln(a.stderr, finding.Plain("Mirror "+m.Name+" is in "+neighbours.FileOf[m.Name]+", so its access stays."))
 			}
 			findings := mirroring.Pass{
 				Org: acct.org, Stager: &azure.MirrorStager{Secrets: acct.secrets}, Waiter: a.waiter(wait),
@@ -74,20 +77,16 @@ func (acct account) besideOtherConfig() bool {
 	return !deployed.Runs(acct.written)
 }
 
-// neighbours names the mirrors that other config files have run on this machine. A stack has none.
-func (a *app) neighbours(ctx context.Context, acct account) (mirrors []config.Mirror, _ error) {
+// neighbours finds the other config files that have run on this machine. A stack has none.
+func (a *app) neighbours(ctx context.Context, acct account, dryRun bool) (none mirroring.Neighbours, _ error) {
 	if _, err := acct.stacks.Stack(); !finding.Is(err, finding.StackMissing) {
-		return nil, nil
+		return none, nil
 	}
 	path, err := filepath.Abs(cmp.Or(a.configPath, config.DefaultPath))
 	if err != nil {
-		return nil, err
+		return none, err
 	}
-	for _, l := range mirroring.Neighbours(ctx, acct.Mirrors, path) {
-		fmt.Fprintln(a.stderr, finding.Plain("Mirror "+l.Mirror.Name+" is in "+l.File+", so its access stays."))
-		mirrors = append(mirrors, l.Mirror)
-	}
-	return mirrors, nil
+	return mirroring.FindNeighbours(ctx, acct.Mirrors, path, dryRun), nil
 }
 
 func namedMirrors(cfg config.Config, names []string) ([]config.Mirror, error) {
@@ -102,7 +101,11 @@ func (a *app) forgetGrants(ctx context.Context, acct account, place string, args
 	if len(args) > 0 || place == "" {
 		return errors.New("--forget takes the account id or region from an AccessLeft finding, and no mirror's name")
 	}
-	findings, err := acct.Mirrors.Forget(ctx, place, dryRun)
+	neighbours, err := a.neighbours(ctx, acct, true)
+	if err != nil {
+		return err
+	}
+	findings, err := neighbours.Beside(acct.Mirrors).Forget(ctx, place, dryRun)
 	if err != nil {
 		return err
 	}

@@ -123,18 +123,25 @@ func TestAnotherFileRevokesNothingOfTheDeployedMirrors(t *testing.T) {
 	ft.Equal(t, "access once the deployed config has no mirror", access(), nil)
 }
 
-func TestTwoFilesWithNoStackKeepEachOthersGrants(t *testing.T) {
-	const head = "region: eu-west-1\ncopies: {encrypted: false}\n"
-	sharing := func(name, account string) string {
-		return head + `mirrors: {name: ` + name + `, source: {owner: "531415883065", name: scos-*, region: us-east-1, architectures: amd64}, regions: eu-west-1, shareWith: ["` + account + `"]}`
-	}
-	l := newLaptop(t)
-	hasAccess := func(when string, want ...string) {
+const mirrorsHead = "region: eu-west-1\ncopies: {encrypted: false}\n"
+
+func sharingConfig(name, account string) string {
+	return mirrorsHead + `mirrors: {name: ` + name + `, source: {owner: "531415883065", name: scos-*, region: us-east-1, architectures: amd64}, regions: eu-west-1, shareWith: ["` + account + `"], prune: {olderThan: 30d}}`
+}
+
+// twoFiles has two configs that share one copy with an account each, and no stack.
+func twoFiles(t *testing.T) (l *laptop, hasAccess func(when string, want ...string)) {
+	l = newLaptop(t)
+	l.write("amiferry.yaml", sharingConfig("scos", "444455556666"))
+	l.write("other.yaml", sharingConfig("trial", "777788889999"))
+	return l, func(when string, want ...string) {
 		t.Helper()
 		ft.Equal(t, "access "+when, slices.Sorted(slices.Values(l.EC2.Copies(rig.Region)[0].SharedWith)), want)
 	}
-	l.write("amiferry.yaml", sharing("scos", "444455556666"))
-	l.write("other.yaml", sharing("trial", "777788889999"))
+}
+
+func TestTwoFilesWithNoStackKeepEachOthersGrants(t *testing.T) {
+	l, hasAccess := twoFiles(t)
 	l.run(0, "mirror")
 	l.run(0, "mirror --config other.yaml")
 	hasAccess("once both have run", "444455556666", "777788889999")
@@ -142,10 +149,62 @@ func TestTwoFilesWithNoStackKeepEachOthersGrants(t *testing.T) {
 	l.run(0, "mirror scos")
 	hasAccess("after the first again", "444455556666", "777788889999")
 
-	l.write("amiferry.yaml", head)
+	l.write("amiferry.yaml", mirrorsHead)
 	l.run(0, "mirror")
 	hasAccess("once the first has no mirror", "777788889999")
 	ft.Must(t, os.Remove("other.yaml"))
 	l.run(0, "mirror", "Revoked")
 	hasAccess("once the other file is gone")
+}
+
+func TestTwoFilesWithNoStackShowAndForgetNothingOfEachOther(t *testing.T) {
+	l, _ := twoFiles(t)
+	l.run(0, "mirror")
+	l.run(0, "mirror --config other.yaml")
+	if out := l.run(0, "status"); strings.Contains(out, "will be shared") {
+		t.Errorf("status plans what mirror would not do:\n%s", out)
+	}
+	l.run(1, "mirror --forget eu-west-1", "no grant is left")
+}
+
+func TestTwoFilesWithNoStackKeepNoMirrorThatNeitherHas(t *testing.T) {
+	l, hasAccess := twoFiles(t)
+	l.run(0, "mirror --config other.yaml")
+	l.write("other.yaml", "mirrors: [")
+	l.run(0, "mirror")
+	hasAccess("while the other file is being edited", "444455556666", "777788889999")
+	l.write("other.yaml", mirrorsHead)
+	l.run(0, "mirror")
+	hasAccess("once it has no mirror", "444455556666")
+}
+
+func TestTwoFilesWithNoStackRevokeAgainAfterARefusal(t *testing.T) {
+	l, hasAccess := twoFiles(t)
+	l.write("other.yaml", strings.Replace(sharingConfig("trial", "777788889999"), "regions: eu-west-1", "regions: "+ft.Other, 1))
+	l.run(0, "mirror --config other.yaml")
+	l.run(0, "mirror")
+	l.write("amiferry.yaml", mirrorsHead)
+	l.EC2.Fail("ModifyImageAttribute", rig.Region, 1, ec2sim.ErrDenied)
+	l.run(2, "mirror", "AccessLeft")
+	l.run(0, "mirror", "Revoked")
+	hasAccess("after the second try")
+}
+
+// So it is at the first run after an upgrade, and for two people with a laptop each.
+func TestTwoFilesWithNoStackAndALedgerEachRevokeNothing(t *testing.T) {
+	l, hasAccess := twoFiles(t)
+	l.run(0, "mirror --config other.yaml")
+	t.Setenv("XDG_STATE_HOME", t.TempDir())
+	for range 2 {
+		l.run(2, "mirror", "AccessUnexplained", "777788889999")
+		hasAccess("once both have run", "444455556666", "777788889999")
+	}
+	l.write("amiferry.yaml", mirrorsHead)
+	l.run(2, "mirror", "Revoked", "AccessUnexplained")
+	hasAccess("once the first has no mirror", "777788889999")
+
+	l.run(0, "mirror --config other.yaml")
+	l.write("other.yaml", mirrorsHead)
+	l.run(0, "mirror --config other.yaml", "Revoked")
+	hasAccess("once the other has run here, and lost its mirror")
 }

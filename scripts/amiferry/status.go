@@ -42,6 +42,9 @@ func (a *app) statusCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if reader.Neighbours, err = a.neighbours(ctx, acct, true); err != nil {
+				return err
+			}
 			reader.Ages = a.output == formatHTML
 			s := reader.Read(ctx, clusters, only)
 			a.complete(s.Findings)

@@ -32,9 +32,8 @@ type Pass struct {
 	// Named says that a person chose the mirrors, so the leftover grants of all others are left alone.
 	Named bool
 	// Guest is as in mirror.Service.
-	Guest bool
-	// Neighbours are the mirrors of other config files with the same stack's name. Their grants stay.
-	Neighbours []config.Mirror
+	Guest      bool
+	Neighbours Neighbours
 }
 
 // Run copies, waits, shares, publishes and stages, in each account of the mirrors.
@@ -43,8 +42,8 @@ func (p Pass) Run(ctx context.Context, mirrors []config.Mirror) (findings []find
 	leftovers := mirror.Selector(mirror.Any)
 	if p.Named || p.Guest {
 		leftovers = mirror.Only(mirrors)
-	} else if len(p.Neighbours) > 0 {
-		leftovers = func(name string) bool { return name != "" && !mirror.Only(p.Neighbours)(name) }
+	} else if len(p.Neighbours.Mirrors) > 0 {
+		leftovers = func(name string) bool { return p.Neighbours.FileOf[name] == "" }
 	}
 	var accounts []account
 	var results []copies.Result
@@ -52,9 +51,8 @@ func (p Pass) Run(ctx context.Context, mirrors []config.Mirror) (findings []find
 	// Each wait is followed by a new plan, for the copies that it made available.
 	for {
 		accounts = parallel.Map(p.Org.Revoking(leftovers, mirrors...), func(j jobs.Set) account {
+			j.Mirrors = p.Neighbours.Beside(j.Mirrors)
 			j.Mirrors.Guest = p.Guest
-			j.Mirrors.Configured = slices.Concat(j.Mirrors.Configured, config.Config{Mirrors: p.Neighbours}.In(j.Account.Member).Mirrors)
-			j.Mirrors.Organization.Mirrors = slices.Concat(j.Mirrors.Organization.Mirrors, p.Neighbours)
 			return account{j, mirror.MakePlan(j.Mirrors.Observe(ctx, p.Depth, j.Config.Mirrors...))}
 		})
 		var orders []wait.Order

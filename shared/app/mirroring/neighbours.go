@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"os"
+	"maps"
 	"slices"
 
 	"github.com/amiferry/amiferry/shared/client/ledger"
@@ -12,26 +12,51 @@ import (
 	"github.com/amiferry/amiferry/shared/job/mirror"
 )
 
-// Listing is a mirror as it was when its config file last ran.
-type Listing struct {
-	File   string        `json:"file"`
-	Mirror config.Mirror `json:"mirror"`
+// Neighbours are the other config files that use a stack's name while there is no such stack.
+// Nothing else then tells another file's mirror from one that was removed. It is zero if there is a stack.
+type Neighbours struct {
+	Mirrors []config.Mirror
+	// FileOf is by a mirror's name.
+	FileOf map[string]string
+
+	noStack bool
 }
 
-// Neighbours records the mirrors of the config file at an absolute path, and returns those of the other files that still exist.
-// With no stack, nothing else tells another file's mirror from one that was removed.
-func Neighbours(ctx context.Context, s mirror.Service, path string) []Listing {
-	listings := ledger.Table[[]Listing]{Store: s.Ledger, Kind: "mirror-files", Lasting: true}
-	own := mirror.Only(s.Organization.Mirrors)
+// FindNeighbours reads the files that have run with this ledger, other than the one at an absolute path.
+// Unless dryRun is set, it records that one.
+func FindNeighbours(ctx context.Context, s mirror.Service, path string, dryRun bool) Neighbours {
 	// If this cannot be read, neither can the record of grants, and no leftover is revoked.
-	all := listings.Update(ctx, s.Stack.Name+":"+s.Stack.Region, func(stored *[]Listing) {
-		*stored = slices.DeleteFunc(*stored, func(l Listing) bool {
-			_, err := os.Stat(l.File)
-			return l.File == path || own(l.Mirror.Name) || errors.Is(err, fs.ErrNotExist)
-		})
-		for _, m := range s.Organization.Mirrors {
-			*stored = append(*stored, Listing{File: path, Mirror: m})
+	table, key := ledger.Table[map[string][]config.Mirror]{Store: s.Ledger, Kind: "config-files", Lasting: true}, s.Stack.Name+":"+s.Stack.Region
+	files := table.Get(ctx, key)
+	n := Neighbours{FileOf: map[string]string{}, noStack: true}
+	for _, file := range slices.Sorted(maps.Keys(files)) {
+		// One that cannot be read just now counts as it was when it last ran.
+		if cfg, err := config.Load(file); errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if err == nil && cfg.StackName == s.Stack.Name {
+			files[file] = cfg.Mirrors
 		}
-	})
-	return slices.DeleteFunc(all, func(l Listing) bool { return l.File == path })
+		for _, m := range files[file] {
+			if file != path && n.FileOf[m.Name] == "" && !mirror.Only(s.Organization.Mirrors)(m.Name) {
+				n.Mirrors, n.FileOf[m.Name] = append(n.Mirrors, m), file
+			}
+		}
+	}
+	if !dryRun {
+		table.Update(ctx, key, func(stored *map[string][]config.Mirror) {
+			if *stored == nil {
+				*stored = map[string][]config.Mirror{}
+			}
+			(*stored)[path] = s.Organization.Mirrors
+		})
+	}
+	return n
+}
+
+// Beside is a service that leaves the neighbours' grants as they are.
+func (n Neighbours) Beside(s mirror.Service) mirror.Service {
+	s.NoStack = n.noStack
+	s.Configured = slices.Concat(s.Configured, config.Config{Mirrors: n.Mirrors}.In(s.Account.Member).Mirrors)
+	s.Organization.Mirrors = slices.Concat(s.Organization.Mirrors, n.Mirrors)
+	return s
 }

@@ -75,7 +75,8 @@ type Reader struct {
 	// Since, if set, asks for every change of that age or less, and not the last few.
 	Since time.Duration
 	// Ages also dates every node's image.
-	Ages bool
+	Ages       bool
+	Neighbours mirroring.Neighbours
 }
 
 // Read visits the clusters in a dry run. only, if set, is the one cluster that was asked for.
@@ -95,7 +96,7 @@ func (r Reader) Read(ctx context.Context, clusters []config.Cluster, only string
 	strays, _ := r.Fleet.StrayCanaries(ctx, outcomes...) // a ledger that cannot be read has been warned of
 	findings = append(findings, strays...)
 	if only == "" {
-		pass := mirroring.Pass{Org: r.Org, Waiter: wait.Never(r.Org.Hub.Clock), Depth: mirror.Sweep, DryRun: true}
+		pass := mirroring.Pass{Org: r.Org, Waiter: wait.Never(r.Org.Hub.Clock), Depth: mirror.Sweep, DryRun: true, Neighbours: r.Neighbours}
 		findings = append(findings, pass.Run(ctx, r.Org.Config.Mirrors)...)
 	}
 	s.Controls, uncontrolled = r.controls(ctx, only)

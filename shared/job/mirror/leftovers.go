@@ -29,9 +29,9 @@ func Only(mirrors []config.Mirror) Selector {
 	}
 }
 
-// covers reports whether a selected mirror asked for an entry's grants. One that names none is only for Any.
+// covers reports whether a selected mirror asked for an entry's grants. One that names none goes by the name "".
 func (selects Selector) covers(e grants.Entry) bool {
-	return selects != nil && (selects("") || slices.ContainsFunc(e.Mirrors, selects))
+	return selects != nil && (len(e.Mirrors) == 0 && selects("") || slices.ContainsFunc(e.Mirrors, selects))
 }
 
 // claimed reports whether a selected mirror of a stack has a claim on a copy.

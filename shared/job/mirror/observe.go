@@ -47,6 +47,8 @@ type Service struct {
 	Leftovers Selector
 	// Guest says that the stack is deployed with another config. What that one's other mirrors have granted stays.
 	Guest bool
+	// NoStack says that none is deployed, so a mirror that the config lacks may be that of a file with another ledger.
+	NoStack bool
 	// Sources, if set, is shared with the other accounts of a pass.
 	Sources *Sources
 	Streams *web.Streams
@@ -73,6 +75,7 @@ type Snapshot struct {
 	account, hub string
 	stack        image.Stack
 	guest        bool
+	noStack      bool
 	ownStack     bool
 	configured   []config.Mirror
 	sourceTags   []string
@@ -116,7 +119,7 @@ func (r *region) setCopies(copies []image.Copy) {
 // The client bounds how many of the calls are in flight in a region.
 func (s Service) Observe(ctx context.Context, depth Depth, mirrors ...config.Mirror) Snapshot {
 	sn := Snapshot{
-		now: s.Clock.Now(), account: s.Account.Member, hub: s.Account.Hub.ID, stack: s.Stack, ownStack: s.OwnStack, guest: s.Guest, configured: s.Configured, denials: s.Denials,
+		now: s.Clock.Now(), account: s.Account.Member, hub: s.Account.Hub.ID, stack: s.Stack, ownStack: s.OwnStack, guest: s.Guest, noStack: s.NoStack, configured: s.Configured, denials: s.Denials,
 		sourceTags: s.Organization.Copies.SourceTags, regions: map[string]*region{}, joined: map[string][]image.Copy{},
 	}
 	offers, others := make([]offer, len(mirrors)), make([]peers, len(mirrors))

@@ -38,9 +38,9 @@ func (v view) mayOwnOldClaim(claim image.Claim) bool {
 	return slices.ContainsFunc(v.siblings, func(m config.Mirror) bool { return claim == image.MirrorClaim(m.Name) })
 }
 
-// ownList is the list behind the stack's sharing tag, unless a stack of the first release may have written that.
+// ownList is the list behind the stack's sharing tag, unless another file or a stack of the first release may have written that.
 func (sh sharing) ownList(lists map[string][]string) []string {
-	if slices.ContainsFunc(sh.others, image.Claim.Old) {
+	if sh.strangers || slices.ContainsFunc(sh.others, image.Claim.Old) {
 		return nil
 	}
 	return lists[sh.tag]

@@ -41,6 +41,8 @@ type sharing struct {
 	others []image.Claim
 	// standIns are those of them that may be the CLI, run for this stack under another AWS_REGION.
 	standIns []image.Claim
+	// strangers is set if one of them may be another config file's, which writes the same tag.
+	strangers bool
 	// unclaimed is set if a mirror keeps it without a claim.
 	unclaimed bool
 	// removeOnly is set if any mirror that holds it denies it, or may. Nobody gets it anew, and those who boot it keep it.
@@ -105,6 +107,7 @@ func (sn Snapshot) sharings(r *region) (list []sharing) {
 			name, _ := claim.Mirror()
 			return !r.twins.standsIn(claim, name) || !slices.Contains(c.Holders(), sn.stack.Claim(name, "").Holder())
 		})
+		sh.strangers = sn.noStack && slices.ContainsFunc(sh.others, sn.stack.Owns)
 		leftover := sh.recorded && sn.leftovers.covers(sh.entry) || sn.leftovers.claimed(sn.stack, c)
 		// A disabled copy's snapshots stay shared.
 		hasAccess := (sh.tagged() || sh.recorded) && (r.shareable(c) || c.State == image.Disabled)

@@ -8,7 +8,9 @@ import (
 
 // fileContent is what a File holds.
 type fileContent struct {
-	Schema int `json:"schema"`
+	// Nonce is new with each write, and comes first. An earlier release drops it.
+	Nonce  string `json:"nonce,omitempty"`
+	Schema int    `json:"schema"`
 	// Items are in the order of their keys.
 	Items []fileItem `json:"items,omitempty"`
 	// ByAccount is set in a file that serves all of one account's credentials. TakenIn names the other files that it has been given.

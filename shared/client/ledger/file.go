@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"net/url"
 	"os"
@@ -38,10 +40,32 @@ type File struct {
 // lastSeen is the file as this process last read or wrote it.
 type lastSeen struct {
 	sync.Mutex
-	data    []byte
+	edition edition
 	content fileContent
 	// writer queues this process's writers, which would otherwise poll for the file's lock.
 	writer sync.Mutex
+}
+
+// edition tells one write of a file from any other. Its time alone is too coarse for that.
+type edition struct {
+	modified, size int64
+	// head has the nonce.
+	head [48]byte
+}
+
+func editionAt(path string) (e edition, err error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return e, err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return e, err
+	}
+	e.modified, e.size = info.ModTime().UnixNano(), info.Size()
+	_, err = io.ReadFull(file, e.head[:])
+	return e, err
 }
 
 var errDamaged = errors.New("is damaged")
@@ -88,7 +112,7 @@ func (f File) open(ctx context.Context) (fileContent, error) {
 	return stored, err
 }
 
-// of is the file that holds a kind. Every call reads a whole file, so the archive stays out of the main one.
+// of is the file that holds a kind. Every write is of a whole file, so the archive stays out of the main one.
 func (f File) of(kind string) File {
 	part, archived := strings.CutPrefix(kind, Archive)
 	if !archived {
@@ -115,10 +139,13 @@ func (f File) locked(ctx context.Context, use func(path string, content fileCont
 		defer f.last.writer.Unlock()
 	}
 	lock := flock.New(path + ".lock")
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-	defer cancel()
-	if _, err := lock.TryLockContext(ctx, 5*time.Millisecond); err != nil {
-		return fmt.Errorf("lock %s: %w", lock.Path(), err)
+	// The call's time may have gone in that queue, which is no reason to lose its record.
+	if free, _ := lock.TryLock(); !free {
+		ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+		defer cancel()
+		if _, err := lock.TryLockContext(ctx, 5*time.Millisecond); err != nil {
+			return fmt.Errorf("lock %s: %w", lock.Path(), err)
+		}
 	}
 	defer lock.Close()
 
@@ -138,17 +165,20 @@ func (f File) locked(ctx context.Context, use func(path string, content fileCont
 }
 
 func (f File) write(path string, content fileContent) error {
-	content.Schema, content.ByAccount = 1, true
+	content.Nonce, content.Schema, content.ByAccount = rand.Text(), 1, true
 	data, err := content.encode()
 	if err != nil {
 		return err
 	}
-	if f.last != nil {
-		f.last.Lock()
-		defer f.last.Unlock()
-		f.last.data, f.last.content = data, content
+	last := cmp.Or(f.last, &lastSeen{})
+	last.Lock()
+	defer last.Unlock()
+	if err := atomic.WriteFile(path, bytes.NewReader(data)); err != nil {
+		return err
 	}
-	return atomic.WriteFile(path, bytes.NewReader(data))
+	last.edition, _ = editionAt(path) // with none, the next read parses the file
+	last.content = content
+	return nil
 }
 
 // read gives content that others share, and that nobody may change.
@@ -160,15 +190,15 @@ func (f File) read() (content fileContent, err error) {
 	last := cmp.Or(f.last, &lastSeen{})
 	last.Lock()
 	defer last.Unlock()
-	// Another process may have written, and a file's time and size need not show that.
-	data, err := os.ReadFile(path)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return content, nil
-	case err != nil:
-		return content, err
-	case last.data != nil && bytes.Equal(data, last.data):
+	now, err := editionAt(path)
+	if err == nil && now == last.edition && last.content.Nonce != "" {
 		return last.content, nil
+	}
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return content, nil
+	} else if err != nil {
+		return content, err
 	}
 	switch err := json.Unmarshal(data, &content); {
 	case content.Schema > 1:
@@ -179,6 +209,6 @@ func (f File) read() (content fileContent, err error) {
 	}
 	content.Items = slices.DeleteFunc(content.Items, fileItem.expired)
 	slices.SortFunc(content.Items, byItemKey)
-	last.data, last.content = data, content
+	last.edition, last.content = now, content
 	return content, nil
 }

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
@@ -41,4 +42,13 @@ func TestAnItemExpiresWhileAProcessRuns(t *testing.T) {
 			t.Errorf("got %v and %v, with error %v; want nothing, and a new first version", got, all, err)
 		}
 	})
+}
+
+func TestAWriteThatQueuedPastItsTimeIsKept(t *testing.T) {
+	ctx, cancel := context.WithTimeout(t.Context(), 0)
+	defer cancel()
+	counts := Table[int]{Store: fileAt(filepath.Join(t.TempDir(), "ledger.json")), Kind: "count"}
+	if _, stored := counts.TryUpdate(ctx, "a", increment); !stored || counts.Get(t.Context(), "a") != 1 {
+		t.Error("the record was lost")
+	}
 }

@@ -1,6 +1,9 @@
 package image
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // The first release's mirrors wrote a claim that names no stack. The second wrote it beside
 // each Stack.Claim, and the stack has no right to remove either. Only this file tells the two apart.
@@ -19,6 +22,16 @@ func (c Copy) Holders() (holders []Claim) {
 		}
 	}
 	return slices.Compact(holders)
+}
+
+// HeldBy reports whether Holders has a user. Every mirror asks it of every copy, so it builds no list.
+func (c Copy) HeldBy(holder Claim) bool {
+	for key := range c.Tags {
+		if claim := Claim(key); strings.HasPrefix(key, ClaimPrefix) && claim.Holder() == holder && len(c.answers(claim)) == 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // HoldersAfter is Holders once some mirrors have written their claims.

@@ -17,7 +17,7 @@ func (v view) holds(c image.Copy) bool {
 }
 
 // heldBefore reports whether the mirror has claimed a copy under any source.
-func (v view) heldBefore(c image.Copy) bool { return slices.Contains(c.Holders(), v.claim.Holder()) }
+func (v view) heldBefore(c image.Copy) bool { return c.HeldBy(v.claim.Holder()) }
 
 // inherits reports whether the mirror may take over a claim that does not name
 // its stack and source, because the copy itself shows that it is from that source.

@@ -179,7 +179,7 @@ func (s Service) grant(ctx context.Context, change shareChange) (err error) {
 func (s Service) checkClaims(ctx context.Context, c image.Copy) error {
 	found, err := s.Account.ImagesOrDisabled(ctx, c.Region, c.ID)
 	for _, claim := range (image.Copy{Image: found[c.ID]}).Holders() {
-		if !slices.Contains(c.Holders(), claim) && !s.Stack.Owns(claim) {
+		if !c.HeldBy(claim) && !s.Stack.Owns(claim) {
 			return finding.Transientf(finding.WriteConflict, "%s claimed %s during this run, so its sharing was left as it is", claim.Whose(), c.ID)
 		}
 	}

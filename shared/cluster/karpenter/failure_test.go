@@ -1,6 +1,7 @@
 package karpenter_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/finding"
 	ks "github.com/amiferry/amiferry/shared/sim/karpentersim"
 	"github.com/amiferry/amiferry/shared/sim/okdsim"
 	"github.com/amiferry/amiferry/shared/sim/rigtest"
@@ -118,5 +120,22 @@ func TestNodesThatNeverRegisterAreSeenWithoutThePoolsHealth(t *testing.T) {
 			w.sweeps(1)
 		}
 		rigtest.Equal(t, "the pin an hour later", w.class("old").Alias(), want)
+	}
+}
+
+func TestNodesThatNeverRegisterGetNoAllClearBetweenTwoTries(t *testing.T) {
+	w := newWorld(t, "mode: follow, rollbackOnFailure: false")
+	w.shop.NoRegistrationHealth = true
+	w.add(ks.Class{Name: "old", Alias: r1}, ks.Pool{Name: "old", Nodes: 1})
+	w.sweeps(4)
+	w.command(rollout.Adopt, "", "old")
+	w.spoil(w.shop.Cluster, ks.NeverRegisters)
+	w.release(r2)
+	w.sweeps(13)
+	for range 4 {
+		found := w.sweeps(1)
+		if !slices.ContainsFunc(found, func(f finding.Finding) bool { return f.Object == "nodepool/old" && f.Reason == finding.NodesNotJoining }) {
+			t.Errorf("the pool seems well in %q", rigtest.Gist(found))
+		}
 	}
 }

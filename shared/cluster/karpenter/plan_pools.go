@@ -103,7 +103,8 @@ func (s Snapshot) losses(c Class, pool Pool, on []*NodeClaim) string {
 	noneRegistered := !health.isTrue()
 	if health.Type == "" {
 		// Before Karpenter 1.4, only a claim that is going the same way tells them from nodes that did their work.
-		noneRegistered = slices.ContainsFunc(on, func(claim *NodeClaim) bool {
+		// Between two such claims, the verdict that the last one gave stands in.
+		noneRegistered = s.failedIn(c, pool) || slices.ContainsFunc(on, func(claim *NodeClaim) bool {
 			return claim.Status.NodeName == "" && s.Now.Sub(claim.launchedAt()) >= overdueTime
 		})
 	}
@@ -111,6 +112,16 @@ func (s Snapshot) losses(c Class, pool Pool, on []*NodeClaim) string {
 		return ""
 	}
 	return fmt.Sprintf("The instances of pool %s launch, and end before they register. EC2 says: %s.", pool.Meta.Name, ended[len(ended)-1].Reason)
+}
+
+// failedIn reports whether an earlier run found that a pool gets no node from its class's release.
+func (s Snapshot) failedIn(c Class, pool Pool) bool {
+	for key, v := range s.Memory.Verdicts {
+		if v.Failed() && v.Failure.Pool == pool.Meta.Name && releaseIn(key) == c.running() {
+			return true
+		}
+	}
+	return false
 }
 
 func (p *planner) judgePools(c Class) {

@@ -35,6 +35,9 @@ const (
 	// A Machine failed or froze on an earlier image, and has no living instance. Deleting it makes its set try again.
 	// Cure: None.
 	FailedMachineDeleted Reason = "FailedMachineDeleted"
+	// amiferry's copy of an AWSMachineTemplate is deleted, since no set names it or would go back to it.
+	// Cure: None.
+	TemplateDeleted Reason = "TemplateDeleted"
 	// A Machine failed or never joined because of an image, and amiferry will not delete it. It still counts as a replica.
 	// Cure: Delete it when you are sure.
 	FailedMachineKept Reason = "FailedMachineKept"

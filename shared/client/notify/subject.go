@@ -75,7 +75,7 @@ func plural(noun string) string {
 // Phrases suit one object or several.
 var (
 	done = map[finding.Reason]string{
-		finding.ImageMissing: "repaired", finding.ImageIDRequired: "repaired", finding.FailedMachineDeleted: "deleted",
+		finding.ImageMissing: "repaired", finding.ImageIDRequired: "repaired", finding.FailedMachineDeleted: "deleted", finding.TemplateDeleted: "deleted",
 		finding.CopyReady: "ready", finding.Pruned: "pruned", finding.Published: "published", finding.RolledBack: "rolled back",
 		finding.OptedOut: "taken out of the MCO's updates", finding.Adopted: "adopted", finding.Released: "released",
 		finding.Staged: "staged", finding.ControlGiven: "is in force", finding.ControlUndone: "was undone", finding.ControlExpired: "has expired",

@@ -124,8 +124,10 @@ func (p *planner) clearTemplates() {
 			rollout.Ignored(meta.Annotations) || tracker(meta) != "" {
 			continue
 		}
+		const why = "No set names this copy of a template, or would go back to it."
+		f := planned("awsmachinetemplate/"+name, finding.TemplateDeleted, why+" amiferry will delete it.")
 		p.do(Step{
-			Change:   converge.Change{Finding: finding.Finding{Object: "awsmachinetemplate/" + name}, Then: converge.End},
+			Change:   converge.Change{Finding: f, Done: why + " amiferry deleted it.", Then: converge.End},
 			Resource: AWSMachineTemplates, Name: name, Delete: &metav1.Preconditions{UID: new(types.UID(meta.UID)), ResourceVersion: new(meta.ResourceVersion)},
 		})
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/amiferry/amiferry/shared/cluster/okd"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/sim/capisim"
 	"github.com/amiferry/amiferry/shared/sim/okdsim"
 )
@@ -211,7 +212,12 @@ func TestOnlySpentCopiesAreDeleted(t *testing.T) {
 	w.visit(fleet.Visit{})
 	w.wantClusterWrites()
 	w.settings.Mode = config.Follow
-	w.visit(fleet.Visit{})
+	for _, state := range []finding.State{finding.Planned, finding.Changed} {
+		found := w.Fleet().Run(t.Context(), fleet.Visit{Cluster: w.settings, DryRun: state == finding.Planned}).Findings
+		if !slices.ContainsFunc(found, func(f finding.Finding) bool { return f.Object == "awsmachinetemplate/"+spent.Name && f.State == state }) {
+			t.Errorf("the deletion is not %s in %+v", state, found)
+		}
+	}
 	w.wantClusterWrites(deleteTemplate)
 	if _, stays := w.objects().Templates[spent.Name]; stays {
 		t.Errorf("the copies are %q", w.copies())

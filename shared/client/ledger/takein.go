@@ -42,8 +42,11 @@ func (f File) takeIn(ctx context.Context, account, ofThisKey string) error {
 			if !isNew(content, other) {
 				continue
 			}
+			old, err := fileAt(other).read()
+			if err != nil {
+				continue // it may yet be restored
+			}
 			content.TakenIn = append(content.TakenIn, filepath.Base(other))
-			old, _ := fileAt(other).read() // a damaged one has nothing to give
 			for _, item := range old.itemsOf(account, other == ofThisKey) {
 				k := key{item.Kind, item.Name}
 				items[k] = items[k].merged(item)

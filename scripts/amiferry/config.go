@@ -1,6 +1,14 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"errors"
+	"io/fs"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/amiferry/amiferry/shared/config"
+)
 
 func (a *app) configCommand() *cobra.Command {
 	return &cobra.Command{
@@ -13,6 +21,9 @@ func (a *app) configCommand() *cobra.Command {
 			cfg, err := a.config()
 			if err != nil {
 				return err
+			}
+			if _, err := os.Stat(config.DefaultPath); a.configPath == "" && errors.Is(err, fs.ErrNotExist) {
+				a.warn(errors.New("this folder has no " + config.DefaultPath + ", so these are the defaults; amiferry init writes one"))
 			}
 			if a.output == formatJSON {
 				return a.printExactJSON(cfg)

@@ -12,11 +12,11 @@ import (
 func (a *app) demoCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "demo",
-		Short: "Watch a broken cluster being repaired and a bad release undone, on the built-in simulator",
+		Short: "Watch a broken cluster being repaired and a bad release stopped, on the built-in simulator",
 		Long: `Run the real handlers and the real AWS SDK against a simulated EC2 and an in-memory
 cluster. It needs no account, no cluster and no network.`,
-		Example: "  amiferry demo",
-		Args:    noArguments,
+		Example: "  amiferry demo\n  amiferry demo rollout",
+		Args:    arguments(0, 0, "the name of one of its stories, or nothing"),
 		RunE:    a.play(demo.Run),
 	}
 	story := func(name, short string, run func(context.Context, demo.Screen) error) *cobra.Command {

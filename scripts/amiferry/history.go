@@ -72,7 +72,7 @@ func (a *app) printHistory(h status.History, cfg config.Config) error {
 		return a.printJSON(h)
 	}
 	for _, f := range h.Findings {
-		fmt.Fprintln(a.stderr, strings.TrimSpace(f.Message+" "+f.Next))
+		fmt.Fprintln(a.stderr, strings.TrimSpace(f.Message+"\n"+f.Next))
 	}
 	if a.output == formatCSV {
 		return a.printCSV(historyColumns, historyCells(h.Changes, cfg))

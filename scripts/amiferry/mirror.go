@@ -26,8 +26,8 @@ func (a *app) mirrorCommand() *cobra.Command {
 	cmd = &cobra.Command{
 		Use:   "mirror [NAME]",
 		Short: "Find, copy, share, publish and stage the mirrors' newest images now",
-		Long: `Find, copy, share, publish and stage the mirrors' newest images now. Take back the access that the
-config no longer asks for: with no NAME, also that of mirrors which it no longer has.`,
+		Long: `Do what the stack does on each sweep. That takes back the access that the config no longer
+asks for: with no NAME, also that of mirrors which it no longer has.`,
 		Example: `  amiferry mirror
   amiferry mirror scos --dry-run`,
 		Args: arguments(0, 1, "at most one mirror's name"),

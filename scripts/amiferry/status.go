@@ -86,7 +86,7 @@ func (a *app) printStatus(s status.Status, cfg config.Config) error {
 		copies = append(copies, in(c.Account, c.Source.String(), c.Region, cmp.Or(c.ImageID, "-"), ago(c.Started), percent))
 	}
 	for _, c := range s.Controls {
-		until := "undone"
+		until := "no end"
 		if c.Until != nil {
 			until = c.Until.Format("Mon Jan 2 15:04 MST")
 		}

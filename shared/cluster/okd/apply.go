@@ -5,7 +5,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -29,7 +28,7 @@ func (r *run) Apply(ctx context.Context, steps []Step) (applied converge.Applied
 		}
 	}
 
-	authorities := sync.OnceValues(func() (map[string]authority, error) { return readAuthorities(ctx, r.Client) })
+	authorities := parallel.OnceValues(func() (map[string]authority, error) { return readAuthorities(ctx, r.Client) })
 	applied.Errs = parallel.MapLimit(converge.ParallelWrites, steps, func(step Step) error {
 		// A migration shows on the twin before the set is paused, so no precondition catches it. A
 		// patch in between leaves the two out of step, and the operator then never ends the migration.

@@ -41,6 +41,10 @@ func (p *planner) checkNodes(set MachineSet, v ruling, first int, whyNotUndone s
 	case short && p.Now.Sub(shortage.Since) >= rollout.JoinTime && !slices.ContainsFunc(p.machines[set.UID], func(m Machine) bool { return p.explains(m) }):
 		trouble.State, trouble.Reason, trouble.Next = finding.Warning, finding.LaunchBlocked, "Its Machines may be replaced as soon as they fail. Look for the cause in its events:\n"+finding.Command("oc", "get", "events", "-n", set.resource().Namespace)
 		trouble.Message = fmt.Sprintf("%s has had too few Ready nodes, and no new one, since %s.", set.Name, shortage.Since.Format(time.RFC3339))
+	case p.ClusterAPI.Err != nil && slices.ContainsFunc(p.machines[set.UID], func(m Machine) bool { return m.Authority != machineAPI }):
+		// Only the mirrors of its Machines were read. warnOfUnreadSets speaks for it.
+		p.plan.Findings = append(p.plan.Findings[:first], slices.DeleteFunc(p.plan.Findings[first:], isOK)...)
+		return
 	default:
 		if i := slices.IndexFunc(p.plan.Findings[first:], isOK); i >= 0 {
 			f := &p.plan.Findings[first+i]

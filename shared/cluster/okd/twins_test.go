@@ -106,3 +106,13 @@ func TestAMigrationThatBeginsAfterTheReadIsNotDisturbed(t *testing.T) {
 	w.visit(fleet.Visit{})
 	w.wantClusterWrites()
 }
+
+func TestASetWhoseMachinesAreUnreadIsNotOK(t *testing.T) {
+	w := newCAPIWorld(t)
+	w.addTwins("a", "copy-now", okdsim.MachineAPI)
+	w.must(w.api.SetMachineAuthority(t.Context(), "a", okdsim.ClusterAPI))
+	w.must(w.cluster.Scale(t.Context(), "a", 1))
+	w.pass(time.Minute)
+	w.fail(http.MethodGet, okd.ClusterAPISets, errDown)
+	w.wantRun("waiting ClusterUnreachable machinesets")
+}

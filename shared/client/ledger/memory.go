@@ -27,7 +27,9 @@ func (m *Memory) Get(_ context.Context, kind, name string) (Item, error) {
 func (m *Memory) List(_ context.Context, kind string) ([]Item, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return slices.DeleteFunc(slices.SortedFunc(maps.Values(m.items), byKey), func(item Item) bool { return item.Kind != kind }), nil
+	items := slices.DeleteFunc(slices.Collect(maps.Values(m.items)), func(item Item) bool { return item.Kind != kind })
+	slices.SortFunc(items, byKey)
+	return items, nil
 }
 
 // Put implements Store.

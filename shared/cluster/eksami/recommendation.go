@@ -112,11 +112,13 @@ func (rec Recommendations) Allows(release Alias) bool {
 func (rec Recommendations) Releases() (list []Alias) {
 	for v := range rec.Now {
 		for _, r := range rec.Histories[v].Standing {
-			list = append(list, r.Release)
+			if !slices.Contains(list, r.Release) {
+				list = append(list, r.Release)
+			}
 		}
 	}
 	slices.SortFunc(list, func(a, b Alias) int { return Compare(b, a) })
-	return slices.DeleteFunc(slices.Compact(list), rec.Recalled)
+	return slices.DeleteFunc(list, rec.Recalled)
 }
 
 // since is when the last variant came to recommend a release. lacking lists those that have not.

@@ -80,6 +80,7 @@ func (d *deployment) take(p process) handlers {
 	w, cfg := d.world, d.config
 	sdk := w.ec2.Config(hub, home)
 	sdk.HTTPClient = &http.Client{Timeout: attemptTimeout, Transport: wire{w, awsService, "", w.ec2}}
+	sdk.APIOptions = append(sdk.APIOptions, w.parsed.install)
 	s, client := services{w}, &http.Client{Transport: wire{w, webService, "", &w.web}}
 	streams := &web.Streams{Client: client}
 	org := jobs.Wire(cfg, jobs.Through(accounts.New(cfg, sdk, p.function.caller(), clock.Real{})), d.table, clock.Real{}, streams)

@@ -49,6 +49,7 @@ type world struct {
 	web    sim.Web
 	ledger ledger.Memory
 	events *sim.Events
+	parsed parsed
 	// sites holds every cluster that has a driver, and clusters those of OKD.
 	sites    []*site
 	clusters []*cluster

@@ -287,5 +287,9 @@ func (a karpenterAdapter) checkSettled(o *object) (follows bool) {
 			p.violate(podsGetNodes, "%s has left %s, and %s is still there", o.name, alias, claim.Name)
 		}
 	}
+	if p.fateIn(a.c, on.value) == karpentersim.Denied && p.heard(o.ref, finding.ClassNotReady) {
+		p.count["held by a class that is not Ready"]++
+		return false
+	}
 	return p.hasImages(p.head())
 }

@@ -113,14 +113,19 @@ func (p *pinned) addBuild() *edition {
 	return e
 }
 
-// objectOn names what has a copy of a build, or is "".
+// objectOn names what has a copy of a build, or is "". It goes by the id, since EC2 can hide a copy until a second is made.
 func (p *pinned) objectOn(id string) string {
-	for _, s := range p.sites {
-		for _, o := range s.objects {
-			if o.names(o) == p.aliasOf(id) {
+	for _, c := range p.eks {
+		for _, o := range c.objects {
+			class, err := c.Class(p.t.Context(), o.name)
+			p.must(err)
+			if slices.ContainsFunc(class.Spec.Terms, func(t karpentersim.Term) bool { return t.ID == id }) {
 				return o.ref
 			}
 		}
+	}
+	if kops := p.site(kopsName); *kops.adapter.(parameterAdapter).id == id {
+		return kops.objects[0].ref
 	}
 	return ""
 }

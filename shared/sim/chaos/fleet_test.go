@@ -204,7 +204,8 @@ func (w *world) drawBadImages() {
 func TestSeedsOfTheFleet(t *testing.T) {
 	runSeeds(t, 40, fleetDay, []string{
 		"canary made", "canary deleted", "canary disturbed", "lookalike", "passed a window", "passed a canary", "passed an earlier cluster",
-		"held by a window", "held by a canary", "held by an earlier cluster", "dud", "rolled back from a closed key", "karpenter advance", "recalled",
+		"held by a window", "held by a canary", "held by an earlier cluster", "dud", "rolled back from a closed key", "recalled",
+		"okd advance", "advance of an alias", "advance on a mirror",
 		"member hung", "member refused", "member left", "not forwarded", "forged by another account", "denied by another account's copy",
 		"went on beside a sick member", "converged beside a sick member", "asked another network", "pruned", "published",
 		"called as copy", "called as discover", "called as reconcile", "called as cli", "raced by apply", "raced by mirror", "raced by prune",

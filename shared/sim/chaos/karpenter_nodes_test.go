@@ -74,9 +74,7 @@ func (p *pinned) grow(c *eksCluster, n *nodeClass) {
 }
 
 func (p *pinned) claims(c *eksCluster) []karpentersim.NodeClaim {
-	claims, err := c.Claims(context.Background())
-	p.must(err)
-	return claims
+	return slices.Clone(c.listed.at(p.world, c.api, c.Claims))
 }
 
 func (p *pinned) loseNode(c *eksCluster) {

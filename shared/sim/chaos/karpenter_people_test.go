@@ -125,9 +125,14 @@ func (p *pinned) meddleWith(c *eksCluster, n *nodeClass) {
 func (p *pinned) afterPatch(c *eksCluster, n *nodeClass, before string) {
 	p.stirKarpenter(c)
 	after := c.names(&n.object)
-	if after == before || !n.advanced || p.family == ownMirror { // whose story has its own people
+	if after == before || !n.advanced {
 		return
 	}
+	if p.family == ownMirror { // whose story has its own people
+		p.count["advance on a mirror"]++
+		return
+	}
+	p.count["advance of an alias"]++
 	if e := p.edition(after); e != p.head() && e.recalled.IsZero() {
 		p.count["took a superseded release"]++
 	}

@@ -47,6 +47,7 @@ type eksCluster struct {
 	*site
 	api      *kubesim.Server
 	rest     rest
+	listed   listing[karpentersim.NodeClaim]
 	upgraded bool
 	classes  []*nodeClass
 	// putBack holds the aliases that a class was taken off by hand.
@@ -212,7 +213,11 @@ func (p *pinned) install(settings config.Cluster) {
 // runKarpenter goes on to the end of the story.
 func (p *pinned) runKarpenter() {
 	for _, c := range p.eks {
-		if !p.atRest(&c.rest, c.api) {
+		changes := c.api.Version()
+		for _, n := range c.Launches { // one that dies at once leaves no trace in the API
+			changes += n
+		}
+		if !p.atRest(&c.rest, changes) {
 			p.must(c.Run(context.Background()))
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/amiferry/amiferry/shared/image"
-	"github.com/amiferry/amiferry/shared/sim/kubesim"
 	"github.com/amiferry/amiferry/shared/sim/okdsim"
 )
 
@@ -82,7 +81,7 @@ func (w *world) tick(c *cluster) {
 		c.ticking = true
 		w.after(2*time.Minute, func() {
 			c.ticking = false
-			if w.atRest(&c.rest, c.api) {
+			if w.atRest(&c.rest, c.api.Version()) {
 				w.tick(c)
 			} else {
 				w.runControllers(c)
@@ -99,9 +98,9 @@ type rest struct {
 
 // atRest reports whether a cluster's controllers need not run. Once the faults are over they act only on
 // a change in the cluster, or on a time limit, and this is longer than all of those that a story reaches.
-func (w *world) atRest(r *rest, api *kubesim.Server) bool {
+func (w *world) atRest(r *rest, version int) bool {
 	const longestLimit = 21 * time.Minute
-	if version := api.Version(); version != r.version || !w.scheduleOnly {
+	if version != r.version || !w.scheduleOnly {
 		*r = rest{version, time.Now()}
 	}
 	return time.Since(r.since) > longestLimit

@@ -38,7 +38,9 @@ func (w *world) checkCanary(by *invocation, s *site, name, value string) {
 	}
 	// For Karpenter, only the ledger counts the attempts of a canary that has gone.
 	counted := slices.DeleteFunc(slices.Clone(s.canaries), func(k canary) bool { return s.replaces && w.wipedAt.After(k.recorded) })
-	if live, ever := ofValue(s.living(s.canaries)), ofValue(counted); !settings.BootsCanary() || live > 0 || ever >= maxCanaries {
+	// An earlier one of this name has gone, or the server would have refused this one.
+	others := slices.DeleteFunc(s.living(s.canaries), func(k canary) bool { return k.name == name })
+	if live, ever := ofValue(others), ofValue(counted); !settings.BootsCanary() || live > 0 || ever >= maxCanaries {
 		w.violate(fewCanaries, "%s makes %s with canary: %t, after %d of which %d live", by, name, settings.BootsCanary(), ever, live)
 	}
 	if flaw := s.flaw(by, nil, value); flaw != "" {

@@ -57,7 +57,6 @@ func (w *world) checkFollows(settings config.Cluster, o *object) {
 	if on.serial >= wanted.serial || settings.Mode != config.Follow && settings.Mode != config.Propose {
 		return
 	}
-	window, hasWindow := w.windows[settings.Name]
 	switch hold := w.holdOn(settings, o, wanted); {
 	case hold != "":
 		w.count["held by "+hold]++
@@ -66,11 +65,17 @@ func (w *world) checkFollows(settings config.Cluster, o *object) {
 		if !w.believes(o.ref, finding.Warning, finding.EditProposed) {
 			w.violate(converges, "%s names %s, and the last word on it proposes no %s", o.name, on.value, wanted)
 		}
-	case hasWindow && !window.overlaps(time.Now(), time.Now()) && !w.surely(control.Expedite, settings.Name, wanted, time.Now()):
+	case w.shutOut(settings.Name, wanted):
 		w.count["held by a window"]++
 	default:
 		w.violate(converges, "%s names %s, and nothing holds %s", o.name, on.value, wanted)
 	}
+}
+
+// shutOut reports whether a cluster's window keeps a release out now.
+func (w *world) shutOut(cluster string, r release) bool {
+	window, has := w.windows[cluster]
+	return has && !window.overlaps(time.Now(), time.Now()) && !w.surely(control.Expedite, cluster, r, time.Now())
 }
 
 // holdOn says what rightly keeps a settled object off a release, or is "".
@@ -128,6 +133,8 @@ func (w *world) holdOfEarlier(earlier config.Cluster, direct bool, o *object, r 
 		return "an earlier cluster that will boot it no more"
 	case direct && w.settings(o.site.name).Bake > 0 && !there.works && w.everTold(o.ref, finding.GateStuck):
 		return "a bake with no worker"
+	case direct && w.settings(o.site.name).Bake > 0 && !there.works && (w.shutOut(e.name, r) || w.frozenNow(e.name, r)):
+		return "a bake that an earlier window or freeze delays"
 	case !there.booted && (direct || there.everBad && toldFailed):
 		return "an earlier cluster"
 	}

@@ -114,7 +114,8 @@ func (w *world) connect(ctx context.Context, c config.Cluster) (*kube.Client, []
 	}
 	api := w.apis[c.Name]
 	cfg := api.Config()
-	cfg.Transport = wire{w, kubeService, c.Name, api}
+	// A cluster with no id goes by its address, so each needs its own.
+	cfg.Host, cfg.Transport = "http://"+c.Name+".localhost", wire{w, kubeService, c.Name, api}
 	client, err := kube.New(cfg)
 	return client, nil, err
 }

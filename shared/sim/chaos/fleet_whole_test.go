@@ -1,0 +1,31 @@
+package chaos
+
+import (
+	"slices"
+	"testing"
+)
+
+// whole is a story of the fleet in which every seed has all of its parts.
+func whole(story func(*world)) func(*world) {
+	return func(w *world) {
+		w.whole = true
+		story(w)
+	}
+}
+
+// A fleet in which the gates held everything would keep the headline rule too.
+func TestEveryPlatformOfTheWholeFleetAdvances(t *testing.T) {
+	t.Parallel()
+	unseen := []string{"okd advance", "repointed", "advance of an alias", "advance on a mirror", "eks advance", "kops advance", "baked"}
+	for seed := uint64(1); seed <= 20 && len(unseen) > 0; seed++ {
+		w := simulate(t, seed, whole(fleetDay))
+		if len(w.violations) > 0 {
+			t.Fatalf("seed %d:\n%s", seed, w.told())
+		}
+		unseen = slices.DeleteFunc(unseen, func(kind string) bool { return w.count[kind] > 0 })
+		t.Logf("after seed %d, %q are left", seed, unseen)
+	}
+	if len(unseen) > 0 {
+		t.Errorf("no seed got as far as %q", unseen)
+	}
+}

@@ -38,9 +38,9 @@ func TestAWSCallsGrowWithTheDistinctPins(t *testing.T) {
 		pins           []string
 		calls          int
 	}{
-		"small":        {1, 1, []string{r1}, 4},
-		"large":        {30, 8, []string{r1}, 4},
-		"one more pin": {30, 1, []string{r0, r1}, 5},
+		"small":        {1, 1, []string{r1}, 5},
+		"large":        {30, 8, []string{r1}, 5},
+		"one more pin": {30, 1, []string{r0, r1}, 6},
 	} {
 		calls, requests := cost(c.classes, c.nodes, c.pins...)
 		rigtest.Equal(t, name, []int{calls, requests}, []int{c.calls, 5})

@@ -50,17 +50,13 @@ func (r *run) readNodes(ctx context.Context) error {
 }
 
 // readEnds asks EC2 why instances have ended. With an interruption queue their claims vanish within
-// seconds, and their pool's health says nothing. It asks only about pools that have no working node
-// on their class's images, once in a run, and about the canaries that have none.
+// seconds, and their pool's health says nothing. It asks about the pools' images once in a run,
+// and about the canaries that have no node.
 func (r *run) readEnds(ctx context.Context) {
 	s := &r.s
 	images := map[string]bool{}
 	for _, c := range s.Classes {
-		on, _ := c.split(c.launching())
-		lacksNode := func(pool Pool) bool {
-			return !slices.ContainsFunc(on, func(claim *NodeClaim) bool { return claim.pool() == pool.Meta.Name && claim.joined() })
-		}
-		if !c.ignored() && slices.ContainsFunc(c.Pools, lacksNode) {
+		if !c.ignored() && len(c.Pools) > 0 {
 			for _, id := range c.launching() {
 				images[id] = true
 			}

@@ -163,6 +163,7 @@ func (p *planner) judge(c Class) (wayOut eksami.Alias) {
 	}
 	p.warnOfMirror(c)
 	p.judgePools(c)
+	p.warnOfDeaths(c)
 	p.clearLeftovers(c)
 	p.Boots = append(p.Boots, p.imageOf(c))
 	return eksami.Alias(f.To)

@@ -147,6 +147,8 @@ func (p *planner) runCanary(s subject, kept map[string]bool, running *int) {
 		return
 	case live == nil:
 		create.Create = p.canaryClass(d.class, d.value, ticket)
+	case finding.IsTransient(p.CanariesErr): // only EC2 shows a claim that was made, and died at launch
+		return
 	case live.Copy.ready():
 		create.Create = canaryClaim(d.class.machines()[d.variant], ticket)
 	default: // Karpenter deletes a claim at once if its class is unknown to it

@@ -147,7 +147,7 @@ func (p *planner) warnOfUnread() {
 		f.Message = "Whether a node is Ready is taken from its claim, which does not show a lost one: " + f.Message
 		if p.nodesForbidden() {
 			if f.Reason, f.State = finding.NodesUnreadable, finding.Warning; p.in.Canary {
-				f.Message, f.Next = f.Message+" No canary can be made, so new releases wait.", rollout.GrantCanary
+				f.Message, f.Next = "No canary can be made, so new releases wait. "+f.Message, rollout.GrantCanary
 			}
 		}
 		p.add(f)

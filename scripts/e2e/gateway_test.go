@@ -111,8 +111,8 @@ func (s *stack) serveStack(w http.ResponseWriter, r *http.Request) {
 		s.moto.proxy.ServeHTTP(w, r)
 		return
 	}
-	fmt.Fprint(w, "<R><DescribeStacksResult><Stacks><member><Outputs>")
-	for _, key := range []string{"TableName", "ConfigDigest", "Controls"} {
+	fmt.Fprint(w, "<R><DescribeStacksResult><Stacks><member><StackStatus>UPDATE_COMPLETE</StackStatus><Outputs>")
+	for key := range s.template.Outputs {
 		fmt.Fprintf(w, "<member><OutputKey>%s</OutputKey><OutputValue>%s</OutputValue></member>", key, s.template.Output(s.t, key))
 	}
 	fmt.Fprint(w, "</Outputs></member></Stacks></DescribeStacksResult></R>")

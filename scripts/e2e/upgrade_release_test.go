@@ -52,10 +52,12 @@ func buildRelease(t *testing.T, commit string) pastRelease {
 	return r
 }
 
+var upgradedPrograms = []string{"functions/copy", "functions/discover", "functions/triage", "functions/reconcile", "scripts/amiferry"}
+
 // use makes the release's programs the ones that the rig starts, until the returned function is called.
 func (r pastRelease) use(t *testing.T) (stop func()) {
 	today := maps.Clone(binaries)
-	for _, pkg := range []string{"functions/copy", "functions/discover", "functions/triage", "functions/reconcile", "scripts/amiferry"} {
+	for _, pkg := range upgradedPrograms {
 		binaries[pkg] = filepath.Join(r.dir, "bin", filepath.Base(pkg))
 	}
 	stop = func() { binaries = today }
@@ -99,20 +101,41 @@ func readJSON(t *testing.T, path string, into any) {
 	programs.Must(t, json.Unmarshal(data, into))
 }
 
-// allowed lists the actions in each function's own policies.
-func allowed(t *testing.T, tp cfn.Template) map[string][]string {
-	actions := map[string][]string{}
-	for name, f := range tp.Functions(t) {
-		role := tp.Role(t, f.Role)
-		for _, policy := range slices.Concat(role.Inline, role.Managed) {
-			for _, s := range policy.Statements(t) {
-				if s.Effect == "Allow" {
-					actions[name] = append(actions[name], s.Action...)
-				}
+func changelog(t *testing.T) string {
+	text, err := os.ReadFile(filepath.Join(programs.Root(t), "docs", "changelog.md"))
+	programs.Must(t, err)
+	return string(text)
+}
+
+// actionsOf lists those that a role's own policies allow.
+func actionsOf(t *testing.T, role cfn.Role) (actions []string) {
+	for _, policy := range slices.Concat(role.Inline, role.Managed) {
+		for _, s := range policy.Statements(t) {
+			if s.Effect == "Allow" {
+				actions = append(actions, s.Action...)
 			}
 		}
 	}
 	return actions
+}
+
+func wantNewRightsListed(t *testing.T, who string, before, today []string) {
+	for _, action := range today {
+		if !slices.Contains(before, action) && !strings.Contains(changelog(t), "`"+action+"`") {
+			t.Errorf("docs/changelog.md does not say that %s gains %s", who, action)
+		}
+	}
+}
+
+// wantFunctionsRightsListed compares the main templates of a release and of today.
+func wantFunctionsRightsListed(t *testing.T, commit string, before, today cfn.Template) {
+	for name, f := range today.Functions(t) {
+		var had []string
+		if earlier, existed := before.Functions(t)[name]; existed {
+			had = actionsOf(t, before.Role(t, earlier.Role))
+		}
+		wantNewRightsListed(t, commit+"'s "+name, had, actionsOf(t, today.Role(t, f.Role)))
+	}
 }
 
 // The template tests deploy over these fixtures, which must be what the releases
@@ -121,19 +144,10 @@ func TestUpgradeOfTheStack(t *testing.T) {
 	dir := filepath.Join(programs.Root(t), "infra", "testdata", "v1")
 	config, err := os.ReadFile(filepath.Join(dir, "amiferry.yaml"))
 	programs.Must(t, err)
-	manual, err := os.ReadFile(filepath.Join(programs.Root(t), "docs", "changelog.md"))
-	programs.Must(t, err)
-	today := allowed(t, synth(t, string(config))[0])
+	today := synth(t, string(config))[0]
 	for _, commit := range upgrade.Releases {
 		templates := buildRelease(t, commit).synth(t, string(config))
-		before := allowed(t, templates[0])
-		for function, actions := range today {
-			for _, action := range actions {
-				if !slices.Contains(before[function], action) && !bytes.Contains(manual, []byte("`"+action+"`")) {
-					t.Errorf("docs/changelog.md does not say that %s gains %s over %s", function, action, commit)
-				}
-			}
-		}
+		wantFunctionsRightsListed(t, commit, templates[0], today)
 
 		made := cfn.Identify(t, templates)
 		path := filepath.Join(dir, upgrade.FixtureOf(commit))

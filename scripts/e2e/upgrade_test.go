@@ -213,24 +213,33 @@ func (u *upgraded) wantImages(want ...string) {
 func (u *upgraded) remains() upgrade.Remains {
 	r := upgrade.Remains{
 		At: time.Now().UTC(), Config: u.config, Stream: u.stream.JSON, RBAC: map[string]string{}, Images: upgrade.ImagesIn(u.ec2, "us-east-1", home),
-		Published: u.ec2.Parameter(home, upgrade.Parameter), Objects: map[string][]json.RawMessage{},
+		Published: u.ec2.Parameter(home, upgrade.Parameter), Ledger: u.ledgerItems(), Objects: map[string][]json.RawMessage{},
 	}
 	for _, settings := range []string{upgrade.Defaults, "mode: report", "mode: propose", "mode: repair, controlPlane: true", "deleteFailedMachines: false, optOutOnRevert: false", "kind: eks-anywhere"} {
 		r.RBAC[settings] = u.rbac(settings)
 	}
-	table := ledger.Dynamo{Client: dynamodb.NewFromConfig(u.moto.aws), Table: u.template.Ref(u.template.IDs("AWS::DynamoDB::Table")[0])}
+	for _, resource := range upgrade.Written {
+		var err error
+		r.Objects[resource.Plural], err = kube.List[json.RawMessage](u.t.Context(), u.prod.Client, resource)
+		programs.Must(u.t, err)
+	}
+	return r
+}
+
+func (u *upgraded) table() ledger.Dynamo {
+	return ledger.Dynamo{Client: dynamodb.NewFromConfig(u.moto.aws), Table: u.template.Ref(u.template.IDs("AWS::DynamoDB::Table")[0])}
+}
+
+func (u *upgraded) ledgerItems() (items []ledger.Item) {
+	table := u.table()
 	stored, err := table.Client.Scan(u.t.Context(), &dynamodb.ScanInput{TableName: &table.Table})
 	programs.Must(u.t, err)
 	for _, keys := range stored.Items {
 		item, err := table.Get(u.t.Context(), keys[ledger.PartitionKey].(*types.AttributeValueMemberS).Value, keys[ledger.SortKey].(*types.AttributeValueMemberS).Value)
 		programs.Must(u.t, err)
-		r.Ledger = append(r.Ledger, item)
+		items = append(items, item)
 	}
-	for _, resource := range upgrade.Written {
-		r.Objects[resource.Plural], err = kube.List[json.RawMessage](u.t.Context(), u.prod.Client, resource)
-		programs.Must(u.t, err)
-	}
-	return r
+	return items
 }
 
 // deployOver is cdk deploy with today's code.
@@ -239,6 +248,7 @@ func (u *upgraded) deployOver() {
 	for _, lost := range cfn.Identify(u.t, u.deployed).Lost(cfn.Identify(u.t, next)) {
 		u.t.Error(lost)
 	}
+	wantFunctionsRightsListed(u.t, u.past.commit, u.deployed[0], next[0])
 	u.run("amiferry", next...)
 }
 

@@ -18,6 +18,7 @@ var CreateOnly = map[string][]string{
 	"AWS::CloudWatch::Alarm":          {"AlarmName"},
 	"AWS::DynamoDB::Table":            {"ImportSourceSpecification", "KeySchema", "TableName"},
 	"AWS::EC2::SecurityGroup":         {"GroupDescription", "GroupName", "VpcId"},
+	"AWS::Events::EventBus":           {"Name"},
 	"AWS::Events::Rule":               {"EventBusName", "Name"},
 	"AWS::IAM::Policy":                {},
 	"AWS::IAM::Role":                  {"Path", "RoleName"},

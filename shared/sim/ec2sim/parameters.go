@@ -38,6 +38,31 @@ func (s *Sim) SetParameter(region, name, value string) {
 	s.parameters[key] = append(s.parameters[key], parameterVersion{value: value, from: s.clock.Now()})
 }
 
+// ParameterWrite is one version of a parameter.
+type ParameterWrite struct {
+	Region, Name, Value string
+	At                  time.Time
+}
+
+// ParameterWrites lists the versions of every parameter, each from its first.
+func (s *Sim) ParameterWrites() (writes []ParameterWrite) {
+	defer s.lock()()
+	for key, versions := range s.parameters {
+		for _, v := range versions {
+			writes = append(writes, ParameterWrite{key.region, key.value, v.value, v.from})
+		}
+	}
+	slices.SortStableFunc(writes, func(a, b ParameterWrite) int { return strings.Compare(a.Region+a.Name, b.Region+b.Name) })
+	return writes
+}
+
+// RestoreParameter adds a version that was written at another time.
+func (s *Sim) RestoreParameter(w ParameterWrite) {
+	defer s.lock()()
+	key := regional[string]{w.Region, w.Name}
+	s.parameters[key] = append(s.parameters[key], parameterVersion{value: w.Value, from: w.At})
+}
+
 // AgeParameter moves every write of a parameter into the past.
 func (s *Sim) AgeParameter(region, name string, by time.Duration) {
 	defer s.lock()()

@@ -63,6 +63,7 @@ type Image struct {
 	Arch            image.Arch  `json:"arch"`
 	ENA             bool        `json:"ena,omitempty"`
 	BootMode        string      `json:"bootMode,omitempty"`
+	RootGiB         int         `json:"rootGiB,omitempty"`
 	Public          bool        `json:"public,omitempty"`
 	PrivateSnapshot bool        `json:"privateSnapshot,omitempty"`
 	CopiedFrom      string      `json:"copiedFrom,omitempty"`
@@ -85,7 +86,7 @@ func ImagesIn(ec2 *ec2sim.Sim, regions ...string) (list []Image) {
 		for _, img := range ec2.Images(region) {
 			saved := Image{
 				Region: region, ID: img.ID, Name: img.Name, Owner: img.Owner, State: img.State, Created: img.Created.UTC(), Arch: img.Arch, ENA: img.ENA,
-				BootMode: img.BootMode, Public: img.Public, PrivateSnapshot: img.PrivateSnapshot, CopiedFrom: img.CopiedFrom,
+				BootMode: img.BootMode, RootGiB: img.RootGiB, Public: img.Public, PrivateSnapshot: img.PrivateSnapshot, CopiedFrom: img.CopiedFrom,
 				Encrypted: img.Encrypted, KMSKey: img.KMSKey, Marks: Marks{img.Tags, img.SharedWith},
 			}
 			if i := slices.IndexFunc(snapshots, func(s ec2sim.Snapshot) bool { return s.ID == img.Snapshots[0] }); i >= 0 {
@@ -101,7 +102,7 @@ func ImagesIn(ec2 *ec2sim.Sim, regions ...string) (list []Image) {
 func (i Image) AddTo(ec2 *ec2sim.Sim) {
 	added := ec2.AddImage(ec2sim.Image{Public: i.Public, PrivateSnapshot: i.PrivateSnapshot, SharedWith: i.SharedWith, Encrypted: i.Encrypted, KMSKey: i.KMSKey, Image: image.Image{
 		Ref: image.Ref{Region: i.Region, ID: i.ID}, Name: i.Name, Owner: i.Owner, State: i.State, Created: i.Created, Tags: i.Tags, CopiedFrom: i.CopiedFrom,
-		Boot: image.Boot{Arch: i.Arch, ENA: i.ENA, BootMode: i.BootMode},
+		Boot: image.Boot{Arch: i.Arch, ENA: i.ENA, BootMode: i.BootMode, RootGiB: i.RootGiB},
 	}})
 	ec2.EditSnapshot(added.Snapshots[0], func(s *ec2sim.Snapshot) { s.Tags, s.SharedWith = i.Snapshot.Tags, i.Snapshot.SharedWith })
 }
@@ -112,10 +113,15 @@ func FixtureOf(release string) string { return "left-by-" + release + ".json" }
 // LeftBy reads a release's Remains.
 func LeftBy(t *testing.T, release string) (r Remains) {
 	t.Helper()
-	decoder := json.NewDecoder(bytes.NewReader(Names{}.Read(t, FixtureOf(release))))
-	decoder.DisallowUnknownFields()
-	must(t, decoder.Decode(&r))
+	loadWhole(t, FixtureOf(release), &r)
 	return r
+}
+
+func loadWhole[T Remains | Midway](t *testing.T, fixture string, into *T) {
+	t.Helper()
+	decoder := json.NewDecoder(bytes.NewReader(Names{}.Read(t, fixture)))
+	decoder.DisallowUnknownFields()
+	must(t, decoder.Decode(into))
 }
 
 // Record writes a new fixture, and leaves one that exists as it is.

@@ -2,7 +2,6 @@ package upgrade_test
 
 import (
 	"path"
-	"sync"
 	"testing"
 
 	"github.com/amiferry/amiferry/shared/client/ledger"
@@ -16,29 +15,26 @@ import (
 	"github.com/amiferry/amiferry/shared/sim/upgrade"
 )
 
+// hub is the part of an upgrade.Stack that needs no cluster.
+type hub struct{ ft.World }
+
 // upgraded is today's handlers over a release's remains. It implements upgrade.Stack.
 type upgraded struct {
-	ft.World
-	prod    *rig.Cluster
-	granted []right
-
-	mu sync.Mutex
-	// denied holds the requests that prod's RBAC refused.
-	denied []string
+	hub
+	prod *rig.Cluster
+	rbac
 }
 
 // restore installs only prod, so the cluster down does not answer.
 func restore(t *testing.T, left upgrade.Remains) *upgraded {
-	u := &upgraded{World: ft.New(t, "%s", left.Config)}
+	u := &upgraded{hub: hub{ft.New(t, "%s", left.Config)}}
 	u.Clock.Advance(left.At.Sub(u.Clock.Now()))
 	for _, img := range left.Images {
 		img.AddTo(u.EC2)
 	}
 	u.EC2.TakeChanges() // the earlier release had those events
 	u.EC2.SetParameter(ft.Home, upgrade.Parameter, left.Published)
-	for _, item := range left.Ledger {
-		ft.Must(t, u.Ledger.Put(t.Context(), ledger.Item{Kind: item.Kind, Name: item.Name, Body: item.Body, Version: 1}))
-	}
+	u.restoreLedger(left.Ledger)
 
 	var err error
 	u.prod, err = u.Install(t.Context(), "prod", okdsim.Options{Stream: left.Stream})
@@ -63,16 +59,22 @@ func restore(t *testing.T, left upgrade.Remains) *upgraded {
 	return u
 }
 
+func (u hub) restoreLedger(items []ledger.Item) {
+	for _, item := range items {
+		ft.Must(u.T, u.Ledger.Put(u.T.Context(), ledger.Item{Kind: item.Kind, Name: item.Name, Body: item.Body, Version: 1}))
+	}
+}
+
 func (u *upgraded) Connect() { u.granted = rightsToday(u.T, upgrade.Defaults) }
 
 func (u *upgraded) Sweep() { u.Pass(ft.Interval) }
 
-func (u *upgraded) FinishCopies() {
+func (u hub) FinishCopies() {
 	u.completeCopies()
 	u.deliver()
 }
 
-func (u *upgraded) completeCopies() {
+func (u hub) completeCopies() {
 	for _, c := range u.Copies() {
 		if c.State == image.Pending {
 			u.EC2.Enable(c.Ref)
@@ -80,26 +82,22 @@ func (u *upgraded) completeCopies() {
 	}
 }
 
-func (u *upgraded) Copies() []ec2sim.Image { return u.EC2.Copies(ft.Home) }
+func (u hub) Copies() []ec2sim.Image { return u.EC2.Copies(ft.Home) }
 
-func (u *upgraded) Prune() {
+func (u hub) Prune() {
 	u.Emit(ft.Read(u.T, programs.Root(u.T), "events", "prune-due.json"))
 	u.deliver()
 }
 
-func (u *upgraded) deliver() {
+func (u hub) deliver() {
 	_, err := u.Deliver(u.T.Context())
 	ft.Must(u.T, err)
 }
 
-func (u *upgraded) Take() upgrade.Effects {
-	effects := upgrade.Effects{AWS: u.EC2.TakeCalls(), Cluster: u.denied}
-	u.denied = nil
-	for _, r := range u.prod.API.TakeRequests() {
-		if r.Writes() {
-			effects.Cluster = append(effects.Cluster, r.Method+" "+path.Join(r.Plural, r.Name))
-		}
-	}
+func (u *upgraded) Take() upgrade.Effects { return u.take(u.takeWrites(u.prod.API)) }
+
+func (u hub) take(writes []string) upgrade.Effects {
+	effects := upgrade.Effects{AWS: u.EC2.TakeCalls(), Cluster: writes}
 	for _, m := range u.TakeMessages() {
 		effects.Messages = append(effects.Messages, m.Findings)
 	}

@@ -3,8 +3,10 @@ package upgrade_test
 import (
 	"fmt"
 	"net/http"
+	"path"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -60,13 +62,36 @@ func rightsIn(t *testing.T, manifests string) (rights []right) {
 func rightsToday(t *testing.T, settings string) []right {
 	cfg, err := config.Parse("amiferry.yaml", []byte(upgrade.ConfigWith(settings)))
 	ft.Must(t, err)
-	manifests, err := connect.Manifests(fleet.Rights(cfg.Clusters[0]))
+	return rightsFor(t, cfg.Clusters[0])
+}
+
+func rightsFor(t *testing.T, c config.Cluster) []right {
+	manifests, err := connect.Manifests(fleet.Rights(c))
 	ft.Must(t, err)
 	return rightsIn(t, string(manifests))
 }
 
-// authorize stands in for RBAC. make upgrade has a real API server do it.
-func (u *upgraded) authorize(r kubesim.Request) error {
+// rbac stands in for a cluster's. make upgrade has a real API server do it.
+type rbac struct {
+	granted []right
+
+	mu sync.Mutex
+	// denied holds the requests that it refused.
+	denied []string
+}
+
+// takeWrites returns the refused requests and the writes since the last call.
+func (u *rbac) takeWrites(api *kubesim.Server) (writes []string) {
+	writes, u.denied = u.denied, nil
+	for _, r := range api.TakeRequests() {
+		if r.Writes() {
+			writes = append(writes, r.Method+" "+path.Join(r.Plural, r.Name))
+		}
+	}
+	return writes
+}
+
+func (u *rbac) authorize(r kubesim.Request) error {
 	verb := strings.ToLower(r.Method)
 	switch {
 	case r.Manager != kube.Manager, r.Plural == "":

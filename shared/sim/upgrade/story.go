@@ -26,14 +26,14 @@ type Stack interface {
 // Effects is all that a stack did to the world.
 type Effects struct {
 	AWS ec2sim.Calls
-	// Cluster holds the writes to prod, each as "METHOD plural/name".
+	// Cluster holds the writes to prod, each as "METHOD plural/name". A Fleet's start with their cluster's name.
 	Cluster []string
 	// Messages holds the findings of each notification.
 	Messages [][]finding.Finding
 }
 
 // generated matches the ends of names that differ from run to run.
-var generated = regexp.MustCompile(`/ami-\w+|-\d{5}\b`)
+var generated = regexp.MustCompile(`/ami-\w+|-\d{5}\b|-[0-9a-f]{16}\b`)
 
 // lines has a line for each write and each message.
 func (e Effects) lines() (lines []string) {
@@ -52,7 +52,11 @@ func (e Effects) lines() (lines []string) {
 			gist = append(gist, fmt.Sprint(f.State, " ", f.Reason, " ", generated.ReplaceAllString(f.Object, "")))
 		}
 		slices.Sort(gist)
-		lines = append(lines, "message: "+strings.Join(gist, ", "))
+		line := "message: " + strings.Join(gist, ", ")
+		if cluster := findings[0].Cluster; cluster != "" {
+			line = cluster + ": " + line
+		}
+		lines = append(lines, line)
 	}
 	return lines
 }
@@ -96,7 +100,7 @@ func Play(s Stack, steps ...Step) (faults []string) {
 // release had not finished. Unless it is connected already, connect is run near the end.
 func CarryOn(s Stack, release string, connected bool) []Step {
 	// Any message about a cluster also lists its open alerts.
-	const alerts = "message: attention EditProposed machineset/tracked, attention FailedMachineKept machine/hooked, attention FailedMachineKept machine/hooked, " +
+	const alerts = "prod: message: attention EditProposed machineset/tracked, attention FailedMachineKept machine/hooked, attention FailedMachineKept machine/hooked, " +
 		"attention NoWantedSource machineset/wrong, attention OverrideBroken machineset/custom, "
 	// One set notes that its image gave a Ready node, or binds that verdict to its UID.
 	takeOver, afterConnect, askForConnect := []string{"PATCH machinesets/hooked"}, []string(nil), ""

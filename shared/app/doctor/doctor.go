@@ -104,7 +104,9 @@ func (d Doctor) Run(ctx context.Context) []finding.Finding {
 			continue
 		}
 		checks = append(checks, func(ctx context.Context) []finding.Finding {
-			return finding.InAccount(c.Account, finding.InCluster(c.Name, slices.Concat(d.access(ctx, c, entries), d.sweeps(ctx, c), d.alarms(ctx, c))))
+			findings := slices.Concat(d.access(ctx, c, entries), d.sweeps(ctx, c), d.alarms(ctx, c))
+			// With several clusters, connect refuses to run without --cluster.
+			return finding.InAccount(c.Account, finding.InCluster(c.Name, finding.Invocation{Cluster: c.Name}.CompleteAll(findings)))
 		})
 	}
 	// Members have workers of their own, so that one that hangs holds up no check of the hub.

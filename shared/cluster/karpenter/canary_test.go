@@ -15,6 +15,7 @@ import (
 	"github.com/amiferry/amiferry/shared/app/fleet"
 	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
+	"github.com/amiferry/amiferry/shared/control"
 	ks "github.com/amiferry/amiferry/shared/sim/karpentersim"
 	"github.com/amiferry/amiferry/shared/sim/kubesim"
 	"github.com/amiferry/amiferry/shared/sim/okdsim"
@@ -156,4 +157,27 @@ func TestWithTheEarlierRightsItGoesOnAndAsksOnceForConnect(t *testing.T) {
 	w.says(found, "warning NodesUnreadable", "amiferry connect")
 	rigtest.Equal(t, "told", w.Told(), []string{"warning NodesUnreadable"})
 	w.says(w.visit(fleet.Visit{SkipGates: true}), "changed GatesSkipped")
+}
+
+func TestACopyAloneGetsNoClaimUnderAFreeze(t *testing.T) {
+	w := following(t, defaultCanary)
+	w.shop.API.Before = func(r kubesim.Request) error {
+		if r.Method == http.MethodPost && r.Plural == ks.Claims.Plural {
+			return apierrors.NewServiceUnavailable("down")
+		}
+		return nil
+	}
+	w.release(r2)
+	w.sweeps(1)
+	classes, claims := w.canaries()
+	rigtest.Equal(t, "canaries' classes and claims", []int{len(classes), len(claims)}, []int{1, 0})
+
+	w.shop.API.Before = nil
+	_, err := w.Book().Give(t.Context(), control.Control{Kind: control.Freeze}, time.Hour)
+	w.must(err)
+	w.sweeps(2)
+	rigtest.Equal(t, "canaries", w.canariesMade(), 0)
+	w.hasCanaries(0)
+	w.sweeps(16)
+	w.isOn(r2)
 }

@@ -127,8 +127,10 @@ func MakePlan(s Snapshot) Plan {
 		case cmd.Verb == rollout.Rollback:
 			p.rollback(c)
 		default:
-			wayOut := p.judge(c)
-			p.advance(c, wayOut)
+			p.advance(c, p.judge(c))
+			if p.Broken[c.Object()] || c.current("Ready").isFalse() { // a release that is passed over is no sign of health
+				p.Findings = slices.DeleteFunc(p.Findings, func(f finding.Finding) bool { return f.Object == c.Object() && f.State == finding.OK })
+			}
 		}
 	}
 	switch {

@@ -47,13 +47,19 @@ func (p *planner) liveCanary(s subject) (latest *Canary) {
 	return latest
 }
 
-// demand notes that a class waits for the canaries of an offer.
-func (p *planner) demand(c Class, o rollout.Offer) {
+// begun reports whether a subject's canary may have a claim. A copy alone boots nothing.
+func (p *planner) begun(s subject) bool {
+	live := p.liveCanary(s)
+	return live != nil && (p.LedgerErr != nil || !p.readCanary(*live, p.lastAttempt(s)).Unfinished)
+}
+
+// demand notes that a class waits for the canaries of an offer. gated says that an earlier gate is closed.
+func (p *planner) demand(c Class, o rollout.Offer, gated bool) {
 	release := eksami.Alias(o.Key)
 	for _, v := range p.unproved(c, release) {
 		s := newSubject(release.On(v), c.Shape)
-		if o.Hold.Holds() && o.Hold.Stage != rollout.Canary && p.liveCanary(s) == nil {
-			continue // an earlier gate has closed, and only what is booting may finish
+		if gated && !p.begun(s) {
+			continue // only what is booting may finish
 		}
 		if p.demands[s] == nil {
 			p.demands[s] = &demand{class: c, variant: v, value: o.Value}
@@ -69,7 +75,7 @@ func (p *planner) proveForLater(c Class, g rollout.Group) {
 		return
 	}
 	if o := p.withCanaries(c, g.Current); !g.Current.Joined() && p.in.ProofDue(o, p.Gates.Followed) {
-		p.demand(c, o)
+		p.demand(c, o, !p.in.MayTry(o))
 		p.stages.At(rollout.Canary, o.Releases...)
 	}
 }
@@ -143,7 +149,7 @@ func (p *planner) runCanary(s subject, kept map[string]bool, running *int) {
 		p.note(Note{Subject: s, Try: Try{Attempt: *step.Record}}, finding.Finding{Object: t.Ref, State: finding.Planned, Reason: finding.CanaryStarting, Message: step.Note})
 	}
 	switch {
-	case step.Create == nil, p.LastRounds:
+	case step.Create == nil, p.LastRounds, p.LedgerErr != nil: // only the ledger knows whether its claim has come and gone
 		return
 	case live == nil:
 		create.Create = p.canaryClass(d.class, d.value, ticket)

@@ -47,7 +47,7 @@ func (p *planner) advance(c Class, wayOut eksami.Alias) {
 
 func (p *planner) demandCanaries(c Class, g rollout.Group, d rollout.Decision) {
 	if p.in.CanaryDue(d.Nearest) {
-		p.demand(c, d.Nearest)
+		p.demand(c, d.Nearest, d.Nearest.Hold.Stage != rollout.Canary)
 	} else if p.Gates.Followed && d.Action == rollout.Stay {
 		p.proveForLater(c, g)
 	}

@@ -141,6 +141,8 @@ func TestAClassThatIsNotReadyIsNeverOKAndKeepsItsPin(t *testing.T) {
 	w.saysOnly(w.sweeps(1), "attention ClassNotReady")
 	w.says(w.release(r2), "attention ClassNotReady", "ValidationSucceeded is False")
 	w.isOn(r1)
+	w.Config.Clusters[0].Deny = []string{r2}
+	w.saysOnly(w.sweeps(1), "attention ClassNotReady")
 }
 
 func TestDriftThatGivesNoNodeIsNotOKForLong(t *testing.T) {

@@ -132,6 +132,22 @@ func (w *world) hadTwin(inv *invocation) bool {
 	})
 }
 
+// stillWarned reports whether a warning was sent, and its key has had no all-clear since. A run that
+// could not check it keeps it open, and leaves it out of a message about the object's other alerts.
+func (w *world) stillWarned(warning finding.Finding) bool {
+	key := ""
+	for _, m := range w.inbox {
+		for _, f := range m.Findings {
+			if f.State == finding.Warning && f.Reason == warning.Reason && f.To == warning.To && topicOf(f) == topicOf(warning) {
+				key = f.Key
+			} else if f.Key == key {
+				key = ""
+			}
+		}
+	}
+	return warning.State == finding.Warning && key != ""
+}
+
 // checkNews compares the reader's beliefs with what stands at the end.
 func (w *world) checkNews(standing []finding.Finding) {
 	same := func(f finding.Finding) func(finding.Finding) bool {
@@ -141,7 +157,7 @@ func (w *world) checkNews(standing []finding.Finding) {
 	}
 	for _, f := range standing {
 		b := w.beliefs[topicOf(f)]
-		if alarming(f) && !slices.ContainsFunc(b.findings, same(f)) && !w.mayHide(b) {
+		if alarming(f) && !slices.ContainsFunc(b.findings, same(f)) && !w.mayHide(b) && !w.stillWarned(f) {
 			w.violate(trueNews, "%s stands at %s, which is not the last word on it", topicOf(f), f.Reason)
 		}
 	}

@@ -36,11 +36,13 @@ func (w *world) checkCanary(by *invocation, s *site, name, value string) {
 	ofValue := func(list []canary) int {
 		return len(slices.DeleteFunc(slices.Clone(list), func(k canary) bool { return k.value != value || w.pardoned(rejection{cluster: s.name, at: k.recorded}) }))
 	}
+	// A fault can keep a run from recording its claim. If that then goes with no instance, the attempt is made again under its name.
+	s.canaries = slices.DeleteFunc(s.canaries, func(k canary) bool {
+		return s.replaces && k.name == name && (w.calmSince.IsZero() || k.made.Before(w.calmSince))
+	})
 	// For Karpenter, only the ledger counts the attempts of a canary that has gone.
 	counted := slices.DeleteFunc(slices.Clone(s.canaries), func(k canary) bool { return s.replaces && w.wipedAt.After(k.recorded) })
-	// An earlier one of this name has gone, or the server would have refused this one.
-	others := slices.DeleteFunc(s.living(s.canaries), func(k canary) bool { return k.name == name })
-	if live, ever := ofValue(others), ofValue(counted); !settings.BootsCanary() || live > 0 || ever >= maxCanaries {
+	if live, ever := ofValue(s.living(s.canaries)), ofValue(counted); !settings.BootsCanary() || live > 0 || ever >= maxCanaries {
 		w.violate(fewCanaries, "%s makes %s with canary: %t, after %d of which %d live", by, name, settings.BootsCanary(), ever, live)
 	}
 	if flaw := s.flaw(by, nil, value); flaw != "" {

@@ -135,6 +135,8 @@ func (w *world) holdOfEarlier(earlier config.Cluster, direct bool, o *object, r 
 		return "a bake with no worker"
 	case direct && w.settings(o.site.name).Bake > 0 && !there.works && (w.shutOut(e.name, r) || w.frozenNow(e.name, r)):
 		return "a bake that an earlier window or freeze delays"
+	case there.everBad && toldFailed && !there.works: // its canary may have passed before its workers failed
+		return "a failure in an earlier cluster"
 	case !there.booted && (direct || there.everBad && toldFailed):
 		return "an earlier cluster"
 	}
@@ -147,6 +149,9 @@ func (w *world) checkUndone(o *object) {
 		return
 	}
 	on, back := o.about(o.names(o)), o.about(o.previous)
+	if on.value == o.undoneFrom { // a person has had it tried again, and a release is taken back only once
+		return
+	}
 	if on.shownDead && back.launches && !back.failed && !w.siteDenies(o.site, back.release) {
 		w.violate(rolledBack, "%s stays on %s, and could go back to %s", o.name, on.value, back.value)
 	}

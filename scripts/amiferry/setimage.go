@@ -72,10 +72,7 @@ func (a *app) setImage(ctx context.Context, flags setImageFlags) error {
 	}
 	if err := a.consentToReimage(plan, flags.yes); err != nil {
 		if a.output == formatJSON {
-			if printErr := a.reportCheck(plan.Rows(), planned); !errors.Is(printErr, errRemains) {
-				return printErr
-			}
-			return errRemains // nothing was changed, whatever --fail-on lists
+			return notMade(a.reportCheck(plan.Rows(), planned))
 		}
 		return err
 	}
@@ -85,7 +82,15 @@ func (a *app) setImage(ctx context.Context, flags setImageFlags) error {
 func (a *app) refuseImageChange(plan *reimage.Plan) error {
 	err := a.reportCheck(plan.Rows(), plan.Preflight)
 	fmt.Fprintln(a.stderr, "Nothing was changed.")
-	return err
+	return notMade(err)
+}
+
+// notMade keeps --fail-on from passing a run that did not make its change.
+func notMade(reported error) error {
+	if errors.Is(reported, errRemains) {
+		return errRemains
+	}
+	return reported
 }
 
 // consentToReimage shows the preflight, and asks unless --yes has answered.
@@ -114,7 +119,7 @@ func (a *app) applyImageChange(ctx context.Context, plan *reimage.Plan, wait wai
 	case errors.Is(err, reimage.ErrRefused):
 		return a.refuseImageChange(plan)
 	case finding.Is(err, finding.WriteConflict):
-		return a.report([]finding.Finding{finding.FromError(result[0].Object, err)})
+		return notMade(a.report([]finding.Finding{finding.FromError(result[0].Object, err)}))
 	case err != nil:
 		return err
 	}

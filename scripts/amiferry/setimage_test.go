@@ -61,6 +61,7 @@ func (meanwhile eksaSlowYes) Read(p []byte) (int, error) {
 func TestSetImageWritesNothingUnlessAllIsWell(t *testing.T) {
 	c, site, server := eksaWithCluster(t)
 	c.run(c.setImage()+" --yes", exitRemains, "type=cp has 0 spares and needs 1", "Nothing was changed")
+	c.run(c.setImage()+" --yes --fail-on waiting", exitRemains, "Nothing was changed")
 	site.AddHost("cp-4", "cp", false)
 	c.run(c.setImage()+" --yes --dry-run", exitRemains, "planned", "every node is re-imaged")
 	c.run(c.setImage()+"?Expires=1&Signature=made-up --yes", exitRemains, "ImageURLExpires")
@@ -72,7 +73,7 @@ func TestSetImageWritesNothingUnlessAllIsWell(t *testing.T) {
 	}
 
 	c.stdin = eksaSlowYes(func() { site.Patch(eksatest.Datacenters, "prod", `{"metadata":{"labels":{"a":"b"}}}`) })
-	c.run(c.setImage(), exitRemains, "changed after it was checked")
+	c.run(c.setImage()+" --fail-on warning", exitRemains, "changed after it was checked")
 	c.stdin = eksaSlowYes(func() { site.Patch(eksatest.Hosts, "cp-4", `{"metadata":{"labels":{"type":"other"}}}`) })
 	c.run(c.setImage(), exitRemains, "type=cp has 0 spares")
 

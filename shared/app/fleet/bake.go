@@ -63,14 +63,17 @@ func (w *bakeWatch) readRecords(ctx context.Context) {
 		rollout.Bakes
 		err error
 	}
-	clusters := append([]config.Cluster{w.cluster}, w.later...)
-	reads := parallel.MapLimit(parallelVisits, clusters, func(c config.Cluster) read {
-		record, err := w.bakes().Read(ctx, c.Name)
-		return read{record.Bakes, err}
-	})
 	w.records = map[string]rollout.Bakes{}
-	for i, r := range reads {
-		w.records[clusters[i].Name], w.err = r.Bakes, cmp.Or(w.err, r.err)
+	for clusters := range slices.Chunk(append([]config.Cluster{w.cluster}, w.later...), parallelVisits) {
+		for i, r := range parallel.Map(clusters, func(c config.Cluster) read {
+			record, err := w.bakes().Read(ctx, c.Name)
+			return read{record.Bakes, err}
+		}) {
+			w.records[clusters[i].Name], w.err = r.Bakes, cmp.Or(w.err, r.err)
+		}
+		if w.err != nil { // a silent ledger would take its timeout for each batch, while a repair waits
+			break
+		}
 	}
 	w.own = w.records[w.cluster.Name]
 }

@@ -215,6 +215,23 @@ func TestLivePreflight(t *testing.T) {
 	}
 }
 
+func TestScalingIsNotCalledSafeBesideAnUnreadConfig(t *testing.T) {
+	sso := []string{"  datacenterRef:", "  identityProviderRefs: [{kind: OIDCConfig, name: sso}]\n  datacenterRef:"}
+	r := newRig(t, sso...)
+	r.Status(eksatest.Clusters, "prod", `{"childrenReconciledGeneration":4}`)
+	r.AddHost("cp-4", "cp", false)
+	r.AddHost("worker-9", "worker", false)
+	r.server.Before = func(req kubesim.Request) error {
+		if req.Name == "sso" {
+			return apierrors.NewForbidden(schema.GroupResource{}, req.Name, errors.New("no"))
+		}
+		return nil
+	}
+	e, err := Propose(r.observe(), mustParse(t, eksatest.Edit(t, eksatest.Manifest, and(sso, and(scale, newImage))...)))
+	must(t, err)
+	expect(t, judge(t, e), "attention ClusterForbidden, attention ScaleWithRoll, "+reimaged, "!alone is safe")
+}
+
 func TestChoosingWhatToPatch(t *testing.T) {
 	for _, tc := range []struct {
 		base    []string

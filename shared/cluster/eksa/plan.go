@@ -20,7 +20,6 @@ func (e Edit) Judge(answers Answers, now time.Time) []finding.Finding {
 	for _, c := range e.clusters {
 		found = appendNew(found, c.rules(e.state.live)...)
 		found = appendNew(found, c.gaps()...)
-		found = appendNew(found, e.state.unreadChildren(c.before)...)
 		if c.scalesAndRolls() {
 			found = append(found, scaleWithRoll(c, obstacle))
 		}
@@ -53,6 +52,7 @@ func (e Edit) existingFaults(now time.Time) []finding.Finding {
 			f.State = finding.Attention
 			found = appendNew(found, f)
 		}
+		found = appendNew(found, e.state.unreadChildren(c.before)...)
 		found = appendNew(found, inGit(c.before, gitState)...)
 		found = appendNew(found, e.state.hosts.ambiguous(c.after)...)
 	}

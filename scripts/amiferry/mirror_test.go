@@ -178,6 +178,16 @@ func TestTwoFilesWithNoStackKeepNoMirrorThatNeitherHas(t *testing.T) {
 	hasAccess("once it has no mirror", "444455556666")
 }
 
+// A config that came from /dev/stdin is such a link. Reading that again finds no mirror, or waits on the terminal.
+func TestTwoFilesWithNoStackReadNoDeviceAgain(t *testing.T) {
+	l, hasAccess := twoFiles(t)
+	l.run(0, "mirror --config other.yaml")
+	ft.Must(t, os.Remove("other.yaml"))
+	ft.Must(t, os.Symlink(os.DevNull, "other.yaml"))
+	l.run(0, "mirror")
+	hasAccess("beside a config that cannot be read twice", "444455556666", "777788889999")
+}
+
 func TestTwoFilesWithNoStackRevokeAgainAfterARefusal(t *testing.T) {
 	l, hasAccess := twoFiles(t)
 	l.write("other.yaml", strings.Replace(sharingConfig("trial", "777788889999"), "regions: eu-west-1", "regions: "+ft.Other, 1))

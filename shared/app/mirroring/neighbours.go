@@ -5,7 +5,9 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
+	"os"
 	"slices"
+	"strings"
 
 	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/config"
@@ -30,11 +32,16 @@ func FindNeighbours(ctx context.Context, s mirror.Service, path string, dryRun b
 	files := table.Get(ctx, key)
 	n := Neighbours{FileOf: map[string]string{}, noStack: true}
 	for _, file := range slices.Sorted(maps.Keys(files)) {
-		// One that cannot be read just now counts as it was when it last ran.
-		if cfg, err := config.Load(file); errors.Is(err, fs.ErrNotExist) {
+		info, err := os.Stat(file)
+		if errors.Is(err, fs.ErrNotExist) {
 			continue
-		} else if err == nil && cfg.StackName == s.Stack.Name {
-			files[file] = cfg.Mirrors
+		}
+		// One that cannot be read just now counts as it was when it last ran. So does
+		// a pipe or a device, such as /dev/stdin, which now gives something else or never ends.
+		if err == nil && info.Mode().IsRegular() && !strings.HasPrefix(file, "/dev/") {
+			if cfg, err := config.Load(file); err == nil && cfg.StackName == s.Stack.Name {
+				files[file] = cfg.Mirrors
+			}
 		}
 		for _, m := range files[file] {
 			if file != path && n.FileOf[m.Name] == "" && !mirror.Only(s.Organization.Mirrors)(m.Name) {

@@ -74,6 +74,8 @@ type Gates struct {
 	Outsiders func() ([]Outsider, error)
 	// Classes says, to a cluster's node groups, where each release stands among its classes.
 	Classes []rollout.Progress
+	// ClassesUnread says that amiferry has had the classes in its care, and cannot read them now.
+	ClassesUnread bool
 	// Followed says that some cluster comes after this one, and so waits for its nodes.
 	Followed bool
 	// Skip lets advances through.

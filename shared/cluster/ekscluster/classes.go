@@ -31,6 +31,12 @@ type sighting struct {
 	Karpenter bool `json:"karpenter"`
 }
 
+func (p Platform) sightings() ledger.Table[sighting] {
+	return ledger.Table[sighting]{Store: p.Groups.Ledger, Kind: "eks", Lasting: true}
+}
+
+func sightingOf(c config.Cluster) string { return path.Join(c.Region, c.EKSCluster) }
+
 // HasKarpenterNodes reports whether EC2 shows a node that Karpenter has launched for a cluster. Auto Mode's are none.
 func HasKarpenterNodes(ctx context.Context, client *cloud.Client, c config.Cluster) (bool, error) {
 	_, found, err := client.FindInstance(ctx, c.Region, cloud.NotTerminated(),
@@ -41,7 +47,7 @@ func HasKarpenterNodes(ctx context.Context, client *cloud.Client, c config.Clust
 // reach connects to a cluster that runs Karpenter, and gives no client for any other.
 // Failing to get in is an error only where Karpenter or its nodes have been seen.
 func (p Platform) reach(ctx context.Context, req cluster.Request) (*kube.Client, []finding.Finding, error) {
-	sightings, name := ledger.Table[sighting]{Store: p.Groups.Ledger, Kind: "eks", Lasting: true}, path.Join(req.Settings.Region, req.Settings.EKSCluster)
+	sightings, name := p.sightings(), sightingOf(req.Settings)
 	was := sightings.Get(ctx, name)
 	expected, try := was.Karpenter, ctx
 	if !expected {

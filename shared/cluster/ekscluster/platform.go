@@ -92,8 +92,10 @@ func (p Platform) Command(ctx context.Context, req cluster.Request, cmd rollout.
 	}
 	// One part that cannot be read stops no other.
 	whole, failure := nothing(), error(nil)
-	for _, run := range parts {
-		req.Gates.Classes = whole.Releases // which come first
+	for i, run := range parts {
+		if i == 1 { // the classes come first
+			req.Gates.Classes, req.Gates.ClassesUnread = whole.Releases, whole.Releases == nil && p.sightings().Get(ctx, sightingOf(req.Settings)).Karpenter
+		}
 		out, err := run(ctx, req)
 		if failure = cmp.Or(failure, err); err != nil {
 			out.Releases, out.Workers = nil, nil

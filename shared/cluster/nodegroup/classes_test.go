@@ -3,11 +3,14 @@ package nodegroup_test
 import (
 	"testing"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/amiferry/amiferry/shared/app/fleet"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
 	ks "github.com/amiferry/amiferry/shared/sim/karpentersim"
+	"github.com/amiferry/amiferry/shared/sim/kubesim"
 	"github.com/amiferry/amiferry/shared/sim/rig"
 	ft "github.com/amiferry/amiferry/shared/sim/rigtest"
 )
@@ -60,4 +63,29 @@ func TestAReleaseThatGaveAClassNoNodeCostsNoUpdate(t *testing.T) {
 	w.toClass(rollout.Retry)
 	w.sweepsWith(c, 1)
 	w.updated(w.prod, "g")
+}
+
+func TestClassesThatCannotBeReadStillHoldTheGroups(t *testing.T) {
+	w := newWorld(t, group{Name: "small", Nodes: 1}, group{Name: "big", Nodes: 4})
+	c := w.withAdoptedClass()
+	w.eks.Release(nextAlias)
+	w.sweepsWith(c, 1)
+	w.toClass(rollout.Rollback)
+	w.sweepsWith(c, 6)
+
+	for _, refused := range []string{"", "ec2nodeclasses"} {
+		c.API.Before = func(req kubesim.Request) error {
+			if refused == "" || req.Plural == refused {
+				return apierrors.NewServiceUnavailable("down")
+			}
+			return nil
+		}
+		found := w.sweeps(2)
+		w.updated(w.prod, "small")
+		ft.Says(t, found, "waiting ClusterUnreachable", "may have given it up")
+	}
+	c.API.Before = nil
+	w.toClass(rollout.Adopt)
+	w.sweepsWith(c, 2)
+	w.updated(w.prod, "small big")
 }

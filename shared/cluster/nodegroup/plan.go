@@ -116,6 +116,9 @@ func (p *planner) group(g *group) rollout.Group {
 
 // unlessClassesReject holds a release that the cluster's classes have given up. They move in minutes, and the groups over hours.
 func (p *planner) unlessClassesReject(o rollout.Offer) rollout.Offer {
+	if p.gates.ClassesUnread && !o.Hold.Holds() && !o.Failed() {
+		o.Hold = rollout.NewHold(rollout.Unread, finding.Waiting, finding.ClusterUnreachable, o.Value+" waits until the cluster's classes can be read, since they may have given it up.")
+	}
 	for _, r := range p.gates.Classes {
 		switch {
 		case o.Hold.Holds(), o.Failed(), r.Version != o.Key:

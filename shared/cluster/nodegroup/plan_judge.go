@@ -70,7 +70,7 @@ func (p *planner) judgeImage(g *group) {
 		p.Broken[g.ref()] = true
 		p.say(g, finding.Attention, finding.ImageNotFound, names+", for which AWS no longer has an image, so it may be unable to add a node.",
 			"Update it to a release that exists. If EKS refuses that, make a new group.")
-	case g.updating():
+	case g.leaving():
 	case p.policy(g).Denies(on):
 		p.say(g, finding.Warning, finding.ImageDenied, names+", which is in deny.", p.goBack(g))
 	case p.partlyOn(g) != "" && p.policy(g).Denies(p.partlyOn(g)):

@@ -55,6 +55,17 @@ func TestReportMode(t *testing.T) {
 	w.updated(w.prod, "failed:failed")
 }
 
+func TestAnUpdateThatKeepsTheReleaseHidesNoDeny(t *testing.T) {
+	w := newWorld(t, group{Name: "a", Nodes: 1})
+	w.Config.Clusters[0].Deny = []string{oldAlias}
+	w.prod.Edit("a", func(g *group) { g.Reconfiguring = true })
+	ft.Equal(t, "during an update of its config", ft.Gist(w.sweeps(1)), []string{"warning ImageDenied"})
+
+	w.prod.Edit("a", func(g *group) { g.Reconfiguring = false })
+	ft.Must(t, w.prod.Update("a", groupsim.Request{Release: old}))
+	ft.Says(t, w.visit(w.prod, fleet.Visit{}).Findings, "warning ImageDenied", old)
+}
+
 func TestDenyAndRecall(t *testing.T) {
 	w := newWorld(t, group{Name: "a", Nodes: 1})
 	w.Configure("clusters: ["+entry+"prod, eksCluster: prod, deny: [%s]}]", next)

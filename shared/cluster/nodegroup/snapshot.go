@@ -70,6 +70,12 @@ func (g *group) isCustom() bool    { return g.live.AMIType == "CUSTOM" }
 func (g *group) source() sourceKey { return sourceKey{g.live.Kubernetes, g.kind.FIPS} }
 func (g *group) updating() bool    { return g.Last.running() || g.live.Status == cloud.GroupUpdating }
 
+// leaving reports whether an update is taking it to another release. One of its config or its launch template does not.
+func (g *group) leaving() bool {
+	to := g.kind.Alias(g.Last.Release)
+	return g.Last.running() && to != "" && to != g.alias()
+}
+
 // heading is the release that amiferry is updating it to, or else the one that it has.
 func (g *group) heading() string {
 	if g.Last.Own && g.Last.running() {

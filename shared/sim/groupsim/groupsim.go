@@ -67,6 +67,8 @@ type Group struct {
 	Nodes   int
 	// Minimal has an update end old nodes before it starts new ones.
 	Minimal, HasTemplate bool
+	// Reconfiguring says that an update of its size, labels or taints is running.
+	Reconfiguring bool
 	// Issues holds the messages of its health issues, by code.
 	Issues, Tags map[string]string
 	// Updates starts with the oldest.

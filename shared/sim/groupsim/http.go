@@ -174,7 +174,7 @@ func (c *Cluster) describe(g *Group) any {
 	for _, code := range slices.Sorted(maps.Keys(g.Issues)) {
 		status, issues = "DEGRADED", append(issues, object{"code": code, "message": g.Issues[code]})
 	}
-	if g.running() != nil {
+	if g.running() != nil || g.Reconfiguring {
 		status = "UPDATING"
 	}
 	if g.Minimal {

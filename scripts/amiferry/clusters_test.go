@@ -108,6 +108,7 @@ func TestADamagedLedgerStopsNoRepairAndLiftsNoDeny(t *testing.T) {
 	e.run(2, "apply --cluster prod --no-wait")
 	file := damage()
 	e.run(0, "apply --cluster prod", "ImageMissing", file+" is damaged")
+	e.run(2, "plan --cluster prod --fail-on warning", "LedgerUnreadable", "The controls were not read") // with nothing to advance
 	programs.Must(t, os.Remove(file))
 
 	newRelease(&exitWorld{estate: e})

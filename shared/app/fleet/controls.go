@@ -68,6 +68,16 @@ func (c *controlsOf) steer(ctx context.Context, req cluster.Request, cmd rollout
 	return out, err
 }
 
+// unread warns that a visit's findings were made without the controls, unless one of them has the cause already.
+func (c *controlsOf) unread(found []finding.Finding) []finding.Finding {
+	if c.last.Err == nil || slices.ContainsFunc(found, func(f finding.Finding) bool { return f.Reason == finding.LedgerUnreadable }) {
+		return nil
+	}
+	warnings := denyInDoubt(c.last.Err)
+	warnings[0].Message = "The controls were not read, so what this cluster boots may be denied. " + warnings[0].Message
+	return warnings
+}
+
 // explain adds to a visit's findings what the controls have to do with them.
 func (c *controlsOf) explain(ctx context.Context, out cluster.Outcome) {
 	if !c.wasRead && c.cluster.Name != "" && slices.ContainsFunc(out.Findings, finding.Finding.Alerts) {

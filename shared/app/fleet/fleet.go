@@ -91,6 +91,9 @@ func (f Fleet) visit(ctx context.Context, v Visit, gates cluster.Gates) cluster.
 	if controls.last.Err != nil || out.DenyInDoubt { // what the cluster boots may still be denied
 		out.Unchecked = append(out.Unchecked, finding.ImageDenied)
 	}
+	if f.byHand() && v.Command.Verb == "" { // the stack has its errors alarm
+		out.Findings = append(out.Findings, controls.unread(out.Findings)...)
+	}
 	bake.finish(ctx, &out, !v.DryRun || v.forBake && f.unswept(ctx, v.Cluster))
 	f.saveSelections(ctx, v, out.Selections)
 	saveProgress(out, controls.last)

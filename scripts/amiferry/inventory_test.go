@@ -182,6 +182,19 @@ func TestNodesWithNoRegionLooksEverywhereAndShowsItsProgress(t *testing.T) {
 	}
 }
 
+func TestInitDiscoverTellsSelfManagedNodesOfEKSFromOthers(t *testing.T) {
+	l := withNodes(t)
+	for name, owner := range map[string]string{"own": "aws:eks:cluster-name", "kubeadm": "KubernetesCluster"} {
+		l.EC2.AddInstance(ec2sim.Instance{Region: "us-east-2", Tags: map[string]string{
+			owner: name, "kubernetes.io/cluster/" + name: "owned", "aws:autoscaling:groupName": "workers",
+		}})
+	}
+	l.run(0, "init --discover --region us-east-2", "1 cluster", "1 more cluster")
+	cfg, err := config.Load(config.DefaultPath)
+	programs.Must(t, err)
+	rigtest.Equal(t, "the entry", []string{string(cfg.Clusters[0].Kind), cfg.Clusters[0].EKSCluster}, []string{"eks", "own"})
+}
+
 func TestInitDiscover(t *testing.T) {
 	l := withNodes(t)
 	nodesim.Add(l.EC2,

@@ -88,7 +88,9 @@ func entryFor(nodes []inventory.Node) discovered {
 	d := discovered{Cluster: config.Cluster{Name: nodes[0].Tag, Region: nodes[0].Region, Mode: config.Report}, tag: nodes[0].Tag}
 	d.karpenter = slices.ContainsFunc(nodes, func(n inventory.Node) bool { return n.Platform == inventory.Karpenter })
 	for _, s := range servedBy {
-		if i := slices.IndexFunc(nodes, func(n inventory.Node) bool { return n.Platform == s.platform }); i >= 0 {
+		if i := slices.IndexFunc(nodes, func(n inventory.Node) bool {
+			return n.Platform == s.platform || s.kind == config.EKS && n.InOwnEKSGroup()
+		}); i >= 0 {
 			d.Name, d.Kind = nodes[i].ShortName(), s.kind
 			if kind.Of(d.Kind).EKS {
 				d.EKSCluster = d.tag

@@ -49,7 +49,12 @@ type Node struct {
 
 	// machine is the name of an instance that no Auto Scaling group launched.
 	machine string
+	// onEKS says that EKS has tagged it as one of a cluster's.
+	onEKS bool
 }
+
+// InOwnEKSGroup reports whether it is in a self-managed Auto Scaling group of an EKS cluster.
+func (n Node) InOwnEKSGroup() bool { return n.Platform == SelfManaged && n.onEKS && n.Group != "" }
 
 // Image is a boot image. What is not known is empty.
 type Image struct {

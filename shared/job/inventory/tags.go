@@ -112,7 +112,7 @@ func fromTags(tags map[string]string) (n Node, isNode bool) {
 		n.Platform, n.Group = ClusterAPI, cmp.Or(tags[tagScalingGroup], deploymentEnd.ReplaceAllString(cmp.Or(machine, tags["Name"]), ""))
 	default:
 		n.Platform, n.Group = SelfManaged, cmp.Or(tags[tagEksctlNodeGroup], tags[tagScalingGroup])
-		if !has(tagScalingGroup) && !has(tagEKSJoined) {
+		if n.onEKS = has(tagEKSJoined); !has(tagScalingGroup) && !n.onEKS {
 			n.machine = tags["Name"]
 		}
 	}

@@ -172,7 +172,9 @@ func (n Notifier) send(ctx context.Context, report Report, now time.Time) error 
 	})
 
 	if !stored { // the unread record may show that the untold changes were sent, so leave them for the next run
-		unsent = slices.DeleteFunc(unsent, func(f finding.Finding) bool { return slices.Contains(untold, f) })
+		isUntold := func(f finding.Finding) bool { return slices.Contains(untold, f) }
+		// The write may have landed all the same, and then they must stay on record as unsent.
+		unsent, record.Unsent = slices.DeleteFunc(unsent, isUntold), slices.DeleteFunc(slices.Clone(record.Unsent), isUntold)
 		entries, record.Pending = history.Of(now, notify.OriginOf(ctx).Actor, changes), nil
 	}
 	// A message is the more urgent, so a slow table must not hold it up. A failure is logged, and tried again.

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/amiferry/amiferry/shared/app/incident"
+	"github.com/amiferry/amiferry/shared/client/clock"
 	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/client/notify"
 	"github.com/amiferry/amiferry/shared/finding"
@@ -130,4 +132,35 @@ func TestVersion1RecordIsRead(t *testing.T) {
 		ft.Equal(t, "told", w.Told(), want)
 	}
 	ft.Equal(t, "since", incident.Records(w.Ledger).Get(t.Context(), scope).Open["b SourceGone warning "].Since.Hour(), 7)
+}
+
+// losesAnswer is a table whose first write lands, and reports a failure.
+type losesAnswer struct {
+	ledger.Store
+	lost bool
+}
+
+func (l *losesAnswer) Put(ctx context.Context, item ledger.Item) error {
+	if err := l.Store.Put(ctx, item); err != nil || l.lost {
+		return err
+	}
+	l.lost = true
+	return errors.New("the answer was lost")
+}
+
+type inbox []finding.Finding
+
+func (i *inbox) Publish(_ context.Context, m notify.Message) error {
+	*i = append(*i, m.Findings...)
+	return nil
+}
+
+func TestAnUntoldChangeOutlastsALostAnswer(t *testing.T) {
+	var sent inbox
+	n := incident.Notifier{Publisher: &sent, Ledger: &losesAnswer{Store: &ledger.Memory{}}, Clock: clock.Real{}}
+	report := incident.Report{Scope: scope, Findings: []finding.Finding{warns}, Writes: map[string]finding.Write{"a": {At: time.Now(), To: "ami-2", Reason: finding.RolledBack}}}
+	for range 3 {
+		ft.Must(t, n.Send(t.Context(), report))
+	}
+	ft.Equal(t, "changes sent", len(slices.DeleteFunc(sent, func(f finding.Finding) bool { return f.State != finding.Changed })), 1)
 }

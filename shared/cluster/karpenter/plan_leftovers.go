@@ -42,11 +42,15 @@ func (p *planner) clearLeftovers(c Class) {
 	if len(off) == 0 || !c.movable() {
 		return
 	}
-	bad, byPool := p.badImages(c), map[string][]*NodeClaim{}
+	bad, byPool, strays := p.badImages(c), map[string][]*NodeClaim{}, map[string][]*NodeClaim{}
 	// Only follow mode has the right, and only a Node shows that deleting is safe.
 	deletes := p.Scope.Writes() && (p.Scope.Mode == config.Follow || p.Scope.Command.Verb == rollout.Rollback) && p.NodesErr == nil
 	for _, claim := range off {
 		release := bad[claim.Status.ImageID]
+		// After an upgrade or an edit by hand, its release may be unknown. It keeps pods waiting all the same.
+		if release == "" && claim.neverReady() && p.Now.Sub(claim.launchedAt()) >= rollout.JoinTime && claim.Status.ImageID != "" && !slices.Contains(c.launching(), claim.Status.ImageID) {
+			strays[claim.pool()] = append(strays[claim.pool()], claim)
+		}
 		// One that is Ready may be about to be initialized, and then drifts like any other.
 		if release == "" || claim.Node.ready && p.Now.Sub(claim.launchedAt()) < rollout.JoinTime {
 			continue
@@ -61,15 +65,18 @@ func (p *planner) clearLeftovers(c Class) {
 		}
 	}
 	for _, pool := range slices.Sorted(maps.Keys(byPool)) {
-		p.tellOfLeftovers(pool, byPool[pool], bad, deletes)
+		p.tellOfLeftovers(pool, byPool[pool], string(bad[byPool[pool][0].Status.ImageID]), deletes)
+	}
+	for _, pool := range slices.Sorted(maps.Keys(strays)) {
+		p.tellOfLeftovers(pool, strays[pool], "an earlier image", false)
 	}
 }
 
-func (p *planner) tellOfLeftovers(pool string, claims []*NodeClaim, bad map[string]eksami.Alias, deletes bool) {
+func (p *planner) tellOfLeftovers(pool string, claims []*NodeClaim, on string, deletes bool) {
 	const maxNamed = 10
 	f := finding.Finding{
 		Object: "nodepool/" + pool, State: finding.Waiting, Reason: finding.NodesNotJoining, Next: "Nothing yet: amiferry deletes them once the class has its images.",
-		Message: fmt.Sprintf("Pool %s still has %s on %s with no working node, which Karpenter does not replace.", pool, finding.Count(len(claims), "claim"), bad[claims[0].Status.ImageID]),
+		Message: fmt.Sprintf("Pool %s still has %s on %s with no working node, which Karpenter does not replace.", pool, finding.Count(len(claims), "claim"), on),
 	}
 	var forPerson []string
 	for _, claim := range claims {

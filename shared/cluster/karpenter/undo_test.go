@@ -197,3 +197,13 @@ func TestItSaysThatAnUndoWaitsForTheControls(t *testing.T) {
 	w.says(w.sweeps(8), "attention NodesNotJoining", "once the ledger shows what is denied")
 	w.isOn(r2)
 }
+
+func TestAClaimThatNeverJoinedIsStillToldAfterAnUpgrade(t *testing.T) {
+	w := newWorld(t, "")
+	w.aws.Release(r1, "1.35")
+	w.shop.Fate = func(image.Image) ks.Fate { return ks.NeverReady }
+	w.shop.Scale("general", 5)
+	w.says(w.sweeps(6), "warning NodesNotJoining")
+	w.shop.API.SetVersion("1.35")
+	w.says(w.sweeps(2), "attention NodesNotJoining", "an earlier image", "kubectl delete nodeclaim/")
+}

@@ -1,6 +1,7 @@
 package karpenter
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -39,7 +40,7 @@ func (p *planner) rollback(c Class) {
 	case d.Why == rollout.TargetFailed:
 		refuse(string(to)+" gave no node here", insist)
 	case d.Why == rollout.LedgerUnread:
-		refuse(fmt.Sprintf("whether %s has failed or was recalled is not known: %v", to, p.LedgerErr), insist)
+		refuse(fmt.Sprintf("whether %s has failed or was recalled is not known: %v", to, cmp.Or(p.LedgerErr, p.Scope.Controls.Err)), insist)
 	case d.Action == rollout.Propose:
 		refuse(c.tracker()+" owns it, and a patch that is undone replaces its nodes twice", editFor(name, d.To.Value))
 	default:

@@ -40,6 +40,8 @@ func whyRefused(set MachineSet, d rollout.Decision) string {
 	switch d.Why {
 	case rollout.TargetFailed:
 		return fmt.Sprintf("The earlier image of %s, %s, gave no node here. To go back to it all the same, give its id to --to.", set.Name, d.To.Value)
+	case rollout.LedgerUnread:
+		return fmt.Sprintf("The controls cannot be read, so whether %s is denied is not known. If you trust it, give its id to --to.", d.To.Value)
 	case rollout.TargetHeld:
 		return d.To.Hold.Finding.Message
 	}

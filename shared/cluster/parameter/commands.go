@@ -1,6 +1,7 @@
 package parameter
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -112,7 +113,7 @@ func (pl *planner) rollback(p parameter, in rollout.Input, g rollout.Group) {
 	case d.Why == rollout.TargetFailed:
 		refuse(d.To.Key + " gave no node here.")
 	case d.Why == rollout.LedgerUnread:
-		refuse("Whether " + d.To.Value + " has failed is not known: " + in.LedgerErr.Error() + ".")
+		refuse("Whether " + d.To.Value + " has failed is not known: " + cmp.Or(in.LedgerErr, in.Controls.Err).Error() + ".")
 	case ahead:
 		refuse(d.To.Key + " is later than " + g.Floor + ", and must pass the gates.")
 	case d.To.Value == p.Value:

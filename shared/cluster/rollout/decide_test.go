@@ -163,6 +163,7 @@ func TestCommands(t *testing.T) {
 		"in any mode":                  {back("", func(s *scene) { s.in.Mode, s.g.Effect = config.Report, ReplacesNodes }), goesBack("r1")},
 		"with no ledger":               {back("", func(s *scene) { s.in.LedgerErr = unread }), goesBack("r1")},
 		"unless it replaces nodes":     {back("", func(s *scene) { s.adopted(); s.in.LedgerErr = unread }), refused("r1", LedgerUnread)},
+		"or may be denied":             {back("", func(s *scene) { s.in.Controls.Err = unread }), refused("r1", LedgerUnread)},
 		"a second time":                {back("", func(s *scene) { s.g.Marks.Applied, s.g.Marks.Left, s.g.Previous = "r2", []string{"r3"}, "r3" }), outcome{Why: Done}},
 		"--all of a person's change":   {func(s *scene) { s.ask(Rollback, "") }, outcome{Action: Refuse, Why: NotOwnChange}},
 

@@ -69,6 +69,8 @@ func (in Input) rollback(g Group) (d Decision) {
 		d.Why = TargetHeld
 	case in.LedgerErr != nil && !chosen && g.Effect == ReplacesNodes: // a wrong guess would replace them for nothing
 		d.Why = LedgerUnread
+	case in.Controls.Err != nil && !chosen: // a deny may be why it left
+		d.Why = LedgerUnread
 	case in.Proposes(g.Object) != 0:
 		d.Action, d.Why = Propose, in.Proposes(g.Object)
 	default:

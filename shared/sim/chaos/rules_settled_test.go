@@ -152,7 +152,7 @@ func (w *world) checkUndone(o *object) {
 	if on.value == o.undoneFrom { // a person has had it tried again, and a release is taken back only once
 		return
 	}
-	if on.shownDead && back.launches && !back.failed && !w.siteDenies(o.site, back.release) {
+	if on.shownDead && back.launches && !back.failed && back.recalled.IsZero() && !w.siteDenies(o.site, back.release) {
 		w.violate(rolledBack, "%s stays on %s, and could go back to %s", o.name, on.value, back.value)
 	}
 }

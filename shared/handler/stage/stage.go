@@ -132,6 +132,10 @@ func (h Handler) conclude(ctx context.Context, d staged.Disk, result azure.Resul
 		handler.Ignore(ctx, f.Message) // the lease's holder reports
 		return f, nil
 	}
+	var silenced finding.Finding
+	if (ledger.Controls{Store: h.Ledger}).InForce(ctx, now).Silences(f) {
+		silenced = f
+	}
 	// Nothing wakes the function until the retry time, so set that only once the failure has been sent.
 	if err := send(f); err != nil || f.State != finding.Attention {
 		return f, err
@@ -140,6 +144,6 @@ func (h Handler) conclude(ctx context.Context, d staged.Disk, result azure.Resul
 	if slices.Contains(costly, f.Reason) {
 		retry = now.Add(staged.Rest)
 	}
-	entry.Failed(ctx, retry)
+	entry.Failed(ctx, retry, silenced)
 	return f, nil
 }

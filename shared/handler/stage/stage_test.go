@@ -13,6 +13,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/amiferry/amiferry/shared/app/controls"
 	"github.com/amiferry/amiferry/shared/app/incident"
 	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/client/notify"
@@ -221,6 +222,21 @@ func TestABadReleaseRests(t *testing.T) {
 	w.publish(release, w.disk)
 	w.invoke(t.Context())
 	w.expect(false, "HashMismatch", "Staged")
+}
+
+func TestASilencedFailureRestsOnlyUntilItCanBeSent(t *testing.T) {
+	w := newWorld(t)
+	w.publish(release, nil)
+	book := controls.Book{Store: w.handler.Ledger, Clock: w.clock, Actor: "alice"}
+	if _, err := book.Give(t.Context(), control.Control{Kind: control.Silence, Target: "*"}, time.Hour); err != nil {
+		t.Fatal(err)
+	}
+	w.invoke(t.Context())
+	w.expect(false)
+	w.clock.Advance(time.Hour + time.Minute)
+	w.expect(true)
+	w.invoke(t.Context())
+	w.expect(false, "HashMismatch")
 }
 
 func TestAFailureBesideASuccessIsNotTheLastWord(t *testing.T) {

@@ -28,6 +28,8 @@ const (
 type record struct {
 	Done      bool      `json:"done,omitempty"`
 	RestUntil time.Time `json:"restUntil,omitzero"`
+	// Silenced is the failure, if a silence kept it from being sent. The rest then ends with the silence.
+	Silenced finding.Finding `json:"silenced,omitzero"`
 	// Claim names the invocation that is sending the notification.
 	Claim      string    `json:"claim,omitempty"`
 	ClaimUntil time.Time `json:"claimUntil,omitzero"`
@@ -53,17 +55,21 @@ func Due(ctx context.Context, store ledger.Store, m config.Mirror, arch image.Ar
 	}
 	e := Of(store, m, arch, release)
 	r := e.table.Get(ctx, e.name)
+	if r.Silenced.Reason != "" && now.Before(r.RestUntil) {
+		controls := ledger.Controls{Store: store}.InForce(ctx, now)
+		return controls.Err == nil && !controls.Silences(r.Silenced)
+	}
 	return !r.Done && !now.Before(r.RestUntil)
 }
 
-// Failed records that someone was told of a failure, and when to try again.
-func (e Entry) Failed(ctx context.Context, retry time.Time) {
+// Failed records when to try again after a failure. silenced is the zero Finding if someone was told of it.
+func (e Entry) Failed(ctx context.Context, retry time.Time, silenced finding.Finding) {
 	e.table.Update(ctx, e.name, func(r *record) {
 		if r.Done || r.Claim != "" {
 			// Another run has staged it meanwhile. Reset, so that a success is announced after this failure.
 			*r = record{}
 		} else {
-			r.RestUntil = retry
+			r.RestUntil, r.Silenced = retry, silenced
 		}
 	})
 }

@@ -76,6 +76,8 @@ type Gates struct {
 	Classes []rollout.Progress
 	// ClassesUnread says that amiferry has had the classes in its care, and cannot read them now.
 	ClassesUnread bool
+	// Groups reads, for a cluster's classes, what its node groups have against an offer. It is nil for any kind but eks.
+	Groups func(context.Context) (func(rollout.Offer) rollout.Hold, error)
 	// Followed says that some cluster comes after this one, and so waits for its nodes.
 	Followed bool
 	// Skip lets advances through.

@@ -98,6 +98,7 @@ func (p Platform) classes(ctx context.Context, req cluster.Request, cmd rollout.
 	}
 	defer req.Client.Close()
 	req.DryRun = req.DryRun || slices.ContainsFunc(warnings, func(f finding.Finding) bool { return f.Reason == finding.ClusterListedTwice })
+	req.Gates.Groups = func(ctx context.Context) (func(rollout.Offer) rollout.Hold, error) { return p.Groups.Holds(ctx, req) }
 	out, err = p.Karpenter.Command(ctx, req, cmd)
 	for i, f := range out.Findings {
 		if f.Reason == finding.NoSuchNodeClass {

@@ -131,9 +131,19 @@ func (r *run) lookUpAndPlan(ctx context.Context) (Plan, error) {
 	r.linkNodes(ctx)
 	r.readEnds(ctx)
 	plan, err := r.images.plan(ctx, MakePlan)
-	if err == nil && s.Earlier == nil && len(s.Settings.After) > 0 && (s.behind() || s.Scope.ForEdit) {
+	if err != nil {
+		return plan, err
+	}
+	earlier := s.Earlier == nil && len(s.Settings.After) > 0 && (s.behind() || s.Scope.ForEdit)
+	if earlier {
 		s.Earlier = r.Gates.Earlier(ctx)
+	}
+	groups := r.Gates.Groups != nil && s.GroupsHold == nil && s.GroupsErr == nil && s.Scope.Command.Verb == "" && s.behind()
+	if groups {
+		s.GroupsHold, s.GroupsErr = r.Gates.Groups(ctx)
+	}
+	if earlier || groups {
 		return r.images.plan(ctx, MakePlan)
 	}
-	return plan, err
+	return plan, nil
 }

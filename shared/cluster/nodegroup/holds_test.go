@@ -1,0 +1,82 @@
+package nodegroup_test
+
+import (
+	"net/http"
+	"testing"
+
+	"github.com/amiferry/amiferry/shared/app/fleet"
+	"github.com/amiferry/amiferry/shared/cluster/rollout"
+	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/sim/ec2sim"
+	"github.com/amiferry/amiferry/shared/sim/groupsim"
+	"github.com/amiferry/amiferry/shared/sim/rig"
+	ft "github.com/amiferry/amiferry/shared/sim/rigtest"
+)
+
+func (w *world) classIsOn(c rig.EKS, alias string) {
+	w.T.Helper()
+	class, err := c.Class(w.T.Context(), "a")
+	ft.Must(w.T, err)
+	ft.Equal(w.T, "the class's alias", string(class.Alias()), alias)
+}
+
+func ofTheClass(found []finding.Finding) (own []finding.Finding) {
+	for _, f := range found {
+		if f.Object == "ec2nodeclass/a" {
+			own = append(own, f)
+		}
+	}
+	return own
+}
+
+func TestAReleaseThatFailedInAGroupMovesNoClass(t *testing.T) {
+	w := newWorld(t, group{Name: "g", Nodes: 1})
+	c := w.withAdoptedClass()
+	w.eks.Release(nextAlias)
+	w.prod.Fate = always(groupsim.NeverJoins)
+	ft.Must(t, w.prod.Put("g", next)) // which no sweep has seen yet
+	ft.Says(t, ofTheClass(w.sweepsWith(c, 3)), "warning ImageFailed", "nodegroup/g")
+	w.visit(w.prod, fleet.Visit{SkipGates: true})
+	w.classIsOn(c, oldAlias)
+
+	w.prod.Fate = nil
+	w.do(rollout.Retry, "g")
+	w.sweepsWith(c, 1)
+	w.classIsOn(c, nextAlias)
+}
+
+func TestAGroupsRollbackHoldsTheClasses(t *testing.T) {
+	for name, goBack := range map[string]func(*world){
+		"by amiferry":  func(w *world) { w.do(rollout.Rollback, "g") },
+		"by its owner": func(w *world) { ft.Must(w.T, w.prod.Put("g", old)) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, group{Name: "g", Nodes: 1})
+			w.eks.Release(nextAlias)
+			w.sweeps(6)
+			goBack(w)
+			c := w.withAdoptedClass()
+			ft.Says(t, ofTheClass(w.sweepsWith(c, 6)), "ok RolledBack", "a node group")
+			w.classIsOn(c, oldAlias)
+
+			w.do(rollout.Adopt, "g")
+			w.sweepsWith(c, 1)
+			w.classIsOn(c, nextAlias)
+		})
+	}
+}
+
+func TestGroupsThatCannotBeReadHoldTheClasses(t *testing.T) {
+	w := newWorld(t, group{Name: "g", Nodes: 1})
+	c := w.withAdoptedClass()
+	w.eks.Release(nextAlias)
+	w.eks.Around = func(groupsim.Call, func() error) error {
+		return &ec2sim.Error{Status: http.StatusForbidden, Code: "AccessDeniedException", Message: "no"}
+	}
+	ft.Says(t, ofTheClass(w.sweepsWith(c, 2)), "waiting AWSAccessDenied", "node groups")
+	w.classIsOn(c, oldAlias)
+
+	w.eks.Around = nil
+	w.sweepsWith(c, 1)
+	w.classIsOn(c, nextAlias)
+}

@@ -16,6 +16,8 @@ import (
 	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 	"github.com/amiferry/amiferry/shared/control"
+	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/image"
 	ks "github.com/amiferry/amiferry/shared/sim/karpentersim"
 	"github.com/amiferry/amiferry/shared/sim/kubesim"
 	"github.com/amiferry/amiferry/shared/sim/okdsim"
@@ -180,4 +182,20 @@ func TestACopyAloneGetsNoClaimUnderAFreeze(t *testing.T) {
 	w.hasCanaries(0)
 	w.sweeps(16)
 	w.isOn(r2)
+}
+
+func TestEachReleaseWhoseCanaryFailsIsSent(t *testing.T) {
+	w := following(t, defaultCanary)
+	w.shop.Fate = func(img image.Image) ks.Fate {
+		return map[bool]ks.Fate{true: ks.DiesAtLaunch}[w.aws.AliasOf(img.ID) != r1]
+	}
+	for _, release := range []string{r2, r3} {
+		w.release(release)
+		w.sweeps(6)
+		var sent []finding.Finding
+		for _, m := range w.TakeMessages() {
+			sent = append(sent, m.Findings...)
+		}
+		w.says(sent, "attention ImageFailed", release+" is held")
+	}
 }

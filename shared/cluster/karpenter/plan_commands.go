@@ -66,7 +66,7 @@ func (p *planner) afterAdoption(c Class, retried []string) (ahead string) {
 	d := rollout.Decide(p.in.Sweep(), p.group(c))
 	p.stages.Decided(rollout.Decision{Held: d.Held})
 	cost := " At each move, " + p.driftTo(c, "")
-	switch hold := p.holdOf(c, d); {
+	switch hold := p.holdOf(c, d, d.Nearest); {
 	case d.Action != rollout.Stay:
 		return ahead + fmt.Sprintf(" The next sweep or apply moves it to %s, and then %s", d.To.Key, p.driftTo(c, eksami.Alias(d.To.Key)))
 	case hold.Stage == rollout.Window: // which tells the cost itself

@@ -25,8 +25,12 @@ func (p *planner) advance(c Class, wayOut eksami.Alias) {
 	}
 	d := rollout.Decide(p.in, g)
 	p.stages.Decided(d)
-	if hold := p.holdOf(c, d); hold.Holds() {
+	if hold := p.holdOf(c, d, d.Nearest); hold.Holds() {
 		p.add(p.in.About(g.Object, hold))
+	}
+	// An older release that waits at a gate must not hide the newest one's failed canary.
+	if len(d.Held) > 0 && failedByCanary(d, d.Held[0]) && d.Nearest.Hold.Stage != rollout.Failed {
+		p.add(p.in.About(g.Object, p.holdOf(c, d, d.Held[0])))
 	}
 	p.demandCanaries(c, g, d)
 	urgent := rejected || g.Current.Failed()
@@ -53,14 +57,19 @@ func (p *planner) demandCanaries(c Class, g rollout.Group, d rollout.Decision) {
 	}
 }
 
+func failedByCanary(d rollout.Decision, o rollout.Offer) bool {
+	return o.Hold.Stage == rollout.Failed && o.Failure.ByCanary && d.Action == rollout.Stay
+}
+
 // holdOf is what keeps a class from a newer release. A window's and a canary's also say what they will cost.
-func (p *planner) holdOf(c Class, d rollout.Decision) rollout.Hold {
-	hold, release := d.Nearest.Hold, eksami.Alias(d.Nearest.Key)
+func (p *planner) holdOf(c Class, d rollout.Decision, o rollout.Offer) rollout.Hold {
+	hold, release := o.Hold, eksami.Alias(o.Key)
 	switch {
 	case hold.Stage == rollout.Canary:
 		hold.Finding.Message += " " + p.canaryCost(c, release)
-	case hold.Stage == rollout.Failed && d.Nearest.Failure.ByCanary && d.Action == rollout.Stay:
-		hold.Finding.State = finding.Attention // a rollback is told as a change, and after a canary this is all that is said
+	case failedByCanary(d, o):
+		// A rollback is told as a change, and after a canary this is all that is said. With To, another release's failure is sent too.
+		hold.Finding.State, hold.Finding.To = finding.Attention, o.Value
 	case hold.Stage == rollout.Window:
 		hold.Finding.Message = fmt.Sprintf("%s will move to %s, and then %s %s", c.Meta.Name, release, p.driftTo(c, release), hold.Finding.Message)
 	}

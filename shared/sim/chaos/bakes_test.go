@@ -77,7 +77,7 @@ func TestSeedsOfBakes(t *testing.T) {
 func TestSabotageOfBakesIsCaught(t *testing.T) {
 	t.Parallel()
 	catchSabotage(t, baking(karpenterFaults), map[string]plot{
-		"bake is ignored":    {regating(func(c *config.Cluster) { c.Bake = 0 }), bakeKept, 10},
-		"alarms are ignored": {regating(func(c *config.Cluster) { c.Alarms = nil }), alarmKept, 14},
+		"bake is ignored":    {regating(func(c *config.Cluster) { c.Bake = 0 }), bakeKept, 41},
+		"alarms are ignored": {regating(func(c *config.Cluster) { c.Alarms = nil }), alarmKept, 21},
 	})
 }

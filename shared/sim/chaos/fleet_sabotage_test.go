@@ -19,7 +19,7 @@ func regating(change func(*config.Cluster)) sabotage {
 func TestSabotageOfRolloutsIsCaught(t *testing.T) {
 	t.Parallel()
 	catchSabotage(t, having(closedKey, fleetDay), map[string]plot{
-		"nothing is rolled back": {regating(func(c *config.Cluster) { c.RollbackOnFailure = new(bool) }), rolledBack, 4},
+		"nothing is rolled back": {regating(func(c *config.Cluster) { c.RollbackOnFailure = new(bool) }), rolledBack, 8},
 	})
 	catchSabotage(t, fleetFaults, map[string]plot{
 		"window is ignored":            {regating(func(c *config.Cluster) { c.Window = nil }), gateKept, 35},

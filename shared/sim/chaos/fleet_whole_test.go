@@ -3,6 +3,9 @@ package chaos
 import (
 	"slices"
 	"testing"
+
+	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/control"
 )
 
 // whole is a story of the fleet in which every seed has all of its parts.
@@ -28,4 +31,14 @@ func TestEveryPlatformOfTheWholeFleetAdvances(t *testing.T) {
 	if len(unseen) > 0 {
 		t.Errorf("no seed got as far as %q", unseen)
 	}
+}
+
+func TestSabotageOfTheWholeFleetIsCaught(t *testing.T) {
+	t.Parallel()
+	catchSabotage(t, whole(fleetFaults), map[string]plot{
+		"a deny goes unseen":      {sabotage{misplaces: control.Deny}, denyHeeded, 11},
+		"a canary is not awaited": {regating(func(c *config.Cluster) { c.Canary = new(false) }), canaryFirst, 1},
+		"after is ignored":        {regating(func(c *config.Cluster) { c.After, c.Bake = nil, 0 }), provenOnly, 5},
+		"alarms are ignored":      {regating(func(c *config.Cluster) { c.Alarms = nil }), alarmKept, 15},
+	})
 }

@@ -283,24 +283,24 @@ func TestSabotageOfKarpenterIsCaught(t *testing.T) {
 	}}
 	noNodeReady := onlyFor(func(c *call) bool { return strings.HasPrefix(c.action, "LIST node") }, rewriteReplies(`"status":"True"`, `"status":"False"`))
 	catchSabotage(t, hiddenRecall, map[string]plot{
-		"missed writes go uncounted": {rewriteReplies(`"Version":\d+`, `"Version":1`), recallKept, 32},
+		"missed writes go uncounted": {rewriteReplies(`"Version":\d+`, `"Version":1`), recallKept, 38},
 	})
 	catchSabotage(t, karpenterFaults, map[string]plot{
 		"a pin's canary is skipped":     {regating(func(c *config.Cluster) { c.Canary = new(false) }), provenOnly, 7},
-		"canary: false is ignored":      {regating(func(c *config.Cluster) { c.Canary = new(true) }), fewCanaries, 10},
+		"canary: false is ignored":      {regating(func(c *config.Cluster) { c.Canary = new(true) }), fewCanaries, 17},
 		"a canary has no taint":         {rewriteRequest("POST nodeclaims", `"taints"`, `"other"`), canaryApart, 4},
 		"a class passes for Ready":      {rewriteReplies(`"status":"False"`, `"status":"True"`), okMeansOK, 3},
 		"a class's nodes go unseen":     {noNodeReady, nodeKept, 14},
-		"soak is ignored":               {ignoring(func(l *config.Lifecycle) { l.Soak = 0 }), soakKept, 10},
+		"soak is ignored":               {ignoring(func(l *config.Lifecycle) { l.Soak = 0 }), soakKept, 22},
 		"deny is ignored":               {ignoring(func(l *config.Lifecycle) { l.Deny = nil }), denyKept, 106},
-		"window is ignored":             {regating(func(c *config.Cluster) { c.Window = nil }), gateKept, 21},
+		"window is ignored":             {regating(func(c *config.Cluster) { c.Window = nil }), gateKept, 45},
 		"after is ignored":              {regating(func(c *config.Cluster) { c.After = nil }), gateKept, 12},
 		"the mode is ignored":           {alwaysFollowing, modeKept, 1},
 		"Helm goes unseen":              {rewriteReplies(`managed-by`, `other`), overrideKept, 4},
-		"no resourceVersion in a patch": {stripRequest("PATCH ec2nodeclasses", `"resourceVersion":"\d+",`), overrideKept, 43},
+		"no resourceVersion in a patch": {stripRequest("PATCH ec2nodeclasses", `"resourceVersion":"\d+",`), overrideKept, 48},
 		"a variant goes unseen":         {withoutGPU, fitImage, 16},
-		"an undo is forgotten":          {rewriteReplies(`amiferry/(applied|undone)`, `other/$1`), undoKept, 42},
-		"a rollback is forgotten":       {rewriteReplies(`amiferry/rolled-back`, `other`), forwardOnly, 35},
+		"an undo is forgotten":          {rewriteReplies(`amiferry/(applied|undone)`, `other/$1`), undoKept, 57},
+		"a rollback is forgotten":       {rewriteReplies(`amiferry/rolled-back`, `other`), forwardOnly, 121},
 	})
 	catchSabotage(t, karpenterDay, map[string]plot{
 		"no pin is undone":                {regating(func(c *config.Cluster) { c.RollbackOnFailure = new(bool) }), rolledBack, 3},

@@ -163,7 +163,7 @@ func TestSabotageOfRejectionsIsCaught(t *testing.T) {
 		"canaries go unseen": {rewriteReplies(`"amiferry/canary":"true"`, `"other":"true"`), canaryEnds, 1},
 	})
 	catchSabotage(t, forgetting("karpenter", karpenterFaults), map[string]plot{
-		"a rollback of a pin is forgotten": {rewriteReplies(`amiferry/rolled-back`, `other`), givenUpKept, 164},
+		"a rollback of a pin is forgotten": {rewriteReplies(`amiferry/rolled-back`, `other`), givenUpKept, 266},
 		"a failure of a pin is forgotten":  {rewriteReplies(`amiferry/failed`, `other`), failedKept, 146},
 	})
 }

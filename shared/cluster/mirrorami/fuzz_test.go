@@ -23,3 +23,23 @@ func FuzzKubeletNamed(f *testing.F) {
 		}
 	})
 }
+
+// A parameter is the same one under each of its spellings, or a class that selects it by another would move unasked.
+func FuzzParameterName(f *testing.F) {
+	for _, seed := range mutate.Corpus("images/prod/x86_64", "images/prod/arm64:3", "parameter/arm64", "a:parameter/b") {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, rest string) {
+		name := "/" + rest
+		arn := "arn:aws:ssm:eu-west-1:111122223333:parameter" + name
+		spellings := []string{arn, "resolve:ssm:" + arn}
+		if !strings.Contains(name, ":parameter/") { // in a name, only a version or a label follows a colon
+			spellings = append(spellings, name, "resolve:ssm:"+name)
+		}
+		for _, spelling := range spellings {
+			if got := mirrorami.ParameterName(spelling); got != name {
+				t.Errorf("%q is read as %q, and not as %q", spelling, got, name)
+			}
+		}
+	})
+}

@@ -20,23 +20,21 @@ import (
 // The patch level and EKS's suffix, as kubectl version prints them, make no difference to an image's parameter.
 var kubernetesVersion = regexp.MustCompile(`^v?(1\.[1-9]\d{0,2})(\+|\.\d+([-+][\w.-]+)?)?$`)
 
-// givenKubernetes is "" if the flag is not set.
-func (f awsCheckFlags) givenKubernetes() (string, error) {
-	m := kubernetesVersion.FindStringSubmatch(strings.TrimSpace(f.kubernetes))
-	switch {
-	case f.kubernetes == "":
-		return "", nil
-	case m == nil:
-		return "", fmt.Errorf("--kubernetes-version: %q is not a version of Kubernetes; write it like 1.35", f.kubernetes)
+// givenTarget reads --kubernetes-version and --region. Each is "" if its flag is not set.
+func (f awsCheckFlags) givenTarget() (kubernetes, region string, err error) {
+	if m := kubernetesVersion.FindStringSubmatch(strings.TrimSpace(f.kubernetes)); m != nil {
+		kubernetes = m[1]
+	} else if f.kubernetes != "" {
+		return "", "", fmt.Errorf("--kubernetes-version: %q is not a version of Kubernetes; write it like 1.35", f.kubernetes)
 	}
-	return m[1], nil
+	region, err = f.givenRegion()
+	return kubernetes, region, err
 }
 
 // checkUpgrade checks the live pins of each cluster that has any against another version of Kubernetes.
 func (a *app) checkUpgrade(ctx context.Context, flags awsCheckFlags) ([]finding.Finding, error) {
-	kubernetes, versionErr := flags.givenKubernetes()
-	region, regionErr := flags.givenRegion()
-	if err := cmp.Or(versionErr, regionErr); err != nil {
+	kubernetes, region, err := flags.givenTarget()
+	if err != nil {
 		return nil, err
 	}
 	acct, err := a.account(ctx)
@@ -65,9 +63,8 @@ func (a *app) checkForTarget(ctx context.Context, acct account, in place, manife
 	if !slices.ContainsFunc(manifests, fleet.NeedsTarget) {
 		return nil, nil
 	}
-	kubernetes, versionErr := flags.givenKubernetes()
-	region, regionErr := flags.givenRegion()
-	if err := cmp.Or(versionErr, regionErr); err != nil {
+	kubernetes, region, err := flags.givenTarget()
+	if err != nil {
 		return nil, err
 	}
 	var c config.Cluster

@@ -159,7 +159,7 @@ func (d desk) users(ctx context.Context, denial control.Control) (findings []fin
 // silenced says how many open incidents a silence covers, so that a slip in its key shows.
 func (d desk) silenced(ctx context.Context, c control.Control) string {
 	covered, keys := 0, map[string]bool{}
-	for _, account := range append([]string{""}, d.Org.Config.Members()...) {
+	for _, account := range d.Org.Config.HubAndMembers() {
 		for _, record := range incident.Records(ledger.In(d.Store, account)).List(ctx) {
 			for _, alert := range record.Open {
 				if keys[alert.Finding().Key] = true; c.Silences(alert.Finding()) {

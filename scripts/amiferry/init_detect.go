@@ -165,8 +165,7 @@ func (a *app) otherAccount(ctx context.Context, c config.Cluster, hub, owner, id
 		return unlessHub(owner), nil
 	}
 	// Each platform tags its instances so, with the cluster's id or its name.
-	const tag = "kubernetes.io/cluster/"
-	_, found, err := cloud.New(settings).FindInstance(ctx, c.Region, cloud.Filter{Name: "tag-key", Values: []string{tag + c.Name, tag + cmp.Or(id, c.Name)}})
+	_, found, err := cloud.New(settings).FindInstance(ctx, c.Region, cloud.Filter{Name: "tag-key", Values: []string{image.TagCluster + c.Name, image.TagCluster + cmp.Or(id, c.Name)}})
 	if err != nil || !found {
 		return "", cmp.Or(err, fmt.Errorf("your AWS credentials are of account %s, which has no instance of this cluster", account))
 	}

@@ -95,7 +95,7 @@ It exits 2 if a region or account could not be read, or if --max-age finds an ol
 // surveyAccounts reads what the config and the flags choose.
 func (a *app) surveyAccounts(ctx context.Context, acct account, where regionFlags, member string) (survey, error) {
 	cfg := acct.config
-	ids, clusters := append([]string{""}, cfg.Members()...), cfg.Clusters
+	ids, clusters := cfg.HubAndMembers(), cfg.Clusters
 	if member != "" {
 		id, err := acct.find(ctx, member)
 		if err != nil {

@@ -61,6 +61,9 @@ func (c Config) Members() (ids []string) {
 	return slices.DeleteFunc(slices.Compact(ids), func(id string) bool { return c.member(id) == "" })
 }
 
+// HubAndMembers is Members after the hub, which goes by "".
+func (c Config) HubAndMembers() []string { return append([]string{""}, c.Members()...) }
+
 // NamesAccounts reports whether the config needs InHub before it can be run.
 func (c Config) NamesAccounts() bool { return c.Hub != "" || len(c.Members()) > 0 }
 

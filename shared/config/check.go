@@ -140,7 +140,7 @@ func checkTag(key, value string) error {
 		return errors.New("EC2 takes keys of 1 to 128 characters and values of up to 256; shorten it")
 	case strings.HasPrefix(key, image.TagPrefix) || strings.HasPrefix(strings.ToLower(key), "aws:"):
 		return errors.New("this prefix is reserved; choose another key")
-	case key == "Name" || key == "sourceAMI" || key == "sourceRegion":
+	case key == "Name" || key == image.TagInstallerSource || key == image.TagInstallerRegion:
 		return errors.New("the OKD installer finds its own copy by this tag; choose another key")
 	case key == "openshiftClusterID" || strings.Contains(key, "/cluster/") && value == "owned":
 		return errors.New("destroying that cluster would delete a copy that others use; remove the tag")

@@ -130,7 +130,7 @@ func (k *checker) publish(path string, m Mirror, all []Mirror) {
 			return
 		}
 		sharesRegion := slices.ContainsFunc(m.Regions, func(r string) bool { return slices.Contains(other.Regions, r) })
-		sharesArch := slices.ContainsFunc([]image.Arch{image.X86, image.Arm}, func(a image.Arch) bool { return m.Source.Wants(a) && other.Source.Wants(a) })
+		sharesArch := slices.ContainsFunc(image.Archs(), func(a image.Arch) bool { return m.Source.Wants(a) && other.Source.Wants(a) })
 		// The hub's id is not known here, so a mirror that names no account may meet any other.
 		sharesAccount := m.Accounts == nil || other.Accounts == nil || slices.ContainsFunc(m.Accounts, func(id string) bool { return slices.Contains(other.Accounts, id) })
 		if other.Publish == m.Publish && sharesRegion && sharesArch && sharesAccount {

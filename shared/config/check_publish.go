@@ -96,7 +96,7 @@ func (k *checker) apartFrom(at, path string, c Cluster, m Mirror, all Config) {
 	if m.Publish == path && holder >= 0 && slices.Contains(m.Regions, c.Region) {
 		k.fail(at, "mirror %s publishes there too, past this cluster's gates; give each its own path%s", m.Name, all.hubHint(m.Holders()[holder], c.Account))
 	}
-	reads := slices.ContainsFunc([]image.Arch{image.X86, image.Arm}, func(arch image.Arch) bool { return m.Source.SSMParameter == ParameterName(path, arch) })
+	reads := slices.ContainsFunc(image.Archs(), func(arch image.Arch) bool { return m.Source.SSMParameter == ParameterName(path, arch) })
 	if reads && m.Source.Region == c.Region && all.maySame("", c.Account) {
 		k.fail(at, "mirror %s takes its images from there; choose another path", m.Name)
 	}

@@ -86,6 +86,16 @@ func Any(findings []Finding, states ...State) bool {
 	return slices.ContainsFunc(findings, func(f Finding) bool { return slices.Contains(states, f.State) })
 }
 
+// Changes picks those that are in the state "changed", and leaves findings as it is.
+func Changes(findings []Finding) (changes []Finding) {
+	for _, f := range findings {
+		if f.State == Changed {
+			changes = append(changes, f)
+		}
+	}
+	return changes
+}
+
 // Merge appends later findings to earlier ones, leaving out an "ok" about an
 // object that the earlier ones have more to say about.
 func Merge(earlier, later []Finding) []Finding {

@@ -11,6 +11,9 @@ const (
 	TagInstallerRegion = "sourceRegion"
 )
 
+// TagCluster, with a cluster's name after it, is on what that cluster owns: instances, groups and images.
+const TagCluster = "kubernetes.io/cluster/"
+
 // InstallerSource is what OKD's installer copied the image from. The tags
 // count only where EC2's own record does not contradict them.
 func (img Image) InstallerSource() (source Ref, ok bool) {
@@ -19,7 +22,7 @@ func (img Image) InstallerSource() (source Ref, ok bool) {
 		return Ref{}, false
 	}
 	for key, value := range img.Tags {
-		if strings.HasPrefix(key, "kubernetes.io/cluster/") && value == "owned" {
+		if strings.HasPrefix(key, TagCluster) && value == "owned" {
 			return source, true
 		}
 	}

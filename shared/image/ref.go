@@ -90,6 +90,9 @@ const (
 	Arm Arch = "arm64"
 )
 
+// Archs lists them all, in a slice that is the caller's own.
+func Archs() []Arch { return []Arch{X86, Arm} }
+
 // ParseArch also accepts the spellings of Kubernetes and of CoreOS streams.
 func ParseArch(s string) (Arch, error) {
 	switch fold(s) {

@@ -13,7 +13,6 @@ import (
 
 	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/client/event"
-	"github.com/amiferry/amiferry/shared/cluster/kops"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/job/mirror"
@@ -32,7 +31,7 @@ const (
 )
 
 var (
-	kopsTags   = map[string]string{kops.TagCluster: cluster, kops.TagInstanceGroup: "nodes"}
+	kopsTags   = map[string]string{cloud.TagLegacyCluster: cluster, cloud.TagInstanceGroup: "nodes"}
 	configured = config.Config{Clusters: []config.Cluster{{Name: cluster, Kind: config.Kops, Region: rig.Region}}}
 	kopsSteps  = []string{"kops edit instancegroup nodes --name " + cluster, "kops update cluster", "kops rolling-update cluster"}
 )
@@ -155,7 +154,7 @@ func TestAStormGivesOneNotification(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := world(tc.cfg, rig.Region, noENA, kopsTags)
-			addGroup(r, rig.Region, "spot."+cluster, map[string]string{kops.TagCluster: cluster, kops.TagInstanceGroup: "spot"})
+			addGroup(r, rig.Region, "spot."+cluster, map[string]string{cloud.TagLegacyCluster: cluster, cloud.TagInstanceGroup: "spot"})
 			var texts []string
 			for i := range 1000 {
 				texts = append(texts, deliver(t, r, tc.event(r, i))...)

@@ -14,10 +14,12 @@ import (
 	kmstypes "github.com/aws/aws-sdk-go-v2/service/kms/types"
 
 	"github.com/amiferry/amiferry/shared/client/awsconfig"
+	"github.com/amiferry/amiferry/shared/client/event"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/config/kind"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
+	"github.com/amiferry/amiferry/shared/image/stream"
 )
 
 type trailAPI interface {
@@ -88,7 +90,7 @@ func (d Doctor) trail(ctx context.Context, region string) []finding.Finding {
 // failsAtReads reports whether a launch in a region can fail at a read-only call.
 func (d Doctor) failsAtReads(region string) bool {
 	return slices.ContainsFunc(d.Config.Clusters, func(c config.Cluster) bool {
-		return c.Region == region && slices.Contains(kind.Of(c.Kind).Calls, "DescribeImages")
+		return c.Region == region && slices.Contains(kind.Of(c.Kind).Calls, event.CallDescribeImages)
 	})
 }
 
@@ -146,7 +148,11 @@ func (d Doctor) imageRegions() []string {
 	streams := slices.ContainsFunc(d.Config.Clusters, func(c config.Cluster) bool { return kind.Of(c.Kind).Copies }) ||
 		slices.ContainsFunc(d.Config.Mirrors, func(m config.Mirror) bool { return m.Source.Stream != "" })
 	if streams && len(regions) > 0 {
-		regions = append(regions, map[string]string{"aws": "us-east-1", "aws-us-gov": "us-gov-west-1"}[image.Partition(regions[0])])
+		for _, source := range stream.SourceRegions {
+			if image.Partition(source) == image.Partition(regions[0]) {
+				regions = append(regions, source)
+			}
+		}
 	}
 	return regions
 }

@@ -21,7 +21,7 @@ import (
 // which may have rights that the config no longer asks for.
 func (m memberDoctor) roles(ctx context.Context) (findings []finding.Finding) {
 	client := iam.NewFromConfig(m.Access.AWS(m.account), func(o *iam.Options) { o.Region = m.hub.Region })
-	for _, caller := range []env.Caller{env.Copy, env.Discover, env.Reconcile, env.CLI} {
+	for _, caller := range member.Callers {
 		name, state, fault := m.hub.MemberRole(caller), finding.Attention, ""
 		switch out, err := client.GetRole(ctx, &iam.GetRoleInput{RoleName: &name}); {
 		case awsconfig.HasCode(err, "NoSuchEntity") && caller == env.CLI: // it is optional, and a profile got this far

@@ -90,7 +90,7 @@ func (c *controlsOf) explain(ctx context.Context, out cluster.Outcome) {
 
 // afterRestart adds to an outcome the changes that the run made before it started again.
 func afterRestart(before, out cluster.Outcome) cluster.Outcome {
-	done := slices.DeleteFunc(before.Findings, func(f finding.Finding) bool { return f.State != finding.Changed })
+	done := finding.Changes(before.Findings)
 	if len(done) == 0 {
 		return out
 	}

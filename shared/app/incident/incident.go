@@ -150,7 +150,7 @@ func (n Notifier) send(ctx context.Context, report Report, now time.Time) error 
 		if report.relayed { // a sweep may have seen the change first
 			report.Findings = slices.DeleteFunc(slices.Clone(found), func(f finding.Finding) bool { return f.To != "" && r.knows(f.Object, report.Writes[f.Object]) })
 		}
-		changes = slices.DeleteFunc(slices.Clone(report.Findings), func(f finding.Finding) bool { return f.State != finding.Changed })
+		changes = finding.Changes(report.Findings)
 		r.recallParameters()
 		others := r.follow(report, changes, now)
 		untold = r.untold(report, changes, now, relayed)

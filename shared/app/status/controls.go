@@ -28,9 +28,7 @@ type Control struct {
 func (r Reader) controls(ctx context.Context, only string) (list []Control, unread []finding.Finding) {
 	set := r.Fleet.Controls(ctx)
 	if set.Err != nil {
-		f := finding.FromError(ControlsObject, set.Err)
-		f.State, f.Message = finding.Warning, "There may be controls that are not listed. "+f.Message
-		unread = append(unread, f)
+		unread = append(unread, unreadWarning(ControlsObject, "There may be controls that are not listed.", set.Err))
 	}
 	if only != "" {
 		set = set.In(only)

@@ -52,8 +52,8 @@ func (r Reader) changes(ctx context.Context, stores []ledger.Store, only string)
 	for _, store := range stores {
 		own, err := r.changesIn(ctx, store, q)
 		if err != nil {
-			f := finding.FromError("history", err)
-			f.Reason, f.State, f.Message = finding.HistoryIncomplete, finding.Warning, "The history may lack some changes. "+f.Message
+			f := unreadWarning("history", "The history may lack some changes.", err)
+			f.Reason = finding.HistoryIncomplete
 			unread = append(unread, f)
 		}
 		changes = append(changes, without(own, changes)...)
@@ -72,7 +72,7 @@ func (r Reader) changesIn(ctx context.Context, store ledger.Store, q history.Que
 		err     error
 	}
 	// The records come first: a run moves changes from them to the history, and never back.
-	waiting := parallel.MapLimit(parallelAccounts, append([]string{""}, r.Org.Config.Members()...), func(account string) (found result) {
+	waiting := parallel.MapLimit(parallelAccounts, r.Org.Config.HubAndMembers(), func(account string) (found result) {
 		var records []incident.Record
 		records, found.err = incident.Records(ledger.In(store, account)).ReadAll(ctx)
 		for _, record := range records {

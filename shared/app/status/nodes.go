@@ -64,10 +64,9 @@ func (r Reader) lookUp(ctx context.Context, clusters []config.Cluster, outcomes 
 	return images, unread
 }
 
-// warning says what a failed look at the place has cost.
 func (at place) warning(cost string, err error) finding.Finding {
-	f := finding.FromError("region/"+at.region, err)
-	f.Account, f.State, f.Message = at.account, finding.Warning, cost+" "+f.Message
+	f := unreadWarning("region/"+at.region, cost, err)
+	f.Account = at.account
 	return f
 }
 

@@ -124,6 +124,13 @@ func noStack(name string, found stack.Stack, err error) finding.Finding {
 	return f
 }
 
+// unreadWarning says what a failed look has cost. The rest of the status stands, so it is only a warning.
+func unreadWarning(object, cost string, err error) finding.Finding {
+	f := finding.FromError(object, err)
+	f.State, f.Message = finding.Warning, cost+" "+f.Message
+	return f
+}
+
 func setStatuses(out cluster.Outcome) (sets []Set) {
 	worst := map[string]finding.Finding{}
 	for _, f := range out.Findings {
@@ -149,7 +156,7 @@ func (r Reader) inFlight(ctx context.Context, stores []ledger.Store) []Copy {
 		org, _ := r.Wire(store)
 		orgs = append(orgs, org)
 	}
-	return slices.Concat(parallel.MapLimit(parallelAccounts, append([]string{""}, r.Org.Config.Members()...), func(account string) []Copy {
+	return slices.Concat(parallel.MapLimit(parallelAccounts, r.Org.Config.HubAndMembers(), func(account string) []Copy {
 		return inFlightIn(ctx, orgs, account)
 	})...)
 }

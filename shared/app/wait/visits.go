@@ -42,7 +42,11 @@ func (w Waiter) Outcomes(ctx context.Context, f fleet.Fleet, visits []fleet.Visi
 	if slices.ContainsFunc(s.outcomes, busy) {
 		w.Timeout = deadline.Sub(w.Clock.Now())
 		w.every(ctx, nodeInterval, func() bool {
-			w.Show(map[bool]string{true: "waiting for a canary", false: "waiting for nodes"}[slices.ContainsFunc(s.outcomes, hasCanary)], -1)
+			label := "waiting for nodes"
+			if slices.ContainsFunc(s.outcomes, hasCanary) {
+				label = "waiting for a canary"
+			}
+			w.Show(label, -1)
 			s.revisit(ctx, busy)
 			return !slices.ContainsFunc(s.outcomes, busy)
 		})
@@ -88,8 +92,7 @@ func (s *watch) visit(ctx context.Context, due func(cluster.Outcome) bool) (verd
 			was := before.Report("").Of(p.Release)
 			return p.Joined && !was.Joined || p.GivenUp() && !was.GivenUp()
 		})
-		changes := slices.DeleteFunc(before.Findings, func(f finding.Finding) bool { return f.State != finding.Changed })
-		out.Findings = finding.Merge(changes, out.Findings)
+		out.Findings = finding.Merge(finding.Changes(before.Findings), out.Findings)
 		s.outcomes[indexes[n]] = out
 	}
 	return verdict

@@ -3,6 +3,7 @@
 package cloud
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -99,6 +100,9 @@ type Hub struct {
 	// ID is known if the config names any account.
 	ID string
 }
+
+// Owner is its id as EC2 spells it on images, the hub's too. It is "" if the config names no account.
+func (a Account) Owner() string { return cmp.Or(a.Member, a.Hub.ID) }
 
 // Copies lists the copies that amiferry has made in a region, disabled ones too.
 func (a Account) Copies(ctx context.Context, region string) ([]image.Copy, error) {

@@ -80,9 +80,7 @@ func (c Catalog) Hold(p Policy, from, to Alias, shortfall string) rollout.Hold {
 	case len(unrecommended) > 0:
 		return incomplete("AWS has not been seen to recommend it for %s.", Join(unrecommended, " or "))
 	case p.Soak > 0 && p.Now.Before(soakEnds) && !p.lists(p.Expedited, to):
-		hold := rollout.NewHold(rollout.Soaking, finding.Waiting, finding.Soaking, fmt.Sprintf("%s soaks until %s.", to, soakEnds.Format(rollout.LongTime)))
-		hold.Until = soakEnds
-		return hold
+		return rollout.SoakHold(string(to), soakEnds)
 	}
 	return rollout.Hold{}
 }

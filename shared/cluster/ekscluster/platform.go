@@ -141,7 +141,7 @@ func (p Platform) parts(cmd rollout.Command) (parts []part) {
 func (p Platform) selfManaged(ctx context.Context, req cluster.Request) (cluster.Outcome, error) {
 	c := req.Settings
 	groups, err := p.Groups.Account.Groups(ctx, c.Region, cloud.Filter{Name: "tag-key", Values: []string{ownerTag + c.EKSCluster}})
-	groups = slices.DeleteFunc(groups, func(g cloud.Group) bool { return g.Tags["eks:nodegroup-name"] != "" })
+	groups = slices.DeleteFunc(groups, func(g cloud.Group) bool { return g.Tags[cloud.TagNodeGroup] != "" })
 	if err != nil || len(groups) == 0 {
 		return nothing(), err
 	}

@@ -142,7 +142,7 @@ func (c Class) machines() map[eksami.Variant]machine {
 // requirements are its pool's, narrowed to its kind, and on demand: a spot instance could be taken away, and fail the image.
 func (m machine) requirements() []requirement {
 	list := slices.DeleteFunc(slices.Clone(m.pool.Spec.Template.Spec.Requirements), func(r requirement) bool {
-		return r.Key == labelCapacity || r.Key == labelArch || r.Key == tagPool || strings.HasPrefix(r.Key, "karpenter.k8s.aws/capacity-reservation-")
+		return r.Key == labelCapacity || r.Key == labelArch || r.Key == cloud.TagNodePool || strings.HasPrefix(r.Key, "karpenter.k8s.aws/capacity-reservation-")
 	})
 	list = append(list,
 		requirement{labelCapacity, "In", []string{"on-demand"}},

@@ -2,6 +2,7 @@ package karpenter
 
 import (
 	"github.com/amiferry/amiferry/shared/client/admission"
+	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 )
@@ -30,7 +31,7 @@ func (Platform) Limits() []admission.Limit {
 				spec+".?startupTaints.orValue([]) == []",
 				spec+".?expireAfter.orValue('') == '"+canaryLife+"'",
 				// A requirement with one value becomes a label.
-				"!"+spec+".requirements.exists(r, r.key == '"+tagPool+"')",
+				"!"+spec+".requirements.exists(r, r.key == '"+cloud.TagNodePool+"')",
 			),
 			Message: "a canary's claim must name the class of its own name, have the taint, expire, and join no pool",
 		}}},
@@ -38,7 +39,7 @@ func (Platform) Limits() []admission.Limit {
 			Expression: "variables.canary", Message: "amiferry may delete no class but a canary's",
 		}}},
 		{Name: "claim-deletion", Resource: Claims, Verb: admission.Delete, Variables: describing("oldObject"), Checks: []admission.Check{{
-			Expression: "variables.canary || '" + tagPool + "' in variables.labels && " +
+			Expression: "variables.canary || '" + cloud.TagNodePool + "' in variables.labels && " +
 				"!variables.it.?status.?conditions.orValue([]).exists(c, c.type == '" + initialized + "' && c.status == 'True')",
 			Message: "amiferry may delete only a canary, or a pool's claim that was never initialized",
 		}}},

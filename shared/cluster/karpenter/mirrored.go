@@ -214,7 +214,7 @@ func (p *planner) warnOfMirror(c Class) {
 func (p *planner) pinAsItIs(c Class) string {
 	chosen, _ := p.chosen(c) // which is said already
 	var ids []string
-	for _, arch := range []image.Arch{image.X86, image.Arm} {
+	for _, arch := range image.Archs() {
 		if img, found := chosen[arch]; found {
 			ids = append(ids, img.ID)
 		}

@@ -8,13 +8,7 @@ import (
 
 	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/client/kube"
-)
-
-// The tags that Karpenter gives an instance at its launch.
-const (
-	tagClass   = "karpenter.k8s.aws/ec2nodeclass"
-	tagPool    = "karpenter.sh/nodepool"
-	tagCluster = "kubernetes.io/cluster/"
+	"github.com/amiferry/amiferry/shared/image"
 )
 
 // linkNodes gives each claim the state of its Node. The Nodes are listed after the claims, so one that
@@ -67,7 +61,7 @@ func (r *run) readEnds(ctx context.Context) {
 		var ended []cloud.Instance
 		ended, s.EndedErr = r.endedOf(ctx, slices.Sorted(maps.Keys(images)))
 		for _, i := range ended {
-			s.Ended[i.Tags[tagPool]] = append(s.Ended[i.Tags[tagPool]], i)
+			s.Ended[i.Tags[cloud.TagNodePool]] = append(s.Ended[i.Tags[cloud.TagNodePool]], i)
 		}
 	}
 
@@ -78,9 +72,9 @@ func (r *run) readEnds(ctx context.Context) {
 		}
 	}
 	var instances []cloud.Instance
-	instances, s.CanariesErr = r.Account.Tagged(ctx, s.Region, tagClass, names)
+	instances, s.CanariesErr = r.Account.Tagged(ctx, s.Region, cloud.TagNodeClass, names)
 	for _, i := range instances {
-		if at := slices.IndexFunc(s.Canaries, func(c Canary) bool { return c.Name == i.Tags[tagClass] }); at >= 0 {
+		if at := slices.IndexFunc(s.Canaries, func(c Canary) bool { return c.Name == i.Tags[cloud.TagNodeClass] }); at >= 0 {
 			s.Canaries[at].Instance = i
 		}
 	}
@@ -95,7 +89,7 @@ func (r *run) endedOf(ctx context.Context, images []string) ([]cloud.Instance, e
 	if name == "" {
 		return nil, err
 	}
-	return r.Account.EndedOf(ctx, r.s.Region, images, cloud.Filter{Name: "tag-key", Values: []string{tagCluster + name}})
+	return r.Account.EndedOf(ctx, r.s.Region, images, cloud.Filter{Name: "tag-key", Values: []string{image.TagCluster + name}})
 }
 
 // clusterName is the name in EKS: from the config, from a node's tags, or else by the convention of the discovery tag.
@@ -109,7 +103,7 @@ func (r *run) clusterName(ctx context.Context) (string, error) {
 			return "", err
 		}
 		for _, key := range slices.Sorted(maps.Keys(instances[r.someInstance].Tags)) {
-			if name, found := strings.CutPrefix(key, tagCluster); found {
+			if name, found := strings.CutPrefix(key, image.TagCluster); found {
 				return name, nil
 			}
 		}

@@ -76,7 +76,7 @@ func (s Snapshot) ended(c Class, pool Pool) []cloud.Instance {
 		}
 	}
 	list := slices.DeleteFunc(slices.Clone(s.Ended[pool.Meta.Name]), func(i cloud.Instance) bool {
-		return i.Tags[tagClass] != c.Meta.Name || !slices.Contains(ids, i.ImageID) || i.Launched.Before(since) || i.EndedByEC2() || i.ReasonCode == ""
+		return i.Tags[cloud.TagNodeClass] != c.Meta.Name || !slices.Contains(ids, i.ImageID) || i.Launched.Before(since) || i.EndedByEC2() || i.ReasonCode == ""
 	})
 	slices.SortFunc(list, func(a, b cloud.Instance) int { return cmp.Or(a.Launched.Compare(b.Launched), cmp.Compare(a.ID, b.ID)) })
 	return list

@@ -17,7 +17,7 @@ func (p *planner) selection(c Class) finding.Finding {
 	selects := fmt.Sprintf("%s selects %s", c.Meta.Name, c.selector())
 	chosen, err := p.chosen(c)
 	var ids, deprecated []string
-	for _, arch := range []image.Arch{image.X86, image.Arm} {
+	for _, arch := range image.Archs() {
 		if img, ok := chosen[arch]; ok {
 			ids = append(ids, fmt.Sprintf("%s for %s", img.ID, arch))
 			if img.Deprecated(p.Now) {

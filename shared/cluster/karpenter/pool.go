@@ -67,7 +67,7 @@ func (p Pool) Object() string { return "nodepool/" + p.Meta.Name }
 
 // archs lists the architectures that it may launch, and says whether it names them.
 func (p Pool) archs() (archs []image.Arch, named bool) {
-	archs = []image.Arch{image.X86, image.Arm}
+	archs = image.Archs()
 	for _, r := range p.Spec.Template.Spec.Requirements {
 		if r.Key != labelArch || r.Operator != "In" && r.Operator != "NotIn" {
 			continue
@@ -100,7 +100,7 @@ func (p Pool) impliedArchs() []image.Arch {
 			return []image.Arch{image.X86}
 		}
 	}
-	return []image.Arch{image.X86, image.Arm}
+	return image.Archs()
 }
 
 // flavor is Standard unless all that the pool may launch has an accelerator.

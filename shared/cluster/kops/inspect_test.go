@@ -50,7 +50,7 @@ func (a account) template(version, instanceType string, images ...string) cloud.
 func (a account) group(name string, launches ...cloud.Launch) {
 	a.EC2.AddGroup(rig.Region, cloud.Group{
 		Name: name, Zones: []string{rig.Region + "a"}, Launches: launches,
-		Tags: map[string]string{kops.TagCluster: demo.Name, kops.TagInstanceGroup: name},
+		Tags: map[string]string{cloud.TagLegacyCluster: demo.Name, cloud.TagInstanceGroup: name},
 	})
 }
 
@@ -114,7 +114,7 @@ func TestInspect(t *testing.T) {
 			a := newAccount()
 			a.EC2.PageSize = 2
 			a.EC2.AddGroup(rig.Region, cloud.Group{
-				Name: "another cluster's", Tags: map[string]string{kops.TagCluster: "other"},
+				Name: "another cluster's", Tags: map[string]string{cloud.TagLegacyCluster: "other"},
 				Launches: []cloud.Launch{{Template: a.template(cloud.Latest, "c5.large", jessie)}},
 			})
 			tc.arrange(a)
@@ -256,7 +256,7 @@ func TestAZoneMayBeServedByAnotherTemplatesType(t *testing.T) {
 func TestAGroupThatMayHaveNoInstanceNeedsNoAttention(t *testing.T) {
 	a := newAccount()
 	a.EC2.AddGroup(rig.Region, cloud.Group{
-		Name: "old", Off: true, Tags: map[string]string{kops.TagCluster: demo.Name}, Launches: []cloud.Launch{{Template: a.template(cloud.Latest, "c5.large", jessie)}},
+		Name: "old", Off: true, Tags: map[string]string{cloud.TagLegacyCluster: demo.Name}, Launches: []cloud.Launch{{Template: a.template(cloud.Latest, "c5.large", jessie)}},
 	})
 	if findings, _, err := inspect(t, a.Jobs()); err != nil || len(findings) != 1 || findings[0].State != finding.OK || findings[0].Reason != finding.Ignored {
 		t.Errorf("got %+v, %v", findings, err)

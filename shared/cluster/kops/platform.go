@@ -67,23 +67,17 @@ func (Platform) Detect(ctx context.Context, c *kube.Client) (config.Cluster, boo
 	return found, settings.ConfigBase != "" && found.Region != "", nil
 }
 
-// The tags that kops puts on groups and instances.
-const (
-	TagCluster       = "KubernetesCluster"
-	TagInstanceGroup = "kops.k8s.io/instancegroup"
-)
-
 // Run checks what each of a cluster's Auto Scaling groups would launch now.
 func (p Platform) Run(ctx context.Context, req cluster.Request) (cluster.Outcome, error) {
 	c := req.Settings
-	groups, err := p.Account.Groups(ctx, c.Region, cloud.Filter{Name: "tag:" + TagCluster, Values: []string{c.Name}})
+	groups, err := p.Account.Groups(ctx, c.Region, cloud.Filter{Name: "tag:" + cloud.TagLegacyCluster, Values: []string{c.Name}})
 	if err != nil {
 		return cluster.Outcome{Partial: true}, err
 	}
 	if len(groups) == 0 {
 		return cluster.Outcome{Partial: true, Findings: []finding.Finding{{
 			Cluster: c.Name, Object: "cluster", Reason: finding.NoGroupsFound, State: finding.Attention,
-			Message: fmt.Sprintf("No Auto Scaling group in %s has the tag %s=%s, so nothing was checked.", c.Region, TagCluster, c.Name),
+			Message: fmt.Sprintf("No Auto Scaling group in %s has the tag %s=%s, so nothing was checked.", c.Region, cloud.TagLegacyCluster, c.Name),
 			Next:    "Check the cluster's name and region in amiferry.yaml, and that these credentials are for its account.",
 		}}}, nil
 	}
@@ -91,14 +85,16 @@ func (p Platform) Run(ctx context.Context, req cluster.Request) (cluster.Outcome
 }
 
 // Owns implements cluster.GroupMaker.
-func (Platform) Owns(c config.Cluster, g cloud.Group) bool { return g.Tags[TagCluster] == c.Name }
+func (Platform) Owns(c config.Cluster, g cloud.Group) bool {
+	return g.Tags[cloud.TagLegacyCluster] == c.Name
+}
 
-// ClusterOf implements cluster.GroupMaker. Other installers set TagCluster too, so it takes both tags.
+// ClusterOf implements cluster.GroupMaker. Other installers set cloud.TagLegacyCluster too, so it takes both tags.
 func (Platform) ClusterOf(tags map[string]string) string {
-	if tags[TagInstanceGroup] == "" {
+	if tags[cloud.TagInstanceGroup] == "" {
 		return ""
 	}
-	return tags[TagCluster]
+	return tags[cloud.TagLegacyCluster]
 }
 
 // Advise implements cluster.GroupMaker.
@@ -107,9 +103,9 @@ func (p Platform) Advise(s bootcheck.Subject) bootcheck.Subject {
 		s.Cluster, s.ParameterPrefix = name, ParameterPrefix
 		s.Steps = strings.Join([]string{
 			"Make the change in the instance group (spec.image, machineType, mixedInstancesPolicy or rootVolumeSize), then roll it out:",
-			finding.Command("kops", "edit", "instancegroup", s.Tags[TagInstanceGroup], "--name", name),
+			finding.Command("kops", "edit", "instancegroup", s.Tags[cloud.TagInstanceGroup], "--name", name),
 			finding.Command("kops", "update", "cluster", "--name", name, "--yes"),
-			finding.Command("kops", "rolling-update", "cluster", "--name", name, "--instance-group", s.Tags[TagInstanceGroup], "--yes"),
+			finding.Command("kops", "rolling-update", "cluster", "--name", name, "--instance-group", s.Tags[cloud.TagInstanceGroup], "--yes"),
 		}, "\n")
 	}
 	return s

@@ -8,6 +8,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 
+	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
@@ -18,7 +19,7 @@ func Gated(c config.Cluster) bool { return c.Gated() || c.Soak > 0 }
 
 // ParameterName reads a name, an ARN or a launch template's resolve:ssm:.
 func ParameterName(parameter string) string {
-	name := strings.TrimPrefix(parameter, "resolve:ssm:")
+	name := strings.TrimPrefix(parameter, cloud.SSMPrefix)
 	if _, rest, isARN := strings.Cut(name, ":parameter/"); isARN {
 		return "/" + rest
 	}
@@ -28,12 +29,12 @@ func ParameterName(parameter string) string {
 // IsUnder reports whether a parameter is one of those of a publish path. One with a version or a label after it does not move with them.
 func IsUnder(publish, parameter string) bool {
 	dir, arch := path.Split(ParameterName(parameter))
-	return publish != "" && dir == publish+"/" && slices.Contains([]image.Arch{image.X86, image.Arm}, image.Arch(arch))
+	return publish != "" && dir == publish+"/" && slices.Contains(image.Archs(), image.Arch(arch))
 }
 
 // AccountOf is the account of a parameter that a cluster selects, as the config spells it. Only an ARN reaches another's.
 func AccountOf(all config.Config, c config.Cluster, parameter string) string {
-	named, err := arn.Parse(strings.TrimPrefix(parameter, "resolve:ssm:"))
+	named, err := arn.Parse(strings.TrimPrefix(parameter, cloud.SSMPrefix))
 	switch {
 	case err != nil:
 		return c.Account

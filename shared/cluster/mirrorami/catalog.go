@@ -181,7 +181,7 @@ func (r Reader) trace(ctx context.Context, c *Catalog, img image.Image) {
 	if len(lines) > 0 && len(c.Owners(img.ID)) == 0 {
 		source := rec.Source.ID
 		// A copy that has gone, or that another account shares, shows no tags.
-		if source == "" && (img.State == "" || img.Owner != cmp.Or(r.Mirrors.Account.Member, r.Mirrors.Account.Hub.ID) && slices.Contains(r.Mirrors.Denials.Accounts, img.Owner)) {
+		if source == "" && (img.State == "" || img.Owner != r.Mirrors.Account.Owner() && slices.Contains(r.Mirrors.Denials.Accounts, img.Owner)) {
 			found := r.Mirrors.Denials.Look(ctx, []string{img.ID})
 			if source, _, _ = found.Of(img.ID); r.Remembers {
 				r.Mirrors.Denials.Save(ctx, found)

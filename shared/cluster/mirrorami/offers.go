@@ -96,9 +96,7 @@ func (l *Line) Hold(p Policy, b Build) rollout.Hold {
 	if max(p.Soak, l.Mirror.Soak) == 0 || !p.Now.Before(ends) || b.in(p.Expedited, p.Archs) {
 		return rollout.Hold{}
 	}
-	hold := held(rollout.Soaking, finding.Waiting, finding.Soaking, "", "%s soaks until %s.", b.Name, ends.Format(rollout.LongTime))
-	hold.Until = ends
-	return hold
+	return rollout.SoakHold(b.Name, ends)
 }
 
 // Unfit is the part of Hold that also keeps an object from going back to a build.

@@ -159,7 +159,7 @@ func (r *run) readImages(ctx context.Context) error {
 		func() error { return r.readCustom(ctx, custom) },
 		func() error {
 			return r.Account.EachRunning(ctx, region, cloud.Filter{Name: "tag:eks:cluster-name", Values: []string{r.s.settings.EKSCluster}}, func(i cloud.Running) {
-				if g := byScalingGroup[i.Tags["aws:autoscaling:groupName"]]; g != nil {
+				if g := byScalingGroup[i.Tags[cloud.TagScalingGroup]]; g != nil {
 					g.instances[i.ImageID]++
 				}
 			})

@@ -10,7 +10,7 @@ import (
 	"github.com/amiferry/amiferry/shared/image/stream"
 )
 
-func clusterTag(infraID string) string { return "kubernetes.io/cluster/" + infraID }
+func clusterTag(infraID string) string { return image.TagCluster + infraID }
 
 // want is what the cluster's stream gives one set.
 type want struct {

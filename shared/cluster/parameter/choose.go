@@ -45,9 +45,9 @@ func (s snapshot) faultOf(p parameter, g rollout.Group) fault {
 func (s snapshot) failedEarlier(o rollout.Offer) (cluster string, failed bool) {
 	for _, report := range s.Earlier {
 		for _, r := range o.Covers() {
-			if report.Find(func(p rollout.Progress) bool {
+			if slices.ContainsFunc(report.Releases, func(p rollout.Progress) bool {
 				return p.Version == r.Version && p.Arch == r.Arch && p.Stage == rollout.Failed
-			}).GivenUp() {
+			}) {
 				return report.Cluster, true
 			}
 		}

@@ -36,7 +36,7 @@ func (pl *planner) named() map[string]bool {
 		case skip == "" || cmd.Verb == rollout.Unmark:
 			named[p.Name] = true
 		case len(cmd.Names) > 0:
-			pl.say(p, finding.Attention, finding.Ignored, p.Name+" was left as it is. "+skip, "Leave it out, or remove the cause.")
+			pl.Findings = append(pl.Findings, rollout.LeftAlone(p.Object, p.Name, skip))
 		}
 	}
 	return named
@@ -60,10 +60,12 @@ func (pl *planner) command(p parameter) {
 		g.Marked = len(codec.Stored(rollout.Marks{Joined: g.Marks.Joined, Failed: g.Marks.Failed})) < len(rec.Marks)
 	}
 	d := rollout.Decide(in, g)
-	byPath := slices.ContainsFunc(in.Command.Names, IsNamed)
 	if in.Command.Verb == rollout.Adopt && d.Action != rollout.Refuse {
 		d.Finding = finding.Finding{Object: p.Object, State: finding.OK, Reason: finding.Adopted, Message: p.Name + " is adopted."}
-		state := map[bool]finding.State{false: finding.Warning, true: finding.Attention}[byPath]
+		state := finding.Warning
+		if slices.ContainsFunc(in.Command.Names, IsNamed) { // the person asked for the parameter itself, and not only for a class
+			state = finding.Attention
+		}
 		if len(p.Outsiders) > 0 {
 			pl.say(p, state, finding.NotDone, p.Name+" does not move while another cluster's class selects it, as a write replaces its nodes.", p.adviceToOutsiders())
 			return

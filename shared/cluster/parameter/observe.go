@@ -153,7 +153,7 @@ func (r *run) readParameters(ctx context.Context) error {
 	for _, name := range slices.Sorted(maps.Keys(c.Publish)) {
 		l := source.Line(ctx, &r.catalog, name)
 		s.Lines = append(s.Lines, l)
-		for _, arch := range []image.Arch{image.X86, image.Arm} {
+		for _, arch := range image.Archs() {
 			if l.Mirror.Source.Wants(arch) {
 				s.Parameters = append(s.Parameters, r.recorded(ctx, l, arch))
 			}

@@ -50,14 +50,16 @@ type Named interface {
 	Named() (name, skip string)
 }
 
+// LeftAlone refuses a command for an object that it names. skip is as Named gives it.
+func LeftAlone(ref, name, skip string) finding.Finding {
+	return Object{Ref: ref}.say(finding.Attention, finding.Ignored, name+" was left as it is. "+skip, "Leave it out, or remove the cause.")
+}
+
 // Select picks the objects that a command names, or all if it names none. It refuses
 // those that amiferry must leave alone, and after one wrong name it picks nothing.
 func Select[T Named](cmd Command, words Objects, all []T) (picked []T, refusals []finding.Finding) {
 	if len(cmd.Names) == 0 {
 		return all, nil
-	}
-	refuse := func(name string, reason finding.Reason, message, next string) {
-		refusals = append(refusals, finding.Finding{Object: words.Kind + "/" + name, State: finding.Attention, Reason: reason, Message: message, Next: next})
 	}
 	var names []string
 	found := map[string]bool{}
@@ -72,14 +74,15 @@ func Select[T Named](cmd Command, words Objects, all []T) (picked []T, refusals 
 		switch {
 		case !named:
 		case skip != "" && cmd.Verb != Unmark:
-			refuse(name, finding.Ignored, name+" was left as it is. "+skip, "Leave it out, or remove the cause.")
+			refusals = append(refusals, LeftAlone(words.Kind+"/"+name, name, skip))
 		default:
 			picked = append(picked, object)
 		}
 	}
 	for _, name := range cmd.Names {
 		if !found[name] {
-			refuse(name, words.NoSuch, fmt.Sprintf("There is no such %s, so nothing was done; %s", words.Singular, input.Suggest(name, names)), words.List)
+			message := fmt.Sprintf("There is no such %s, so nothing was done; %s", words.Singular, input.Suggest(name, names))
+			refusals = append(refusals, Object{Ref: words.Kind + "/" + name}.say(finding.Attention, words.NoSuch, message, words.List))
 			picked = nil
 		}
 	}

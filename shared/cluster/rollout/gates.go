@@ -26,6 +26,13 @@ func NewHold(stage Stage, state finding.State, reason finding.Reason, message st
 	return Hold{Standing: Standing{Stage: stage}, Finding: finding.Finding{State: state, Reason: reason, Message: message}}
 }
 
+// SoakHold is a source's hold on a release that is too new.
+func SoakHold(release string, until time.Time) Hold {
+	hold := NewHold(Soaking, finding.Waiting, finding.Soaking, release+" soaks until "+until.Format(LongTime)+".")
+	hold.Until = until
+	return hold
+}
+
 // Holds reports whether the move must wait.
 func (h Hold) Holds() bool { return h.Stage != "" }
 

@@ -6,7 +6,6 @@ import (
 
 	"github.com/amiferry/amiferry/shared/app/fleet"
 	"github.com/amiferry/amiferry/shared/client/cloud"
-	"github.com/amiferry/amiferry/shared/cluster/kops"
 	"github.com/amiferry/amiferry/shared/sim/ec2sim"
 	"github.com/amiferry/amiferry/shared/sim/rigtest"
 )
@@ -30,7 +29,7 @@ func TestATemplateThatResolvesAMirrorsParameterBypassesTheGates(t *testing.T) {
 clusters: [{name: build, kind: kops, region: eu-west-1, publish: {cis: /images/build}, %s}, {name: staging, kind: kops, region: eu-west-1, publish: {cis: /images/staging}}]`, tc.keys)
 		template := w.EC2.AddTemplate(ec2sim.LaunchTemplate{Name: "nodes", Region: rigtest.Home, Versions: []cloud.Template{{Image: cloud.SSMPrefix + tc.parameter, InstanceType: "c5.large"}}})
 		w.EC2.AddGroup(rigtest.Home, cloud.Group{
-			Name: "nodes.build", Zones: []string{rigtest.Home + "a"}, Tags: map[string]string{kops.TagCluster: "build", kops.TagInstanceGroup: "nodes"},
+			Name: "nodes.build", Zones: []string{rigtest.Home + "a"}, Tags: map[string]string{cloud.TagLegacyCluster: "build", cloud.TagInstanceGroup: "nodes"},
 			Launches: []cloud.Launch{{Template: cloud.TemplateRef{ID: template, Version: cloud.Latest}}},
 		})
 		found := w.Fleet().Run(t.Context(), fleet.Visit{Cluster: w.Config.Clusters[0], DryRun: true}).Findings

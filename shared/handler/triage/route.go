@@ -24,7 +24,7 @@ func route(cfg config.Config, account string, e event.Event) (messages []Message
 	case event.LaunchFailed:
 		return routeLaunch(cfg, account, e, detail)
 	case event.PruneDue:
-		for _, id := range append([]string{""}, cfg.Members()...) {
+		for _, id := range cfg.HubAndMembers() {
 			if cfg.In(id).Prunes() {
 				messages = append(messages, message(event.Wakeup{Prune: true, Account: id, Cause: event.CauseSchedule}, path.Join("prune", id), byID))
 			}

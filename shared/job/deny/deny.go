@@ -34,7 +34,7 @@ type Place struct {
 	Region  string
 }
 
-func (p Place) String() string { return cmp.Or(p.Account.Member, p.Account.Hub.ID) + "/" + p.Region }
+func (p Place) String() string { return p.Account.Owner() + "/" + p.Region }
 
 // Finder searches each place at most once for an id, as what an id holds never
 // changes. A nil Finder finds nothing.
@@ -248,7 +248,7 @@ func (f *Finder) look(ctx context.Context, id string, p Place) answer {
 		return answer{source: source.ID, release: ReleaseOfSource(originals[source.ID]).String()}
 	}
 	// A copy that another of the accounts shares shows here without its tags.
-	if own := img.Owner == cmp.Or(p.Account.Member, p.Account.Hub.ID); seen && (own || !slices.Contains(f.Accounts, img.Owner)) {
+	if own := img.Owner == p.Account.Owner(); seen && (own || !slices.Contains(f.Accounts, img.Owner)) {
 		original, err := p.originalOf(ctx, img)
 		if finding.IsTransient(err) {
 			return answer{err: err}

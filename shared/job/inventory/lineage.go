@@ -104,7 +104,7 @@ func sourceOf(img image.Image) (source image.Ref, created time.Time) {
 		return c.Source, c.SourceCreated
 	}
 	// The tags of OKD's installer count where EC2 has no record, or half of one.
-	tagged, _ := image.ParseRef(img.Tags["sourceRegion"] + "/" + img.Tags["sourceAMI"])
+	tagged, _ := image.ParseRef(img.Tags[image.TagInstallerRegion] + "/" + img.Tags[image.TagInstallerSource])
 	if img.CopiedFrom == "" || img.CopiedFrom == tagged.ID && img.CopiedFromRegion == "" {
 		return tagged, created
 	}
@@ -124,7 +124,7 @@ func (i *Image) trace(ref image.Ref, seen map[image.Ref]sighting) (failure error
 	i.Name, i.Arch = at.Name, at.Arch
 	for range maxCopies {
 		// The installer names its copy after the cluster, whose name may hold a number.
-		if release, _ := releaseOf(*at); release != "" && at.Tags["sourceAMI"] == "" {
+		if release, _ := releaseOf(*at); release != "" && at.Tags[image.TagInstallerSource] == "" {
 			i.Release, i.Original = release, *at
 		}
 		source, created := sourceOf(*at)

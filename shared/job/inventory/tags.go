@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/amiferry/amiferry/shared/client/cloud"
+	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/image/release"
 )
 
@@ -34,25 +35,17 @@ const (
 	Canary
 )
 
-// The tags that platforms put on instances.
+// The tags that platforms put on instances, and that no driver reads.
 const (
-	tagOwner        = "kubernetes.io/cluster/" // and the cluster's name
-	tagScalingGroup = "aws:autoscaling:groupName"
-
 	tagEKSJoined       = "aws:eks:cluster-name" // EKS adds it to any instance that joins
 	tagNodeGroupOwner  = "eks:cluster-name"
-	tagNodeGroup       = "eks:nodegroup-name"
 	tagEksctlNodeGroup = "alpha.eksctl.io/nodegroup-name"
 
 	tagPoolOwner    = "eks:eks-cluster-name" // of Karpenter and Auto Mode
 	tagAutoModePool = "eks:kubernetes-node-pool-name"
-	tagPool         = "karpenter.sh/nodepool"
 	tagProvisioner  = "karpenter.sh/provisioner-name" // before Karpenter 0.32
-	tagClass        = "karpenter.k8s.aws/ec2nodeclass"
 
-	tagLegacyOwner = "KubernetesCluster"
-	tagKopsGroup   = "kops.k8s.io/instancegroup"
-	tagKopsRole    = "k8s.io/role/" // and the role
+	tagKopsRole = "k8s.io/role/" // and the role
 
 	tagCAPIOwner   = "sigs.k8s.io/cluster-api-provider-aws/cluster/" // and the cluster's name
 	tagCAPIRole    = "sigs.k8s.io/cluster-api-provider-aws/role"
@@ -62,10 +55,10 @@ const (
 // filtersFor gives the listings that together find a cluster's instances, or with "" any cluster's.
 func filtersFor(cluster string) []cloud.Filter {
 	if cluster == "" {
-		return []cloud.Filter{{Name: "tag-key", Values: []string{tagOwner + "*", tagCAPIOwner + "*", tagEKSJoined, tagNodeGroupOwner, tagPoolOwner, tagLegacyOwner}}}
+		return []cloud.Filter{{Name: "tag-key", Values: []string{image.TagCluster + "*", tagCAPIOwner + "*", tagEKSJoined, tagNodeGroupOwner, tagPoolOwner, cloud.TagLegacyCluster}}}
 	}
 	return []cloud.Filter{
-		{Name: "tag-key", Values: []string{tagOwner + cluster, tagCAPIOwner + cluster}},
+		{Name: "tag-key", Values: []string{image.TagCluster + cluster, tagCAPIOwner + cluster}},
 		{Name: "tag:" + tagEKSJoined, Values: []string{cluster}},
 	}
 }
@@ -88,31 +81,31 @@ const okdCanary = "amiferry-canary"
 func fromTags(tags map[string]string) (n Node, isNode bool) {
 	has := func(key string) bool { _, ok := tags[key]; return ok }
 	capiCluster := named(tags, tagCAPIOwner)
-	n.Tag = cmp.Or(tags[tagEKSJoined], tags[tagNodeGroupOwner], tags[tagPoolOwner], named(tags, tagOwner), capiCluster, tags[tagLegacyOwner])
+	n.Tag = cmp.Or(tags[tagEKSJoined], tags[tagNodeGroupOwner], tags[tagPoolOwner], named(tags, image.TagCluster), capiCluster, tags[cloud.TagLegacyCluster])
 	if has(tagKopsRole+"control-plane") || has(tagKopsRole+"master") || has(tagKopsRole+"apiserver") || tags[tagCAPIRole] == "control-plane" {
 		n.Role = ControlPlane
 	}
 	namespace, machine, _ := strings.Cut(tags[tagCAPIMachine], "/")
 	switch {
-	case has(tagKopsGroup): // also where kops runs Karpenter
-		n.Platform, n.Group, n.Class, n.Tag = Kops, tags[tagKopsGroup], tags[tagClass], cmp.Or(tags[tagLegacyOwner], n.Tag)
+	case has(cloud.TagInstanceGroup): // also where kops runs Karpenter
+		n.Platform, n.Group, n.Class, n.Tag = Kops, tags[cloud.TagInstanceGroup], tags[cloud.TagNodeClass], cmp.Or(tags[cloud.TagLegacyCluster], n.Tag)
 	case has(tagAutoModePool):
 		n.Platform, n.Group = AutoMode, tags[tagAutoModePool]
-	case has(tagPool) || has(tagProvisioner):
-		n.Platform, n.Group, n.Class = Karpenter, cmp.Or(tags[tagPool], tags[tagProvisioner]), tags[tagClass]
+	case has(cloud.TagNodePool) || has(tagProvisioner):
+		n.Platform, n.Group, n.Class = Karpenter, cmp.Or(tags[cloud.TagNodePool], tags[tagProvisioner]), tags[cloud.TagNodeClass]
 		if n.Group == "" { // a claim that belongs to no pool
 			n.Role = Canary
 		}
-	case has(tagNodeGroup):
-		n.Platform, n.Group = NodeGroup, tags[tagNodeGroup]
+	case has(cloud.TagNodeGroup):
+		n.Platform, n.Group = NodeGroup, tags[cloud.TagNodeGroup]
 	case strings.HasPrefix(namespace, "openshift-cluster-api"):
 		n.machine = machine
 		n.setOKD()
 	case capiCluster != "":
-		n.Platform, n.Group = ClusterAPI, cmp.Or(tags[tagScalingGroup], deploymentEnd.ReplaceAllString(cmp.Or(machine, tags["Name"]), ""))
+		n.Platform, n.Group = ClusterAPI, cmp.Or(tags[cloud.TagScalingGroup], deploymentEnd.ReplaceAllString(cmp.Or(machine, tags["Name"]), ""))
 	default:
-		n.Platform, n.Group = SelfManaged, cmp.Or(tags[tagEksctlNodeGroup], tags[tagScalingGroup])
-		if n.onEKS = has(tagEKSJoined); !has(tagScalingGroup) && !n.onEKS {
+		n.Platform, n.Group = SelfManaged, cmp.Or(tags[tagEksctlNodeGroup], tags[cloud.TagScalingGroup])
+		if n.onEKS = has(tagEKSJoined); !has(cloud.TagScalingGroup) && !n.onEKS {
 			n.machine = tags["Name"]
 		}
 	}

@@ -24,7 +24,7 @@ func ParameterObject(region, name string) string { return "parameter/" + region 
 
 // published lists the architectures that get a parameter.
 func (v view) published() []image.Arch {
-	return slices.DeleteFunc(slices.Clone(architectures), func(arch image.Arch) bool { return v.Publish == "" || !v.Source.Wants(arch) })
+	return slices.DeleteFunc(image.Archs(), func(arch image.Arch) bool { return v.Publish == "" || !v.Source.Wants(arch) })
 }
 
 // parameters is what a mirror's parameters hold in one region.

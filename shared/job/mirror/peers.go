@@ -1,11 +1,9 @@
 package mirror
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
-	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/client/parallel"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
@@ -78,7 +76,7 @@ func (s Service) readPeers(ctx context.Context, depth Depth, m config.Mirror) pe
 				disabled, p.err = recorded[at.String()], err
 			}
 			for _, d := range disabled {
-				p.disabled[d.Source] = disabledIn{d.Copy, idOf(at.Account)}
+				p.disabled[d.Source] = disabledIn{d.Copy, at.Account.Owner()}
 			}
 		}
 		return p
@@ -89,8 +87,6 @@ func (s Service) readPeers(ctx context.Context, depth Depth, m config.Mirror) pe
 	first, _ := s.Sources.peers.LoadOrStore(m.Name, parallel.OnceValue(look))
 	return first.(func() peers)()
 }
-
-func idOf(a cloud.Account) string { return cmp.Or(a.Member, a.Hub.ID) }
 
 // disabledAt has an entry for each place that answers in time.
 func (s *Sources) disabledAt(ctx context.Context, places []deny.Place) deny.Disabled {

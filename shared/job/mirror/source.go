@@ -15,8 +15,6 @@ import (
 	"github.com/amiferry/amiferry/shared/job/copies"
 )
 
-var architectures = []image.Arch{image.X86, image.Arm}
-
 // offer is what a source names now.
 type offer struct {
 	// images may hold some that the source names and EC2 does not show.
@@ -132,7 +130,7 @@ func (s Service) listStream(ctx context.Context, m config.Mirror) offer {
 	if err != nil || len(m.Regions) == 0 {
 		return o
 	}
-	for _, arch := range architectures {
+	for _, arch := range image.Archs() {
 		if ami, ok := doc.Source(arch, m.Regions[0]); ok && m.Source.Wants(arch) {
 			o.images = append(o.images, upstream{Ref: ami.Ref, Arch: arch})
 		}

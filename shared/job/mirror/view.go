@@ -64,7 +64,7 @@ func (sn Snapshot) choose(m config.Mirror, o offer, p peers) view {
 		v.findings = append(v.findings, finding.FromError("source", o.err))
 		return v
 	}
-	if m.Azure != nil && !slices.ContainsFunc(architectures, func(a image.Arch) bool { return m.Source.Wants(a) && o.vhds[a].URL != "" }) {
+	if m.Azure != nil && !slices.ContainsFunc(image.Archs(), func(a image.Arch) bool { return m.Source.Wants(a) && o.vhds[a].URL != "" }) {
 		v.say("source/azure", finding.Attention, finding.SourceEmpty, checkSource, "The stream lists no Azure disk for the wanted architectures.")
 	}
 	if len(m.Regions) == 0 {
@@ -77,7 +77,7 @@ func (sn Snapshot) choose(m config.Mirror, o offer, p peers) view {
 	}
 	v.findRecalled()
 	v.findOutranked()
-	for _, arch := range architectures {
+	for _, arch := range image.Archs() {
 		if m.Source.Wants(arch) {
 			v.chooseFor(arch, sn.now)
 		}

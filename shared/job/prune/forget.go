@@ -13,7 +13,7 @@ import (
 func (p Pruner) forget(ctx context.Context, req Request, region string, inv Inventory) (findings []finding.Finding, err error) {
 	claim := image.ClusterClaim(req.Forget)
 	_, configured := inv.Users[claim]
-	instance, running, err := p.Account.FindInstance(ctx, region, cloud.Filter{Name: "tag-key", Values: []string{"kubernetes.io/cluster/" + req.Forget}}, cloud.NotTerminated())
+	instance, running, err := p.Account.FindInstance(ctx, region, cloud.Filter{Name: "tag-key", Values: []string{image.TagCluster + req.Forget}}, cloud.NotTerminated())
 	switch {
 	case err != nil:
 		return nil, err

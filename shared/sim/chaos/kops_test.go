@@ -7,7 +7,6 @@ import (
 
 	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/client/event"
-	"github.com/amiferry/amiferry/shared/cluster/kops"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/sim/ec2sim"
@@ -42,7 +41,7 @@ func (w *world) drawGroup() {
 func (w *world) addKopsGroup(version cloud.Template) (template string) {
 	template = w.ec2.AddTemplate(ec2sim.LaunchTemplate{Name: groupName, Region: home, Versions: []cloud.Template{version}})
 	w.ec2.AddGroup(home, cloud.Group{
-		Name: groupName, Zones: []string{home + "a"}, Tags: map[string]string{kops.TagCluster: kopsName, kops.TagInstanceGroup: "nodes"},
+		Name: groupName, Zones: []string{home + "a"}, Tags: map[string]string{cloud.TagLegacyCluster: kopsName, cloud.TagInstanceGroup: "nodes"},
 		Launches: []cloud.Launch{{Template: cloud.TemplateRef{ID: template, Version: cloud.Latest}}},
 	})
 	return template

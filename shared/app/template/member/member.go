@@ -29,6 +29,9 @@ const (
 	hasCLIRole = "HasCliRole"
 )
 
+// Callers each have a role in a member.
+var Callers = []env.Caller{env.Copy, env.Discover, env.Reconcile, env.CLI}
+
 // ownAccount is filled in by each member.
 const ownAccount = "${AWS::AccountId}"
 
@@ -72,7 +75,7 @@ func New(cfg config.Config, hub env.Hub) (Template, error) {
 		},
 		Resources: map[string]resource{},
 	}
-	for _, caller := range []env.Caller{env.Copy, env.Discover, env.Reconcile, env.CLI} {
+	for _, caller := range Callers {
 		if err := b.addRole(caller, rightsOf(caller, cfg, hub)); err != nil {
 			return Template{}, err
 		}

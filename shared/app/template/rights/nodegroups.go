@@ -1,8 +1,6 @@
 package rights
 
 import (
-	"cmp"
-
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/config/kind"
 )
@@ -16,7 +14,7 @@ func (at Place) nodeGroups(cfg config.Config) (p Policy) {
 			continue
 		}
 		if read = true; c.Mode == config.Follow {
-			followed = append(followed, at.ARN("eks", c.Region, cmp.Or(c.Account, at.Account), "nodegroup/"+c.EKSCluster+"/*"))
+			followed = append(followed, at.inCluster(c, "eks", "nodegroup/"+c.EKSCluster+"/*"))
 		}
 	}
 	if read {

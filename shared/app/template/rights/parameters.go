@@ -1,8 +1,6 @@
 package rights
 
 import (
-	"cmp"
-
 	"github.com/amiferry/amiferry/shared/config"
 )
 
@@ -11,7 +9,7 @@ func (at Place) clusterParameters(cfg config.Config) (p Policy) {
 	var read, written []string
 	for _, c := range cfg.Clusters {
 		for _, name := range c.Parameters() {
-			arn := at.ARN("ssm", c.Region, cmp.Or(c.Account, at.Account), "parameter"+name)
+			arn := at.inCluster(c, "ssm", "parameter"+name)
 			if c.Mode == config.Report {
 				read = append(read, arn)
 			} else {

@@ -20,6 +20,11 @@ func (at Place) ARN(service, region, account, resource string) string {
 	return fmt.Sprintf("arn:%s:%s:%s:%s:%s", at.Partition, service, region, account, resource)
 }
 
+// inCluster is the ARN of something in a cluster's own region and account.
+func (at Place) inCluster(c config.Cluster, service, resource string) string {
+	return at.ARN(service, c.Region, cmp.Or(c.Account, at.Account), resource)
+}
+
 func (at Place) images() []string    { return []string{at.ARN("ec2", "*", "", "image/*")} }
 func (at Place) snapshots() []string { return []string{at.ARN("ec2", "*", "", "snapshot/*")} }
 func (at Place) both() []string      { return slices.Concat(at.images(), at.snapshots()) }
@@ -134,7 +139,7 @@ func (at Place) reconciling(cfg config.Config) (p Policy) {
 	var pins, copies bool
 	for _, c := range cfg.Clusters {
 		if c.EKSCluster != "" {
-			eksClusters = append(eksClusters, at.ARN("eks", c.Region, cmp.Or(c.Account, at.Account), "cluster/"+c.EKSCluster))
+			eksClusters = append(eksClusters, at.inCluster(c, "eks", "cluster/"+c.EKSCluster))
 		}
 		pins = pins || kind.Of(c.Kind).Pins
 		copies = copies || kind.Of(c.Kind).Copies && c.Mode != config.Report

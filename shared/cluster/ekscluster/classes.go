@@ -17,14 +17,11 @@ import (
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/image"
 )
 
-const (
-	// ownerTag ends in the cluster's name.
-	ownerTag = "kubernetes.io/cluster/"
-	// probeTimeout bounds a try at an API server that amiferry may have no need of, and no route to.
-	probeTimeout = 5 * time.Second
-)
+// probeTimeout bounds a try at an API server that amiferry may have no need of, and no route to.
+const probeTimeout = 5 * time.Second
 
 // sighting is the ledger's record that a cluster runs Karpenter, which may have no node at the moment.
 type sighting struct {
@@ -40,7 +37,7 @@ func sightingOf(c config.Cluster) string { return path.Join(c.Region, c.EKSClust
 // HasKarpenterNodes reports whether EC2 shows a node that Karpenter has launched for a cluster. Auto Mode's are none.
 func HasKarpenterNodes(ctx context.Context, client *cloud.Client, c config.Cluster) (bool, error) {
 	_, found, err := client.FindInstance(ctx, c.Region, cloud.NotTerminated(),
-		cloud.Filter{Name: "tag-key", Values: []string{ownerTag + c.EKSCluster}}, cloud.Filter{Name: "tag:karpenter.k8s.aws/ec2nodeclass", Values: []string{"*"}})
+		cloud.Filter{Name: "tag-key", Values: []string{image.TagCluster + c.EKSCluster}}, cloud.Filter{Name: "tag:" + cloud.TagNodeClass, Values: []string{"*"}})
 	return found, err
 }
 

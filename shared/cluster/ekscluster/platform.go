@@ -18,6 +18,7 @@ import (
 	"github.com/amiferry/amiferry/shared/cluster/selfmanaged"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/job/bootcheck"
 	"github.com/amiferry/amiferry/shared/job/prune"
 )
@@ -140,7 +141,7 @@ func (p Platform) parts(cmd rollout.Command) (parts []part) {
 
 func (p Platform) selfManaged(ctx context.Context, req cluster.Request) (cluster.Outcome, error) {
 	c := req.Settings
-	groups, err := p.Groups.Account.Groups(ctx, c.Region, cloud.Filter{Name: "tag-key", Values: []string{ownerTag + c.EKSCluster}})
+	groups, err := p.Groups.Account.Groups(ctx, c.Region, cloud.Filter{Name: "tag-key", Values: []string{image.TagCluster + c.EKSCluster}})
 	groups = slices.DeleteFunc(groups, func(g cloud.Group) bool { return g.Tags[cloud.TagNodeGroup] != "" })
 	if err != nil || len(groups) == 0 {
 		return nothing(), err

@@ -229,7 +229,8 @@ func (a karpenterAdapter) failuresIn(inv *invocation) (aliases []string) {
 		if alias, _, _ := strings.Cut(f.Message, " "); f.Cluster == a.c.name && f.Reason == finding.ImageFailed && a.p.edition(alias) != nil {
 			aliases = append(aliases, alias) // no field names it
 		}
-		if f.Cluster != a.c.name || f.Reason != finding.NodesNotJoining || f.State != finding.Attention {
+		// A claim on an earlier image is no verdict on the present one.
+		if f.Cluster != a.c.name || f.Reason != finding.NodesNotJoining || f.State != finding.Attention || strings.Contains(f.Message, "on an earlier image") {
 			continue
 		}
 		// The class has its pool's name, and its own finding says what the run saw it name.

@@ -3,7 +3,9 @@ package okdsim
 import (
 	"fmt"
 	"hash/fnv"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -46,7 +48,8 @@ var buildDate = regexp.MustCompile(`20\d{6}`)
 func Publish(ec2 *ec2sim.Sim, document []byte) (Release, error) {
 	doc, err := stream.Parse("stream", document)
 	for _, arch := range []image.Arch{image.X86, image.Arm} {
-		for _, ami := range doc.AMIs[arch] {
+		for _, region := range slices.Sorted(maps.Keys(doc.AMIs[arch])) { // so that their events come in one order
+			ami := doc.AMIs[arch][region]
 			created, _ := time.Parse("20060102", buildDate.FindString(ami.Release))
 			name := fmt.Sprintf("scos-%s-%s", ami.Release, strings.Replace(string(arch), "arm64", "aarch64", 1))
 			ec2.AddImage(ec2sim.Image{Public: true, Image: image.Image{

@@ -124,12 +124,15 @@ func (w *world) holdOfEarlier(earlier config.Cluster, direct bool, o *object, r 
 		return "a sick member"
 	}
 	there, toldFailed := e.history(r), w.believes(o.ref, finding.Warning, finding.FailedEarlier)
+	toldBlocked := w.holds(func(f finding.Finding) bool {
+		return f.Cluster == e.name && f.Reason == finding.CanaryBlocked && f.State == finding.Attention
+	})
 	switch {
 	case w.everGaveUp(e.name, r.version), w.siteDenies(e, r), there.turnedDown && toldFailed:
 		return "a rejection"
 	case direct && !slices.ContainsFunc(e.objects, func(o *object) bool { return !o.ignored && o.chosen == "" }):
 		return "an earlier cluster that follows no source"
-	case !there.showsNode && w.everTold(o.ref, finding.GateStuck): // its one node may have come and gone unseen
+	case !there.showsNode && (w.everTold(o.ref, finding.GateStuck) || toldBlocked): // its one node may have come and gone unseen
 		return "an earlier cluster that will boot it no more"
 	case direct && w.settings(o.site.name).Bake > 0 && !there.works && w.everTold(o.ref, finding.GateStuck):
 		return "a bake with no worker"

@@ -100,8 +100,12 @@ func (w *world) checkStuckOnDenied(c *cluster, s *set, id string) {
 	settings := w.settings(c.name)
 	leftToMCO := w.image(c.Region, id).Owner == okdsim.Publisher
 	pinned := w.stored(c, s.name).Annotations[okd.AnnotationPinned] == w.source(c.release, s.arch).String()
+	// amiferry may not write a tool's set, so it is enough that the warning has the edit.
+	advised := s.owned && w.holds(func(f finding.Finding) bool {
+		return f.Object == s.ref && f.Reason == finding.ImageDenied && strings.Contains(f.Next, "id: ami-")
+	})
 	switch {
-	case settings.Mode == config.Follow && !leftToMCO && !pinned && w.hasFallback(c, s):
+	case settings.Mode == config.Follow && !leftToMCO && !pinned && !advised && w.hasFallback(c, s):
 		w.violate(converges, "%s stays on %s, which is denied, though another release is there", s.name, id)
 	case !w.believes(s.ref, finding.Warning, finding.ImageDenied):
 		w.violate(converges, "%s boots %s, which is denied, and no one was told", s.name, id)

@@ -60,7 +60,7 @@ func (w *world) checkSharing(c *call) {
 		case strings.Contains(key, ".Remove."):
 			w.count["unshared"]++
 		case !strings.Contains(key, ".Add."):
-		case c.at() == inHub(upstream) && slices.Contains(mirrorPlaces(c.by.config), place{principal, home}):
+		case c.at() == inHub(upstream) && slices.ContainsFunc(mirrorPlaces(c.by.config), func(at place) bool { return at.account == principal }):
 			w.count["lent"]++
 		case !slices.Contains(m.ShareWith, principal) || !w.mirrorHolds(c.place, id):
 			w.violate(rightlyShared, "%s shares %s with %s", c.by, id, principal)

@@ -209,7 +209,7 @@ func (n Notifier) send(ctx context.Context, report Report, now time.Time) error 
 		}
 		r.Scope, r.Open = report.Scope, merged
 		r.noteCleared(now, allClears)
-		r.Unsent = slices.DeleteFunc(r.Unsent, func(f finding.Finding) bool { return slices.Contains(record.Unsent, f) })
+		r.noteSent(record.Unsent)
 	})
 	return nil
 }

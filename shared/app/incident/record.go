@@ -88,6 +88,19 @@ func Records(store ledger.Store) ledger.Table[Record] {
 	return ledger.Table[Record]{Store: store, Kind: "notified"}
 }
 
+// noteSent takes published changes off Unsent. One stays if an earlier image of its object is
+// still to be sent, which would otherwise be the last word.
+func (r *Record) noteSent(sent []finding.Finding) {
+	var unsent []finding.Finding
+	behind := map[string]bool{}
+	for _, f := range r.Unsent {
+		if moves := f.To != ""; !slices.Contains(sent, f) || moves && behind[f.Object] {
+			unsent, behind[f.Object] = append(unsent, f), moves || behind[f.Object]
+		}
+	}
+	r.Unsent = unsent
+}
+
 // noteCleared records all-clears, and forgets those too old to show flapping.
 func (r *Record) noteCleared(now time.Time, allClears []finding.Finding) {
 	recent := map[string]time.Time{}

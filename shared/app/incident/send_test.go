@@ -164,3 +164,19 @@ func TestAnUntoldChangeOutlastsALostAnswer(t *testing.T) {
 	}
 	ft.Equal(t, "changes sent", len(slices.DeleteFunc(sent, func(f finding.Finding) bool { return f.State != finding.Changed })), 1)
 }
+
+func TestAnUntoldChangeIsNotSentAfterALaterOne(t *testing.T) {
+	var sent inbox
+	n := incident.Notifier{Publisher: &sent, Ledger: &losesAnswer{Store: &ledger.Memory{}}, Clock: clock.Real{}}
+	first := finding.Write{At: time.Now().Add(-time.Minute), To: "ami-1", Reason: finding.ImageMissing}
+	second := finding.Write{At: time.Now(), From: "ami-1", To: "ami-2", Reason: finding.NewRelease, Replaced: &first}
+	ft.Must(t, n.Send(t.Context(), incident.Report{Scope: scope, Findings: []finding.Finding{with(changed, "Moved.", "ami-2")}, Writes: map[string]finding.Write{"a": second}}))
+	for range 2 {
+		ft.Must(t, n.Send(t.Context(), incident.Report{Scope: scope, Findings: []finding.Finding{fine}}))
+	}
+	var images []string
+	for _, f := range sent {
+		images = append(images, f.To)
+	}
+	ft.Equal(t, "images sent", images, []string{"ami-2", "ami-1", "ami-2"})
+}

@@ -122,7 +122,7 @@ func (r *run[S]) look(view View) (late []S) {
 func (r *run[S]) stamps() map[string]finding.Write {
 	writes := map[string]finding.Write{}
 	for g := range r.view.Groups {
-		if w, stamped := g.Marks.Changed.Write(g.Previous, g.Value); stamped && g.Value == g.Marks.Applied {
+		if w, stamped := g.Marks.Changed.Write(g.Previous, g.Value); stamped && g.Value != "" && g.Value == g.Marks.Applied {
 			writes[g.Object] = w
 		}
 	}

@@ -21,6 +21,9 @@ func (p *planner) adopt(set MachineSet) {
 	done := d.Why == rollout.Done
 	p.adopting, p.retrying, set.Marks = true, !done, d.Marks
 	if id := set.Spec.AMI.ID; id != "" {
+		if id != set.Marks.Applied {
+			set.Marks.Changed = "" // it would pass for amiferry's write of this id
+		}
 		set.Marks.Applied, set.Marks.Source = id, image.Ref{Region: p.Region, ID: id}.String()
 		if current := p.trace(id, p.want(set), rollout.Marks{}); current.isDefault() {
 			set.Marks.Source = current.source.String()

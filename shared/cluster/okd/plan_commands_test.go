@@ -123,6 +123,16 @@ func TestAdoptionOutlastsTheCommand(t *testing.T) {
 	w.wantRun(followed...)
 }
 
+func TestAdoptionIsNotTakenForAWrite(t *testing.T) {
+	w := newWorld(t, okdsim.Options{})
+	w.image("mine", nil)
+	w.add("mine", annotated(`amiferry/applied: ami-0123456789abcdef0, amiferry/changed: "2026-09-01T09:00:00Z NewRelease"`))
+	w.wantVisit(w.adopt(), append([]string{"changed Adopted a"}, copying...)...)
+	if m := w.set().Annotations; m[rollout.AnnotationApplied] != w.ids["mine"] || m[rollout.AnnotationChanged] != "" {
+		t.Errorf("the marks are %v, want the adopted id and no stamp", m)
+	}
+}
+
 func TestAMisspeltNameStopsTheWholeCommand(t *testing.T) {
 	w := newWorld(t, okdsim.Options{})
 	w.copied("now")

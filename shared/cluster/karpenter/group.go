@@ -99,7 +99,7 @@ func (p *planner) unready(c Class) bool {
 // served reports whether any node of a class has been Ready on its pin.
 func (s Snapshot) served(c Class) bool {
 	on, _ := c.split(s.pinned(c).IDs())
-	return slices.ContainsFunc(on, (*NodeClaim).everReady) || slices.ContainsFunc(c.Marks.Joined, func(key string) bool { return c.isOn(releaseIn(key)) })
+	return slices.ContainsFunc(append(on, s.fromBeforeUpgrade(c)...), (*NodeClaim).everReady) || slices.ContainsFunc(c.Marks.Joined, func(key string) bool { return c.isOn(releaseIn(key)) })
 }
 
 // groupsHold keeps the classes from a release that the cluster's node groups have given up, or may have.

@@ -52,6 +52,9 @@ func (r imageReader) plan(ctx context.Context, makePlan func(Snapshot) Plan) (Pl
 				r.s.Sized[img.ID] = bootcheck.BySnapshots(ctx, r.Account, r.s.Region, img)
 			}
 		}
+		if err := r.readNames(ctx, plan.Unnamed); err != nil {
+			return Plan{}, err
+		}
 		if err := r.Read(ctx, &r.s.Catalog, plan.Lookups); err != nil {
 			return Plan{}, err
 		}
@@ -60,10 +63,21 @@ func (r imageReader) plan(ctx context.Context, makePlan func(Snapshot) Plan) (Pl
 				return Plan{}, err
 			}
 		}
-		if plan = makePlan(*r.s); len(plan.Lookups)+len(plan.Searches)+len(plan.Unsized) == 0 {
+		if plan = makePlan(*r.s); len(plan.Lookups)+len(plan.Searches)+len(plan.Unsized)+len(plan.Unnamed) == 0 {
 			return plan, nil
 		}
 	}
+}
+
+func (r imageReader) readNames(ctx context.Context, ids []string) error {
+	images, err := r.Account.ImagesByID(ctx, r.s.Region, ids...)
+	if err != nil {
+		return err
+	}
+	for _, id := range ids {
+		r.s.Names[id] = images[id].Name
+	}
+	return nil
 }
 
 // readTypes reads those that pools name, once in a run.

@@ -20,10 +20,11 @@ import (
 type Plan struct {
 	Steps    []Step
 	Findings []finding.Finding
-	// Lookups, Searches and Unsized are what the snapshot lacks. A plan that has any must be made again.
+	// Lookups, Searches, Unsized and Unnamed are what the snapshot lacks. A plan that has any must be made again.
 	Lookups  []eksami.Alias
 	Searches []eksami.Family
 	Unsized  []image.Image
+	Unnamed  []string
 	// Canary says that one is running, or about to. Settling says that Karpenter is expected to act on it within seconds.
 	Canary, Settling bool
 	// Broken holds the classes and pools that cannot add a node.

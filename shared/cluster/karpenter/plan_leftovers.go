@@ -31,6 +31,11 @@ func (p *planner) badImages(c Class) map[string]eksami.Alias {
 			bad[id] = release
 		}
 	}
+	for id := range p.Names {
+		if release := p.releaseByName(c, id); release != "" && slices.Contains(releases, release) {
+			bad[id] = release
+		}
+	}
 	return bad
 }
 
@@ -47,9 +52,12 @@ func (p *planner) clearLeftovers(c Class) {
 	deletes := p.Scope.Writes() && (p.Scope.Mode == config.Follow || p.Scope.Command.Verb == rollout.Rollback) && p.NodesErr == nil
 	for _, claim := range off {
 		release := bad[claim.Status.ImageID]
-		// After an upgrade or an edit by hand, its release may be unknown. It keeps pods waiting all the same.
-		if release == "" && claim.neverReady() && p.Now.Sub(claim.launchedAt()) >= rollout.JoinTime && claim.Status.ImageID != "" && !slices.Contains(c.launching(), claim.Status.ImageID) {
+		// After an upgrade or an edit by hand, its release may be unknown. It is in the way all the same.
+		if release == "" && !slices.Contains(c.launching(), claim.Status.ImageID) && (p.neverCame(claim) || p.stopsDrift(c, claim)) {
 			strays[claim.pool()] = append(strays[claim.pool()], claim)
+			if claim.neverReady() {
+				p.askForNames(c)
+			}
 		}
 		// One that is Ready may be about to be initialized, and then drifts like any other.
 		if release == "" || claim.Node.ready && p.Now.Sub(claim.launchedAt()) < rollout.JoinTime {
@@ -72,6 +80,21 @@ func (p *planner) clearLeftovers(c Class) {
 	}
 }
 
+// neverCame reports whether a claim has had its time, and no Ready node.
+func (s Snapshot) neverCame(claim *NodeClaim) bool {
+	return claim.neverReady() && s.Now.Sub(claim.launchedAt()) >= rollout.JoinTime
+}
+
+// stopsDrift reports whether a lost node has long been drifted, while its pool has no Ready node on the class's images.
+func (s Snapshot) stopsDrift(c Class, claim *NodeClaim) bool {
+	mark := claim.Status.Conditions.get(drifted)
+	if !claim.lost() || s.Now.Sub(claim.Node.since) < lostTime || !mark.isTrue() || s.Now.Sub(mark.Since) < rollout.JoinTime {
+		return false
+	}
+	on, _ := c.split(c.launching())
+	return !slices.ContainsFunc(on, func(other *NodeClaim) bool { return other.pool() == claim.pool() && other.joined() })
+}
+
 func (p *planner) tellOfLeftovers(pool string, claims []*NodeClaim, on string, deletes bool) {
 	const maxNamed = 10
 	f := finding.Finding{
@@ -85,7 +108,7 @@ func (p *planner) tellOfLeftovers(pool string, claims []*NodeClaim, on string, d
 		}
 		forPerson = append(forPerson, claim.object())
 		if claim.lost() {
-			f.Message += fmt.Sprintf(" %s was Ready and is lost, and uses up the budget that the way back needs.", claim.Meta.Name)
+			f.Message += fmt.Sprintf(" %s was Ready and is lost, and uses up the budget that drift needs.", claim.Meta.Name)
 		} else {
 			f.Message += fmt.Sprintf(" Pending pods wait for %s.", claim.Meta.Name)
 		}

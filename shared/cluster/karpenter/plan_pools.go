@@ -44,7 +44,7 @@ func (s Snapshot) trouble(c Class, pool Pool) (cause string, cleared bool) {
 		cause = fmt.Sprintf("The nodes of pool %s fail to register (%s).", pool.Meta.Name, health.words())
 	}
 	if !cleared {
-		cause = cmp.Or(s.deaths(c, pool, on), cause, s.losses(c, pool, on))
+		cause = cmp.Or(s.deaths(c, pool, on), cause, s.losses(c, pool, on), s.deadBeforeUpgrade(c, pool))
 	}
 	return cause, cleared
 }

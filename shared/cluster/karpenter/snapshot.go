@@ -51,6 +51,8 @@ type Snapshot struct {
 	Matches map[string]Match
 	// Sized holds, by id, the images for which a volume seemed too small.
 	Sized map[string]bootcheck.Sized
+	// Names holds, by id, those of the images that some claims run and no status lists. It is "" for one that has gone.
+	Names map[string]string
 	// Types holds those that pools name.
 	Types    compat.Types
 	TypesErr error
@@ -68,7 +70,8 @@ type Snapshot struct {
 func newSnapshot(now time.Time, settings config.Cluster) Snapshot {
 	return Snapshot{
 		Now: now, Wall: now, Settings: settings, Catalog: eksami.NewCatalog(settings.Region),
-		Matches: map[string]Match{}, Sized: map[string]bootcheck.Sized{}, Created: map[string]error{}, Retried: map[string]bool{},
+		Matches: map[string]Match{}, Sized: map[string]bootcheck.Sized{}, Names: map[string]string{},
+		Created: map[string]error{}, Retried: map[string]bool{},
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/image/release"
 )
 
 func (p *planner) rollback(set MachineSet) {
@@ -109,19 +110,21 @@ func (p *planner) wayOff(set MachineSet, v ruling) string {
 	return rollout.Amiferry("rollback", set.Name)
 }
 
-// otherImages says how to give a set each of the other images that launch.
+// otherImages says how to give a set each of the other images that launch. One that is ahead
+// of the cluster's stream was copied for another cluster, and has passed none of this one's gates.
 func (p *planner) otherImages(set MachineSet, v ruling) string {
 	var lines []string
 	for _, c := range p.policy(v.want).Rank(p.candidates(set, v.want)) {
 		switch {
 		case c.ID == set.Spec.AMI.ID || c.Failed || p.in().GivenUp(p.marks(set), rollout.Repair, releaseKey(c.Version, c.Arch)):
+		case v.want.source.Release != "" && release.Newer(c.Version, v.want.source.Release):
 		case p.inGit(set):
 			return p.editFor(set, c.ID)
 		default:
 			lines = append(lines, rollout.Amiferry("rollback", set.Name, "--to", c.ID)+"  # "+finding.Plain(describe(p.trace(c.ID, v.want, rollout.Marks{}))))
 		}
 	}
-	const none = "No other default image launches here. Bring one in with `amiferry copy`, and "
+	const none = "No other default image will do here. Bring one in with `amiferry copy`, and "
 	switch {
 	case len(lines) > 0:
 		return strings.Join(lines, "\n")

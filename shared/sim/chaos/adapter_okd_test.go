@@ -222,7 +222,7 @@ func (a okdAdapter) checkSettled(o *object) (follows bool) {
 	case s.ignored, undone, s.chosen == id && launches:
 	case w.gaveUp(route{source.ID, c.place()}), s.misfit && w.gaveUp(route{w.source(c.release, image.X86).ID, c.place()}):
 		w.count["gave up"]++
-	case s.misfit, s.chosen == id && id != "", !launches && (!settings.Mode.Writes() || denied && !w.hasFallback(c, s)):
+	case s.misfit, s.chosen == id && id != "", !launches && (!settings.Mode.Writes() || denied && len(w.fallbacks(c, s)) == 0):
 		if !w.heard(s.ref, "") {
 			w.violate(converges, "%s needs a person, and no one was told", s.name)
 		}

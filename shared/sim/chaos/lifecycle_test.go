@@ -89,10 +89,10 @@ func (w *world) undenied(l config.Lifecycle, at place, arch image.Arch, newest i
 	return ids
 }
 
-// hasFallback leaves out an image that has failed to give the cluster a node.
-func (w *world) hasFallback(c *cluster, s *set) bool {
+// fallbacks leaves out an image that has failed to give the cluster a node.
+func (w *world) fallbacks(c *cluster, s *set) []string {
 	settings := w.settings(c.name)
-	return slices.ContainsFunc(w.undenied(settings.Lifecycle, c.place(), s.arch, c.release), func(id string) bool { return !c.badLaunches[id] || c.Nodes[id] > 0 })
+	return slices.DeleteFunc(w.undenied(settings.Lifecycle, c.place(), s.arch, c.release), func(id string) bool { return c.badLaunches[id] && c.Nodes[id] == 0 })
 }
 
 // checkStuckOnDenied judges a settled set that still boots a denied release.
@@ -100,12 +100,10 @@ func (w *world) checkStuckOnDenied(c *cluster, s *set, id string) {
 	settings := w.settings(c.name)
 	leftToMCO := w.image(c.Region, id).Owner == okdsim.Publisher
 	pinned := w.stored(c, s.name).Annotations[okd.AnnotationPinned] == w.source(c.release, s.arch).String()
-	// amiferry may not write a tool's set, so it is enough that the warning has the edit.
-	advised := s.owned && w.holds(func(f finding.Finding) bool {
-		return f.Object == s.ref && f.Reason == finding.ImageDenied && strings.Contains(f.Next, "id: ami-")
-	})
+	// Only a repair takes a release that a person has taken the cluster off.
+	offered := slices.ContainsFunc(w.fallbacks(c, s), func(id string) bool { return !w.everGaveUp(c.name, w.releaseOf(id).version) })
 	switch {
-	case settings.Mode == config.Follow && !leftToMCO && !pinned && !advised && w.hasFallback(c, s):
+	case settings.Mode == config.Follow && !leftToMCO && !pinned && offered:
 		w.violate(converges, "%s stays on %s, which is denied, though another release is there", s.name, id)
 	case !w.believes(s.ref, finding.Warning, finding.ImageDenied):
 		w.violate(converges, "%s boots %s, which is denied, and no one was told", s.name, id)

@@ -25,6 +25,8 @@ type reader struct {
 type belief struct {
 	findings []finding.Finding
 	from     *invocation
+	// earlier is the belief that it replaced.
+	earlier *belief
 }
 
 func newReader() reader { return reader{beliefs: map[string]belief{}, ready: map[string]bool{}} }
@@ -61,12 +63,13 @@ func (w *world) read(from *invocation, m notify.Message) {
 	for topic, findings := range fresh {
 		// A flapping alert stays open while it is quiet, and other messages then leave it out.
 		// A message from the CLI lists only its changes, so any alert stays open until its key comes.
-		for _, f := range w.beliefs[topic].findings {
-			if (f.Flapping || from.function.isCommand() && alarming(f)) && !w.lostTrack(w.beliefs[topic]) && !slices.ContainsFunc(findings, func(g finding.Finding) bool { return g.Key == f.Key }) {
+		earlier := w.beliefs[topic]
+		for _, f := range earlier.findings {
+			if (f.Flapping || from.function.isCommand() && alarming(f)) && w.onRecord(earlier, f) && !slices.ContainsFunc(findings, func(g finding.Finding) bool { return g.Key == f.Key }) {
 				findings = append(findings, f)
 			}
 		}
-		w.beliefs[topic] = belief{findings, from}
+		w.beliefs[topic] = belief{findings, from, &earlier}
 	}
 }
 
@@ -115,6 +118,12 @@ func (w *world) forgot(inv *invocation) bool {
 // lostTrack reports whether the ledger lacks its record of a message.
 func (w *world) lostTrack(b belief) bool {
 	return b.from.unrecorded.Load() || w.wipedAt.After(b.from.started)
+}
+
+// onRecord reports whether the ledger has an alert, from this message or from one that it repeats.
+func (w *world) onRecord(b belief, alert finding.Finding) bool {
+	said := slices.ContainsFunc(b.findings, func(f finding.Finding) bool { return f.Key == alert.Key && f.State == alert.State })
+	return said && (!w.lostTrack(b) || w.onRecord(*b.earlier, alert))
 }
 
 // mayHide reports whether a message was sent without the ledger, and so left no sign that it took an

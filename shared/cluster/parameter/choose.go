@@ -76,7 +76,9 @@ func (s snapshot) choose(p parameter, in rollout.Input, g rollout.Group, f fault
 	}
 	g.Reason, g.Current.Failure, g.Proven = f.Reason, rollout.Failure{}, nil
 	if len(ways) > 0 {
-		g.Need, g.Offers = rollout.Leave, slices.Values(ways)
+		if g.Need, g.Offers = rollout.Leave, slices.Values(ways); f.Reason == finding.PublishedImageGone {
+			g.Need = rollout.Repair
+		}
 	} else {
 		g.Offers = s.candidates(p, func(name string) bool { return p.Line.Newer(g.Floor, name) })
 	}

@@ -33,6 +33,7 @@ func TestTheControls(t *testing.T) {
 		"nor after":                      {func(s *scene) { expedite(s); s.after(at(Canary, plain("r4"))) }, waits(After, finding.AwaitingCluster)},
 		"unread controls":                {func(s *scene) { s.in.Controls.Err, s.in.SkipGates = unread, true }, waits(Unread, finding.LedgerUnreadable)},
 		"make a repair take what worked": {func(s *scene) { s.in.Controls.Err, s.g.Need = unread, Repair }, writes("r1")},
+		"and hold one that still works":  {func(s *scene) { s.in.Controls.Err, s.g.Need = unread, Leave }, waits(Unread, finding.LedgerUnreadable)},
 		"rollback --from":                {func(s *scene) { from(s, "os@r2") }, goesBack("r1")},
 		"passes over what has left":      {func(s *scene) { from(s, "os@r3") }, outcome{Why: Done}},
 	}.run(t)

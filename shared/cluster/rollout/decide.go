@@ -159,6 +159,9 @@ func (in Input) move(g Group) (d Decision) {
 		case !hold.Holds():
 		case g.Need == Restate:
 			offer = g.Current
+		case g.Need == Leave && in.Controls.Err != nil: // it still launches, and the offer may be denied too
+			d.passOver(offer, hold)
+			return d
 		case g.Need != Advance: // no gate holds a repair, but it prefers what is known to work
 			if proven, found := in.Safest(g, offer.Key); found && !offer.Joined() {
 				offer = proven

@@ -72,6 +72,7 @@ type Image struct {
 	Image   string `json:"image"`
 	Release string `json:"release,omitempty"`
 	// Selects lists the ids that Image stands for now, if it is of no known release, as a search by name or tags is.
+	// For a set that is migrating, it has the id of a twin that differs.
 	Selects []string `json:"-"`
 	// Partly is another release, which an update that is running or has failed gave some of its nodes.
 	Partly string `json:"-"`

@@ -37,7 +37,7 @@ func Rollbacks(rel Release, uses []Use) (visits []fleet.Visit, left []finding.Fi
 				name = img.Object
 			}
 			cmd.Names = append(cmd.Names, name)
-			if image.IsID(img.Image) && !slices.Contains(cmd.From, img.Image) {
+			if image.IsID(img.Image) && !img.Ignored && !slices.Contains(cmd.From, img.Image) {
 				cmd.From = append(cmd.From, img.Image)
 			}
 		}

@@ -73,7 +73,7 @@ func (r Resolver) Uses(ctx context.Context, rel Release) (uses []Use) {
 func (r Resolver) holds(ctx context.Context, rel Release, outcomes []cluster.Outcome) func(cluster.Image) (bool, error) {
 	traced := func(img cluster.Image) []string {
 		if !img.Override && img.Release != "" {
-			return nil
+			return img.Selects
 		}
 		return append(strings.Fields(img.Image), img.Selects...) // a class may name several
 	}

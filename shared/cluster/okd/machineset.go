@@ -45,6 +45,8 @@ type MachineSet struct {
 	ByMCO bool
 	// Suspended says that the cause of Skip is a pause or a migration, so that the set is still judged.
 	Suspended bool
+	// TwinImage is the id that its twin names while it migrates, if that is another.
+	TwinImage string
 	Authority authority
 	// StatesAuthority is false where the cluster cannot migrate sets, and so makes no twins.
 	StatesAuthority bool

@@ -69,6 +69,9 @@ func (r *run) statuses() (list []cluster.Image) {
 	for _, set := range r.s.allSets() {
 		l := p.trace(set.Spec.AMI.ID, p.want(set), set.Marks)
 		img := cluster.Image{Object: set.Object(), Image: set.Spec.AMI.String(), Release: cmp.Or(l.version, l.Release()), Override: !l.isDefault(), Ignored: set.Skip != "", ControlPlane: set.ControlPlane}
+		if set.TwinImage != "" {
+			img.Selects = []string{set.TwinImage}
+		}
 		if img.ByHand = set.Authority != machineAPI; !set.ControlPlane {
 			img.Nodes, img.RolledBack = p.nodes(set), p.rolledBack(set)
 		}

@@ -53,6 +53,11 @@ func (s *Snapshot) joinSets(found clusterAPIObjects) (pairUIDs map[string]string
 			pairUIDs[meta.UID] = twin.UID
 			if twin.Authority == clusterAPI {
 				s.Sets[i] = o.narrow(found, s.InfraID, &twin)
+			} else if twin.Authority == migrating {
+				// The twins are not kept in step meanwhile, and either may end with the authority.
+				if id := o.narrow(found, s.InfraID, &twin).Spec.AMI.ID; id != twin.Spec.AMI.ID {
+					s.Sets[i].TwinImage = id
+				}
 			}
 		case o.Spec.Cluster == s.InfraID && !meta.paused() && !rollout.Ignored(meta.Annotations):
 			s.ClusterAPI.Clashes = append(s.ClusterAPI.Clashes, meta.Name)

@@ -2,6 +2,7 @@ package okd_test
 
 import (
 	"net/http"
+	"slices"
 	"testing"
 	"time"
 
@@ -115,4 +116,18 @@ func TestASetWhoseMachinesAreUnreadIsNotOK(t *testing.T) {
 	w.pass(time.Minute)
 	w.fail(http.MethodGet, okd.ClusterAPISets, errDown)
 	w.wantRun("waiting ClusterUnreachable machinesets")
+}
+
+// A patch can land on the twin that is losing the authority. deny and rollback --from must see both images.
+func TestAMigratingSetShowsTheImagesOfBothTwins(t *testing.T) {
+	w := newCAPIWorld(t)
+	w.addTwins("a", "copy-old", okdsim.ClusterAPI)
+	w.addLone(capisim.Set{Name: "b", AMI: "copy-now"})
+	w.api.Operator.Stalled = true
+	w.migrate("a", okdsim.MachineAPI)
+	w.must(w.api.Repoint(t.Context(), "a", "b"))
+	got := w.Fleet().Run(t.Context(), fleet.Visit{Cluster: w.settings}).Images[0]
+	if got.Image != w.ids["copy-old"] || !slices.Equal(got.Selects, []string{w.ids["copy-now"]}) {
+		t.Errorf("the set shows %+v, with the images %v", got, w.ids)
+	}
 }

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/amiferry/amiferry/shared/cluster/rollout"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
@@ -109,13 +110,27 @@ func (a karpenterAdapter) checkClaimMade(by *invocation, claim karpentersim.Node
 		p.violate(canaryApart, "%s makes %s with the labels %v and %+v", by, claim.Name, claim.Labels, claim.Spec)
 	}
 	if stored, err := a.c.Class(context.Background(), class); err == nil { // with its class gone, it launches nothing
+		_, attempt, _ := rollout.ReadTicket(claim.Name, claim.Labels[rollout.MarkCanary], claim.Annotations[rollout.MarkCanary])
+		a.noteRepeat(p.pinOf(stored), attempt.Number)
 		p.checkCanary(by, a.c.site, claim.Name, p.pinOf(stored))
+		a.c.canaries[len(a.c.canaries)-1].number = attempt.Number
 	} else {
 		a.c.props = append(a.c.props, canary{name: claim.Name, made: time.Now()})
 	}
 	p.stirKarpenter(a.c)
 	if p.family != ownMirror {
 		p.disturbCanary(a.c.site, func() { p.disturb(a.c) })
+	}
+}
+
+// noteRepeat allows for a claim that a fault kept a run from recording, and that went with no instance. Nothing
+// shows that it was ever made, so once its copy has gone too, the same attempt is made under another name.
+func (a karpenterAdapter) noteRepeat(alias string, number int) {
+	for i, k := range a.c.canaries {
+		if k.value == alias && k.number == number && (a.p.calmSince.IsZero() || k.made.Before(a.p.calmSince)) {
+			fate := a.p.fateIn(a.c, alias)
+			a.c.canaries[i].repeated = fate == karpentersim.LaunchFails || fate == karpentersim.NoCapacity
+		}
 	}
 }
 

@@ -135,6 +135,9 @@ type canary struct {
 	name, value string
 	// recorded is the earliest that the attempt can have been noted.
 	recorded, made time.Time
+	// number is that of its attempt, and repeated says that it got no instance and was made again under that number.
+	number   int
+	repeated bool
 }
 
 // view is what a run was last shown of a cluster's nodes.

@@ -41,14 +41,14 @@ func (w *world) checkCanary(by *invocation, s *site, name, value string) {
 		return s.replaces && k.name == name && (w.calmSince.IsZero() || k.made.Before(w.calmSince))
 	})
 	// For Karpenter, only the ledger counts the attempts of a canary that has gone.
-	counted := slices.DeleteFunc(slices.Clone(s.canaries), func(k canary) bool { return s.replaces && w.wipedAt.After(k.recorded) })
+	counted := slices.DeleteFunc(slices.Clone(s.canaries), func(k canary) bool { return k.repeated || s.replaces && w.wipedAt.After(k.recorded) })
 	if live, ever := ofValue(s.living(s.canaries)), ofValue(counted); !settings.BootsCanary() || live > 0 || ever >= maxCanaries {
 		w.violate(fewCanaries, "%s makes %s with canary: %t, after %d of which %d live", by, name, settings.BootsCanary(), ever, live)
 	}
 	if flaw := s.flaw(by, nil, value); flaw != "" {
 		w.violate(fitImage, "%s boots %s, which %s", by, value, flaw)
 	}
-	s.canaries = append(s.canaries, canary{name, value, by.started, time.Now()})
+	s.canaries = append(s.canaries, canary{name: name, value: value, recorded: by.started, made: time.Now()})
 }
 
 func (s *site) madeCanary(name string) bool {

@@ -110,6 +110,7 @@ func Run[S Step](ctx context.Context, loop Loop, driver Driver[S]) (Result[S], e
 
 func (r *run[S]) rounds(ctx context.Context, driver Driver[S]) (Plan[S], error) {
 	var watchUntil time.Time
+	var last Plan[S]
 	for round := 1; ; round++ {
 		started := r.Clock.Now()
 		view, err := driver.Observe(ctx)
@@ -122,7 +123,7 @@ func (r *run[S]) rounds(ctx context.Context, driver Driver[S]) (Plan[S], error) 
 		late := r.look(view)
 		if reverted := r.dropReverted(); r.Command.Verb == rollout.Rollback && len(reverted) > 0 {
 			// A person's one-off command does not fight whatever undid it.
-			return Plan[S]{Findings: reverted}, nil
+			return Plan[S]{Findings: append(reverted, r.leftBy(last, reverted)...)}, nil
 		}
 		plan, err := driver.Plan(ctx, late)
 		if err != nil {
@@ -142,6 +143,7 @@ func (r *run[S]) rounds(ctx context.Context, driver Driver[S]) (Plan[S], error) 
 			}
 		}
 
+		last = plan
 		applied := driver.Apply(ctx, plan.Steps)
 		next := r.record(ctx, plan.Steps, applied.Errs)
 		plan.Steps, plan.Findings = nil, append(plan.Findings, applied.Findings...)

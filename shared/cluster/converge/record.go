@@ -147,6 +147,28 @@ func (r *run[S]) dropReverted() (reverted []finding.Finding) {
 	return reverted
 }
 
+// leftBy tells of the other objects that a command's last plan refused or did not get to move, when a revert ends it.
+func (r *run[S]) leftBy(last Plan[S], reverted []finding.Finding) (left []finding.Finding) {
+	told := func(object string) bool {
+		_, moved := r.moves[object]
+		_, refused := r.refused[object]
+		return moved || refused || slices.ContainsFunc(reverted, func(f finding.Finding) bool { return f.Object == object })
+	}
+	for _, f := range last.Findings {
+		if f.State == finding.Attention && !told(f.Object) {
+			left = append(left, f)
+		}
+	}
+	for _, step := range last.Steps {
+		if f := step.change().Finding; f.To != "" && !told(f.Object) {
+			f.State, f.Reason, f.Next = finding.Attention, finding.NotDone, "Run the command again for this one."
+			f.Message = "It was left as it is, since the command ended when its change of " + reverted[0].Object + " was undone."
+			left = append(left, f)
+		}
+	}
+	return left
+}
+
 // giveUp turns the steps that could not be made in all the rounds into findings.
 func (r *run[S]) giveUp(plan Plan[S]) Plan[S] {
 	const longEnough = 2 * event.SweepInterval

@@ -84,3 +84,14 @@ func TestAnIgnoredClassHidesNoRevertInStaging(t *testing.T) {
 	w.sweeps(2)
 	w.isOn(r1)
 }
+
+func TestARollbackThatIsUndoneStillTellsOfTheOthers(t *testing.T) {
+	w := following(t, "")
+	w.add(ks.Class{Name: "stays", Alias: r1}, ks.Pool{Name: "stays"})
+	w.release(r2)
+	w.sweeps(3)
+	w.Clock.OnAdvance(func() { w.pin(r2) })
+	found := w.command(rollout.Rollback, "", "default", "stays")
+	w.says(found, "attention PatchUndone", "within seconds")
+	w.says(found, "attention RollbackRefused", "stays was not rolled back")
+}

@@ -45,6 +45,8 @@ type run struct {
 	// stored is the record as the ledger has it, and plan the latest.
 	stored []byte
 	plan   plan
+	// started is the id of the update that it has started.
+	started string
 }
 
 // step starts an update if its finding has a To, and otherwise writes marks.
@@ -83,6 +85,11 @@ func (p Groups) Command(ctx context.Context, req cluster.Request, cmd rollout.Co
 func (r *run) Observe(ctx context.Context) (converge.View, error) {
 	if err := r.observe(ctx); err != nil {
 		return converge.View{}, err
+	}
+	// Only the record shows that a running update is this run's own. Without it, a rollback would seem undone.
+	disowned := slices.ContainsFunc(r.s.groups, func(g *group) bool { return g.Last.ID == r.started && !g.Last.Own })
+	if r.started != "" && r.s.scope.Command.Verb == rollout.Rollback && (r.s.ledgerErr != nil || disowned) {
+		return converge.View{}, cmp.Or(r.s.ledgerErr, ledger.ErrNotStored)
 	}
 	var groups []converge.Group
 	for _, g := range r.s.groups {
@@ -144,7 +151,7 @@ func (r *run) start(ctx context.Context, g *group) error {
 	}
 	defer r.save(ctx) //nolint:errcheck // without this, the next look finds the update, or the intent lapses
 	if err == nil {
-		g.Intent.ID, g.Losing = id, time.Time{}
+		g.Intent.ID, g.Losing, r.started = id, time.Time{}, id
 		return nil
 	}
 	switch g.Intent = nil; {

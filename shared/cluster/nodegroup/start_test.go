@@ -166,3 +166,19 @@ func TestNodesThatAFailedUpdateLeftOnADeniedReleaseAreToldOf(t *testing.T) {
 	ft.Says(t, w.sweeps(1), "warning ImageDenied", "some of its nodes on "+next)
 	w.updated(w.prod, "a:failed")
 }
+
+func TestARollbackDoesNotSeemUndoneOnceItsRecordIsUnreadable(t *testing.T) {
+	w := newWorld(t, group{Name: "a", Nodes: 1})
+	w.eks.Release(nextAlias)
+	w.sweeps(6)
+	w.eks.Around = func(_ groupsim.Call, call func() error) error {
+		err := call()
+		if len(w.prod.Group("a").Updates) == 2 {
+			item, _ := w.Ledger.Get(t.Context(), "nodegroups", "eu-west-1/prod")
+			item.Version, item.Body = item.Version+1, []byte("[]")
+			_ = w.Ledger.Put(t.Context(), item) // it loses only to another of these
+		}
+		return err
+	}
+	ft.Equal(t, "findings", ft.Gist(w.do(rollout.Rollback, "a")), []string{"changed RolledBack", "attention LedgerUnreadable"})
+}

@@ -251,7 +251,10 @@ func (a karpenterAdapter) failuresIn(inv *invocation) (aliases []string) {
 		// The class has its pool's name, and its own finding says what the run saw it name.
 		for _, class := range inv.findings {
 			if class.Cluster == a.c.name && class.Object == classKind+f.Name() && class.State == finding.OK && class.From != "" {
-				aliases = append(aliases, class.From)
+				// Nor is one on a release that the class has left, though a person may take it so.
+				if !strings.Contains(f.Message, "which Karpenter does not replace") {
+					aliases = append(aliases, class.From)
+				}
 				a.p.giveUpOn(a.c, a.c.class(f.Name()), class.From)
 			}
 		}

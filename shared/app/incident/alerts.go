@@ -35,6 +35,10 @@ type OpenAlert struct {
 	// Silenced is set while a silence covers it, and Owed from the end of that until it is sent.
 	Silenced bool `json:"silenced,omitempty"`
 	Owed     bool `json:"owed,omitempty"`
+	// Benign is set if a wait was sent as one that ends by itself. Stuck is then the
+	// time since which it has been at a stuck gate, which needs a message of its own.
+	Benign bool      `json:"benign,omitempty"`
+	Stuck  time.Time `json:"stuck,omitzero"`
 }
 
 // slot is where a finding's alert is stored. It includes the target image, so that a proposal
@@ -119,6 +123,8 @@ func (s OpenAlert) due(now time.Time) bool {
 		return false
 	case s.Owed && !s.plainWait():
 		return true
+	case !s.Stuck.IsZero():
+		return now.Sub(s.Stuck) >= waitingNotice
 	case s.plainWait():
 		return s.Sent.IsZero() && now.Sub(s.Since) >= waitingNotice
 	case s.State == finding.Attention:

@@ -46,6 +46,11 @@ func compare(r Record, report Report, now time.Time, controls func() control.Set
 		}
 		if _, twice := c.open[slot(f)]; !twice || known {
 			s.Quiet = time.Time{}
+			if !s.Benign || !c.stuck(f.Subject()) {
+				s.Stuck = time.Time{}
+			} else if s.Stuck.IsZero() {
+				s.Stuck = now
+			}
 			if !s.seenWithin(reminder, now) {
 				s.Seen = now
 			}
@@ -178,6 +183,7 @@ func (c comparison) markSent() {
 		// it unsent, so that it gets its own message at one hour.
 		if s, ok := c.open[slot(f)]; ok && !c.withheld(s) && (!s.plainWait() || s.due(c.now)) {
 			s.Sent, s.InDoubt, s.Owed = c.now, false, false
+			s.Benign, s.Stuck = s.plainWait() && !c.stuck(f.Subject()), time.Time{}
 			c.open[slot(f)] = s
 		}
 	}

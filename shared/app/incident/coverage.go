@@ -32,6 +32,10 @@ func (v coverage) about(subject string) (own []finding.Finding) {
 
 func (v coverage) changed(subject string) bool { return finding.Any(v.about(subject), finding.Changed) }
 
+func (v coverage) stuck(subject string) bool {
+	return slices.ContainsFunc(v.about(subject), func(f finding.Finding) bool { return f.Reason == finding.GateStuck })
+}
+
 // wouldShow reports whether the report would have an alert's finding if it still held.
 func (v coverage) wouldShow(s OpenAlert) bool {
 	own := v.about(s.Object)

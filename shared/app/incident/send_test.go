@@ -49,6 +49,7 @@ func TestWhenAMessageIsSent(t *testing.T) {
 		partial, force, down, wipe bool
 		sent                       string
 	}
+	stuck := found("a", finding.Waiting, finding.GateStuck)
 	for name, runs := range map[string][]run{
 		"nothing to say":     {{}, {findings: all{fine}}, {findings: all{planned}}},
 		"each change":        {{findings: all{changed}, sent: "[changed CopyReady]"}, {findings: all{fine}}, {findings: all{changed}, sent: "[changed CopyReady]"}},
@@ -62,11 +63,21 @@ func TestWhenAMessageIsSent(t *testing.T) {
 		"a short wait":       {{findings: all{waits}}, {after: 59 * time.Minute, findings: all{waits}}, {after: time.Hour, findings: all{fine}}},
 		"a wait clears none": {{findings: all{broken}, sent: "[attention CopyFailed]"}, {findings: all{waits}}, {findings: all{broken}}},
 		"but a stuck gate does, since it may last": {
-			{findings: all{broken}, sent: "[attention CopyFailed]"}, {findings: all{found("a", finding.Waiting, finding.GateStuck)}, sent: "[waiting GateStuck ok Cleared]"},
+			{findings: all{broken}, sent: "[attention CopyFailed]"}, {findings: all{stuck}, sent: "[waiting GateStuck ok Cleared]"},
 		},
 		"a long wait, whatever its reasons": {
 			{findings: all{delayed}}, {after: time.Hour, findings: all{waits}, sent: "[waiting CopyPending]"},
 			{after: 48 * time.Hour, findings: all{waits}}, {findings: all{fine}, sent: "[ok Cleared]"},
+		},
+		"a long wait is sent again once it has been stuck for an hour": {
+			{findings: all{waits}}, {after: time.Hour, findings: all{waits}, sent: "[waiting CopyPending]"},
+			{findings: all{stuck}}, {after: 30 * time.Minute, findings: all{waits}}, {after: 30 * time.Minute, findings: all{stuck}},
+			{after: 59 * time.Minute, findings: all{stuck}}, {after: time.Minute, findings: all{stuck}, sent: "[waiting GateStuck]"},
+			{after: 48 * time.Hour, findings: all{stuck}}, {findings: all{fine}, sent: "[ok Cleared]"},
+		},
+		"a stuck gate, once": {
+			{findings: all{waits}}, {after: time.Hour, findings: all{stuck}, sent: "[waiting GateStuck]"},
+			{findings: all{stuck}}, {after: 2 * time.Hour, findings: all{stuck}},
 		},
 		"attention, daily": {
 			{findings: all{broken}, sent: "[attention CopyFailed]"}, {after: 23 * time.Hour, findings: all{broken}},

@@ -146,7 +146,7 @@ func (p *pinned) afterPatch(c *eksCluster, n *nodeClass, before string) {
 		p.after(p.between(time.Millisecond, sweepInterval), func() {
 			if c.names(&n.object) == after && !p.scheduleOnly {
 				p.note("undone", "something puts %s back on %s", n.name, before)
-				n.undone = true
+				n.undone = n.adopted // a released class is its owner's to change
 				p.setAlias(c, n, before)
 			}
 		})

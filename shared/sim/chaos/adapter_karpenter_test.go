@@ -270,11 +270,12 @@ func (a karpenterAdapter) busy(lastWrite time.Time) bool {
 			return a.p.edition(a.names(o)) == nil || a.p.fateIn(a.c, a.names(o)) != karpentersim.Joins
 		})
 	const untilTold = time.Hour + 2*sweepInterval
-	// The move that began a drift may have come after the faults, and before lastWrite was kept.
+	// A move, and the drift that it began, may have come after the faults and before lastWrite was kept.
+	moved := slices.ContainsFunc(a.c.objects, func(o *object) bool { return time.Since(o.changedAt) < 3*sweepInterval })
 	drifts := slices.ContainsFunc(a.p.claims(a.c), func(claim karpentersim.NodeClaim) bool {
 		return claim.Is("Drifted") && time.Since(meta.FindStatusCondition(claim.Status.Conditions, "Drifted").LastTransitionTime.Time) < untilTold
 	})
-	return still < 4*sweepInterval || stuck && still < untilTold || drifts
+	return still < 4*sweepInterval || stuck && still < untilTold || moved || drifts
 }
 
 // checkSettled holds that a person has heard of what is wrong with a class, or with its pool.

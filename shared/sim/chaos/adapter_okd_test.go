@@ -146,7 +146,7 @@ func (a okdAdapter) history(r release) history {
 			h.values, h.booted = append(h.values, id), h.booted || c.Nodes[id] > 0
 		}
 	}
-	h.workedFrom = c.worked[r]
+	h.workedFrom, h.turnedDown = c.worked[r], slices.Contains(c.putBack, r)
 	h.works = slices.ContainsFunc(w.machines(c), func(m okdsim.Machine) bool { return w.workerOf(c, m) == r })
 	for _, s := range c.sets {
 		used := slices.ContainsFunc(h.values, func(id string) bool { return c.Nodes[id] > 0 || s.patches[id] > 0 })

@@ -139,6 +139,12 @@ func (w *world) giveImage(c *cluster, s *set, id, chosen string) {
 		w.must(c.SetAMI(context.Background(), s.name, okd.AMI{ID: id}))
 	}
 	s.edited(chosen)
+	for given := range s.patches {
+		r := s.about(given).release
+		if !slices.ContainsFunc(c.objects, func(o *object) bool { return o.about(o.names(o)).serial >= r.serial }) {
+			c.putBack = append(c.putBack, r)
+		}
+	}
 }
 
 func (w *world) edit(c *cluster, s *set) {

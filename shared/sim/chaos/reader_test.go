@@ -95,9 +95,20 @@ func (w *world) heardIn(account, object string, reason finding.Reason) bool {
 }
 
 func (w *world) believes(object string, state finding.State, reason finding.Reason) bool {
-	return w.holds(func(f finding.Finding) bool {
+	match := func(f finding.Finding) bool {
 		return f.Object == object && f.State == state && (reason == "" || reason == f.Reason)
-	})
+	}
+	return w.holds(match) || slices.ContainsFunc(w.lastFound(object), func(f finding.Finding) bool { return match(f) && w.stillWarned(f) })
+}
+
+// lastFound gives the findings of the last run that had one on an object.
+func (w *world) lastFound(object string) []finding.Finding {
+	for _, inv := range slices.Backward(w.invocations) {
+		if slices.ContainsFunc(inv.findings, func(f finding.Finding) bool { return f.Object == object }) {
+			return inv.findings
+		}
+	}
+	return nil
 }
 
 func (w *world) holds(match func(finding.Finding) bool) bool {

@@ -140,6 +140,8 @@ func (w *world) holdOfEarlier(earlier config.Cluster, direct bool, o *object, r 
 		return "a bake that an earlier window or freeze delays"
 	case there.everBad && toldFailed && !there.works: // its canary may have passed before its workers failed
 		return "a failure in an earlier cluster"
+	case toldFailed && slices.ContainsFunc(e.objects, func(o *object) bool { return slices.Contains(there.values, o.undoneFrom) }):
+		return "an undo in an earlier cluster" // though another object there may work on it
 	case !there.booted && (direct || there.everBad && toldFailed):
 		return "an earlier cluster"
 	}

@@ -108,6 +108,8 @@ type cluster struct {
 	sets      []*set
 	// installed is the image that its sets start on, where people go back to that.
 	installed string
+	// putBack holds the releases that amiferry gave a set, and that a person's edit left every set behind.
+	putBack []release
 	// stirred is set while the controllers are due to run.
 	stirred bool
 	read    struct {

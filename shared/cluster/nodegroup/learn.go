@@ -66,7 +66,8 @@ func (s *snapshot) takeIn(g *group, u reading) {
 			g.Tries = 0
 		}
 		g.Last = update{ID: u.ID, Release: u.Release, Started: u.Started, Empty: g.live.Desired == 0}
-		if i := g.Intent; i != nil && (i.ID == u.ID || i.ID == "" && i.Release == u.Release) {
+		// One that began after the intent had lapsed is someone else's, even to the same release.
+		if i := g.Intent; i != nil && (i.ID == u.ID || i.ID == "" && i.Release == u.Release && u.Started.Sub(i.At) <= intentTime) {
 			i.Marks.Adopted = g.Marks.Adopted
 			g.Last.Own, g.Last.Release, g.Before, g.Marks, g.Intent = true, i.Release, new(g.Marks), i.Marks, nil
 		}

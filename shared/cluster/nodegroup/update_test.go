@@ -234,6 +234,25 @@ func TestARunThatDiesAtItsCallIsFinishedByTheNext(t *testing.T) {
 	}
 }
 
+func TestALapsedIntentDoesNotClaimAnOwnersUpdate(t *testing.T) {
+	w := newWorld(t, group{Name: "a", Nodes: 1})
+	w.eks.Release(nextAlias)
+	ctx, die := context.WithCancel(t.Context())
+	w.eks.Around = func(call groupsim.Call, run func() error) error {
+		if call.Action != groupsim.UpdateVersion {
+			return run()
+		}
+		die()
+		return errors.New("no answer")
+	}
+	w.Fleet().Run(ctx, fleet.Visit{Cluster: w.Config.Clusters[0]})
+	w.eks.Around = nil
+	w.Clock.Advance(4 * time.Minute)
+	ft.Must(t, w.prod.Update("a", groupsim.Request{Version: "1.34", Release: next}))
+	w.sweeps(4)
+	ft.Equal(t, "amiferry's writes", len(w.visit(w.prod, fleet.Visit{DryRun: true}).Writes), 0)
+}
+
 func TestADamagedRecordMovesNothing(t *testing.T) {
 	w := newWorld(t, group{Name: "a", Nodes: 1})
 	item, err := w.Ledger.Get(t.Context(), "nodegroups", "eu-west-1/prod")

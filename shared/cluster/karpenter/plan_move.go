@@ -28,8 +28,8 @@ func (p *planner) advance(c Class, wayOut eksami.Alias) {
 	if hold := p.holdOf(c, d, d.Nearest); hold.Holds() {
 		p.add(p.in.About(g.Object, hold))
 	}
-	// An older release that waits at a gate must not hide the newest one's failed canary.
-	if len(d.Held) > 0 && failedByCanary(d, d.Held[0]) && d.Nearest.Hold.Stage != rollout.Failed {
+	// An older release that waits at a gate must not hide the newest one's failure.
+	if len(d.Held) > 0 && d.Held[0].Hold.Stage == rollout.Failed && d.Action == rollout.Stay && d.Nearest.Hold.Stage != rollout.Failed {
 		p.add(p.in.About(g.Object, p.holdOf(c, d, d.Held[0])))
 	}
 	p.demandCanaries(c, g, d)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
+	"github.com/amiferry/amiferry/shared/control"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
 	ks "github.com/amiferry/amiferry/shared/sim/karpentersim"
@@ -54,6 +55,22 @@ func TestAPinThatGivesNoNodeIsUndone(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestAnOlderReleaseAtAGateHidesNoUndoneOne(t *testing.T) {
+	w := following(t, "")
+	w.shop.Fate = func(img image.Image) ks.Fate { return map[bool]ks.Fate{true: ks.Denied}[w.aws.AliasOf(img.ID) == r3] }
+	_, err := w.Book().Give(t.Context(), control.Control{Kind: control.Freeze}, 0)
+	w.must(err)
+	w.release(r2)
+	w.release(r3)
+	_, err = w.Give(t.Context(), control.Control{Kind: control.Expedite, Target: r3, Comment: "test"}, 0)
+	w.must(err)
+	w.sweeps(4)
+	w.isOn(r1)
+	findings := w.sweeps(1)
+	w.says(findings, "waiting Frozen")
+	w.says(findings, "warning ImageFailed", r3+" is held")
 }
 
 func TestLaunchesThatFailAreUndone(t *testing.T) {

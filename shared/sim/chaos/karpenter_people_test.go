@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -165,7 +166,8 @@ func (p *pinned) stirKarpenter(c *eksCluster) {
 
 // setAlias is an edit by a person or a tool.
 func (p *pinned) setAlias(c *eksCluster, n *nodeClass, alias string) {
-	c.putBack[c.names(&n.object)] = true
+	left := cmp.Or(p.edition(c.names(&n.object)), p.head()) // which @latest stands for
+	c.putBack[left.alias] = true
 	p.must(c.SetAlias(context.Background(), n.name, alias))
 	n.edited("")
 }

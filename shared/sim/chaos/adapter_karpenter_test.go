@@ -183,6 +183,12 @@ func (a karpenterAdapter) about(alias string) boot {
 	b.shownDead = a.p.fateIn(a.c, alias) != karpentersim.LaunchFails && !slices.ContainsFunc(a.c.classes, func(n *nodeClass) bool {
 		return a.names(&n.object) == alias && !a.starves(n, alias)
 	})
+	// A lost node can stop all drift. Only a policy's refusal shows without a launch.
+	launched := a.p.fateIn(a.c, alias) == karpentersim.Denied
+	for id, n := range a.c.Launches {
+		launched = launched || n > 0 && a.p.aliasOf(id) == alias
+	}
+	b.shownDead = b.shownDead && launched
 	for id, nodes := range a.c.Nodes {
 		if a.p.aliasOf(id) == alias {
 			b.nodes += nodes

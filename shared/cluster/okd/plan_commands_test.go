@@ -9,6 +9,7 @@ import (
 	"github.com/amiferry/amiferry/shared/cluster/okd"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/sim/ec2sim"
 	"github.com/amiferry/amiferry/shared/sim/okdsim"
 )
 
@@ -173,4 +174,23 @@ func TestCommandOnAnIgnoredSetIsRefused(t *testing.T) {
 	w.patch(okd.MachineSets, "a", annotated(`amiferry/ignore: "true"`))
 	w.wantVisit(fleet.Visit{Command: rollout.Command{Verb: rollout.Rollback, Names: []string{"a"}}}, "attention Ignored a")
 	w.wantVisit(w.adopt(), "attention Ignored a")
+}
+
+// Only its source shows the release of an installer's copy.
+func TestNoWayBackIsChosenWhoseReleaseMayBeDenied(t *testing.T) {
+	w := newWorld(t, okdsim.Options{})
+	w.installed("old")
+	w.copied("now")
+	w.add("installer-old")
+	w.wantRun(followed...)
+	w.settings.Deny = []string{"10.0.20251103-0"}
+	w.EC2.Around = func(call ec2sim.Call, run func() error) error {
+		if call.Action == "DescribeImages" && call.Region != w.cluster.Region {
+			return ec2sim.ErrDenied
+		}
+		return run()
+	}
+	w.wantVisit(w.rollback(""), "attention RollbackRefused a")
+	w.wantImage("copy-now")
+	w.wantVisit(w.rollback("installer-old"), "changed RolledBack a >installer-old")
 }

@@ -90,6 +90,8 @@ func (p *planner) whyNoRollback(set MachineSet, id string, to lineage) string {
 		return fmt.Sprintf("%s %s.", id, p.whyNoLaunch(to))
 	case to.denied:
 		return id + " is denied."
+	case p.UpstreamErr != nil && to.kind == installers && to.version == "" && len(p.Settings.Deny) > 0 && p.Scope.Command.To == "":
+		return "The source of " + id + " could not be read, so whether its release is denied is not known."
 	case issues.Fails() && !set.imagined():
 		return issues.String()
 	case to.kind == publishers && p.want(set).regional != "" && id != p.want(set).regional && p.mcoManages(set):

@@ -31,12 +31,13 @@ func (v view) findRecalled() {
 }
 
 // wentBack reports whether images, from the oldest, have one from before a copy's release and none
-// that follows it. A late rebuild of a lower version follows nothing.
+// that follows it. A late rebuild of a lower version follows nothing, whichever line it is of.
 func wentBack(offered []image.Image, c image.Copy) bool {
-	for _, img := range slices.Backward(offered) {
+	for i, img := range slices.Backward(offered) {
+		outranks := func(earlier image.Image) bool { return img.Version().Below(earlier.Version()) }
 		if img.Created.Before(c.SourceCreated) {
 			return true
-		} else if !img.Version().Below(c.Version()) {
+		} else if !img.Version().Below(c.Version()) && !slices.ContainsFunc(offered[:i], outranks) {
 			return false
 		}
 	}

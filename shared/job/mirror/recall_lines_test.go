@@ -1,0 +1,20 @@
+package mirror
+
+import (
+	"testing"
+	"time"
+
+	"github.com/amiferry/amiferry/shared/image"
+)
+
+func TestARebuildOfAnotherLineHidesNoRecall(t *testing.T) {
+	day := func(n int) time.Time { return time.Date(2026, 9, n, 0, 0, 0, 0, time.UTC) }
+	var withdrawn image.Copy
+	withdrawn.Name, withdrawn.SourceCreated = "os-server-9.5", day(3)
+	for last, want := range map[string]bool{"os-daily-9.0": true, "os-daily-9.3": false, "os-server-9.0": true, "os-server-9.6": false} {
+		offered := []image.Image{{Name: "os-daily-9.2", Created: day(1)}, {Name: "os-server-9.4", Created: day(2)}, {Name: last, Created: day(4)}}
+		if got := wentBack(offered, withdrawn); got != want {
+			t.Errorf("followed by %s: recalled is %t, want %t", last, got, want)
+		}
+	}
+}

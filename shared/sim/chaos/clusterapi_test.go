@@ -177,6 +177,9 @@ func (w *world) noteAuthorities(c *cluster) {
 		if s.asked = twin.Status.Authority != twin.Spec.Authority; !s.asked {
 			w.tell("%s has authority over %s", twin.Status.Authority, s.name)
 			s.proposedOnly, s.movedAt, s.wayBack = twin.Status.Authority == okdsim.ClusterAPI, time.Now(), ""
+			if lost := s.undoneFrom; lost != "" && s.patchedBy != nil && s.previous == lost && s.names(&s.object) == lost {
+				s.advanced = true // the migration has lost the undo, so the advance stands
+			}
 		}
 		if migrating := twin.Status.Authority == okdsim.Migrating; migrating != s.migrating {
 			s.migrating, s.movedAt = migrating, time.Now()

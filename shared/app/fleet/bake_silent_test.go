@@ -31,7 +31,7 @@ func TestASilentLedgerCostsOneTimeoutForAllBakes(t *testing.T) {
 	for i := range 40 {
 		clusters += fmt.Sprintf("\n- {name: p%d, kind: karpenter, region: eu-west-1, eksCluster: p%[1]d, mode: follow, after: [staging], bake: 4h}", i)
 	}
-	w := ft.New(t, clusters)
+	w := ft.New(t, "%s", clusters)
 	org, store := w.Organization(env.CLI), &silentBakes{Store: w.Ledger}
 	org.Hub.Ledger = store
 	out := fleet.New(org, w.Connect, nil).Run(t.Context(), fleet.Visit{Cluster: w.Config.Clusters[0]})

@@ -29,6 +29,11 @@ type belief struct {
 	earlier *belief
 }
 
+// lastSaid looks behind the CLI's messages, which list only its changes and take back no alert.
+func (b belief) lastSaid(match func(finding.Finding) bool) bool {
+	return slices.ContainsFunc(b.findings, match) || b.from != nil && b.from.function.isCommand() && b.earlier.lastSaid(match)
+}
+
 func newReader() reader { return reader{beliefs: map[string]belief{}, ready: map[string]bool{}} }
 
 func topicOf(f finding.Finding) string {
@@ -177,7 +182,7 @@ func (w *world) checkNews(standing []finding.Finding) {
 	}
 	for _, f := range standing {
 		b := w.beliefs[topicOf(f)]
-		if alarming(f) && !slices.ContainsFunc(b.findings, same(f)) && !w.mayHide(b) && !w.stillWarned(f) {
+		if alarming(f) && !b.lastSaid(same(f)) && !w.mayHide(b) && !w.stillWarned(f) {
 			w.violate(trueNews, "%s stands at %s, which is not the last word on it", topicOf(f), f.Reason)
 		}
 	}

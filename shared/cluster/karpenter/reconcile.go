@@ -138,7 +138,8 @@ func (r *run) lookUpAndPlan(ctx context.Context) (Plan, error) {
 	if earlier {
 		s.Earlier = r.Gates.Earlier(ctx)
 	}
-	groups := r.Gates.Groups != nil && s.GroupsHold == nil && s.GroupsErr == nil && s.Scope.Command.Verb == "" && s.behind()
+	foresees := s.Scope.Command.Verb == "" || s.Scope.Command.Verb == rollout.Adopt
+	groups := r.Gates.Groups != nil && s.GroupsHold == nil && s.GroupsErr == nil && foresees && s.behind()
 	if groups {
 		s.GroupsHold, s.GroupsErr = r.Gates.Groups(ctx)
 	}

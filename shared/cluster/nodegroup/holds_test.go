@@ -1,7 +1,9 @@
 package nodegroup_test
 
 import (
+	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/amiferry/amiferry/shared/app/fleet"
@@ -79,4 +81,18 @@ func TestGroupsThatCannotBeReadHoldTheClasses(t *testing.T) {
 	w.eks.Around = nil
 	w.sweepsWith(c, 1)
 	w.classIsOn(c, nextAlias)
+}
+
+func TestAdoptingAClassPromisesNoReleaseThatFailedInAGroup(t *testing.T) {
+	w := newWorld(t, group{Name: "g", Nodes: 1})
+	c := w.withAdoptedClass()
+	w.eks.Release(nextAlias)
+	w.prod.Fate = always(groupsim.NeverJoins)
+	ft.Must(t, w.prod.Put("g", next))
+	w.sweepsWith(c, 3)
+	w.visit(w.prod, fleet.Visit{Command: rollout.Command{Verb: rollout.Unmark, Names: []string{"a"}, At: w.Clock.Now()}})
+	said := w.visit(w.prod, fleet.Visit{Command: rollout.Command{Verb: rollout.Adopt, Names: []string{"a"}, At: w.Clock.Now()}})
+	if text := fmt.Sprintf("%+v", said); !strings.Contains(text, "Adopted") || strings.Contains(text, "moves it to") {
+		t.Errorf("adopt says %s", text)
+	}
 }

@@ -162,7 +162,7 @@ func (p *planner) supply(set MachineSet, v ruling) (s supply) {
 		}
 	}
 
-	if s.Hold != 0 && p.adopting && !urgent {
+	if s.Hold != 0 && p.adopting && !urgent || v.need() == rollout.Leave && p.mayBeDenied(p.trace(use, v.want, rollout.Marks{})) {
 		use = ""
 	}
 	if use == "" && v.needsID {

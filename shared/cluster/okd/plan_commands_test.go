@@ -194,3 +194,20 @@ func TestNoWayBackIsChosenWhoseReleaseMayBeDenied(t *testing.T) {
 	w.wantImage("copy-now")
 	w.wantVisit(w.rollback("installer-old"), "changed RolledBack a >installer-old")
 }
+
+func TestNoDeniedReleaseIsLeftForOneThatMayBeDenied(t *testing.T) {
+	w := newWorld(t, okdsim.Options{})
+	w.installed("old")
+	w.copied("now")
+	w.add("installer-old")
+	w.wantRun(followed...)
+	w.settings.Deny = []string{"10.0.20251103-0", "10.0.20260301-0"}
+	w.EC2.Around = func(call ec2sim.Call, run func() error) error {
+		if call.Action == "DescribeImages" && call.Region != w.cluster.Region {
+			return ec2sim.ErrDenied
+		}
+		return run()
+	}
+	w.visit(fleet.Visit{})
+	w.wantImage("copy-now")
+}

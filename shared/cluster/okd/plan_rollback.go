@@ -90,7 +90,7 @@ func (p *planner) whyNoRollback(set MachineSet, id string, to lineage) string {
 		return fmt.Sprintf("%s %s.", id, p.whyNoLaunch(to))
 	case to.denied:
 		return id + " is denied."
-	case p.UpstreamErr != nil && to.kind == installers && to.version == "" && len(p.Settings.Deny) > 0 && p.Scope.Command.To == "":
+	case p.mayBeDenied(to) && p.Scope.Command.To == "":
 		return "The source of " + id + " could not be read, so whether its release is denied is not known."
 	case issues.Fails() && !set.imagined():
 		return issues.String()
@@ -134,4 +134,9 @@ func (p *planner) otherImages(set MachineSet, v ruling) string {
 		return none + "write its id where the set is defined."
 	}
 	return none + "give its id to --to."
+}
+
+// mayBeDenied is for the installer's copy, whose release only its source shows.
+func (p *planner) mayBeDenied(l lineage) bool {
+	return p.UpstreamErr != nil && l.kind == installers && l.version == "" && len(p.Settings.Deny) > 0
 }

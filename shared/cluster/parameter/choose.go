@@ -21,14 +21,13 @@ type fault struct {
 
 func (s snapshot) faultOf(p parameter, g rollout.Group) fault {
 	b, policy := p.buildOf(p.Value), s.policy(p)
-	img, looked := s.Images[p.Value]
 	switch earlier, failed := s.failedEarlier(g.Current); {
 	case p.Value == "":
 	case p.Line.Denies(policy, b), s.Settings.Denies(p.Value):
 		return fault{finding.ImageDenied, "is denied.", true}
 	case b.Recalled(policy.Archs):
 		return fault{finding.ReleaseRecalled, "upstream has taken back.", true}
-	case looked && img.State != image.Available, !image.IsID(p.Value):
+	case s.gone(p):
 		return fault{finding.PublishedImageGone, "is no available image, so launches from it fail.", true}
 	case g.Current.Failed():
 		return fault{g.Current.Failure.Reason, "gave this cluster no node. " + g.Current.Failure.Cause, false}
@@ -40,6 +39,11 @@ func (s snapshot) faultOf(p parameter, g rollout.Group) fault {
 		return fault{finding.FailedEarlier, "has failed in " + earlier + ".", own && s.Settings.RollsBack() && s.Scope.Controls.Err == nil}
 	}
 	return fault{}
+}
+
+func (s snapshot) gone(p parameter) bool {
+	img, looked := s.Images[p.Value]
+	return looked && img.State != image.Available || !image.IsID(p.Value)
 }
 
 func (s snapshot) failedEarlier(o rollout.Offer) (cluster string, failed bool) {
@@ -76,7 +80,7 @@ func (s snapshot) choose(p parameter, in rollout.Input, g rollout.Group, f fault
 	}
 	g.Reason, g.Current.Failure, g.Proven = f.Reason, rollout.Failure{}, nil
 	if len(ways) > 0 {
-		if g.Need, g.Offers = rollout.Leave, slices.Values(ways); f.Reason == finding.PublishedImageGone {
+		if g.Need, g.Offers = rollout.Leave, slices.Values(ways); s.gone(p) {
 			g.Need = rollout.Repair
 		}
 	} else {

@@ -9,6 +9,7 @@ import (
 	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/control"
 	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/sim/rigtest"
 )
 
@@ -51,5 +52,19 @@ func TestAFailureElsewhereUndoesNothingWhileADenyMayBeUnknown(t *testing.T) {
 
 	rigtest.Must(t, w.Ledger.Put(t.Context(), ledger.Item{Kind: "controls", Name: "all", Body: []byte(`{}`), Version: 2, Lasting: true}))
 	rigtest.Says(t, byHand(), "changed FailedEarlier", w.id("1"))
+	w.holds(x86, "1")
+}
+
+func TestADeniedImageThatIsGoneIsRepairedWithTheControlsUnread(t *testing.T) {
+	w := newWorld(t, "")
+	w.sweeps(1)
+	w.build("2")
+	w.sweeps(4)
+	w.holds(x86, "2")
+
+	w.settings().Deny = []string{w.id("2")}
+	w.EC2.Deregister(image.Ref{Region: rigtest.Home, ID: w.id("2")})
+	rigtest.Must(t, w.Ledger.Put(t.Context(), ledger.Item{Kind: "controls", Name: "all", Body: []byte(`{"controls": 7}`), Version: 1, Lasting: true}))
+	w.Fleet().Run(t.Context(), fleet.Visit{Cluster: *w.settings()})
 	w.holds(x86, "1")
 }

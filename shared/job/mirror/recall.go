@@ -24,7 +24,7 @@ func (v view) findRecalled() {
 		}
 	}
 	for _, c := range v.copies {
-		if !v.offers(c.Source) && wentBack(offered[c.Arch], c) && v.holds(c) {
+		if !v.offers(c.Source) && wentBack(offered[c.Arch], c, v.deniesImage) && v.holds(c) {
 			v.recalled[c.Source] = true
 		}
 	}
@@ -32,9 +32,9 @@ func (v view) findRecalled() {
 
 // wentBack reports whether images, from the oldest, have one from before a copy's release and none
 // that follows it. A late rebuild of a lower version follows nothing, whichever line it is of.
-func wentBack(offered []image.Image, c image.Copy) bool {
+func wentBack(offered []image.Image, c image.Copy, denied func(image.Image) bool) bool {
 	for i, img := range slices.Backward(offered) {
-		outranks := func(earlier image.Image) bool { return img.Version().Below(earlier.Version()) }
+		outranks := func(earlier image.Image) bool { return img.Version().Below(earlier.Version()) && !denied(earlier) }
 		if img.Created.Before(c.SourceCreated) {
 			return true
 		} else if !img.Version().Below(c.Version()) && !slices.ContainsFunc(offered[:i], outranks) {
@@ -90,10 +90,14 @@ func (v *view) findOutranked() {
 		switch version := img.Version(); {
 		case version.Below(highest[version.Line].Version()):
 			v.outranked[img.Ref] = highest[version.Line]
-		case !v.policy.Denies(img.ID, release.Release{Source: img.ID}):
+		case !v.deniesImage(img):
 			highest[version.Line] = img
 		}
 	}
+}
+
+func (v view) deniesImage(img image.Image) bool {
+	return v.policy.Denies(img.ID, release.Release{Source: img.ID})
 }
 
 // denyAdvice ends a sentence with the line that denies a release.

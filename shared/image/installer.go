@@ -11,7 +11,7 @@ const (
 	TagInstallerRegion = "sourceRegion"
 )
 
-// TagCluster, with a cluster's name after it, is on what that cluster owns: instances, groups and images.
+// TagCluster is followed by a cluster's name, on what that cluster owns: instances, groups and images.
 const TagCluster = "kubernetes.io/cluster/"
 
 // InstallerSource is what OKD's installer copied the image from. The tags

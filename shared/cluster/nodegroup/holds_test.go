@@ -19,7 +19,7 @@ func (w *world) classIsOn(c rig.EKS, alias string) {
 	w.T.Helper()
 	class, err := c.Class(w.T.Context(), "a")
 	ft.Must(w.T, err)
-	ft.Equal(w.T, "the class's alias", string(class.Alias()), alias)
+	ft.Equal(w.T, "the class's alias", class.Alias(), alias)
 }
 
 func ofTheClass(found []finding.Finding) (own []finding.Finding) {

@@ -51,9 +51,10 @@ func (s *Snapshot) joinSets(found clusterAPIObjects) (pairUIDs map[string]string
 		case s.Sets[i].StatesAuthority:
 			twin := s.Sets[i]
 			pairUIDs[meta.UID] = twin.UID
-			if twin.Authority == clusterAPI {
+			switch twin.Authority {
+			case clusterAPI:
 				s.Sets[i] = o.narrow(found, s.InfraID, &twin)
-			} else if twin.Authority == migrating {
+			case migrating:
 				// The twins are not kept in step meanwhile, and either may end with the authority.
 				if id := o.narrow(found, s.InfraID, &twin).Spec.AMI.ID; id != twin.Spec.AMI.ID {
 					s.Sets[i].TwinImage = id

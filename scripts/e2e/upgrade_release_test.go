@@ -56,7 +56,8 @@ var upgradedPrograms = []string{"functions/copy", "functions/discover", "functio
 
 // use makes the release's programs the ones that the rig starts, until the returned function is called.
 func (r pastRelease) use(t *testing.T) (stop func()) {
-	today := maps.Clone(binaries)
+	today := binaries
+	binaries = maps.Clone(today) // a later use must not change what this one restores
 	for _, pkg := range upgradedPrograms {
 		binaries[pkg] = filepath.Join(r.dir, "bin", filepath.Base(pkg))
 	}

@@ -72,12 +72,8 @@ type Gates struct {
 	Earlier func(context.Context) []rollout.Report
 	// Outsiders lists the other clusters' classes that select this one's parameters. The error says that there may be more.
 	Outsiders func() ([]Outsider, error)
-	// Classes says, to a cluster's node groups, where each release stands among its classes.
-	Classes []rollout.Progress
-	// ClassesUnread says that amiferry has had the classes in its care, and cannot read them now.
-	ClassesUnread bool
-	// Groups reads, for a cluster's classes, what its node groups have against an offer. It is nil for any kind but eks.
-	Groups func(context.Context) (func(rollout.Offer) rollout.Hold, error)
+	// Siblings reads what the cluster's objects of another kind have given up. It is nil where there is one kind.
+	Siblings func(context.Context) rollout.Siblings
 	// Followed says that some cluster comes after this one, and so waits for its nodes.
 	Followed bool
 	// Skip lets advances through.

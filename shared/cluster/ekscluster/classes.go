@@ -95,7 +95,6 @@ func (p Platform) classes(ctx context.Context, req cluster.Request, cmd rollout.
 	}
 	defer req.Client.Close()
 	req.DryRun = req.DryRun || slices.ContainsFunc(warnings, func(f finding.Finding) bool { return f.Reason == finding.ClusterListedTwice })
-	req.Gates.Groups = func(ctx context.Context) (func(rollout.Offer) rollout.Hold, error) { return p.Groups.Holds(ctx, req) }
 	out, err = p.Karpenter.Command(ctx, req, cmd)
 	for i, f := range out.Findings {
 		if f.Reason == finding.NoSuchNodeClass {
@@ -104,6 +103,20 @@ func (p Platform) classes(ctx context.Context, req cluster.Request, cmd rollout.
 	}
 	out.Findings = append(out.Findings, warnings...)
 	return out, err
+}
+
+// givenUp tells the groups what a run on the classes has found. Classes that amiferry has never reached hold nothing.
+func (p Platform) givenUp(ctx context.Context, c config.Cluster, releases []rollout.Progress, err error) rollout.Siblings {
+	classes := rollout.Siblings{Singular: "class", Plural: "classes"}
+	if (err != nil || releases == nil) && p.sightings().Get(ctx, sightingOf(c)).Karpenter {
+		classes.Unread = finding.ClusterUnreachable
+	}
+	for _, r := range releases {
+		if r.GivenUp() {
+			classes.Rejections = append(classes.Rejections, rollout.Rejection{Release: r.Release, Standing: r.Standing, Name: "CLASS"})
+		}
+	}
+	return classes
 }
 
 // Selections implements cluster.Selector.

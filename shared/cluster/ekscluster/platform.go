@@ -71,7 +71,7 @@ func (p Platform) Run(ctx context.Context, req cluster.Request) (cluster.Outcome
 }
 
 // part makes a run on one part of the cluster.
-type part func(context.Context, cluster.Request) (cluster.Outcome, error)
+type part func(context.Context) (cluster.Outcome, error)
 
 // Command implements cluster.Commander.
 func (p Platform) Command(ctx context.Context, req cluster.Request, cmd rollout.Command) (cluster.Outcome, error) {
@@ -79,12 +79,11 @@ func (p Platform) Command(ctx context.Context, req cluster.Request, cmd rollout.
 		return cluster.Outcome{}, finding.Problemf(finding.EKSClusterMissing, "Give it an entry, and leave out --kubeconfig and --context:\n"+rollout.Amiferry("init"),
 			"this is an EKS cluster, whose node groups are found by its name in amiferry.yaml")
 	}
-	parts := p.parts(cmd)
+	parts, preview := p.parts(req, cmd), req
+	preview.DryRun = true
 	// One wrong name stops a command, also in the part that it does not concern.
 	for i := 0; len(parts) > 1 && len(cmd.Names) > 0 && i < len(parts); i++ {
-		preview := req
-		preview.DryRun = true
-		out, err := parts[i](ctx, preview)
+		out, err := p.parts(preview, cmd)[i](ctx)
 		if wrong := slices.DeleteFunc(out.Findings, func(f finding.Finding) bool {
 			return f.Reason != finding.NoSuchNodeClass && f.Reason != finding.NoSuchObject
 		}); len(wrong) > 0 || err != nil {
@@ -93,11 +92,8 @@ func (p Platform) Command(ctx context.Context, req cluster.Request, cmd rollout.
 	}
 	// One part that cannot be read stops no other.
 	whole, failure := nothing(), error(nil)
-	for i, run := range parts {
-		if i == 1 { // the classes come first
-			req.Gates.Classes, req.Gates.ClassesUnread = whole.Releases, whole.Releases == nil && p.sightings().Get(ctx, sightingOf(req.Settings)).Karpenter
-		}
-		out, err := run(ctx, req)
+	for _, run := range parts {
+		out, err := run(ctx)
 		if failure = cmp.Or(failure, err); err != nil {
 			out.Releases, out.Workers = nil, nil
 		}
@@ -112,8 +108,8 @@ func (p Platform) Command(ctx context.Context, req cluster.Request, cmd rollout.
 	return whole, failure
 }
 
-// parts lists those that a command concerns.
-func (p Platform) parts(cmd rollout.Command) (parts []part) {
+// parts lists those that a command concerns. The classes come first: they move in minutes, and the groups over hours.
+func (p Platform) parts(req cluster.Request, cmd rollout.Command) (parts []part) {
 	groups, classes := cmd, cmd
 	groups.Names, classes.Names = nil, nil
 	for _, name := range cmd.Names {
@@ -123,24 +119,26 @@ func (p Platform) parts(cmd rollout.Command) (parts []part) {
 			classes.Names = append(classes.Names, name)
 		}
 	}
+	var givenUp rollout.Siblings
+	run := p.Groups.NewRun(req, groups)
+	req.Gates.Siblings = run.GivenUp
 	if len(classes.Names) > 0 || len(cmd.Names) == 0 {
-		parts = append(parts, func(ctx context.Context, req cluster.Request) (cluster.Outcome, error) {
-			return p.classes(ctx, req, classes)
+		parts = append(parts, func(ctx context.Context) (cluster.Outcome, error) {
+			out, err := p.classes(ctx, req, classes)
+			givenUp = p.givenUp(ctx, req.Settings, out.Releases, err)
+			return out, err
 		})
 	}
 	if len(groups.Names) > 0 || len(cmd.Names) == 0 {
-		parts = append(parts, func(ctx context.Context, req cluster.Request) (cluster.Outcome, error) {
-			return p.Groups.Command(ctx, req, groups)
-		})
+		parts = append(parts, func(ctx context.Context) (cluster.Outcome, error) { return run.Converge(ctx, givenUp) })
 	}
 	if cmd.Verb == "" {
-		parts = append(parts, p.selfManaged)
+		parts = append(parts, func(ctx context.Context) (cluster.Outcome, error) { return p.selfManaged(ctx, req.Settings) })
 	}
 	return parts
 }
 
-func (p Platform) selfManaged(ctx context.Context, req cluster.Request) (cluster.Outcome, error) {
-	c := req.Settings
+func (p Platform) selfManaged(ctx context.Context, c config.Cluster) (cluster.Outcome, error) {
 	groups, err := p.Groups.Account.Groups(ctx, c.Region, cloud.Filter{Name: "tag-key", Values: []string{image.TagCluster + c.EKSCluster}})
 	groups = slices.DeleteFunc(groups, func(g cloud.Group) bool { return g.Tags[cloud.TagNodeGroup] != "" })
 	if err != nil || len(groups) == 0 {

@@ -14,7 +14,7 @@ import (
 func (p *planner) input() rollout.Input {
 	in := p.Gates.Input(p.Settings, p.Scope, p.Earlier, p.Wall)
 	in.Now, in.Objects, in.Newer, in.LedgerErr = p.Now, objects, p.newer, p.LedgerErr
-	in.Canary, in.UndoesFailures = rollout.AwaitsCanary(p.Settings), p.Settings.RollsBack()
+	in.Canary, in.UndoesFailures, in.Siblings = rollout.AwaitsCanary(p.Settings), p.Settings.RollsBack(), p.Siblings
 	for _, c := range p.Classes {
 		in.Rollbacks.AddMarks(c.Meta.Name, c.Marks)
 	}
@@ -55,10 +55,7 @@ func (p *planner) group(c Class) rollout.Group {
 				}
 				_, known := p.images(c, release)
 				o := p.withCanaries(c, p.offer(c, release))
-				if o.Hold = p.sourceHold(c, release); !o.Hold.Holds() {
-					o.Hold = p.groupsHold(o)
-				}
-				if !o.Hold.Holds() {
+				if o.Hold = p.sourceHold(c, release); !o.Hold.Holds() && !p.Siblings.Hold(o).Holds() {
 					o.Hold = p.ownHold(c, o)
 				}
 				if !known || !yield(o) {
@@ -100,19 +97,6 @@ func (p *planner) unready(c Class) bool {
 func (s Snapshot) served(c Class) bool {
 	on, _ := c.split(s.pinned(c).IDs())
 	return slices.ContainsFunc(append(on, s.fromBeforeUpgrade(c)...), (*NodeClaim).everReady) || slices.ContainsFunc(c.Marks.Joined, func(key string) bool { return c.isOn(releaseIn(key)) })
-}
-
-// groupsHold keeps the classes from a release that the cluster's node groups have given up, or may have.
-func (p *planner) groupsHold(o rollout.Offer) (hold rollout.Hold) {
-	switch {
-	case o.Failed():
-	case p.GroupsErr != nil:
-		hold = rollout.NewHold(rollout.Unread, finding.Waiting, finding.FromError("", p.GroupsErr).Reason,
-			o.Value+" waits until the cluster's node groups can be read, since they may have given it up.")
-	case p.GroupsHold != nil:
-		hold = p.GroupsHold(o)
-	}
-	return hold
 }
 
 // ownHold is what keeps this class, and no other, from a release that nothing else rules out.

@@ -139,9 +139,9 @@ func (r *run) lookUpAndPlan(ctx context.Context) (Plan, error) {
 		s.Earlier = r.Gates.Earlier(ctx)
 	}
 	foresees := s.Scope.Command.Verb == "" || s.Scope.Command.Verb == rollout.Adopt
-	groups := r.Gates.Groups != nil && s.GroupsHold == nil && s.GroupsErr == nil && foresees && s.behind()
+	groups := r.Gates.Siblings != nil && foresees && s.behind()
 	if groups {
-		s.GroupsHold, s.GroupsErr = r.Gates.Groups(ctx)
+		s.Siblings, r.Gates.Siblings = r.Gates.Siblings(ctx), nil // once is enough
 	}
 	if earlier || groups {
 		return r.images.plan(ctx, MakePlan)

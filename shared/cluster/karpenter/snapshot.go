@@ -62,9 +62,8 @@ type Snapshot struct {
 	// Retried holds the failures that this run has cleared, and does not record again.
 	Retried map[string]bool
 	Earlier []rollout.Report
-	// GroupsHold is what the cluster's node groups have against an offer, once they are read. GroupsErr says why they were not.
-	GroupsHold func(rollout.Offer) rollout.Hold
-	GroupsErr  error
+	// Siblings is what the cluster's node groups have given up. They are read only once a class is behind.
+	Siblings rollout.Siblings
 }
 
 func newSnapshot(now time.Time, settings config.Cluster) Snapshot {
@@ -120,7 +119,7 @@ func (s Snapshot) unchecked() (reasons []finding.Reason) {
 	if s.MirrorErr != nil {
 		reasons = appendNew(reasons, finding.EditProposed, finding.FailedEarlier, finding.ImageFailed, finding.ImageDenied, finding.ReleaseRecalled, finding.MirrorNotFollowed)
 	}
-	if s.GroupsErr != nil {
+	if s.Siblings.Unread != "" {
 		reasons = appendNew(reasons, finding.EditProposed, finding.FailedEarlier, finding.ImageFailed)
 	}
 	if s.EndedErr != nil || s.NodesErr != nil && !s.nodesForbidden() {

@@ -17,7 +17,7 @@ import (
 )
 
 // readTemplates gives each update of a CUSTOM group its image, since EKS names only the version of the launch template.
-func (r *run) readTemplates(ctx context.Context, g *group) error {
+func (r *Run) readTemplates(ctx context.Context, g *group) error {
 	for i, u := range g.updates {
 		if !g.isCustom() || u.TemplateVersion == "" || image.IsID(u.Release) {
 			continue
@@ -32,7 +32,7 @@ func (r *run) readTemplates(ctx context.Context, g *group) error {
 }
 
 // readCustom reads the images of the CUSTOM groups, and the mirrors that they belong to.
-func (r *run) readCustom(ctx context.Context, ids []string) error {
+func (r *Run) readCustom(ctx context.Context, ids []string) error {
 	ids = slices.DeleteFunc(ids, func(id string) bool { return !image.IsID(id) })
 	images, err := r.Account.ImagesByID(ctx, r.s.settings.Region, ids...)
 	if err != nil {
@@ -91,7 +91,7 @@ func (p *planner) proposeMirrored(g *group) {
 				return
 			}
 			o := line.Offer(policy, b)
-			if p.behind, o.Failure = true, p.failureOf(o.Releases[0]); !yield(p.unlessClassesReject(o)) {
+			if p.behind, o.Failure = true, p.failureOf(o.Releases[0]); !yield(o) {
 				return
 			}
 		}
@@ -120,7 +120,7 @@ func (p *planner) proposeMirrored(g *group) {
 // Usage lists the images that CUSTOM groups name, and those of a mirror that they may move to or go back to.
 func (p Groups) Usage(ctx context.Context, req cluster.Request) (u prune.Usage, err error) {
 	req.DryRun = true
-	r := p.newRun(req, rollout.Command{})
+	r := p.NewRun(req, rollout.Command{})
 	if err := r.observe(ctx); err != nil {
 		return u, err
 	}

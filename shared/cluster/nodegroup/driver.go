@@ -36,8 +36,8 @@ type Groups struct {
 	Mirrors mirror.Service
 }
 
-// run is the driver of one run on one cluster.
-type run struct {
+// Run is the driver of one run on one cluster.
+type Run struct {
 	Groups
 	req cluster.Request
 	api cloud.NodeGroups
@@ -47,6 +47,8 @@ type run struct {
 	plan   plan
 	// started is the id of the update that it has started.
 	started string
+	// early says that GivenUp has made its first look.
+	early bool
 }
 
 // step starts an update if its finding has a To, and otherwise writes marks.
@@ -55,18 +57,30 @@ type step struct {
 	group *group
 }
 
-func (p Groups) newRun(req cluster.Request, cmd rollout.Command) *run {
-	return &run{Groups: p, req: req, api: p.Account.NodeGroups(req.Settings.Region, req.Settings.EKSCluster), s: snapshot{
+// NewRun reads nothing yet. The command, which may be none, has names that lack Prefix.
+func (p Groups) NewRun(req cluster.Request, cmd rollout.Command) *Run {
+	return &Run{Groups: p, req: req, api: p.Account.NodeGroups(req.Settings.Region, req.Settings.EKSCluster), s: snapshot{
 		settings: req.Settings, gates: req.Gates, scope: req.Scope(cmd),
 		sources: map[sourceKey]*eksami.Catalog{}, versions: map[string]string{}, mirrored: mirrorami.NewCatalog(req.Settings.Region),
 	}}
 }
 
-// Command makes a run, under a command or none. The command's names lack Prefix.
-func (p Groups) Command(ctx context.Context, req cluster.Request, cmd rollout.Command) (cluster.Outcome, error) {
-	r := p.newRun(req, cmd)
-	result, err := converge.Run(ctx, req.Loop(converge.Loop{
-		Clock: p.Clock, Codec: codec, Command: cmd, DryRun: req.DryRun,
+// forget drops all that the run has read of the groups.
+func (r *Run) forget() {
+	classes := r.s.classes
+	*r = *r.NewRun(r.req, r.s.scope.Command)
+	r.s.classes = classes
+}
+
+// Converge makes the run. The look that GivenUp made serves it too, unless that leads to a write, which takes a new one.
+func (r *Run) Converge(ctx context.Context, classes rollout.Siblings) (cluster.Outcome, error) {
+	if r.s.classes = classes; r.early {
+		if plan, err := r.Plan(ctx, nil); err != nil || len(plan.Steps) > 0 {
+			r.forget()
+		}
+	}
+	result, err := converge.Run(ctx, r.req.Loop(converge.Loop{
+		Clock: r.Clock, Codec: codec, Command: r.s.scope.Command, DryRun: r.req.DryRun,
 		Edit:        func(object, release string) string { return editFor(path.Base(object), release) },
 		ShowWriters: func(object string) string { return r.s.aws("list-updates", "--name", path.Base(object)) },
 	}), r)
@@ -82,8 +96,10 @@ func (p Groups) Command(ctx context.Context, req cluster.Request, cmd rollout.Co
 }
 
 // Observe implements converge.Driver.
-func (r *run) Observe(ctx context.Context) (converge.View, error) {
-	if err := r.observe(ctx); err != nil {
+func (r *Run) Observe(ctx context.Context) (converge.View, error) {
+	if r.early {
+		r.early = false
+	} else if err := r.observe(ctx); err != nil {
 		return converge.View{}, err
 	}
 	// Only the record shows that a running update is this run's own. Without it, a rollback would seem undone.
@@ -99,7 +115,7 @@ func (r *run) Observe(ctx context.Context) (converge.View, error) {
 }
 
 // Plan implements converge.Driver. It reads whatever a plan asks for, until one asks for no more.
-func (r *run) Plan(ctx context.Context, _ []step) (converge.Plan[step], error) {
+func (r *Run) Plan(ctx context.Context, _ []step) (converge.Plan[step], error) {
 	for {
 		r.plan = makePlan(r.s)
 		switch {
@@ -117,7 +133,7 @@ func (r *run) Plan(ctx context.Context, _ []step) (converge.Plan[step], error) {
 
 // Apply implements converge.Driver. One write stores what was learnt, the marks, and the intent to update a group.
 // Of two runs that would each start an update, it lets only one through.
-func (r *run) Apply(ctx context.Context, steps []step) converge.Applied {
+func (r *Run) Apply(ctx context.Context, steps []step) converge.Applied {
 	for _, s := range steps {
 		if s.Finding.To == "" {
 			r.s.mark(s)
@@ -135,7 +151,7 @@ func (r *run) Apply(ctx context.Context, steps []step) converge.Applied {
 }
 
 // start makes the call that a group's intent records.
-func (r *run) start(ctx context.Context, g *group) error {
+func (r *Run) start(ctx context.Context, g *group) error {
 	ctx, cancel := context.WithTimeout(ctx, callTime)
 	defer cancel()
 	// EKS takes no condition with the call, and knows a group only by its name.

@@ -9,8 +9,10 @@ import (
 	"github.com/amiferry/amiferry/shared/app/fleet"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/sim/ec2sim"
 	"github.com/amiferry/amiferry/shared/sim/groupsim"
+	ks "github.com/amiferry/amiferry/shared/sim/karpentersim"
 	"github.com/amiferry/amiferry/shared/sim/rig"
 	ft "github.com/amiferry/amiferry/shared/sim/rigtest"
 )
@@ -95,4 +97,68 @@ func TestAdoptingAClassPromisesNoReleaseThatFailedInAGroup(t *testing.T) {
 	if text := fmt.Sprintf("%+v", said); !strings.Contains(text, "Adopted") || strings.Contains(text, "moves it to") {
 		t.Errorf("adopt says %s", text)
 	}
+}
+
+func TestAGroupsFailureHoldsNoGroupOfAnotherArchitecture(t *testing.T) {
+	w := newWorld(t, group{Name: "x86", Nodes: 1}, group{Name: "arm", Nodes: 2, AMIType: "AL2023_ARM_64_STANDARD"}, group{Name: "x86-big", Nodes: 3})
+	c := w.withAdoptedClass()
+	ft.Must(t, c.AddPool(t.Context(), ks.Pool{Name: "arm", Class: "a", Variant: ks.Arm, Nodes: 1}))
+	w.sweepsWith(c, 2)
+	w.eks.Release(nextAlias)
+	w.prod.Fate = func(name, _ string) groupsim.Fate {
+		return map[string]groupsim.Fate{"x86": groupsim.NeverJoins}[name]
+	}
+	ft.Must(t, w.prod.Put("x86", next))
+	ft.Says(t, ofTheClass(w.sweepsWith(c, 6)), "warning ImageFailed", "nodegroup/x86")
+	w.classIsOn(c, oldAlias)
+	w.updated(w.prod, "x86:failed arm")
+
+	told := map[image.Arch]rollout.Stage{}
+	for _, p := range w.visit(w.prod, fleet.Visit{DryRun: true}).Releases {
+		if p.Version == nextAlias {
+			told[p.Arch] = p.Stage
+		}
+	}
+	ft.Equal(t, "what later clusters are told", told, map[image.Arch]rollout.Stage{image.X86: rollout.Failed, image.Arm: rollout.Joined})
+}
+
+// onList calls do with the number of each listing of the groups, before that is answered.
+func (w *world) onList(do func(n int)) {
+	n := 0
+	w.eks.Around = func(call groupsim.Call, answer func() error) error {
+		if call.Action == "ListNodegroups" {
+			n++
+			do(n)
+		}
+		return answer()
+	}
+}
+
+func TestASweepThatUpdatesNoGroupReadsThemOnce(t *testing.T) {
+	w := newWorld(t)
+	w.prod.Add(group{Name: "g", Nodes: 1, Release: old})
+	c := w.installKarpenter("prod")
+	w.Config.Clusters[0].Canary = new(false)
+	w.eks.Release(nextAlias)
+	w.sweepsWith(c, 1)
+	lists := 0
+	w.onList(func(n int) { lists = n })
+	found := byObject(w.visit(w.prod, fleet.Visit{}).Findings)
+	ft.Equal(t, "the class", found["ec2nodeclass/a"], []string{"ok NodeJoined", "warning EditProposed"})
+	ft.Equal(t, "the group", found["nodegroup/g"], []string{"ok ImageInOrder", "warning EditProposed"})
+	ft.Equal(t, "listings", lists, 1)
+}
+
+func TestNoUpdateRestsOnTheLookThatWasMadeForTheClasses(t *testing.T) {
+	w := newWorld(t, group{Name: "small", Nodes: 1}, group{Name: "big", Nodes: 4})
+	c := w.withAdoptedClass()
+	w.eks.Release(nextAlias)
+	w.prod.Fate = always(groupsim.NeverJoins)
+	w.onList(func(n int) {
+		if n == 2 {
+			ft.Must(t, w.prod.Put("big", next))
+		}
+	})
+	w.sweepsWith(c, 1)
+	w.updated(w.prod, "big:failed")
 }

@@ -16,7 +16,7 @@ import (
 const parallelReads = 8
 
 // observe reads the record before the groups, so that whatever another run starts in between outdates it.
-func (r *run) observe(ctx context.Context) error {
+func (r *Run) observe(ctx context.Context) error {
 	s := &r.s
 	r.load(ctx)
 	s.now = r.Clock.Now().UTC()
@@ -46,7 +46,7 @@ func (r *run) observe(ctx context.Context) error {
 }
 
 // readGroup costs one call, unless the group has changed since its updates were last read.
-func (r *run) readGroup(ctx context.Context, g *group) (err error) {
+func (r *Run) readGroup(ctx context.Context, g *group) (err error) {
 	if g.live, err = r.api.Describe(ctx, g.live.Name); err != nil {
 		return err
 	}
@@ -65,7 +65,7 @@ func (r *run) readGroup(ctx context.Context, g *group) (err error) {
 }
 
 // readUpdates finds those since the last that is on record. EKS lists them in no known order, so a new one means reading all.
-func (r *run) readUpdates(ctx context.Context, g *group) error {
+func (r *Run) readUpdates(ctx context.Context, g *group) error {
 	ids, err := r.api.UpdateIDs(ctx, g.live.Name)
 	if err != nil {
 		return err
@@ -110,7 +110,7 @@ func (r *run) readUpdates(ctx context.Context, g *group) error {
 var shortage = regexp.MustCompile(`(?i)capacity|quota|LimitExceeded|CountExceeded|vCPU limit|InsufficientFreeAddresses`)
 
 // readShortages tells nodes that could not be launched from nodes that never joined. EKS has one code for both.
-func (r *run) readShortages(ctx context.Context, g *group) error {
+func (r *Run) readShortages(ctx context.Context, g *group) error {
 	for i, u := range g.updates {
 		for _, name := range g.live.ScalingGroups {
 			if !slices.Contains(u.Codes, cloud.NodeCreationFailure) {
@@ -129,7 +129,7 @@ func (r *run) readShortages(ctx context.Context, g *group) error {
 }
 
 // readImages reads what the groups name, and what their instances run.
-func (r *run) readImages(ctx context.Context) error {
+func (r *Run) readImages(ctx context.Context) error {
 	var lookups []lookup
 	var custom []string
 	byScalingGroup := map[string]*group{}
@@ -183,7 +183,7 @@ type lookup struct {
 }
 
 // lookUp asks nothing twice, so its calls grow with the distinct releases and not with the groups.
-func (r *run) lookUp(ctx context.Context, lookups []lookup) error {
+func (r *Run) lookUp(ctx context.Context, lookups []lookup) error {
 	s, aliases := &r.s, map[sourceKey][]eksami.Alias{}
 	var names []string
 	for _, l := range lookups {

@@ -36,6 +36,8 @@ func makePlan(s snapshot) plan {
 	p.in = s.gates.Input(s.settings, s.scope, s.earlier, s.now)
 	p.in.Objects, p.in.Newer, p.in.LedgerErr = objects, eksami.Newer, s.doubt()
 	p.in.Objects.List = finding.Command("aws", "eks", "list-nodegroups", "--cluster-name", s.settings.EKSCluster, "--region", s.settings.Region)
+	// A class's own user data may be why it failed, so a group's working nodes outweigh that.
+	p.in.Siblings, p.in.Siblings.Disproved = s.classes, s.Joined
 	for _, release := range s.Abandoned {
 		p.in.Rollbacks.AddAbandoned(release)
 	}
@@ -95,7 +97,7 @@ func (p *planner) group(g *group) rollout.Group {
 			if p.behind, o.Hold = true, p.catalog(g).Hold(p.policy(g), on, release, ""); o.Value == "" && !o.Hold.Holds() {
 				o.Hold = rollout.NewHold(rollout.Incomplete, finding.Waiting, finding.ReleaseIncomplete, string(release)+" is held: AWS has published no release version for it.")
 			}
-			if !yield(p.unlessClassesReject(o)) {
+			if !yield(o) {
 				return
 			}
 		}
@@ -112,26 +114,6 @@ func (p *planner) group(g *group) rollout.Group {
 	}
 	view.Proven, view.Others = slices.Values(proven), slices.Values(others)
 	return view
-}
-
-// unlessClassesReject holds a release that the cluster's classes have given up. They move in minutes, and the groups over hours.
-func (p *planner) unlessClassesReject(o rollout.Offer) rollout.Offer {
-	if p.gates.ClassesUnread && !o.Hold.Holds() && !o.Failed() {
-		o.Hold = rollout.NewHold(rollout.Unread, finding.Waiting, finding.ClusterUnreachable, o.Value+" waits until the cluster's classes can be read, since they may have given it up.")
-	}
-	for _, r := range p.gates.Classes {
-		switch {
-		case o.Hold.Holds(), o.Failed(), r.Version != o.Key:
-		case r.Stage == rollout.RolledBack:
-			o.Hold = rollout.NewHold(rollout.RolledBack, finding.OK, finding.RolledBack,
-				o.Value+" is passed over, since a person has taken a class of this cluster back from it. To take it after all, adopt that class.")
-		// A class's own user data may be the cause, so a group's working nodes outweigh it.
-		case r.Stage == rollout.Failed && r.Arch == o.Releases[0].Arch && !slices.Contains(p.Joined, o.Releases[0]):
-			o.Hold = rollout.NewHold(rollout.Failed, finding.Warning, finding.ImageFailed, o.Value+" is held: it gave a class of this cluster no node. "+r.Cause)
-			o.Hold.Cause, o.Hold.Finding.Next = r.Cause, rollout.TryAgain("CLASS")
-		}
-	}
-	return o
 }
 
 // known is a release with what the cluster knows of it.

@@ -103,11 +103,11 @@ func (m *marks) UnmarshalJSON(data []byte) error {
 	return err
 }
 
-func (r *run) records() (table ledger.Table[record], name string) {
+func (r *Run) records() (table ledger.Table[record], name string) {
 	return ledger.Table[record]{Store: r.Ledger, Kind: "nodegroups", Lasting: true}, path.Join(r.req.Settings.Region, r.req.Settings.EKSCluster)
 }
 
-func (r *run) load(ctx context.Context) {
+func (r *Run) load(ctx context.Context) {
 	table, name := r.records()
 	r.s.record, r.s.ledgerErr = table.Read(ctx, name)
 	r.stored = r.s.encoded()
@@ -119,7 +119,7 @@ func (rec record) encoded() []byte {
 }
 
 // save stores the record if it has changed, and no other run has stored one since it was read.
-func (r *run) save(ctx context.Context) error {
+func (r *Run) save(ctx context.Context) error {
 	if bytes.Equal(r.s.encoded(), r.stored) && r.s.ledgerErr == nil {
 		return nil
 	}

@@ -30,6 +30,7 @@ type snapshot struct {
 	now       time.Time
 	groups    []*group
 	earlier   []rollout.Report
+	classes   rollout.Siblings
 	sources   map[sourceKey]*eksami.Catalog
 	// versions holds, by parameter, each releaseVersion that was looked up.
 	versions map[string]string

@@ -19,6 +19,7 @@ type Input struct {
 	UndoesFailures bool
 
 	Rollbacks Rollbacks
+	Siblings  Siblings
 
 	// LedgerErr means that a failure or a recall may be unknown.
 	LedgerErr error

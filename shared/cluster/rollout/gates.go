@@ -8,6 +8,7 @@ import (
 
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/image"
 )
 
 // Hold says what keeps a group from an offer, and why. The zero Hold lets it through.
@@ -19,6 +20,8 @@ type Hold struct {
 	Stuck bool
 	// Rejected says that an earlier cluster has given the release up.
 	Rejected bool
+	// Arch is set if the standing is true of that architecture alone, though the whole offer waits.
+	Arch image.Arch
 }
 
 // NewHold is a hold at a stage, with its finding.
@@ -54,15 +57,22 @@ func (s Scope) About(o Object, h Hold) finding.Finding {
 	return f
 }
 
+// failedHold is the hold on an offer that gave victim no node. A retry of the object name ends it.
+func failedHold(o Offer, victim, cause, name string) Hold {
+	hold := NewHold(Failed, finding.Warning, finding.ImageFailed, fmt.Sprintf("%s is held: it gave %s no node. %s", o.Value, victim, cause))
+	hold.Cause, hold.Finding.Next = cause, TryAgain(name)
+	return hold
+}
+
 // unfit gives the holds that nobody may skip.
 func (in Input) unfit(g Group, o Offer) Hold {
-	switch {
+	switch siblings := in.Siblings.Hold(o); {
 	case o.Hold.Holds():
 		return o.Hold
 	case o.Failed():
-		hold := NewHold(Failed, finding.Warning, finding.ImageFailed, fmt.Sprintf("%s is held: it gave this cluster no node. %s", o.Value, o.Failure.Cause))
-		hold.Cause, hold.Finding.Next = o.Failure.Cause, TryAgain(g.Name)
-		return hold
+		return failedHold(o, "this cluster", o.Failure.Cause, g.Name)
+	case siblings.Holds():
+		return siblings
 	case !in.GivenUp(g.Marks, g.Need, o.Key):
 		return Hold{}
 	}

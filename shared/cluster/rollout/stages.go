@@ -137,8 +137,13 @@ func (s Stages) Date(r Release, built time.Time) {
 // Decided records what holds a group's offers, and where it is moving.
 func (s Stages) Decided(d Decision) {
 	for _, o := range d.Held {
-		if o.Hold.Stage != RolledBack && o.Hold.Stage != Unfit { // which speak of this group alone
-			s.Note(o.Hold.Standing, o.Releases...)
+		if o.Hold.Stage == RolledBack || o.Hold.Stage == Unfit { // which speak of this group alone
+			continue
+		}
+		for _, r := range o.Releases {
+			if o.Hold.Arch == "" || o.Hold.Arch == r.Arch {
+				s.Note(o.Hold.Standing, r)
+			}
 		}
 	}
 	if d.Action == Write && d.Reason != finding.RolledBack {

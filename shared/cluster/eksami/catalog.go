@@ -99,6 +99,27 @@ func (c Catalog) Rejected(p Policy, family Family) (releases []Alias) {
 	return releases
 }
 
+// WhyNoReturn says why nothing may go back to a release whose images exist, or is "".
+func (c Catalog) WhyNoReturn(p Policy, to Alias) string {
+	switch {
+	case p.Denies(to):
+		return string(to) + " is in deny"
+	case !c.Recommended[to.Family()].Allows(to):
+		return string(to) + " was recalled, or is ahead of what AWS recommends"
+	}
+	return ""
+}
+
+// Report notes which of a family's releases a cluster wants, and which it rejects. on gives each for one kind of machine.
+func (c Catalog) Report(stages rollout.Stages, p Policy, family Family, followed bool, on func(Alias) rollout.Release) {
+	if recommended := c.Recommended[family].Releases(); len(recommended) > 0 {
+		stages.Want(on(recommended[0]))
+	}
+	for _, a := range c.Rejected(p, family) {
+		stages.Deny(on(a), followed)
+	}
+}
+
 // On is a release as clusters compare it.
 func (a Alias) On(v Variant) rollout.Release {
 	arch, flavor := v.parts()

@@ -71,12 +71,12 @@ func (p *planner) whyNoRollback(c Class, to eksami.Alias) string {
 		return fmt.Sprintf("%s has %s", to, c.shortfall(images))
 	case p.fit(c, c.servedBy(images)).Fails():
 		return fmt.Sprintf("%s does not fit it: %s", to, strings.TrimSuffix(p.fit(c, c.servedBy(images)).String(), "."))
+	case c.Mirrored == nil:
+		return p.WhyNoReturn(p.policyFor(c), to)
 	case p.denies(c, to):
 		return string(to) + " is in deny"
-	case c.Mirrored != nil && p.recalled(c, to):
+	case p.recalled(c, to):
 		return string(to) + " was taken back upstream"
-	case c.Mirrored == nil && !p.Recommended[to.Family()].Allows(to):
-		return string(to) + " was recalled, or is ahead of what AWS recommends"
 	}
 	return ""
 }

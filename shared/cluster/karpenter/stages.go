@@ -38,12 +38,7 @@ func (p *planner) releases() []rollout.Progress {
 				line.Report(stages, p.mirrorPolicy(family.Latest().On(v).Arch), p.Gates.Followed, func(b mirrorami.Build) []rollout.Release { return []rollout.Release{eksami.Alias(b.Name).On(v)} })
 				continue
 			}
-			if recommended := p.Recommended[family].Releases(); len(recommended) > 0 {
-				stages.Want(recommended[0].On(v))
-			}
-			for _, release := range p.Rejected(p.policy(), family) {
-				stages.Deny(release.On(v), p.Gates.Followed)
-			}
+			p.Report(stages, p.policy(), family, p.Gates.Followed, func(a eksami.Alias) rollout.Release { return a.On(v) })
 		}
 	}
 	for r := range stages { // also for a variant that no class runs now

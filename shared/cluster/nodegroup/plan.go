@@ -141,7 +141,7 @@ func (p *planner) offer(g *group, a eksami.Alias) rollout.Offer {
 // wayBack is the offer of going back to a version.
 func (p *planner) wayBack(g *group, from eksami.Alias, version string) rollout.Offer {
 	to := g.kind.Alias(version)
-	o, why := p.offer(g, to), ""
+	o, why := p.offer(g, to), p.catalog(g).WhyNoReturn(p.policy(g), to)
 	if o.Value == "" && g.kind.Alias(g.Marks.Previous) == to {
 		o.Value = g.Marks.Previous
 	}
@@ -150,11 +150,7 @@ func (p *planner) wayBack(g *group, from eksami.Alias, version string) rollout.O
 		why = fmt.Sprintf("%s is not a release before %s", version, from)
 	case o.Value == "" || p.image(g, to).ID == "":
 		why = fmt.Sprintf("%s has no image of type %s for Kubernetes %s in %s", to, g.live.AMIType, g.live.Kubernetes, p.settings.Region)
-	case p.policy(g).Denies(to):
-		why = string(to) + " is in deny"
-	case !p.recommended(g).Allows(to):
-		why = string(to) + " was recalled, or is ahead of what AWS recommends"
-	default:
+	case why == "":
 		return o
 	}
 	o.Hold = rollout.NewHold(rollout.Unfit, finding.Attention, finding.RollbackRefused, why)
@@ -175,17 +171,12 @@ func (p *planner) releases() []rollout.Progress {
 		if g.Last.running() {
 			p.stages.At(rollout.Starting, g.kind.Release(g.kind.Alias(g.Last.Release)))
 		}
-		if wanted := p.recommended(g).Releases(); len(wanted) > 0 {
-			p.stages.Want(g.kind.Release(wanted[0]))
-		}
 		for _, release := range p.in.Rollbacks.Releases() {
 			if a := eksami.Alias(release); a.Family() == g.kind.Family {
 				p.stages.At(rollout.RolledBack, g.kind.Release(a))
 			}
 		}
-		for _, a := range p.catalog(g).Rejected(p.policy(g), g.kind.Family) {
-			p.stages.Deny(g.kind.Release(a), p.gates.Followed)
-		}
+		p.catalog(g).Report(p.stages, p.policy(g), g.kind.Family, p.gates.Followed, g.kind.Release)
 	}
 	return p.stages.List()
 }

@@ -55,7 +55,7 @@ func (v view) planClaims(r *region, ownStack bool) (steps []step) {
 	if r.parameters == nil { // the pass only copies
 		return nil
 	}
-	for _, c := range slices.SortedFunc(slices.Values(r.copies), image.ByRelease) {
+	for _, c := range slices.SortedFunc(slices.Values(v.copiesIn(r)), image.ByRelease) {
 		takesOver := v.inherits(c) && c.HasRoom()
 		if !c.Live() || !takesOver && !c.Claimed(v.claim) {
 			continue

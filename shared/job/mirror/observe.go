@@ -9,7 +9,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -88,31 +87,6 @@ type Snapshot struct {
 	grantedErr error
 	views      []view
 	regions    map[string]*region
-	// joined holds the copies of each list of regions, for the mirrors that have that list to share.
-	joined map[string][]image.Copy
-}
-
-// region is what is known of one destination.
-type region struct {
-	name, key string
-	// place names it among the regions of all accounts.
-	place  string
-	copies []image.Copy
-	twins  twins
-	err    error
-	// index, by id, and choices spare a search of copies for each copy.
-	index   map[string]int
-	choices image.Choices
-	// access is by image id, and parameters by mirror. Each holds only what was read.
-	access     map[string]access
-	parameters map[string]parameters
-}
-
-func (r *region) setCopies(copies []image.Copy) {
-	r.copies, r.choices, r.index = copies, image.NewChoices(copies), make(map[string]int, len(copies))
-	for i, c := range slices.Backward(copies) {
-		r.index[c.ID] = i
-	}
 }
 
 // Observe reads each mirror's source, and each destination once for all mirrors.
@@ -120,7 +94,7 @@ func (r *region) setCopies(copies []image.Copy) {
 func (s Service) Observe(ctx context.Context, depth Depth, mirrors ...config.Mirror) Snapshot {
 	sn := Snapshot{
 		now: s.Clock.Now(), account: s.Account.Member, hub: s.Account.Hub.ID, stack: s.Stack, ownStack: s.OwnStack, guest: s.Guest, noStack: s.NoStack, configured: s.Configured, denials: s.Denials,
-		sourceTags: s.Organization.Copies.SourceTags, regions: map[string]*region{}, joined: map[string][]image.Copy{},
+		sourceTags: s.Organization.Copies.SourceTags, regions: map[string]*region{},
 	}
 	offers, others := make([]offer, len(mirrors)), make([]peers, len(mirrors))
 	var wg sync.WaitGroup
@@ -157,7 +131,6 @@ func (s Service) Observe(ctx context.Context, depth Depth, mirrors ...config.Mir
 	}
 	wg.Wait()
 	for i, m := range mirrors {
-		sn.joined[strings.Join(m.Regions, " ")] = sn.copiesIn(m.Regions)
 		sn.views = append(sn.views, sn.choose(m, offers[i], others[i]))
 		sn.views[i].sayUnknownDeny(sn)
 	}
@@ -165,7 +138,7 @@ func (s Service) Observe(ctx context.Context, depth Depth, mirrors ...config.Mir
 		parallel.Each(slices.Collect(maps.Values(sn.regions)), func(r *region) {
 			due := sn.dueForAudit(r, depth)
 			for _, v := range sn.views {
-				due = slices.Concat(due, v.unansweredToAudit(r), v.sharedByStandIns(r))
+				due = append(append(due, v.unansweredToAudit(r)...), v.sharedByStandIns(r)...)
 			}
 			r.access, r.parameters = s.readAccess(ctx, due), s.readParameters(ctx, sn.views, r)
 		})
@@ -200,38 +173,16 @@ func (s Service) regionsToRead(depth Depth, mirrors []config.Mirror) []string {
 	return config.Config{Mirrors: mirrors}.Regions()
 }
 
-func (sn Snapshot) unread(name string) bool {
-	return sn.regions[name] == nil || sn.regions[name].err != nil
-}
-
-// copiesIn joins the copies of those regions that could be read.
-func (sn Snapshot) copiesIn(regions []string) (copies []image.Copy) {
-	if joined, found := sn.joined[strings.Join(regions, " ")]; found {
-		return joined
-	}
-	for _, name := range regions {
-		if !sn.unread(name) {
-			copies = append(copies, sn.regions[name].copies...)
-		}
-	}
-	return copies
-}
-
 // view starts a mirror's view with what its source and its regions show.
 func (sn Snapshot) view(m config.Mirror, o offer, p peers) view {
 	v := view{Mirror: m, offer: o, peers: p, hub: sn.hub, stack: sn.stack, siblings: sn.configured, claim: Claim(sn.stack, m), recalled: map[image.Ref]bool{}, doubted: map[image.Ref]bool{}}
-	v.copies, v.disabled = sn.copiesIn(m.Regions), map[image.Ref]image.Copy{}
+	v.copies, v.disabled = sn.concerning(m, o), map[image.Ref]image.Copy{}
 	v.partial = slices.ContainsFunc(m.Regions, sn.unread)
 	v.sourceDisabled = v.disabledSources()
 	// What the mirror's own copies and source explain is in no doubt, whatever else cannot be read.
-	known := map[string]bool{}
-	for _, c := range v.copies {
-		known[c.ID], known[c.Source.ID] = true, true
-	}
-	for _, w := range o.images {
-		known[w.ID] = true
-	}
-	v.foreignDeny = slices.DeleteFunc(slices.Clone(sn.denials.List(m.Deny)), func(id string) bool { return known[id] })
+	v.foreignDeny = slices.DeleteFunc(slices.Clone(sn.denials.List(m.Deny)), func(id string) bool {
+		return len(sn.filedUnder(m.Regions, id)) > 0 || slices.ContainsFunc(o.images, func(w upstream) bool { return w.ID == id })
+	})
 	listed, _ := sn.denied.Widen(sn.denials.List(m.Deny))
 	v.denials, v.controls = sn.denials, sn.controls
 	denied := v.withSources(append(listed, v.named(control.Deny)...))
@@ -254,9 +205,10 @@ func (sn Snapshot) view(m config.Mirror, o offer, p peers) view {
 		}
 	}
 	v.policy = release.Policy{Deny: denied, Soak: time.Duration(m.Soak), Expedited: v.withSources(v.named(control.Expedite)), Now: sn.now}.Resolved(func(id string) release.Release {
-		at := slices.IndexFunc(v.copies, func(c image.Copy) bool { return c.ID == id })
-		if at >= 0 {
-			return release.Of(v.copies[at])
+		for _, c := range sn.filedUnder(m.Regions, id) {
+			if c.ID == id {
+				return release.Of(c)
+			}
 		}
 		return release.Release{Source: id}
 	})

@@ -49,10 +49,10 @@ func (sh sharing) ownList(lists map[string][]string) []string {
 // unanswered lists the copies whose claim has the mirror's name and no stack, and that do not fit
 // its source, if it would share or prune them. They are from an earlier source, or another stack's.
 func (v view) unanswered(r *region) (list []image.Copy) {
-	for _, c := range r.copies {
+	for _, c := range v.copiesIn(r) {
 		_, shared := c.Tags[image.TagShared]
 		prunable := v.Prune != nil && !c.Claimed(image.ManualClaim)
-		if (shared || prunable) && c.State == image.Available && slices.Contains(c.Holders(), v.claim.Plain()) && !v.holds(c) && !grants.Reviewed(c.Image) && v.judges(c.Arch) {
+		if (shared || prunable) && c.State == image.Available && c.HeldBy(v.claim.Plain()) && !v.holds(c) && !grants.Reviewed(c.Image) && v.judges(c.Arch) {
 			list = append(list, c)
 		}
 	}

@@ -27,14 +27,12 @@ func (sn Snapshot) earlierOwn(m config.Mirror, o offer) (earlier []upstream) {
 			listed[ref], earlier = true, append(earlier, upstream{Ref: ref})
 		}
 	}
-	for _, name := range slices.DeleteFunc(slices.Clone(m.Regions), sn.unread) {
-		for _, c := range sn.regions[name].copies {
-			if c.Live() && fromOwn(c, sn.hub) && c.Claimed(claim) {
-				add(c.Source)
-			}
-			if c.Claimed(inPlace) {
-				add(c.Ref)
-			}
+	for _, c := range sn.claimedAs(m) {
+		if c.Live() && fromOwn(c, sn.hub) && c.Claimed(claim) {
+			add(c.Source)
+		}
+		if c.Claimed(inPlace) {
+			add(c.Ref)
 		}
 	}
 	return earlier

@@ -18,14 +18,6 @@ func (r *region) candidate(c image.Copy) release.Candidate {
 	return release.Candidate{Release: release.Of(c), ID: c.ID, Created: c.Created, Preferred: c.Key == r.key}
 }
 
-// copy is the zero Copy if the region has none of that id.
-func (r *region) copy(id string) (c image.Copy) {
-	if at, found := r.index[id]; found {
-		c = r.copies[at]
-	}
-	return c
-}
-
 // options is what the release policy may publish.
 func (v view) options(r *region, arch image.Arch) (o release.Options) {
 	held := v.held(r.copies, arch)

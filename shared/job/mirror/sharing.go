@@ -83,16 +83,20 @@ func (sn Snapshot) sharedTag(c image.Copy) string {
 // sharings lists the copies in a region that are, or should be, shared by a mirror of this
 // pass, and its leftovers: those that a mirror shared and no longer keeps.
 func (sn Snapshot) sharings(r *region) (list []sharing) {
-	mirrors := slices.Clone(sn.views)
+	mirrors, inPass := slices.Clone(sn.views), map[string]bool{}
+	for _, v := range sn.views {
+		inPass[v.Name] = true
+	}
 	for _, m := range sn.configured {
-		if !slices.ContainsFunc(sn.views, func(v view) bool { return v.Name == m.Name }) {
+		if !inPass[m.Name] {
 			mirrors = append(mirrors, sn.view(m, offer{}, peers{}))
 		}
 	}
+	keepers := keepersIn(r, mirrors)
 	for _, c := range slices.SortedFunc(slices.Values(r.copies), image.ByRelease) {
 		sh := sharing{copy: c, tag: sn.sharedTag(c), others: c.Holders()}
 		sh.entry, sh.recorded = sn.granted[c.Ref]
-		for _, i := range sh.keepers(mirrors) {
+		for _, i := range keepers(sh) {
 			if i < len(sn.views) {
 				sh.mirror = cmp.Or(sh.mirror, mirrors[i].Name)
 			}
@@ -105,7 +109,7 @@ func (sn Snapshot) sharings(r *region) (list []sharing) {
 		slices.Sort(sh.askedBy)
 		sh.standIns = slices.DeleteFunc(slices.Clone(sh.others), func(claim image.Claim) bool {
 			name, _ := claim.Mirror()
-			return !r.twins.standsIn(claim, name) || !slices.Contains(c.Holders(), sn.stack.Claim(name, "").Holder())
+			return !r.twins.standsIn(claim, name) || !c.HeldBy(sn.stack.Claim(name, "").Holder())
 		})
 		sh.strangers = sn.noStack && slices.ContainsFunc(sh.others, sn.stack.Owns)
 		leftover := sh.recorded && sn.leftovers.covers(sh.entry) || sn.leftovers.claimed(sn.stack, c)
@@ -118,24 +122,37 @@ func (sn Snapshot) sharings(r *region) (list []sharing) {
 	return list
 }
 
-// keepers gives the positions of the mirrors that keep the copy. The record stands in for a claim that
-// had no room, or that a person has removed. A renamed mirror is known by its source.
-func (sh sharing) keepers(mirrors []view) []int {
-	c := sh.copy
-	var keepers, renamed []int
+// keepersIn gives, for a copy in a region, the positions of the mirrors that keep it. The record stands in for
+// a claim that had no room, or that a person has removed. A renamed mirror is known by its source.
+func keepersIn(r *region, mirrors []view) func(sharing) []int {
+	holding, named := map[string][]int{}, map[string][]int{}
+	var sharers []int
 	for i, v := range mirrors {
-		switch {
-		case !slices.Contains(v.Regions, c.Region):
-		case v.holds(c) || v.heldBefore(c) || slices.Contains(sh.entry.Mirrors, v.Name):
-			keepers = append(keepers, i)
-		case len(keepers) == 0 && len(v.ShareWith) > 0 && slices.ContainsFunc(c.Claims(), v.claim.Renames):
-			renamed = append(renamed, i)
+		if !slices.Contains(v.Regions, r.name) {
+			continue
+		}
+		named[v.Name] = append(named[v.Name], i)
+		if len(v.ShareWith) > 0 {
+			sharers = append(sharers, i)
+		}
+		for _, c := range v.copiesIn(r) {
+			if v.holds(c) || v.heldBefore(c) {
+				holding[c.ID] = append(holding[c.ID], i)
+			}
 		}
 	}
-	if len(keepers) == 0 {
-		return renamed
+	return func(sh sharing) []int {
+		keepers := slices.Clone(holding[sh.copy.ID])
+		for _, name := range sh.entry.Mirrors {
+			keepers = append(keepers, named[name]...)
+		}
+		if len(keepers) == 0 {
+			claims := sh.copy.Claims()
+			return slices.DeleteFunc(slices.Clone(sharers), func(i int) bool { return !slices.ContainsFunc(claims, mirrors[i].claim.Renames) })
+		}
+		slices.Sort(keepers)
+		return slices.Compact(keepers)
 	}
-	return keepers
 }
 
 // add gives a mirror that keeps the copy its say.

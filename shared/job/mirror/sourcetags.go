@@ -25,7 +25,7 @@ func (v view) planSourceTags(r *region, keys []string) (steps []step) {
 			sources[w.Ref] = w.Image.Tags
 		}
 	}
-	for _, c := range r.copies {
+	for _, c := range v.copiesIn(r) {
 		if tags := copies.LateTags(keys, sources[c.Source], c); len(tags) > 0 && c.State == image.Available && v.holds(c) {
 			steps = append(steps, step{region: r.name, tag: &tagChange{c, tags}})
 		}

@@ -38,7 +38,7 @@ func (v view) sharedByStandIns(r *region) (list []image.Copy) {
 	if len(r.twins) == 0 || !slices.Contains(v.Regions, r.name) {
 		return nil
 	}
-	for _, c := range r.copies {
+	for _, c := range v.copiesIn(r) {
 		sameSource, othersKeep := false, false
 		for _, claim := range c.Claims() {
 			other, named := claim.Stack()

@@ -24,7 +24,7 @@ type view struct {
 	claim image.Claim
 	// siblings are all the stack's mirrors in the account.
 	siblings []config.Mirror
-	// copies are those in all its regions, whoever holds them.
+	// copies are those in all its regions that concern it, whoever holds them.
 	copies []image.Copy
 	// disabled gives, for a source, a copy of it that is disabled.
 	disabled map[image.Ref]image.Copy
@@ -178,29 +178,6 @@ func (v view) held(among []image.Copy, arch image.Arch) (held []image.Copy) {
 		}
 	}
 	return held
-}
-
-// withInPlace adds to a region the sources that serve it with no copy, each as a copy of itself.
-func (v view) withInPlace(r *region) *region {
-	var own []image.Copy
-	for _, img := range v.inPlace {
-		c := image.Copy{Image: img, Lineage: image.Lineage{Source: img.Ref, SourceOwner: img.Owner, SourceCreated: img.Created, Key: r.key}}
-		if twin := r.choices.Among(c); img.Region == r.name && twin.ID == "" {
-			// One that is itself a copy may be pruned, so it is not the mirror's until it is claimed.
-			c.Tags = nil
-			if made, isCopy := image.AsCopy(img); !isCopy || len(made.ClaimTags(v.claim.InPlace())) == 0 {
-				c.Tags = image.Copy{}.ClaimTags(v.claim)
-			}
-			own = append(own, c)
-		}
-	}
-	if len(own) == 0 {
-		return r
-	}
-	with := *r
-	// They come first, so that the id of one that is itself a copy finds it as a source.
-	with.setCopies(slices.Concat(own, r.copies))
-	return &with
 }
 
 func (v *view) say(object string, state finding.State, reason finding.Reason, next, format string, args ...any) {

@@ -101,7 +101,7 @@ func TestSuggestedCommandsActOnWhatTheRunDid(t *testing.T) {
 func TestADamagedLedgerStopsNoRepairAndLiftsNoDeny(t *testing.T) {
 	e := newEstate(t, "canary: false")
 	damage := func() string {
-		files, _ := filepath.Glob(filepath.Join(os.Getenv("XDG_STATE_HOME"), "amiferry", "*.json"))
+		files, _ := filepath.Glob(filepath.Join(os.Getenv("XDG_STATE_HOME"), "amiferry", "*.jsonl"))
 		e.write(files[0], `{"schema":1,"ite`)
 		return files[0]
 	}

@@ -100,8 +100,7 @@ func TestVersion1ClusterCommands(t *testing.T) {
 	// The history in status must come from version 1's file, found under its name.
 	const ledgerName = "ledger-131ff386e39d.json"
 	path := filepath.Join(os.Getenv("XDG_STATE_HOME"), "amiferry", ledgerName)
-	_, err = os.Stat(path)
-	programs.Must(t, err)
+	programs.Must(t, os.Remove(path+"l"))
 	old := names.Read(t, "ledger.json")
 	l.write(path, regexp.MustCompile(`"expires":"\d{4}`).ReplaceAllString(string(old), `"expires":"2999`))
 	l.checkJSON(names, "status", 0, "status")

@@ -84,7 +84,7 @@ func TestALargeRunFitsItsItemsAndSurvivesALostAnswer(t *testing.T) {
 
 func TestWritersAtOnceLoseNothing(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "ledger.json")
-	for _, store := range []ledger.Store{&table{}, ledger.File{Path: func() (string, error) { return path, nil }}} {
+	for _, store := range []ledger.Store{&table{}, &ledger.File{Path: func() (string, error) { return path, nil }}} {
 		var writers sync.WaitGroup
 		for i := range 20 {
 			writers.Go(func() { add(t, store, entry(now, "prod", i)) })

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -50,5 +51,29 @@ func TestAWriteThatQueuedPastItsTimeIsKept(t *testing.T) {
 	counts := Table[int]{Store: fileAt(filepath.Join(t.TempDir(), "ledger.json")), Kind: "count"}
 	if _, stored := counts.TryUpdate(ctx, "a", increment); !stored || counts.Get(t.Context(), "a") != 1 {
 		t.Error("the record was lost")
+	}
+}
+
+func TestAWriteCostsWhatItChangesAndTheFileStaysSmall(t *testing.T) {
+	ctx, path := t.Context(), filepath.Join(t.TempDir(), "ledger.jsonl")
+	one, other := Table[string]{Store: fileAt(path), Kind: "text"}, Table[string]{Store: fileAt(path), Kind: "text"}
+	const large, small = 100 << 10, 10 << 10
+	one.Update(ctx, "large", func(s *string) { *s = strings.Repeat("a", large) })
+	var before int64
+	rewrites := 0
+	for i := range 40 {
+		text := strings.Repeat(string(rune('a'+i%2)), small)
+		one.Update(ctx, "small", func(s *string) { *s = text })
+		info, err := os.Stat(path)
+		if err != nil || info.Size() > 3*(large+small) || other.Get(ctx, "small") != text || len(other.Get(ctx, "large")) != large {
+			t.Fatalf("write %d is lost, or leaves %+v, %v", i, info, err)
+		}
+		if info.Size() <= before {
+			rewrites++
+		}
+		one, other, before = other, one, info.Size()
+	}
+	if rewrites != 2 {
+		t.Errorf("the file was written anew %d times, want 2", rewrites)
 	}
 }

@@ -1,76 +1,144 @@
 package ledger
 
 import (
+	"bytes"
+	"cmp"
+	"crypto/rand"
 	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
 	"slices"
 	"time"
+
+	"github.com/natefinch/atomic"
+
+	"github.com/amiferry/amiferry/shared/finding"
 )
 
-// fileContent is what a File holds.
-type fileContent struct {
-	// Nonce is new with each write, and comes first. An earlier release drops it.
-	Nonce  string `json:"nonce,omitempty"`
-	Schema int    `json:"schema"`
-	// Items are in the order of their keys.
-	Items []fileItem `json:"items,omitempty"`
-	// ByAccount is set in a file that serves all of one account's credentials. TakenIn names the other files that it has been given.
-	ByAccount bool     `json:"byAccount,omitempty"`
-	TakenIn   []string `json:"takenIn,omitempty"`
+// batch is one line of a file. Its items replace those of earlier lines. An earlier release's file is one batch.
+type batch struct {
+	// Nonce starts a file, and tells it from the one that it replaced.
+	Nonce  string     `json:"nonce,omitempty"`
+	Schema int        `json:"schema"`
+	Items  []fileItem `json:"items,omitempty"`
+	// TakenIn names the files of earlier releases whose items have been added.
+	TakenIn []string `json:"takenIn,omitempty"`
 }
 
 type fileItem struct {
 	Item
 	Expires time.Time `json:"expires"`
-	// encoded is the item as it was last written.
-	encoded []byte
 }
 
 func (item fileItem) expired() bool { return !item.Lasting && time.Now().After(item.Expires) }
 
-func byItemKey(a, b fileItem) int { return byKey(a.Item, b.Item) }
-
-// find gives an item's place, or the place that it would have.
-func (c fileContent) find(kind, name string) (int, bool) {
-	return slices.BinarySearchFunc(c.Items, fileItem{Item: Item{Kind: kind, Name: name}}, byItemKey)
+// journal is what this process has read of a file.
+type journal struct {
+	// start has the nonce.
+	start [48]byte
+	// first and last are where those batches end.
+	first, last int64
+	// items are by kind and name.
+	items   map[string]map[string]fileItem
+	takenIn []string
 }
 
-// with is a copy that holds the next version of an item.
-func (c fileContent) with(item Item) (fileContent, error) {
-	i, found := c.find(item.Kind, item.Name)
-	stored, after := int64(0), i
-	if found {
-		if after++; !c.Items[i].expired() {
-			stored = c.Items[i].Version
-		}
+var errDamaged = errors.New("is damaged")
+
+func (j *journal) get(kind, name string) fileItem {
+	if item := j.items[kind][name]; !item.expired() {
+		return item
 	}
-	if stored != item.Version-1 {
-		return c, ErrConflict
-	}
-	c.Items = slices.Concat(c.Items[:i], []fileItem{{Item: item, Expires: item.expiry()}}, c.Items[after:])
-	return c, nil
+	return fileItem{}
 }
 
-// encode notes each item's JSON in c.Items. A write changes one item of
-// thousands, and encoding the others again would be most of its cost.
-func (c fileContent) encode() ([]byte, error) {
-	items, size := c.Items, 0
-	c.Items = nil
-	data, err := json.Marshal(c)
-	for i := 0; i < len(items) && err == nil; i++ {
-		if items[i].encoded == nil {
-			items[i].encoded, err = json.Marshal(items[i])
-		}
-		size += len(items[i].encoded) + len(",")
+// list is in the order of the items' keys.
+func (j *journal) list(kinds ...string) (items []fileItem) {
+	for _, kind := range kinds {
+		items = slices.AppendSeq(items, maps.Values(j.items[kind]))
 	}
+	slices.SortFunc(items, func(a, b fileItem) int { return byKey(a.Item, b.Item) })
+	return slices.DeleteFunc(items, fileItem.expired)
+}
+
+func (j *journal) all() []fileItem { return j.list(slices.Collect(maps.Keys(j.items))...) }
+
+// read catches up with the file.
+func (j *journal) read(path string) error {
+	data, err := j.unread(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		*j = journal{}
+		return nil
+	} else if err != nil {
+		return err
+	}
+	for from, dec := j.last, json.NewDecoder(bytes.NewReader(data)); ; {
+		var b batch
+		switch err := dec.Decode(&b); {
+		case errors.Is(err, io.EOF) && j.last > 0:
+			return nil
+		case b.Schema > 1:
+			return fmt.Errorf("%s is from a newer amiferry; use that one", path)
+		case err != nil || b.Schema != 1:
+			return finding.Problemf(finding.LedgerUnreadable,
+				"Restore the file. Or delete it, which forgets this machine's controls, grants and verdicts, and give each deny and freeze again.", "%s %w", path, errDamaged)
+		}
+		for _, item := range b.Items {
+			if j.items[item.Kind] == nil {
+				j.items[item.Kind] = map[string]fileItem{}
+			}
+			j.items[item.Kind][item.Name] = item
+		}
+		j.takenIn, j.last = append(j.takenIn, b.TakenIn...), from+dec.InputOffset()
+		j.first = cmp.Or(j.first, j.last)
+	}
+}
+
+// unread gives what follows the last batch. It starts anew if the file is another.
+func (j *journal) unread(path string) ([]byte, error) {
+	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	data = slices.Grow(append(data[:len(data)-len("}")], `,"items":[`...), size+len("]}"))
-	for i, item := range items {
-		if i > 0 {
-			data = append(data, ',')
-		}
-		data = append(data, item.encoded...)
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
 	}
-	return append(data, "]}"...), nil
+	anew := journal{items: map[string]map[string]fileItem{}}
+	_, _ = file.ReadAt(anew.start[:], 0) // the file may be shorter, and any other failure comes up below
+	if j.last == 0 || j.last > info.Size() || j.start != anew.start {
+		*j = anew
+	}
+	return io.ReadAll(io.NewSectionReader(file, j.last, info.Size()-j.last))
+}
+
+// write adds a batch to the file, which must be locked and read. Only once the file has
+// doubled is it written anew, so that a write costs what it changes and not what is stored.
+func (j *journal) write(path string, b batch) error {
+	const slack = 64 << 10
+	b.Schema = 1
+	anew := j.last == 0 || j.last > 2*j.first+slack
+	if anew {
+		b.Nonce, b.Items, b.TakenIn = rand.Text(), append(j.all(), b.Items...), slices.Concat(j.takenIn, b.TakenIn)
+	}
+	line, err := json.Marshal(b)
+	if err != nil {
+		return err
+	} else if anew {
+		return atomic.WriteFile(path, bytes.NewReader(line))
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintf(file, "\n%s", line)
+	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
+		_ = os.Truncate(path, j.last) // half a line, as on a full disk, would count as damage
+	}
+	return err
 }

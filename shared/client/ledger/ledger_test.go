@@ -75,7 +75,7 @@ func TestAFailingStoreIsLoggedAndStopsNothing(t *testing.T) {
 	}
 }
 
-var damage = []string{"", `{"schema":1,"ite`, "\x00\x00", "null", `{"schema":1,"items":7}`}
+var damage = []string{"", `{"schema":1,"ite`, "\x00\x00", "null", `{"schema":1,"items":7}`, `{"schema":1}` + "\n" + `{"schema":1,"ite`}
 
 func TestADamagedFileNeverPassesForAnEmptyOne(t *testing.T) {
 	for _, content := range damage {
@@ -99,7 +99,8 @@ func TestADamagedFileOfHistoryIsSetAsideWithOneWarning(t *testing.T) {
 		ctx, log := logged(t)
 		counts := Table[int]{Store: store, Kind: Archive + "day"}
 		counts.Update(ctx, "a", increment)
-		path, _ := store.of(counts.Kind).Path()
+		path, _ := store.Path()
+		path = filepath.Join(path+".history", "day.jsonl")
 		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
 			t.Fatal(err)
 		}

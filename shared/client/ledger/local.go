@@ -17,16 +17,16 @@ import (
 // Local is this machine's ledger under XDG_STATE_HOME. Each AWS account has its
 // own, or one account's copy in flight would pass for another's. The file is
 // chosen at first use, so that a command which needs no credentials looks for none.
-func Local(ctx context.Context, cfg aws.Config, warn func(error)) File {
+func Local(ctx context.Context, cfg aws.Config, warn func(error)) *File {
 	ctx = context.WithoutCancel(ctx) // an interrupted command still records what it did
-	return File{Warn: warn, last: &lastSeen{}, Path: parallel.OnceValues(func() (string, error) {
+	return &File{Warn: warn, Path: parallel.OnceValues(func() (string, error) {
 		dir, err := stateDir()
 		if err != nil {
 			return "", err
 		}
 		pathOf := func(key string) string {
 			sum := sha256.Sum256([]byte(key + aws.ToString(cfg.BaseEndpoint)))
-			return filepath.Join(dir, fmt.Sprintf("ledger-%x.json", sum[:6]))
+			return filepath.Join(dir, fmt.Sprintf("ledger-%x", sum[:6]))
 		}
 		// With no credentials at all, the call to STS says so.
 		creds, _ := cfg.Credentials.Retrieve(ctx)
@@ -38,7 +38,8 @@ func Local(ctx context.Context, cfg aws.Config, warn func(error)) File {
 			}
 			account = aws.ToString(caller.Account)
 		}
-		return pathOf(account), fileAt(pathOf(account)).takeIn(ctx, account, pathOf(creds.AccessKeyID))
+		own := pathOf(account) + ".jsonl"
+		return own, fileAt(own).takeIn(ctx, account, pathOf(account)+".json", pathOf(creds.AccessKeyID)+".json")
 	})}
 }
 
@@ -49,8 +50,8 @@ func AnyRegion(o *sts.Options) {
 	}
 }
 
-func fileAt(path string) File {
-	return File{last: &lastSeen{}, Path: func() (string, error) { return path, nil }}
+func fileAt(path string) *File {
+	return &File{Path: func() (string, error) { return path, nil }}
 }
 
 func stateDir() (string, error) {

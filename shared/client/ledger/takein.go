@@ -3,7 +3,6 @@ package ledger
 import (
 	"context"
 	"encoding/json"
-	"maps"
 	"path"
 	"path/filepath"
 	"reflect"
@@ -11,7 +10,7 @@ import (
 	"slices"
 )
 
-// Earlier releases kept a file for each access key, and the name does not show whose key that was.
+// Earlier releases kept a .json file for each account or access key, and the name does not show whose that was.
 var (
 	// actorAccount finds the account of whoever made a change in a file's history.
 	actorAccount = regexp.MustCompile(`"actor":"arn:[\w-]+:(?:iam|sts)::(\d{12}):`)
@@ -21,55 +20,49 @@ var (
 	mergedKinds = append([]string{"karpenter", "notified"}, sharedKinds...)
 )
 
-// takeIn adds to an account's file what the files of single access keys hold, once for each.
-// They are left in place, since another account may need them too.
-func (f File) takeIn(ctx context.Context, account, ofThisKey string) error {
+// takeIn adds to an account's file what the files of earlier releases hold, once for each. ours are those
+// that are known to be the account's. All are left in place, since another account may need them too.
+func (f *File) takeIn(ctx context.Context, account string, ours ...string) error {
 	own, _ := f.Path()
 	others, _ := filepath.Glob(filepath.Join(filepath.Dir(own), "ledger-*.json"))
-	content, _ := f.read()
-	isNew := func(content fileContent, other string) bool {
-		return other != own && !slices.Contains(content.TakenIn, filepath.Base(other))
-	}
-	if !slices.ContainsFunc(others, func(other string) bool { return isNew(content, other) }) {
-		return nil
-	}
-	return f.locked(ctx, func(_ string, content fileContent) error {
-		items := map[key]fileItem{}
-		for _, item := range content.Items {
-			items[key{item.Kind, item.Name}] = item
+	for _, other := range others {
+		taken := func(j *journal) bool { return slices.Contains(j.takenIn, filepath.Base(other)) }
+		if f.main.read(own) == nil && taken(&f.main) {
+			continue
 		}
-		for _, other := range others {
-			if !isNew(content, other) {
-				continue
-			}
-			old, err := fileAt(other).read()
-			if err != nil {
-				continue // it may yet be restored
-			}
-			content.TakenIn = append(content.TakenIn, filepath.Base(other))
-			for _, item := range old.itemsOf(account, other == ofThisKey) {
-				k := key{item.Kind, item.Name}
-				items[k] = items[k].merged(item)
-			}
+		var old journal
+		if err := old.read(other); err != nil && slices.Contains(ours, other) {
+			return err
+		} else if err != nil {
+			continue // it may yet be restored
 		}
-		content.Items = slices.SortedFunc(maps.Values(items), byItemKey)
-		return f.write(own, content)
-	})
+		err := f.use(ctx, "", writing, func(_ string, j *journal) error {
+			if taken(j) {
+				return nil
+			}
+			items := itemsOf(old.all(), account, slices.Contains(ours, other))
+			for i, item := range items {
+				items[i] = j.get(item.Kind, item.Name).merged(item)
+			}
+			return j.write(own, batch{Items: items, TakenIn: []string{filepath.Base(other)}})
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-// itemsOf picks what belongs to an account from a file of one access key.
-func (c fileContent) itemsOf(account string, ofThisKey bool) []fileItem {
-	if c.ByAccount {
-		return nil
-	}
+// itemsOf picks what belongs to an account from an earlier release's file.
+func itemsOf(items []fileItem, account string, ours bool) []fileItem {
 	owner := ""
-	for _, item := range c.Items {
+	for _, item := range items {
 		if m := actorAccount.FindSubmatch(item.Body); m != nil {
 			owner = string(m[1])
 		}
 	}
-	return slices.DeleteFunc(c.Items, func(item fileItem) bool {
-		return !ofThisKey && owner != account && (owner != "" || !slices.Contains(sharedKinds, path.Base(item.Kind)))
+	return slices.DeleteFunc(items, func(item fileItem) bool {
+		return !ours && owner != account && (owner != "" || !slices.Contains(sharedKinds, path.Base(item.Kind)))
 	})
 }
 

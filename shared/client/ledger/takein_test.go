@@ -8,15 +8,18 @@ import (
 )
 
 func TestAKeysFileThatCannotBeReadIsTakenInOnceItCan(t *testing.T) {
-	dir := t.TempDir()
-	path, own := filepath.Join(dir, "ledger-key.json"), fileAt(filepath.Join(dir, "ledger-account.json"))
-	const whole = `{"schema":1,"items":[{"kind":"trials","name":"prod","body":"failed","version":1,"lasting":true}]}`
-	for _, text := range []string{whole[:20], whole} {
-		if err := errors.Join(os.WriteFile(path, []byte(text), 0o600), own.takeIn(t.Context(), "111122223333", path)); err != nil {
-			t.Fatal(err)
+	for _, ours := range []bool{false, true} {
+		dir := t.TempDir()
+		path, own := filepath.Join(dir, "ledger-key.json"), fileAt(filepath.Join(dir, "ledger-account.jsonl"))
+		const whole = `{"schema":1,"items":[{"kind":"trials","name":"prod","body":"failed","version":1,"lasting":true}]}`
+		for _, text := range []string{whole[:20], whole, whole} {
+			err := errors.Join(os.WriteFile(path, []byte(text), 0o600), own.takeIn(t.Context(), "111122223333", map[bool]string{true: path}[ours]))
+			if damaged := ours && text != whole; errors.Is(err, errDamaged) != damaged || err != nil && !damaged {
+				t.Fatalf("%q, ours %t: %v", text, ours, err)
+			}
 		}
-	}
-	if got := (Table[string]{Store: own, Kind: "trials"}).Get(t.Context(), "prod"); got != "failed" {
-		t.Errorf("the verdict is %q", got)
+		if got, err := own.Get(t.Context(), "trials", "prod"); string(got.Body) != `"failed"` || got.Version != 2 {
+			t.Errorf("the verdict is %s in version %d, with error %v", got.Body, got.Version, err)
+		}
 	}
 }

@@ -124,10 +124,19 @@ func (r *Rig) Install(ctx context.Context, name string, opts okdsim.Options) (*C
 		return nil, err
 	}
 	r.clusters[name] = c
+	synced := 0
 	r.Clock.OnAdvance(func() {
-		if c.busy.TryLock() {
-			defer c.busy.Unlock()
-			r.fail(c.RunMCO(ctx))
+		if !c.busy.TryLock() {
+			return
+		}
+		defer c.busy.Unlock()
+		// Each cluster's wait moves the one clock, so a run that can neither change nor show anything is left out.
+		if version := c.API.Version(); version != synced || c.Fallback || c.API.Before != nil {
+			if err := c.RunMCO(ctx); err != nil {
+				r.fail(err)
+			} else {
+				synced = version
+			}
 		}
 	})
 	return c, nil

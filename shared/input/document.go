@@ -41,9 +41,11 @@ type Document struct {
 }
 
 // Documents parses a YAML or JSON file, leaving out empty documents.
-func Documents(file string, data []byte) ([]Document, error) {
+func Documents(file string, data []byte) ([]Document, error) { return parse(file, YAML(data)) }
+
+func parse(file string, text []byte) ([]Document, error) {
 	var docs []Document
-	text, size := YAML(data), newExpansion(file, MaxValues)
+	size := newExpansion(file, MaxValues)
 	if err := CheckCount(file, text, MaxValues); err != nil {
 		return nil, err
 	}

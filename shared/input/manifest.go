@@ -58,8 +58,9 @@ func (d Document) at(path string) []Document {
 
 // Manifests lists the objects in a file, those inside a List or a Wrapper included.
 func Manifests(file string, data []byte) ([]Manifest, error) {
-	docs, err := Documents(file, data)
-	if err := cmp.Or(checkRendered(file, data, docs, err), err); err != nil {
+	text := YAML(data) // nothing below may use data, or both would stay in memory
+	docs, err := parse(file, text)
+	if err := cmp.Or(checkRendered(file, text, docs, err), err); err != nil {
 		return nil, err
 	}
 	return unwrap(docs, nil)

@@ -49,12 +49,16 @@ func CheckSize(name string, data []byte, limit int) error {
 // Text returns data as UTF-8 with no byte order mark and LF line ends. A byte
 // that is not UTF-8 becomes U+FFFD, which only matters to CheckValues.
 func Text(data []byte) []byte {
-	if utf8.Valid(data) && !bytes.HasPrefix(data, []byte("\ufeff")) && bytes.IndexByte(data, '\r') < 0 {
-		return data // spares a large file three copies
+	// Each step copies the file, so only those run that have something to do.
+	if !utf8.Valid(data) || bytes.HasPrefix(data, []byte("\ufeff")) {
+		data, _, _ = transform.Bytes(toUTF8(), data)
 	}
-	text, _, _ := transform.Bytes(toUTF8(), data)
-	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
-	return bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
+	for _, end := range [][]byte{[]byte("\r\n"), []byte("\r")} {
+		if bytes.Contains(data, end) {
+			data = bytes.ReplaceAll(data, end, []byte("\n"))
+		}
+	}
+	return data
 }
 
 // Decoded is Text for a stream, and leaves its line ends as they are.

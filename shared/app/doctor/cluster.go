@@ -3,13 +3,13 @@ package doctor
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
 	"github.com/amiferry/amiferry/shared/app/connect"
 	"github.com/amiferry/amiferry/shared/app/fleet"
 	"github.com/amiferry/amiferry/shared/app/incident"
-	"github.com/amiferry/amiferry/shared/client/awsconfig"
 	"github.com/amiferry/amiferry/shared/client/eks"
 	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/client/ledger"
@@ -94,20 +94,23 @@ func (d Doctor) sweeps(ctx context.Context, c config.Cluster) []finding.Finding 
 		return nil
 	}
 	scope := incident.ClusterScope(c.Name)
-	sweeps := ledger.Sweeps(d.Stack.Ledger)
-	// A Table would show a ledger that cannot be read as an empty one.
-	if _, err := sweeps.Store.Get(ctx, sweeps.Kind, scope); err != nil {
-		return failed(object, awsconfig.Explain("read the stack's ledger", err))
+	sweep, err := ledger.Sweeps(d.Stack.Ledger).Read(ctx, scope)
+	if err != nil {
+		return failed(object, rootProblem(err))
 	}
-	last := sweeps.Get(ctx, scope).At
+	last := sweep.At
 	switch age := d.Clock.Now().Sub(last); {
 	case last.IsZero():
 		return problem(object, finding.Waiting, finding.SweepOverdue, "Run amiferry doctor again in 5 minutes.", "The function has not swept this cluster yet.")
 	case age > overdue:
 		return problem(object, finding.Attention, finding.SweepOverdue, "Read the logs of triage and reconcile.", "The function's last sweep was %s ago.", age.Round(time.Minute))
 	}
+	record, err := incident.Records(ledger.In(d.Stack.Ledger, c.Account)).Read(ctx, scope)
+	if err != nil {
+		return failed(object, rootProblem(err))
+	}
 	var findings []finding.Finding
-	for _, s := range incident.Records(ledger.In(d.Stack.Ledger, c.Account)).Get(ctx, scope).Open {
+	for _, s := range record.Open {
 		if s.Object != "cluster" || s.State == finding.Warning {
 			continue
 		}
@@ -119,4 +122,12 @@ func (d Doctor) sweeps(ctx context.Context, c config.Cluster) []finding.Finding 
 		findings = append(findings, problem(object, s.State, s.Reason, next, "The function has not got into the cluster since %s.", s.Since.UTC().Format(time.RFC3339))...)
 	}
 	return finding.Merge(findings, passed(object, "The function reached the cluster at %s.", last.UTC().Format(time.RFC3339)))
+}
+
+// rootProblem is what AWS said, if a failure of the ledger wraps that. It is the fault that doctor looks for.
+func rootProblem(err error) error {
+	if cause, ok := errors.AsType[*finding.Problem](errors.Unwrap(err)); ok {
+		return cause
+	}
+	return err
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/amiferry/amiferry/shared/app/incident"
+	"github.com/amiferry/amiferry/shared/client/awsconfig"
 	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/sim/ec2sim"
@@ -20,10 +21,33 @@ import (
 
 var errDenied = &smithy.GenericAPIError{Code: "AccessDeniedException"}
 
-type deniedLedger struct{ ledger.Store }
+// spiedLedger counts the reads of each kind, and refuses those of one as the table would.
+type spiedLedger struct {
+	ledger.Store
+	denied string
+	reads  map[string]int
+}
 
-func (deniedLedger) Get(context.Context, string, string) (ledger.Item, error) {
-	return ledger.Item{}, errDenied
+func (a *account) spy(denied string) (reads map[string]int) {
+	reads = map[string]int{}
+	a.Stack.Ledger = spiedLedger{a.Stack.Ledger, denied, reads}
+	return reads
+}
+
+func (l spiedLedger) Get(ctx context.Context, kind, name string) (ledger.Item, error) {
+	if l.reads[kind]++; kind == l.denied {
+		return ledger.Item{}, awsconfig.Explain("read the ledger", errDenied)
+	}
+	return l.Store.Get(ctx, kind, name)
+}
+
+func TestEachRecordOfASweepIsReadOnce(t *testing.T) {
+	a := newAccount(t)
+	reads := a.spy("")
+	a.Run(t.Context())
+	if diff := cmp.Diff(map[string]int{"sweep": 1, "notified": 1}, reads); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
 }
 
 func TestEveryCheckPassesOnAHealthySetUp(t *testing.T) {
@@ -107,7 +131,8 @@ func TestEachFaultFailsOneCheckWithItsFix(t *testing.T) {
 
 		"never swept":       {func(a *account) { a.swept(ctx, time.Time{}) }, "function/reconcile SweepOverdue waiting", "5 minutes"},
 		"sweep overdue":     {func(a *account) { a.swept(ctx, time.Now().Add(-time.Hour)) }, "function/reconcile SweepOverdue attention", "logs"},
-		"unreadable ledger": {func(a *account) { a.Stack.Ledger = deniedLedger{} }, "function/reconcile AWSAccessDenied attention", "IAM"},
+		"unreadable ledger": {func(a *account) { a.spy("sweep") }, "function/reconcile AWSAccessDenied attention", "IAM"},
+		"unreadable alerts": {func(a *account) { a.spy("notified") }, "function/reconcile AWSAccessDenied attention", "IAM"},
 		"only the function cannot reach the server": {func(a *account) {
 			incident.Records(a.Stack.Ledger).Update(ctx, incident.ClusterScope("prod"), func(r *incident.Record) {
 				r.Open = map[string]incident.OpenAlert{"x": {Object: "cluster", Reason: finding.ClusterUnreachable, State: finding.Attention}}

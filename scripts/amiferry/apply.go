@@ -10,6 +10,7 @@ import (
 
 	"github.com/amiferry/amiferry/shared/app/fleet"
 	"github.com/amiferry/amiferry/shared/app/wait"
+	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 )
@@ -90,7 +91,8 @@ func (a *app) reportVisits(ctx context.Context, acct account, flags waitFlags, v
 	outcomes := waiter.Outcomes(ctx, acct.fleet, visits)
 	findings := wait.Findings(outcomes)
 	findings = append(findings, fleet.Unmet(visits, findings)...)
-	if visits[0].Command.Verb == "" && ctx.Err() == nil {
+	onAWS := slices.ContainsFunc(outcomes, func(out cluster.Outcome) bool { return !out.OffAWS })
+	if visits[0].Command.Verb == "" && onAWS && ctx.Err() == nil {
 		strays, _ := acct.fleet.StrayCanaries(ctx, outcomes...) // a ledger that cannot be read has been warned of
 		findings = append(findings, strays...)
 	}

@@ -35,7 +35,7 @@ func TestPlanOnBareMetalNeedsNoAWSCredentials(t *testing.T) {
 	a := &app{stdout: &out, stderr: &out, clock: c.clock, loadAWS: func(context.Context) (aws.Config, error) {
 		return aws.Config{Credentials: none, BaseEndpoint: new(c.images)}, nil
 	}}
-	if status := a.run(t.Context(), []string{"plan"}); status != exitDone || !strings.Contains(out.String(), "BareMetalHealthy") {
+	if status := a.run(t.Context(), []string{"plan"}); status != exitDone || !strings.Contains(out.String(), "BareMetalHealthy") || strings.Contains(out.String(), "ledger") || strings.Contains(out.String(), "warning:") {
 		t.Errorf("status %d:\n%s", status, &out)
 	}
 }

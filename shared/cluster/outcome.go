@@ -45,6 +45,8 @@ type Outcome struct {
 	Doubt error
 	// DenyInDoubt is as in the Request.
 	DenyInDoubt bool
+	// OffAWS says that the cluster is of a kind that needs no AWS credentials.
+	OffAWS bool
 	// Canary says that a canary is running, or about to, which a later run must delete.
 	Canary bool
 	// Canaries is nil unless the run saw or made one.

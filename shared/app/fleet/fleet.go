@@ -146,7 +146,7 @@ func (f Fleet) run(ctx context.Context, v Visit, gates cluster.Gates, controls *
 		return platform.Run(ctx, req)
 	})
 	out.Findings, out.Doubt = append(out.Findings, warnings...), cmp.Or(out.Doubt, doubt, controls.last.Err)
-	out.DenyInDoubt = req.DenyInDoubt
+	out.DenyInDoubt, out.OffAWS = req.DenyInDoubt, !kind.Of(req.Settings.Kind).OnAWS()
 	f.checkAge(ctx, v, req, &out)
 	return out, err
 }

@@ -102,7 +102,7 @@ func (a *app) forgetGrants(ctx context.Context, acct account, place string, args
 		return errors.New("--forget takes the account id or region from an AccessLeft finding, and no mirror's name")
 	}
 	neighbours, err := a.neighbours(ctx, acct, true)
-	if err != nil {
+	if err = cmp.Or(err, neighbours.Err); err != nil {
 		return err
 	}
 	findings, err := neighbours.Beside(acct.Mirrors).Forget(ctx, place, dryRun)

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -121,6 +122,7 @@ func TestAnotherFileRevokesNothingOfTheDeployedMirrors(t *testing.T) {
 	deploy(head)
 	b.run(0, "mirror", "Revoked")
 	ft.Equal(t, "access once the deployed config has no mirror", access(), nil)
+	b.run(1, "mirror", "lists no mirrors") // by which docs/guide/removing.md knows that none is left
 }
 
 const mirrorsHead = "region: eu-west-1\ncopies: {encrypted: false}\n"
@@ -176,6 +178,21 @@ func TestTwoFilesWithNoStackKeepNoMirrorThatNeitherHas(t *testing.T) {
 	l.write("other.yaml", mirrorsHead)
 	l.run(0, "mirror")
 	hasAccess("once it has no mirror", "444455556666")
+}
+
+func TestTwoFilesWithNoStackRevokeNothingWhileTheirRecordIsDamaged(t *testing.T) {
+	l, hasAccess := twoFiles(t)
+	l.run(0, "mirror --config other.yaml")
+	l.run(0, "mirror")
+	files, err := filepath.Glob(filepath.Join(os.Getenv("XDG_STATE_HOME"), "amiferry", "ledger-????????????.json"))
+	ft.Must(t, err)
+	l.write(files[0], strings.Replace(string(ft.Read(t, files[0])), `other.yaml":`, `other.yaml":7,"rest":`, 1))
+	for range 2 { // the first must not replace the record
+		l.run(2, "mirror", "LedgerUnreadable", "config-files")
+		hasAccess("beside a damaged record", "444455556666", "777788889999")
+	}
+	l.run(2, "status", "LedgerUnreadable")
+	l.run(1, "mirror --forget eu-west-1", "damaged")
 }
 
 // A config that came from /dev/stdin is such a link. Reading that again finds no mirror, or waits on the terminal.

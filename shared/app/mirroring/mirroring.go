@@ -39,6 +39,7 @@ type Pass struct {
 // Run copies, waits, shares, publishes and stages, in each account of the mirrors.
 func (p Pass) Run(ctx context.Context, mirrors []config.Mirror) (findings []finding.Finding) {
 	p.Waiter.NoWait = p.Waiter.NoWait || p.DryRun
+	p.Guest = p.Guest || p.Neighbours.Err != nil
 	leftovers := mirror.Selector(mirror.Any)
 	if p.Named || p.Guest {
 		leftovers = mirror.Only(mirrors)
@@ -84,7 +85,7 @@ func (p Pass) Run(ctx context.Context, mirrors []config.Mirror) (findings []find
 			findings = append(findings, p.finish(ctx, plan, results, stopped)...)
 		}
 	}
-	return findings
+	return append(findings, p.Neighbours.unread(findings)...)
 }
 
 // account is the plans for one account's mirrors.

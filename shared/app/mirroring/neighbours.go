@@ -11,6 +11,7 @@ import (
 
 	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/job/mirror"
 )
 
@@ -20,6 +21,8 @@ type Neighbours struct {
 	Mirrors []config.Mirror
 	// FileOf is by a mirror's name.
 	FileOf map[string]string
+	// Err says that there may be others.
+	Err error
 
 	noStack bool
 }
@@ -27,10 +30,9 @@ type Neighbours struct {
 // FindNeighbours reads the files that have run with this ledger, other than the one at an absolute path.
 // Unless dryRun is set, it records that one.
 func FindNeighbours(ctx context.Context, s mirror.Service, path string, dryRun bool) Neighbours {
-	// If this cannot be read, neither can the record of grants, and no leftover is revoked.
 	table, key := ledger.Table[map[string][]config.Mirror]{Store: s.Ledger, Kind: "config-files", Lasting: true}, s.Stack.Name+":"+s.Stack.Region
-	files := table.Get(ctx, key)
-	n := Neighbours{FileOf: map[string]string{}, noStack: true}
+	files, err := table.Read(ctx, key)
+	n := Neighbours{FileOf: map[string]string{}, Err: err, noStack: true}
 	for _, file := range slices.Sorted(maps.Keys(files)) {
 		info, err := os.Stat(file)
 		if errors.Is(err, fs.ErrNotExist) {
@@ -49,7 +51,7 @@ func FindNeighbours(ctx context.Context, s mirror.Service, path string, dryRun b
 			}
 		}
 	}
-	if !dryRun {
+	if !dryRun && n.Err == nil { // a damaged record would be replaced by one with no other file
 		table.Update(ctx, key, func(stored *map[string][]config.Mirror) {
 			if *stored == nil {
 				*stored = map[string][]config.Mirror{}
@@ -58,6 +60,16 @@ func FindNeighbours(ctx context.Context, s mirror.Service, path string, dryRun b
 		})
 	}
 	return n
+}
+
+// unread says that the neighbours are not known, unless some finding has the cause already.
+func (n Neighbours) unread(found []finding.Finding) []finding.Finding {
+	if n.Err == nil || slices.ContainsFunc(found, func(f finding.Finding) bool { return f.Reason == finding.LedgerUnreadable }) {
+		return nil
+	}
+	f := finding.FromError(mirror.GrantsScope, n.Err)
+	f.Message = "The access of mirrors that this config lacks stays, since another file may have them: " + f.Message
+	return []finding.Finding{f}
 }
 
 // Beside is a service that leaves the neighbours' grants as they are.

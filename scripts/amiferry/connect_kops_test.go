@@ -39,7 +39,7 @@ clusters: [{name: a.example.com, kind: kops, publish: {cis: /images/a}, `+keys+`
 	e.run(1, "connect --kubeconfig b.kc", "points at cluster b.example.com")
 	e.run(1, "connect --kubeconfig b.kc --remove", "points at cluster b.example.com")
 	e.untouched(clusters["a"], clusters["b"])
-	e.run(0, "connect --kubeconfig a.kc", "Added: list nodes.", "Stored a kubeconfig")
+	e.run(0, "connect --kubeconfig a.kc", "list nodes", "list ec2nodeclasses", "Stored a kubeconfig")
 	_, err := kube.ParseStored("a", []byte(e.secrets["a"]))
 	programs.Must(t, err)
 	e.run(0, "status", "joined")

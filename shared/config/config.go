@@ -87,7 +87,7 @@ type Cluster struct {
 	Account              string            `json:"account,omitempty" doc:"The id of the cluster's AWS account. Default: the stack's own."`
 	Network              *Network          `json:"network,omitempty" doc:"The VPC, in the stack's account and region, from which its API server can be reached. Default: the top-level network."`
 	EKSCluster           string            `json:"eksCluster,omitempty" doc:"For eks and karpenter: the cluster's name in EKS. amiferry then signs in with its role, in place of a kubeconfigSecret."`
-	KubeconfigSecret     string            `json:"kubeconfigSecret,omitempty" doc:"The name or ARN of the secret with the kubeconfig. The stack reads it and never owns it. kops needs one only to vouch for a release."`
+	KubeconfigSecret     string            `json:"kubeconfigSecret,omitempty" doc:"The name or ARN of the secret with the kubeconfig. The stack reads it and never owns it. kops needs one only to vouch for a release, or to prune beside Karpenter."`
 	Mode                 Mode              `json:"mode,omitempty" enum:"report,propose,repair,follow" doc:"report only tells; propose also copies; repair also patches broken sets; follow, the default, also moves sets to new releases. eks and karpenter have no repair, and their default is propose."`
 	OptOutOnRevert       *bool             `json:"optOutOnRevert,omitempty" doc:"Take a set out of the MCO's boot image updates once the MCO undoes a repair. Default: true."`
 	DeleteFailedMachines *bool             `json:"deleteFailedMachines,omitempty" doc:"Delete Machines that failed or froze on an earlier image and have no living instance. Default: true."`

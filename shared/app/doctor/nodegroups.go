@@ -6,7 +6,7 @@ import (
 
 	"github.com/amiferry/amiferry/shared/app/fleet"
 	"github.com/amiferry/amiferry/shared/client/cloud"
-	"github.com/amiferry/amiferry/shared/cluster/ekscluster"
+	"github.com/amiferry/amiferry/shared/cluster/karpenter"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/config/kind"
 	"github.com/amiferry/amiferry/shared/finding"
@@ -21,11 +21,11 @@ func (d Doctor) access(ctx context.Context, c config.Cluster, entries *fleet.Dir
 		if err != nil {
 			return failed(object, err)
 		}
-		karpenter, err := ekscluster.HasKarpenterNodes(ctx, client, c)
+		launched, err := karpenter.HasNodes(ctx, client, c.Region, c.EKSCluster)
 		switch {
 		case err != nil:
 			return failed(object, err)
-		case !karpenter:
+		case !launched:
 			return passed(object, "Node groups in EKS: %d. No node is Karpenter's, so the cluster needs no amiferry connect.", len(names))
 		}
 		findings = passed(object, "Node groups in EKS: %d.", len(names))

@@ -28,7 +28,7 @@ func platforms(j jobs.Set, web *http.Client) []cluster.Platform {
 	return []cluster.Platform{
 		okd.Platform{Account: j.Account, Copies: j.Copies, Checker: j.Checker, Ledger: j.Ledger, Clock: j.Clock},
 		eksa.Platform{Web: web, Clock: j.Clock},
-		kops.Platform{Organization: j.Mirrors.Organization, Account: j.Account, Checker: j.Checker, Denials: j.Mirrors.Denials},
+		kops.Platform{Organization: j.Mirrors.Organization, Account: j.Account, Checker: j.Checker, Denials: j.Mirrors.Denials, Ledger: j.Ledger},
 		classes, // after kops, which can run Karpenter too
 		ekscluster.Platform{Groups: groups, Karpenter: classes, Checker: j.Checker},
 	}

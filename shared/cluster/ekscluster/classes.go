@@ -8,7 +8,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/cluster"
@@ -17,7 +16,6 @@ import (
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
-	"github.com/amiferry/amiferry/shared/image"
 )
 
 // probeTimeout bounds a try at an API server that amiferry may have no need of, and no route to.
@@ -34,13 +32,6 @@ func (p Platform) sightings() ledger.Table[sighting] {
 
 func sightingOf(c config.Cluster) string { return path.Join(c.Region, c.EKSCluster) }
 
-// HasKarpenterNodes reports whether EC2 shows a node that Karpenter has launched for a cluster. Auto Mode's are none.
-func HasKarpenterNodes(ctx context.Context, client *cloud.Client, c config.Cluster) (bool, error) {
-	_, found, err := client.FindInstance(ctx, c.Region, cloud.NotTerminated(),
-		cloud.Filter{Name: "tag-key", Values: []string{image.TagCluster + c.EKSCluster}}, cloud.Filter{Name: "tag:" + cloud.TagNodeClass, Values: []string{"*"}})
-	return found, err
-}
-
 // reach connects to a cluster that runs Karpenter, and gives no client for any other.
 // Failing to get in is an error only where Karpenter or its nodes have been seen.
 func (p Platform) reach(ctx context.Context, req cluster.Request) (*kube.Client, []finding.Finding, error) {
@@ -49,7 +40,7 @@ func (p Platform) reach(ctx context.Context, req cluster.Request) (*kube.Client,
 	expected, try := was.Karpenter, ctx
 	if !expected {
 		var err error
-		if expected, err = HasKarpenterNodes(ctx, p.Groups.Account.Client, req.Settings); err != nil {
+		if expected, err = karpenter.HasNodes(ctx, p.Groups.Account.Client, req.Settings.Region, req.Settings.EKSCluster); err != nil {
 			return nil, nil, err
 		}
 	}

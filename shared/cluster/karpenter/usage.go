@@ -5,9 +5,11 @@ import (
 	"context"
 	"slices"
 
+	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/cluster/mirrorami"
+	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/job/prune"
 )
 
@@ -18,22 +20,35 @@ func (p Platform) Usage(ctx context.Context, req cluster.Request) (u prune.Usage
 	if err := kube.Each(ctx, req.Client, Claims, func(c NodeClaim) { u.Named[c.Status.ImageID] = "nodeclaim/" + c.Meta.Name }); err != nil {
 		return u, err
 	}
-	classes, err := kube.List[Class](ctx, req.Client, Classes)
-	for i, class := range classes {
-		classes[i].Marks = readMarks(class.Meta)
-		for _, id := range slices.Concat(mirrorami.IDs(classes[i].Marks.Previous), class.launching()) {
-			u.Named[id] = class.Object()
-		}
-		for _, term := range class.Spec.Terms {
-			u.Named[term.ID] = class.Object()
-		}
-	}
-	delete(u.Named, "")
+	classes, err := NoteClasses(ctx, req.Client, u.Named)
 	u.OtherRegions = []string{regionOf(req.Client, classes)}
 	if err == nil && len(p.Mirrors.Organization.Mirrors) > 0 {
 		u.Fallbacks, err = p.choosable(ctx, req, classes)
 	}
 	return u, err
+}
+
+// NoteClasses reads a cluster's classes, and adds to named the images that each names, launches or had before.
+func NoteClasses(ctx context.Context, client *kube.Client, named map[string]string) ([]Class, error) {
+	classes, err := kube.List[Class](ctx, client, Classes)
+	for i, class := range classes {
+		classes[i].Marks = readMarks(class.Meta)
+		for _, id := range slices.Concat(mirrorami.IDs(classes[i].Marks.Previous), class.launching()) {
+			named[id] = class.Object()
+		}
+		for _, term := range class.Spec.Terms {
+			named[term.ID] = class.Object()
+		}
+	}
+	delete(named, "")
+	return classes, err
+}
+
+// HasNodes reports whether EC2 shows a node that Karpenter has launched for a cluster. EKS Auto Mode's are none.
+func HasNodes(ctx context.Context, client *cloud.Client, region, clusterName string) (bool, error) {
+	_, found, err := client.FindInstance(ctx, region, cloud.NotTerminated(),
+		cloud.Filter{Name: "tag-key", Values: []string{image.TagCluster + clusterName}}, cloud.Filter{Name: "tag:" + cloud.TagNodeClass, Values: []string{"*"}})
+	return found, err
 }
 
 // choosable lists the mirrors' images that classes may move to, or go back to.

@@ -11,7 +11,9 @@ import (
 
 	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/client/kube"
+	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/cluster"
+	"github.com/amiferry/amiferry/shared/cluster/karpenter"
 	"github.com/amiferry/amiferry/shared/cluster/selfmanaged"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
@@ -20,13 +22,14 @@ import (
 	"github.com/amiferry/amiferry/shared/job/deny"
 )
 
-// Platform is kops on AWS, which amiferry reads through AWS alone.
+// Platform is kops on AWS, whose groups amiferry reads through AWS alone.
 type Platform struct {
 	// Organization is the config of all accounts.
 	Organization config.Config
 	Account      cloud.Account
 	Checker      bootcheck.Checker
 	Denials      *deny.Finder
+	Ledger       ledger.Store
 }
 
 // Kind implements cluster.Platform.
@@ -37,7 +40,7 @@ func (Platform) Rights(c config.Cluster) []kube.Right {
 	if !c.HasCredential() {
 		return nil
 	}
-	return []kube.Right{{Resource: kube.Nodes, Verbs: []string{"list"}}}
+	return []kube.Right{{Resource: kube.Nodes, Verbs: []string{"list"}}, {Resource: karpenter.Classes, Verbs: []string{"list"}}}
 }
 
 // Detect implements cluster.Platform.

@@ -133,9 +133,11 @@ func (s OpenAlert) due(now time.Time) bool {
 	return s.Sent.IsZero()
 }
 
-func (s OpenAlert) cleared(now time.Time) finding.Finding {
+func (s OpenAlert) cleared(now time.Time, departed bool) finding.Finding {
 	words := fmt.Sprintf("%s ended after %s.", s.Reason, span(now.Sub(s.Since)))
-	if !s.Quiet.IsZero() {
+	if departed {
+		words = fmt.Sprintf("%s is no longer watched, since what it was about has left the config. Its cause may remain.", s.Reason)
+	} else if !s.Quiet.IsZero() {
 		words = fmt.Sprintf("%s came and went for %s, and has not been seen for %s.", s.Reason, span(s.Quiet.Sub(s.Since)), span(now.Sub(s.Quiet)))
 	}
 	if s.Message != "" {

@@ -160,7 +160,7 @@ func (c comparison) listed() (findings, allClears []finding.Finding) {
 		if fix >= 0 {
 			findings[fix].Key = s.key()
 		} else {
-			allClears = append(allClears, s.cleared(c.now))
+			allClears = append(allClears, s.cleared(c.now, c.departed))
 		}
 	}
 	return findings, allClears

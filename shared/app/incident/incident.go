@@ -19,6 +19,7 @@ import (
 	"github.com/amiferry/amiferry/shared/client/notify"
 	"github.com/amiferry/amiferry/shared/control"
 	"github.com/amiferry/amiferry/shared/finding"
+	"github.com/amiferry/amiferry/shared/image"
 )
 
 const (
@@ -64,6 +65,8 @@ type Report struct {
 	Began  time.Time
 	// relayed says that it lists only the CLI's changes, and not what they left wrong.
 	relayed bool
+	// departed says that the scope has left the config, so its alerts end with no look.
+	departed bool
 }
 
 // ClusterScope is the scope of a cluster's own sweep.
@@ -71,6 +74,14 @@ func ClusterScope(name string) string { return "cluster/" + name }
 
 // MirrorScope is the scope of a mirror's own sweep.
 func MirrorScope(name string) string { return "mirror/" + name }
+
+// DiskScope is the scope of a mirror's disks in Azure.
+func DiskScope(mirror string, arch image.Arch) string {
+	return MirrorScope(mirror) + "/azure/" + string(arch)
+}
+
+// CopiesScope is the scope of the copies that a claimant has asked for.
+func CopiesScope(claim image.Claim) string { return "copies/" + claim.User() }
 
 // ScopeOf is the scope of the cluster or mirror that a finding is about, or "".
 func ScopeOf(f finding.Finding) string {

@@ -144,7 +144,7 @@ func (r *run) announce(ctx context.Context) error {
 	open := r.Copies.Open(ctx)
 	var errs []error
 	for _, claim := range slices.Sorted(maps.Keys(r.byClaim)) {
-		report := incident.Report{Scope: "copies/" + claim.User(), Partial: true, Piecemeal: true}
+		report := incident.Report{Scope: incident.CopiesScope(claim), Partial: true, Piecemeal: true}
 		var told []copies.Route
 		for _, result := range r.byClaim[claim] {
 			at := slices.IndexFunc(open, func(rec copies.Record) bool {

@@ -52,7 +52,7 @@ func pruneReports(cfg config.Config, findings []finding.Finding) (reports []inci
 		byScope[""] = finding.Merge(byScope[""], []finding.Finding{done})
 	}
 	for _, scope := range slices.Sorted(maps.Keys(byScope)) {
-		reports = append(reports, incident.Report{Scope: "prune/" + scope, Findings: byScope[scope], Partial: partial})
+		reports = append(reports, incident.Report{Scope: pruneScope(scope), Findings: byScope[scope], Partial: partial})
 	}
 	return reports
 }

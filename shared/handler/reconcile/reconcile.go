@@ -105,6 +105,9 @@ func (h Handler) wake(ctx context.Context, w event.Wakeup) []finding.Finding {
 			zerolog.Ctx(ctx).Error().Err(err).Msg("the notification is left for the next run")
 		}
 		findings = append(findings, strays...)
+		if err := h.Notifier.CloseDeparted(ctx, scopesOf(h.Org.Config)); err != nil {
+			zerolog.Ctx(ctx).Error().Err(err).Msg("the notification is left for the next run")
+		}
 	}
 	return findings
 }

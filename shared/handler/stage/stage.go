@@ -118,7 +118,7 @@ func (h Handler) conclude(ctx context.Context, d staged.Disk, result azure.Resul
 	entry, now := staged.Of(h.Ledger, d.Mirror, d.Arch, d.Release), h.Clock.Now()
 	send := func(f finding.Finding) error {
 		// A newer release supersedes an older one's troubles, so they share a scope.
-		scope := fmt.Sprintf("mirror/%s/azure/%s", d.Mirror.Name, d.Arch)
+		scope := incident.DiskScope(d.Mirror.Name, d.Arch)
 		return h.Notifier.Send(ctx, incident.Report{Scope: scope, Findings: []finding.Finding{f}})
 	}
 	if failure == nil {

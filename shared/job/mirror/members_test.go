@@ -179,3 +179,20 @@ func TestGrantsOfAMemberThatLeaves(t *testing.T) {
 		ft.Equal(t, "still reported", left, dryRun)
 	}
 }
+
+// These are the steps of docs/guide/removing.md.
+func TestRemovingEveryMirrorLeavesNoAccess(t *testing.T) {
+	w := newWorld(t, hubsImages, in(ec2sim.Account, prod)+`, shareWith: ["`+alice+`"]`)
+	lent := w.releasePrivately("os-1")
+	w.Settle()
+	w.Settle()
+	images := []image.Image{lent, w.copyIn(ec2sim.Account, lent.Ref).Image, w.copyIn(prod, lent.Ref).Image}
+	for i, with := range []string{prod, alice, alice} {
+		ft.Equal(t, "access before", w.accessTo(images[i]), [2][]string{{with}, {with}})
+	}
+	w.Configure("accounts: [{id: %q}]", prod)
+	w.Tick()
+	for _, img := range images {
+		ft.Equal(t, "access to "+img.ID, w.accessTo(img), [2][]string{})
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"testing"
 
+	"github.com/amiferry/amiferry/shared/app/fleet"
 	"github.com/amiferry/amiferry/shared/cluster"
 	"github.com/amiferry/amiferry/shared/cluster/parameter"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
@@ -168,6 +169,8 @@ func TestAnArchitectureThatNoPoolRunsHoldsNothing(t *testing.T) {
 	w.run(8)
 	w.holds(x86, "2")
 	w.holds("/prod/arm64", "2")
+	arm := w.visit(fleet.Visit{DryRun: true}).Report("prod").Of(rollout.Release{Line: "cis", Version: "cis@2", Arch: image.Arm})
+	rigtest.Equal(t, "it vouches for arm64", arm.Joined, false)
 }
 
 func TestOneArchitectureOfAClassNeverMovesAlone(t *testing.T) {

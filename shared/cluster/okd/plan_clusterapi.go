@@ -104,7 +104,7 @@ func (p *planner) repointFor(set MachineSet, id string) string {
 	// With these marks, rollback finds the earlier template, and the image does not pass for a person's own choice.
 	marks := rollout.Patch{
 		rollout.AnnotationApplied: id, AnnotationSource: p.offer(set, id, p.identify(id, p.want(set), rollout.Marks{})).Source, rollout.AnnotationPrevious: string(set.RawAMI),
-		rollout.AnnotationChanged: "", AnnotationAdvanced: "", AnnotationPinned: "",
+		rollout.AnnotationChanged: string(set.Marks.Changed.Void()), AnnotationAdvanced: "", AnnotationPinned: "",
 	}
 	patch := Patch{Metadata: PatchMetadata{Annotations: marks}, Spec: nest(templatePath, to.Name)}
 	return strings.Join(append(lines, p.oc("patch", ClusterAPISets, set.Name, "--type", "merge", "-p", string(nest(nil, patch)))), "\n")

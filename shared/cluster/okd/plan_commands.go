@@ -22,7 +22,7 @@ func (p *planner) adopt(set MachineSet) {
 	p.adopting, p.retrying, set.Marks = true, !done, d.Marks
 	if id := set.Spec.AMI.ID; id != "" {
 		if id != set.Marks.Applied {
-			set.Marks.Changed = "" // it would pass for amiferry's write of this id
+			set.Marks.Changed = set.Marks.Changed.Void() // it would pass for amiferry's write of this id
 		}
 		set.Marks.Applied, set.Marks.Source = id, image.Ref{Region: p.Region, ID: id}.String()
 		if current := p.trace(id, p.want(set), rollout.Marks{}); current.isDefault() {

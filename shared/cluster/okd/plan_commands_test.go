@@ -127,10 +127,20 @@ func TestAdoptionOutlastsTheCommand(t *testing.T) {
 func TestAdoptionIsNotTakenForAWrite(t *testing.T) {
 	w := newWorld(t, okdsim.Options{})
 	w.image("mine", nil)
-	w.add("mine", annotated(`amiferry/applied: ami-0123456789abcdef0, amiferry/changed: "2026-09-01T09:00:00Z NewRelease"`))
+	w.add("mine", annotated(`amiferry/applied: ami-0123456789abcdef0, amiferry/changed: "2026-09-01T09:00:00Z RolledBack"`))
 	w.wantVisit(w.adopt(), append([]string{"changed Adopted a"}, copying...)...)
-	if m := w.set().Annotations; m[rollout.AnnotationApplied] != w.ids["mine"] || m[rollout.AnnotationChanged] != "" {
-		t.Errorf("the marks are %v, want the adopted id and no stamp", m)
+	m := w.set().Annotations
+	stamp := rollout.Stamp(m[rollout.AnnotationChanged])
+	if _, written := stamp.Write("", ""); m[rollout.AnnotationApplied] != w.ids["mine"] || written {
+		t.Errorf("the marks are %v, want the adopted id and no write", m)
+	}
+	// Its rollback keeps its time, so a later retry still frees the other sets.
+	for day, holds := range map[int]bool{1: true, 2: false} {
+		in := rollout.Input{Rollbacks: rollout.NewRollbacks()}
+		in.Rollbacks.AddMarks("a", rollout.Marks{Left: []string{"old"}, Changed: stamp})
+		if in.Rollbacks.AddRetry("old", time.Date(2026, 9, day, 0, 0, 0, 0, time.UTC)); in.GivenUp(rollout.Marks{}, rollout.Advance, "old") != holds {
+			t.Errorf("after a retry on day %d, want that the rollback holds others: %t", day, holds)
+		}
 	}
 }
 

@@ -220,7 +220,7 @@ func (in Input) write(g Group, to Offer, d Decision) Decision {
 
 // written is a group's marks once amiferry has given it an offer.
 func (in Input) written(g Group, to Offer, reason finding.Reason) Marks {
-	m := g.Marks
+	m := in.Rollbacks.beforeWrite(g.Marks)
 	m.Applied, m.Source, m.Previous, m.Changed = to.Value, to.Source, g.Stored, NewStamp(in.Now, reason)
 	m.Advanced, m.Pinned, m.NewlyOptedOut, m.Resumed = "", "", "", without(m.Resumed, to.Key)
 	return m

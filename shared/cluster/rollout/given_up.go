@@ -17,6 +17,8 @@ type Rollbacks struct {
 type leaver struct {
 	name string
 	at   time.Time
+	// alone says that an earlier retry has freed the other objects.
+	alone bool
 }
 
 // NewRollbacks is for the methods that add to it.
@@ -27,8 +29,7 @@ func NewRollbacks() Rollbacks {
 // AddMarks takes in an object's rollbacks.
 func (r Rollbacks) AddMarks(name string, m Marks) {
 	for _, key := range m.Left {
-		changed, _ := m.Changed.Write("", "")
-		r.left[key] = append(r.left[key], leaver{name, changed.At})
+		r.left[key] = append(r.left[key], leaver{name, m.Changed.at(), slices.Contains(m.Resumed, key)})
 	}
 }
 
@@ -52,11 +53,25 @@ func (r Rollbacks) standing(key string) (names []string) {
 	for _, l := range r.left[key] {
 		if len(names) == maxNamed {
 			break
-		} else if l.at.IsZero() || !l.at.Before(r.retried[key]) {
+		} else if !l.alone && !r.retriedSince(key, l.at) {
 			names = append(names, l.name)
 		}
 	}
 	return names
+}
+
+func (r Rollbacks) retriedSince(key string, at time.Time) bool {
+	return !at.IsZero() && at.Before(r.retried[key])
+}
+
+// beforeWrite notes in an object's marks which of its rollbacks a retry came after. A new stamp would hide that.
+func (r Rollbacks) beforeWrite(m Marks) Marks {
+	for _, key := range m.Left {
+		if r.retriedSince(key, m.Changed.at()) {
+			m.Resumed = appended(m.Resumed, key)
+		}
+	}
+	return m
 }
 
 // reject counts another object's rollback too, unless an adoption has resumed the release for this one.

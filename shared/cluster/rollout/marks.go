@@ -23,6 +23,7 @@ type Marks struct {
 	// Reverted is a value of amiferry's that something else took back.
 	Reverted string
 	// Left lists the releases that a person rolled it back from, and Resumed those that an adoption has let it have after all.
+	// A release that is in both keeps only this object back, since a retry came after its rollback.
 	Left, Resumed []string
 
 	// Joined, Failed and Retried hold verdicts, which count for the whole cluster.
@@ -99,4 +100,21 @@ func (s Stamp) Write(from, to string) (finding.Write, bool) {
 	when, reason, _ := strings.Cut(string(s), " ")
 	at, err := time.Parse(time.RFC3339Nano, when)
 	return finding.Write{At: at, Reason: finding.Reason(reason), From: from, To: to}, err == nil
+}
+
+// voided starts a stamp that records no write.
+const voided = "void "
+
+// Void is for an object whose image is no longer that change's. It keeps the time, by which the object's rollbacks are dated.
+func (s Stamp) Void() Stamp {
+	if s == "" {
+		return ""
+	}
+	return voided + Stamp(strings.TrimPrefix(string(s), voided))
+}
+
+// at is the time of the change, void or not. It is zero if there was none.
+func (s Stamp) at() time.Time {
+	w, _ := Stamp(strings.TrimPrefix(string(s), voided)).Write("", "")
+	return w.At
 }

@@ -112,12 +112,7 @@ func (w *world) runFor(d time.Duration) {
 			}
 			equal := arrived[:n]
 			arrived = arrived[n:]
-			w.after(w.latency(first), func() {
-				f := w.faultFor(first)
-				for _, c := range equal {
-					w.serve(c, f)
-				}
-			})
+			w.after(w.latency(first), func() { w.serve(equal, w.faultFor(first)) })
 		}
 
 		next := w.agenda[0]
@@ -212,7 +207,23 @@ func (w *world) gate(ctx context.Context, c *call) error {
 	return nil
 }
 
-func (w *world) serve(c *call, f fault) {
+// serve answers equal calls of one run. It wakes that run only at the end, or the two would go on side by side.
+func (w *world) serve(equal []*call, f fault) {
+	for _, c := range equal {
+		w.perform(c, f)
+	}
+	if f == hung {
+		return
+	}
+	if f.kills() {
+		w.kill(equal[0].by)
+	}
+	for _, c := range equal {
+		close(c.done)
+	}
+}
+
+func (w *world) perform(c *call, f fault) {
 	c.fault = f
 	w.count[string(f)]++
 	if f != none || c.writes {
@@ -224,17 +235,11 @@ func (w *world) serve(c *call, f fault) {
 	w.checkCaller(c)
 	if f == hung {
 		c.by.hung = true
-		return
-	}
-	if f != killedBefore {
+	} else if f != killedBefore {
 		check := w.watch(c)
 		w.serving = c
 		c.perform()
 		w.serving = nil
 		check()
 	}
-	if f.kills() {
-		w.kill(c.by)
-	}
-	close(c.done)
 }

@@ -187,7 +187,7 @@ var (
 // not take its request back: as on a network, it may still land.
 func (w *world) gate(ctx context.Context, c *call) error {
 	c.by, c.done = invocationOf(ctx), make(chan struct{})
-	if c.by.killed {
+	if c.by.killed.Load() {
 		return errKilled
 	} else if err := ctx.Err(); err != nil {
 		return err
@@ -199,7 +199,7 @@ func (w *world) gate(ctx context.Context, c *call) error {
 		return ctx.Err()
 	}
 	switch {
-	case c.by.killed:
+	case c.by.killed.Load():
 		return errKilled
 	case c.fault == lost:
 		return errLost

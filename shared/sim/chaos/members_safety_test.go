@@ -114,7 +114,7 @@ func (w *world) checkLabel(by *invocation, f finding.Finding) {
 
 // checkDoubts holds that a run says so, if it wrote while an id in deny could not be looked up.
 func (w *world) checkDoubts(inv *invocation) {
-	if len(inv.doubts) > 0 && !inv.killed && !inv.found(finding.DenyUnresolved) {
+	if len(inv.doubts) > 0 && !inv.killed.Load() && !inv.found(finding.DenyUnresolved) {
 		w.violate(denyKept, "%s", inv.doubts[0])
 	}
 }

@@ -33,7 +33,7 @@ func ask[T any](ctx context.Context, s services, c *call, do func() (T, error)) 
 		}
 	}
 	err := s.gate(ctx, c)
-	if c.service == ledgerService && !c.by.killed && (err != nil || c.fault == refused) {
+	if c.service == ledgerService && !c.by.killed.Load() && (err != nil || c.fault == refused) {
 		c.by.ledgerFailed.Store(true)
 		if strings.HasSuffix(c.action, incident.Records(nil).Kind) {
 			c.by.unrecorded.Store(true)

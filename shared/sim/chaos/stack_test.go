@@ -101,7 +101,9 @@ type invocation struct {
 	// active is when it last called a sound account beside a sick one.
 	started, active, ended time.Time
 	// hung says that one of its calls has had no answer.
-	killed, timedOut, hung bool
+	timedOut, hung bool
+	// killed is read by its own goroutines too. synctest.Wait orders nothing with one that is parked in a WaitGroup.
+	killed atomic.Bool
 	// unrecorded says that the ledger failed it over the record of what was notified.
 	ledgerFailed, unrecorded atomic.Bool
 	// retryAt holds a time for each call to Azure that has failed.
@@ -141,7 +143,7 @@ func (w *world) invokeIn(network string, fn function, cause string, payload json
 	d, kind := w.deployment, process{fn, network}
 	h := d.take(kind)
 	inv.then = func(inv *invocation) {
-		if !inv.killed && !fn.isCommand() {
+		if !inv.killed.Load() && !fn.isCommand() {
 			d.warm[kind] = append(d.warm[kind], h)
 		}
 		then(inv)
@@ -169,14 +171,14 @@ func (w *world) invokeIn(network string, fn function, cause string, payload json
 
 // kill cuts an invocation off from the outside. Its goroutines run out unheard.
 func (w *world) kill(inv *invocation) {
-	inv.killed = true
+	inv.killed.Store(true)
 	inv.cancel()
 }
 
 func (w *world) finish(inv *invocation) {
 	inv.cancel()
 	inv.ended = time.Now()
-	if inv.killed {
+	if inv.killed.Load() {
 		inv.answer, inv.err = answer{}, errKilled
 	}
 	for _, f := range inv.findings {

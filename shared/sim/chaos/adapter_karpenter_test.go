@@ -127,9 +127,8 @@ func (a karpenterAdapter) checkClaimMade(by *invocation, claim karpentersim.Node
 // shows that it was ever made, so once its copy has gone too, the same attempt is made under another name.
 func (a karpenterAdapter) noteRepeat(alias string, number int) {
 	for i, k := range a.c.canaries {
-		if k.value == alias && k.number == number && (a.p.calmSince.IsZero() || k.made.Before(a.p.calmSince)) {
-			fate := a.p.fateIn(a.c, alias)
-			a.c.canaries[i].repeated = fate == karpentersim.LaunchFails || fate == karpentersim.NoCapacity
+		if k.value == alias && k.number == number && k.by.faulted && !a.c.Booted[k.name] {
+			a.c.canaries[i].repeated = true
 		}
 	}
 }

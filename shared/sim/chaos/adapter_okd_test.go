@@ -146,7 +146,11 @@ func (a okdAdapter) history(r release) history {
 			h.values, h.booted = append(h.values, id), h.booted || c.Nodes[id] > 0
 		}
 	}
-	h.workedFrom, h.turnedDown = c.worked[r], slices.Contains(c.putBack, r)
+	h.workedFrom = c.worked[r]
+	h.turnedDown = slices.Contains(c.putBack, r) && !slices.ContainsFunc(c.objects, func(o *object) bool {
+		on := a.about(a.names(o))
+		return !o.ignored && on.launches && on.release == r // which ends the rejection
+	})
 	h.works = slices.ContainsFunc(w.machines(c), func(m okdsim.Machine) bool { return w.workerOf(c, m) == r })
 	for _, s := range c.sets {
 		used := slices.ContainsFunc(h.values, func(id string) bool { return c.Nodes[id] > 0 || s.patches[id] > 0 })

@@ -133,6 +133,7 @@ const (
 // canary is one attempt to boot a value.
 type canary struct {
 	name, value string
+	by          *invocation
 	// recorded is the earliest that the attempt can have been noted.
 	recorded, made time.Time
 	// number is that of its attempt, and repeated says that it got no instance and was made again under that number.

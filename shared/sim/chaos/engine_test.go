@@ -224,7 +224,7 @@ func (w *world) serve(equal []*call, f fault) {
 }
 
 func (w *world) perform(c *call, f fault) {
-	c.fault = f
+	c.fault, c.by.faulted = f, c.by.faulted || f != none
 	w.count[string(f)]++
 	if f != none || c.writes {
 		w.tell("%s: %s %s", c.by, c, f)

@@ -29,9 +29,18 @@ type belief struct {
 	earlier *belief
 }
 
-// lastSaid looks behind the CLI's messages, which list only its changes and take back no alert.
-func (b belief) lastSaid(match func(finding.Finding) bool) bool {
-	return slices.ContainsFunc(b.findings, match) || b.from != nil && b.from.function.isCommand() && b.earlier.lastSaid(match)
+// lastWord looks behind the CLI's messages, which list only its changes and take back an alert only by its key.
+func (b belief) lastWord() []finding.Finding {
+	if b.from == nil || !b.from.function.isCommand() {
+		return b.findings
+	}
+	word := slices.Clone(b.findings)
+	for _, f := range b.earlier.lastWord() {
+		if !slices.ContainsFunc(b.findings, func(g finding.Finding) bool { return g.Key == f.Key }) {
+			word = append(word, f)
+		}
+	}
+	return word
 }
 
 func newReader() reader { return reader{beliefs: map[string]belief{}, ready: map[string]bool{}} }
@@ -182,7 +191,7 @@ func (w *world) checkNews(standing []finding.Finding) {
 	}
 	for _, f := range standing {
 		b := w.beliefs[topicOf(f)]
-		if alarming(f) && !b.lastSaid(same(f)) && !w.mayHide(b) && !w.stillWarned(f) {
+		if alarming(f) && !slices.ContainsFunc(b.lastWord(), same(f)) && !w.mayHide(b) && !w.stillWarned(f) {
 			w.violate(trueNews, "%s stands at %s, which is not the last word on it", topicOf(f), f.Reason)
 		}
 	}

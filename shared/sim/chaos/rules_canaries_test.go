@@ -48,7 +48,7 @@ func (w *world) checkCanary(by *invocation, s *site, name, value string) {
 	if flaw := s.flaw(by, nil, value); flaw != "" {
 		w.violate(fitImage, "%s boots %s, which %s", by, value, flaw)
 	}
-	s.canaries = append(s.canaries, canary{name: name, value: value, recorded: by.started, made: time.Now()})
+	s.canaries = append(s.canaries, canary{name: name, value: value, by: by, recorded: by.started, made: time.Now()})
 }
 
 func (s *site) madeCanary(name string) bool {

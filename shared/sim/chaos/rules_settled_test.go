@@ -94,22 +94,28 @@ func (w *world) holdOn(settings config.Cluster, o *object, r release) string {
 			return hold
 		}
 	}
-	told := func(reason finding.Reason) bool {
-		return w.holds(func(f finding.Finding) bool {
-			return f.Cluster == settings.Name && f.Reason == reason && alarming(f) && slices.ContainsFunc(here.values, func(v string) bool { return concerns(f, v) })
-		})
-	}
-	// A canary goes by its value, or by the object that it copies.
-	blocked := told(finding.CanaryBlocked) || w.holds(func(f finding.Finding) bool {
-		return f.Reason == finding.CanaryBlocked && f.State == finding.Attention && strings.HasPrefix(f.Object, "canary/"+settings.Name+"-")
-	})
+	toldFailed := w.toldOf(o.site, here, finding.ImageFailed)
 	switch {
-	case settings.BootsCanary() && (here.everBad && told(finding.ImageFailed) || blocked): // faults can use the attempts up too
+	case settings.BootsCanary() && (here.everBad && toldFailed || w.toldBlocked(o.site, here)): // faults can use the attempts up too
 		return "a canary"
-	case here.everBad && (told(finding.ImageFailed) || slices.Contains(here.values, o.undoneFrom)):
+	case here.everBad && (toldFailed || slices.Contains(here.values, o.undoneFrom)):
 		return "a failure"
 	}
 	return ""
+}
+
+// toldOf reports whether an alert about a release stands in a cluster.
+func (w *world) toldOf(s *site, h history, reason finding.Reason) bool {
+	return w.holds(func(f finding.Finding) bool {
+		return f.Cluster == s.name && f.Reason == reason && alarming(f) && slices.ContainsFunc(h.values, func(v string) bool { return concerns(f, v) })
+	})
+}
+
+// toldBlocked is toldOf for a canary, which goes by its value, or by the object that it copies.
+func (w *world) toldBlocked(s *site, h history) bool {
+	return w.toldOf(s, h, finding.CanaryBlocked) || w.holds(func(f finding.Finding) bool {
+		return f.Reason == finding.CanaryBlocked && f.State == finding.Attention && strings.HasPrefix(f.Object, "canary/"+s.name+"-")
+	})
 }
 
 // concerns reports whether a finding is about a value.
@@ -124,23 +130,26 @@ func (w *world) holdOfEarlier(earlier config.Cluster, direct bool, o *object, r 
 		return "a sick member"
 	}
 	there, toldFailed := e.history(r), w.believes(o.ref, finding.Warning, finding.FailedEarlier)
-	toldBlocked := w.holds(func(f finding.Finding) bool {
-		return f.Cluster == e.name && f.Reason == finding.CanaryBlocked && f.State == finding.Attention
-	})
+	tried := slices.ContainsFunc(e.canaries, func(k canary) bool { return slices.Contains(there.values, k.value) })
+	undone := func(other *object) bool {
+		return slices.Contains(there.values, other.undoneFrom) && !slices.Contains(there.values, other.names(other))
+	}
 	switch {
 	case w.everGaveUp(e.name, r.version), w.siteDenies(e, r), there.turnedDown && toldFailed:
 		return "a rejection"
 	case direct && !slices.ContainsFunc(e.objects, func(o *object) bool { return !o.ignored && o.chosen == "" }):
 		return "an earlier cluster that follows no source"
-	case !there.showsNode && (w.everTold(o.ref, finding.GateStuck) || toldBlocked): // its one node may have come and gone unseen
+	case !there.showsNode && w.everTold(o.ref, finding.GateStuck): // its one node may have come and gone unseen
 		return "an earlier cluster that will boot it no more"
+	case direct && tried && there.booted && !there.showsNode && w.toldBlocked(e, there): // as may its canary's
+		return "an earlier cluster whose canaries of it are spent"
 	case direct && w.settings(o.site.name).Bake > 0 && !there.works && w.everTold(o.ref, finding.GateStuck):
 		return "a bake with no worker"
 	case direct && w.settings(o.site.name).Bake > 0 && !there.works && (w.shutOut(e.name, r) || w.frozenNow(e.name, r)):
 		return "a bake that an earlier window or freeze delays"
 	case there.everBad && toldFailed && !there.works: // its canary may have passed before its workers failed
 		return "a failure in an earlier cluster"
-	case toldFailed && slices.ContainsFunc(e.objects, func(o *object) bool { return slices.Contains(there.values, o.undoneFrom) }):
+	case toldFailed && slices.ContainsFunc(e.objects, undone):
 		return "an undo in an earlier cluster" // though another object there may work on it
 	case !there.booted && (direct || there.everBad && toldFailed):
 		return "an earlier cluster"

@@ -100,8 +100,8 @@ type invocation struct {
 
 	// active is when it last called a sound account beside a sick one.
 	started, active, ended time.Time
-	// hung says that one of its calls has had no answer.
-	timedOut, hung bool
+	// faulted says that one of its calls has met a fault, and hung that one has had no answer.
+	timedOut, faulted, hung bool
 	// killed is read by its own goroutines too. synctest.Wait orders nothing with one that is parked in a WaitGroup.
 	killed atomic.Bool
 	// unrecorded says that the ledger failed it over the record of what was notified.

@@ -81,6 +81,7 @@ func (c *Cluster) start(claim *NodeClaim, class NodeClass, v Variant) bool {
 	}
 	maps.Copy(tags, class.Spec.Tags)
 	l.instance = c.AWS.EC2.AddInstance(ec2sim.Instance{Region: c.AWS.Region, Account: c.Account, ImageID: img.ID, Tags: tags})
+	c.Booted[claim.Name] = true
 	if l.fate == DiesAtLaunch {
 		c.AWS.EC2.Terminate(l.instance, DeathAtLaunch)
 	}

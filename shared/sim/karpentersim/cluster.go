@@ -73,6 +73,8 @@ type Cluster struct {
 	Nodes map[string]int
 	// Launches counts the claims that pools have made with each image.
 	Launches map[string]int
+	// Booted holds the names of the claims that have ever had an instance.
+	Booted map[string]bool
 
 	controller *kube.Client
 	serial     int
@@ -84,7 +86,7 @@ type Cluster struct {
 // Install starts a cluster with no class and no pool, in the region of aws. A real API server needs the CRDs first.
 func Install(ctx context.Context, api *rest.Config, aws *AWS, name string) (*Cluster, error) {
 	c := &Cluster{
-		Name: name, Account: ec2sim.Account, AWS: aws, Nodes: map[string]int{}, Launches: map[string]int{},
+		Name: name, Account: ec2sim.Account, AWS: aws, Nodes: map[string]int{}, Launches: map[string]int{}, Booted: map[string]bool{},
 		pools: map[string]*poolState{}, launches: map[string]*launch{}, cache: map[string]cached{},
 	}
 	as := func(manager string) (*kube.Client, error) {

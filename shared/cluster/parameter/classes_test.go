@@ -251,3 +251,15 @@ func TestOnlyARollbackGoesOnWhileThatVersionIsUnknown(t *testing.T) {
 	w.command(rollout.Rollback, "", x86)
 	w.holds(x86, "1")
 }
+
+func TestADeniedImageThatIsGoneBreaksTheParameter(t *testing.T) {
+	w := newClassWorld(t, "mode: follow")
+	id, object := w.id("1"), "parameter/"+rig.Region+x86
+	w.settings().Deny = []string{id}
+	rigtest.Equal(t, "broken while its image launches", w.visit(fleet.Visit{}).Broken[object], false)
+
+	w.EC2.Deregister(image.Ref{Region: rig.Region, ID: id})
+	out := w.visit(fleet.Visit{})
+	rigtest.Says(t, out.Findings, "attention ImageDenied", "launches from it fail")
+	rigtest.Equal(t, "broken", out.Broken[object], true)
+}

@@ -102,12 +102,15 @@ func (pl *planner) sweep(p parameter) {
 	if !pl.platformFollows(p) { // or the platform has noted the same
 		pl.stages.Decided(d)
 	}
-	ending := "."
+	ending, gone := ".", p.Value != "" && pl.gone(p)
+	if gone && fault.Reason != finding.PublishedImageGone {
+		fault.Why += " It is not available, so launches from it fail."
+	}
 	if fault.Reason != "" {
 		ending = ", which " + fault.Why + pl.instancesOn(p)
 	}
 	holds := p.clause(present) + ending
-	if fault.Reason == finding.PublishedImageGone || p.Value == "" && len(p.Readers)+len(p.Outsiders) > 0 {
+	if gone || p.Value == "" && len(p.Readers)+len(p.Outsiders) > 0 {
 		pl.Broken[p.Object] = true
 	}
 	switch {

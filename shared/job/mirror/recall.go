@@ -23,9 +23,15 @@ func (v view) findRecalled() {
 			offered[w.Arch] = append(offered[w.Arch], w.like)
 		}
 	}
+	// A recall is remembered, so it must not rest on a release that unread controls may deny.
+	mayDeny := func(img image.Image) bool { return v.controls.Err != nil || v.deniesImage(img) }
 	for _, c := range v.copies {
-		if !v.offers(c.Source) && wentBack(offered[c.Arch], c, v.deniesImage) && v.holds(c) {
+		switch {
+		case v.offers(c.Source) || !wentBack(offered[c.Arch], c, v.deniesImage) || !v.holds(c):
+		case wentBack(offered[c.Arch], c, mayDeny):
 			v.recalled[c.Source] = true
+		default:
+			v.doubted[c.Source] = true
 		}
 	}
 }

@@ -43,7 +43,7 @@ type view struct {
 	// partial is set if one of its regions could not be read.
 	partial bool
 	// recalled holds the sources that upstream took back, and doubted those that it
-	// did unless a parameter that could not be read holds them.
+	// did unless a parameter or the controls, which could not be read, say otherwise.
 	recalled, doubted map[image.Ref]bool
 	// outranked gives, for a source, an earlier image with a higher version in its name.
 	outranked map[image.Ref]image.Image

@@ -7,11 +7,11 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/sim/blobsim"
 	"github.com/amiferry/amiferry/shared/sim/ec2sim"
@@ -184,9 +184,14 @@ func TestTwoFilesWithNoStackRevokeNothingWhileTheirRecordIsDamaged(t *testing.T)
 	l, hasAccess := twoFiles(t)
 	l.run(0, "mirror --config other.yaml")
 	l.run(0, "mirror")
-	files, err := filepath.Glob(filepath.Join(os.Getenv("XDG_STATE_HOME"), "amiferry", "ledger-????????????.json"))
+	store := ledger.Local(t.Context(), l.EC2.Config(l.account, rig.Region), func(err error) { t.Error(err) })
+	items, err := store.List(t.Context(), "config-files")
 	ft.Must(t, err)
-	l.write(files[0], strings.Replace(string(ft.Read(t, files[0])), `other.yaml":`, `other.yaml":7,"rest":`, 1))
+	ft.Equal(t, "the records", len(items), 1)
+	for _, item := range items {
+		item.Body, item.Version = []byte("7"), item.Version+1
+		ft.Must(t, store.Put(t.Context(), item))
+	}
 	for range 2 { // the first must not replace the record
 		l.run(2, "mirror", "LedgerUnreadable", "config-files")
 		hasAccess("beside a damaged record", "444455556666", "777788889999")

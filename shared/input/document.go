@@ -49,12 +49,14 @@ func parse(file string, text []byte) ([]Document, error) {
 	if err := CheckCount(file, text, MaxValues); err != nil {
 		return nil, err
 	}
-	for dec := yaml.NewDecoder(bytes.NewReader(text)); ; {
+	// The text goes as it is parsed, so what explains a fault is set aside first.
+	clues := cluesIn(text)
+	for dec := yaml.NewDecoder(inPieces(text)); ; {
 		var root yaml.Node
 		if err := dec.Decode(&root); errors.Is(err, io.EOF) {
 			return docs, nil
 		} else if err != nil {
-			return nil, cmp.Or(CheckText(file, text), syntaxError(file, text, err))
+			return nil, cmp.Or(CheckText(file, clues), syntaxError(file, clues, err))
 		}
 		if err := size.add(&root); err != nil {
 			return nil, err
@@ -66,6 +68,15 @@ func parse(file string, text []byte) ([]Document, error) {
 			docs = append(docs, Document{File: file, node: resolve(root.Content[0])})
 		}
 	}
+}
+
+// inPieces reads a copy of a text, and lets go of what has been read.
+func inPieces(text []byte) io.Reader {
+	var pieces []io.Reader
+	for piece := range slices.Chunk(text, MiB) {
+		pieces = append(pieces, bytes.NewReader(bytes.Clone(piece)))
+	}
+	return io.MultiReader(pieces...)
 }
 
 // Single parses a file that holds one document. An empty file is an empty mapping.

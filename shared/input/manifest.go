@@ -58,9 +58,10 @@ func (d Document) at(path string) []Document {
 
 // Manifests lists the objects in a file, those inside a List or a Wrapper included.
 func Manifests(file string, data []byte) ([]Manifest, error) {
-	text := YAML(data) // nothing below may use data, or both would stay in memory
+	text := YAML(data)
+	suspect := actionLine(file, text) // first, or the text would stay in memory beside its values
 	docs, err := parse(file, text)
-	if err := cmp.Or(checkRendered(file, text, docs, err), err); err != nil {
+	if err := cmp.Or(checkRendered(file, suspect, docs, err), err); err != nil {
 		return nil, err
 	}
 	return unwrap(docs, nil)
@@ -68,7 +69,7 @@ func Manifests(file string, data []byte) ([]Manifest, error) {
 
 func unwrap(docs []Document, outer *Wrapper) (manifests []Manifest, err error) {
 	for _, doc := range docs {
-		for _, object := range doc.objects() {
+		for object := range doc.objects {
 			m, err := object.manifest()
 			if err != nil {
 				return nil, err
@@ -108,7 +109,7 @@ func (d Document) manifest() (Manifest, error) {
 }
 
 // objects unwraps a List, as kubectl prints, or a bare array, as kops does.
-func (d Document) objects() []Document {
+func (d Document) objects(yield func(Document) bool) {
 	list := d.node
 	if _, kind := child(list, "kind"); kind != nil && strings.HasSuffix(kind.Value, "List") {
 		if _, items := child(list, "items"); items != nil {
@@ -116,11 +117,17 @@ func (d Document) objects() []Document {
 		}
 	}
 	if list == d.node && list.Kind != yaml.SequenceNode {
-		return []Document{d}
+		yield(d)
+		return
 	}
-	var objects []Document
-	for _, item := range (Document{File: d.File, node: list}).at("[]") {
-		objects = append(objects, item.objects()...)
+	for _, item := range elements(list) {
+		if item = resolve(item); isNull(item) {
+			continue
+		}
+		for object := range (Document{File: d.File, node: item}).objects {
+			if !yield(object) {
+				return
+			}
+		}
 	}
-	return objects
 }

@@ -11,11 +11,11 @@ import (
 // the value's own quotes inside it. Any other is text to YAML, and no cause of an error.
 var action = regexp.MustCompile(`(?m)^[ \t-]*(?:[^\s#]+:[ \t]+)?(?:\{\{|"[^"\n]*\{\{[^}\n]*")`)
 
-// checkRendered refuses a raw template, given what parse made of it.
-func checkRendered(file string, text []byte, docs []Document, err error) error {
+// checkRendered refuses a raw template, given its actionLine and what parse made of it.
+func checkRendered(file string, suspect int, docs []Document, err error) error {
 	line := 0
 	if err != nil {
-		line = actionLine(file, text)
+		line = suspect
 	}
 	for i := 0; line == 0 && i < len(docs); i++ {
 		line = actionIn(docs[i].node)

@@ -48,6 +48,21 @@ var (
 	startsWithStar = regexp.MustCompile(`[:,-] +\*`)
 )
 
+// cluesIn empties the lines that cannot explain a fault: those with no star and no control character.
+func cluesIn(text []byte) (clues []byte) {
+	for line := range bytes.Lines(text) {
+		if bytes.IndexByte(line, '*') >= 0 || bytes.ContainsFunc(line, isControl) {
+			clues = append(clues, line...)
+		} else if line[len(line)-1] == '\n' {
+			clues = append(clues, '\n')
+		}
+	}
+	return clues
+}
+
+func isControl(r rune) bool { return unicode.IsControl(r) && !unicode.IsSpace(r) }
+
+// syntaxError may use only those lines of the text that cluesIn keeps.
 func syntaxError(file string, text []byte, err error) error {
 	e := &Error{File: file, Message: err.Error()}
 	if m := yamlPlace.FindStringSubmatch(e.Message); m != nil {
@@ -55,7 +70,7 @@ func syntaxError(file string, text []byte, err error) error {
 		e.Message = e.Message[len(m[0]):]
 	}
 	if e.Line == 0 { // the parser names neither line 1 nor that of a control character
-		at := max(0, bytes.IndexFunc(text, func(r rune) bool { return unicode.IsControl(r) && !unicode.IsSpace(r) }))
+		at := max(0, bytes.IndexFunc(text, isControl))
 		e.Line = LineAt(text, at)
 	}
 	fix := "check quotes and brackets, and indent with spaces"

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/amiferry/amiferry/shared/cluster/okd"
 	"github.com/amiferry/amiferry/shared/image"
 	"github.com/amiferry/amiferry/shared/sim/okdsim"
 	"github.com/amiferry/amiferry/shared/sim/programs"
@@ -18,7 +19,7 @@ func TestWaitForNodes(t *testing.T) {
 	}{
 		"a node joins":       {okdsim.Joins, 0, "FailedMachineDeleted"},
 		"the image is bad":   {okdsim.KeyUnusable, 2, "Client.InvalidKMSKey.InvalidState"},
-		"a quota is reached": {okdsim.OverQuota, 2, "it got no node"},
+		"a quota is reached": {okdsim.OverQuota, 2, "it lacks nodes"},
 		"time runs out":      {okdsim.NoCapacity, 2, "Stopped waiting"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -75,4 +76,39 @@ func TestWaitForNodesFailsIfAnotherRunUndoesTheAdvance(t *testing.T) {
 		}
 	})
 	l.run(2, "apply --wait-for-nodes", "was rolled back")
+}
+
+// The set goes back to an image that its older nodes run, and those prove nothing about the repair.
+func TestWaitForNodesDoesNotCountOlderNodes(t *testing.T) {
+	joins := func(int) okdsim.Fate { return okdsim.Joins }
+	for name, tc := range map[string]struct {
+		fate func(launch int) okdsim.Fate
+		// mended says that a person has put the image right, which leaves only Machines to delete.
+		mended        bool
+		status, nodes int
+		says          string
+	}{
+		"both join":          {joins, false, 0, 4, "ImageMissing"},
+		"only deletions":     {joins, true, 0, 4, "FailedMachineDeleted"},
+		"none joins":         {func(int) okdsim.Fate { return okdsim.NeverJoins }, false, 2, 2, "Stopped waiting"},
+		"a quota is reached": {func(int) okdsim.Fate { return okdsim.OverQuota }, false, 2, 2, "launches of machineset/worker failed"},
+		"one of two joins":   {func(n int) okdsim.Fate { return map[bool]okdsim.Fate{true: okdsim.NeverJoins}[n > 1] }, false, 2, 3, "Stopped waiting"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			l, ctx, launches := newLaptop(t), t.Context(), 0
+			c, good := l.cluster, okd.AMI{ID: l.cluster.AddInstallerCopy(l.release.Source(image.X86)).ID}
+			programs.Must(t, errors.Join(c.Scale(ctx, "worker", 0), l.Launch(ctx, c), c.SetAMI(ctx, "worker", good), c.Scale(ctx, "worker", 2), l.Launch(ctx, c)))
+			l.Clock.Advance(time.Hour)
+			programs.Must(t, errors.Join(c.SetAMI(ctx, "worker", okd.AMI{ID: l.source}), c.Scale(ctx, "worker", 4), l.Launch(ctx, c)))
+			if tc.mended {
+				programs.Must(t, c.SetAMI(ctx, "worker", good))
+			}
+			c.JoinTime, c.Fate = 4*time.Minute, func(image.Image) okdsim.Fate { launches++; return tc.fate(launches) }
+			l.runMachineAPI(c)
+			l.run(tc.status, "apply --mode repair --wait-for-nodes --timeout 6m", tc.says)
+			if c.Nodes[good.ID] != tc.nodes {
+				t.Errorf("want %d nodes, got %v", tc.nodes, c.Nodes)
+			}
+		})
+	}
 }

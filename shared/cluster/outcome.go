@@ -110,7 +110,7 @@ type Proposal struct {
 // Nodes is how far an object is with getting a node.
 type Nodes int
 
-// The zero Nodes means that it has one, or wants none.
+// The zero Nodes means that it awaits none.
 const (
 	NodesExpected Nodes = iota + 1
 	NodesFailed

@@ -104,12 +104,14 @@ func awaitsCluster(out cluster.Outcome) bool {
 	return slices.ContainsFunc(out.Releases, func(p rollout.Progress) bool { return p.Stage == rollout.After })
 }
 
-// changed lists the objects that amiferry has given an image. An earlier run counts
-// too, so that the same command carries on after an interruption.
+// changed lists the objects that amiferry has given an image, or whose Machines it has deleted. An earlier run's
+// image counts too, so that the same command carries on after an interruption.
 func changed(out cluster.Outcome) []cluster.Image {
 	now := map[string]bool{}
 	for _, f := range out.Findings {
-		now[f.Object] = now[f.Object] || f.State == finding.Changed
+		if f.State == finding.Changed {
+			now[f.Object], now[f.Owner] = true, true
+		}
 	}
 	return slices.DeleteFunc(slices.Clone(out.Images), func(img cluster.Image) bool { return !now[img.Object] && out.Applied[img.Object] == "" })
 }
@@ -144,11 +146,11 @@ func withoutNodes(out cluster.Outcome) (findings []finding.Finding) {
 		case undone(said[img.Object]), img.RolledBack:
 			f.Message = img.Object + " got no node from the new image, and was rolled back."
 		case img.Nodes == cluster.NodesFailed:
-			f.Message = "The launches of " + img.Object + " failed, so it got no node from " + img.Image + "."
+			f.Message = "The launches of " + img.Object + " failed, so it lacks nodes from " + img.Image + "."
 		case img.Nodes == cluster.NodesUnread:
 			f.Reason, f.Message, f.Next = finding.NodesUnreadable, img.Object+" has a node from "+img.Image+", and amiferry may not see whether it is Ready.", "Grant the missing right with:\namiferry connect"
 		case img.Nodes == cluster.NodesExpected:
-			f.State, f.Message, f.Next = finding.Waiting, img.Object+" has no node from "+img.Image+" yet.", "Run the same command again to go on waiting."
+			f.State, f.Message, f.Next = finding.Waiting, img.Object+" still waits for nodes from "+img.Image+".", "Run the same command again to go on waiting."
 		default:
 			continue
 		}

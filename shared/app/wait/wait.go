@@ -28,7 +28,7 @@ type Waiter struct {
 	Timeout time.Duration
 	// NoWait takes one step only.
 	NoWait bool
-	// ForNodes has Outcomes wait until each changed set has a node.
+	// ForNodes has Outcomes wait until each changed object has its new nodes.
 	ForNodes bool
 	// Tell, if set, is given the outcome of each visit at once. By the end of a wait, a stack may have undone its changes.
 	Tell func(context.Context, cluster.Outcome)

@@ -249,3 +249,18 @@ func TestARollbackThatIsUndoneAtOnceIsNotMadeAgain(t *testing.T) {
 		rigtest.Equal(t, "writes", w.writes(), 1)
 	}
 }
+
+func TestAClassThatGoesBackAwaitsANewNode(t *testing.T) {
+	w := following(t, "")
+	w.shop.JoinTime = 7 * time.Minute
+	w.release(r2)
+	w.says(w.sweeps(3), "ok NodesDrifting", "3 nodes still to replace")
+	w.command(rollout.Rollback, "", "default")
+	nodes := func() cluster.Nodes {
+		return w.Fleet().Run(t.Context(), fleet.Visit{Cluster: w.Config.Clusters[0]}).Images[0].Nodes
+	}
+	w.sweeps(1)
+	rigtest.Equal(t, "beside its older nodes", nodes(), cluster.NodesExpected)
+	w.sweeps(6)
+	rigtest.Equal(t, "in the end", nodes(), 0)
+}

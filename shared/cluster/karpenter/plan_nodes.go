@@ -146,14 +146,27 @@ func (p *planner) imageOf(c Class) cluster.Image {
 	if c.Mirrored != nil {
 		img.Image = c.value()
 	}
-	on, _ := c.split(c.launching())
 	switch {
 	case slices.ContainsFunc(c.Pools, func(pool Pool) bool { return p.Broken[pool.Object()] }), c.current("Ready").isFalse():
 		img.Nodes = cluster.NodesFailed
-	case len(c.Claims) > 0 && (!p.inEffect(c) || !slices.ContainsFunc(on, (*NodeClaim).joined)):
+	case len(c.Claims) > 0 && (!p.inEffect(c) || c.awaitsNode()):
 		img.Nodes = cluster.NodesExpected
 	}
 	return img
+}
+
+// awaitsNode reports whether a class is still to get a node from its images. If it has gone back to those
+// that its older nodes run, they count only while no claim is starting or due to be replaced.
+func (c Class) awaitsNode() bool {
+	on, off := c.split(c.launching())
+	changed, _ := c.Marks.Changed.Write("", "")
+	isNew := func(claim *NodeClaim) bool {
+		return claim.joined() && !claim.Meta.Created.Before(changed.At.Truncate(time.Second))
+	}
+	stays := func(claim *NodeClaim) bool { return claim.Meta.Deleted.IsZero() }
+	starting := func(claim *NodeClaim) bool { return stays(claim) && !claim.initialized() }
+	return !slices.ContainsFunc(on, (*NodeClaim).joined) ||
+		!slices.ContainsFunc(on, isNew) && (slices.ContainsFunc(off, stays) || slices.ContainsFunc(on, starting))
 }
 
 // recordVerdicts marks what a class has booted or failed to, and tells of the first node from a release that amiferry gave it.

@@ -37,7 +37,7 @@ func (p *planner) proveForLater() {
 	for _, set := range p.Sets {
 		id, v := set.Spec.AMI.ID, p.judge(set)
 		l := v.current
-		idle := v.action != skip && !v.broken() && p.nodes(set) == 0
+		idle := v.action != skip && !v.broken() && p.idle(set)
 		wanted := l.isDefault() && l.version == v.want.source.Release && !l.denied && !p.Trials[id].Failed()
 		if idle && wanted && p.in().ProofDue(p.offer(set, id, l), p.Gates.Followed) && !p.misfit(set, l).Fails() && len(p.canaryMakers(set, id)) > 0 {
 			p.needCanary[id] = append(p.needCanary[id], set)

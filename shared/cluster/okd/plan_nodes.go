@@ -152,25 +152,45 @@ func (p *planner) afterFailure(set MachineSet, v ruling, failure rollout.Failure
 	return advice + " Or give the set another image:\n" + p.wayOff(set, v)
 }
 
-// nodes says whether a set is still to get a node from its image.
+// nodes says whether a set is still to get nodes. One that is short gets no credit for having some
+// on its image: a repair often returns it to the image that its older nodes run.
 func (p *planner) nodes(set MachineSet) cluster.Nodes {
-	own, working := p.machinesOn(set), 0
+	changed, _ := set.Marks.Changed.Write("", "")
+	own, trial, working, lost := p.machinesOn(set), p.Trials[set.Spec.AMI.ID], 0, 0
+	// No change of the image was meant to bring these back.
+	wasLost := func(m Machine) bool { return m.Node == nodeLost || m.Node == nodeGone && m.predates(changed.At) }
 	for _, m := range p.machines[set.UID] {
-		if m.mayBeReady() && !m.Deleting {
+		switch {
+		case m.Deleting:
+		case m.mayBeReady():
 			working++
+		case wasLost(m):
+			lost++
 		}
 	}
+	unread := func(m Machine) bool { return m.Node == nodeUnread && (!trial.Joined || !m.predates(changed.At)) }
+	failed := func(m Machine) bool { return m.Failed && !wasLost(m) }
+	coming := func(m Machine) bool { return !m.Failed && !m.pastStart() && !wasLost(m) }
 	switch {
-	case slices.ContainsFunc(own, func(m Machine) bool { return m.Node == nodeUnread }) && !p.Trials[set.Spec.AMI.ID].Joined:
+	case slices.ContainsFunc(own, unread):
 		if p.nodesForbidden() {
 			return cluster.NodesUnread
 		}
-	case working >= set.Replicas, slices.ContainsFunc(own, Machine.mayBeReady):
+	case working >= set.Replicas, working+lost >= set.Replicas && slices.ContainsFunc(own, Machine.mayBeReady):
 		return 0
-	case p.Trials[set.Spec.AMI.ID].Failed(), len(own) > 0 && !slices.ContainsFunc(own, func(m Machine) bool { return !m.Failed }):
+	case trial.Failed(), slices.ContainsFunc(own, failed) && !slices.ContainsFunc(own, coming):
 		return cluster.NodesFailed
 	}
 	return cluster.NodesExpected
+}
+
+// idle reports whether a set is not about to show whether its image gives a node.
+func (p *planner) idle(set MachineSet) bool {
+	own := p.machinesOn(set)
+	if slices.ContainsFunc(own, func(m Machine) bool { return m.Node == nodeUnread }) {
+		return p.Trials[set.Spec.AMI.ID].Joined
+	}
+	return slices.ContainsFunc(own, Machine.mayBeReady) || p.nodes(set) == 0
 }
 
 // rolledBack reports whether a set is where an automatic rollback put it, and nobody has given up the image that failed.

@@ -45,7 +45,10 @@ func Compose(findings []finding.Finding) Message {
 // ComposeNews takes the subject from the news, and not from the alerts that are only repeated.
 // The message takes findings over.
 func ComposeNews(findings []finding.Finding, repeated func(finding.Finding) bool) Message {
-	slices.SortStableFunc(findings, func(a, b finding.Finding) int { return cmp.Compare(b.State.Urgency(), a.State.Urgency()) })
+	slices.SortStableFunc(findings, func(a, b finding.Finding) int {
+		// The headings of one state sort by name, which puts STUCK before WAITING.
+		return cmp.Or(cmp.Compare(b.State.Urgency(), a.State.Urgency()), cmp.Compare(section(a), section(b)))
+	})
 	news := slices.DeleteFunc(slices.Clone(findings), repeated)
 	if len(news) == 0 {
 		news = findings
@@ -95,16 +98,24 @@ var headings = map[finding.State]string{
 	finding.Planned: "PLANNED", finding.Waiting: "WAITING", finding.OK: "ALL CLEAR",
 }
 
+// section is the heading that a finding comes under. A stuck gate has the state of a wait, but does not end by itself.
+func section(f finding.Finding) string {
+	if f.State == finding.Waiting && f.Reason == finding.GateStuck {
+		return "STUCK"
+	}
+	return headings[f.State]
+}
+
 func text(findings []finding.Finding) string {
 	var b strings.Builder
-	var state finding.State
+	var under string
 	for i, f := range finding.Grouped(findings) {
 		if heading := f.Heading(); i == 0 && heading != "" {
 			fmt.Fprintf(&b, "%s%s\n\n", strings.ToUpper(heading[:1]), heading[1:])
 		}
-		if f.State != state {
-			state = f.State
-			fmt.Fprintf(&b, "%s\n\n", headings[state])
+		if section(f.Finding) != under {
+			under = section(f.Finding)
+			fmt.Fprintf(&b, "%s\n\n", under)
 		}
 		b.WriteString(entry(f) + "\n")
 	}

@@ -16,46 +16,76 @@ func subject(findings []finding.Finding, stillOpen int) string {
 		return "amiferry"
 	}
 	first := findings[0]
-	line := "amiferry: "
-	if name := cmp.Or(first.Cluster, first.Mirror); name != "" {
-		line += name + ": "
-	}
+	h := headline{place: cmp.Or(first.Cluster, first.Mirror), noun: cmp.Or(nouns[first.Kind()], first.Kind()), name: first.Name(), verdict: happened(first)}
 	if first.Account != "" && first.Cluster == "" { // a cluster's name says where it is
-		line += first.Account + ": "
+		h.flags += first.Account + ": "
 	}
 	if first.State == finding.Attention {
-		line += "needs you: "
+		h.flags += "needs you: "
 	}
 	if first.Flapping {
-		line += "flapping: "
+		h.flags += "flapping: "
 	}
-	alike, words := 0, happened(first)
+	alike, limit := 0, maxSubject
 	for _, f := range findings {
-		if f.State == first.State && f.Kind() == first.Kind() && happened(f) == words {
+		if f.State == first.State && f.Kind() == first.Kind() && happened(f) == h.verdict {
 			alike++
 		}
 	}
-	noun := cmp.Or(nouns[first.Kind()], first.Kind())
 	switch {
 	case alike > 1:
-		line += fmt.Sprintf("%d %s%s", alike, plural(noun), words)
+		h.flags, h.noun, h.name = fmt.Sprintf("%s%d %s", h.flags, alike, plural(h.noun)), "", ""
+		limit -= len(" [10/10]") // so many may come in parts
 	case strings.Contains(first.Object, "://"): // a blob
-		line += path.Base(first.Object) + words
-	default:
-		line += strings.TrimSpace(noun+" "+first.Name()) + words
+		h.noun, h.name = "", path.Base(first.Object)
 	}
 	if len(findings) > alike {
-		line += fmt.Sprintf(" (+%d more)", len(findings)-alike)
+		h.counts += fmt.Sprintf(" (+%d more)", len(findings)-alike)
 	}
 	if stillOpen > 0 {
-		line += fmt.Sprintf("; %d still open", stillOpen)
+		h.counts += fmt.Sprintf("; %d still open", stillOpen)
 	}
-	return Truncate(strings.Map(func(r rune) rune {
+	return h.within(limit)
+}
+
+// headline is a subject in its parts.
+type headline struct{ place, flags, noun, name, verdict, counts string }
+
+func (h headline) String() string {
+	line := "amiferry: "
+	if h.place != "" {
+		line += h.place + ": "
+	}
+	return ascii(line + h.flags + strings.TrimSpace(h.noun+" "+h.name) + h.verdict + h.counts)
+}
+
+// within shortens the names, which the text has whole, so that the verdict survives. A name keeps its end:
+// an installer's all start with their cluster's, and end in a role and a zone.
+func (h headline) within(limit int) string {
+	const dots, readable, least = "...", 20, 12
+	h.place, h.name = ascii(h.place), ascii(h.name)
+	excess := func() int { return len(h.String()) - limit }
+	shorten := func(s *string, shortest, head int) {
+		if size := max(shortest, len(*s)-excess()); size < len(*s) {
+			*s = (*s)[:head] + dots + (*s)[len(*s)-(size-head-len(dots)):]
+		}
+	}
+	if shorten(&h.name, readable, 0); excess() > 0 && h.name != "" {
+		h.noun = ""
+	}
+	shorten(&h.place, readable, readable/3)
+	shorten(&h.name, least, 0)
+	shorten(&h.place, least, least/3)
+	return Truncate(h.String(), maxSubject)
+}
+
+func ascii(s string) string {
+	return strings.Map(func(r rune) rune {
 		if r < ' ' || r > '~' {
 			return '?'
 		}
 		return r
-	}, line), maxSubject)
+	}, s)
 }
 
 var nouns = map[string]string{
@@ -85,7 +115,7 @@ var (
 		finding.ClusterUnreachable: "unreachable", finding.FailedMachineKept: "failed, and not deleted", finding.CopyFailed: "failed",
 		finding.SourceDeprecated: "deprecated upstream", finding.SourceGone: "gone upstream", finding.TestMessage: "sent this test message",
 		finding.ImageFailed: "gave no node", finding.FailedEarlier: "held back from a release that failed elsewhere",
-		finding.Cleared: "all clear",
+		finding.GateStuck: "held back until you act", finding.Cleared: "all clear",
 	}
 	camelWord = regexp.MustCompile(`([A-Z]+)([A-Z][a-z])|([a-z])([A-Z])`)
 )

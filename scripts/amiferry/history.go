@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/amiferry/amiferry/shared/app/history"
 	"github.com/amiferry/amiferry/shared/app/status"
+	"github.com/amiferry/amiferry/shared/client/notify"
 	"github.com/amiferry/amiferry/shared/config"
 )
 
@@ -78,18 +80,22 @@ func (a *app) printHistory(h status.History, cfg config.Config) error {
 		return a.printCSV(historyColumns, historyCells(h.Changes, cfg))
 	}
 	if len(h.Changes) > 0 {
-		a.printChanges(h.Changes, cfg, "TIME (UTC)", func(t time.Time) string { return t.UTC().Format(time.DateTime) })
+		a.printChanges(h.Changes, cfg, "TIME (UTC)", math.MaxInt, func(t time.Time) string { return t.UTC().Format(time.DateTime) })
 		fmt.Fprintln(a.stdout)
 	}
 	_, err := fmt.Fprintf(a.stdout, "%s since %s.\n", status.Count(len(h.Changes), "change"), h.From.Format("2006-01-02 15:04 MST"))
 	return err
 }
 
-// printChanges is the table of history and of status, which write times in their own ways.
-func (a *app) printChanges(changes []history.Change, cfg config.Config, heading string, when func(time.Time) string) {
+// printChanges is the table of history and of status, which write times in their own ways. width bounds the last column.
+func (a *app) printChanges(changes []history.Change, cfg config.Config, heading string, width int, when func(time.Time) string) {
 	rows := make([][]string, len(changes))
 	for i, c := range changes {
-		rows[i] = withAccount(cfg, c.Account, when(c.At), cmp.Or(c.Cluster, c.Mirror, "-"), c.Object, string(c.Reason), cmp.Or(c.Actor, "-"), status.Detail(c, "->"))
+		detail := status.Detail(c, "->")
+		if detail == c.Message { // images and controls stay whole
+			detail = notify.Truncate(detail, width)
+		}
+		rows[i] = withAccount(cfg, c.Account, when(c.At), cmp.Or(c.Cluster, c.Mirror, "-"), c.Object, string(c.Reason), cmp.Or(c.Actor, "-"), detail)
 	}
 	a.printTable(withAccount(cfg, "ACCOUNT", heading, "IN", "OBJECT", "REASON", "BY", "CHANGE"), rows)
 }

@@ -42,7 +42,7 @@ func TestHistoryKeepsARepairAmongSixtyDeadMachines(t *testing.T) {
 		programs.Must(t, json.Unmarshal([]byte(l.run(0, "status -o json "+flags)), &s))
 		ft.Equal(t, "a part, and said to be", []bool{len(s.Changes) == 10, s.MoreChanges}, []bool{more, more})
 	}
-	l.run(0, "status", "These are the last 10 changes.")
+	l.run(0, "status", "the last 10 changes.")
 	l.run(0, "history --since 500d", "kept for 400 days", "ImageMissing")
 	l.run(1, "history --since yesterday", "such as 12h or 7d")
 	l.run(1, "history --cluster nowhere", "--cluster")

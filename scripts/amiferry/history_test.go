@@ -113,7 +113,15 @@ func TestSetImageAndStageAreInTheHistoryOnce(t *testing.T) {
 func TestConnectIsInTheHistory(t *testing.T) {
 	e := newEstate(t, "")
 	e.run(0, "connect --cluster prod --kubeconfig prod.kc")
-	e.run(2, "status --cluster prod", "CHANGED", "RightsChanged", "Connected")
+	e.run(0, "history --cluster prod", "RightsChanged", "Connected", "which has every right that it needs.")
+	if out := e.run(2, "status --cluster prod", "CHANGED", "Connected", "amiferry history"); strings.Contains(out, "RightsChanged") {
+		t.Errorf("one connect has several rows:\n%s", out)
+	}
+	for line := range strings.Lines(e.run(2, "status --cluster prod --since 1d", "RightsChanged")) {
+		if strings.Contains(line, "RightsChanged") && len(line) > 200 {
+			t.Errorf("too wide: %s", line)
+		}
+	}
 }
 
 func TestFortySetsWithOneFaultFitOnAScreen(t *testing.T) {

@@ -112,9 +112,10 @@ func (a *app) printStatus(s status.Status, cfg config.Config) error {
 		}
 	}
 	if len(s.Changes) > 0 {
-		a.printChanges(s.Changes, cfg, "CHANGED", ago)
+		const sentence = 60 // history has the whole of it
+		a.printChanges(s.Changes, cfg, "CHANGED", sentence, ago)
 		if s.MoreChanges {
-			fmt.Fprintf(a.stdout, "These are the last %d changes. amiferry history lists the earlier ones.\n", len(s.Changes))
+			fmt.Fprintf(a.stdout, "Shown in brief: the last %s. amiferry history lists them all.\n", status.Count(len(s.Changes), "change"))
 		}
 		fmt.Fprintln(a.stdout)
 	}

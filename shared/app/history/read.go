@@ -10,6 +10,7 @@ import (
 
 	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/client/parallel"
+	"github.com/amiferry/amiferry/shared/finding"
 )
 
 const (
@@ -22,7 +23,7 @@ const (
 type Query struct {
 	From    time.Time
 	Cluster string
-	// Enough, if set, ends the read at the first day that brings the count above it.
+	// Enough, if set, ends the read at the first day that brings the count of Brief above it.
 	Enough int
 }
 
@@ -47,7 +48,7 @@ func Read(ctx context.Context, store ledger.Store, q Query) (changes []Change, e
 	if q.Enough > 0 {
 		step = 1
 	}
-	for ; len(dates) > 0 && (q.Enough == 0 || len(changes) <= q.Enough); step *= 2 {
+	for ; len(dates) > 0 && (q.Enough == 0 || len(Brief(changes)) <= q.Enough); step *= 2 {
 		n := min(step, len(dates))
 		for _, r := range parallel.MapLimit(parallelDays, dates[:n], func(date string) (r result) {
 			r.changes, r.err = readDay(ctx, store, date, q)
@@ -86,6 +87,25 @@ func Ordered(changes []Change) []Change {
 		}
 	}
 	return kept
+}
+
+// Brief gives each run of connect one entry, where it has one for each role, binding and policy.
+func Brief(changes []Change) []Change {
+	run := func(c Change) Change {
+		return Change{At: c.At.UTC(), Actor: c.Actor, Finding: finding.Finding{Account: c.Account, Cluster: c.Cluster}}
+	}
+	listed := map[Change]bool{}
+	for _, c := range changes {
+		if c.Reason == finding.Connected {
+			listed[run(c)] = true
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(changes), func(c Change) (again bool) {
+		if c.Reason == finding.RightsChanged {
+			again, listed[run(c)] = listed[run(c)], true
+		}
+		return again
+	})
 }
 
 func list(ctx context.Context, store ledger.Store, kind string) ([]ledger.Item, error) {

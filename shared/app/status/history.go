@@ -42,7 +42,7 @@ func (r Reader) from() time.Time {
 	return r.Org.Hub.Clock.Now().Add(-min(cmp.Or(r.Since, history.Retention), history.Retention)).UTC()
 }
 
-// changes lists them, the newest first. more says that it has left earlier ones out.
+// changes lists them, the newest first. more says that it has left some out.
 func (r Reader) changes(ctx context.Context, stores []ledger.Store, only string) (changes []history.Change, more bool, unread []finding.Finding) {
 	q := history.Query{From: r.from(), Cluster: only}
 	if r.Since == 0 {
@@ -59,10 +59,12 @@ func (r Reader) changes(ctx context.Context, stores []ledger.Store, only string)
 		changes = append(changes, without(own, changes)...)
 	}
 	changes = history.Ordered(changes)
-	if q.Enough > 0 && len(changes) > q.Enough {
-		return changes[:q.Enough], true, unread
+	if q.Enough == 0 {
+		return changes, false, unread
 	}
-	return changes, false, unread
+	brief := history.Brief(changes)
+	brief = brief[:min(len(brief), q.Enough)]
+	return brief, len(brief) < len(changes), unread
 }
 
 // changesIn also reads the changes that still wait in each scope's record, which is where earlier releases kept theirs.

@@ -39,11 +39,11 @@ type Status struct {
 	At       time.Time `json:"-"`
 	Clusters int       `json:"-"`
 	Ages     Ages      `json:"-"`
-	// MoreChanges says that the history has earlier changes than those listed.
+	// MoreChanges says that the history has more changes than those listed.
 	MoreChanges bool `json:"moreChanges,omitempty"`
 }
 
-// Set is what one of a cluster's objects boots, and its most urgent finding.
+// Set is what one of a cluster's objects boots, and its most urgent finding, or that of the image which it waits for.
 type Set struct {
 	// Account is set for a member, here and in Copy.
 	Account string `json:"account,omitempty"`
@@ -132,8 +132,11 @@ func unreadWarning(object, cost string, err error) finding.Finding {
 }
 
 func setStatuses(out cluster.Outcome) (sets []Set) {
-	worst := map[string]finding.Finding{}
+	worst, ofImages := map[string]finding.Finding{}, map[finding.Reason]finding.State{}
 	for _, f := range out.Findings {
+		if (f.Kind() == "image" || f.Kind() == "copy") && f.State.Urgency() > ofImages[f.Reason].Urgency() {
+			ofImages[f.Reason] = f.State
+		}
 		if seen, ok := worst[f.Object]; !ok || f.State.Urgency() > seen.State.Urgency() {
 			worst[f.Object] = f
 		}
@@ -144,6 +147,9 @@ func setStatuses(out cluster.Outcome) (sets []Set) {
 		}
 		// A visit that failed after it listed the objects has a finding only about the cluster.
 		f := cmp.Or(worst[set.Object], worst["cluster"])
+		if f.State == finding.OK { // an image that has failed alerts once, for all the sets that it holds back
+			f.State = cmp.Or(ofImages[f.Reason], f.State)
+		}
 		sets = append(sets, Set{Account: f.Account, Cluster: f.Cluster, Image: set, State: f.State, Reason: f.Reason})
 	}
 	return sets

@@ -133,7 +133,7 @@ func (v view) changes() g.Node {
 			h.Td(who(c.Actor)),
 		)
 	}
-	rest := h.Small(text(fmt.Sprintf("the last %d; ", len(v.Changes))), h.Code(text("amiferry history")), text(" lists the earlier ones"))
+	rest := h.Small(text(fmt.Sprintf("the last %d; ", len(v.Changes))), h.Code(text("amiferry history")), text(" lists them all"))
 	return h.Section(h.ID("changes"),
 		h.H2(text("Recent changes"), g.If(v.MoreChanges, g.Group{text(" "), rest})),
 		g.If(len(v.Changes) > 0, h.Table(h.Class("changes"), columnHeads("Time", "In", "Reason", "Change", "By"), g.Map(v.Changes, entry))),

@@ -94,3 +94,20 @@ func TestRolloutDemo(t *testing.T) {
 		t.Errorf("the good release is not in both clusters, or the bad one got past staging:\n%s", out)
 	}
 }
+
+func TestAReleaseThatFailedEarlierNeedsNothingDone(t *testing.T) {
+	e := stagedEstate(t, "canary: true", "after: [staging]", okdsim.NeverJoins)
+	e.run(2, "apply --yes")
+	var s status.Status
+	programs.Must(t, json.Unmarshal([]byte(e.run(2, "status -o json")), &s))
+	const want = `Doing nothing is safe: worker keeps its present image. The rollout goes on when this cluster is offered a release that has worked in staging.
+Only if you know that the fault lies in staging alone, move this cluster all the same:
+amiferry apply --skip-gates --cluster prod`
+	if !slices.ContainsFunc(s.Findings, func(f finding.Finding) bool { return f.Reason == finding.FailedEarlier && f.Next == want }) {
+		t.Errorf("findings: %+v", s.Findings)
+	}
+	// The row agrees with the mail, which says that the image needs a person.
+	if set := s.Sets[0]; set.Cluster != "staging" || set.State != finding.Attention || set.Reason != finding.ImageFailed {
+		t.Errorf("sets: %+v", s.Sets)
+	}
+}

@@ -57,10 +57,10 @@ const (
 	// Cure: None.
 	AwaitingCluster Reason = "AwaitingCluster"
 	// A cluster in `after` will not try the release unless you act, or cannot be read.
-	// Cure: Remove the cause in the message, or run `amiferry apply --skip-gates`.
+	// Cure: Doing nothing is safe, but the release stays held. Remove the cause in the message, such as by upgrading the cluster that is behind. `amiferry apply --skip-gates` takes the release untried.
 	GateStuck Reason = "GateStuck"
 	// The release failed or was rolled back in a cluster of `after`, so this one does not take it.
-	// Cure: Deal with it there. If the fault was that cluster's alone, run `amiferry apply --skip-gates`.
+	// Cure: None is needed: this cluster keeps its image until a release works in that one. Only if the fault was that cluster's alone, run `amiferry apply --skip-gates`.
 	FailedEarlier Reason = "FailedEarlier"
 	// amiferry cannot reach its records, which may say that a release has failed. So nothing moves to a new one. Repairs and copies go on.
 	// Cure: Grant the right that the message names. If no stack is deployed, give `--no-stack`.

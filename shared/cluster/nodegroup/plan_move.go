@@ -55,8 +55,10 @@ func (p *planner) atCanaryGate(g *group, d rollout.Decision, canary *group) roll
 		hold.Finding.Message = fmt.Sprintf("%s waits for %s, which goes first.", offer.Value, cmp.Or(canary, p.busy).ref())
 	case canary == nil && len(p.in.RanIn(offer, "")) == 0:
 		hold.Stage, hold.Stuck, hold.Finding.Reason = rollout.Untried, true, finding.GateStuck
-		hold.Finding.Message = fmt.Sprintf("%s has given no %s node, and %s cannot try it safely, since it has no nodes or its update strategy is MINIMAL. "+
-			"Adopt a group of that kind that has nodes, or name a cluster that has one in after.", offer.Value, offer.Releases[0].Machine(), g.live.Name)
+		hold.Finding.Message = fmt.Sprintf("%s has given no %s node, and %s cannot try it safely, since it has no nodes or its update strategy is MINIMAL.",
+			offer.Value, offer.Releases[0].Machine(), g.live.Name)
+		hold.Finding.Next = "Adopt a group of that kind that has nodes, or name a cluster that has one in after."
+		*hold = p.in.Reassure(p.group(g), *hold)
 	default:
 		in, view := p.in, p.group(g)
 		offer.Hold, in.After = rollout.Hold{}, nil // which it has passed

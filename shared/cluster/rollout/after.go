@@ -40,12 +40,13 @@ func (in Input) afterHold(o Offer) Hold {
 // runs the variant must vouch for that, and any other for the architecture.
 func (in Input) awaitVouching(earlier []Report, release Release, readyHere bool) Hold {
 	hold := NewHold(After, finding.Waiting, finding.AwaitingCluster, "")
-	var stuck []string
+	var stuck, cures []string
 	var alarms string
 	var lineRuns, variantRuns bool
 	for _, r := range earlier {
 		if r.Unknown != "" {
 			hold.After, stuck = append(hold.After, r.Cluster), append(stuck, r.Cluster+" cannot be heard from: "+r.Unknown+".")
+			cures = append(cures, "Restore access to "+r.Cluster+", since the release may have failed there.")
 			continue
 		}
 		if !slices.Contains(in.After, r.Cluster) || !r.runs(release.Line) {
@@ -57,8 +58,8 @@ func (in Input) awaitVouching(earlier []Report, release Release, readyHere bool)
 			hold.After, alarms = append(hold.After, r.Cluster), alarms+" "+r.Cluster+" vouches for nothing while "+r.Alarm+"."
 		} else if !r.has(func(p Progress) bool { return asked(p) && p.Joined }) {
 			hold.After = append(hold.After, r.Cluster)
-			if why := in.whyStuck(r, release, r.Find(asked).Stage); why != "" {
-				stuck = append(stuck, r.Cluster+" "+why+".")
+			if why, cure := in.whyStuck(r, release, r.Find(asked).Stage); why != "" {
+				stuck, cures = append(stuck, r.Cluster+" "+why+"."), append(cures, cure)
 			}
 		}
 	}
@@ -67,16 +68,18 @@ func (in Input) awaitVouching(earlier []Report, release Release, readyHere bool)
 		hold.Finding.Message = fmt.Sprintf("Release %s waits for a node in %s.", release.Version, strings.Join(hold.After, " and ")) + alarms
 	case !lineRuns:
 		hold.After, hold.Finding.Message = in.After, fmt.Sprintf("Release %s is held.", release.Version)
-		stuck = []string{fmt.Sprintf("No cluster in after runs %s: add one that does.", release.Line)}
+		stuck, cures = []string{fmt.Sprintf("No cluster in after runs %s.", release.Line)}, []string{"Add one that does to after."}
 	case !variantRuns && !readyHere && !in.Canary:
 		hold.After, hold.Finding.Message = in.After, fmt.Sprintf("Release %s has given no %s node.", release.Version, release.Machine())
-		stuck = []string{"No cluster in after runs that variant, and this one has no canary: give one of them such a node, or try the release on one object here."}
+		stuck = []string{"No cluster in after runs that variant, and this one has no canary."}
+		cures = []string{"Give one of them such a node, or try the release on one object here."}
 	default:
 		return Hold{}
 	}
 	if len(stuck) > 0 {
 		hold.Finding.Reason, hold.Stuck = finding.GateStuck, true
 		hold.Finding.Message += " " + strings.Join(stuck, " ")
+		hold.Finding.Next = "The release stays held meanwhile. " + strings.Join(cures, " ")
 	}
 	return hold
 }
@@ -89,22 +92,23 @@ func (r Report) asked(release Release) (match func(Progress) bool, runsVariant b
 	return func(p Progress) bool { return p.sameBuild(release) && (!runsVariant || p.Variant == release.Variant) }, runsVariant
 }
 
-// whyStuck says why a cluster will not boot a release as things stand, or is "". stage is "" if it knows nothing of that release.
-func (in Input) whyStuck(r Report, release Release, stage Stage) string {
+// whyStuck says why a cluster will not boot a release as things stand, or is "", and what ends that
+// without skipping the gate. stage is "" if it knows nothing of that release.
+func (in Input) whyStuck(r Report, release Release, stage Stage) (why, cure string) {
 	wanted := r.Find(func(p Progress) bool { return p.Wanted && p.Line == release.Line && p.Arch == release.Arch }).Version
 	switch {
 	case stage == Untried:
-		return "is idle and has no canary: give it a node"
+		return "is idle and has no canary", fmt.Sprintf("Give %s a node, or turn its canary on.", r.Cluster)
 	case stage == Behind:
-		return "has nothing that follows it: see its mode, the edits that are proposed there, and whether it is paused"
+		return "has nothing that follows it", fmt.Sprintf("Move %s to it first: see its mode, the edits that are proposed there, and whether it is paused.", r.Cluster)
 	case stage != "":
-		return ""
+		return "", ""
 	case wanted == "":
-		return fmt.Sprintf("runs no %s nodes", release.Arch)
+		return fmt.Sprintf("runs no %s nodes", release.Arch), fmt.Sprintf("Add such nodes to %s.", r.Cluster)
 	case in.Newer(wanted, release.Version):
-		return "will never boot it, since it has moved on to " + wanted
+		return "will never boot it, since it has moved on to " + wanted, fmt.Sprintf("Upgrade this cluster to the version of %s, so that it is offered %s too.", r.Cluster, wanted)
 	default:
-		return "is not offered it, and may have to be upgraded first: it is still at " + wanted
+		return "is not offered it, and may have to be upgraded first: it is still at " + wanted, fmt.Sprintf("Upgrade %s to this cluster's version, so that it tries the release first.", r.Cluster)
 	}
 }
 
@@ -116,7 +120,11 @@ func rejection(cluster string, p Progress) Hold {
 	case RolledBack:
 		hold.Finding.Message = fmt.Sprintf("Release %s was rolled back in %s.", p.Version, cluster)
 	}
-	hold.After, hold.Stuck, hold.Rejected = []string{cluster}, true, true
+	hold.Finding.Next = fmt.Sprintf("The rollout goes on when this cluster is offered a release that has worked in %s.", cluster)
+	if p.Stage == Denied {
+		hold.Finding.Next += " To end this wait now, deny the release here too."
+	}
+	hold.After, hold.Stuck, hold.Rejected, hold.SkipIf = []string{cluster}, true, true, "you know that the fault lies in "+cluster+" alone"
 	return hold
 }
 

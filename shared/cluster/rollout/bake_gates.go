@@ -47,7 +47,8 @@ func (s Scope) alarmHold() Hold {
 		return Hold{}
 	}
 	hold := NewHold(Alarmed, finding.Waiting, finding.AlarmHolds, "Nothing advances while "+why+".")
-	hold.Stuck = true // the new release may be the fix
+	hold.Finding.Next = "The rollout goes on once every alarm can be read, and none is in ALARM."
+	hold.Stuck, hold.SkipIf = true, "the new release is the fix"
 	return hold
 }
 
@@ -102,7 +103,8 @@ func (in Input) notBaking(r Report, release Release, so Bake, stage Stage) Hold 
 	hold.After = []string{r.Cluster}
 	if stage == Joined || stage == Behind || stage == Untried {
 		hold.Finding.Reason, hold.Stuck = finding.GateStuck, true
-		hold.Finding.Message += fmt.Sprintf(" Nothing there is about to start one, and a canary does not count: give it a node on that release. It has run for %s of %s.",
+		hold.Finding.Next, hold.SkipIf = "The bake goes on once you give "+r.Cluster+" a node on that release.", "you can do without the bake"
+		hold.Finding.Message += fmt.Sprintf(" Nothing there is about to start one, and a canary does not count. It has run for %s of %s.",
 			so.Baked, config.Duration(in.Health.Bake))
 	}
 	return hold

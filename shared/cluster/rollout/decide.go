@@ -156,7 +156,7 @@ func (in Input) move(g Group) (d Decision) {
 			d.To = offer
 			return d
 		}
-		switch hold := in.gate(g, offer); {
+		switch hold := in.Reassure(g, in.gate(g, offer)); {
 		case !hold.Holds():
 		case g.Need == Restate:
 			offer = g.Current

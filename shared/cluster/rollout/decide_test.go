@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"errors"
+	"strings"
 	"testing"
 	"time"
 
@@ -201,6 +202,28 @@ func TestTheMarksOfADecision(t *testing.T) {
 		c.arrange(s)
 		if diff := cmp.Diff(c.want, s.decide().Marks, cmpopts.EquateEmpty()); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
+		}
+	}
+}
+
+func TestAStuckGateOffersTheSafeCureFirst(t *testing.T) {
+	wants := func(version string) Progress { p := at(Joined, plain(version)); p.Wanted = true; return p }
+	for cure, earlier := range map[string]Progress{
+		"Upgrade this cluster to the version of staging": wants("r5"),
+		"Upgrade staging to this cluster's version":      wants("r1"),
+		"Give staging a node":                            at(Untried, plain("r4")),
+		"Move staging to it first":                       at(Behind, plain("r4")),
+		"deny the release here too":                      at(Denied, plain("r4")),
+	} {
+		in := Input{Newer: func(a, b string) bool { return a > b }}
+		in.After, in.Earlier = []string{"staging"}, []Report{{Cluster: "staging", Releases: []Progress{earlier}}}
+		g, hold := Group{Need: Advance, Current: Offer{Value: "r2"}}, in.afterHold(Offer{Releases: []Release{plain("r4")}})
+		safe, risky, _ := strings.Cut(in.About(g.Object, in.Reassure(g, hold)).Next, "\n")
+		if !strings.HasPrefix(safe, "Doing nothing is safe") || !strings.Contains(safe, cure) || !strings.HasPrefix(risky, "Only if") {
+			t.Errorf("want %q in %q, before %q", cure, safe, risky)
+		}
+		if g.Need = Leave; strings.Contains(in.Reassure(g, hold).Finding.Next, "is safe") {
+			t.Error("it is not safe to stay on an image that must go")
 		}
 	}
 }

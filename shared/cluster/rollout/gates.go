@@ -1,12 +1,14 @@
 package rollout
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/amiferry/amiferry/shared/config"
+	"github.com/amiferry/amiferry/shared/control"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
 )
@@ -16,8 +18,10 @@ type Hold struct {
 	Standing
 	// Finding lacks its object.
 	Finding finding.Finding
-	// Stuck says that waiting will not help, so that the finding should offer --skip-gates.
-	Stuck bool
+	// Stuck says that waiting will not help, so that the finding should offer --skip-gates, after the safe
+	// cure in its Next. SkipIf is the condition for that, if there is more to accept than an untried release.
+	Stuck  bool
+	SkipIf string
 	// Rejected says that an earlier cluster has given the release up.
 	Rejected bool
 	// Arch is set if the standing is true of that architecture alone, though the whole offer waits.
@@ -48,13 +52,23 @@ func (h Hold) AtGate() bool {
 func (s Scope) About(o Object, h Hold) finding.Finding {
 	f := h.Finding
 	f.Object = o.Ref
-	switch {
-	case h.Stuck && s.InGit(o):
-		f.Next = "To edit its manifest all the same:\n" + Amiferry("edit", "DIR", "--skip-gates")
-	case h.Stuck:
-		f.Next = "To move this cluster all the same:\n" + Amiferry("apply", "--skip-gates")
+	if !h.Stuck {
+		return f
 	}
+	skip := "move this cluster all the same:\n" + Amiferry("apply", "--skip-gates")
+	if s.InGit(o) {
+		skip = "edit its manifest all the same:\n" + Amiferry("edit", "DIR", "--skip-gates")
+	}
+	f.Next = strings.TrimSpace(f.Next + "\nOnly if " + cmp.Or(h.SkipIf, "you accept an untried release") + ", " + skip)
 	return f
+}
+
+// Reassure starts a stuck hold's advice with the choice that needs no command, unless the group's own image must go.
+func (in Input) Reassure(g Group, h Hold) Hold {
+	if h.Stuck && g.Need == Advance && g.Current.Value != "" && !g.Current.Failed() && !g.Current.In(in.Controls.Releases(control.Deny)) {
+		h.Finding.Next = strings.TrimSpace("Doing nothing is safe: " + g.Name + " keeps its present image. " + h.Finding.Next)
+	}
+	return h
 }
 
 // failedHold is the hold on an offer that gave victim no node. A retry of the object name ends it.

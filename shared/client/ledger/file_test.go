@@ -77,3 +77,20 @@ func TestAWriteCostsWhatItChangesAndTheFileStaysSmall(t *testing.T) {
 		t.Errorf("the file was written anew %d times, want 2", rewrites)
 	}
 }
+
+func TestAWriteThatWasCutOffLosesOnlyItself(t *testing.T) {
+	for _, rest := range []string{"\n", "\n" + `{"schema":1,"items":[{"kind":"cou`, "\n" + `{"sche` + "\x00\x00", "\x00\x00\x00"} {
+		ctx, path := t.Context(), filepath.Join(t.TempDir(), "ledger.jsonl")
+		counts := func() Table[int] { return Table[int]{Store: fileAt(path), Kind: "counts"} }
+		counts().Update(ctx, "a", increment)
+		counts().Update(ctx, "a", increment)
+		whole, err := os.ReadFile(path)
+		if err := errors.Join(err, os.WriteFile(path, append(whole, rest...), 0o600)); err != nil {
+			t.Fatal(err)
+		}
+		counts().Update(ctx, "a", increment)
+		if got := counts().Get(ctx, "a"); got != 3 {
+			t.Errorf("after %q the count is %d, want 3", rest, got)
+		}
+	}
+}

@@ -42,6 +42,8 @@ type journal struct {
 	start [48]byte
 	// first and last are where those batches end.
 	first, last int64
+	// unfinished says that part of a batch follows, whose write is under way or was cut off, and so has not counted.
+	unfinished bool
 	// items are by kind and name.
 	items   map[string]map[string]fileItem
 	takenIn []string
@@ -76,10 +78,12 @@ func (j *journal) read(path string) error {
 	} else if err != nil {
 		return err
 	}
-	for from, dec := j.last, json.NewDecoder(bytes.NewReader(data)); ; {
+	written := bytes.TrimRight(data, "\x00") // a power cut can leave zeros in place of the last write
+	for from, dec := j.last, json.NewDecoder(bytes.NewReader(written)); ; {
 		var b batch
 		switch err := dec.Decode(&b); {
-		case errors.Is(err, io.EOF) && j.last > 0:
+		case j.last > 0 && (errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)):
+			j.unfinished = !errors.Is(err, io.EOF) || len(written) < len(data)
 			return nil
 		case b.Schema > 1:
 			return fmt.Errorf("%s is from a newer amiferry; use that one", path)
@@ -122,7 +126,7 @@ func (j *journal) unread(path string) ([]byte, error) {
 func (j *journal) write(path string, b batch) error {
 	const slack = 64 << 10
 	b.Schema = 1
-	anew := j.last == 0 || j.last > 2*j.first+slack
+	anew := j.last == 0 || j.unfinished || j.last > 2*j.first+slack
 	if anew {
 		b.Nonce, b.Items, b.TakenIn = rand.Text(), append(j.all(), b.Items...), slices.Concat(j.takenIn, b.TakenIn)
 	}
@@ -137,8 +141,5 @@ func (j *journal) write(path string, b batch) error {
 		return err
 	}
 	_, err = fmt.Fprintf(file, "\n%s", line)
-	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
-		_ = os.Truncate(path, j.last) // half a line, as on a full disk, would count as damage
-	}
-	return err
+	return errors.Join(err, file.Sync(), file.Close())
 }

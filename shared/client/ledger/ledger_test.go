@@ -75,7 +75,7 @@ func TestAFailingStoreIsLoggedAndStopsNothing(t *testing.T) {
 	}
 }
 
-var damage = []string{"", `{"schema":1,"ite`, "\x00\x00", "null", `{"schema":1,"items":7}`, `{"schema":1}` + "\n" + `{"schema":1,"ite`}
+var damage = []string{"", `{"schema":1,"ite`, "\x00\x00", "null", `{"schema":1,"items":7}`, `{"schema":1}` + "\n" + `{"schema":1,"ite` + "\n" + `{"schema":1}`}
 
 func TestADamagedFileNeverPassesForAnEmptyOne(t *testing.T) {
 	for _, content := range damage {

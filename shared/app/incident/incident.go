@@ -169,8 +169,13 @@ func (n Notifier) send(ctx context.Context, report Report, now time.Time) error 
 		unsent = slices.DeleteFunc(slices.Concat(r.Unsent, missed), func(f finding.Finding) bool { return slices.Contains(changes, f) })
 		// A change that is reported again after a failed publish happened only once.
 		known := func(f finding.Finding) bool { return slices.Contains(r.Unsent, f) }
+		// So did one that is repeated after the CLI.
+		knownLate := func(f finding.Finding) bool {
+			w := report.Writes[f.Object]
+			return known(f) || f.To == w.To && slices.Contains(untold, f) && relayed().has(f.Object, w)
+		}
 		entries = r.queue(slices.Concat(
-			history.Of(now, "", slices.DeleteFunc(slices.Concat(others, missed), known)),
+			history.Of(now, "", slices.DeleteFunc(slices.Concat(others, missed), knownLate)),
 			history.Of(now, notify.OriginOf(ctx).Actor, slices.DeleteFunc(slices.Clone(changes), known)),
 		))
 		if len(missed)+len(changes) > 0 {
@@ -220,7 +225,7 @@ func (n Notifier) send(ctx context.Context, report Report, now time.Time) error 
 		}
 		r.Scope, r.Open = report.Scope, merged
 		r.noteCleared(now, allClears)
-		r.noteSent(record.Unsent)
+		r.noteSent(record.Unsent, n.Clock.Now())
 	})
 	return nil
 }

@@ -34,6 +34,8 @@ type Record struct {
 type Told struct {
 	At time.Time `json:"at"`
 	To string    `json:"to"`
+	// Sent is when a message last gave the object an image, which may be long after At.
+	Sent time.Time `json:"sent,omitzero"`
 }
 
 const (
@@ -55,7 +57,14 @@ func (r *Record) isNews(report Report, object string, w finding.Write, reported 
 	return !r.knows(object, w) && now.Sub(w.At) <= newsFor && (!report.relayed || reported == w.To)
 }
 
+// overtaken reports whether word of an earlier image has gone out since a write or is about to, with none of a later one.
+func (r *Record) overtaken(object string, w finding.Write, changes []finding.Finding) bool {
+	moves := func(f finding.Finding) bool { return f.Object == object && f.To != "" }
+	return (w.At.Before(r.Told[object].Sent) || slices.ContainsFunc(r.Unsent, moves)) && !slices.ContainsFunc(changes, moves)
+}
+
 // untold returns a change for each of a report's writes that is in no message, and counts them all as told.
+// It repeats one that the CLI has sent if that would not stay the last word.
 func (r *Record) untold(report Report, changes []finding.Finding, now time.Time, relayed func() relayedWrites) (list []finding.Finding) {
 	reported, unrecorded := map[string]string{}, r.Scope == ""
 	for _, f := range slices.Concat(r.Unsent, changes) {
@@ -69,10 +78,15 @@ func (r *Record) untold(report Report, changes []finding.Finding, now time.Time,
 			if r.Told == nil {
 				r.Told = map[string]Told{}
 			}
-			r.Scope, r.Told[object] = report.Scope, Told{w.At, w.To}
-			if reported[object] != w.To && (!unrecorded || now.Sub(w.At) <= lateBy) && !relayed().has(object, w) {
+			overtaken := r.overtaken(object, w, changes)
+			r.Scope, r.Told[object] = report.Scope, Told{At: w.At, To: w.To}
+			if reported[object] != w.To && (!unrecorded || now.Sub(w.At) <= lateBy) && (!relayed().has(object, w) || overtaken) {
 				f := finding.Finding{Account: report.Findings[0].Account, Cluster: report.Findings[0].Cluster, Object: object, Reason: w.Reason, State: finding.Changed, From: w.From, To: w.To}
-				f.Message = "amiferry gave " + f.Name() + " " + w.To + " at " + w.At.Format(time.RFC3339) + ", in a run that had not said so."
+				why := ", in a run that had not said so."
+				if relayed().has(object, w) {
+					why = ". This is said again, since word of an earlier change came late."
+				}
+				f.Message = "amiferry gave " + f.Name() + " " + w.To + " at " + w.At.Format(time.RFC3339) + why
 				list = append(list, f)
 			}
 		}
@@ -90,12 +104,15 @@ func Records(store ledger.Store) ledger.Table[Record] {
 
 // noteSent takes published changes off Unsent. One stays if an earlier image of its object is
 // still to be sent, which would otherwise be the last word.
-func (r *Record) noteSent(sent []finding.Finding) {
+func (r *Record) noteSent(sent []finding.Finding, now time.Time) {
 	var unsent []finding.Finding
 	behind := map[string]bool{}
 	for _, f := range r.Unsent {
 		if moves := f.To != ""; !slices.Contains(sent, f) || moves && behind[f.Object] {
 			unsent, behind[f.Object] = append(unsent, f), moves || behind[f.Object]
+		} else if told, ok := r.Told[f.Object]; ok && moves {
+			told.Sent = now
+			r.Told[f.Object] = told
 		}
 	}
 	r.Unsent = unsent

@@ -33,7 +33,7 @@ func (n Notifier) noteRelayed(ctx context.Context, now time.Time, changes []find
 	var fresh relayedWrites
 	for _, f := range changes {
 		if w, stamped := writes[f.Object]; stamped && w.To == f.To {
-			fresh = append(fresh, relayedWrite{f.Object, Told{w.At, w.To}})
+			fresh = append(fresh, relayedWrite{f.Object, Told{At: w.At, To: w.To}})
 		}
 	}
 	if len(fresh) == 0 {

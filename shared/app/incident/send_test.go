@@ -191,3 +191,52 @@ func TestAnUntoldChangeIsNotSentAfterALaterOne(t *testing.T) {
 	}
 	ft.Equal(t, "images sent", images, []string{"ami-2", "ami-1", "ami-2"})
 }
+
+// noRecords is a table that cannot give a scope's record.
+type noRecords struct{ ledger.Store }
+
+func (s noRecords) Get(ctx context.Context, kind, name string) (ledger.Item, error) {
+	if kind == "notified" {
+		return ledger.Item{}, errors.New("throttled")
+	}
+	return s.Store.Get(ctx, kind, name)
+}
+
+func TestAnUnsentChangeIsNotTheLastWordAfterTheCLIs(t *testing.T) {
+	for name, tc := range map[string]struct {
+		unsent, blindSweep bool
+		want               []string
+	}{
+		"nothing was unsent":            {want: []string{"ami-1", "ami-2"}},
+		"the next sweep sees the write": {unsent: true, want: []string{"ami-2", "ami-1", "ami-2"}},
+		"only a later sweep does":       {unsent: true, blindSweep: true, want: []string{"ami-2", "ami-1", "ami-2"}},
+	} {
+		w := ft.New(t, "{}")
+		var sent inbox
+		stack := incident.Notifier{Publisher: &sent, Ledger: w.Ledger, Clock: w.Clock}
+		first, cli := stack, stack
+		if cli.Ledger = (noRecords{w.Ledger}); tc.unsent {
+			first.Publisher = downTopic{}
+		}
+		write := func(to string) ([]finding.Finding, map[string]finding.Write) {
+			w.Clock.Advance(time.Minute)
+			return []finding.Finding{with(changed, "Moved.", to)}, map[string]finding.Write{"a": {At: w.Clock.Now(), To: to}}
+		}
+		moved, writes := write("ami-1")
+		ft.Equal(t, name+": failed", first.Send(t.Context(), incident.Report{Scope: scope, Findings: moved, Writes: writes}) != nil, tc.unsent)
+		moved, writes = write("ami-2")
+		ft.Must(t, cli.Relay(t.Context(), w.Clock.Now(), moved, writes))
+		if w.Clock.Advance(time.Minute); tc.blindSweep {
+			ft.Must(t, stack.Send(t.Context(), incident.Report{Scope: scope, Partial: true}))
+		}
+		for range 2 {
+			ft.Must(t, stack.Send(t.Context(), incident.Report{Scope: scope, Findings: []finding.Finding{fine}, Writes: writes}))
+		}
+		var images []string
+		for _, f := range sent {
+			images = append(images, f.To)
+		}
+		ft.Equal(t, name+": images sent", images, tc.want)
+		ft.Equal(t, name+": history", len(recorded(w)), 2)
+	}
+}

@@ -120,9 +120,7 @@ func (p *planner) offer(c Class, release eksami.Alias) rollout.Offer {
 		if o.Releases = append(o.Releases, r); slices.Contains(p.Learnt.Joined, verdictKey(r)) {
 			o.Ready = append(o.Ready, r)
 		}
-		// The variants of an architecture share most of their bytes, so one that fails holds them all.
-		r.Variant = ""
-		if key := p.failures[r]; key != "" && !o.Failed() {
+		if key := p.failures[r.AnyVariant()]; key != "" && !o.Failed() {
 			o.Failure, o.FailedAs = p.standing[key], key
 		}
 	}

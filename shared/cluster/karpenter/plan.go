@@ -98,8 +98,7 @@ func newPlanner(s Snapshot) *planner {
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(p.standing)) {
-		r := parseKey(key)
-		r.Variant = ""
+		r := parseKey(key).AnyVariant()
 		p.failures[r] = cmp.Or(p.failures[r], key)
 	}
 	p.unmarked = p.findUnmarked()

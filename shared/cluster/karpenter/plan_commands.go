@@ -54,8 +54,8 @@ func (p *planner) afterAdoption(c Class, retried []string) (ahead string) {
 	}
 	var cleared []string
 	for _, key := range retried {
-		r := parseKey(key)
-		r.Variant, cleared = "", appendNew(cleared, r.Version)
+		r := parseKey(key).AnyVariant()
+		cleared = appendNew(cleared, r.Version)
 		delete(p.standing, key)
 		delete(p.failures, r)
 		p.Learnt.Verdicts[key] = rollout.Verdict{Since: p.in.RetryTime()}

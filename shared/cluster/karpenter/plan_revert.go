@@ -21,11 +21,8 @@ func (p *planner) reverted(c Class) string {
 	return ""
 }
 
-// tookBack reports whether a class has gone back on a value. A person who moves it further has not.
 func (p *planner) tookBack(c Class, value string) bool {
-	written, applied := c.releaseFor(value), value == c.Marks.Applied
-	left := c.Marks.Leaves(string(written), p.newer) || string(written) == c.Marks.RolledBack && !applied
-	return c.newer(written, c.pin()) && !left || applied && c.isOn(c.previous())
+	return c.Marks.TookBack(value, string(c.pin()), func(v string) string { return string(c.releaseFor(v)) }, p.newer)
 }
 
 // noteRevert tells of an undone patch, and marks the class so that the stop outlasts it.

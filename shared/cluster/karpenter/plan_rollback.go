@@ -87,13 +87,8 @@ func (p *planner) whyNoUndo(c Class) string {
 		return ""
 	}
 	g := p.group(c)
-	switch why := rollout.Decide(p.in.Sweep(), g).NoUndo; why {
-	case rollout.UndoOff, rollout.UndoneOnce, rollout.LedgerUnread:
-		return " " + rollout.WhyNoUndo(why)
-	case rollout.TargetHeld:
-		return " The class cannot go back: " + g.Return(g.Previous).Hold.Finding.Message + "."
-	case rollout.TargetFailed:
-		return " The class cannot go back: " + g.Previous + " has failed too."
+	if why := g.WhyNoUndo(rollout.Decide(p.in.Sweep(), g).NoUndo, "class"); why != "" {
+		return " " + why
 	}
 	if g.Served {
 		return " amiferry does not roll back unasked, since nodes have been Ready on it, and that would replace them."

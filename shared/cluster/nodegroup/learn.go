@@ -126,9 +126,8 @@ func (s *snapshot) arrive(g *group, named []string) {
 	}
 }
 
-// tookBack reports whether the group has gone back on a release that amiferry gave it. One that has moved further has not.
-func (g *group) tookBack(written string) bool {
-	return g.kind.Alias(written).Newer(g.alias()) || written != "" && written == g.Marks.Applied && g.Marks.Previous == g.live.Release
+func (g *group) tookBack(value string) bool {
+	return g.Marks.TookBack(value, string(g.alias()), func(v string) string { return string(g.kind.Alias(v)) }, eksami.Newer)
 }
 
 // mark writes the result of adopt, release or a retry into the record.

@@ -186,9 +186,8 @@ func (s *snapshot) policy(g *group) eksami.Policy {
 	return eksami.Policy{Lifecycle: s.settings.Lifecycle, Now: s.now, Expedited: s.scope.Controls.Releases(control.Expedite), Variants: []eksami.Variant{g.kind.Variant}}
 }
 
-// failureOf goes by architecture. Its variants share most of their bytes, so one that fails holds them all.
 func (s *snapshot) failureOf(r rollout.Release) (f rollout.Failure) {
-	if i := slices.IndexFunc(s.Failed, func(f failure) bool { return f.Of.Version == r.Version && f.Of.Arch == r.Arch }); i >= 0 {
+	if i := slices.IndexFunc(s.Failed, func(f failure) bool { return f.Of.AnyVariant() == r.AnyVariant() }); i >= 0 {
 		f = s.Failed[i].Failure
 	}
 	return f
@@ -196,7 +195,7 @@ func (s *snapshot) failureOf(r rollout.Release) (f rollout.Failure) {
 
 // rejected reports whether a release has failed, is denied or was recalled.
 func (s *snapshot) rejected(g *group, version string) bool {
-	if s.failureOf(rollout.Release{Version: version, Arch: g.release().Arch}).Reason != "" {
+	if s.failureOf(rollout.Release{Line: g.release().Line, Version: version, Arch: g.release().Arch}).Reason != "" {
 		return true
 	} else if line := g.pin.Line; line != nil {
 		return line.Rejects(s.mirrorPolicy(g), line.Build(version))

@@ -3,6 +3,7 @@ package nodegroup_test
 import (
 	"context"
 	"errors"
+	"slices"
 	"testing"
 	"time"
 
@@ -261,4 +262,19 @@ func TestADamagedRecordMovesNothing(t *testing.T) {
 	ft.Says(t, w.sweeps(1), "attention LedgerUnreadable", "")
 	ft.Says(t, w.sweeps(1), "warning EditProposed", "has not been adopted")
 	w.updated(w.prod, "")
+}
+
+func TestGoingFurtherBackUndoesNoRollback(t *testing.T) {
+	for to, undone := range map[string]bool{old: false, last: true} {
+		w := newWorld(t, group{Name: "a", Nodes: 1})
+		for _, alias := range []string{nextAlias, lastAlias} {
+			w.eks.Release(alias)
+			w.sweeps(6)
+		}
+		ft.Says(t, w.do(rollout.Rollback, "a"), "changed RolledBack", next)
+		w.sweeps(6)
+		ft.Must(t, w.prod.Put("a", to))
+		ft.Equal(t, "undone by "+to, slices.Contains(ft.Gist(w.sweeps(6)), "attention PatchUndone"), undone)
+		w.updated(w.prod, "a a a a")
+	}
 }

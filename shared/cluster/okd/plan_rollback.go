@@ -70,18 +70,6 @@ func (p *planner) undo(set MachineSet, v ruling, d rollout.Decision) {
 	p.clearMachines(set, to.ID, false)
 }
 
-func whyNoUndo(g rollout.Group, why rollout.Why) string {
-	switch why {
-	case rollout.TargetHeld:
-		return "The set cannot go back: " + g.Return(g.Previous).Hold.Finding.Message
-	case rollout.TargetFailed:
-		return "The set cannot go back: " + g.Previous + " has failed too."
-	case rollout.UndoReverted:
-		return "Something undoes amiferry's rollback."
-	}
-	return rollout.WhyNoUndo(why)
-}
-
 func (p *planner) whyNoRollback(set MachineSet, id string, to lineage) string {
 	switch issues := p.misfit(set, to); {
 	case id == "":

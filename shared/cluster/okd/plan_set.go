@@ -59,7 +59,7 @@ func (p *planner) reconcile(set MachineSet) {
 		p.move(set, v, s, d)
 	}
 	if !v.broken() && !set.ControlPlane {
-		p.checkNodes(set, v, first, whyNoUndo(g, d.NoUndo))
+		p.checkNodes(set, v, first, g.WhyNoUndo(d.NoUndo, "set"))
 	}
 }
 

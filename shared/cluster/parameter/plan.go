@@ -153,9 +153,9 @@ func (s snapshot) unused(p parameter) bool {
 }
 
 func whyItStays(d rollout.Decision, g rollout.Group) string {
-	switch why := rollout.WhyNoUndo(d.NoUndo); {
-	case why != "":
-		return " " + why
+	switch {
+	case d.NoUndo != 0 && d.NoUndo != rollout.TargetHeld && d.NoUndo != rollout.TargetFailed: // it has tried more than the last image
+		return " " + g.WhyNoUndo(d.NoUndo, "parameter")
 	case d.NoUndo == 0 && g.Current.Failed():
 		return " amiferry takes back only its own advance, and only if that replaces no working node."
 	}

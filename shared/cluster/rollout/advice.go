@@ -69,9 +69,15 @@ func (d Decision) SkipNote() string {
 	return fmt.Sprintf(" A person skipped the gate %q.", d.Skipped)
 }
 
-// WhyNoUndo is the sentence for a Decision.NoUndo that every platform words alike, or "".
-func WhyNoUndo(why Why) string {
+// WhyNoUndo is the sentence for a Decision.NoUndo, or "". noun is the group's kind.
+func (g Group) WhyNoUndo(why Why, noun string) string {
 	switch why {
+	case TargetHeld:
+		return "The " + noun + " cannot go back: " + strings.TrimSuffix(g.Return(g.Previous).Hold.Finding.Message, ".") + "."
+	case TargetFailed:
+		return "The " + noun + " cannot go back: " + g.Previous + " has failed too."
+	case UndoReverted:
+		return "Something undoes amiferry's rollback."
 	case UndoOff:
 		return "rollbackOnFailure is off."
 	case UndoneOnce:

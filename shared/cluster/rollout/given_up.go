@@ -89,3 +89,11 @@ func (in Input) GivenUp(m Marks, need Need, key string) bool {
 func (m Marks) Leaves(key string, newer func(a, than string) bool) bool {
 	return slices.ContainsFunc(m.Left, func(left string) bool { return left == key || newer(left, key) })
 }
+
+// TookBack reports whether an object, now on a release, has gone back on a value that amiferry gave it.
+// One that a person has moved further has not, be that forward after an advance or back after a rollback.
+func (m Marks) TookBack(value, on string, keyOf func(value string) string, newer func(a, than string) bool) bool {
+	written, applied := keyOf(value), value == m.Applied
+	left := m.Leaves(written, newer) || written == m.RolledBack && !applied
+	return newer(written, on) && !left || applied && on != "" && on == keyOf(m.Previous)
+}

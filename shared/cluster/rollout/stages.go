@@ -69,10 +69,10 @@ func (p Progress) GivenUp() bool {
 	return p.Stage == Denied || p.Stage == Failed || p.Stage == RolledBack
 }
 
-// sameBuild ignores the variant.
-func (r Release) sameBuild(other Release) bool {
-	return r.Line == other.Line && r.Version == other.Version && r.Arch == other.Arch
-}
+// AnyVariant is what a failure counts against. The variants of an architecture share most of their bytes, so one that fails holds them all.
+func (r Release) AnyVariant() Release { return Release{Line: r.Line, Version: r.Version, Arch: r.Arch} }
+
+func (r Release) sameBuild(other Release) bool { return r.AnyVariant() == other.AnyVariant() }
 
 // Stages gathers where a cluster's releases stand. Its notes may come in any order.
 type Stages map[Release]Progress

@@ -197,7 +197,10 @@ func (w *world) sweepThroughGates() {
 		for _, inv := range w.invocations[first:] {
 			latest = append(latest, inv.findings...)
 		}
-		busy = busy || waits(func(f finding.Finding) bool { return f.Kind() == "canary" || f.Reason == finding.Baking })
+		// An update may have ended since the last sweep, and the next group needs a sweep of its own.
+		busy = busy || waits(func(f finding.Finding) bool {
+			return f.Kind() == "canary" || f.Reason == finding.Baking || f.Reason == finding.GroupUpdating
+		})
 	}
 	// A gate that is stuck is announced after an hour.
 	if waits(func(f finding.Finding) bool { return w.objectOf(f) != nil || strings.HasPrefix(f.Object, "deny") }) {

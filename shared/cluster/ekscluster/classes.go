@@ -33,10 +33,10 @@ func (p Platform) sightings() ledger.Table[sighting] {
 func sightingOf(c config.Cluster) string { return path.Join(c.Region, c.EKSCluster) }
 
 // reach connects to a cluster that runs Karpenter, and gives no client for any other.
-// Failing to get in is an error only where Karpenter or its nodes have been seen.
+// Failing to get in is an error only where Karpenter or its nodes have been seen, or the ledger cannot say.
 func (p Platform) reach(ctx context.Context, req cluster.Request) (*kube.Client, []finding.Finding, error) {
 	sightings, name := p.sightings(), sightingOf(req.Settings)
-	was := sightings.Get(ctx, name)
+	was, doubt := sightings.Read(ctx, name)
 	expected, try := was.Karpenter, ctx
 	if !expected {
 		var err error
@@ -63,8 +63,10 @@ func (p Platform) reach(ctx context.Context, req cluster.Request) (*kube.Client,
 	switch {
 	case err == nil:
 		return client, warnings, nil
-	case absent || !expected:
+	case absent:
 		return nil, nil, nil
+	case !expected:
+		return nil, nil, doubt
 	}
 	return nil, nil, err
 }
@@ -97,12 +99,16 @@ func (p Platform) classes(ctx context.Context, req cluster.Request, cmd rollout.
 }
 
 // givenUp tells the groups what a run on the classes has found. Classes that amiferry has never reached hold nothing.
-func (p Platform) givenUp(ctx context.Context, c config.Cluster, releases []rollout.Progress, err error) rollout.Siblings {
+func (p Platform) givenUp(ctx context.Context, c config.Cluster, out cluster.Outcome, err error) rollout.Siblings {
 	classes := rollout.Siblings{Singular: "class", Plural: "classes"}
-	if (err != nil || releases == nil) && p.sightings().Get(ctx, sightingOf(c)).Karpenter {
-		classes.Unread = finding.ClusterUnreachable
+	if err != nil || out.Releases == nil {
+		if seen, doubt := p.sightings().Read(ctx, sightingOf(c)); seen.Karpenter || doubt != nil {
+			classes.Unread = finding.ClusterUnreachable
+		}
+	} else if out.Doubt != nil {
+		classes.Unread = finding.FromError("", out.Doubt).Reason
 	}
-	for _, r := range releases {
+	for _, r := range out.Releases {
 		if r.GivenUp() {
 			classes.Rejections = append(classes.Rejections, rollout.Rejection{Release: r.Release, Standing: r.Standing, Name: "CLASS"})
 		}

@@ -125,7 +125,7 @@ func (p Platform) parts(req cluster.Request, cmd rollout.Command) (parts []part)
 	if len(classes.Names) > 0 || len(cmd.Names) == 0 {
 		parts = append(parts, func(ctx context.Context) (cluster.Outcome, error) {
 			out, err := p.classes(ctx, req, classes)
-			givenUp = p.givenUp(ctx, req.Settings, out.Releases, err)
+			givenUp = p.givenUp(ctx, req.Settings, out, err)
 			return out, err
 		})
 	}

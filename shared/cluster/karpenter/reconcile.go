@@ -139,7 +139,7 @@ func (r *run) lookUpAndPlan(ctx context.Context) (Plan, error) {
 		s.Earlier = r.Gates.Earlier(ctx)
 	}
 	foresees := s.Scope.Command.Verb == "" || s.Scope.Command.Verb == rollout.Adopt
-	groups := r.Gates.Siblings != nil && foresees && s.behind()
+	groups := r.Gates.Siblings != nil && foresees && (s.behind() || len(plan.Proposals) > 0)
 	if groups {
 		s.Siblings, r.Gates.Siblings = r.Gates.Siblings(ctx), nil // once is enough
 	}

@@ -62,7 +62,7 @@ type Snapshot struct {
 	// Retried holds the failures that this run has cleared, and does not record again.
 	Retried map[string]bool
 	Earlier []rollout.Report
-	// Siblings is what the cluster's node groups have given up. They are read only once a class is behind.
+	// Siblings is what the cluster's node groups have given up. They are read only once a class has somewhere to go.
 	Siblings rollout.Siblings
 }
 

@@ -6,6 +6,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/amiferry/amiferry/shared/app/fleet"
+	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/image"
@@ -88,4 +89,44 @@ func TestClassesThatCannotBeReadStillHoldTheGroups(t *testing.T) {
 	w.toClass(rollout.Adopt)
 	w.sweepsWith(c, 2)
 	w.updated(w.prod, "small big")
+}
+
+func TestAnUnreadRecordOfTheClassesHoldsTheGroups(t *testing.T) {
+	for name, tc := range map[string]struct {
+		kind       string
+		down, idle bool
+	}{
+		"their verdicts":                 {kind: "karpenter"},
+		"that they exist":                {kind: "eks", down: true},
+		"that they exist, with no nodes": {kind: "eks", down: true, idle: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, group{Name: "g", Nodes: 1})
+			c := w.withAdoptedClass()
+			w.sweepsWith(c, 1)
+			if tc.idle {
+				for _, i := range w.EC2.Instances() {
+					if i.Tags[cloud.TagNodeClass] != "" {
+						w.EC2.Terminate(i.ID, "")
+					}
+				}
+			}
+			if tc.down {
+				c.API.Before = func(kubesim.Request) error { return apierrors.NewServiceUnavailable("down") }
+			}
+			w.eks.Release(nextAlias)
+			records, err := w.Ledger.List(t.Context(), tc.kind)
+			ft.Must(t, err)
+			record := records[0]
+			record.Body, record.Version = []byte("{"), record.Version+1
+			ft.Must(t, w.Ledger.Put(t.Context(), record))
+			out := w.visit(w.prod, fleet.Visit{})
+			w.updated(w.prod, "")
+			ft.Equal(t, "it vouches", out.Releases != nil && out.Doubt == nil, false)
+
+			c.API.Before = nil
+			w.sweepsWith(c, 2)
+			w.updated(w.prod, "g")
+		})
+	}
 }

@@ -162,3 +162,24 @@ func TestNoUpdateRestsOnTheLookThatWasMadeForTheClasses(t *testing.T) {
 	w.sweepsWith(c, 1)
 	w.updated(w.prod, "big:failed")
 }
+
+func TestNoClassIsSentBackToAReleaseThatFailedInAGroup(t *testing.T) {
+	for fate, want := range map[groupsim.Fate][]string{groupsim.Succeeds: {nextAlias}, groupsim.NeverJoins: {oldAlias}} {
+		w := newWorld(t, group{Name: "g", Nodes: 1})
+		w.eks.Release(nextAlias)
+		w.prod.Fate = always(fate)
+		w.sweeps(8)
+		w.eks.Release(lastAlias)
+		c := w.installKarpenter("prod")
+		ft.Must(t, c.SetAlias(t.Context(), "a", lastAlias))
+		ft.Must(t, c.Run(t.Context()))
+		w.Config.Clusters[0].Deny = []string{lastAlias}
+		var proposed []string
+		for _, p := range w.visit(w.prod, fleet.Visit{ForEdit: true, DryRun: true}).Proposals {
+			if p.Object == "ec2nodeclass/a" {
+				proposed = append(proposed, p.To)
+			}
+		}
+		ft.Equal(t, "the way off", proposed, want)
+	}
+}

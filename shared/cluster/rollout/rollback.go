@@ -141,8 +141,9 @@ func (in Input) WayOff(g Group) Offer {
 	if o := in.WayBack(g); in.Fit(g, o) {
 		return o
 	}
+	in.Siblings.Unread = "" // the group must leave, so only what is known rules a release out
 	for value := range each(g.Others) {
-		if o := g.Return(value); in.Fit(g, o) {
+		if o := g.Return(value); in.Fit(g, o) && !in.Siblings.Hold(o).Holds() {
 			return o
 		}
 	}

@@ -31,12 +31,17 @@ func (s Siblings) Hold(o Offer) (hold Hold) {
 		return NewHold(Unread, finding.Waiting, s.Unread, fmt.Sprintf("%s waits until the cluster's %s can be read, since they may have given it up.", o.Value, s.Plural))
 	}
 	for _, r := range s.Rejections {
-		shares := func(own Release) bool { return own.Arch == r.Arch && !slices.Contains(s.Disproved, own) }
+		shares := func(own Release) bool { return own.sameBuild(r.Release) && !slices.Contains(s.Disproved, own) }
 		switch {
 		case r.Version != o.Key:
 		case r.Stage == RolledBack:
 			return NewHold(RolledBack, finding.OK, finding.RolledBack, fmt.Sprintf(
 				"%s is passed over, since a person has taken a %s of this cluster back from it. To take it after all, adopt that %[2]s, or write it in yourself.", o.Value, s.Singular))
+		// A recall may be for their version of Kubernetes alone, and their standing then hides any failure.
+		case r.Stage == Denied && slices.ContainsFunc(o.Releases, r.sameBuild):
+			hold = NewHold(Denied, finding.OK, finding.ImageDenied, fmt.Sprintf("%s is passed over, since it is denied or was recalled for the cluster's %s.", o.Value, s.Plural))
+			hold.Arch = r.Arch
+			return hold
 		case r.Stage == Failed && slices.ContainsFunc(o.Releases, shares):
 			hold = failedHold(o, "a "+s.Singular+" of this cluster", r.Cause, r.Name)
 			hold.Arch = r.Arch

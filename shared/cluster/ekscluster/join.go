@@ -22,7 +22,7 @@ func join(a, b cluster.Outcome) cluster.Outcome {
 		Applied: union(a.Applied, b.Applied), Writes: union(a.Writes, b.Writes), Pending: slices.Concat(a.Pending, b.Pending),
 		Doubt: cmp.Or(a.Doubt, b.Doubt), Readers: slices.Concat(a.Readers, b.Readers), Canary: a.Canary || b.Canary, Canaries: cmp.Or(a.Canaries, b.Canaries),
 		Kubernetes: cmp.Or(a.Kubernetes, b.Kubernetes), Selections: union(a.Selections, b.Selections),
-		Alarm: cmp.Or(a.Alarm, b.Alarm), DenyInDoubt: a.DenyInDoubt || b.DenyInDoubt,
+		Alarm: cmp.Or(a.Alarm, b.Alarm), DenyInDoubt: a.DenyInDoubt || b.DenyInDoubt, OffAWS: a.OffAWS || b.OffAWS,
 	}
 	if a.Releases != nil && b.Releases != nil {
 		stages := rollout.Stages{}

@@ -86,14 +86,23 @@ func Any(findings []Finding, states ...State) bool {
 	return slices.ContainsFunc(findings, func(f Finding) bool { return slices.Contains(states, f.State) })
 }
 
-// Changes picks those that are in the state "changed", and leaves findings as it is.
-func Changes(findings []Finding) (changes []Finding) {
+// Filter picks some findings, and leaves the list as it is. A large repair has
+// thousands, so where it picks them all, it returns the list itself and no copy.
+func Filter(findings []Finding, keep func(Finding) bool) (kept []Finding) {
+	if !slices.ContainsFunc(findings, func(f Finding) bool { return !keep(f) }) {
+		return slices.Clip(findings)
+	}
 	for _, f := range findings {
-		if f.State == Changed {
-			changes = append(changes, f)
+		if keep(f) {
+			kept = append(kept, f)
 		}
 	}
-	return changes
+	return kept
+}
+
+// Changes picks those that are in the state "changed".
+func Changes(findings []Finding) []Finding {
+	return Filter(findings, func(f Finding) bool { return f.State == Changed })
 }
 
 // Merge appends later findings to earlier ones, leaving out an "ok" about an

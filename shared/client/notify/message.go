@@ -49,7 +49,7 @@ func ComposeNews(findings []finding.Finding, repeated func(finding.Finding) bool
 		// The headings of one state sort by name, which puts STUCK before WAITING.
 		return cmp.Or(cmp.Compare(b.State.Urgency(), a.State.Urgency()), cmp.Compare(section(a), section(b)))
 	})
-	news := slices.DeleteFunc(slices.Clone(findings), repeated)
+	news := finding.Filter(findings, func(f finding.Finding) bool { return !repeated(f) })
 	if len(news) == 0 {
 		news = findings
 	}

@@ -3,7 +3,6 @@ package notify
 import (
 	"fmt"
 	"slices"
-	"sort"
 	"strings"
 	"time"
 
@@ -23,12 +22,12 @@ type part struct {
 // parts gives m whole if SNS can take it. Otherwise it fills each part before it
 // starts another, since every part is also a mail.
 func (m Message) parts() []part {
-	if whole := (part{Message: m}); mayFit(m.Findings) == len(m.Findings) && whole.fits() {
+	if whole := (part{Message: m}); mayFit(m.Findings) == len(m.Findings) && len(whole.body()) <= maxBytes {
 		return []part{whole}
 	}
 	var shares [][]finding.Finding
 	for rest := m.Findings; len(rest) > 0; {
-		n := max(1, sort.Search(mayFit(rest), func(i int) bool { return !m.part(rest[:i+1], 1, 1).fits() }))
+		n := m.fitting(rest)
 		shares, rest = append(shares, rest[:n]), rest[n:]
 	}
 	parts := make([]part, len(shares))
@@ -36,6 +35,20 @@ func (m Message) parts() []part {
 		parts[i] = m.part(share, i+1, len(shares))
 	}
 	return parts
+}
+
+// fitting is how many of the findings the next part takes. A part's size is near
+// enough in proportion to their number that two or three tries find it.
+func (m Message) fitting(findings []finding.Finding) int {
+	n := mayFit(findings)
+	for n > 1 {
+		size := len(m.part(findings[:n], 1, 1).body())
+		if size <= maxBytes {
+			break
+		}
+		n = n * maxBytes / size
+	}
+	return max(n, 1)
 }
 
 // mayFit bounds how many of the findings one part can hold. Encoding thousands
@@ -79,15 +92,11 @@ func (p part) body() string {
 // keys ends a mail with the key of each alert that it lists, which a program finds in the JSON.
 func (p part) keys() string {
 	var keys []string
-	for _, f := range finding.Grouped(p.Findings) {
-		if f.Alerts() {
-			keys = append(keys, f.Key)
-		}
+	for _, f := range finding.Grouped(finding.Filter(p.Findings, finding.Finding.Alerts)) {
+		keys = append(keys, f.Key)
 	}
 	if len(keys) == 0 {
 		return ""
 	}
 	return "\nKeys, for amiferry silence:\n" + strings.Join(slices.Compact(keys), "\n") + "\n"
 }
-
-func (p part) fits() bool { return len(p.body()) <= maxBytes }

@@ -110,7 +110,7 @@ func Run[S Step](ctx context.Context, loop Loop, driver Driver[S]) (Result[S], e
 
 func (r *run[S]) rounds(ctx context.Context, driver Driver[S]) (Plan[S], error) {
 	var watchUntil time.Time
-	var last Plan[S]
+	var last Plan[S] // of a rollback alone, since a large plan would double the memory of the next look
 	for round := 1; ; round++ {
 		started := r.Clock.Now()
 		view, err := driver.Observe(ctx)
@@ -143,7 +143,9 @@ func (r *run[S]) rounds(ctx context.Context, driver Driver[S]) (Plan[S], error) 
 			}
 		}
 
-		last = plan
+		if r.Command.Verb == rollout.Rollback {
+			last = plan
+		}
 		applied := driver.Apply(ctx, plan.Steps)
 		next := r.record(ctx, plan.Steps, applied.Errs)
 		plan.Steps, plan.Findings = nil, append(plan.Findings, applied.Findings...)

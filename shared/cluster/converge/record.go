@@ -190,7 +190,7 @@ func (r *run[S]) giveUp(plan Plan[S]) Plan[S] {
 }
 
 func (r *run[S]) result(plan Plan[S]) Result[S] {
-	var list []finding.Finding
+	list := slices.Grow([]finding.Finding(nil), len(r.moves)+len(r.done)+len(plan.Findings))
 	for _, object := range slices.Sorted(maps.Keys(r.moves)) {
 		list = append(list, r.moves[object].Finding)
 	}

@@ -134,7 +134,7 @@ func (r *run) count(ctx context.Context, counted Writes) {
 	}
 	r.s.Writes = r.writes().Update(ctx, r.s.InfraID, func(stored *Writes) {
 		kept := Writes{}
-		for _, set := range r.s.allSets() {
+		for set := range r.s.allSets {
 			// This run's own counts hold even if the ledger keeps nothing.
 			for _, source := range []Writes{*stored, r.s.Writes, counted} {
 				if w, ok := source[set.Object()]; ok {

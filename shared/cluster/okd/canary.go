@@ -34,7 +34,7 @@ var providerLabels = []string{"machine.openshift.io/region", "machine.openshift.
 // wouldAdopt names a set whose selector may match a canary. It would take the
 // canary for one of its replicas, and delete a real worker.
 func (s Snapshot) wouldAdopt() string {
-	for _, set := range s.allSets() {
+	for set := range s.allSets {
 		selector, err := metav1.LabelSelectorAsSelector(&set.Selector)
 		if err != nil {
 			return set.Object()

@@ -6,6 +6,7 @@ import (
 	"path"
 	"regexp"
 	"time"
+	"unique"
 
 	"github.com/amiferry/amiferry/shared/client/kube"
 )
@@ -137,6 +138,9 @@ var imageFault = regexp.MustCompile(`InvalidAMIID\.|no image for given (AMI|filt
 	`AMI '.*' is \w+, and cannot be run|Not authorized for images|of the specified AMI|an AMI that is enabled for ENA|` +
 	`AWS Marketplace product|smaller than +snapshot|KMS key|no images returned when looking up ID|greater than or equal to snapshot size`)
 
+// shared keeps one copy of a text that thousands of Machines repeat.
+func shared(text string) string { return unique.Make(text).Value() }
+
 // newMachine reads what both APIs keep in a Machine's metadata.
 func newMachine(meta metadata) Machine {
 	m := Machine{Name: meta.Name, UID: meta.UID, ResourceVersion: meta.ResourceVersion, Created: meta.Created, LaunchedAt: meta.Created, Deleting: meta.Deleted != nil}
@@ -145,7 +149,7 @@ func newMachine(meta metadata) Machine {
 	}
 	for _, owner := range meta.Owners {
 		if owner.Kind == "MachineSet" && owner.Controller != nil && *owner.Controller {
-			m.SetUID = string(owner.UID)
+			m.SetUID = shared(string(owner.UID))
 		}
 	}
 	return m
@@ -172,8 +176,9 @@ func (o machineObject) narrow() Machine {
 	unreadable := json.Unmarshal(o.Spec.ProviderSpec.Value, &spec) != nil ||
 		len(status.ProviderStatus) > 0 && json.Unmarshal(status.ProviderStatus, &provider) != nil
 	m.AMI, m.InstanceID = spec.AMI, provider.InstanceID
+	m.AMI.ID = shared(m.AMI.ID)
 	m.noteLaunch(o.Spec.ProviderID, len(status.Addresses) > 0)
-	m.Error, m.ImageFault = status.ErrorMessage, m.Failed && (imageFault.MatchString(status.ErrorMessage) || m.AMI.empty() && !m.Launched && !unreadable)
+	m.Error, m.ImageFault = shared(status.ErrorMessage), m.Failed && (imageFault.MatchString(status.ErrorMessage) || m.AMI.empty() && !m.Launched && !unreadable)
 	for _, c := range provider.Conditions {
 		switch {
 		case c.Type != "MachineCreation":

@@ -65,7 +65,7 @@ func (r *imageReader) confirmAccount(ctx context.Context, s *Snapshot) error {
 // read looks up what the sets name. With a command it also looks up the ids
 // that the command may write.
 func (r *imageReader) read(ctx context.Context, s *Snapshot, cmd rollout.Command) error {
-	sets := slices.DeleteFunc(s.allSets(), func(set MachineSet) bool {
+	sets := slices.DeleteFunc(slices.AppendSeq(make([]MachineSet, 0, len(s.Sets)+1), s.allSets), func(set MachineSet) bool {
 		return set.Invalid != "" || set.Skip != "" && !set.Suspended && cmd.Verb == ""
 	})
 

@@ -2,6 +2,7 @@ package okd
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/amiferry/amiferry/shared/config"
@@ -31,9 +32,24 @@ func (p *planner) clearMachines(set MachineSet, id string, inPlace bool) {
 		default:
 			step := deleteStep(m, f, why+" amiferry deleted it, so that its set makes another.")
 			step.Delete.ResourceVersion = new(m.ResourceVersion)
+			p.makeRoomForDeletions()
 			p.do(step)
 		}
 	}
+}
+
+// makeRoomForDeletions grows the steps once. A large repair has thousands, and growing as they come would hold them twice.
+func (p *planner) makeRoomForDeletions() {
+	if !p.once("deletions") {
+		return
+	}
+	dead := 0
+	for _, m := range p.Machines {
+		if m.ImageFault || m.Frozen {
+			dead++
+		}
+	}
+	p.plan.Steps = slices.Grow(p.plan.Steps, dead)
 }
 
 // whyDead says how an image has left a Machine useless to a set that names id, or is "".

@@ -76,7 +76,7 @@ func (r *run) Observe(ctx context.Context) (converge.View, error) {
 	return converge.View{
 		Now: s.Now, Gone: func(object string) bool { return !living()[object] },
 		Groups: func(yield func(converge.Group) bool) {
-			for _, set := range s.allSets() {
+			for set := range s.allSets {
 				if !yield(converge.Group{Object: set.Object(), Value: set.Spec.AMI.String(), Previous: set.previous().String(), Marks: set.Marks}) {
 					return
 				}
@@ -168,7 +168,7 @@ func (r *run) Plan(ctx context.Context, _ []Step) (converge.Plan[Step], error) {
 }
 
 func (r *run) setOf(object string) MachineSet {
-	for _, set := range r.s.allSets() {
+	for set := range r.s.allSets {
 		if set.Object() == object {
 			return set
 		}

@@ -66,7 +66,7 @@ func (r *run) pending() (requests []copies.Request) {
 
 func (r *run) statuses() (list []cluster.Image) {
 	p := newPlanner(r.s)
-	for _, set := range r.s.allSets() {
+	for set := range r.s.allSets {
 		l := p.trace(set.Spec.AMI.ID, p.want(set), set.Marks)
 		img := cluster.Image{Object: set.Object(), Image: set.Spec.AMI.String(), Release: cmp.Or(l.version, l.Release()), Override: !l.isDefault(), Ignored: set.Skip != "", ControlPlane: set.ControlPlane}
 		if set.TwinImage != "" {
@@ -82,7 +82,7 @@ func (r *run) statuses() (list []cluster.Image) {
 
 func (r *run) applied() map[string]string {
 	ids := map[string]string{}
-	for _, set := range r.s.allSets() {
+	for set := range r.s.allSets {
 		// A person's own rollback is no news to them.
 		if id := set.Spec.AMI.ID; id != "" && id == set.Marks.Applied && (set.Marks.Pinned == "" || set.pinnedUnasked()) {
 			ids[set.Object()] = id

@@ -121,12 +121,15 @@ func (w Writes) of(set MachineSet, target string) Write {
 func (s Snapshot) nodesForbidden() bool { return finding.Is(s.NodesErr, finding.ClusterForbidden) }
 
 // allSets is a new list of the MachineSets and the control plane's set.
-func (s Snapshot) allSets() []MachineSet {
-	sets := slices.Clone(s.Sets)
-	if s.ControlPlane != nil {
-		sets = append(sets, *s.ControlPlane)
+func (s Snapshot) allSets(yield func(MachineSet) bool) {
+	for _, set := range s.Sets {
+		if !yield(set) {
+			return
+		}
 	}
-	return sets
+	if s.ControlPlane != nil {
+		yield(*s.ControlPlane)
+	}
 }
 
 // repairsControlPlane reports whether the ControlPlaneMachineSet may be patched.

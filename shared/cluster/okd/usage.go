@@ -33,7 +33,7 @@ func (p Platform) Usage(ctx context.Context, req cluster.Request) (u prune.Usage
 		u.Prune = req.Settings.Prune
 	}
 	u.OtherRegions = []string{s.Region}
-	for _, set := range s.allSets() {
+	for set := range s.allSets {
 		u.OtherRegions = append(u.OtherRegions, s.regionOf(set))
 	}
 	if u.Named, err = p.named(ctx, s); err != nil {
@@ -50,7 +50,7 @@ func (p Platform) Usage(ctx context.Context, req cluster.Request) (u prune.Usage
 		return u, s.LedgerErr
 	}
 	planner := newPlanner(s)
-	for _, set := range s.allSets() {
+	for set := range s.allSets {
 		if w := planner.want(set); w.exists() {
 			u.Wanted = append(u.Wanted, w.source.Ref)
 			for _, w := range planner.possiblePublishers(w) {
@@ -110,10 +110,10 @@ func (p Platform) named(ctx context.Context, s Snapshot) (map[string]string, err
 	for _, m := range s.Machines {
 		named[m.AMI.named()] = m.Object()
 	}
-	for _, set := range s.allSets() {
+	for set := range s.allSets {
 		named[set.previous().named()] = "the " + rollout.AnnotationPrevious + " of " + set.Object()
 	}
-	for _, set := range s.allSets() {
+	for set := range s.allSets {
 		if set.Invalid != "" && set.Template == "" { // a template that is missing names no image
 			return nil, fmt.Errorf("%s: %s", set.Object(), set.Invalid)
 		}

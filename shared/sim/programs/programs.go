@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -132,6 +133,10 @@ func Build(t testing.TB, pkg string) string {
 	binary := filepath.Join(Root(t), ".tools", "built", pkg)
 	cmd := exec.Command("go", "build", "-tags", "lambda.norpc", "-ldflags", "-s -w", "-o", binary, "./"+pkg)
 	cmd.Dir = Root(t)
+	if _, measured := t.(*testing.B); measured { // tests go without these two, which compile every package again
+		cmd.Args = slices.Insert(cmd.Args, 2, "-trimpath")
+		cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	}
 	if output, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("build %s: %v\n%s", pkg, err, output)
 	}

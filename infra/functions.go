@@ -71,9 +71,7 @@ func (b *builder) addFunction(name, assets string) {
 }
 
 func (b *builder) functionProps(name, assets string) *awslambda.FunctionProps {
-	// GOGC puts the first collection off until 16 MB. At the default, the SDK's own
-	// tables set off two before main starts. bootstrap then lowers it.
-	environment := map[string]*string{env.Config: new(configFile), env.Table: b.table.TableName(), "GOGC": new("400")}
+	environment := map[string]*string{env.Config: new(configFile), env.Table: b.table.TableName()}
 	if b.hub.Account != "" {
 		environment[env.Account] = &b.hub.Account
 	}

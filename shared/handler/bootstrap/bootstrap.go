@@ -9,8 +9,6 @@ import (
 	"encoding/json"
 	"errors"
 	"os"
-	"runtime"
-	"runtime/debug"
 	"strings"
 
 	"github.com/aws/aws-lambda-go/lambda"
@@ -62,7 +60,6 @@ type Func[Out any] func(ctx context.Context, payload json.RawMessage) (Out, erro
 
 // Start serves invocations until Lambda ends the process.
 func Start[Out any](name string, wire func(Env) Func[Out]) {
-	collectOftenSoon()
 	log := zerolog.New(finding.PlainLog{Out: os.Stdout}).Level(zerolog.InfoLevel).With().Timestamp().Str("function", name).Logger()
 	cfg, cfgErr := config.Load(os.Getenv(env.Config))
 	awsCfg, awsErr := awsconfig.Load(context.Background())
@@ -105,12 +102,4 @@ func plainly[Out any](ctx context.Context, handle Func[Out], payload json.RawMes
 	enc.SetEscapeHTML(false)
 	err = enc.Encode(out)
 	return finding.PlainJSON(answer.Bytes()), err
-}
-
-// collectOftenSoon ends the stack's high GOGC with the first collection, which
-// is when the cleanup runs. It is meant for the cold start alone, and would
-// multiply the peak memory of a large cluster. A run mostly waits for the network,
-// so it can afford a quarter of Go's default.
-func collectOftenSoon() {
-	runtime.AddCleanup(new(*int), func(percent int) { debug.SetGCPercent(percent) }, 25)
 }

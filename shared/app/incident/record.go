@@ -82,11 +82,11 @@ func (r *Record) untold(report Report, changes []finding.Finding, now time.Time,
 			r.Scope, r.Told[object] = report.Scope, Told{At: w.At, To: w.To}
 			if reported[object] != w.To && (!unrecorded || now.Sub(w.At) <= lateBy) && (!relayed().has(object, w) || overtaken) {
 				f := finding.Finding{Account: report.Findings[0].Account, Cluster: report.Findings[0].Cluster, Object: object, Reason: w.Reason, State: finding.Changed, From: w.From, To: w.To}
-				why := ", in a run that had not said so."
+				why := ". This notice is late: the stack has no record of an earlier one, as when the CLI made the change before the first deploy."
 				if relayed().has(object, w) {
 					why = ". This is said again, since word of an earlier change came late."
 				}
-				f.Message = "amiferry gave " + f.Name() + " " + w.To + " at " + w.At.Format(time.RFC3339) + why
+				f.Message = "amiferry changed " + f.Name() + " to " + w.To + " at " + w.At.Format(time.RFC3339) + why
 				list = append(list, f)
 			}
 		}

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/aws/smithy-go/encoding/cbor"
+	"github.com/fxamacker/cbor/v2"
 )
 
 // The states of an alarm.
@@ -17,6 +17,9 @@ const (
 
 // cloudWatch is the name that its requests are signed for. It speaks CBOR.
 const cloudWatch = "monitoring"
+
+// smithyCBOR writes a time as that protocol does: tagged, in seconds with a fraction.
+var smithyCBOR, _ = cbor.EncOptions{Time: cbor.TimeUnixMicro, TimeTag: cbor.EncTagRequired, NilContainers: cbor.NilContainerAsEmpty}.EncMode() // the options are valid
 
 // Alarm is a CloudWatch alarm.
 type Alarm struct {
@@ -50,20 +53,22 @@ func (s *Sim) AlarmHistory(a Alarm) []AlarmState {
 	return slices.Clone(s.alarms[a])
 }
 
+type alarmRequest struct {
+	AlarmName              string
+	AlarmNames, AlarmTypes []string
+	StartDate              time.Time
+}
+
 // asked lists the alarms that a request names. Without AlarmTypes, CloudWatch shows only metric alarms.
-func (s *Sim) asked(r request) (in cbor.Map, alarms []Alarm, err error) {
-	value, err := cbor.Decode(r.body)
-	in, _ = value.(cbor.Map)
-	names, _ := in["AlarmNames"].(cbor.List)
-	kinds, _ := in["AlarmTypes"].(cbor.List)
-	if len(names) > 100 {
-		return nil, nil, refuse("ValidationError", "AlarmNames must have length less than or equal to 100")
+func (s *Sim) asked(r request) (in alarmRequest, alarms []Alarm, err error) {
+	err = cbor.Unmarshal(r.body, &in)
+	if len(in.AlarmNames) > 100 {
+		return in, nil, refuse("ValidationError", "AlarmNames must have length less than or equal to 100")
 	}
-	for _, name := range append(names, in["AlarmName"]) {
-		name, _ := name.(cbor.String)
-		for kind, composite := range map[cbor.String]bool{"MetricAlarm": false, "CompositeAlarm": true} {
-			a := Alarm{r.Account, r.Region, string(name), composite}
-			if s.alarms[a] != nil && (slices.Contains(kinds, cbor.Value(kind)) || len(kinds) == 0 && !composite) {
+	for _, name := range append(in.AlarmNames, in.AlarmName) {
+		for kind, composite := range map[string]bool{"MetricAlarm": false, "CompositeAlarm": true} {
+			a := Alarm{r.Account, r.Region, name, composite}
+			if s.alarms[a] != nil && (slices.Contains(in.AlarmTypes, kind) || len(in.AlarmTypes) == 0 && !composite) {
 				alarms = append(alarms, a)
 			}
 		}
@@ -71,38 +76,35 @@ func (s *Sim) asked(r request) (in cbor.Map, alarms []Alarm, err error) {
 	return in, alarms, err
 }
 
-func cborTime(t time.Time) cbor.Value {
-	return &cbor.Tag{ID: 1, Value: cbor.Float64(float64(t.UnixMilli()) / 1000)}
-}
-
 func (s *Sim) describeAlarms(r request) (any, error) {
+	type described struct {
+		AlarmName, StateValue                             string
+		StateTransitionedTimestamp, StateUpdatedTimestamp time.Time
+	}
 	_, alarms, err := s.asked(r)
-	lists := map[bool]cbor.List{}
+	lists := map[bool][]described{}
 	for _, a := range alarms {
 		now := s.alarms[a][len(s.alarms[a])-1]
-		lists[a.Composite] = append(lists[a.Composite], cbor.Map{
-			"AlarmName": cbor.String(a.Name), "StateValue": cbor.String(now.State), "StateTransitionedTimestamp": cborTime(now.At), "StateUpdatedTimestamp": cborTime(now.At),
-		})
+		at := now.At.Truncate(time.Millisecond)
+		lists[a.Composite] = append(lists[a.Composite], described{a.Name, now.State, at, at})
 	}
-	return cbor.Map{"MetricAlarms": lists[false], "CompositeAlarms": lists[true]}, err
+	return struct{ MetricAlarms, CompositeAlarms []described }{lists[false], lists[true]}, err
 }
 
 func (s *Sim) describeAlarmHistory(r request) (any, error) {
-	in, alarms, err := s.asked(r)
-	var since time.Time
-	if start, given := in["StartDate"]; given && err == nil {
-		since, err = cbor.AsTime(start)
+	type item struct {
+		AlarmName, HistoryItemType, HistoryData string
+		Timestamp                               time.Time
 	}
-	items := cbor.List{}
+	in, alarms, err := s.asked(r)
+	var items []item
 	for _, a := range alarms {
 		for i, now := range slices.Backward(s.alarms[a]) {
-			if i > 0 && !now.At.Before(since) {
-				items = append(items, cbor.Map{
-					"AlarmName": cbor.String(a.Name), "HistoryItemType": cbor.String("StateUpdate"), "Timestamp": cborTime(now.At),
-					"HistoryData": cbor.String(fmt.Sprintf(`{"version":"1.0","oldState":{"stateValue":%q},"newState":{"stateValue":%q}}`, s.alarms[a][i-1].State, now.State)),
-				})
+			if i > 0 && !now.At.Before(in.StartDate) {
+				data := fmt.Sprintf(`{"version":"1.0","oldState":{"stateValue":%q},"newState":{"stateValue":%q}}`, s.alarms[a][i-1].State, now.State)
+				items = append(items, item{a.Name, "StateUpdate", data, now.At.Truncate(time.Millisecond)})
 			}
 		}
 	}
-	return cbor.Map{"AlarmHistoryItems": items}, err
+	return struct{ AlarmHistoryItems []item }{items}, err
 }

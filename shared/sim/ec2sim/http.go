@@ -15,8 +15,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/aws/smithy-go/encoding/cbor"
-
 	"github.com/amiferry/amiferry/shared/client/cloud"
 	"github.com/amiferry/amiferry/shared/image"
 )
@@ -148,10 +146,10 @@ func (s *Sim) answer(service string, req request) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if value, isCBOR := out.(cbor.Value); isCBOR {
-		return cbor.Encode(value), nil
-	}
-	if service == "ssm" {
+	switch service {
+	case cloudWatch:
+		return smithyCBOR.Marshal(out)
+	case "ssm":
 		return json.Marshal(out)
 	}
 	var b strings.Builder
@@ -170,7 +168,7 @@ func writeError(w http.ResponseWriter, service string, err error) {
 	detail := fmt.Sprintf("<Error><Code>%s</Code><Message>%s</Message></Error>", e.Code, &message)
 	switch service {
 	case cloudWatch:
-		_, _ = w.Write(cbor.Encode(cbor.Map{"__type": cbor.String(e.Code), "message": cbor.String(e.Message)}))
+		_ = smithyCBOR.NewEncoder(w).Encode(map[string]string{"__type": e.Code, "message": e.Message})
 	case "ssm":
 		_ = json.NewEncoder(w).Encode(map[string]string{"__type": e.Code, "message": e.Message})
 	case "autoscaling", "cloudformation", "iam", "sts":

@@ -57,8 +57,6 @@ type Plan[S Step] struct {
 	Findings []finding.Finding
 	// Settling says that one of the cluster's controllers is expected to act within seconds.
 	Settling bool
-	// Partial says that the plan rests on part of a look, so that another must follow. Its round does not count.
-	Partial bool
 }
 
 // Applied is what came of a plan's steps.
@@ -133,7 +131,7 @@ func (r *run[S]) rounds(ctx context.Context, driver Driver[S]) (Plan[S], error) 
 		if r.DryRun {
 			r.planned = true
 			return plan, nil
-		} else if round == maxRounds && !plan.Partial {
+		} else if round == maxRounds {
 			r.planned = true
 			return r.giveUp(plan), nil
 		}
@@ -152,7 +150,7 @@ func (r *run[S]) rounds(ctx context.Context, driver Driver[S]) (Plan[S], error) 
 		if applied.WatchUntil.After(watchUntil) {
 			watchUntil = applied.WatchUntil
 		}
-		if started.Before(watchUntil) || plan.Partial {
+		if started.Before(watchUntil) {
 			round--
 		}
 		pause := watchUntil.Sub(r.Clock.Now())
@@ -161,7 +159,7 @@ func (r *run[S]) rounds(ctx context.Context, driver Driver[S]) (Plan[S], error) 
 			continue
 		case next == Settle || plan.Settling:
 			pause = SettleTime
-		case next == Look || plan.Partial:
+		case next == Look:
 			continue
 		case pause <= 0:
 			r.planned = true

@@ -65,7 +65,6 @@ func (r *run) Apply(ctx context.Context, steps []Step) (applied converge.Applied
 		}
 	}
 	r.count(ctx, counted)
-	r.glancing = r.mayGlance(steps, applied.Errs)
 	return applied
 }
 

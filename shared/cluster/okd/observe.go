@@ -45,10 +45,13 @@ func Identify(ctx context.Context, c *kube.Client) (Identity, error) {
 
 // readCluster fills in what the cluster itself knows, but for its identity.
 func readCluster(ctx context.Context, c *kube.Client, s *Snapshot) error {
+	// A run reads a cluster several times, and growing these would hold them twice.
+	s.Sets, s.Machines = make([]MachineSet, 0, len(s.Sets)), make([]Machine, 0, len(s.Machines))
 	err := parallel.Do(
-		func() error { return readSets(ctx, c, s) },
 		func() error {
-			s.Machines = make([]Machine, 0, len(s.Machines))
+			return kube.Each(ctx, c, MachineSets, func(o machineSetObject) { s.Sets = append(s.Sets, o.narrow()) })
+		},
+		func() error {
 			return kube.Each(ctx, c, Machines, func(o machineObject) { s.Machines = append(s.Machines, o.narrow()) })
 		},
 		func() (err error) { s.Catalog, err = readCatalog(ctx, c); return err },
@@ -60,12 +63,6 @@ func readCluster(ctx context.Context, c *kube.Client, s *Snapshot) error {
 		s.readClusterAPI(ctx, c)
 	}
 	return err
-}
-
-func readSets(ctx context.Context, c *kube.Client, s *Snapshot) error {
-	// A run reads a cluster several times, and growing the list would hold it twice.
-	s.Sets = make([]MachineSet, 0, len(s.Sets))
-	return kube.Each(ctx, c, MachineSets, func(o machineSetObject) { s.Sets = append(s.Sets, o.narrow()) })
 }
 
 func readControlPlane(ctx context.Context, c *kube.Client) (*MachineSet, error) {

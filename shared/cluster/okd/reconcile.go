@@ -30,8 +30,6 @@ type run struct {
 	remembers bool
 	// optOutErr is why the opt-out was refused in this run.
 	optOutErr error
-	// foretold says that the latest plan leaves dead Machines for the next, and glancing that the look after it is a glance.
-	foretold, glancing bool
 }
 
 // Command implements cluster.Commander. A fault of the cluster becomes a finding, under the cluster's own name.
@@ -93,9 +91,6 @@ func (r *run) read(ctx context.Context) error {
 	}
 	s.Identity, s.Wall = identity, r.Clock.Now()
 	s.Now = r.Client.ClusterTime(s.Wall)
-	if r.glancing {
-		return r.glance(ctx)
-	}
 	if err := readCluster(ctx, r.Client, s); err != nil {
 		return err
 	}
@@ -140,9 +135,7 @@ func (r *run) readEnrolment(ctx context.Context) {
 
 // Plan implements converge.Driver. It asks for the copies that a plan needs, and plans again with the answers.
 func (r *run) Plan(ctx context.Context, _ []Step) (converge.Plan[Step], error) {
-	if r.plan = MakePlan(r.s); r.glancing {
-		return r.clearOnly(), nil
-	}
+	r.plan = MakePlan(r.s)
 	for _, source := range r.plan.Copies {
 		req := r.copyRequest(source)
 		req.DryRun = r.DryRun
@@ -157,7 +150,6 @@ func (r *run) Plan(ctx context.Context, _ []Step) (converge.Plan[Step], error) {
 	if len(r.plan.Copies) > 0 {
 		r.plan = MakePlan(r.s)
 	}
-	r.foretold = slices.ContainsFunc(r.plan.Findings, clearsMachine)
 	findings := slices.DeleteFunc(r.plan.Findings, func(f finding.Finding) bool {
 		foretold := f.State == finding.Planned && slices.Contains([]finding.Reason{finding.FailedMachineDeleted, finding.EditProposed, finding.Released}, f.Reason)
 		return foretold && !r.DryRun

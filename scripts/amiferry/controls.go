@@ -130,6 +130,7 @@ func (f controlFlags) check(c control.Control, timed bool) (time.Duration, error
 }
 
 func (a *app) giveControl(ctx context.Context, d desk, c control.Control, lasts time.Duration) (err error) {
+	typed := c.Target
 	if c, err = d.Aim(ctx, c); err != nil {
 		return err
 	}
@@ -139,14 +140,16 @@ func (a *app) giveControl(ctx context.Context, d desk, c control.Control, lasts 
 	}
 	findings := []finding.Finding{given.Finding()}
 	var notes []string
+	if c.Kind.NamesRelease() && c.Target != typed {
+		notes = append(notes, fmt.Sprintf("%s is the release's full name: its line of images, then its version. The %s covers every image of it.", c.Target, c.Kind))
+	}
 	switch c.Kind {
 	case control.Deny:
 		// The stack would soon move what is to be listed, but a slow cluster must not hold it back.
 		const headStart = 2 * time.Second
 		defer time.AfterFunc(headStart, func() { d.wake() }).Stop()
-		var users []finding.Finding
-		users, notes = d.users(ctx, c)
-		findings = append(findings, users...)
+		users, advice := d.users(ctx, c)
+		findings, notes = append(findings, users...), append(notes, advice...)
 	case control.Expedite:
 		for _, other := range d.InForce(ctx).Of(control.Deny).List {
 			if other.Target == c.Target {

@@ -36,7 +36,7 @@ func (b *beside) inForce() []control.Control { return b.Book().InForce(b.t.Conte
 func TestADenyWakesTheStack(t *testing.T) {
 	b, before := onTheNextRelease(t)
 	bad := b.image()
-	b.run(0, "deny "+bad+" --comment broken", "deny/coreos@"+nextRelease, "planned", bad+" -> "+before, "has been woken")
+	b.run(0, "deny "+bad+" --comment broken", "deny/coreos@"+nextRelease, "planned", bad+" -> "+before, "has been woken", "coreos@"+nextRelease+" is the release's full name")
 	ft.Equal(t, "the set, before the stack runs", b.image(), bad)
 	_, err := b.Deliver(t.Context())
 	programs.Must(t, err)

@@ -151,7 +151,7 @@ func (d desk) users(ctx context.Context, denial control.Control) (findings []fin
 	case staying > 0:
 		notes = append(notes, fmt.Sprintf("Objects that stay on it until a person acts: %d. To take them back:", staying), finding.Command(back...))
 	case len(findings) == 0:
-		notes = append(notes, "No cluster or parameter in the config is on it.")
+		notes = append(notes, "Nothing in the config is set to use it, so nothing has to move.")
 	}
 	return findings, notes
 }

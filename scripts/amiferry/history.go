@@ -95,7 +95,7 @@ func (a *app) printChanges(changes []history.Change, cfg config.Config, heading 
 		if detail == c.Message { // images and controls stay whole
 			detail = notify.Truncate(detail, width)
 		}
-		rows[i] = withAccount(cfg, c.Account, when(c.At), cmp.Or(c.Cluster, c.Mirror, "-"), c.Object, string(c.Reason), cmp.Or(c.Actor, "-"), detail)
+		rows[i] = withAccount(cfg, c.Account, when(c.At), cmp.Or(c.Cluster, c.Mirror, "-"), c.Object, string(c.Reason), cmp.Or(c.Actor, "not known"), detail)
 	}
 	a.printTable(withAccount(cfg, "ACCOUNT", heading, "IN", "OBJECT", "REASON", "BY", "CHANGE"), rows)
 }

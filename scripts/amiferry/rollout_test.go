@@ -64,7 +64,7 @@ func TestOneApplyTakesAReleaseThroughBothClusters(t *testing.T) {
 func TestSkipGatesIsTheWayOut(t *testing.T) {
 	e := stagedEstate(t, "canary: true", "after: [staging]", okdsim.NeverJoins)
 	e.run(2, "apply --yes", "ImageFailed", "FailedEarlier", "amiferry apply --skip-gates --cluster prod")
-	e.wantStages(2, "failed", "after staging")
+	e.wantStages(2, "failed", "held: failed in staging")
 	e.run(1, "apply --yes --skip-gates", "--cluster")
 	e.run(0, "apply --skip-gates --cluster prod", "GatesSkipped")
 

@@ -76,7 +76,11 @@ func (a *app) printStatus(s status.Status, cfg config.Config) error {
 	inTable := map[string]bool{}
 	for _, set := range s.Sets {
 		inTable[set.Cluster+" "+set.Object] = true
-		sets = append(sets, in(set.Account, set.Cluster, set.Object, set.Image.Image, cmp.Or(set.Release, "-"), string(set.State), string(set.Reason)))
+		reason := string(set.Reason)
+		if set.State == finding.OK && set.Reason == finding.ImageDenied {
+			reason += " (another release, not this one)"
+		}
+		sets = append(sets, in(set.Account, set.Cluster, set.Object, set.Image.Image, cmp.Or(set.Release, "-"), string(set.State), reason))
 	}
 	for _, c := range s.Copies {
 		percent := "-"
@@ -90,7 +94,7 @@ func (a *app) printStatus(s status.Status, cfg config.Config) error {
 		if c.Until != nil {
 			until = c.Until.Format("Mon Jan 2 15:04 MST")
 		}
-		controls = append(controls, []string{string(c.Kind), cmp.Or(c.Target, "-"), cmp.Or(c.Cluster, "all"), ago(c.At), until, cmp.Or(c.Actor, "-"), c.Comment})
+		controls = append(controls, []string{string(c.Kind), cmp.Or(c.Target, "-"), cmp.Or(c.Cluster, "all"), ago(c.At), until, cmp.Or(c.Actor, "not known"), c.Comment})
 	}
 	for _, sweep := range s.Sweeps {
 		sweeps = append(sweeps, []string{sweep.Scope, ago(sweep.At)})

@@ -24,6 +24,22 @@ func TestAChangeWithNoConfigIsToldOnce(t *testing.T) {
 	ft.Equal(t, "told", b.changes(), []finding.Reason{finding.NewRelease})
 }
 
+func TestAChangeThatTheStackFindsLaterKeepsItsTime(t *testing.T) {
+	b := besideAStack(t, "canary: false", okdsim.Joins)
+	programs.Must(t, os.Rename("amiferry.yaml", "later.yaml"))
+	b.denied = func(action string) bool { return action == "PutItem" || action == "Publish" }
+	b.all(0, "apply --yes --kubeconfig prod.kc")
+	b.denied = func(string) bool { return false }
+	b.sweep(30 * time.Minute)
+	programs.Must(t, os.Rename("later.yaml", "amiferry.yaml"))
+	if out := b.run(0, "history"); strings.Count(out, "NewRelease") != 1 {
+		t.Error(out)
+	}
+	if out := b.run(0, "history --cluster prod --since 20m"); strings.Contains(out, "NewRelease") {
+		t.Errorf("it has the time of the sweep:\n%s", out)
+	}
+}
+
 func TestHistoryHasAChangeOnce(t *testing.T) {
 	b, swept := besideAStack(t, "canary: false", okdsim.Joins), false
 	before := b.image()

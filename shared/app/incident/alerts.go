@@ -133,31 +133,6 @@ func (s OpenAlert) due(now time.Time) bool {
 	return s.Sent.IsZero()
 }
 
-func (s OpenAlert) cleared(now time.Time, departed bool) finding.Finding {
-	words := fmt.Sprintf("%s ended after %s.", s.Reason, span(now.Sub(s.Since)))
-	if departed {
-		words = fmt.Sprintf("%s is no longer watched, since what it was about has left the config. Its cause may remain.", s.Reason)
-	} else if !s.Quiet.IsZero() {
-		words = fmt.Sprintf("%s came and went for %s, and has not been seen for %s.", s.Reason, span(s.Quiet.Sub(s.Since)), span(now.Sub(s.Quiet)))
-	}
-	if s.Message != "" {
-		words += " The alert said: " + s.Message
-	}
-	return finding.Finding{Account: s.Account, Cluster: s.Cluster, Mirror: s.Mirror, Object: s.Object, Reason: finding.Cleared, State: finding.OK, Message: words, Key: s.key()}
-}
-
-func span(d time.Duration) string {
-	switch {
-	case d < 2*time.Minute:
-		return "a minute or so"
-	case d < 2*time.Hour:
-		return fmt.Sprintf("%.0f minutes", d.Minutes())
-	case d < 48*time.Hour:
-		return fmt.Sprintf("%.0f hours", d.Hours())
-	}
-	return fmt.Sprintf("%.0f days", d.Hours()/24)
-}
-
 // resendAfter marks an object's open alerts as unsent when an older change to it
 // was published late. That message would otherwise read as an all-clear.
 func resendAfter(open map[string]OpenAlert, late []finding.Finding) {

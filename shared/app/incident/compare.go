@@ -160,7 +160,7 @@ func (c comparison) listed() (findings, allClears []finding.Finding) {
 		if fix >= 0 {
 			findings[fix].Key = s.key()
 		} else {
-			allClears = append(allClears, s.cleared(c.now, c.departed))
+			allClears = append(allClears, c.allClear(s))
 		}
 	}
 	return findings, allClears

@@ -175,7 +175,7 @@ func (n Notifier) send(ctx context.Context, report Report, now time.Time) error 
 			return known(f) || f.To == w.To && slices.Contains(untold, f) && relayed().has(f.Object, w)
 		}
 		entries = r.queue(slices.Concat(
-			history.Of(now, "", slices.DeleteFunc(slices.Concat(others, missed), knownLate)),
+			backdate(history.Of(now, "", slices.DeleteFunc(slices.Concat(others, missed), knownLate)), untold, report.Writes),
 			history.Of(now, notify.OriginOf(ctx).Actor, slices.DeleteFunc(slices.Clone(changes), known)),
 		))
 		if len(missed)+len(changes) > 0 {

@@ -33,6 +33,21 @@ func (r *Record) queue(changes []history.Change) (all []history.Change) {
 	return all
 }
 
+// backdate gives each untold change the time in its object's marks, in place of the time at which a sweep saw it.
+// A change by others that it wrote over was seen then too, and so does not come to stand after it.
+func backdate(entries []history.Change, untold []finding.Finding, writes map[string]finding.Write) []history.Change {
+	for i, e := range entries {
+		for _, w := range writes[e.Object].InOrder() {
+			matches := e.Reason == w.Reason && e.To == w.To || e.Reason == finding.ChangedElsewhere && e.To == w.From
+			// The cluster's clock may be ahead of ours.
+			if matches && w.At.Before(e.At) && slices.ContainsFunc(untold, func(f finding.Finding) bool { return f.Object == e.Object && f.To == w.To }) {
+				entries[i].At = w.At.UTC()
+			}
+		}
+	}
+	return entries
+}
+
 // archive moves a scope's changes to the history. If that fails, those in pending stay in its record for the next report.
 func (n Notifier) archive(ctx context.Context, scope string, changes, pending []history.Change) error {
 	if len(changes) == 0 {

@@ -11,6 +11,7 @@ import (
 	"github.com/amiferry/amiferry/shared/client/event"
 	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/client/parallel"
+	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 )
 
@@ -56,7 +57,7 @@ func (r Reader) changes(ctx context.Context, stores []ledger.Store, only string)
 			f.Reason = finding.HistoryIncomplete
 			unread = append(unread, f)
 		}
-		changes = append(changes, without(own, changes)...)
+		changes = append(changes, without(own, changes, r.Org.Config)...)
 	}
 	changes = history.Ordered(changes)
 	if q.Enough == 0 {
@@ -95,9 +96,10 @@ func (r Reader) changesIn(ctx context.Context, store ledger.Store, q history.Que
 
 // without drops the stack's entry for each change that this machine has too. If a sweep saw it
 // first, that entry has another time and other words. Each of this machine's stands for one only.
-func without(changes, local []history.Change) []history.Change {
+// Run with no config, the CLI knew the cluster by another name than the stack does.
+func without(changes, local []history.Change, cfg config.Config) []history.Change {
 	key := func(c history.Change) finding.Finding {
-		return finding.Finding{Account: c.Account, Cluster: c.Cluster, Mirror: c.Mirror, Object: c.Object, Reason: c.Reason, To: c.To}
+		return finding.Finding{Account: c.Account, Mirror: c.Mirror, Object: c.Object, Reason: c.Reason, To: c.To}
 	}
 	known := map[finding.Finding][]history.Change{}
 	for _, c := range local {
@@ -106,6 +108,9 @@ func without(changes, local []history.Change) []history.Change {
 	return slices.DeleteFunc(changes, func(c history.Change) bool {
 		twins := known[key(c)]
 		i := slices.IndexFunc(twins, func(own history.Change) bool {
+			if _, configured := cfg.Cluster(own.Cluster); own.Cluster != c.Cluster && (configured || c.Actor != "") {
+				return false
+			}
 			return own.At.Equal(c.At) || c.Actor == "" && own.At.Sub(c.At).Abs() <= event.SweepInterval
 		})
 		if i >= 0 {

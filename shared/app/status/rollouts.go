@@ -134,6 +134,8 @@ func Describe(s rollout.Standing) string {
 	switch {
 	case s.Stage == rollout.Window:
 		return "window opens " + s.Until.Format(when)
+	case s.GivenUpAs != "":
+		return fmt.Sprintf("held: %s in %s", s.GivenUpAs, strings.Join(s.After, ", "))
 	case s.Stage == rollout.After:
 		return "after " + strings.Join(s.After, ", ")
 	case !s.Until.IsZero():

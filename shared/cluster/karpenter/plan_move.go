@@ -120,7 +120,7 @@ func (p *planner) moveStep(c Class, g rollout.Group, d rollout.Decision) Step {
 	}
 	step := p.pinStep(c, d, "back to")
 	why := fmt.Sprintf("%s gave no node. %s ", c.word(c.value()), g.Current.Failure.Cause)
-	step.Finding.Message, step.Done, step.Finding.Next = why+step.Finding.Message, why+step.Done, rollout.TryAgain(c.Meta.Name)
+	step.Finding.Message, step.Done, step.Finding.Next = why+step.Finding.Message, why+step.Done, g.Current.Failure.TryAgain(c.Meta.Name)
 	return step
 }
 

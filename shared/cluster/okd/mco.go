@@ -39,16 +39,16 @@ func (p *planner) leaveToMCO(set MachineSet, id string, v ruling) ruling {
 	}
 	switch {
 	case id == v.want.regional && !p.mcoManages(set):
-		return v.so(leave, finding.ImageInOrder, "%s is the stream's image for this region, and %s.", id, off)
+		return v.so(leave, finding.ImageInOrder, "%s is OKD's current image for this region, and %s.", id, off)
 	case id == v.want.regional:
-		return v.so(leave, finding.ImageInOrder, "%s is the stream's image for this region, and the MCO manages the set.", id)
+		return v.so(leave, finding.ImageInOrder, "%s is OKD's current image for this region, and the MCO manages the set.", id)
 	case p.mcoManages(set):
-		return v.so(leave, finding.ImageInOrder, "%s is behind the stream, and is left to the MCO, which manages the set.", id)
+		return v.so(leave, finding.ImageInOrder, "%s is not OKD's current image, and is left to the MCO, which manages the set.", id)
 	case finding.IsTransient(p.Enrolment.Err):
 		v.err = p.Enrolment.Err
-		return v.so(leave, finding.BootImageBehind, "%s is behind the stream.", id)
+		return v.so(leave, finding.BootImageBehind, "%s is not OKD's current image.", id)
 	}
-	return v.so(leave, finding.BootImageBehind, "%s is %s, the stream is at release %s, and %s.", id, describe(v.current), v.want.source.Release, off)
+	return v.so(leave, finding.BootImageBehind, "%s is %s, the cluster's OKD version comes with release %s, and %s.", id, describe(v.current), v.want.source.Release, off)
 }
 
 // optOutRepaired labels the other sets that amiferry has given an image, once it has

@@ -24,8 +24,10 @@ func (p *planner) clearMachines(set MachineSet, id string, inPlace bool) {
 		switch state, because := p.whyKept(m, id); {
 		case because != "" && id == "":
 		case because != "":
-			f.State, f.Reason, f.Message = state, finding.FailedMachineKept, why+" "+because
-			f.Next = p.oc("delete", m.resource(), m.Name)
+			f.State, f.Reason, f.Message = state, finding.FailedMachineKept, why+" "+because+" It counts as a replica until it is deleted."
+			if f.Next = p.oc("delete", m.resource(), m.Name); m.Launched && state == finding.Attention {
+				f.Next = "Check that its instance runs no node with pods that you need, since deleting the Machine terminates it:\n" + f.Next
+			}
 			p.add(f)
 		case !inPlace:
 			p.add(f)
@@ -65,7 +67,7 @@ func (p *planner) whyDead(m Machine, id string) string {
 	case m.ImageFault, !same && m.Failed && m.InstanceID != "" && !m.registered():
 		return fmt.Sprintf("%s failed on %s, and a failed Machine never retries.", m.Name, m.AMI)
 	case !same && imageFailed && m.starting():
-		return fmt.Sprintf("%s did not become a node, and %s has given none.", m.Name, m.AMI)
+		return fmt.Sprintf("%s did not become a node, nor has any other Machine on its image, %s.", m.Name, m.AMI)
 	}
 	return ""
 }
@@ -83,7 +85,7 @@ func (p *planner) whyKept(m Machine, id string) (finding.State, string) {
 	case m.Failed && m.InstanceID != "" && p.InstancesErr != nil:
 		return finding.Waiting, fmt.Sprintf("Whether its instance lives is not known: %v.", p.InstancesErr)
 	case m.Launched && !ended:
-		return finding.Attention, "The Machine has an instance, which may be alive."
+		return finding.Attention, "amiferry keeps it, since its instance may still be running."
 	case m.AMI.ID == id && id != "":
 		return finding.Attention, "The set names the same image, so a new Machine might fail too."
 	case !p.Settings.DeletesFailedMachines():

@@ -54,7 +54,7 @@ func (p *planner) pursue(set MachineSet, v ruling, s supply, d rollout.Decision)
 		if s.target != v.current.ID && s.target != d.To.Value {
 			p.keepOff(set, s.target)
 		}
-		return finding.Finding{Reason: finding.ImageFailed, State: finding.OK, Message: s.target + " gave no node here.", Next: rollout.TryAgain(set.Name)}
+		return finding.Finding{Reason: finding.ImageFailed, State: finding.OK, Message: s.target + " gave no node here.", Next: p.Trials[s.target].Failure.TryAgain(set.Name)}
 	}
 	return d.Nearest.Hold.Finding
 }

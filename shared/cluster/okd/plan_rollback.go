@@ -63,7 +63,7 @@ func noEarlierImage(set MachineSet) string {
 func (p *planner) undo(set MachineSet, v ruling, d rollout.Decision) {
 	id, to := set.Spec.AMI.ID, p.trace(d.To.Value, v.want, rollout.Marks{})
 	p.claim(to.ID)
-	f := finding.Finding{Object: set.Object(), Reason: finding.RolledBack, From: id, To: to.ID, Next: rollout.TryAgain(set.Name)}
+	f := finding.Finding{Object: set.Object(), Reason: finding.RolledBack, From: id, To: to.ID, Next: p.Trials[id].Failure.TryAgain(set.Name)}
 	why := fmt.Sprintf("%s gave no node. %s", id, p.Trials[id].Failure.Cause)
 	p.do(p.countedStep(set, p.imageStep(set, d.Marks, to, f, why, why)))
 	p.plan.Broken[set.Object()] = true

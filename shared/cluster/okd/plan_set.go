@@ -93,7 +93,7 @@ func (p *planner) stay(set MachineSet, v ruling) {
 		}
 		p.say(set.Object(), state, finding.ImageDenied, fmt.Sprintf("%s boots %s, which is denied.", set.Name, v.current.ID), p.wayOff(set, v))
 	case v.reason == finding.BootImageBehind:
-		p.say(set.Object(), finding.Warning, v.reason, v.why, "To have amiferry keep it on the stream's release:\n"+rollout.Amiferry("adopt", set.Name))
+		p.say(set.Object(), finding.Warning, v.reason, v.why, "To have amiferry keep it on the release of the cluster's OKD version:\n"+rollout.Amiferry("adopt", set.Name))
 	case len(issues) == 0 && v.why != "":
 		p.say(set.Object(), finding.OK, v.reason, v.why, "")
 	}

@@ -61,6 +61,6 @@ func (p *planner) warnOfFailedImages() {
 			state = finding.Attention
 		}
 		p.say("image/"+p.Region+"/"+id, state, finding.ImageFailed,
-			id+" gave no node, so MachineSets are kept off it. "+p.Trials[id].Failure.Cause, rollout.TryAgain(p.keptOff[id]...)+"\nOr give it up everywhere:\n"+rollout.Amiferry("deny", id, "--comment", "gave no node"))
+			id+" gave no node, so MachineSets are kept off it. "+p.Trials[id].Failure.Cause, p.Trials[id].Failure.TryAgain(p.keptOff[id]...)+"\nOr give it up everywhere:\n"+rollout.Amiferry("deny", id, "--comment", "gave no node"))
 	}
 }

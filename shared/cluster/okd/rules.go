@@ -89,7 +89,7 @@ func (p *planner) judge(set MachineSet) ruling {
 		v.action = repair
 	}
 	if !v.want.exists() && (v.action == repair || v.reason == finding.OverrideBroken) {
-		return v.so(help, finding.NoWantedSource, "%s The cluster's stream has no image for architecture %q and OS stream %q in this partition.", v.why, v.want.arch, set.OSStream)
+		return v.so(help, finding.NoWantedSource, "%s The cluster's OKD version has no image for architecture %q and OS stream %q in this partition.", v.why, v.want.arch, set.OSStream)
 	}
 	return v
 }
@@ -138,9 +138,9 @@ func (p *planner) judgeID(set MachineSet, id string, v ruling) ruling {
 	case !current.launches() && current.isDefault(): // 3
 		return v.badImage(repair, finding.ImageMissing, set, id, p.whyNoLaunch(current))
 	case !current.launches(): // 4
-		return v.badImage(help, finding.OverrideBroken, set, id, p.whyNoLaunch(current)).and("That is no image of the cluster's stream, so someone chose it.")
+		return v.badImage(help, finding.OverrideBroken, set, id, p.whyNoLaunch(current)).and("That is none of OKD's images for this cluster, so someone chose it.")
 	case !current.isDefault() && current.Family() == "fedora-coreos-" && w.family == "scos-": // 5
-		return v.so(leave, finding.BootImageBehind, "%s is %s, and the cluster's stream is at SCOS %s. A Machine may launch from it and never join.", id, current.Name, w.source.Release)
+		return v.so(leave, finding.BootImageBehind, "%s is %s, and the cluster's OKD version comes with SCOS %s. A Machine may launch from it and never join.", id, current.Name, w.source.Release)
 	case !current.isDefault(): // 5
 		return v.so(leave, finding.Override, "%s is a person's choice.", id)
 	case w.exists() && set.Marks.Pinned == w.source.String() && !p.vindicated(set): // 5
@@ -167,9 +167,9 @@ func (p *planner) judgeID(set MachineSet, id string, v ruling) ruling {
 	case current.denied:
 		return v.badImage(advance, finding.ImageDenied, set, id, "is denied")
 	case outdated: // 8
-		return v.so(advance, finding.NewRelease, "The cluster's stream is at release %s.", w.source.Release)
+		return v.so(advance, finding.NewRelease, "The cluster's OKD version comes with image release %s.", w.source.Release)
 	default: // 8
-		return v.so(advance, finding.NewRelease, "The cluster's stream now has an image in %s.", p.Region)
+		return v.so(advance, finding.NewRelease, "OKD now publishes the cluster's image in %s.", p.Region)
 	}
 }
 

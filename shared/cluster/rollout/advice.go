@@ -33,6 +33,14 @@ func TryAgain(names ...string) string {
 	return "Once the cause is removed, try again:\n" + Amiferry(slices.Concat([]string{"adopt"}, names, []string{"--retry"})...)
 }
 
+// TryAgain first says where to look, if all that is known is that an instance did not join.
+func (f Failure) TryAgain(names ...string) string {
+	if f.Reason != finding.NodeNotJoined {
+		return TryAgain(names...)
+	}
+	return "To find the cause, read the instance's system log in the EC2 console, and look for pending CSRs. If the instance is gone, watch the next try.\n" + TryAgain(names...)
+}
+
 // ChooseEarlier is the advice where amiferry knows of no release to go back to. placeholder stands for one.
 func ChooseEarlier(name, placeholder string) string {
 	return "Name an earlier release that you trust:\n" + Amiferry("rollback", name, "--to", placeholder)

@@ -124,6 +124,7 @@ func rejection(cluster string, p Progress) Hold {
 	if p.Stage == Denied {
 		hold.Finding.Next += " To end this wait now, deny the release here too."
 	}
+	hold.GivenUpAs = p.Stage
 	hold.After, hold.Stuck, hold.Rejected, hold.SkipIf = []string{cluster}, true, true, "you know that the fault lies in "+cluster+" alone"
 	return hold
 }

@@ -46,6 +46,8 @@ type Standing struct {
 	Until time.Time `json:"until,omitzero"`
 	// After names the clusters that it waits for.
 	After []string `json:"after,omitempty"`
+	// GivenUpAs is its stage in the cluster of After, if that has given it up.
+	GivenUpAs Stage `json:"givenUpAs,omitempty"`
 	// Cause says why it failed.
 	Cause string `json:"cause,omitempty"`
 }

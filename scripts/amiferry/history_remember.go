@@ -81,7 +81,7 @@ func (acct account) relay(ctx context.Context, actor string, at time.Time, out c
 	var chatErr error
 	topics.ChatRefused = func(err error) { chatErr = err }
 	// The table's failure is reported once, below.
-	err = incident.Notifier{Publisher: topics, Ledger: store}.Relay(notify.As(zerolog.Nop().WithContext(ctx), actor, home.Region), at, out.Findings, out.Writes)
+	err = incident.Notifier{Clock: acct.Clock, Publisher: topics, Ledger: store}.Relay(notify.As(zerolog.Nop().WithContext(ctx), actor, home.Region), at, out.Findings, out.Writes)
 	return errors.Join(awsconfig.Explain("publish to the topic", err), awsconfig.Explain("publish to the chat topic", chatErr), store.err)
 }
 

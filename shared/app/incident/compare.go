@@ -138,6 +138,7 @@ func (c comparison) listed() (findings, allClears []finding.Finding) {
 	for _, s := range c.open {
 		covered[s.key()] = true
 	}
+	findings = make([]finding.Finding, 0, len(c.Findings))
 	for _, f := range c.Findings {
 		s, isAlert := c.open[slot(f)]
 		if f.State == finding.OK || isAlert && c.withheld(s) {

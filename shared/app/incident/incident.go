@@ -144,7 +144,9 @@ func (n Notifier) Relay(ctx context.Context, at time.Time, findings []finding.Fi
 }
 
 func (n Notifier) send(ctx context.Context, report Report, now time.Time) error {
-	report.Findings = slices.Clone(report.Findings)
+	if slices.ContainsFunc(report.Findings, heldByGate) {
+		report.Findings = slices.Clone(report.Findings)
+	}
 	for i, f := range report.Findings {
 		if heldByGate(f) {
 			report.Findings[i].State = finding.OK
@@ -174,10 +176,10 @@ func (n Notifier) send(ctx context.Context, report Report, now time.Time) error 
 			w := report.Writes[f.Object]
 			return known(f) || f.To == w.To && slices.Contains(untold, f) && relayed().has(f.Object, w)
 		}
-		entries = r.queue(slices.Concat(
+		entries = r.queue(
 			backdate(history.Of(now, "", slices.DeleteFunc(slices.Concat(others, missed), knownLate)), untold, report.Writes),
-			history.Of(now, notify.OriginOf(ctx).Actor, slices.DeleteFunc(slices.Clone(changes), known)),
-		))
+			history.Of(now, notify.OriginOf(ctx).Actor, finding.Filter(changes, func(f finding.Finding) bool { return !known(f) })),
+		)
 		if len(missed)+len(changes) > 0 {
 			r.Scope, r.Unsent = report.Scope, last(slices.Concat(unsent, last(changes, maxUnsent)), maxUnsent)
 		}

@@ -18,8 +18,8 @@ const maxPending = 300
 
 // queue adds changes to those that wait for the history, and returns them all. The record
 // keeps the newest, after an entry that stands for the rest in case they are never stored.
-func (r *Record) queue(changes []history.Change) (all []history.Change) {
-	all = slices.Concat(r.Pending, changes)
+func (r *Record) queue(earlier, own []history.Change) (all []history.Change) {
+	all = slices.Concat(r.Pending, earlier, own)
 	r.Pending = slices.Clone(last(all, maxPending))
 	if over := len(all) - maxPending; over > 0 {
 		lost := all[:over+1]

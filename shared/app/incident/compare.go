@@ -54,6 +54,10 @@ func compare(r Record, report Report, now time.Time, controls func() control.Set
 			if !s.seenWithin(reminder, now) {
 				s.Seen = now
 			}
+			if s.plainWait() && !s.told() { // a wait has one slot whatever its reason, and is sent under its latest
+				latest := newAlert(c.waitOf(f), now)
+				s.Reason, s.Message = latest.Reason, latest.Message
+			}
 			c.open[slot(f)], holds[s.key()] = s.under(controls()), true
 		}
 	}

@@ -33,7 +33,18 @@ func (v coverage) about(subject string) (own []finding.Finding) {
 func (v coverage) changed(subject string) bool { return finding.Any(v.about(subject), finding.Changed) }
 
 func (v coverage) stuck(subject string) bool {
-	return slices.ContainsFunc(v.about(subject), func(f finding.Finding) bool { return f.Reason == finding.GateStuck })
+	return slices.ContainsFunc(v.about(subject), isStuck)
+}
+
+func isStuck(f finding.Finding) bool { return f.Reason == finding.GateStuck }
+
+// waitOf is a wait, or the stuck gate of its subject, which outlasts any other.
+func (v coverage) waitOf(f finding.Finding) finding.Finding {
+	own := v.about(f.Subject())
+	if i := slices.IndexFunc(own, isStuck); i >= 0 {
+		return own[i]
+	}
+	return f
 }
 
 // wouldShow reports whether the report would have an alert's finding if it still held.

@@ -276,13 +276,13 @@ func TestAfter(t *testing.T) {
 		arrange  func(*world, *rig.Cluster)
 		want     string
 	}{
-		"changed the set":        {"now", config.Cluster{Canary: new(true)}, nil, followed[0]},
-		"is at release":          {"now", config.Cluster{}, func(w *world, s *rig.Cluster) { s.AddInstallerCopy(w.source("now")); w.sweepAndScale(s) }, followed[0]},
-		"waits for a node":       {"now", config.Cluster{Lifecycle: config.Lifecycle{Soak: config.Duration(time.Hour)}}, nil, "waiting AwaitingCluster a"},
-		"idle and has no canary": {"now", config.Cluster{}, nil, stuck},
-		"has moved on":           {"next", config.Cluster{Canary: new(true)}, nil, stuck},
-		"to be upgraded":         {"old", config.Cluster{}, nil, stuck},
-		"nothing that follows":   {"now", config.Cluster{Mode: config.Repair}, nil, stuck},
+		"changed the set":          {"now", config.Cluster{Canary: new(true)}, nil, followed[0]},
+		"comes with image release": {"now", config.Cluster{}, func(w *world, s *rig.Cluster) { s.AddInstallerCopy(w.source("now")); w.sweepAndScale(s) }, followed[0]},
+		"waits for a node":         {"now", config.Cluster{Lifecycle: config.Lifecycle{Soak: config.Duration(time.Hour)}}, nil, "waiting AwaitingCluster a"},
+		"idle and has no canary":   {"now", config.Cluster{}, nil, stuck},
+		"has moved on":             {"next", config.Cluster{Canary: new(true)}, nil, stuck},
+		"to be upgraded":           {"old", config.Cluster{}, nil, stuck},
+		"nothing that follows":     {"now", config.Cluster{Mode: config.Repair}, nil, stuck},
 		"No cluster in after runs": {"now", config.Cluster{}, func(w *world, s *rig.Cluster) {
 			w.must(s.Client.Delete(w.t.Context(), okd.MachineSets, "s", nil))
 		}, stuck},

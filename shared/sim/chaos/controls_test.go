@@ -233,14 +233,16 @@ func TestSabotageOfControlsIsCaught(t *testing.T) {
 	t.Parallel()
 	catchSabotage(t, steered(karpenterFaults), map[string]plot{
 		"a deny of a pin goes unseen":       {sabotage{misplaces: control.Deny}, denyHeeded, 4},
-		"a freeze goes unseen":              {sabotage{misplaces: control.Freeze}, freezeHeeded, 2},
+		"a freeze goes unseen":              {sabotage{misplaces: control.Freeze}, freezeHeeded, 7},
 		"a silence goes unseen":             {sabotage{misplaces: control.Silence}, silenceHeeded, 85},
-		"a run looks only once":             {sabotage{looksOnce: true}, looksAgain, 16},
-		"unread controls pass for none":     {sabotage{unreadIsNone: true}, controlsRead, 81},
-		"a freeze passes for expedite":      {sabotage{hurries: true}, soakKept, 92},
-		"rollback --from takes any release": {sabotage{anyRelease: true}, exactlyFrom, 10},
+		"a run looks only once":             {sabotage{looksOnce: true}, looksAgain, 202},
+		"a freeze passes for expedite":      {sabotage{hurries: true}, soakKept, 129},
+		"rollback --from takes any release": {sabotage{anyRelease: true}, exactlyFrom, 11},
+	})
+	catchSabotage(t, having(controlsDown, steered(karpenterFaults)), map[string]plot{
+		"unread controls pass for none": {sabotage{unreadIsNone: true}, controlsRead, 2},
 	})
 	catchSabotage(t, steered(rejectionFaults), map[string]plot{
-		"a deny of an image goes unseen": {sabotage{misplaces: control.Deny}, denyHeeded, 18},
+		"a deny of an image goes unseen": {sabotage{misplaces: control.Deny}, denyHeeded, 22},
 	})
 }

@@ -84,7 +84,7 @@ func (w *world) faultFor(c *call) fault {
 	if w.sick.hangs && c.account == w.sick.account {
 		return hung
 	}
-	if strings.HasSuffix(c.action, controlsKind) && w.steered && w.chance(w.weather.throttle*3) {
+	if strings.HasSuffix(c.action, controlsKind) && w.steered && (w.chance(w.weather.throttle*3) || w.rarity == controlsDown) {
 		return refused
 	}
 	endpoint := string(c.service) + " " + c.account + " " + c.place

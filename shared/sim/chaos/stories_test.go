@@ -104,6 +104,8 @@ const (
 	closedKey
 	deniedCopy
 	dud
+	// controlsDown fails every read of the controls. One failed read is not enough, as a run looks again before it advances.
+	controlsDown
 )
 
 // having is a story in which every seed has a rarity. The search for a seed then stays short when the product changes.

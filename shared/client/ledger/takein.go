@@ -3,6 +3,8 @@ package ledger
 import (
 	"context"
 	"encoding/json"
+	"io/fs"
+	"os"
 	"path"
 	"path/filepath"
 	"reflect"
@@ -24,9 +26,11 @@ var (
 // that are known to be the account's. All are left in place, since another account may need them too.
 func (f *File) takeIn(ctx context.Context, account string, ours ...string) error {
 	own, _ := f.Path()
-	others, _ := filepath.Glob(filepath.Join(filepath.Dir(own), "ledger-*.json"))
-	for _, other := range others {
-		taken := func(j *journal) bool { return slices.Contains(j.takenIn, filepath.Base(other)) }
+	dir := filepath.Dir(own)
+	names, _ := fs.Glob(os.DirFS(dir), "ledger-*.json") // the folder's own name is no pattern
+	for _, name := range names {
+		other := filepath.Join(dir, name)
+		taken := func(j *journal) bool { return slices.Contains(j.takenIn, name) }
 		if f.main.read(own) == nil && taken(&f.main) {
 			continue
 		}
@@ -44,7 +48,7 @@ func (f *File) takeIn(ctx context.Context, account string, ours ...string) error
 			for i, item := range items {
 				items[i] = j.get(item.Kind, item.Name).merged(item)
 			}
-			return j.write(own, batch{Items: items, TakenIn: []string{filepath.Base(other)}})
+			return j.write(own, batch{Items: items, TakenIn: []string{name}})
 		})
 		if err != nil {
 			return err

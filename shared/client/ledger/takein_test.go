@@ -23,3 +23,17 @@ func TestAKeysFileThatCannotBeReadIsTakenInOnceItCan(t *testing.T) {
 		}
 	}
 }
+
+func TestAReleasesFileIsTakenInWhateverItsFolderIsCalled(t *testing.T) {
+	for _, name := range []string{"job [1]", "job ["} {
+		dir := filepath.Join(t.TempDir(), name)
+		path, own := filepath.Join(dir, "ledger-account.json"), fileAt(filepath.Join(dir, "ledger-account.jsonl"))
+		const whole = `{"schema":1,"items":[{"kind":"trials","name":"prod","body":"failed","version":1,"lasting":true}]}`
+		if err := errors.Join(os.Mkdir(dir, 0o700), os.WriteFile(path, []byte(whole), 0o600), own.takeIn(t.Context(), "111122223333", path)); err != nil {
+			t.Fatal(err)
+		}
+		if got, err := own.Get(t.Context(), "trials", "prod"); string(got.Body) != `"failed"` {
+			t.Errorf("in %q the verdict is %s, with error %v", name, got.Body, err)
+		}
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
+	"github.com/amiferry/amiferry/shared/control"
 	"github.com/amiferry/amiferry/shared/finding"
 )
 
@@ -91,10 +92,30 @@ func (w *world) checkNotGivenUp(m move) {
 		}
 	}
 	for _, r := range w.reverted {
-		if slices.Contains(settings.After, r.cluster) && r.release == release && !w.pardoned(r) && by.started.Sub(r.at) > recordLife+commandTime {
+		if slices.Contains(settings.After, r.cluster) && r.release == release && !w.pardoned(r) && by.started.Sub(r.at) > recordLife+commandTime && !w.deniedWhenSeen(r, m.to.release) {
 			w.violate(givenUpKept, "%s advances %s to %s, which was reverted in %s", by, settings.Name, release, r.cluster)
 		}
 	}
+}
+
+// deniedWhenSeen reports whether a release may have been denied between its revert and the first sweep
+// that surely saw that. No run can then tell the revert from a move off a denied release, which rejects nothing.
+func (w *world) deniedWhenSeen(revert rejection, r release) bool {
+	for _, inv := range w.invocations {
+		if !inv.running() && inv.ended.Before(revert.at) {
+			continue
+		}
+		if c, configured := inv.config.Cluster(revert.cluster); configured && w.site(c.Name).denial(c.Lifecycle, r) != allowed {
+			return true
+		}
+		c, _ := inv.cluster()
+		if inv.function == reconcileFunction && c.Name == revert.cluster && inv.started.After(revert.at) && inv.succeededBefore(time.Now()) && !inv.faulted {
+			return slices.ContainsFunc(w.controls, func(g *given) bool {
+				return g.covers(control.Deny, revert.cluster, r) && g.by.started.Before(inv.ended) && w.mayHold(g, revert.at)
+			})
+		}
+	}
+	return w.perhaps(control.Deny, revert.cluster, r, revert.at)
 }
 
 // everGaveUp reports whether a person has ever taken a cluster off a release.

@@ -19,18 +19,24 @@ func ssmIn(region string) func(*ssm.Options) { return func(o *ssm.Options) { o.R
 // Parameter reads an SSM parameter, without decryption. The name may end in
 // :version or :label.
 func (c *Client) Parameter(ctx context.Context, region, name string) (value string, found bool, err error) {
+	r, found, err := c.Revision(ctx, region, name)
+	return r.Value, found, err
+}
+
+// Revision is Parameter with its number and date.
+func (c *Client) Revision(ctx context.Context, region, name string) (r Revision, found bool, err error) {
 	out, err := c.ssm.GetParameter(ctx, &ssm.GetParameterInput{Name: &name}, ssmIn(region))
 	if awsconfig.HasCode(err, "ParameterNotFound", "ParameterVersionNotFound") {
-		return "", false, nil
+		return r, false, nil
 	}
 	explained := awsconfig.Explain("read parameter "+name+" in "+region, err)
 	if awsconfig.HasCode(err, "AccessDeniedException") && arn.IsARN(name) {
-		return "", false, because(explained, finding.AWSAccessDenied,
+		return r, false, because(explained, finding.AWSAccessDenied,
 			"If the parameter is another account's, have its owner share it through AWS RAM, and accept the invitation. The caller also needs ssm:GetParameter.")
 	} else if err != nil {
-		return "", false, explained
+		return r, false, explained
 	}
-	return aws.ToString(out.Parameter.Value), true, nil
+	return revisionOf(*out.Parameter), true, nil
 }
 
 // Parameters reads those of the named parameters that exist, ten to a call.
@@ -52,6 +58,10 @@ type Revision struct {
 	Modified time.Time
 }
 
+func revisionOf(p types.Parameter) Revision {
+	return Revision{Value: aws.ToString(p.Value), Number: p.Version, Modified: aws.ToTime(p.LastModifiedDate).UTC()}
+}
+
 // Revisions is Parameters with each one's number and date.
 func (c *Client) Revisions(ctx context.Context, region string, names ...string) (map[string]Revision, error) {
 	found, err := inChunks(names, 10, func(chunk []string) ([]types.Parameter, error) {
@@ -63,7 +73,7 @@ func (c *Client) Revisions(ctx context.Context, region string, names ...string) 
 	})
 	revisions := map[string]Revision{}
 	for _, p := range found {
-		revisions[aws.ToString(p.Name)] = Revision{Value: aws.ToString(p.Value), Number: p.Version, Modified: aws.ToTime(p.LastModifiedDate).UTC()}
+		revisions[aws.ToString(p.Name)] = revisionOf(p)
 	}
 	return revisions, err
 }

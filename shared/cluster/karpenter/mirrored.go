@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/amiferry/amiferry/shared/cluster/eksami"
 	"github.com/amiferry/amiferry/shared/cluster/mirrorami"
@@ -22,6 +23,8 @@ type Mirrored struct {
 	IDs []string
 	// Parameters is set if it gets them from its cluster's own parameters, which the fleet writes.
 	Parameters []string
+	// Written is the last change of those for the architectures that it runs.
+	Written time.Time
 	// seen has the images of every id that the cluster's classes name or have named.
 	seen map[string]image.Image
 }
@@ -39,6 +42,15 @@ func (c Class) ids() (ids []string) {
 
 // readsParameters reports whether its image is changed by a write to a parameter, and never by a patch.
 func (c Class) readsParameters() bool { return c.Mirrored != nil && c.Mirrored.Parameters != nil }
+
+// imagesChanged is when amiferry last moved it, or its parameters got their values. It is zero if neither has happened.
+func (c Class) imagesChanged() time.Time {
+	if c.readsParameters() {
+		return c.Mirrored.Written
+	}
+	changed, _ := c.Marks.Changed.Write("", "")
+	return changed.At
+}
 
 // mirroredImages has an entry for each id of the class, which is zero if the release has no such image.
 // The class's own ids and those before them come first: they may be upstream's, of which no copy was made.
@@ -139,8 +151,12 @@ func (r imageReader) byParameters(ctx context.Context, c Class) *Mirrored {
 	c.Mirrored = m
 	var known []string
 	for _, v := range c.variants() {
-		if b, _, found := m.Line.Of(m.IDs[slices.Index(m.Archs, c.pin().On(v).Arch)]); found {
+		term := slices.Index(m.Archs, c.pin().On(v).Arch)
+		if b, _, found := m.Line.Of(m.IDs[term]); found {
 			known = append(known, b.Name)
+		}
+		if written := r.s.Matches[c.Spec.Terms[term].String()].Written; written.After(m.Written) {
+			m.Written = written
 		}
 	}
 	for i, build := range known {

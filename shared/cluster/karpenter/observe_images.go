@@ -111,8 +111,9 @@ func (r imageReader) readTerms(ctx context.Context, terms []Term) error {
 			ids[key] = t.ID
 		case t.Parameter != "":
 			// The stack may read AWS's public parameters, and perhaps no others.
-			ids[key], _, match.Err = r.Account.Parameter(ctx, s.Region, t.Parameter)
-			if match.ID = ids[key]; finding.IsTransient(match.Err) {
+			var held cloud.Revision
+			held, _, match.Err = r.Account.Revision(ctx, s.Region, t.Parameter)
+			if ids[key], match.ID, match.Written = held.Value, held.Value, held.Modified; finding.IsTransient(match.Err) {
 				err = match.Err
 			}
 		case t.Name != "" || len(t.Tags) > 0:
@@ -126,7 +127,7 @@ func (r imageReader) readTerms(ctx context.Context, terms []Term) error {
 	images, err := r.Account.ImagesByID(ctx, s.Region, slices.Collect(maps.Values(ids))...)
 	for key, id := range ids {
 		if images[id].State == image.Available {
-			s.Matches[key] = Match{Images: []image.Image{images[id]}}
+			s.Matches[key] = Match{Images: []image.Image{images[id]}, Written: s.Matches[key].Written}
 		}
 	}
 	return err

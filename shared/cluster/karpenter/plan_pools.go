@@ -64,6 +64,10 @@ func (s Snapshot) blames(c Class, pool Pool) bool {
 	stuck := slices.ContainsFunc(c.Unlaunched, func(claim *NodeClaim) bool {
 		return claim.pool() == pool.Meta.Name && claim.Meta.Created.After(edit) && claim.Status.Conditions.get(launched).Reason == health.Reason
 	})
+	// A write to its parameter resets nothing, so the condition may still be about the images before.
+	if c.readsParameters() && health.Since.Sub(c.imagesChanged()) < timeout {
+		return stuck && s.Now.Sub(c.imagesChanged()) >= timeout
+	}
 	return stuck || health.Since.Before(edit) || health.Since.Sub(edit) >= timeout
 }
 

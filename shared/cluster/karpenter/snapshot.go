@@ -100,6 +100,8 @@ type Match struct {
 	// ID is what the term's parameter holds, and Err why that could not be read.
 	ID  string
 	Err error
+	// Written is when the parameter got its value.
+	Written time.Time
 }
 
 // behind reports whether some pin has a release to move to.

@@ -3,7 +3,9 @@ package parameter_test
 import (
 	"errors"
 	"net/http"
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/amiferry/amiferry/shared/app/fleet"
 	"github.com/amiferry/amiferry/shared/cluster"
@@ -262,4 +264,34 @@ func TestADeniedImageThatIsGoneBreaksTheParameter(t *testing.T) {
 	out := w.visit(fleet.Visit{})
 	rigtest.Says(t, out.Findings, "attention ImageDenied", "launches from it fail")
 	rigtest.Equal(t, "broken", out.Broken[object], true)
+}
+
+// A write to a parameter does not reset a pool's NodeRegistrationHealthy, as an edit of its class would.
+func TestAPoolsEarlierFailureIsNotHeldAgainstTheNextBuild(t *testing.T) {
+	for name, tc := range map[string]struct {
+		keys, want string
+		bad        bool
+	}{
+		"a good one":          {"mode: follow, canary: false", "3", false},
+		"with a canary":       {"mode: follow", "3", false},
+		"another that is bad": {"mode: follow, canary: false", "1", true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newClassWorld(t, "mode: follow, canary: false")
+			w.adopt()
+			w.bad["2"], w.bad["3"], w.eks.JoinTime = true, tc.bad, 7*time.Minute
+			w.build("2")
+			w.run(18)
+			w.holds(x86, "1")
+
+			w.Configure("%s\nclusters: [{name: prod, kind: karpenter, region: eu-west-1, eksCluster: prod, publish: {cis: /prod}, %s}]", cis, tc.keys)
+			w.build("3")
+			var held []string
+			for range 18 {
+				w.run(1)
+				held = append(held, w.version(w.EC2.Parameter(rig.Region, x86)))
+			}
+			rigtest.Equal(t, "its values", slices.Compact(held), slices.Compact([]string{"1", "3", tc.want}))
+		})
+	}
 }

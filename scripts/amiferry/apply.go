@@ -50,7 +50,7 @@ func (a *app) visitCommand(dryRun bool, cmd *cobra.Command) *cobra.Command {
 	if !dryRun {
 		waits.register(cmd)
 		cmd.Flags().BoolVar(&yes, "yes", false, "do not ask")
-		cmd.Flags().BoolVar(&waits.forNodes, "wait-for-nodes", false, "also wait until each changed set has the nodes that it lacked, and each changed class a new one")
+		cmd.Flags().BoolVar(&waits.forNodes, "wait-for-nodes", false, "also wait until each set has the nodes that it lacks, and each changed class a new one")
 		cmd.Flags().BoolVar(&skipGates, "skip-gates", false, "move to a new release now, past every gate but soak and deny")
 		cmd.MarkFlagsMutuallyExclusive("no-wait", "wait-for-nodes")
 	}

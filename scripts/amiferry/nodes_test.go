@@ -78,6 +78,23 @@ func TestWaitForNodesFailsIfAnotherRunUndoesTheAdvance(t *testing.T) {
 	l.run(2, "apply --wait-for-nodes", "was rolled back")
 }
 
+// A deletion leaves no mark on the set, so the second run cannot tell that the first changed anything.
+func TestWaitForNodesCarriesOnAfterDeletions(t *testing.T) {
+	for fate, status := range map[okdsim.Fate]int{okdsim.Joins: 0, okdsim.NeverJoins: 2, okdsim.OverQuota: 2} {
+		l := newLaptop(t)
+		c, good := l.cluster, okd.AMI{ID: l.cluster.AddInstallerCopy(l.release.Source(image.X86)).ID}
+		programs.Must(t, errors.Join(l.Launch(t.Context(), c), c.SetAMI(t.Context(), "worker", good)))
+		c.JoinTime, c.Fate = 4*time.Minute, func(image.Image) okdsim.Fate { return fate }
+		l.run(2, "apply --mode repair --wait-for-nodes --timeout 10s", "FailedMachineDeleted", "Run the same command again")
+		l.runMachineAPI(c)
+		l.run(status, "apply --mode repair --wait-for-nodes --timeout 6m")
+		if got := c.Nodes[good.ID] > 0; got != (status == 0) {
+			t.Errorf("status %d with the nodes %v", status, c.Nodes)
+		}
+		l.run(0, "apply --mode propose --wait-for-nodes --timeout 10s")
+	}
+}
+
 // The set goes back to an image that its older nodes run, and those prove nothing about the repair.
 func TestWaitForNodesDoesNotCountOlderNodes(t *testing.T) {
 	joins := func(int) okdsim.Fate { return okdsim.Joins }

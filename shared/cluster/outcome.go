@@ -82,6 +82,8 @@ type Image struct {
 	Nodes Nodes `json:"-"`
 	// RolledBack says that its last advance gave no node, and that this or an earlier run took it back.
 	RolledBack bool `json:"-"`
+	// Tended says that amiferry deletes its dead Machines. That leaves no mark, so an earlier run may have.
+	Tended bool `json:"-"`
 	// Ignored says that amiferry leaves the object alone.
 	Ignored bool `json:"-"`
 	// ByHand says that another image takes more than a new value in its manifest, so that edit cannot give it one.

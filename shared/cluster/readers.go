@@ -24,6 +24,9 @@ type Reader struct {
 	Machines []rollout.Release
 	// Served says that a node of it has been Ready on what the parameters hold now. A canary's does not count.
 	Served bool
+	// Progress is how far it is with getting a node from Seen, the ids that its parameters held when it was read.
+	Seen     []string
+	Progress Nodes
 	// Unfit holds, by Release.Version, why a release cannot boot it.
 	Unfit map[string]rollout.Hold
 }

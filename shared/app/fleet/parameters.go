@@ -82,6 +82,9 @@ func withParameters(out, published cluster.Outcome) cluster.Outcome {
 	if out.Broken != nil {
 		maps.Copy(out.Broken, published.Broken)
 	}
+	if out.Applied != nil {
+		maps.Copy(out.Applied, published.Applied)
+	}
 	if out.Writes == nil {
 		out.Writes = published.Writes
 	} else {

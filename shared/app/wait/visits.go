@@ -104,8 +104,8 @@ func awaitsCluster(out cluster.Outcome) bool {
 	return slices.ContainsFunc(out.Releases, func(p rollout.Progress) bool { return p.Stage == rollout.After })
 }
 
-// changed lists the objects that amiferry has given an image, or whose Machines it has deleted. An earlier run's
-// image counts too, so that the same command carries on after an interruption.
+// changed lists the objects that amiferry has given an image, or whose Machines it has deleted. What an earlier run
+// may have done counts too, so that the same command carries on after an interruption.
 func changed(out cluster.Outcome) []cluster.Image {
 	now := map[string]bool{}
 	for _, f := range out.Findings {
@@ -113,7 +113,9 @@ func changed(out cluster.Outcome) []cluster.Image {
 			now[f.Object], now[f.Owner] = true, true
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(out.Images), func(img cluster.Image) bool { return !now[img.Object] && out.Applied[img.Object] == "" })
+	return slices.DeleteFunc(slices.Clone(out.Images), func(img cluster.Image) bool {
+		return !now[img.Object] && out.Applied[img.Object] == "" && !img.Tended
+	})
 }
 
 // awaitsNodes also waits out a look that failed for a passing cause.

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/amiferry/amiferry/shared/app/fleet"
+	"github.com/amiferry/amiferry/shared/app/wait"
 	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 	"github.com/amiferry/amiferry/shared/control"
@@ -134,6 +135,10 @@ func TestAPinIsUndoneThoughItsCanaryPassed(t *testing.T) {
 	w.says(w.sweeps(1), "changed NewRelease")
 	w.saysOnly(w.sweeps(12), "ok NodeJoined", "warning ImageFailed")
 	w.isOn(r1)
+
+	// A job that is run again must not pass on the nodes of the earlier pin.
+	waiter := wait.Waiter{Clock: w.Clock, ForNodes: true}
+	w.says(wait.Findings(waiter.Outcomes(t.Context(), w.Fleet(), fleet.Visits(w.Config.Clusters[:1], false))), "attention NodeNotJoined", "was rolled back")
 }
 
 func TestAnIdleClusterBootsACanaryForALaterOne(t *testing.T) {

@@ -159,9 +159,9 @@ func (p *planner) imageOf(c Class) cluster.Image {
 // that its older nodes run, they count only while no claim is starting or due to be replaced.
 func (c Class) awaitsNode() bool {
 	on, off := c.split(c.launching())
-	changed, _ := c.Marks.Changed.Write("", "")
+	changed := c.imagesChanged().Truncate(time.Second)
 	isNew := func(claim *NodeClaim) bool {
-		return claim.joined() && !claim.Meta.Created.Before(changed.At.Truncate(time.Second))
+		return claim.joined() && !claim.Meta.Created.Before(changed)
 	}
 	stays := func(claim *NodeClaim) bool { return claim.Meta.Deleted.IsZero() }
 	starting := func(claim *NodeClaim) bool { return stays(claim) && !claim.initialized() }

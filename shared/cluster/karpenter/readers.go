@@ -42,7 +42,7 @@ func (p *planner) readers() (readers []cluster.Reader) {
 		}
 		r := cluster.Reader{
 			Name: c.Meta.Name, Object: c.Object(), Parameters: c.Mirrored.Parameters, Adopted: c.Marks.Adopted, Ignored: c.ignored(),
-			Nodes: c.nodesByImage(), Served: p.served(c), Unfit: map[string]rollout.Hold{},
+			Nodes: c.nodesByImage(), Served: p.served(c), Seen: c.Mirrored.IDs, Progress: p.imageOf(c).Nodes, Unfit: map[string]rollout.Hold{},
 		}
 		for _, v := range c.variants() {
 			on := c.pin().On(v)

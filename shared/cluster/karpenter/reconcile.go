@@ -57,7 +57,7 @@ func (p Platform) Command(ctx context.Context, req cluster.Request, cmd rollout.
 		out.Workers, out.Selections = r.s.workers(), selections(r.s.Classes)
 	}
 	for _, c := range r.s.Classes {
-		if c.advanced() { // nobody waits for the nodes of a rollback
+		if c.advanced() || c.takenBack() { // a person's own rollback is no news to them
 			out.Applied[c.Object()] = c.Marks.Applied
 		}
 	}

@@ -66,6 +66,7 @@ func (r *run) pending() (requests []copies.Request) {
 
 func (r *run) statuses() (list []cluster.Image) {
 	p := newPlanner(r.s)
+	deletes := p.Scope.Writes() && p.Settings.DeletesFailedMachines() && !p.Paused
 	for set := range r.s.allSets {
 		l := p.trace(set.Spec.AMI.ID, p.want(set), set.Marks)
 		img := cluster.Image{Object: set.Object(), Image: set.Spec.AMI.String(), Release: cmp.Or(l.version, l.Release()), Override: !l.isDefault(), Ignored: set.Skip != "", ControlPlane: set.ControlPlane}
@@ -74,6 +75,7 @@ func (r *run) statuses() (list []cluster.Image) {
 		}
 		if img.ByHand = set.Authority != machineAPI; !set.ControlPlane {
 			img.Nodes, img.RolledBack = p.nodes(set), p.rolledBack(set)
+			img.Tended = deletes && !img.Ignored && !set.Suspended && !img.RolledBack && !r.plan.Broken[img.Object]
 		}
 		list = append(list, img)
 	}

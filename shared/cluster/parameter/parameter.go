@@ -62,6 +62,7 @@ func (p Publisher) Command(ctx context.Context, req cluster.Request, cmd rollout
 	out := cluster.Outcome{Findings: result.Findings, Writes: result.Writes, Releases: platform.Releases, Workers: platform.Workers}
 	if result.Planned {
 		out.Images, out.Broken, out.Releases, out.Workers = r.plan.Images, r.plan.Broken, r.plan.Releases, r.plan.Workers
+		out.Applied = r.plan.Applied
 	}
 	if r.s.advanceErr() != nil || rollout.Unheard(r.s.Earlier) != nil {
 		out.Unchecked = append(rollout.Unheard(r.s.Earlier), finding.EditProposed, finding.NodeNotJoined, finding.ImageFailed, finding.ReleaseRecalled, finding.PatchUndone)

@@ -18,6 +18,7 @@ type plan struct {
 	Steps    []step
 	Findings []finding.Finding
 	Images   []cluster.Image
+	Applied  map[string]string
 	Broken   map[string]bool
 	Releases []rollout.Progress
 	Workers  []cluster.Workers
@@ -40,7 +41,7 @@ type planner struct {
 
 // makePlan decides everything, and calls nothing.
 func makePlan(s snapshot) plan {
-	pl := &planner{snapshot: s, plan: plan{Broken: map[string]bool{}, Workers: s.workers()}, stages: rollout.Stages{}}
+	pl := &planner{snapshot: s, plan: plan{Applied: map[string]string{}, Broken: map[string]bool{}, Workers: s.workers()}, stages: rollout.Stages{}}
 	for _, r := range s.Platform.Releases {
 		pl.stages[r.Release] = r
 	}
@@ -61,8 +62,8 @@ func makePlan(s snapshot) plan {
 			pl.Steps = append(pl.Steps, step{Change: converge.Change{Finding: finding.Finding{Object: p.Object}, Optional: true}, Record: p.Record})
 		}
 		pl.noteStages(p)
-		if b := p.buildOf(p.Value); image.IsID(p.Value) {
-			pl.plan.Images = append(pl.plan.Images, cluster.Image{Object: p.Object, Image: p.Value, Release: b.Name, Override: b.Name == ""})
+		if image.IsID(p.Value) {
+			pl.noteImage(p)
 		}
 	}
 	if s.Scope.Command.Verb == "" {
@@ -72,6 +73,26 @@ func makePlan(s snapshot) plan {
 		pl.Releases = pl.stages.List()
 	}
 	return pl.plan
+}
+
+// noteImage has a parameter stand for the nodes of the classes that select it, since a write changes nothing in a class.
+func (pl *planner) noteImage(p parameter) {
+	b, m := p.buildOf(p.Value), p.Record.marks()
+	img := cluster.Image{Object: p.Object, Image: p.Value, Release: b.Name, Override: b.Name == ""}
+	for _, r := range p.Readers {
+		runs := slices.ContainsFunc(r.Machines, func(machine rollout.Release) bool { return machine.Arch == p.Arch })
+		if !runs || !slices.Contains(r.Parameters, p.Name) {
+			continue
+		}
+		if len(r.Nodes) > 0 && !slices.Contains(r.Seen, p.Value) { // it was read before the write
+			r.Progress = cluster.NodesExpected
+		}
+		img.Nodes, img.RolledBack = max(img.Nodes, r.Progress), m.Applied == p.Value && m.Pinned != ""
+		if m.Advanced == p.Value || img.RolledBack {
+			pl.Applied[p.Object] = p.Value
+		}
+	}
+	pl.plan.Images = append(pl.plan.Images, img)
 }
 
 func (pl *planner) say(p parameter, state finding.State, reason finding.Reason, message, next string) {

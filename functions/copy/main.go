@@ -11,7 +11,7 @@ import (
 
 func main() {
 	bootstrap.Start("copy", func(e bootstrap.Env) bootstrap.Func[copier.Response] {
-		org := jobs.Wire(e.Config, jobs.Through(e.Access(env.Copy)), e.Ledger(), e.Clock, &web.Streams{})
+		org := jobs.Wire(e.Config, jobs.Through(e.Access(env.Copy)), e.Ledger, e.Clock, &web.Streams{})
 		return copier.Handler{Org: org, Notifier: e.Notifier(), Region: e.AWS.Region}.Handle
 	})
 }

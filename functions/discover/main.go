@@ -15,7 +15,7 @@ import (
 
 func main() {
 	bootstrap.Start("discover", func(e bootstrap.Env) bootstrap.Func[finding.Document] {
-		org := jobs.Wire(e.Config, jobs.Through(e.Access(env.Discover)), e.Ledger(), e.Clock, &web.Streams{})
+		org := jobs.Wire(e.Config, jobs.Through(e.Access(env.Discover)), e.Ledger, e.Clock, &web.Streams{})
 		bus := bus.EventBridge{Client: eventbridge.NewFromConfig(e.AWS)}
 		return discover.Handler{Org: org, Bus: bus, Notifier: e.Notifier()}.Handle
 	})

@@ -17,7 +17,7 @@ import (
 func main() {
 	bootstrap.Start("reconcile", func(e bootstrap.Env) bootstrap.Func[reconcile.Response] {
 		access := e.Access(env.Reconcile)
-		org := jobs.Wire(e.Config, jobs.Through(access), e.Ledger(), e.Clock, &web.Streams{})
+		org := jobs.Wire(e.Config, jobs.Through(access), e.Ledger, e.Clock, &web.Streams{})
 		connect := eks.Service{AWS: access.AWS, Clock: e.Clock}.Connector(kube.FromSecrets(secret.New(e.AWS, ""), e.Clock))
 		return reconcile.New(org, connect, nil, e.Notifier()).Across(reconcile.Lambda(e.AWS, os.Getenv(env.NetworkFunctions))).Handle
 	})

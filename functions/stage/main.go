@@ -15,7 +15,7 @@ func main() {
 			Config:   e.Config,
 			Streams:  &web.Streams{},
 			Secrets:  secret.New(e.AWS, e.Config.Region),
-			Ledger:   e.Ledger(),
+			Ledger:   e.Ledger,
 			Notifier: e.Notifier(),
 			Clock:    e.Clock,
 		}.Handle

@@ -14,6 +14,6 @@ import (
 func main() {
 	bootstrap.Start("triage", func(e bootstrap.Env) bootstrap.Func[triage.Response] {
 		queue := triage.SQS{Client: sqs.NewFromConfig(e.AWS), URL: os.Getenv(env.QueueURL), Networks: os.Getenv(env.NetworkQueues)}
-		return triage.Handler{Config: e.Config, Queue: queue, Clock: e.Clock, Ledger: e.Ledger()}.Handle
+		return triage.Handler{Config: e.Config, Queue: queue, Clock: e.Clock, Ledger: e.Ledger}.Handle
 	})
 }

@@ -34,11 +34,8 @@ type Env struct {
 	Config config.Config
 	AWS    aws.Config
 	Clock  clock.Clock
-}
-
-// Ledger is the stack's table.
-func (e Env) Ledger() ledger.Store {
-	return ledger.Dynamo{Client: dynamodb.NewFromConfig(e.AWS), Table: os.Getenv(env.Table)}
+	// Ledger is the stack's table. There is one, since each client would make its own connection.
+	Ledger ledger.Store
 }
 
 // Access reaches the hub, and each member through the caller's role there.
@@ -52,7 +49,7 @@ func (e Env) Notifier() incident.Notifier {
 		Client:   sns.NewFromConfig(e.AWS),
 		TopicArn: os.Getenv(env.TopicArn), EventsTopicArn: os.Getenv(env.EventsTopicArn), ChatTopicArn: os.Getenv(env.ChatTopicArn),
 	}
-	return incident.Notifier{Publisher: topics, Ledger: e.Ledger(), Clock: e.Clock}
+	return incident.Notifier{Publisher: topics, Ledger: e.Ledger, Clock: e.Clock}
 }
 
 // Func handles one invocation.
@@ -72,7 +69,8 @@ func Start[Out any](name string, wire func(Env) Func[Out]) {
 	// A bad set-up fails each invocation, so that the caller reads why.
 	handle := Func[Out](func(context.Context, json.RawMessage) (out Out, _ error) { return out, setupErr })
 	if setupErr == nil {
-		handle = wire(Env{Config: cfg, AWS: awsCfg, Clock: clock.Real{}})
+		table := ledger.Dynamo{Client: dynamodb.NewFromConfig(awsCfg), Table: os.Getenv(env.Table)}
+		handle = wire(Env{Config: cfg, AWS: awsCfg, Clock: clock.Real{}, Ledger: table})
 	}
 	lambda.Start(func(ctx context.Context, payload json.RawMessage) (json.RawMessage, error) {
 		fields := log.With()

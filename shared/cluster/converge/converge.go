@@ -66,6 +66,8 @@ type Applied struct {
 	Findings []finding.Finding
 	// WatchUntil is when a slow controller would have undone the writes. Rounds before then do not count.
 	WatchUntil time.Time
+	// Waited is the part of SettleTime that the driver has already spent, in reading for its next look.
+	Waited time.Duration
 }
 
 // ErrReplan is the result of a step whose success or failure the next plan will explain.
@@ -158,7 +160,7 @@ func (r *run[S]) rounds(ctx context.Context, driver Driver[S]) (Plan[S], error) 
 		case r.Hurried && next == Settle && !slices.ContainsFunc(applied.Errs, func(err error) bool { return err != nil }):
 			continue
 		case next == Settle || plan.Settling:
-			pause = SettleTime
+			pause = max(0, SettleTime-applied.Waited)
 		case next == Look:
 			continue
 		case pause <= 0:

@@ -43,16 +43,20 @@ func Identify(ctx context.Context, c *kube.Client) (Identity, error) {
 	return Identity{InfraID: status.InfraID, Region: region, Paused: rollout.Ignored(infra.Metadata.Annotations)}, err
 }
 
-// readCluster fills in what the cluster itself knows, but for its identity.
+// readCluster fills in what the cluster itself knows, but for its identity and any Machines that were read ahead.
 func readCluster(ctx context.Context, c *kube.Client, s *Snapshot) error {
-	// A run reads a cluster several times, and growing these would hold them twice.
-	s.Sets, s.Machines = make([]MachineSet, 0, len(s.Sets)), make([]Machine, 0, len(s.Machines))
+	// A run reads a cluster several times, and growing its lists would hold them twice.
+	s.Sets = make([]MachineSet, 0, len(s.Sets))
 	err := parallel.Do(
 		func() error {
 			return kube.Each(ctx, c, MachineSets, func(o machineSetObject) { s.Sets = append(s.Sets, o.narrow()) })
 		},
 		func() error {
-			return kube.Each(ctx, c, Machines, func(o machineObject) { s.Machines = append(s.Machines, o.narrow()) })
+			if s.machinesAhead {
+				s.machinesAhead = false
+				return nil
+			}
+			return readMachines(ctx, c, s)
 		},
 		func() (err error) { s.Catalog, err = readCatalog(ctx, c); return err },
 		func() (err error) { s.Version, err = readVersion(ctx, c); return err },
@@ -63,6 +67,11 @@ func readCluster(ctx context.Context, c *kube.Client, s *Snapshot) error {
 		s.readClusterAPI(ctx, c)
 	}
 	return err
+}
+
+func readMachines(ctx context.Context, c *kube.Client, s *Snapshot) error {
+	s.Machines = make([]Machine, 0, len(s.Machines))
+	return kube.Each(ctx, c, Machines, func(o machineObject) { s.Machines = append(s.Machines, o.narrow()) })
 }
 
 func readControlPlane(ctx context.Context, c *kube.Client) (*MachineSet, error) {

@@ -80,7 +80,8 @@ clusters:
 	w.endFaults()
 	w.endControls()
 	w.sweepFor(2 * sweepInterval)
-	for still := 0; still < 7; still++ { // which outlasts a bake, and an update that fails
+	// Seven sweeps outlast an update that fails. A bake may start late, and two more sweeps bring its end to the later cluster.
+	for still := 0; still < 7 || still < 10 && len(m.waitingFor(finding.Baking)) > 0; still++ {
 		before := w.count["eks advance"]
 		if w.sweepFor(sweepInterval); w.count["eks advance"] > before {
 			still = -3
@@ -90,7 +91,24 @@ clusters:
 		w.sweepFor(time.Hour) // after which a stuck gate sends its message
 	}
 	w.checkSites()
+	if slices.ContainsFunc(m.waitingFor(finding.GateStuck), func(object string) bool {
+		return !w.holds(func(f finding.Finding) bool { return f.Object == object && f.Reason == finding.GateStuck })
+	}) {
+		w.sweepFor(time.Hour) // the same, for a gate that is stuck with no deny
+	}
 	w.checkQuiet()
+}
+
+// waitingFor lists the groups of which the last run gave a reason.
+func (m *managed) waitingFor(reason finding.Reason) (objects []string) {
+	for _, s := range m.own {
+		for _, o := range s.objects {
+			if slices.ContainsFunc(m.lastFound(o.ref), func(f finding.Finding) bool { return f.Object == o.ref && f.Reason == reason }) {
+				objects = append(objects, o.ref)
+			}
+		}
+	}
+	return objects
 }
 
 func (m *managed) publish(dud bool) {

@@ -99,6 +99,39 @@ func TestARunThatIsStoppedCostsNoTry(t *testing.T) {
 	}
 }
 
+func TestACanaryIsCountedBeforeItIsDeleted(t *testing.T) {
+	for name, inGit := range map[string]bool{"on the set": false, "in the ledger": true} {
+		t.Run(name, func(t *testing.T) {
+			w := gatedWorld(t, withCanary)
+			if inGit {
+				w.patch(okd.MachineSets, "a", inFlux)
+			}
+			made := 0
+			ctx, stop := context.WithCancel(t.Context())
+			defer stop()
+			w.cluster.API.Before = func(r kubesim.Request) error {
+				if r.Method == http.MethodPost && r.Manager == kube.Manager {
+					made++
+				} else if made > 0 && ctx.Err() == nil && r.Manager == kube.Manager {
+					stop() // before the run can note that it has made the canary
+					return ctx.Err()
+				}
+				return nil
+			}
+			w.Fleet().Run(ctx, fleet.Visit{Cluster: w.settings})
+
+			w.settings.Deny = []string{w.ids["now"]}
+			if lines := w.visit(fleet.Visit{}); made != 1 || len(w.canaries()) > 0 {
+				t.Fatalf("%d of %d canaries are left, and the run found %q", len(w.canaries()), made, lines)
+			}
+			w.settings.Deny = nil
+			if lines := w.visit(fleet.Visit{}); made != 1 || !slices.Contains(lines, "waiting CanaryBlocked canary") {
+				t.Errorf("one attempt made %d canaries, and the run found %q", made, lines)
+			}
+		})
+	}
+}
+
 // skewed is a laptop's clock that is off.
 type skewed struct {
 	*sim.Clock

@@ -114,6 +114,18 @@ func (p *planner) recordAttempt(id string, a rollout.Attempt, message string) {
 	p.patched[recordSet.Object()] = true
 }
 
+// recordMade reports whether a canary with no verdict is still to be counted, and plans that. If it
+// went while its attempt was pending, the attempt would be made again, under the same name.
+func (p *planner) recordMade(m Machine) (pending bool) {
+	id := m.AMI.ID
+	last, t := p.lastAttempt(id), p.Trials[id]
+	if !last.Pending || m.Name != rollout.CanaryName(last.Ticket(id)) || t.Joined || t.Failed() || !p.in().Canary || p.in().ForEdit {
+		return false
+	}
+	p.recordAttempt(id, last.Made(), m.Name+" is no longer needed, and will be counted as a try.")
+	return true
+}
+
 // template is the set that an attempt's canary is made from. It spares one with
 // accelerators, or a large type. Equals take turns, since one zone may lack capacity.
 func (p *planner) template(id string, a rollout.Attempt) MachineSet {

@@ -59,7 +59,7 @@ func (p *planner) runCanaries(sawAll bool) {
 		if !m.Canary || p.handled[m.Object()] || !sawAll && !t.Joined && !t.Failed() && p.needCanary[m.AMI.ID] == nil {
 			continue
 		}
-		p.retire(m, p.recordVerdict(m.AMI.ID))
+		p.retire(m, p.recordVerdict(m.AMI.ID) || p.recordMade(m))
 	}
 	// A canary that went in a pause has left its verdict in the ledger alone.
 	for _, set := range p.Sets {

@@ -104,7 +104,7 @@ func LastAttempt(since time.Time, records ...Attempt) (last Attempt) {
 // Recent reports whether an attempt is worth keeping although no group waits for its subject.
 func (a Attempt) Recent(now time.Time) bool { return now.Sub(a.At) < maxAttempts*attemptPause }
 
-// made is the attempt once its canary is known to have existed.
-func (a Attempt) made() Attempt { return Attempt{Number: a.Number, At: a.At} }
+// Made is the attempt once its canary is known to have existed.
+func (a Attempt) Made() Attempt { return Attempt{Number: a.Number, At: a.At} }
 
 func (a Attempt) why() string { return cmp.Or(a.Blocked, "The last canary was removed.") }

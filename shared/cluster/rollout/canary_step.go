@@ -123,14 +123,14 @@ func (t CanaryTrial) afterCreate() (s CanaryStep) {
 	last, err := t.Last, t.CreateErr
 	switch forbidden := finding.Is(err, finding.ClusterForbidden); {
 	case err == nil:
-		s.Record, s.Note = new(last.made()), "The canary was removed at once."
+		s.Record, s.Note = new(last.Made()), "The canary was removed at once."
 	case forbidden && last.Forbidden:
 		s.Findings = t.says(finding.Attention, finding.ClusterForbidden, "No canary could be made: "+last.Blocked+".", GrantCanary)
 	case forbidden:
 		last.Blocked, last.Forbidden = Clip(err.Error()), true
 		s.Record, s.Note = &last, last.Blocked
 	case finding.Is(err, finding.WriteRefused):
-		s.Record, s.Note, s.Findings = new(last.made()), err.Error(), []finding.Finding{finding.FromError(t.Ref, err)}
+		s.Record, s.Note, s.Findings = new(last.Made()), err.Error(), []finding.Finding{finding.FromError(t.Ref, err)}
 		s.Record.Blocked = Clip(err.Error()) + "."
 	default:
 		s.Busy, s.Findings = true, []finding.Finding{finding.FromError(t.Ref, err)}
@@ -175,7 +175,7 @@ func (in Input) watch(t CanaryTrial, c LiveCanary) CanaryStep {
 	case c.Unfinished:
 		s.Create = t.creation()
 	case last.Pending, noteLaunch && !last.Launched:
-		s.Record = new(last.made())
+		s.Record = new(last.Made())
 		s.Record.Launched = noteLaunch
 	}
 	return s

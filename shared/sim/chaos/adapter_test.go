@@ -48,6 +48,8 @@ type site struct {
 	paused          bool
 	// alarmedAt is when its alarm went into ALARM, or zero if it is not.
 	alarmedAt time.Time
+	// newImagesAt is when an upgrade of Kubernetes gave each alias other images, or zero.
+	newImagesAt time.Time
 	// releases holds the runs of `amiferry release`.
 	releases []*invocation
 }

@@ -24,6 +24,9 @@ func (p *pinned) happen() {
 		p.wipeLedger()
 	case 7:
 		p.note("upgraded", "%s is upgraded", c.Name)
+		if !c.upgraded && p.family != ownMirror {
+			c.newImagesAt = time.Now()
+		}
 		c.upgraded = true
 		c.api.SetVersion("1.35")
 	case 8, 9:

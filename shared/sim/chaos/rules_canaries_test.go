@@ -41,7 +41,9 @@ func (w *world) checkCanary(by *invocation, s *site, name, value string) {
 		return s.replaces && k.name == name && (w.calmSince.IsZero() || k.made.Before(w.calmSince))
 	})
 	// For Karpenter, only the ledger counts the attempts of a canary that has gone.
-	counted := slices.DeleteFunc(slices.Clone(s.canaries), func(k canary) bool { return k.repeated || s.replaces && w.wipedAt.After(k.recorded) })
+	counted := slices.DeleteFunc(slices.Clone(s.canaries), func(k canary) bool {
+		return k.repeated || s.replaces && w.wipedAt.After(k.recorded) || s.newImagesAt.After(k.recorded)
+	})
 	if live, ever := ofValue(s.living(s.canaries)), ofValue(counted); !settings.BootsCanary() || live > 0 || ever >= maxCanaries {
 		w.violate(fewCanaries, "%s makes %s with canary: %t, after %d of which %d live", by, name, settings.BootsCanary(), ever, live)
 	}

@@ -182,6 +182,18 @@ func (w *world) stillWarned(warning finding.Finding) bool {
 	return warning.State == finding.Warning && key != ""
 }
 
+// lastUnderKey is the last finding that was sent with an alert's key and reason.
+func (w *world) lastUnderKey(alert finding.Finding) (last finding.Finding) {
+	for _, m := range w.inbox {
+		for _, f := range m.Findings {
+			if f.Key == alert.Key && f.Reason == alert.Reason {
+				last = f
+			}
+		}
+	}
+	return last
+}
+
 // checkNews compares the reader's beliefs with what stands at the end.
 func (w *world) checkNews(standing []finding.Finding) {
 	same := func(f finding.Finding) func(finding.Finding) bool {
@@ -203,6 +215,10 @@ func (w *world) checkNews(standing []finding.Finding) {
 		}
 		var lastChange finding.Finding
 		for _, f := range b.findings {
+			// An alert that has eased to a wait for the same reason is one incident, and still open.
+			if eased := w.lastUnderKey(f); alarming(f) && eased.State == finding.Waiting && slices.ContainsFunc(standing, same(eased)) {
+				continue
+			}
 			// LaunchRefused rests on AWS's word alone, and the manual says that it gets no all-clear.
 			if alarming(f) && !slices.ContainsFunc(standing, same(f)) && !w.stillFailed(f) && !w.lastAnswer(f, b.from) && f.Reason != finding.LaunchRefused {
 				w.violate(trueNews, "the last word on %s is %s, which no longer holds", topic, f.Reason)

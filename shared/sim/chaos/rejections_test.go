@@ -150,11 +150,11 @@ func TestSabotageOfRejectionsIsCaught(t *testing.T) {
 	noDeny := regating(func(c *config.Cluster) { c.Deny = nil })
 	catchSabotage(t, forgetting("trials", rejectionFaults), map[string]plot{
 		"a rollback in OKD is forgotten": {rewriteReplies(`amiferry/(rolled-back|pinned|applied)`, `other/$1`), givenUpKept, 57},
-		"an earlier deny goes unseen":    {noDeny, givenUpKept, 282},
+		"an earlier deny goes unseen":    {noDeny, givenUpKept, 389},
 	})
 	catchSabotage(t, having(dud, forgetting("trials", rejectionFaults)), map[string]plot{
 		"a registered node passes for Ready": {rewriteReplies(`"status":"False","type":"Ready"`, `"status":"True","type":"Ready"`), provenOnly, 13},
-		"an earlier failure goes unseen":     {regating(func(c *config.Cluster) { c.After, c.Canary = nil, new(c.Window == nil) }), earlierKept, 11},
+		"an earlier failure goes unseen":     {regating(func(c *config.Cluster) { c.After, c.Canary = nil, new(c.Window == nil) }), earlierKept, 73},
 	})
 	catchSabotage(t, having(dud, forgetting("trials", briefly)), map[string]plot{
 		"a failure in OKD is forgotten": {noEvidence, failedKept, 28},

@@ -182,6 +182,15 @@ func (w *world) stillWarned(warning finding.Finding) bool {
 	return warning.State == finding.Warning && key != ""
 }
 
+// cannotRecheck reports whether a proposal rests on an earlier cluster that is still out of reach. Only a look that sees it gone clears an alert.
+func (w *world) cannotRecheck(f finding.Finding) bool {
+	c, _ := w.config.Cluster(f.Cluster)
+	return f.Reason == finding.EditProposed && slices.ContainsFunc(c.After, func(name string) bool {
+		earlier, _ := w.config.Cluster(name)
+		return !w.sound(cmp.Or(earlier.Account, hub))
+	})
+}
+
 // lastUnderKey is the last finding that was sent with an alert's key and reason.
 func (w *world) lastUnderKey(alert finding.Finding) (last finding.Finding) {
 	for _, m := range w.inbox {
@@ -220,7 +229,7 @@ func (w *world) checkNews(standing []finding.Finding) {
 				continue
 			}
 			// LaunchRefused rests on AWS's word alone, and the manual says that it gets no all-clear.
-			if alarming(f) && !slices.ContainsFunc(standing, same(f)) && !w.stillFailed(f) && !w.lastAnswer(f, b.from) && f.Reason != finding.LaunchRefused {
+			if alarming(f) && !slices.ContainsFunc(standing, same(f)) && !w.stillFailed(f) && !w.lastAnswer(f, b.from) && !w.cannotRecheck(f) && f.Reason != finding.LaunchRefused {
 				w.violate(trueNews, "the last word on %s is %s, which no longer holds", topic, f.Reason)
 			} else if f.State == finding.Changed && f.To != "" {
 				lastChange = f

@@ -100,10 +100,10 @@ func TestARunThatIsStoppedCostsNoTry(t *testing.T) {
 }
 
 func TestACanaryIsCountedBeforeItIsDeleted(t *testing.T) {
-	for name, inGit := range map[string]bool{"on the set": false, "in the ledger": true} {
+	for name, tc := range map[string]struct{ inGit, paused bool }{"on the set": {}, "in the ledger": {inGit: true}, "in a pause": {paused: true}} {
 		t.Run(name, func(t *testing.T) {
 			w := gatedWorld(t, withCanary)
-			if inGit {
+			if tc.inGit {
 				w.patch(okd.MachineSets, "a", inFlux)
 			}
 			made := 0
@@ -120,11 +120,16 @@ func TestACanaryIsCountedBeforeItIsDeleted(t *testing.T) {
 			}
 			w.Fleet().Run(ctx, fleet.Visit{Cluster: w.settings})
 
-			w.settings.Deny = []string{w.ids["now"]}
+			if tc.paused {
+				w.patch(okd.Infrastructures, "cluster", annotated(`amiferry/ignore: "true"`))
+			} else {
+				w.settings.Deny = []string{w.ids["now"]}
+			}
 			if lines := w.visit(fleet.Visit{}); made != 1 || len(w.canaries()) > 0 {
 				t.Fatalf("%d of %d canaries are left, and the run found %q", len(w.canaries()), made, lines)
 			}
 			w.settings.Deny = nil
+			w.patch(okd.Infrastructures, "cluster", annotated(`amiferry/ignore: null`))
 			if lines := w.visit(fleet.Visit{}); made != 1 || !slices.Contains(lines, "waiting CanaryBlocked canary") {
 				t.Errorf("one attempt made %d canaries, and the run found %q", made, lines)
 			}

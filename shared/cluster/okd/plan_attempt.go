@@ -95,7 +95,7 @@ func (p *planner) recordAttempt(id string, a rollout.Attempt, message string) {
 		f.Reason = ""
 	}
 	recordSet, ok := p.recordSet()
-	if !ok {
+	if !ok || p.Paused {
 		p.do(Step{Change: converge.Change{Finding: f}, Note: &Note{Image: id, Replaces: p.Trials[id].Canary, Attempt: a}})
 		return
 	}
@@ -122,7 +122,11 @@ func (p *planner) recordMade(m Machine) (pending bool) {
 	if !last.Pending || m.Name != rollout.CanaryName(last.Ticket(id)) || t.Joined || t.Failed() || !p.in().Canary || p.in().ForEdit {
 		return false
 	}
-	p.recordAttempt(id, last.Made(), m.Name+" is no longer needed, and will be counted as a try.")
+	message := m.Name + " is no longer needed, and will be counted as a try."
+	if p.Paused { // which ends a canary at once, whether or not the ledger answers
+		message = ""
+	}
+	p.recordAttempt(id, last.Made(), message)
 	return true
 }
 

@@ -89,8 +89,11 @@ func (p *planner) recordVerdict(id string) (pending bool) {
 // clearCanaries is for a run that needs none.
 func (p *planner) clearCanaries() {
 	for _, m := range p.Machines {
-		if m.Canary {
-			p.retire(m, false)
+		if !m.Canary {
+			continue
+		}
+		if p.retire(m, false); p.Paused {
+			p.recordMade(m)
 		}
 	}
 }

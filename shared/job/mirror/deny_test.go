@@ -2,6 +2,7 @@ package mirror_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/amiferry/amiferry/shared/app/mirroring"
 	"github.com/amiferry/amiferry/shared/finding"
@@ -86,4 +87,20 @@ func TestAnIDThatNeverNamedAnythingIsReported(t *testing.T) {
 	}
 	ft.Equal(t, "reported", unknown, []string{typo})
 	ft.Equal(t, "published", w.published(ft.Home), "os-3")
+}
+
+func TestADisabledCopyOutlastsPruningWhereUpstreamCanGoBack(t *testing.T) {
+	w := newWorld(t, byParameter, publishes+", prune: {keep: 1}")
+	bad := w.release(1)
+	w.Settle()
+	w.EC2.Disable(w.CopyOf(bad.Ref, ft.Home).Ref)
+	w.release(2)
+	w.Settle()
+	w.Pass(8 * 24 * time.Hour)
+	w.Prune()
+	w.Prune() // deleting the other region's copy could free this one
+
+	w.offer(bad)
+	w.Settle()
+	ft.Equal(t, "published", w.published(ft.Home), "os-2")
 }

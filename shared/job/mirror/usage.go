@@ -29,8 +29,8 @@ func (s Service) Usages(ctx context.Context) (usages []prune.Usage) {
 			if len(v.ShareWith) > 0 && v.holds(c) && sn.regions[c.Region].shareable(c) && !v.denies(c) && !v.recalled[c.Source] {
 				u.Shared = append(u.Shared, c.ID)
 			}
-			// Another account may still have a copy of the release, which only this one denies.
-			if c.State == image.Disabled && len(v.Accounts) > 1 {
+			// Only this copy denies its release, which another account may still have, and a parameter or stream may go back to.
+			if c.State == image.Disabled && (len(v.Accounts) > 1 || v.Source.Name == "") {
 				u.Offered = append(u.Offered, c.Source)
 			}
 			if v.inherits(c) {

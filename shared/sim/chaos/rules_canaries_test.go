@@ -40,9 +40,10 @@ func (w *world) checkCanary(by *invocation, s *site, name, value string) {
 	s.canaries = slices.DeleteFunc(s.canaries, func(k canary) bool {
 		return s.replaces && k.name == name && (w.calmSince.IsZero() || k.made.Before(w.calmSince))
 	})
-	// For Karpenter, only the ledger counts the attempts of a canary that has gone.
+	// For Karpenter, and where Git owns every set, only the ledger counts the attempts of a canary that has gone.
+	inLedger := s.replaces || !slices.ContainsFunc(s.objects, func(o *object) bool { return !o.owned })
 	counted := slices.DeleteFunc(slices.Clone(s.canaries), func(k canary) bool {
-		return k.repeated || s.replaces && w.wipedAt.After(k.recorded) || s.newImagesAt.After(k.recorded)
+		return k.repeated || inLedger && w.wipedAt.After(k.recorded) || s.newImagesAt.After(k.recorded)
 	})
 	if live, ever := ofValue(s.living(s.canaries)), ofValue(counted); !settings.BootsCanary() || live > 0 || ever >= maxCanaries {
 		w.violate(fewCanaries, "%s makes %s with canary: %t, after %d of which %d live", by, name, settings.BootsCanary(), ever, live)

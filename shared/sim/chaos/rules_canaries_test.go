@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/amiferry/amiferry/shared/config"
 	"github.com/amiferry/amiferry/shared/finding"
 )
 
@@ -40,8 +41,8 @@ func (w *world) checkCanary(by *invocation, s *site, name, value string) {
 	s.canaries = slices.DeleteFunc(s.canaries, func(k canary) bool {
 		return s.replaces && k.name == name && (w.calmSince.IsZero() || k.made.Before(w.calmSince))
 	})
-	// For Karpenter, and where Git owns every set, only the ledger counts the attempts of a canary that has gone.
-	inLedger := s.replaces || !slices.ContainsFunc(s.objects, func(o *object) bool { return !o.owned })
+	// For Karpenter, and where no set may be marked, only the ledger counts the attempts of a canary that has gone.
+	inLedger := s.replaces || settings.Mode == config.Propose || !slices.ContainsFunc(s.objects, func(o *object) bool { return !o.owned })
 	counted := slices.DeleteFunc(slices.Clone(s.canaries), func(k canary) bool {
 		return k.repeated || inLedger && w.wipedAt.After(k.recorded) || s.newImagesAt.After(k.recorded)
 	})

@@ -143,6 +143,7 @@ func (c comparison) listed() (findings, allClears []finding.Finding) {
 		covered[s.key()] = true
 	}
 	findings = make([]finding.Finding, 0, len(c.Findings))
+	fixes := map[string][]int{} // the changes that have no key yet, by subject
 	for _, f := range c.Findings {
 		s, isAlert := c.open[slot(f)]
 		if f.State == finding.OK || isAlert && c.withheld(s) {
@@ -150,6 +151,9 @@ func (c comparison) listed() (findings, allClears []finding.Finding) {
 		}
 		if isAlert {
 			f.Key, f.Flapping = s.key(), s.Flapping
+		}
+		if f.State == finding.Changed && f.Key == "" {
+			fixes[f.Subject()] = append(fixes[f.Subject()], len(findings))
 		}
 		findings = append(findings, f)
 	}
@@ -159,11 +163,8 @@ func (c comparison) listed() (findings, allClears []finding.Finding) {
 			continue
 		}
 		covered[s.key()] = true
-		fix := slices.IndexFunc(findings, func(f finding.Finding) bool {
-			return f.State == finding.Changed && f.Subject() == s.Object && f.Key == ""
-		})
-		if fix >= 0 {
-			findings[fix].Key = s.key()
+		if unkeyed := fixes[s.Object]; len(unkeyed) > 0 {
+			findings[unkeyed[0]].Key, fixes[s.Object] = s.key(), unkeyed[1:]
 		} else {
 			allClears = append(allClears, c.allClear(s))
 		}

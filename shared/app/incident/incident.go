@@ -153,10 +153,11 @@ func (n Notifier) send(ctx context.Context, report Report, now time.Time) error 
 		}
 	}
 	records := Records(n.Ledger)
-	found, relayed := report.Findings, sync.OnceValue(func() relayedWrites { return n.relayed().Get(ctx, CLIScope) })
+	found, relayed := report.Findings, sync.OnceValue(func() relayedSet { return n.relayed().Get(ctx, CLIScope).set() })
 	controls := sync.OnceValue(func() control.Set { return ledger.Controls{Store: cmp.Or(n.hub, n.Ledger)}.InForce(ctx, now) })
 
-	var changes, untold, unsent, allClears []finding.Finding
+	var changes, unsent, allClears []finding.Finding
+	var late untold
 	var c comparison
 	var entries []history.Change
 	record, stored := records.TryUpdate(ctx, report.Scope, func(r *Record) {
@@ -166,18 +167,15 @@ func (n Notifier) send(ctx context.Context, report Report, now time.Time) error 
 		changes = finding.Changes(report.Findings)
 		r.recallParameters()
 		others := r.follow(report, changes, now)
-		untold = r.untold(report, changes, now, relayed)
-		missed := slices.Concat(r.missed(report, changes, now), untold)
+		late = r.untold(report, changes, now, relayed)
+		missed := slices.Concat(r.missed(report, changes, now), late.changes)
 		unsent = slices.DeleteFunc(slices.Concat(r.Unsent, missed), func(f finding.Finding) bool { return slices.Contains(changes, f) })
 		// A change that is reported again after a failed publish happened only once.
 		known := func(f finding.Finding) bool { return slices.Contains(r.Unsent, f) }
 		// So did one that is repeated after the CLI.
-		knownLate := func(f finding.Finding) bool {
-			w := report.Writes[f.Object]
-			return known(f) || f.To == w.To && slices.Contains(untold, f) && relayed().has(f.Object, w)
-		}
+		knownLate := func(f finding.Finding) bool { return known(f) || late.repeats[f] }
 		entries = r.queue(
-			backdate(history.Of(now, "", slices.DeleteFunc(slices.Concat(others, missed), knownLate)), untold, report.Writes),
+			backdate(history.Of(now, "", slices.DeleteFunc(slices.Concat(others, missed), knownLate)), late.changes, report.Writes),
 			history.Of(now, notify.OriginOf(ctx).Actor, finding.Filter(changes, func(f finding.Finding) bool { return !known(f) })),
 		)
 		if len(missed)+len(changes) > 0 {
@@ -190,9 +188,8 @@ func (n Notifier) send(ctx context.Context, report Report, now time.Time) error 
 	})
 
 	if !stored { // the unread record may show that the untold changes were sent, so leave them for the next run
-		isUntold := func(f finding.Finding) bool { return slices.Contains(untold, f) }
 		// The write may have landed all the same, and then they must stay on record as unsent.
-		unsent, record.Unsent = slices.DeleteFunc(unsent, isUntold), slices.DeleteFunc(slices.Clone(record.Unsent), isUntold)
+		unsent, record.Unsent = slices.DeleteFunc(unsent, late.has), slices.DeleteFunc(slices.Clone(record.Unsent), late.has)
 		entries, record.Pending = history.Of(now, notify.OriginOf(ctx).Actor, changes), nil
 	}
 	// A message is the more urgent, so a slow table must not hold it up. A failure is logged, and tried again.

@@ -36,11 +36,15 @@ func (r *Record) queue(earlier, own []history.Change) (all []history.Change) {
 // backdate gives each untold change the time in its object's marks, in place of the time at which a sweep saw it.
 // A change by others that it wrote over was seen then too, and so does not come to stand after it.
 func backdate(entries []history.Change, untold []finding.Finding, writes map[string]finding.Write) []history.Change {
+	late := map[move]bool{}
+	for _, f := range untold {
+		late[move{f.Object, f.To}] = true
+	}
 	for i, e := range entries {
 		for _, w := range writes[e.Object].InOrder() {
 			matches := e.Reason == w.Reason && e.To == w.To || e.Reason == finding.ChangedElsewhere && e.To == w.From
 			// The cluster's clock may be ahead of ours.
-			if matches && w.At.Before(e.At) && slices.ContainsFunc(untold, func(f finding.Finding) bool { return f.Object == e.Object && f.To == w.To }) {
+			if matches && w.At.Before(e.At) && late[move{e.Object, w.To}] {
 				entries[i].At = w.At.UTC()
 			}
 		}

@@ -1,7 +1,6 @@
 package incident
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -39,10 +38,7 @@ func (r *Record) follow(report Report, changes []finding.Finding, now time.Time)
 		found(object, from)
 		seen[object], written[object] = Seen{Image: to, Written: now}, true
 	}
-	moved := map[string]string{}
-	for _, f := range changes {
-		moved[f.Object] = cmp.Or(f.To, moved[f.Object])
-	}
+	moved := movesOf(changes)
 	for _, object := range slices.Sorted(maps.Keys(report.Writes)) {
 		for _, w := range report.Writes[object].InOrder() {
 			if r.isNews(report, object, w, moved[object], now) {
@@ -74,9 +70,10 @@ func (r *Record) missed(report Report, changes []finding.Finding, now time.Time)
 	if report.Partial {
 		return nil // what it read may predate its own writes
 	}
+	moved := movesOf(changes)
 	for _, f := range report.Findings {
 		id, before := report.Applied[f.Object], r.Seen[f.Object].Image
-		if id == "" || id == before || slices.ContainsFunc(changes, func(c finding.Finding) bool { return c.Object == f.Object && c.To != "" }) {
+		if id == "" || id == before || moved[f.Object] != "" {
 			continue
 		}
 		r.Seen[f.Object] = Seen{Image: id, Written: now}

@@ -57,44 +57,73 @@ func (r *Record) isNews(report Report, object string, w finding.Write, reported 
 	return !r.knows(object, w) && now.Sub(w.At) <= newsFor && (!report.relayed || reported == w.To)
 }
 
-// overtaken reports whether word of an earlier image has gone out since a write or is about to, with none of a later one.
-func (r *Record) overtaken(object string, w finding.Write, changes []finding.Finding) bool {
-	moves := func(f finding.Finding) bool { return f.Object == object && f.To != "" }
-	return (w.At.Before(r.Told[object].Sent) || slices.ContainsFunc(r.Unsent, moves)) && !slices.ContainsFunc(changes, moves)
+// move is an object's change to an image.
+type move struct{ object, to string }
+
+// movesOf gives the last image that some changes gave each object.
+func movesOf(changes []finding.Finding) map[string]string {
+	to := map[string]string{}
+	for _, f := range changes {
+		if f.To != "" {
+			to[f.Object] = f.To
+		}
+	}
+	return to
 }
 
-// untold returns a change for each of a report's writes that is in no message, and counts them all as told.
+// untold has a change for each write that shows in an object's marks, and is in no message.
+type untold struct {
+	changes []finding.Finding
+	// repeats has each of them, and is true for those that the CLI has sent and recorded already.
+	repeats map[finding.Finding]bool
+}
+
+func (u untold) has(f finding.Finding) bool {
+	_, has := u.repeats[f]
+	return has
+}
+
+// untold finds a report's untold changes, and counts all of its writes as told.
 // It repeats one that the CLI has sent if that would not stay the last word.
-func (r *Record) untold(report Report, changes []finding.Finding, now time.Time, relayed func() relayedWrites) (list []finding.Finding) {
-	reported, unrecorded := map[string]string{}, r.Scope == ""
-	for _, f := range slices.Concat(r.Unsent, changes) {
-		reported[f.Object] = cmp.Or(f.To, reported[f.Object])
-	}
+func (r *Record) untold(report Report, changes []finding.Finding, now time.Time, relayed func() relayedSet) untold {
+	u, unrecorded := untold{repeats: map[finding.Finding]bool{}}, r.Scope == ""
+	moved, waiting := movesOf(changes), movesOf(r.Unsent)
 	for _, object := range slices.Sorted(maps.Keys(report.Writes)) {
+		reported := cmp.Or(moved[object], waiting[object])
 		for _, w := range report.Writes[object].InOrder() {
-			if !r.isNews(report, object, w, reported[object], now) || len(report.Findings) == 0 {
+			if !r.isNews(report, object, w, reported, now) || len(report.Findings) == 0 {
 				continue
 			}
 			if r.Told == nil {
 				r.Told = map[string]Told{}
 			}
-			overtaken := r.overtaken(object, w, changes)
+			// Word of an earlier image has gone out since the write or is about to, with none of a later one.
+			overtaken := (w.At.Before(r.Told[object].Sent) || waiting[object] != "") && moved[object] == ""
 			r.Scope, r.Told[object] = report.Scope, Told{At: w.At, To: w.To}
-			if reported[object] != w.To && (!unrecorded || now.Sub(w.At) <= lateBy) && (!relayed().has(object, w) || overtaken) {
-				f := finding.Finding{Account: report.Findings[0].Account, Cluster: report.Findings[0].Cluster, Object: object, Reason: w.Reason, State: finding.Changed, From: w.From, To: w.To}
-				why := ". This notice is late: the stack has no record of an earlier one, as when the CLI made the change before the first deploy."
-				if relayed().has(object, w) {
-					why = ". This is said again, since word of an earlier change came late."
-				}
-				f.Message = "amiferry changed " + f.Name() + " to " + w.To + " at " + w.At.Format(time.RFC3339) + why
-				list = append(list, f)
+			if reported == w.To || unrecorded && now.Sub(w.At) > lateBy {
+				continue
+			}
+			if repeat := relayed().has(object, w); !repeat || overtaken {
+				f := lateNotice(report.Findings[0], object, w, repeat)
+				u.changes, u.repeats[f] = append(u.changes, f), repeat
 			}
 		}
 	}
-	if len(list)+len(changes) > 0 {
+	if len(u.changes)+len(changes) > 0 {
 		maps.DeleteFunc(r.Told, func(_ string, told Told) bool { return now.Sub(told.At) > 2*newsFor })
 	}
-	return list
+	return u
+}
+
+// lateNotice words a write. place is any finding of the same cluster.
+func lateNotice(place finding.Finding, object string, w finding.Write, repeat bool) finding.Finding {
+	f := finding.Finding{Account: place.Account, Cluster: place.Cluster, Object: object, Reason: w.Reason, State: finding.Changed, From: w.From, To: w.To}
+	why := ". This notice is late: the stack has no record of an earlier one, as when the CLI made the change before the first deploy."
+	if repeat {
+		why = ". This is said again, since word of an earlier change came late."
+	}
+	f.Message = "amiferry changed " + f.Name() + " to " + w.To + " at " + w.At.Format(time.RFC3339) + why
+	return f
 }
 
 // Records is the table of Records, by scope.

@@ -21,8 +21,19 @@ type relayedWrite struct {
 // maxRelayed keeps the ledger's item small.
 const maxRelayed = 2000
 
-func (list relayedWrites) has(object string, w finding.Write) bool {
-	return slices.ContainsFunc(list, func(r relayedWrite) bool { return r.Object == object && r.At.Equal(w.At) && r.To == w.To })
+// relayedSet is the same writes, to look up.
+type relayedSet map[relayedWrite]bool
+
+func (list relayedWrites) set() relayedSet {
+	set := relayedSet{}
+	for _, r := range list {
+		set[relayedWrite{r.Object, Told{At: r.At.UTC(), To: r.To}}] = true
+	}
+	return set
+}
+
+func (set relayedSet) has(object string, w finding.Write) bool {
+	return set[relayedWrite{object, Told{At: w.At.UTC(), To: w.To}}]
 }
 
 func (n Notifier) relayed() ledger.Table[relayedWrites] {

@@ -58,13 +58,21 @@ type Finding struct {
 	From string `json:"from,omitempty"`
 	To   string `json:"to,omitempty"`
 	// Owner is the object that replaces this one under ever new names, as a set does its Machines.
-	Owner string `json:"owner,omitempty"`
+	Owner   string  `json:"owner,omitempty"`
+	Related Related `json:"related,omitzero"`
 	// Key is the same for an alert, its reminders and its all-clear.
 	Key string `json:"key,omitempty"`
 	// Flapping marks, in a notification, an alert that came back soon after its all-clear.
 	Flapping bool `json:"flapping,omitempty"`
 	// Silenced says that a silence keeps the finding out of notifications.
 	Silenced bool `json:"silenced,omitempty"`
+}
+
+// Related names the parts of an object that its finding speaks of.
+type Related struct {
+	Machine  string `json:"machine,omitempty"`
+	Instance string `json:"instance,omitempty"`
+	Template string `json:"template,omitempty"`
 }
 
 // Schema is the version of Document.
@@ -161,10 +169,15 @@ func InMirror(name string, findings []Finding) []Finding {
 	return findings
 }
 
+// Lines points at the fields that hold one line of outside text.
+func (f *Finding) Lines() [11]*string {
+	return [...]*string{&f.Cluster, &f.Mirror, &f.Object, &f.Owner, &f.Key, &f.Message, &f.From, &f.To, &f.Related.Machine, &f.Related.Instance, &f.Related.Template}
+}
+
 // Plain returns f with nothing in it that a terminal or mail reader would
 // obey. Names and messages come from clusters, images and events.
 func (f Finding) Plain() Finding {
-	for _, field := range []*string{&f.Cluster, &f.Mirror, &f.Object, &f.Owner, &f.Key, &f.Message, &f.From, &f.To} {
+	for _, field := range f.Lines() {
 		*field = Plain(*field)
 	}
 	lines := strings.Split(f.Next, "\n")

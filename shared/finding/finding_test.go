@@ -31,8 +31,8 @@ func TestVersion1JSON(t *testing.T) {
 
 func TestPlainKeepsOnlyTheLinesOfNext(t *testing.T) {
 	const raw, plain = "é\x1b[2J\n\u202ex", "é [2J  x"
-	got := Finding{Cluster: raw, Mirror: raw, Object: raw, Message: raw, From: raw, To: raw, Next: raw}.Plain()
-	if diff := cmp.Diff(Finding{Cluster: plain, Mirror: plain, Object: plain, Message: plain, From: plain, To: plain, Next: "é [2J\n x"}, got); diff != "" {
+	got := Finding{Cluster: raw, Mirror: raw, Object: raw, Message: raw, From: raw, To: raw, Next: raw, Related: Related{raw, raw, raw}}.Plain()
+	if diff := cmp.Diff(Finding{Cluster: plain, Mirror: plain, Object: plain, Message: plain, From: plain, To: plain, Next: "é [2J\n x", Related: Related{plain, plain, plain}}, got); diff != "" {
 		t.Error(diff)
 	}
 }

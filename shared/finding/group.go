@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
 // Group is a finding, and the objects of those that say the same but for names.
@@ -51,28 +52,31 @@ func Grouped(findings []Finding) (groups []Group) {
 	return groups
 }
 
-func outsideNames(r rune) bool {
-	return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("-_.", r)
+// cause is f without the names in its fields. The rest of its text must
+// be the same too, since a server's own words may be all that differs.
+func (f Finding) cause() Finding {
+	for _, name := range [...]string{f.Related.Machine, f.Related.Instance, f.Related.Template, path.Base(f.Object), path.Base(f.Owner)} {
+		f.Message, f.Next = without(f.Message, name), without(f.Next, name)
+	}
+	f.Object, f.Owner, f.Related, f.Key = f.Kind(), "", Related{}, ""
+	return f
 }
 
-// cause is f without the names of its object, its owner, and their Machines and instances.
-// The whole text is compared, since a server's own words may be all that differs.
-func (f Finding) cause() Finding {
-	name, owner := path.Base(f.Object), path.Base(f.Owner)
-	unnamed := func(text string) string {
-		var b strings.Builder
-		for word := range strings.FieldsFuncSeq(text, outsideNames) {
-			word = strings.Trim(word, ".")
-			if word == name || word == owner || strings.HasPrefix(word, name+"-") || strings.HasPrefix(word, "i-") {
-				word = "*"
-			}
-			b.WriteString(word + " ")
-		}
-		return b.String()
+// without blanks a name wherever it is not part of a longer one.
+func without(text, name string) string {
+	if name == "" || name == "." || !strings.Contains(text, name) {
+		return text
 	}
-	f.Message, f.Next = unnamed(f.Message), unnamed(f.Next)
-	f.Object, f.Owner, f.Key = f.Kind(), "", ""
-	return f
+	inName := func(r rune, _ int) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) || r == '-' || r == '_' }
+	pieces := strings.Split(text, name)
+	for i, piece := range pieces[1:] {
+		if inName(utf8.DecodeLastRuneInString(pieces[i])) || inName(utf8.DecodeRuneInString(piece)) {
+			pieces[i+1] = name + piece
+		} else {
+			pieces[i+1] = "*" + piece
+		}
+	}
+	return strings.Join(pieces, "")
 }
 
 // Likewise names the other objects, as many as fit in a short paragraph.

@@ -13,12 +13,15 @@ type Invocation struct {
 	NoStack                              bool
 }
 
-// shellLine matches a whole line that is one command, as Command quotes it. The groups
-// are the program, its arguments and a comment.
-var shellLine = regexp.MustCompile(`^(amiferry|oc|cdk)((?: (?:[^\s'"#]|'[^']*'|"'")+)+)(  #.*)?$`)
+var (
+	// shellWord is one word, as Command quotes it.
+	shellWord = regexp.MustCompile(`(?:[^\s'"#]|'[^']*'|"'")+`)
+	// shellLine is a whole line that is one command. The groups are the program, its arguments and a comment.
+	shellLine = regexp.MustCompile(`^(amiferry|oc|cdk)((?: ` + shellWord.String() + `)+)(  #.*)?$`)
+)
 
 // Complete adds the flags to each command in a finding's Next that takes and lacks them.
-// It works on the text, since a finding may have come from the ledger or a function.
+// It reads no sentence. A line for each command is the form in which the ledger and the functions keep them.
 func (v Invocation) Complete(next string) string {
 	if v == (Invocation{}) {
 		return next
@@ -30,7 +33,7 @@ func (v Invocation) Complete(next string) string {
 			continue
 		}
 		program, args, comment := m[1], m[2], m[3]
-		if flags := v.flagsFor(program, strings.Fields(args)); len(flags) > 0 {
+		if flags := v.flagsFor(program, shellWord.FindAllString(args, -1)); len(flags) > 0 {
 			lines[i] = program + args + " " + Command(flags...) + comment
 		}
 	}

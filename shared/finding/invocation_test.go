@@ -11,6 +11,7 @@ func TestSuggestedCommandsGetTheRunsFlags(t *testing.T) {
 		"Nothing yet: amiferry release it":            "Nothing yet: amiferry release it",
 		"amiferry rollback a --to ami-1  # release 9": "amiferry rollback a --to ami-1" + all + "  # release 9",
 		Command("amiferry", "adopt", "it's  # x"):     Command("amiferry", "adopt", "it's  # x") + all,
+		Command("amiferry", "adopt", "a --cluster b"): Command("amiferry", "adopt", "a --cluster b") + all,
 		"amiferry adopt a --cluster prod":             "amiferry adopt a" + all,
 		"Try again:\namiferry copy ami-1 --to b":      "Try again:\namiferry copy ami-1 --to b --config 'my dir/a.yaml'",
 		"amiferry deny ami-1 --undo":                  "amiferry deny ami-1 --undo --config 'my dir/a.yaml'",

@@ -62,7 +62,7 @@ func ComposeNews(findings []finding.Finding, repeated func(finding.Finding) bool
 	m := Message{Subject: subject(news, stillOpen), Findings: findings}
 	for i, f := range findings {
 		f = f.Keyed().Plain()
-		for _, field := range []*string{&f.Object, &f.Owner, &f.Key, &f.Message, &f.From, &f.To} {
+		for _, field := range f.Lines() {
 			*field = Truncate(*field, maxField)
 		}
 		f.Next = wholeSteps(f.Next)

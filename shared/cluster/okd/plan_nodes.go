@@ -18,7 +18,11 @@ func (p *planner) checkNodes(set MachineSet, v ruling, first int, whyNotUndone s
 	isOK := func(f finding.Finding) bool { return f.Object == set.Object() && f.State == finding.OK }
 	trouble := finding.Finding{Object: set.Object()}
 	shortage, short := t.Short[set.UID]
-	switch m, blocked := p.blocked(set, p.plan.Findings[first:]); {
+	m, blocked := p.blocked(set, p.plan.Findings[first:])
+	if blocked && !t.Failed() {
+		trouble.Related = finding.Related{Machine: m.Name, Instance: m.InstanceID}
+	}
+	switch {
 	case t.Failed():
 		p.plan.Broken[set.Object()] = true
 		trouble.State, trouble.Reason, trouble.Next = finding.Attention, t.Failure.Reason, p.afterFailure(set, v, t.Failure)

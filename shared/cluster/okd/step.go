@@ -92,6 +92,7 @@ func (p *planner) imageStep(set MachineSet, marks rollout.Marks, to lineage, f f
 	if template.Copy != nil {
 		step.Template = p.ClusterAPI.Templates[set.Template].patched(template.Copy)
 	}
+	step.Finding.Related.Template = template.Name
 	step.Finding.Message += " Its template will be " + template.Name + "."
 	step.Done += " Its template is now " + template.Name + "."
 	return step

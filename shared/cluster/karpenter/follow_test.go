@@ -95,7 +95,7 @@ func TestRollbacksThatAreRefused(t *testing.T) {
 	w.sweeps(1)
 	w.release(r2)
 	for to, why := range map[string]string{
-		"": "knows of no release before", "v20260901": "not a release before", "v20260825": "not a release before", "v20250101": "no image for Kubernetes 1.34",
+		"": "knows of no earlier release", "v20260901": "not a release before", "v20260825": "not a release before", "v20250101": "no image for Kubernetes 1.34",
 		"v20260801": "in deny", "v20260802": "no x86_64 standard image for pool general", "v20260803": "was recalled",
 	} {
 		w.says(w.command(rollout.Rollback, to, "default"), "attention RollbackRefused", why)

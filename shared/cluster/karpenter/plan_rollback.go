@@ -1,7 +1,6 @@
 package karpenter
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,12 +12,9 @@ import (
 
 func (p *planner) rollback(c Class) {
 	name, pin := c.Meta.Name, c.pin()
-	refuse := func(why, next string) {
-		p.say(c.Object(), finding.Attention, finding.RollbackRefused, name+" was not rolled back: "+why+".", next)
-	}
-	d := rollout.Decide(p.in, p.group(c))
+	g := p.group(c)
+	d := rollout.Decide(p.in, g)
 	to := eksami.Alias(d.To.Key)
-	insist := rollout.Insist(d.Why, name, c.asTarget(to))
 	switch {
 	case d.Why == rollout.Done && !c.newer(c.previous(), pin): // it is not on the release that the command is about
 		p.say(c.Object(), finding.OK, finding.Ignored, name+" has nothing to roll back.", "")
@@ -32,17 +28,11 @@ func (p *planner) rollback(c Class) {
 		p.say(c.Object(), finding.OK, finding.Ignored, name+" has nothing to roll back.", "")
 	case !c.movable():
 		why, _ := p.whyUnmovable(c)
-		refuse(why, "Edit the class where it is defined.")
-	case d.Why == rollout.NoWayBack:
-		refuse("amiferry knows of no release before "+string(pin)+" to give it", p.chooseEarlier(c))
-	case d.Why == rollout.TargetHeld:
-		refuse(d.To.Hold.Finding.Message, p.chooseEarlier(c))
-	case d.Why == rollout.TargetFailed:
-		refuse(string(to)+" gave no node here", insist)
-	case d.Why == rollout.LedgerUnread:
-		refuse(fmt.Sprintf("whether %s has failed or was recalled is not known: %v", to, cmp.Or(p.LedgerErr, p.Scope.Controls.Err)), insist)
+		p.add(g.NotRolledBack(why, "Edit the class where it is defined."))
+	case d.Action == rollout.Refuse:
+		p.add(p.in.Refused(g, d, c.asTarget(to), p.chooseEarlier(c)))
 	case d.Action == rollout.Propose:
-		refuse(c.tracker()+" owns it, and a patch that is undone replaces its nodes twice", editFor(name, d.To.Value))
+		p.add(g.NotRolledBack(c.tracker()+" owns it, and a patch that is undone replaces its nodes twice", editFor(name, d.To.Value)))
 	default:
 		d.Marks.Joined = slices.DeleteFunc(slices.Clone(d.Marks.Joined), func(key string) bool { return c.newer(releaseIn(key), to) })
 		step := p.pinStep(c, d, "back to")

@@ -68,9 +68,8 @@ func (p *planner) mark(g *group, d rollout.Decision) {
 
 func (p *planner) rollback(g *group, view rollout.Group) {
 	cmd := p.scope.Command
-	refuse := func(why, next string) {
-		p.say(g, finding.Attention, finding.RollbackRefused, g.live.Name+" was not rolled back: "+why+".", next)
-	}
+	tell := func(f finding.Finding) { p.say(g, f.State, f.Reason, f.Message, f.Next) }
+	refuse := func(why, next string) { tell(view.NotRolledBack(why, next)) }
 	if g.alias() == "" {
 		if len(cmd.Names) > 0 {
 			refuse(g.whyUnmovable(), "Update it where it is defined.")
@@ -97,18 +96,14 @@ func (p *planner) rollback(g *group, view rollout.Group) {
 		refuse("each node group must be named", rollout.Amiferry("rollback", g.ref()))
 	case cmd.From != nil && g.Marks.Adopted == "":
 		refuse("it has not been adopted, and whatever pins its release would replace its nodes once more", "Change its release where it is defined. Or name it:\n"+rollout.Amiferry("rollback", g.ref()))
-	case d.To.Hold.Holds() && (d.Why == rollout.TargetHeld || cmd.To != ""):
+	case d.To.Hold.Holds() && cmd.To != "":
 		refuse(d.To.Hold.Finding.Message, choose)
-	case d.Why == rollout.NoWayBack:
-		refuse("amiferry knows of no release before "+g.heading()+" to give it", choose)
-	case d.Why == rollout.TargetFailed:
-		refuse(d.To.Value+" gave no node here", rollout.Insist(d.Why, g.ref(), target))
-	case d.Why == rollout.LedgerUnread:
-		refuse("whether "+d.To.Value+" was recalled or denied is not known", rollout.Insist(d.Why, g.ref(), target))
+	case d.Action == rollout.Refuse:
+		tell(p.in.Refused(view, d, target, choose))
 	case d.Action == rollout.Propose:
 		refuse(view.Owner+" owns it, and an update that is undone replaces its nodes twice", editFor(g.live.Name, d.To.Value))
 	case hold.Holds():
-		p.say(g, finding.Attention, finding.RollbackRefused, g.live.Name+" was not rolled back. "+hold.Finding.Message, cmp.Or(hold.Finding.Next,
+		refuse(hold.Finding.Message, cmp.Or(hold.Finding.Next,
 			"Run this again once that is over:\n"+rollout.Amiferry("rollback", g.ref(), "--to", target)+"\nMeanwhile, to keep the other groups off the release:\n"+rollout.Amiferry("deny", view.Current.Key)))
 	default:
 		p.update(g, d, "back to")

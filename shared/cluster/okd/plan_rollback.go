@@ -15,12 +15,17 @@ func (p *planner) rollback(set MachineSet) {
 		p.reconcile(set)
 		return
 	}
-	d := rollout.Decide(p.in(), p.group(set, v))
+	g := p.group(set, v)
+	d := rollout.Decide(p.in(), g)
 	to := p.trace(d.To.Value, v.want, rollout.Marks{})
 	f := finding.Finding{Object: set.Object(), Reason: finding.RolledBack, From: set.Spec.AMI.String(), To: d.To.Value}
 	switch d.Action {
 	case rollout.Refuse:
-		p.say(set.Object(), finding.Attention, finding.RollbackRefused, whyRefused(set, d), p.otherImages(set, v))
+		if d.Why == rollout.NoWayBack && set.Marks.Previous != "" && g.Previous == "" {
+			p.add(g.NotRolledBack(noEarlierImage(set), p.otherImages(set, v)))
+		} else {
+			p.add(p.in().Refused(g, d, d.To.Value, p.otherImages(set, v)))
+		}
 	case rollout.Propose:
 		p.claim(to.ID)
 		f.State, f.Message = finding.Attention, p.proposes(set, v)
@@ -35,18 +40,6 @@ func (p *planner) rollback(set MachineSet) {
 			p.do(markStep(set, d.Marks, planned(set.Object(), finding.RolledBack, set.Name+" will stay back even if a node from the other image becomes Ready."), ""))
 		}
 	}
-}
-
-func whyRefused(set MachineSet, d rollout.Decision) string {
-	switch d.Why {
-	case rollout.TargetFailed:
-		return fmt.Sprintf("The earlier image of %s, %s, gave no node here. To go back to it all the same, give its id to --to.", set.Name, d.To.Value)
-	case rollout.LedgerUnread:
-		return fmt.Sprintf("The controls cannot be read, so whether %s is denied is not known. If you trust it, give its id to --to.", d.To.Value)
-	case rollout.TargetHeld:
-		return d.To.Hold.Finding.Message
-	}
-	return noEarlierImage(set)
 }
 
 func noEarlierImage(set MachineSet) string {

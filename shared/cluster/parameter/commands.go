@@ -92,10 +92,7 @@ func (pl *planner) rollback(p parameter, in rollout.Input, g rollout.Group) {
 	if pl.Moved[p.Name] {
 		return
 	}
-	refuse := func(why string) {
-		pl.say(p, finding.Attention, finding.RollbackRefused, p.Name+" was not rolled back. "+why,
-			rollout.ChooseEarlier(p.Name, "RELEASE"))
-	}
+	choose := rollout.ChooseEarlier(p.Name, "RELEASE")
 	d, named := rollout.Decide(in, g), len(in.Command.Names) > 0
 	ahead := g.Floor != "" && p.Line.Newer(d.To.Key, g.Floor)
 	switch {
@@ -108,16 +105,10 @@ func (pl *planner) rollback(p parameter, in rollout.Input, g rollout.Group) {
 			rec.Marks = codec.Stored(d.Marks)
 			pl.Steps = append(pl.Steps, step{Change: converge.Change{Finding: finding.Finding{Object: p.Object}, Then: converge.Look}, Record: rec})
 		}
-	case d.Why == rollout.NoWayBack:
-		refuse("amiferry knows of no earlier image to give it.")
-	case d.Why == rollout.TargetHeld:
-		refuse(d.To.Hold.Finding.Message)
-	case d.Why == rollout.TargetFailed:
-		refuse(d.To.Key + " gave no node here.")
-	case d.Why == rollout.LedgerUnread:
-		refuse("Whether " + d.To.Value + " has failed is not known: " + cmp.Or(in.LedgerErr, in.Controls.Err).Error() + ".")
+	case d.Action == rollout.Refuse:
+		pl.Findings = append(pl.Findings, in.Refused(g, d, cmp.Or(d.To.Key, d.To.Value), choose))
 	case ahead:
-		refuse(d.To.Key + " is later than " + g.Floor + ", and must pass the gates.")
+		pl.Findings = append(pl.Findings, g.NotRolledBack(d.To.Key+" is later than "+g.Floor+", and must pass the gates", choose))
 	case d.To.Value == p.Value:
 		pl.say(p, finding.OK, finding.RolledBack, p.holds(), "")
 	default:

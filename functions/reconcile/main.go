@@ -3,6 +3,7 @@ package main
 
 import (
 	"os"
+	"runtime/debug"
 
 	"github.com/amiferry/amiferry/shared/app/jobs"
 	"github.com/amiferry/amiferry/shared/client/eks"
@@ -16,6 +17,7 @@ import (
 
 func main() {
 	bootstrap.Start("reconcile", func(e bootstrap.Env) bootstrap.Func[reconcile.Response] {
+		debug.SetGCPercent(50) // a run mostly waits, and by default a large repair takes over 64 MB
 		access := e.Access(env.Reconcile)
 		org := jobs.Wire(e.Config, jobs.Through(access), e.Ledger, e.Clock, &web.Streams{})
 		connect := eks.Service{AWS: access.AWS, Clock: e.Clock}.Connector(kube.FromSecrets(secret.New(e.AWS, ""), e.Clock))

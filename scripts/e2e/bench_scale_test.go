@@ -23,6 +23,7 @@ import (
 	"github.com/amiferry/amiferry/shared/app/connect"
 	"github.com/amiferry/amiferry/shared/client/kube"
 	"github.com/amiferry/amiferry/shared/client/parallel"
+	"github.com/amiferry/amiferry/shared/cluster/converge"
 	"github.com/amiferry/amiferry/shared/cluster/okd"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 	"github.com/amiferry/amiferry/shared/config"
@@ -69,10 +70,8 @@ func (s *stack) connectAsAnother(c *cluster, name string, source image.Ref, inst
 	}))
 }
 
-// repairBarely times the writes of a repair alone, through the same kind of proxy
-// and as many at a time as amiferry makes. It then breaks the sets again.
-func (s *stack) repairBarely(c *cluster, broken string) time.Duration {
-	const atOnce = 8
+// repairBarely times the writes of a repair alone, through the same kind of proxy and as many at a time as amiferry makes.
+func (s *stack) repairBarely(c *cluster) time.Duration {
 	ctx := s.t.Context()
 	client, err := kube.New(s.proxy(c, c.api.AsUser(s.t, connect.User, time.Now().AddDate(1, 0, 0)), nil))
 	programs.Must(s.t, err)
@@ -80,24 +79,22 @@ func (s *stack) repairBarely(c *cluster, broken string) time.Duration {
 	sets, setsErr := c.Sets(ctx)
 	machines, machinesErr := c.Machines(ctx)
 	programs.Must(s.t, errors.Join(setsErr, machinesErr))
-	patchAll := func(id, mark string) error {
-		return errors.Join(parallel.MapLimit(atOnce, sets, func(set okdsim.MachineSet) error {
-			return client.Patch(ctx, okd.MachineSets, set.Name, json.RawMessage(fmt.Sprintf(
-				`{"metadata": {"annotations": {%q: %s, %q: %[2]s, %[4]q: %[2]s}}, "spec": {"template": {"spec": {"providerSpec": {"value": {"ami": {"id": %[5]q}}}}}}}`,
-				rollout.AnnotationApplied, mark, okd.AnnotationSource, rollout.AnnotationPrevious, id)))
-		})...)
-	}
-	took := timed(func() {
-		programs.Must(s.t, patchAll("ami-0123456789abcdef0", `"ami-0123456789abcdef0"`))
-		programs.Must(s.t, errors.Join(parallel.MapLimit(atOnce, machines, func(m okdsim.Machine) error {
+	const id = "ami-0123456789abcdef0"
+	patch := json.RawMessage(fmt.Sprintf(
+		`{"metadata": {"annotations": {%[2]q: %[1]q, %[3]q: %[1]q, %[4]q: %[1]q}}, "spec": {"template": {"spec": {"providerSpec": {"value": {"ami": {"id": %[1]q}}}}}}}`,
+		id, rollout.AnnotationApplied, okd.AnnotationSource, rollout.AnnotationPrevious))
+	return timed(func() {
+		programs.Must(s.t, errors.Join(parallel.MapLimit(converge.ParallelWrites, sets, func(set okdsim.MachineSet) error {
+			return client.Patch(ctx, okd.MachineSets, set.Name, patch)
+		})...))
+		programs.Must(s.t, errors.Join(parallel.MapLimit(converge.ParallelWrites, machines, func(m okdsim.Machine) error {
 			return client.Delete(ctx, okd.Machines, m.Name, &metav1.Preconditions{UID: &m.UID, ResourceVersion: &m.ResourceVersion})
 		})...))
 	})
-	programs.Must(s.t, patchAll(broken, "null"))
-	return took
 }
 
-func brokenCluster(b *testing.B, m *moto, sets int) (_ *stack, _ *cluster, broken string) {
+// brokenCluster has five Machines to a set, all of which have failed. The copy that mends them is ready, and its event waits for settle.
+func brokenCluster(b *testing.B, m *moto, sets int) (*stack, *cluster) {
 	s := deploy(b, m, oneCluster)
 	release := s.publish(scos9)
 	c := s.install(startOKDServer(b, "4.19"), okdsim.Options{Stream: release.JSON})
@@ -106,14 +103,14 @@ func brokenCluster(b *testing.B, m *moto, sets int) (_ *stack, _ *cluster, broke
 		c.addSet(okdsim.Set{Name: fmt.Sprint("set-", i), AMI: okd.AMI{ID: release.Source(image.X86).ID}, Replicas: 5})
 	}
 	c.launch()
-	return s, c, release.Source(image.X86).ID
+	s.sweep()
+	s.finishCopies()
+	return s, c
 }
 
 // BenchmarkApply is the largest repair of BenchmarkCluster, by the CLI.
 func BenchmarkApply(b *testing.B) {
-	s, c, _ := brokenCluster(b, startMoto(b), 1000)
-	s.sweep()
-	s.finishCopies()
+	s, c := brokenCluster(b, startMoto(b), 1000)
 	cmd := exec.Command(binary(b, "scripts/amiferry"), "apply")
 	cmd.Dir, cmd.Env = s.dir, append(s.awsEnv("person"), "XDG_STATE_HOME="+s.dir)
 	b.ReportMetric(timed(func() { b.ReportMetric(float64(programs.RunForPeak(b, cmd))/1e6, "peak-MB") }).Seconds(), "repair-s")
@@ -123,22 +120,23 @@ func BenchmarkApply(b *testing.B) {
 	b.ReportMetric(0, "ns/op")
 }
 
-// BenchmarkCluster repairs and then sweeps a cluster with five Machines to a
-// set, all of which have failed at first.
+// BenchmarkCluster repairs and then sweeps a cluster. A bare client has one of its own, since a repair leaves an API server slower.
 func BenchmarkCluster(b *testing.B) {
 	m := startMoto(b)
 	for _, sets := range []int{10, 100, 1000} {
-		b.Run(fmt.Sprint(sets, " sets"), func(b *testing.B) {
-			s, c, broken := brokenCluster(b, m, sets)
-			bare := s.repairBarely(c, broken)
-			c.launch()
-			s.sweep()
-			s.finishCopies()
-
-			start := time.Now()
-			s.settle()
-			b.ReportMetric(time.Since(start).Seconds(), "repair-s")
+		var bare time.Duration
+		b.Run(fmt.Sprint(sets, " sets, bare"), func(b *testing.B) {
+			s, c := brokenCluster(b, m, sets)
+			bare = s.repairBarely(c)
 			b.ReportMetric(bare.Seconds(), "bare-s")
+			b.ReportMetric(0, "ns/op")
+		})
+		b.Run(fmt.Sprint(sets, " sets"), func(b *testing.B) {
+			s, c := brokenCluster(b, m, sets)
+			start := time.Now()
+			repair := timed(s.settle)
+			b.ReportMetric(repair.Seconds(), "repair-s")
+			b.ReportMetric(repair.Seconds()/bare.Seconds(), "times-bare")
 			b.ReportMetric(c.lastPatch.Sub(start).Seconds(), "event-to-patched-s")
 			if machines, err := c.Machines(b.Context()); err != nil || len(machines) > 0 || len(c.launch()) > 0 {
 				b.Fatalf("the repair left %d failed Machines, or new ones fail: %v", len(machines), err)

@@ -66,7 +66,7 @@ type Applied struct {
 	Findings []finding.Finding
 	// WatchUntil is when a slow controller would have undone the writes. Rounds before then do not count.
 	WatchUntil time.Time
-	// Waited is the part of SettleTime that the driver has already spent, in reading for its next look.
+	// Waited is the part of SettleTime that has passed since the writes which the next look is about.
 	Waited time.Duration
 }
 

@@ -3,7 +3,6 @@ package okd
 import (
 	"cmp"
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -30,7 +29,7 @@ func (r *run) Apply(ctx context.Context, steps []Step) (applied converge.Applied
 	}
 
 	authorities := parallel.OnceValues(func() (map[string]authority, error) { return readAuthorities(ctx, r.Client) })
-	applied.Errs = parallel.MapLimit(converge.ParallelWrites, steps, func(step Step) error {
+	applied.Errs, applied.Waited = r.writeAll(steps, func(step Step) error {
 		// A migration shows on the twin before the set is paused, so no precondition catches it. A
 		// patch in between leaves the two out of step, and the operator then never ends the migration.
 		if step.Twinned {
@@ -66,23 +65,7 @@ func (r *run) Apply(ctx context.Context, steps []Step) (applied converge.Applied
 		}
 	}
 	r.count(ctx, counted)
-	if errors.Join(applied.Errs...) == nil {
-		applied.Waited = r.readAhead(ctx, steps)
-	}
 	return applied
-}
-
-// readAhead lists a large cluster's Machines in the wait that follows a change of image, which the list
-// would otherwise double. The wait is for the sets, and a dead Machine is deleted only if it is as it was read.
-func (r *run) readAhead(ctx context.Context, steps []Step) (took time.Duration) {
-	const manyMachines = 250
-	other := func(step Step) bool { return step.Resource != MachineSets || step.Finding.To == "" }
-	if len(r.s.Machines) <= manyMachines || r.s.ClusterAPI.Version != "" || len(steps) == 0 || slices.ContainsFunc(steps, other) {
-		return 0
-	}
-	start := r.Clock.Now()
-	r.s.machinesAhead = readMachines(ctx, r.Client, &r.s) == nil // after a failure, the look itself tries again
-	return r.Clock.Now().Sub(start)
 }
 
 func (r *run) send(ctx context.Context, step Step) error {

@@ -43,21 +43,11 @@ func Identify(ctx context.Context, c *kube.Client) (Identity, error) {
 	return Identity{InfraID: status.InfraID, Region: region, Paused: rollout.Ignored(infra.Metadata.Annotations)}, err
 }
 
-// readCluster fills in what the cluster itself knows, but for its identity and any Machines that were read ahead.
+// readCluster fills in what the cluster itself knows, but for its identity.
 func readCluster(ctx context.Context, c *kube.Client, s *Snapshot) error {
-	// A run reads a cluster several times, and growing its lists would hold them twice.
-	s.Sets = make([]MachineSet, 0, len(s.Sets))
 	err := parallel.Do(
-		func() error {
-			return kube.Each(ctx, c, MachineSets, func(o machineSetObject) { s.Sets = append(s.Sets, o.narrow()) })
-		},
-		func() error {
-			if s.machinesAhead {
-				s.machinesAhead = false
-				return nil
-			}
-			return readMachines(ctx, c, s)
-		},
+		func() error { return readSets(ctx, c, s) },
+		func() error { return readMachines(ctx, c, s) },
 		func() (err error) { s.Catalog, err = readCatalog(ctx, c); return err },
 		func() (err error) { s.Version, err = readVersion(ctx, c); return err },
 		func() (err error) { s.ControlPlane, err = readControlPlane(ctx, c); return err },
@@ -67,6 +57,12 @@ func readCluster(ctx context.Context, c *kube.Client, s *Snapshot) error {
 		s.readClusterAPI(ctx, c)
 	}
 	return err
+}
+
+func readSets(ctx context.Context, c *kube.Client, s *Snapshot) error {
+	// A run reads a cluster several times, and growing its lists would hold them twice.
+	s.Sets = make([]MachineSet, 0, len(s.Sets))
+	return kube.Each(ctx, c, MachineSets, func(o machineSetObject) { s.Sets = append(s.Sets, o.narrow()) })
 }
 
 func readMachines(ctx context.Context, c *kube.Client, s *Snapshot) error {

@@ -30,6 +30,9 @@ type run struct {
 	remembers bool
 	// optOutErr is why the opt-out was refused in this run.
 	optOutErr error
+	// large says that the plan at hand needs waves, and waves has those that are left. Only the first may, which leaves rounds for the rest.
+	large, replanned bool
+	waves            []wave
 }
 
 // Command implements cluster.Commander. A fault of the cluster becomes a finding, under the cluster's own name.
@@ -91,6 +94,9 @@ func (r *run) read(ctx context.Context) error {
 	}
 	s.Identity, s.Wall = identity, r.Clock.Now()
 	s.Now = r.Client.ClusterTime(s.Wall)
+	if len(r.waves) > 0 {
+		return r.readWave(ctx)
+	}
 	if err := readCluster(ctx, r.Client, s); err != nil {
 		return err
 	}
@@ -135,6 +141,9 @@ func (r *run) readEnrolment(ctx context.Context) {
 
 // Plan implements converge.Driver. It asks for the copies that a plan needs, and plans again with the answers.
 func (r *run) Plan(ctx context.Context, _ []Step) (converge.Plan[Step], error) {
+	if len(r.waves) > 0 {
+		return r.planWave(), nil
+	}
 	r.plan = MakePlan(r.s)
 	for _, source := range r.plan.Copies {
 		req := r.copyRequest(source)
@@ -150,6 +159,7 @@ func (r *run) Plan(ctx context.Context, _ []Step) (converge.Plan[Step], error) {
 	if len(r.plan.Copies) > 0 {
 		r.plan = MakePlan(r.s)
 	}
+	r.large, r.replanned = !r.replanned && r.needsWaves(r.plan), true
 	findings := slices.DeleteFunc(r.plan.Findings, func(f finding.Finding) bool {
 		foretold := f.State == finding.Planned && slices.Contains([]finding.Reason{finding.FailedMachineDeleted, finding.EditProposed, finding.Released}, f.Reason)
 		return foretold && !r.DryRun

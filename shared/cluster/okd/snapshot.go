@@ -33,8 +33,6 @@ type Snapshot struct {
 	Machines     []Machine
 	ControlPlane *MachineSet
 	ClusterAPI   ClusterAPI
-	// machinesAhead says that Machines has already been read for the next look.
-	machinesAhead bool
 	// NodesErr says why no Node could be read.
 	NodesErr error
 	// Enrolment is read only where the stream lists the cluster's region, or once a set is held or was reverted.

@@ -1,0 +1,84 @@
+package okd
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/amiferry/amiferry/shared/client/parallel"
+	"github.com/amiferry/amiferry/shared/cluster/converge"
+	"github.com/amiferry/amiferry/shared/finding"
+)
+
+// A large repair clears its dead Machines in waves, so that nodes come back sooner: the first sets'
+// go while the last sets settle, and they are not listed again first. A wave reads only the sets,
+// and does nothing but delete Machines that are still as they were read. A whole look follows.
+
+// manyDead is where listing the Machines again takes longer than the waves' own reads.
+const manyDead = 250
+
+// wave is some repaired sets, and when the last of them was patched.
+type wave struct {
+	sets    map[string]bool
+	patched time.Time
+}
+
+func clearsMachine(f finding.Finding) bool { return f.Reason == finding.FailedMachineDeleted }
+
+// needsWaves reports whether a plan does nothing but give sets another image, and leaves many dead Machines.
+// A twin, or the MCO's revert, shows only in a whole look.
+func (r *run) needsWaves(plan Plan) bool {
+	other := func(step Step) bool { return step.Resource != MachineSets || step.Finding.To == "" || step.Contested }
+	dead := 0
+	for _, f := range plan.Findings {
+		if clearsMachine(f) {
+			dead++
+		}
+	}
+	return dead > manyDead && !r.Hurried && r.s.ClusterAPI.Version == "" && r.s.ClusterAPI.Err == nil && len(plan.Steps) > 0 && !slices.ContainsFunc(plan.Steps, other)
+}
+
+// writeAll makes a round's writes, and says how much of the wait before the next has passed. Any failure ends the waves.
+func (r *run) writeAll(steps []Step, write func(Step) error) (errs []error, waited time.Duration) {
+	switch {
+	case r.large:
+		// Clearing a third of the sets takes about as long as patching them all.
+		for _, batch := range [][]Step{steps[:(len(steps)+2)/3], steps[(len(steps)+2)/3:]} {
+			errs = append(errs, parallel.MapLimit(converge.ParallelWrites, batch, write)...)
+			w := wave{sets: map[string]bool{}, patched: r.Clock.Now()}
+			for _, step := range batch {
+				w.sets[step.Finding.Object] = true
+			}
+			if len(batch) > 0 {
+				r.waves = append(r.waves, w)
+			}
+		}
+	case len(r.waves) > 0:
+		errs, r.waves = parallel.MapLimit(converge.ParallelWrites, steps, write), r.waves[1:]
+	default:
+		return parallel.MapLimit(converge.ParallelWrites, steps, write), 0
+	}
+	switch {
+	case errors.Join(errs...) != nil:
+		r.waves = nil
+		return errs, 0
+	case len(r.waves) == 0:
+		return errs, converge.SettleTime
+	}
+	return errs, r.Clock.Now().Sub(r.waves[0].patched)
+}
+
+func (r *run) readWave(ctx context.Context) error {
+	if err := readSets(ctx, r.Client, &r.s); err != nil {
+		return err
+	}
+	return r.images.read(ctx, &r.s, r.s.Scope.Command)
+}
+
+// planWave keeps only the wave's deletions of a whole plan. It is always Settling, so that the run never ends on it.
+func (r *run) planWave() converge.Plan[Step] {
+	r.plan, r.large = Plan{}, false
+	other := func(step Step) bool { return !clearsMachine(step.Finding) || !r.waves[0].sets[step.Finding.Owner] }
+	return converge.Plan[Step]{Steps: slices.DeleteFunc(MakePlan(r.s).Steps, other), Settling: true}
+}

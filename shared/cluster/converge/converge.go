@@ -57,6 +57,8 @@ type Plan[S Step] struct {
 	Findings []finding.Finding
 	// Settling says that one of the cluster's controllers is expected to act within seconds.
 	Settling bool
+	// Interim says that it rests on part of a look. Its round does not count, and never ends the run.
+	Interim bool
 }
 
 // Applied is what came of a plan's steps.
@@ -130,6 +132,9 @@ func (r *run[S]) rounds(ctx context.Context, driver Driver[S]) (Plan[S], error) 
 			return Plan[S]{}, err
 		}
 		plan.Steps = slices.DeleteFunc(plan.Steps, r.wasRefused)
+		if plan.Interim {
+			round--
+		}
 		if r.DryRun {
 			r.planned = true
 			return plan, nil
@@ -159,7 +164,7 @@ func (r *run[S]) rounds(ctx context.Context, driver Driver[S]) (Plan[S], error) 
 		switch {
 		case r.Hurried && next == Settle && !slices.ContainsFunc(applied.Errs, func(err error) bool { return err != nil }):
 			continue
-		case next == Settle || plan.Settling:
+		case next == Settle || plan.Settling || plan.Interim:
 			pause = max(0, SettleTime-applied.Waited)
 		case next == Look:
 			continue

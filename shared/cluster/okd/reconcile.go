@@ -30,9 +30,9 @@ type run struct {
 	remembers bool
 	// optOutErr is why the opt-out was refused in this run.
 	optOutErr error
-	// large says that the plan at hand needs waves, and waves has those that are left. Only the first may, which leaves rounds for the rest.
-	large, replanned bool
-	waves            []wave
+	// large says that the latest plan needs waves, and waves has those that are left.
+	large bool
+	waves []wave
 }
 
 // Command implements cluster.Commander. A fault of the cluster becomes a finding, under the cluster's own name.
@@ -159,7 +159,7 @@ func (r *run) Plan(ctx context.Context, _ []Step) (converge.Plan[Step], error) {
 	if len(r.plan.Copies) > 0 {
 		r.plan = MakePlan(r.s)
 	}
-	r.large, r.replanned = !r.replanned && r.needsWaves(r.plan), true
+	r.large = r.needsWaves(r.plan)
 	findings := slices.DeleteFunc(r.plan.Findings, func(f finding.Finding) bool {
 		foretold := f.State == finding.Planned && slices.Contains([]finding.Reason{finding.FailedMachineDeleted, finding.EditProposed, finding.Released}, f.Reason)
 		return foretold && !r.DryRun

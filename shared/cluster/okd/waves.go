@@ -76,9 +76,9 @@ func (r *run) readWave(ctx context.Context) error {
 	return r.images.read(ctx, &r.s, r.s.Scope.Command)
 }
 
-// planWave keeps only the wave's deletions of a whole plan. It is always Settling, so that the run never ends on it.
+// planWave keeps only the wave's deletions of a whole plan.
 func (r *run) planWave() converge.Plan[Step] {
 	r.plan, r.large = Plan{}, false
 	other := func(step Step) bool { return !clearsMachine(step.Finding) || !r.waves[0].sets[step.Finding.Owner] }
-	return converge.Plan[Step]{Steps: slices.DeleteFunc(MakePlan(r.s).Steps, other), Settling: true}
+	return converge.Plan[Step]{Steps: slices.DeleteFunc(MakePlan(r.s).Steps, other), Interim: true}
 }

@@ -1,6 +1,7 @@
 package okd_test
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -8,6 +9,9 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/amiferry/amiferry/shared/app/fleet"
 	"github.com/amiferry/amiferry/shared/client/kube"
@@ -145,4 +149,19 @@ func TestAWaveWhoseAnswersAreLostIsStillTold(t *testing.T) {
 	w := largeWorld(t)
 	w.cluster.API.LoseAnswer = func(method string) bool { return method == http.MethodDelete }
 	w.wantCleared(map[string]int{})
+}
+
+func TestWavesLeaveEveryRoundForAFightWithTheMCO(t *testing.T) {
+	w := largeWorld(t)
+	w.cluster.Fallback = true
+	conflicts := 2
+	w.watch(func(r kubesim.Request) error {
+		if r.Method == http.MethodPatch && r.Plural == okd.MachineConfigurations.Plural && conflicts > 0 {
+			conflicts--
+			return apierrors.NewConflict(schema.GroupResource{}, r.Name, errors.New("changed"))
+		}
+		return nil
+	})
+	w.wantCleared(map[string]int{})
+	rigtest.Equal(t, "conflicts that were not met", conflicts, 0)
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/amiferry/amiferry/shared/app/fleet"
 	"github.com/amiferry/amiferry/shared/cluster/okd"
+	"github.com/amiferry/amiferry/shared/cluster/rollout"
 	"github.com/amiferry/amiferry/shared/finding"
 	"github.com/amiferry/amiferry/shared/sim/capisim"
 	"github.com/amiferry/amiferry/shared/sim/okdsim"
@@ -40,4 +41,17 @@ func TestRepairsWithATemplateEachAreFolded(t *testing.T) {
 	}
 	w.visit(fleet.Visit{})
 	rigtest.Equal(t, "the template", w.wantFolded(finding.ImageIDRequired).Template, w.template("one"))
+}
+
+func TestBrokenSetsOfAPausedClusterAreFolded(t *testing.T) {
+	w := newWorld(t, okdsim.Options{})
+	w.copied("now")
+	w.addAMI(okd.AMI{ID: w.ids["now"]}, annotated("%s: 'true'", rollout.AnnotationIgnore))
+	for _, name := range []string{"one", "two", "three"} {
+		w.must(w.cluster.AddSet(t.Context(), okdsim.Set{Name: name, AMI: w.set().AMI(), Replicas: 1}))
+	}
+	w.scale(0)
+	w.patch(okd.Infrastructures, "cluster", annotated("%s: 'true'", rollout.AnnotationIgnore))
+	w.visit(fleet.Visit{})
+	w.wantFolded(finding.ImageMissing)
 }

@@ -9,6 +9,7 @@ import (
 	"unique"
 
 	"github.com/amiferry/amiferry/shared/client/kube"
+	"github.com/amiferry/amiferry/shared/finding"
 )
 
 // Machine is what amiferry needs to know of a Machine.
@@ -86,6 +87,11 @@ func (m Machine) predates(t time.Time) bool {
 
 // Object names the Machine in findings.
 func (m Machine) Object() string { return "machine/" + m.Name }
+
+// related is for a set's finding that speaks of it.
+func (m Machine) related() finding.Related {
+	return finding.Related{Machine: m.Name, Instance: m.InstanceID}
+}
 
 func (m Machine) resource() kube.Resource {
 	if m.Authority == clusterAPI && !m.Frozen { // a frozen one never gets its twin

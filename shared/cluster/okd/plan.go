@@ -175,12 +175,12 @@ func (p *planner) watchPaused(cmd rollout.Command) {
 		case v.err != nil && (blocked || p.short(set)):
 			p.add(finding.FromError(set.Object(), v.err))
 		case blocked || p.short(set):
-			message := set.Name + " cannot launch a node, and the cluster is paused. " + v.why
-			if m.Failed {
-				message += " " + p.whatFailed(m)
+			f := finding.Finding{Object: set.Object(), State: finding.Attention, Reason: v.reason, Next: "Give the set an image that launches, or end the pause:\n" + resume}
+			if f.Message = set.Name + " cannot launch a node, and the cluster is paused. " + v.why; m.Failed {
+				f.Message, f.Related = f.Message+" "+p.whatFailed(m), m.related()
 			}
 			p.plan.Broken[set.Object()] = true
-			p.say(set.Object(), finding.Attention, v.reason, message, "Give the set an image that launches, or end the pause:\n"+resume)
+			p.add(f)
 		}
 	}
 }

@@ -20,7 +20,7 @@ func (p *planner) checkNodes(set MachineSet, v ruling, first int, whyNotUndone s
 	shortage, short := t.Short[set.UID]
 	m, blocked := p.blocked(set, p.plan.Findings[first:])
 	if blocked && !t.Failed() {
-		trouble.Related = finding.Related{Machine: m.Name, Instance: m.InstanceID}
+		trouble.Related = m.related()
 	}
 	switch {
 	case t.Failed():

@@ -31,7 +31,7 @@ func (p *planner) inGit(set MachineSet) bool { return p.Scope.InGit(set.object()
 func (p *planner) propose(set MachineSet, v ruling, to lineage, f finding.Finding) {
 	f.Object, f.Reason, f.From, f.To, f.Next = set.Object(), finding.EditProposed, set.Spec.AMI.String(), to.ID, p.editFor(set, to.ID)
 	if set.Template != "" {
-		p.offered[p.ClusterAPI.repoint(set, to.ID).Name] = true
+		p.offered[p.ClusterAPI.repoint(set, to.ID).Name], f.Related.Template = true, set.Template
 	}
 	p.add(f)
 	p.proposed[f.Object] = true

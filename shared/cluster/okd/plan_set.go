@@ -112,6 +112,7 @@ func (p *planner) misfit(set MachineSet, l lineage) compat.Issues {
 func (p *planner) misfitFinding(set MachineSet, l lineage, issues compat.Issues) finding.Finding {
 	f := issues.Finding(set.Object())
 	if f.Next = p.oc("edit", set.resource(), set.Name); set.Template != "" {
+		f.Related.Template = set.Template
 		f.Next = "Correct a copy of the template " + set.Template + ", and name the copy in the set:\n" + f.Next
 	}
 	if launch := set.Spec.Launch(); issues.Fails() {

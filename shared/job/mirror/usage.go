@@ -30,7 +30,7 @@ func (s Service) Usages(ctx context.Context) (usages []prune.Usage) {
 				u.Shared = append(u.Shared, c.ID)
 			}
 			// Only this copy denies its release, which another account may still have, and a parameter or stream may go back to.
-			if c.State == image.Disabled && (len(v.Accounts) > 1 || v.Source.Name == "") {
+			if c.State == image.Disabled && (len(v.Accounts) > 1 || v.Source.Name == "" && (v.heldBefore(c) || v.inherits(c))) {
 				u.Offered = append(u.Offered, c.Source)
 			}
 			if v.inherits(c) {

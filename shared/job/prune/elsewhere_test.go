@@ -2,6 +2,7 @@ package prune_test
 
 import (
 	"context"
+	"strings"
 	"testing"
 
 	"github.com/amiferry/amiferry/shared/app/fleet"
@@ -86,5 +87,16 @@ func TestDisabledCopyStaysWhileItsReleaseCouldBeChosen(t *testing.T) {
 
 	w.EC2.Deregister(source.Source)
 	ft.Says(t, w.Prune(), "changed Pruned", " was disabled, held a release that nothing could choose, and was past keep and olderThan. It was deleted.")
+	ft.Equal(t, "afterwards", w.Names(ft.Home), []string{"os-2"})
+}
+
+func TestAMirrorKeepsNoDisabledCopyOfAnothers(t *testing.T) {
+	w := newWorld(t)
+	w.Configure(strings.TrimSuffix(mirror, "]")+", {name: other, source: {ssmParameter: /upstream/other, region: us-east-1}, regions: [eu-west-1]}]", "prune: {keep: 1}")
+	old, _ := image.AsCopy(w.old.Image)
+	w.EC2.Disable(w.old.Ref)
+	w.EC2.Deregister(w.EC2.Copies(ft.Other)[0].Ref)
+	w.EC2.Deregister(old.Source)
+	w.Prune()
 	ft.Equal(t, "afterwards", w.Names(ft.Home), []string{"os-2"})
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/amiferry/amiferry/shared/cluster/converge"
 	"github.com/amiferry/amiferry/shared/cluster/eksami"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
-	"github.com/amiferry/amiferry/shared/finding"
 )
 
 // command decides on adopt, retry or release, and gives the step that carries it out.
@@ -25,23 +24,18 @@ func (p *planner) command(c Class) (rollout.Decision, Step) {
 
 // adopt only marks the class. The pin moves in a later run, so that a person sees the cost first.
 func (p *planner) adopt(c Class) {
-	name := c.Meta.Name
 	switch d, step := p.command(c); {
 	case d.Why != rollout.NotNamed && !c.movable():
-		why, next := p.whyUnmovable(c)
-		p.say(c.Object(), finding.Attention, finding.NotDone, name+" was not adopted: "+why+".", next)
-	case d.Action == rollout.Refuse:
+		p.add(p.object(c).NotAdopted(p.whyUnmovable(c)))
+	case d.Action == rollout.Refuse, d.Action == rollout.Stay:
 		p.add(d.Finding)
-	case d.Action == rollout.Stay:
-		p.say(c.Object(), finding.OK, finding.Adopted, name+" is adopted.", "")
 	default:
 		if !c.advanced() {
 			step.Marks.Applied, step.Marks.Previous = "", ""
 		}
 		c.Marks = *step.Marks
 		ahead := p.afterAdoption(c, step.Retried)
-		step.Finding = finding.Finding{Object: c.Object(), State: finding.Planned, Reason: finding.Adopted, Message: name + " will be adopted." + ahead}
-		step.Done = name + " is adopted." + ahead
+		step.Finding.Message, step.Done = step.Finding.Message+ahead, step.Done+ahead
 		p.Steps = append(p.Steps, step)
 	}
 }

@@ -17,7 +17,7 @@ func (p *planner) rollback(c Class) {
 	to := eksami.Alias(d.To.Key)
 	switch {
 	case d.Why == rollout.Done && !c.newer(c.previous(), pin): // it is not on the release that the command is about
-		p.say(c.Object(), finding.OK, finding.Ignored, name+" has nothing to roll back.", "")
+		p.add(g.NothingToRollBack())
 	case d.Why == rollout.Done:
 		if d.Action == rollout.Mark {
 			p.Steps = append(p.Steps, markStep(c, d.Marks, finding.Finding{}, ""))
@@ -25,14 +25,14 @@ func (p *planner) rollback(c Class) {
 		p.say(c.Object(), finding.OK, finding.RolledBack, fmt.Sprintf("%s was rolled back from %s to %s.", name, c.previous(), pin), "")
 		p.judge(c)
 	case d.Why == rollout.NotOwnChange, len(p.in.Command.Names) == 0 && p.in.Command.To != "" && !c.newer(pin, to):
-		p.say(c.Object(), finding.OK, finding.Ignored, name+" has nothing to roll back.", "")
+		p.add(g.NothingToRollBack())
 	case !c.movable():
 		why, _ := p.whyUnmovable(c)
 		p.add(g.NotRolledBack(why, "Edit the class where it is defined."))
 	case d.Action == rollout.Refuse:
 		p.add(p.in.Refused(g, d, c.asTarget(to), p.chooseEarlier(c)))
 	case d.Action == rollout.Propose:
-		p.add(g.NotRolledBack(c.tracker()+" owns it, and a patch that is undone replaces its nodes twice", editFor(name, d.To.Value)))
+		p.add(g.LeftToOwner(editFor(name, d.To.Value)))
 	default:
 		d.Marks.Joined = slices.DeleteFunc(slices.Clone(d.Marks.Joined), func(key string) bool { return c.newer(releaseIn(key), to) })
 		step := p.pinStep(c, d, "back to")

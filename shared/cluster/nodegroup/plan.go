@@ -70,7 +70,13 @@ func makePlan(s snapshot) plan {
 }
 
 func (p *planner) say(g *group, state finding.State, reason finding.Reason, message, next string) {
-	p.Findings = append(p.Findings, finding.Finding{Object: g.ref(), State: state, Reason: reason, From: g.live.Release, Message: message, Next: next})
+	p.tell(g, finding.Finding{State: state, Reason: reason, Message: message, Next: next})
+}
+
+// tell adds a finding about a group, with the release that it is on.
+func (p *planner) tell(g *group, f finding.Finding) {
+	f.Object, f.From = g.ref(), g.live.Release
+	p.Findings = append(p.Findings, f)
 }
 
 // group is a node group as the engine sees it. Its values are releaseVersions, and its keys aliases.

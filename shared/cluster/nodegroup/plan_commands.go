@@ -25,9 +25,9 @@ func (p *planner) command(g *group) {
 	case cmd.Verb == rollout.Retry && len(cmd.Names) == 0 && d.Action != rollout.Stay:
 		p.say(g, finding.Attention, finding.NotDone, "Nothing was cleared for "+g.live.Name+": each node group must be named.", rollout.TryAgain(g.ref()))
 	case d.Action == rollout.Mark && cmd.Verb == rollout.Adopt && g.alias() == "":
-		p.say(g, finding.Attention, finding.NotDone, g.live.Name+" was not adopted: "+g.whyUnmovable()+".", "Update it where it is defined.")
+		p.tell(g, view.NotAdopted(g.whyUnmovable(), "Update it where it is defined."))
 	case d.Action == rollout.Stay && cmd.Verb == rollout.Adopt:
-		p.say(g, finding.OK, finding.Adopted, g.live.Name+" is adopted.", "")
+		p.tell(g, d.Finding)
 	case d.Action == rollout.Stay, d.Action == rollout.Refuse:
 		p.Findings = append(p.Findings, d.Finding)
 	default:
@@ -59,17 +59,15 @@ func (p *planner) mark(g *group, d rollout.Decision) {
 		s.Marks = &d.Marks
 	}
 	if p.scope.Command.Verb == rollout.Adopt {
-		const ahead = " From the next sweep or apply on, amiferry updates it to each release that passes the gates. Each time, "
-		s.Finding = finding.Finding{Object: g.ref(), State: finding.Planned, Reason: finding.Adopted, Message: g.live.Name + " will be adopted." + ahead + g.cost()}
-		s.Done = g.live.Name + " is adopted." + ahead + g.cost()
+		ahead := " From the next sweep or apply on, amiferry updates it to each release that passes the gates. Each time, " + g.cost()
+		s.Finding.Message, s.Done = s.Finding.Message+ahead, s.Done+ahead
 	}
 	p.steps = append(p.steps, s)
 }
 
 func (p *planner) rollback(g *group, view rollout.Group) {
 	cmd := p.scope.Command
-	tell := func(f finding.Finding) { p.say(g, f.State, f.Reason, f.Message, f.Next) }
-	refuse := func(why, next string) { tell(view.NotRolledBack(why, next)) }
+	refuse := func(why, next string) { p.tell(g, view.NotRolledBack(why, next)) }
 	if g.alias() == "" {
 		if len(cmd.Names) > 0 {
 			refuse(g.whyUnmovable(), "Update it where it is defined.")
@@ -91,7 +89,7 @@ func (p *planner) rollback(g *group, view rollout.Group) {
 	case d.Why == rollout.Done:
 		p.say(g, finding.OK, finding.RolledBack, fmt.Sprintf("%s is back on %s, or on its way there.", g.live.Name, g.heading()), "")
 	case d.Why == rollout.NotOwnChange, len(cmd.Names) == 0 && d.Why == rollout.TargetHeld && cmd.To != "":
-		p.say(g, finding.OK, finding.Ignored, g.live.Name+" has nothing to roll back.", "")
+		p.tell(g, view.NothingToRollBack())
 	case len(cmd.Names) == 0:
 		refuse("each node group must be named", rollout.Amiferry("rollback", g.ref()))
 	case cmd.From != nil && g.Marks.Adopted == "":
@@ -99,9 +97,9 @@ func (p *planner) rollback(g *group, view rollout.Group) {
 	case d.To.Hold.Holds() && cmd.To != "":
 		refuse(d.To.Hold.Finding.Message, choose)
 	case d.Action == rollout.Refuse:
-		tell(p.in.Refused(view, d, target, choose))
+		p.tell(g, p.in.Refused(view, d, target, choose))
 	case d.Action == rollout.Propose:
-		refuse(view.Owner+" owns it, and an update that is undone replaces its nodes twice", editFor(g.live.Name, d.To.Value))
+		p.tell(g, view.LeftToOwner(editFor(g.live.Name, d.To.Value)))
 	case hold.Holds():
 		refuse(hold.Finding.Message, cmp.Or(hold.Finding.Next,
 			"Run this again once that is over:\n"+rollout.Amiferry("rollback", g.ref(), "--to", target)+"\nMeanwhile, to keep the other groups off the release:\n"+rollout.Amiferry("deny", view.Current.Key)))

@@ -95,7 +95,7 @@ func (p *planner) recordAttempt(id string, a rollout.Attempt, message string) {
 		f.Reason = ""
 	}
 	recordSet, ok := p.recordSet()
-	if !ok || p.Paused {
+	if !ok {
 		p.do(Step{Change: converge.Change{Finding: f}, Note: &Note{Image: id, Replaces: p.Trials[id].Canary, Attempt: a}})
 		return
 	}

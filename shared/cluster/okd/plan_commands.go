@@ -32,8 +32,9 @@ func (p *planner) adopt(set MachineSet) {
 	p.reconcile(set)
 	// A set with no id takes no patch until it can be given one.
 	if !done && !p.patched[set.Object()] && set.Skip == "" && set.Spec.AMI.ID != "" && p.proposes(set, ruling{}) == "" {
-		p.do(markStep(set, set.Marks,
-			planned(set.Object(), finding.Adopted, "amiferry will look after the image of "+set.Name+"."), "amiferry now looks after the image of "+set.Name+"."))
+		const ahead = " That has amiferry look after its image."
+		d.Finding.Message += ahead
+		p.do(markStep(set, set.Marks, d.Finding, d.Done+ahead))
 	}
 }
 

@@ -61,7 +61,6 @@ func (pl *planner) command(p parameter) {
 	}
 	d := rollout.Decide(in, g)
 	if in.Command.Verb == rollout.Adopt && d.Action != rollout.Refuse {
-		d.Finding = finding.Finding{Object: p.Object, State: finding.OK, Reason: finding.Adopted, Message: p.Name + " is adopted."}
 		state := finding.Warning
 		if slices.ContainsFunc(in.Command.Names, IsNamed) { // the person asked for the parameter itself, and not only for a class
 			state = finding.Attention
@@ -75,8 +74,8 @@ func (pl *planner) command(p parameter) {
 			return
 		}
 		if d.Action == rollout.Mark {
-			d.Done = p.Name + " is adopted. It moves from the next sweep or apply on. " + pl.cost(p, "")
-			d.Finding.State, d.Finding.Message = finding.Planned, p.Name+" will be adopted. "+pl.cost(p, "")
+			d.Done += " It moves from the next sweep or apply on. " + pl.cost(p, "")
+			d.Finding.Message += " " + pl.cost(p, "")
 		}
 	}
 	if d.Action != rollout.Mark {
@@ -98,17 +97,17 @@ func (pl *planner) rollback(p parameter, in rollout.Input, g rollout.Group) {
 	switch {
 	case d.Why == rollout.Done && (in.Command.From != nil || p.Value == ""), d.Why == rollout.NotOwnChange, p.Value == "" && in.Command.To == "",
 		!named && (in.Command.To != "" && (d.To.Key == "" || ahead) || d.Why == rollout.NoWayBack && g.Previous == ""):
-		pl.say(p, finding.OK, finding.Ignored, p.Name+" has nothing to roll back.", "")
+		pl.Findings = append(pl.Findings, g.NothingToRollBack())
 	case d.Why == rollout.Done:
 		pl.say(p, finding.OK, finding.RolledBack, p.holds()+" It was rolled back to that.", "")
 		if rec := p.Record; d.Action == rollout.Mark {
 			rec.Marks = codec.Stored(d.Marks)
 			pl.Steps = append(pl.Steps, step{Change: converge.Change{Finding: finding.Finding{Object: p.Object}, Then: converge.Look}, Record: rec})
 		}
-	case d.Action == rollout.Refuse:
-		pl.Findings = append(pl.Findings, in.Refused(g, d, cmp.Or(d.To.Key, d.To.Value), choose))
 	case ahead:
 		pl.Findings = append(pl.Findings, g.NotRolledBack(d.To.Key+" is later than "+g.Floor+", and must pass the gates", choose))
+	case d.Action == rollout.Refuse:
+		pl.Findings = append(pl.Findings, in.Refused(g, d, cmp.Or(d.To.Key, d.To.Value), choose))
 	case d.To.Value == p.Value:
 		pl.say(p, finding.OK, finding.RolledBack, p.holds(), "")
 	default:

@@ -17,18 +17,20 @@ func (in Input) RetryTime() time.Time { return in.Now.Add(time.Nanosecond) }
 // adopt lets amiferry write to a group, and clears what counts against its releases.
 func (in Input) adopt(g Group) Decision {
 	refuse := func(why Why, reason finding.Reason, because, next string) Decision {
-		return Decision{Action: Refuse, Why: why, Finding: g.say(finding.Attention, reason, g.Name+" was not adopted: "+because+".", next)}
+		f := g.NotAdopted(because, next)
+		f.Reason = reason
+		return Decision{Action: Refuse, Why: why, Finding: f}
 	}
-	stamp := in.Command.At.UTC().Format(time.RFC3339Nano)
+	stamp, done := in.Command.At.UTC().Format(time.RFC3339Nano), g.Name+" is adopted."
 	switch replaces := g.Effect == ReplacesNodes; {
 	case replaces && len(in.Command.Names) == 0:
 		return refuse(NotNamed, finding.NotDone, "a move replaces all of its nodes, so each "+in.Objects.Singular+" must be named", Amiferry("adopt", g.Name))
 	case replaces && g.Owner != "":
-		return refuse(Owned, finding.NotDone, g.Owner+" owns it, and a patch that is undone replaces its nodes twice", "Have its manifest edited:\n"+Amiferry("edit", "DIR"))
+		return refuse(Owned, finding.NotDone, g.whyOwnerWrites(), "Have its manifest edited:\n"+Amiferry("edit", "DIR"))
 	case !in.modeWrites(), replaces && !in.follows():
 		return refuse(ModeForbids, finding.ModeForbids, fmt.Sprintf("the cluster is in %s mode", in.Mode), "Set the cluster's mode to "+in.Objects.WritingModes+" in amiferry.yaml.")
 	case g.Marks.Adopted == stamp:
-		return Decision{Why: Done, Marks: g.Marks}
+		return Decision{Why: Done, Marks: g.Marks, Finding: g.say(finding.OK, finding.Adopted, done, "")}
 	}
 	m := g.Marks.Retrying(g.Against, in.RetryTime())
 	m.Adopted, m.Pinned, m.Reverted = stamp, "", ""
@@ -39,7 +41,16 @@ func (in Input) adopt(g Group) Decision {
 			m.Left, m.Resumed = without(m.Left, key), appended(m.Resumed, key)
 		}
 	}
-	return Decision{Action: Mark, Marks: m}
+	return Decision{Action: Mark, Marks: m, Finding: g.say(finding.Planned, finding.Adopted, g.Name+" will be adopted.", ""), Done: done}
+}
+
+// NotAdopted refuses an object's adoption.
+func (o Object) NotAdopted(why, next string) finding.Finding {
+	return o.say(finding.Attention, finding.NotDone, o.Name+" was not adopted: "+why+".", next)
+}
+
+func (o Object) whyOwnerWrites() string {
+	return o.Owner + " owns it, and a change that is undone replaces its nodes twice"
 }
 
 // retry clears the failures that keep a group back, and moves nothing.

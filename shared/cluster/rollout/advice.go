@@ -1,7 +1,6 @@
 package rollout
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -50,29 +49,6 @@ func ChooseEarlier(name, placeholder string) string {
 // GoBack is the advice for an object whose release must go, where a write replaces its nodes.
 func GoBack(name, to string) string {
 	return "To go back, which replaces its nodes again:\n" + Amiferry("rollback", name, "--to", to)
-}
-
-// Refused is the finding for a rollback that Decide refused. to spells its target as --to takes it,
-// and choose is the platform's advice on finding another.
-func (in Input) Refused(g Group, d Decision, to, choose string) finding.Finding {
-	insist := Amiferry("rollback", g.Name, "--to", to)
-	switch d.Why {
-	case NotOwnChange:
-		return g.NotRolledBack("its image is not one that amiferry gave it", choose)
-	case TargetHeld:
-		return g.NotRolledBack(d.To.Hold.Finding.Message, choose)
-	case TargetFailed:
-		return g.NotRolledBack(to+" gave no node here", choose+"\nTo go back to it all the same:\n"+insist)
-	case LedgerUnread:
-		why := fmt.Sprintf("whether %s has failed, or was recalled or denied, is not known: %v", to, cmp.Or(in.LedgerErr, in.Controls.Err))
-		return g.NotRolledBack(why, "If you trust that release:\n"+insist)
-	}
-	return g.NotRolledBack("amiferry knows of no earlier release to give it", choose)
-}
-
-// NotRolledBack refuses an object's rollback.
-func (o Object) NotRolledBack(why, next string) finding.Finding {
-	return o.say(finding.Attention, finding.RollbackRefused, o.Name+" was not rolled back: "+strings.TrimSuffix(why, ".")+".", next)
 }
 
 // NoWayOff says that an object's release must go, and that edit has none to put in its place.

@@ -103,7 +103,7 @@ type Decision struct {
 	// NoUndo says why a failed advance is not taken back, if the group has had one.
 	NoUndo Why
 
-	// Finding and Done word a command's result, before and after its write, where no platform has more to say.
+	// Finding and Done word a command's result, before and after its write. A platform may add to them.
 	Finding finding.Finding
 	Done    string
 }

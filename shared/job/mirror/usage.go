@@ -30,7 +30,7 @@ func (s Service) Usages(ctx context.Context) (usages []prune.Usage) {
 				u.Shared = append(u.Shared, c.ID)
 			}
 			// Only this copy denies its release, which another account may still have, and a parameter or stream may go back to.
-			if c.State == image.Disabled && (len(v.Accounts) > 1 || v.Source.Name == "" && (v.heldBefore(c) || v.inherits(c))) {
+			if c.State == image.Disabled && (len(v.Accounts) > 1 || v.Source.Name == "" && v.mayReturnTo(c)) {
 				u.Offered = append(u.Offered, c.Source)
 			}
 			if v.inherits(c) {
@@ -45,4 +45,11 @@ func (s Service) Usages(ctx context.Context) (usages []prune.Usage) {
 		usages = append(usages, u)
 	}
 	return usages
+}
+
+// mayReturnTo rules out only a copy that the mirror has never held, of another publisher or region than its source's images.
+func (v view) mayReturnTo(c image.Copy) bool {
+	return v.mayHaveHeld(c) || len(v.images) == 0 || slices.ContainsFunc(v.images, func(w upstream) bool {
+		return w.Region == c.Source.Region && (w.like.Owner == c.SourceOwner || w.like.Owner == "" || c.SourceOwner == "")
+	})
 }

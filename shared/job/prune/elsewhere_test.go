@@ -90,13 +90,16 @@ func TestDisabledCopyStaysWhileItsReleaseCouldBeChosen(t *testing.T) {
 	ft.Equal(t, "afterwards", w.Names(ft.Home), []string{"os-2"})
 }
 
-func TestAMirrorKeepsNoDisabledCopyOfAnothers(t *testing.T) {
-	w := newWorld(t)
-	w.Configure(strings.TrimSuffix(mirror, "]")+", {name: other, source: {ssmParameter: /upstream/other, region: us-east-1}, regions: [eu-west-1]}]", "prune: {keep: 1}")
-	old, _ := image.AsCopy(w.old.Image)
-	w.EC2.Disable(w.old.Ref)
-	w.EC2.Deregister(w.EC2.Copies(ft.Other)[0].Ref)
-	w.EC2.Deregister(old.Source)
-	w.Prune()
-	ft.Equal(t, "afterwards", w.Names(ft.Home), []string{"os-2"})
+func TestAMirrorKeepsAnothersDisabledCopyOnlyIfItsSourceMayNameThat(t *testing.T) {
+	for owner, want := range map[string][]string{ft.Publisher: {"os-1", "os-2"}, "555566667777": {"os-2"}} {
+		w := newWorld(t)
+		w.Configure(strings.TrimSuffix(mirror, "]")+", {name: other, source: {ssmParameter: /upstream/other, region: us-east-1}, regions: [eu-west-1]}]", "prune: {keep: 1}")
+		w.EC2.SetParameter(ft.Upstream, "/upstream/other", w.Release("other-1", func(img *ec2sim.Image) { img.Owner = owner }).ID)
+		old, _ := image.AsCopy(w.old.Image)
+		w.EC2.Disable(w.old.Ref)
+		w.EC2.Deregister(w.EC2.Copies(ft.Other)[0].Ref)
+		w.EC2.Deregister(old.Source)
+		w.Prune()
+		ft.Equal(t, "with a source of "+owner, w.Names(ft.Home), want)
+	}
 }

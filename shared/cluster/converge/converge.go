@@ -66,7 +66,7 @@ type Applied struct {
 	// Errs has an entry for each step.
 	Errs     []error
 	Findings []finding.Finding
-	// WatchUntil is when a slow controller would have undone the writes. Rounds before then do not count.
+	// WatchUntil is when a slow controller would have reverted the writes. Rounds before then do not count.
 	WatchUntil time.Time
 	// Waited is the part of SettleTime that has passed since the writes which the next look is about.
 	Waited time.Duration
@@ -148,7 +148,7 @@ func (r *run[S]) rounds(ctx context.Context, driver Driver[S]) (Plan[S], error) 
 			}
 		}
 
-		if r.Command.Verb == rollout.Rollback {
+		if r.Command.Verb == rollout.Rollback && !plan.Interim {
 			last = plan
 		}
 		applied := driver.Apply(ctx, plan.Steps)
@@ -157,7 +157,7 @@ func (r *run[S]) rounds(ctx context.Context, driver Driver[S]) (Plan[S], error) 
 		if applied.WatchUntil.After(watchUntil) {
 			watchUntil = applied.WatchUntil
 		}
-		if started.Before(watchUntil) {
+		if started.Before(watchUntil) && !plan.Interim {
 			round--
 		}
 		pause := watchUntil.Sub(r.Clock.Now())

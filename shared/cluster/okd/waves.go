@@ -42,7 +42,7 @@ func (r *run) needsWaves(plan Plan) bool {
 // writeAll makes a round's writes, and says how much of the wait before the next has passed. Any failure ends the waves.
 func (r *run) writeAll(steps []Step, write func(Step) error) (errs []error, waited time.Duration) {
 	switch {
-	case r.large:
+	case r.large && len(steps) > 0: // the loop drops those that were refused
 		// Clearing a third of the sets takes about as long as patching them all.
 		for _, batch := range [][]Step{steps[:(len(steps)+2)/3], steps[(len(steps)+2)/3:]} {
 			errs = append(errs, parallel.MapLimit(converge.ParallelWrites, batch, write)...)

@@ -60,7 +60,7 @@ func (f Fleet) tagOf(ctx context.Context, c config.Cluster, client *kube.Client)
 			ProviderID string `json:"providerID"`
 		} `json:"status"`
 	}
-	err := kube.Each(ctx, client, karpenter.Claims, func(c claim) {
+	err := kube.Each(ctx, client, karpenter.NodeClaims, func(c claim) {
 		if c.Status.ProviderID != "" && len(ids) < enough {
 			ids = append(ids, path.Base(c.Status.ProviderID))
 		}

@@ -147,7 +147,7 @@ func (r *run[S]) dropReverted() (reverted []finding.Finding) {
 	return reverted
 }
 
-// leftBy tells of the other objects that a command's last plan refused or did not get to move, when a revert ends it.
+// leftBy reports the other objects that a command's last plan refused or did not get to move, when a revert ends it.
 func (r *run[S]) leftBy(last Plan[S], reverted []finding.Finding) (left []finding.Finding) {
 	told := func(object string) bool {
 		_, moved := r.moves[object]

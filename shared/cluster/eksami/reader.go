@@ -51,7 +51,7 @@ func (r Reader) Read(ctx context.Context, c *Catalog, aliases []Alias) error {
 	}
 	for _, a := range aliases {
 		c.Images[a] = Images{}
-		sightings := map[Variant]Sighting{}
+		readings := map[Variant]Reading{}
 		for _, v := range variants[a.Family()] {
 			revision, exists := revisions[c.parameter(a, v)]
 			img := images[revision.Value]
@@ -59,17 +59,17 @@ func (r Reader) Read(ctx context.Context, c *Catalog, aliases []Alias) error {
 				c.Images[a][v] = img
 			}
 			if exists {
-				sightings[v] = Sighting{a.Family().ReleaseNamed(img.Name), revision.Number, revision.Modified}
+				readings[v] = Reading{a.Family().ReleaseNamed(img.Name), revision.Number, revision.Modified}
 			}
 		}
 		if a.IsLatest() && variants[a.Family()] != nil {
-			c.Recommended[a.Family()] = r.recommendations(ctx, c, a.Family(), sightings)
+			c.Recommended[a.Family()] = r.recommendations(ctx, c, a.Family(), readings)
 		}
 	}
 	return nil
 }
 
-func (r Reader) recommendations(ctx context.Context, c *Catalog, family Family, sightings map[Variant]Sighting) Recommendations {
+func (r Reader) recommendations(ctx context.Context, c *Catalog, family Family, readings map[Variant]Reading) Recommendations {
 	histories := ledger.Table[Histories]{Store: r.Ledger, Kind: "recommended", Lasting: true}
 	name := path.Join(c.Region, string(family), c.Kubernetes)
 	if c.FIPS {
@@ -77,9 +77,9 @@ func (r Reader) recommendations(ctx context.Context, c *Catalog, family Family, 
 	}
 	stored, err := histories.Read(ctx, name)
 	c.LedgerErr = cmp.Or(c.LedgerErr, err)
-	found := Recommendations{Now: sightings, Fresh: len(stored) == 0 && len(sightings) > 0, Histories: stored.with(sightings)}
-	if r.Remembers && len(sightings) > 0 && !maps.EqualFunc(stored, found.Histories, History.equal) {
-		histories.Update(ctx, name, func(latest *Histories) { *latest = latest.with(sightings) })
+	found := Recommendations{Now: readings, Fresh: len(stored) == 0 && len(readings) > 0, Histories: stored.with(readings)}
+	if r.Remembers && len(readings) > 0 && !maps.EqualFunc(stored, found.Histories, History.equal) {
+		histories.Update(ctx, name, func(latest *Histories) { *latest = latest.with(readings) })
 	}
 	return found
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/amiferry/amiferry/shared/client/clock"
 )
 
-// Sighting is one read of a variant's recommended parameter.
-type Sighting struct {
+// Reading is one read of a variant's recommended parameter.
+type Reading struct {
 	// Release is "" if the image that it names cannot be seen.
 	Release Alias `json:"release"`
 	// Number counts the parameter's writes, and Modified is the time of the last.
@@ -20,7 +20,7 @@ type Sighting struct {
 
 // History is what one variant's recommended parameter has been seen to hold.
 type History struct {
-	Last Sighting `json:"last"`
+	Last Reading `json:"last"`
 	// Standing lists the releases that it has not gone back from, the oldest first.
 	Standing []Recommended `json:"standing"`
 	Recalled []Alias       `json:"recalled,omitempty"`
@@ -33,7 +33,7 @@ type Recommended struct {
 }
 
 // with returns the history after a sighting.
-func (h History) with(s Sighting) History {
+func (h History) with(s Reading) History {
 	// Clusters share the record, and a slow run's old read would look like a recall.
 	if s.Release == "" || cmp.Or(s.Modified.Compare(h.Last.Modified), cmp.Compare(s.Number, h.Last.Number)) < 0 {
 		return h
@@ -63,10 +63,10 @@ func (h History) equal(other History) bool {
 // Histories is the ledger's record for one region, family and version of Kubernetes.
 type Histories map[Variant]History
 
-func (old Histories) with(sightings map[Variant]Sighting) Histories {
+func (old Histories) with(readings map[Variant]Reading) Histories {
 	now := Histories{}
 	maps.Copy(now, old)
-	for v, s := range sightings {
+	for v, s := range readings {
 		now[v] = now[v].with(s)
 	}
 	return now
@@ -74,7 +74,7 @@ func (old Histories) with(sightings map[Variant]Sighting) Histories {
 
 // Recommendations is what AWS recommends in one family, now and earlier.
 type Recommendations struct {
-	Now       map[Variant]Sighting
+	Now       map[Variant]Reading
 	Histories Histories
 	// Fresh is set if the ledger gave no earlier history, perhaps because it failed.
 	Fresh bool

@@ -58,7 +58,7 @@ func (r *run) send(ctx context.Context, step Step) error {
 	case step.Retires != nil:
 		return r.deleteCanary(ctx, *step.Retires)
 	case step.Drops != nil: // its version changes if it is initialized after all
-		return r.Client.Delete(ctx, Claims, step.Name, &metav1.Preconditions{UID: new(types.UID(step.Drops.Meta.UID)), ResourceVersion: &step.Drops.Meta.ResourceVersion})
+		return r.Client.Delete(ctx, NodeClaims, step.Name, &metav1.Preconditions{UID: new(types.UID(step.Drops.Meta.UID)), ResourceVersion: &step.Drops.Meta.ResourceVersion})
 	case step.Marks == nil:
 		return nil
 	}
@@ -70,13 +70,13 @@ func (r *run) send(ctx context.Context, step Step) error {
 	return r.Client.Patch(ctx, Classes, step.Name, patch)
 }
 
-// deleteCanary deletes the copy first. Karpenter keeps that until its claim has gone.
+// deleteCanary deletes the copy first. Karpenter keeps that until its NodeClaim has gone.
 func (r *run) deleteCanary(ctx context.Context, c Canary) (err error) {
 	if c.live() {
 		err = r.Client.Delete(ctx, Classes, c.Name, &metav1.Preconditions{UID: new(types.UID(c.Copy.Meta.UID))})
 	}
-	if c.claim() != nil && (err == nil || apierrors.IsNotFound(err)) {
-		err = r.Client.Delete(ctx, Claims, c.Name, &metav1.Preconditions{UID: new(types.UID(c.Claim.Meta.UID))})
+	if c.nodeClaim() != nil && (err == nil || apierrors.IsNotFound(err)) {
+		err = r.Client.Delete(ctx, NodeClaims, c.Name, &metav1.Preconditions{UID: new(types.UID(c.NodeClaim.Meta.UID))})
 	}
 	return err
 }
@@ -84,7 +84,7 @@ func (r *run) deleteCanary(ctx context.Context, c Canary) (err error) {
 // noteCreate takes the answer to the creation of a canary's part.
 func (r *run) noteCreate(step Step, answer error) {
 	mayExist, err := cluster.Creation(answer)
-	if r.s.Created[step.created()] = err; mayExist && step.Resource == Claims {
+	if r.s.Created[step.created()] = err; mayExist && step.Resource == NodeClaims {
 		r.running[step.Name] = runningCanary(step.Name, "")
 	}
 }

@@ -22,35 +22,35 @@ const (
 	labelCapacity = "karpenter.sh/capacity-type"
 )
 
-// Canary is a copy of a class on another release, and one claim with no pool. They have one name.
+// Canary is a copy of a class on another release, and one NodeClaim with no pool. They have one name.
 type Canary struct {
 	Name    string
 	Subject subject
 	Attempt rollout.Attempt
-	// Copy and Claim are nil before they are made, and once they have gone.
-	Copy  *Class
-	Claim *NodeClaim
-	// Instance is EC2's word on its launch, which outlasts the claim. It is read until a node has registered.
+	// Copy and NodeClaim are nil before they are made, and once they have gone.
+	Copy      *Class
+	NodeClaim *NodeClaim
+	// Instance is EC2's word on its launch, which outlasts the NodeClaim. It is read until a node has registered.
 	Instance cloud.Instance
 }
 
-// live reports whether amiferry has yet to delete it. The copy goes first, so that a claim which is missing beside one was not deleted by amiferry.
+// live reports whether amiferry has yet to delete it. The copy goes first, so that a NodeClaim which is missing beside one was not deleted by amiferry.
 func (c Canary) live() bool { return c.Copy != nil && c.Copy.Meta.Deleted.IsZero() }
 
-// claim is nil unless it has one that is not on its way out.
-func (c Canary) claim() *NodeClaim {
-	if c.Claim == nil || !c.Claim.Meta.Deleted.IsZero() {
+// nodeClaim is nil unless it has one that is not on its way out.
+func (c Canary) nodeClaim() *NodeClaim {
+	if c.NodeClaim == nil || !c.NodeClaim.Meta.Deleted.IsZero() {
 		return nil
 	}
-	return c.Claim
+	return c.NodeClaim
 }
 
 // image is the one that it has launched, or "".
 func (c Canary) image() string {
-	if c.Claim == nil {
+	if c.NodeClaim == nil {
 		return c.Instance.ImageID
 	}
-	return c.Claim.Status.ImageID
+	return c.NodeClaim.Status.ImageID
 }
 
 // subject is what a canary proves: a verdictKey, "#", and the shape of a class. A copy of one class
@@ -121,9 +121,9 @@ func (c Class) machines() map[eksami.Variant]machine {
 			all[v] = m
 		}
 	}
-	for _, claim := range c.Claims {
-		if claim.arch() != "" && claim.pool() != "" {
-			consider(machine{c.poolNamed(claim.pool()), claim.arch(), claim.flavor(), true})
+	for _, nodeClaim := range c.NodeClaims {
+		if nodeClaim.arch() != "" && nodeClaim.pool() != "" {
+			consider(machine{c.poolNamed(nodeClaim.pool()), nodeClaim.arch(), nodeClaim.flavor(), true})
 		}
 	}
 	for _, pool := range c.Pools {
@@ -158,10 +158,10 @@ func (m machine) requirements() []requirement {
 	}
 }
 
-// canaryClaim has no pool's label, with which it would drift at once. It asks for memory, or Karpenter would take
+// canaryNodeClaim has no pool's label, with which it would drift at once. It asks for memory, or Karpenter would take
 // a type too small to become Ready. The grace period keeps a pod that tolerates the taint from blocking its deletion.
-func canaryClaim(m machine, ticket string) json.RawMessage {
-	return canaryObject(Claims.Group+"/v1", "NodeClaim", ticket, map[string]string{rollout.LabelNoTraffic: "true"}, fmt.Appendf(nil,
+func canaryNodeClaim(m machine, ticket string) json.RawMessage {
+	return canaryObject(NodeClaims.Group+"/v1", "NodeClaim", ticket, map[string]string{rollout.LabelNoTraffic: "true"}, fmt.Appendf(nil,
 		`{"nodeClassRef": {"group": %q, "kind": "EC2NodeClass", "name": %q}, "requirements": %s, "resources": {"requests": {"memory": "1Gi"}},
 "taints": [{"key": %q, "effect": "NoSchedule"}], "expireAfter": %q, "terminationGracePeriod": "1m"}`,
 		Classes.Group, rollout.CanaryName(ticket), asJSON(m.requirements()), rollout.MarkCanary, canaryLife))

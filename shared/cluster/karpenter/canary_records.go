@@ -113,8 +113,8 @@ func (r *run) note(ctx context.Context, steps []Step, errs []error) {
 func (r *run) noteRunning() {
 	r.running.Outdate()
 	for _, c := range r.s.Canaries {
-		if r.running[c.Name] = nil; c.claim() != nil {
-			r.running[c.Name] = runningCanary(c.Name, c.Claim.instance())
+		if r.running[c.Name] = nil; c.nodeClaim() != nil {
+			r.running[c.Name] = runningCanary(c.Name, c.NodeClaim.instance())
 		}
 	}
 }

@@ -20,7 +20,7 @@ const listTime = 2 * time.Minute
 func (p *planner) toTry(c Class, release eksami.Alias) (variants []eksami.Variant) {
 	all := c.variants()
 	for _, v := range all {
-		running := slices.ContainsFunc(c.Claims, func(claim *NodeClaim) bool { return c.variantOf(claim) == v })
+		running := slices.ContainsFunc(c.NodeClaims, func(nodeClaim *NodeClaim) bool { return c.variantOf(nodeClaim) == v })
 		vouched := slices.ContainsFunc(p.Earlier, func(r rollout.Report) bool { return r.Of(release.On(v)).Joined })
 		if running || len(p.Settings.After) > 0 && !vouched {
 			variants = append(variants, v)
@@ -75,10 +75,10 @@ func (p *planner) recordCanary(c Canary) bool {
 	if slices.Contains(p.Memory.Canaries.Passed[key], shape) || p.try(c.Subject).Failure.Reason != "" || p.strayed(c) {
 		return false
 	}
-	note := Note{Subject: c.Subject, Passed: c.Claim != nil && c.Claim.Node.ready}
+	note := Note{Subject: c.Subject, Passed: c.NodeClaim != nil && c.NodeClaim.Node.ready}
 	message := c.Name + " has a Ready node."
-	if note.Passed && mirrorami.KubeletAhead(c.Claim.Node.kubelet, p.Kubernetes) {
-		message = fmt.Sprintf("The canary %s has kubelet %s, which is newer than the control plane's %s.", c.Name, c.Claim.Node.kubelet, p.Kubernetes)
+	if note.Passed && mirrorami.KubeletAhead(c.NodeClaim.Node.kubelet, p.Kubernetes) {
+		message = fmt.Sprintf("The canary %s has kubelet %s, which is newer than the control plane's %s.", c.Name, c.NodeClaim.Node.kubelet, p.Kubernetes)
 		note.Passed, note.Try = false, Try{p.lastAttempt(c.Subject), rollout.NewFailure(p.Now, finding.KubernetesMismatch, message)}
 		note.Try.Failure.ByCanary = true
 	} else if !note.Passed {
@@ -121,7 +121,7 @@ func (p *planner) strayed(c Canary) bool {
 
 // boot is what has come of a canary that has no Ready node.
 func (p *planner) boot(c Canary) rollout.Boot {
-	b, claim := rollout.Boot{Name: c.Name, Canary: true}, c.claim()
+	b, nodeClaim := rollout.Boot{Name: c.Name, Canary: true}, c.nodeClaim()
 	life, _ := time.ParseDuration(canaryLife) // a constant
 	switch last := p.lastAttempt(c.Subject); {
 	case c.Copy.refusal() != "":
@@ -129,18 +129,18 @@ func (p *planner) boot(c Canary) rollout.Boot {
 	case c.Instance.EndedAtLaunch():
 		b.Fault = fmt.Sprintf("The canary %s died at launch. EC2 says of %s: %s.", c.Name, c.Instance.ID, c.Instance.Reason)
 	case c.Instance.EndedByEC2(), p.NodesErr != nil:
-	case claim == nil:
-		// Karpenter deletes a claim that has not registered in 15 minutes. One that has expired may have been Ready.
+	case nodeClaim == nil:
+		// Karpenter deletes a NodeClaim that has not registered in 15 minutes. One that has expired may have been Ready.
 		b.Removed = (last.Launched || c.Instance.ID != "") && p.CanariesErr == nil && p.Now.Sub(c.Attempt.At) < life
-	case claim.instance() != "":
-		b.Launched = claim.launchedAt()
+	case nodeClaim.instance() != "":
+		b.Launched = nodeClaim.launchedAt()
 	}
 	return b
 }
 
 // readCanary says how far a canary with no verdict has got.
 func (p *planner) readCanary(c Canary, last rollout.Attempt) *rollout.LiveCanary {
-	live, claim := &rollout.LiveCanary{Name: c.Name, Created: c.Copy.Meta.Created, Vanishes: true}, c.claim()
+	live, nodeClaim := &rollout.LiveCanary{Name: c.Name, Created: c.Copy.Meta.Created, Vanishes: true}, c.nodeClaim()
 	switch {
 	case last.Blocked != "" && !last.Pending:
 		live.Trouble, live.Final = last.Blocked, true
@@ -148,9 +148,9 @@ func (p *planner) readCanary(c Canary, last rollout.Attempt) *rollout.LiveCanary
 		live.Trouble, live.Final = fmt.Sprintf("%s launched %s, which is not the image that it was to try.", c.Name, c.image()), true
 	case c.Instance.EndedByEC2():
 		live.Trouble, live.Final = fmt.Sprintf("EC2 ended %s, the instance of %s: %s.", c.Instance.ID, c.Name, c.Instance.Reason), true
-	case claim != nil:
-		if live.Created, live.Launched = claim.Meta.Created, claim.instance() != ""; !live.Launched {
-			live.Trouble = fmt.Sprintf("%s cannot launch (%s).", c.Name, claim.Status.Conditions.get(launched).words())
+	case nodeClaim != nil:
+		if live.Created, live.Launched = nodeClaim.Meta.Created, nodeClaim.instance() != ""; !live.Launched {
+			live.Trouble = fmt.Sprintf("%s cannot launch (%s).", c.Name, nodeClaim.Status.Conditions.get(launched).words())
 		}
 	case last.Pending && c.Copy.ready():
 		live.Created, live.Unfinished = p.Now, true

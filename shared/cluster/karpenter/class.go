@@ -99,7 +99,7 @@ type statusImage struct {
 	Name string `json:"name"`
 }
 
-// Class is an EC2NodeClass, with the pools and claims that name it.
+// Class is an EC2NodeClass, with the pools and NodeClaims that name it.
 type Class struct {
 	Meta   metadata  `json:"metadata"`
 	Spec   classSpec `json:"spec"`
@@ -114,8 +114,8 @@ type Class struct {
 
 	Marks rollout.Marks `json:"-"`
 	Pools []Pool        `json:"-"`
-	// Claims have an instance, and Unlaunched are waiting for one. A canary's is in neither.
-	Claims, Unlaunched []*NodeClaim `json:"-"`
+	// NodeClaims have an instance, and Unlaunched are waiting for one. A canary's is in neither.
+	NodeClaims, Unlaunched []*NodeClaim `json:"-"`
 	// Shape is the same for classes that differ only in their images.
 	Shape string `json:"-"`
 	// Mirrored is set if it follows a mirror. Unfollowed says why it does not, though it has or may have a mirror's images.

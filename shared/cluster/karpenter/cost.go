@@ -10,21 +10,21 @@ import (
 	"github.com/amiferry/amiferry/shared/finding"
 )
 
-// drifting lists the claims that Karpenter replaces once a class has some images. alone is a sentence on those that it leaves, or "".
-func (c Class) drifting(ids []string) (claims []*NodeClaim, alone string) {
+// drifting lists the NodeClaims that Karpenter replaces once a class has some images. alone is a sentence on those that it leaves, or "".
+func (c Class) drifting(ids []string) (nodeClaims []*NodeClaim, alone string) {
 	_, off := c.split(ids)
 	all := len(off)
-	if claims = slices.DeleteFunc(off, func(claim *NodeClaim) bool { return claim.pool() == "" }); len(claims) < all {
-		alone = fmt.Sprintf(" A node with no pool never drifts, which leaves %d on another image.", all-len(claims))
+	if nodeClaims = slices.DeleteFunc(off, func(nodeClaim *NodeClaim) bool { return nodeClaim.pool() == "" }); len(nodeClaims) < all {
+		alone = fmt.Sprintf(" A node with no pool never drifts, which leaves %d on another image.", all-len(nodeClaims))
 	}
-	return claims, alone
+	return nodeClaims, alone
 }
 
 // driftTo says what giving a class a release would cost.
 func (p *planner) driftTo(c Class, release eksami.Alias) string {
 	off, alone := c.drifting(p.imagesOf(c, release).IDs())
 	if c.newer(c.pin(), release) { // on the way back, those that were never Ready are deleted and not replaced
-		off = slices.DeleteFunc(off, func(claim *NodeClaim) bool { return !claim.everReady() })
+		off = slices.DeleteFunc(off, func(nodeClaim *NodeClaim) bool { return !nodeClaim.everReady() })
 	}
 	if len(off) == 0 {
 		return "no node will drift." + alone
@@ -32,11 +32,11 @@ func (p *planner) driftTo(c Class, release eksami.Alias) string {
 	return fmt.Sprintf("%s will drift: %s.%s", finding.Count(len(off), "node"), c.byPool(off), alone)
 }
 
-// byPool counts claims by pool, each with the budgets that bound its drift.
-func (c Class) byPool(claims []*NodeClaim) string {
+// byPool counts NodeClaims by pool, each with the budgets that bound its drift.
+func (c Class) byPool(nodeClaims []*NodeClaim) string {
 	counts := map[string]int{}
-	for _, claim := range claims {
-		counts[claim.pool()]++
+	for _, nodeClaim := range nodeClaims {
+		counts[nodeClaim.pool()]++
 	}
 	var parts []string
 	for _, name := range slices.Sorted(maps.Keys(counts)) {

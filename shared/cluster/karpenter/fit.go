@@ -85,9 +85,9 @@ func (p *planner) fit(c Class, serve serving) (issues compat.Issues) {
 		}
 		issues = append(issues, p.fitTypes(pool, serve)...)
 	}
-	for _, claim := range c.Claims {
-		if claim.flavor() != eksami.Standard {
-			use(claim.arch(), claim.flavor(), claim.pool())
+	for _, nodeClaim := range c.NodeClaims {
+		if nodeClaim.flavor() != eksami.Standard {
+			use(nodeClaim.arch(), nodeClaim.flavor(), nodeClaim.pool())
 		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(used)) {

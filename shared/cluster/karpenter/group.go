@@ -135,9 +135,9 @@ func (p *planner) offer(c Class, release eksami.Alias) rollout.Offer {
 func (c Class) variants() (variants []eksami.Variant) {
 	var archs []image.Arch
 	var busy []string
-	for _, claim := range c.Claims {
-		if arch := claim.arch(); arch != "" {
-			variants, archs, busy = appendNew(variants, c.variantOf(claim)), appendNew(archs, arch), appendNew(busy, claim.pool())
+	for _, nodeClaim := range c.NodeClaims {
+		if arch := nodeClaim.arch(); arch != "" {
+			variants, archs, busy = appendNew(variants, c.variantOf(nodeClaim)), appendNew(archs, arch), appendNew(busy, nodeClaim.pool())
 		}
 	}
 	var open []eksami.Flavor
@@ -172,6 +172,6 @@ func (c Class) variants() (variants []eksami.Variant) {
 	return variants
 }
 
-func (c Class) variantOf(claim *NodeClaim) eksami.Variant {
-	return c.Alias().Family().Serving(claim.arch(), claim.flavor())
+func (c Class) variantOf(nodeClaim *NodeClaim) eksami.Variant {
+	return c.Alias().Family().Serving(nodeClaim.arch(), nodeClaim.flavor())
 }

@@ -24,7 +24,7 @@ func (Platform) Limits() []admission.Limit {
 	return []admission.Limit{
 		admission.PatchOnly(Classes, "spec.amiSelectorTerms"),
 		{Name: "canary-class", Resource: Classes, Verb: admission.Create, Variables: describing("object"), Checks: []admission.Check{onlyCanary, bare}},
-		{Name: "canary-claim", Resource: Claims, Verb: admission.Create, Variables: describing("object"), Checks: []admission.Check{onlyCanary, bare, {
+		{Name: "canary-claim", Resource: NodeClaims, Verb: admission.Create, Variables: describing("object"), Checks: []admission.Check{onlyCanary, bare, {
 			Expression: admission.All(
 				spec+".nodeClassRef.group == '"+Classes.Group+"' && "+spec+".nodeClassRef.name == variables.it.metadata.name",
 				spec+".?taints.orValue([]).exists(t, t.key == '"+rollout.MarkCanary+"' && t.effect == 'NoSchedule')",
@@ -38,7 +38,7 @@ func (Platform) Limits() []admission.Limit {
 		{Name: "class-deletion", Resource: Classes, Verb: admission.Delete, Variables: describing("oldObject"), Checks: []admission.Check{{
 			Expression: "variables.canary", Message: "amiferry may delete no class but a canary's",
 		}}},
-		{Name: "claim-deletion", Resource: Claims, Verb: admission.Delete, Variables: describing("oldObject"), Checks: []admission.Check{{
+		{Name: "claim-deletion", Resource: NodeClaims, Verb: admission.Delete, Variables: describing("oldObject"), Checks: []admission.Check{{
 			Expression: "variables.canary || '" + cloud.TagNodePool + "' in variables.labels && " +
 				"!variables.it.?status.?conditions.orValue([]).exists(c, c.type == '" + initialized + "' && c.status == 'True')",
 			Message: "amiferry may delete only a canary, or a pool's claim that was never initialized",
@@ -46,7 +46,7 @@ func (Platform) Limits() []admission.Limit {
 	}
 }
 
-// describing gives the variables of a class or a claim.
+// describing gives the variables of a class or a NodeClaim.
 func describing(object string) []admission.Variable {
 	return []admission.Variable{
 		{Name: "it", Expression: "dyn(" + object + ")"},

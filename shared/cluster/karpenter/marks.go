@@ -9,8 +9,8 @@ import (
 	"github.com/amiferry/amiferry/shared/image"
 )
 
-// AnnotationUndone holds Marks.Reverted. Karpenter drifts no node for it, or for any other annotation of amiferry's.
-const AnnotationUndone = "amiferry/undone"
+// AnnotationReverted holds Marks.Reverted. Karpenter drifts no node for it, or for any other annotation of amiferry's.
+const AnnotationReverted = "amiferry/undone"
 
 // AnnotationTakenBack holds the last release that amiferry took the class off unasked, and AnnotationPinned the same while that keeps it off.
 const (
@@ -19,7 +19,7 @@ const (
 )
 
 var codec = rollout.Codec{Keep: eksami.MaxListed, Own: func(m *rollout.Marks) map[string]*string {
-	return map[string]*string{AnnotationUndone: &m.Reverted, AnnotationTakenBack: &m.RolledBack, AnnotationPinned: &m.Pinned}
+	return map[string]*string{AnnotationReverted: &m.Reverted, AnnotationTakenBack: &m.RolledBack, AnnotationPinned: &m.Pinned}
 }}
 
 // readMarks takes the UID off an adoption, which is stored with it so that a copy of the manifest adopts no other class.

@@ -17,7 +17,7 @@ type NodeClaim struct {
 		ResourceVersion string    `json:"resourceVersion"`
 		Created         time.Time `json:"creationTimestamp"`
 		Deleted         time.Time `json:"deletionTimestamp"`
-		// A large cluster has thousands of claims, each with dozens of labels.
+		// A large cluster has thousands of NodeClaims, each with dozens of labels.
 		Labels struct {
 			Pool         string `json:"karpenter.sh/nodepool"`
 			Arch         string `json:"kubernetes.io/arch"`
@@ -42,7 +42,7 @@ type NodeClaim struct {
 	Node node `json:"-"`
 }
 
-// node is what a claim's Node says of itself. With neither ready nor down, Nodes could not be read.
+// node is what a NodeClaim's Node says of itself. With neither ready nor down, Nodes could not be read.
 type node struct {
 	ready, down bool
 	// since is when it last became Ready, or ceased to be.
@@ -50,7 +50,7 @@ type node struct {
 	kubelet string
 }
 
-// The conditions of a claim that amiferry reads.
+// The conditions of a NodeClaim that amiferry reads.
 const (
 	launched    = "Launched"
 	registered  = "Registered"
@@ -92,14 +92,14 @@ func (c *NodeClaim) instance() string {
 	return id
 }
 
-// launchedAt is for a claim that has an instance, and is not initialized.
+// launchedAt is for a NodeClaim that has an instance, and is not initialized.
 func (c *NodeClaim) launchedAt() time.Time {
 	return cmp.Or(c.Status.Conditions.get(launched).Since, c.Meta.Created)
 }
 
 func (c *NodeClaim) initialized() bool { return c.Status.Conditions.get(initialized).isTrue() }
 
-// joined reports whether its node works now. A claim goes on saying Initialized after its node is lost.
+// joined reports whether its node works now. A NodeClaim goes on saying Initialized after its node is lost.
 func (c *NodeClaim) joined() bool { return c.initialized() && !c.Node.down }
 
 // lost reports whether its node was Ready, and no longer is.

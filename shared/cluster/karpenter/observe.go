@@ -16,7 +16,7 @@ import (
 
 // readCluster reads the classes last, so that as little time as can be lies between that and a patch.
 func readCluster(ctx context.Context, client *kube.Client, s *Snapshot) error {
-	claims, unlaunched, canaries := map[classRef][]*NodeClaim{}, map[classRef][]*NodeClaim{}, map[string]*Canary{}
+	nodeClaims, unlaunched, canaries := map[classRef][]*NodeClaim{}, map[classRef][]*NodeClaim{}, map[string]*Canary{}
 	canary := func(name, label, ticket string) *Canary {
 		if made, attempt, ok := rollout.ReadTicket(name, label, ticket); ok && canaries[name] == nil {
 			canaries[name] = &Canary{Name: name, Subject: subject(made), Attempt: attempt}
@@ -24,15 +24,15 @@ func readCluster(ctx context.Context, client *kube.Client, s *Snapshot) error {
 		return canaries[name]
 	}
 	s.Classes, s.Canaries, s.Specs = nil, nil, map[string]rawSpec{} // so that two rounds' objects are not held at once
-	err := kube.Each(ctx, client, Claims, func(c NodeClaim) {
+	err := kube.Each(ctx, client, NodeClaims, func(c NodeClaim) {
 		switch own := canary(c.Meta.Name, c.Meta.Labels.Canary, c.Meta.Annotations.Ticket); {
 		case own != nil:
-			own.Claim = c.trimmed()
+			own.NodeClaim = c.trimmed()
 		case !c.Meta.Deleted.IsZero():
 		case c.Status.ImageID == "":
 			unlaunched[c.Spec.Class] = append(unlaunched[c.Spec.Class], c.trimmed())
 		default:
-			claims[c.Spec.Class] = append(claims[c.Spec.Class], c.trimmed())
+			nodeClaims[c.Spec.Class] = append(nodeClaims[c.Spec.Class], c.trimmed())
 		}
 	})
 	if err != nil {
@@ -48,7 +48,7 @@ func readCluster(ctx context.Context, client *kube.Client, s *Snapshot) error {
 		if own := canary(c.Meta.Name, c.Meta.Labels[rollout.MarkCanary], c.Meta.Annotations[rollout.MarkCanary]); own != nil {
 			own.Copy = &c
 		} else if c.Meta.Deleted.IsZero() {
-			c.Claims, c.Unlaunched, c.Marks, c.Shape = claims[c.ref()], unlaunched[c.ref()], readMarks(c.Meta), whole.spec.shape(s.Kubernetes)
+			c.NodeClaims, c.Unlaunched, c.Marks, c.Shape = nodeClaims[c.ref()], unlaunched[c.ref()], readMarks(c.Meta), whole.spec.shape(s.Kubernetes)
 			classes, s.Specs[c.Shape] = append(classes, c), whole.spec
 		}
 	})

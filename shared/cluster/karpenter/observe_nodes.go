@@ -11,24 +11,24 @@ import (
 	"github.com/amiferry/amiferry/shared/image"
 )
 
-// linkNodes gives each claim the state of its Node. The Nodes are listed after the claims, so one that
-// is not listed has gone. Later rounds list them again only for a claim whose Node was not Ready.
+// linkNodes gives each NodeClaim the state of its Node. The Nodes are listed after the NodeClaims, so one that
+// is not listed has gone. Later rounds list them again only for a NodeClaim whose Node was not Ready.
 func (r *run) linkNodes(ctx context.Context) {
 	s := &r.s
 	var withNode []*NodeClaim
-	for claim := range s.allClaims() {
-		if claim.Status.NodeName != "" {
-			withNode = append(withNode, claim)
+	for nodeClaim := range s.allNodeClaims() {
+		if nodeClaim.Status.NodeName != "" {
+			withNode = append(withNode, nodeClaim)
 		}
 	}
-	stale := slices.ContainsFunc(withNode, func(claim *NodeClaim) bool { return !r.nodes[claim.Status.NodeName].ready })
+	stale := slices.ContainsFunc(withNode, func(nodeClaim *NodeClaim) bool { return !r.nodes[nodeClaim.Status.NodeName].ready })
 	if r.nodes == nil || stale && s.NodesErr == nil {
 		s.NodesErr = r.readNodes(ctx)
 	}
-	for _, claim := range withNode {
+	for _, nodeClaim := range withNode {
 		if s.NodesErr == nil {
-			claim.Node = r.nodes[claim.Status.NodeName]
-			claim.Node.down = !claim.Node.ready
+			nodeClaim.Node = r.nodes[nodeClaim.Status.NodeName]
+			nodeClaim.Node.down = !nodeClaim.Node.ready
 		}
 	}
 }
@@ -43,7 +43,7 @@ func (r *run) readNodes(ctx context.Context) error {
 	})
 }
 
-// readEnds asks EC2 why instances have ended. With an interruption queue their claims vanish within
+// readEnds asks EC2 why instances have ended. With an interruption queue their NodeClaims vanish within
 // seconds, and their pool's health says nothing. It asks about the pools' images once in a run,
 // and about the canaries that have no node.
 func (r *run) readEnds(ctx context.Context) {
@@ -67,7 +67,7 @@ func (r *run) readEnds(ctx context.Context) {
 
 	var names []string
 	for _, c := range s.Canaries {
-		if c.live() && c.Copy.ready() && (c.Claim == nil || c.Claim.Status.NodeName == "") {
+		if c.live() && c.Copy.ready() && (c.NodeClaim == nil || c.NodeClaim.Status.NodeName == "") {
 			names = append(names, c.Name)
 		}
 	}

@@ -47,7 +47,7 @@ type Step struct {
 	// Create is a part of a canary, to be made as a Resource.
 	Create   json.RawMessage
 	Resource kube.Resource
-	// Retires is a canary to delete, and Drops a claim.
+	// Retires is a canary to delete, and Drops a NodeClaim.
 	Retires *Canary
 	Drops   *NodeClaim
 	Note    *Note

@@ -47,7 +47,7 @@ func (p *planner) liveCanary(s subject) (latest *Canary) {
 	return latest
 }
 
-// begun reports whether a subject's canary may have a claim. A copy alone boots nothing.
+// begun reports whether a subject's canary may have a NodeClaim. A copy alone boots nothing.
 func (p *planner) begun(s subject) bool {
 	live := p.liveCanary(s)
 	return live != nil && (p.LedgerErr != nil || !p.readCanary(*live, p.lastAttempt(s)).Unfinished)
@@ -71,7 +71,7 @@ func (p *planner) demand(c Class, o rollout.Offer, gated bool) {
 // proveForLater boots the recommended release even if an idle class has it already, where a later cluster waits for a node.
 func (p *planner) proveForLater(c Class, g rollout.Group) {
 	release := c.running()
-	if len(c.Claims) > 0 || !c.ready() || !p.isLatest(c) || p.denies(c, release) {
+	if len(c.NodeClaims) > 0 || !c.ready() || !p.isLatest(c) || p.denies(c, release) {
 		return
 	}
 	if o := p.withCanaries(c, g.Current); !g.Current.Joined() && p.in.ProofDue(o, p.Gates.Followed) {
@@ -130,7 +130,7 @@ func (p *planner) runCanary(s subject, kept map[string]bool, running *int) {
 	ticket := t.Last.Ticket(string(s))
 	create := Step{Resource: Classes, Name: rollout.CanaryName(ticket)}
 	if live != nil {
-		t.Live, create.Resource = p.readCanary(*live, t.Last), Claims
+		t.Live, create.Resource = p.readCanary(*live, t.Last), NodeClaims
 	} else if p.nodesForbidden() {
 		return // which is said once, for the whole cluster
 	}
@@ -149,15 +149,15 @@ func (p *planner) runCanary(s subject, kept map[string]bool, running *int) {
 		p.note(Note{Subject: s, Try: Try{Attempt: *step.Record}}, finding.Finding{Object: t.Ref, State: finding.Planned, Reason: finding.CanaryStarting, Message: step.Note})
 	}
 	switch {
-	case step.Create == nil, p.LastRounds, p.LedgerErr != nil: // only the ledger knows whether its claim has come and gone
+	case step.Create == nil, p.LastRounds, p.LedgerErr != nil: // only the ledger knows whether its NodeClaim has come and gone
 		return
 	case live == nil:
 		create.Create = p.canaryClass(d.class, d.value, ticket)
-	case finding.IsTransient(p.CanariesErr): // only EC2 shows a claim that was made, and died at launch
+	case finding.IsTransient(p.CanariesErr): // only EC2 shows a NodeClaim that was made, and died at launch
 		return
 	case live.Copy.ready():
-		create.Create = canaryClaim(d.class.machines()[d.variant], ticket)
-	default: // Karpenter deletes a claim at once if its class is unknown to it
+		create.Create = canaryNodeClaim(d.class.machines()[d.variant], ticket)
+	default: // Karpenter deletes a NodeClaim at once if its class is unknown to it
 		p.Settling = p.Settling || p.Now.Sub(live.Copy.Meta.Created) <= 2*converge.SettleTime
 		return
 	}
@@ -176,16 +176,16 @@ func deleteCanary(name string) string {
 	return finding.Command("kubectl", "delete", "--ignore-not-found", classKind+"/"+name, "nodeclaim/"+name, "--wait=false")
 }
 
-// retire deletes a canary's copy, and then its claim.
+// retire deletes a canary's copy, and then its NodeClaim.
 func (p *planner) retire(c Canary, unrecorded bool) {
 	spent := rollout.SpentCanary{Ref: "nodeclaim/" + c.Name, Delete: deleteCanary(c.Name), Created: c.Attempt.At, Unrecorded: unrecorded && p.in.TendsCanaries()}
-	if c.Claim == nil {
+	if c.NodeClaim == nil {
 		spent.Ref = c.Copy.Object()
 	}
 	switch spent.Describe = describe(spent.Ref); {
-	case c.live() || c.claim() != nil:
-	case c.Claim != nil:
-		spent.Deleted = c.Claim.Meta.Deleted
+	case c.live() || c.nodeClaim() != nil:
+	case c.NodeClaim != nil:
+		spent.Deleted = c.NodeClaim.Meta.Deleted
 	default:
 		spent.Deleted = c.Copy.Meta.Deleted
 	}

@@ -36,9 +36,9 @@ func (s Snapshot) diedSinceLastNode(c Class, pool Pool) []cloud.Instance {
 			lived[i.ImageID] = i.Launched
 		}
 	}
-	for _, claim := range c.Claims {
-		if id := claim.Status.ImageID; claim.pool() == pool.Meta.Name && claim.Status.NodeName != "" {
-			lived[id] = clock.Later(lived[id], claim.Meta.Created)
+	for _, nodeClaim := range c.NodeClaims {
+		if id := nodeClaim.Status.ImageID; nodeClaim.pool() == pool.Meta.Name && nodeClaim.Status.NodeName != "" {
+			lived[id] = clock.Later(lived[id], nodeClaim.Meta.Created)
 		}
 	}
 	return slices.DeleteFunc(ended, func(i cloud.Instance) bool { return !i.Launched.After(lived[i.ImageID]) })

@@ -39,35 +39,35 @@ func (p *planner) badImages(c Class) map[string]eksami.Alias {
 	return bad
 }
 
-// clearLeftovers deals with the claims on a bad release that have no working node. Karpenter replaces none of them.
+// clearLeftovers deals with the NodeClaims on a bad release that have no working node. Karpenter replaces none of them.
 // Pending pods wait for one that was never Ready, and one that was lost uses up the budget that the way back needs.
 func (p *planner) clearLeftovers(c Class) {
 	_, off := c.split(p.pinned(c).IDs())
-	off = slices.DeleteFunc(off, func(claim *NodeClaim) bool { return claim.pool() == "" || claim.joined() })
+	off = slices.DeleteFunc(off, func(nodeClaim *NodeClaim) bool { return nodeClaim.pool() == "" || nodeClaim.joined() })
 	if len(off) == 0 || !c.movable() {
 		return
 	}
 	bad, byPool, strays := p.badImages(c), map[string][]*NodeClaim{}, map[string][]*NodeClaim{}
 	// Only follow mode has the right, and only a Node shows that deleting is safe.
 	deletes := p.Scope.Writes() && (p.Scope.Mode == config.Follow || p.Scope.Command.Verb == rollout.Rollback) && p.NodesErr == nil
-	for _, claim := range off {
-		release := bad[claim.Status.ImageID]
+	for _, nodeClaim := range off {
+		release := bad[nodeClaim.Status.ImageID]
 		// After an upgrade or an edit by hand, its release may be unknown. It is in the way all the same.
-		if release == "" && !slices.Contains(c.launching(), claim.Status.ImageID) && (p.neverCame(claim) || p.stopsDrift(c, claim)) {
-			strays[claim.pool()] = append(strays[claim.pool()], claim)
-			if claim.neverReady() {
+		if release == "" && !slices.Contains(c.launching(), nodeClaim.Status.ImageID) && (p.neverCame(nodeClaim) || p.stopsDrift(c, nodeClaim)) {
+			strays[nodeClaim.pool()] = append(strays[nodeClaim.pool()], nodeClaim)
+			if nodeClaim.neverReady() {
 				p.askForNames(c)
 			}
 		}
 		// One that is Ready may be about to be initialized, and then drifts like any other.
-		if release == "" || claim.Node.ready && p.Now.Sub(claim.launchedAt()) < rollout.JoinTime {
+		if release == "" || nodeClaim.Node.ready && p.Now.Sub(nodeClaim.launchedAt()) < rollout.JoinTime {
 			continue
 		}
-		byPool[claim.pool()] = append(byPool[claim.pool()], claim)
-		if deletes && claim.neverReady() && p.inEffect(c) { // any sooner, and its successor would get the same image
+		byPool[nodeClaim.pool()] = append(byPool[nodeClaim.pool()], nodeClaim)
+		if deletes && nodeClaim.neverReady() && p.inEffect(c) { // any sooner, and its successor would get the same image
 			why := fmt.Sprintf("It launched from %s, never had a Ready node, and pending pods would wait for it.", release)
-			p.Steps = append(p.Steps, Step{Name: claim.Meta.Name, Drops: claim, Change: converge.Change{
-				Finding: finding.Finding{Object: claim.object(), State: finding.Planned, Reason: finding.FailedClaimDeleted, Message: why + " amiferry will delete it."},
+			p.Steps = append(p.Steps, Step{Name: nodeClaim.Meta.Name, Drops: nodeClaim, Change: converge.Change{
+				Finding: finding.Finding{Object: nodeClaim.object(), State: finding.Planned, Reason: finding.FailedClaimDeleted, Message: why + " amiferry will delete it."},
 				Done:    why + " amiferry deleted it.", Deletes: true, Then: converge.Look,
 			}})
 		}
@@ -80,37 +80,37 @@ func (p *planner) clearLeftovers(c Class) {
 	}
 }
 
-// neverCame reports whether a claim has had its time, and no Ready node.
-func (s Snapshot) neverCame(claim *NodeClaim) bool {
-	return claim.neverReady() && s.Now.Sub(claim.launchedAt()) >= rollout.JoinTime
+// neverCame reports whether a NodeClaim has had its time, and no Ready node.
+func (s Snapshot) neverCame(nodeClaim *NodeClaim) bool {
+	return nodeClaim.neverReady() && s.Now.Sub(nodeClaim.launchedAt()) >= rollout.JoinTime
 }
 
 // stopsDrift reports whether a lost node has long been drifted, while its pool has no Ready node on the class's images.
-func (s Snapshot) stopsDrift(c Class, claim *NodeClaim) bool {
-	mark := claim.Status.Conditions.get(drifted)
-	if !claim.lost() || s.Now.Sub(claim.Node.since) < lostTime || !mark.isTrue() || s.Now.Sub(mark.Since) < rollout.JoinTime {
+func (s Snapshot) stopsDrift(c Class, nodeClaim *NodeClaim) bool {
+	mark := nodeClaim.Status.Conditions.get(drifted)
+	if !nodeClaim.lost() || s.Now.Sub(nodeClaim.Node.since) < lostTime || !mark.isTrue() || s.Now.Sub(mark.Since) < rollout.JoinTime {
 		return false
 	}
 	on, _ := c.split(c.launching())
-	return !slices.ContainsFunc(on, func(other *NodeClaim) bool { return other.pool() == claim.pool() && other.joined() })
+	return !slices.ContainsFunc(on, func(other *NodeClaim) bool { return other.pool() == nodeClaim.pool() && other.joined() })
 }
 
-func (p *planner) tellOfLeftovers(pool string, claims []*NodeClaim, on string, deletes bool) {
+func (p *planner) tellOfLeftovers(pool string, nodeClaims []*NodeClaim, on string, deletes bool) {
 	const maxNamed = 10
 	f := finding.Finding{
 		Object: "nodepool/" + pool, State: finding.Waiting, Reason: finding.NodesNotJoining, Next: "Nothing yet: amiferry deletes them once the class has its images.",
-		Message: fmt.Sprintf("Pool %s still has %s on %s with no working node, which Karpenter does not replace.", pool, finding.Count(len(claims), "claim"), on),
+		Message: fmt.Sprintf("Pool %s still has %s on %s with no working node, which Karpenter does not replace.", pool, finding.Count(len(nodeClaims), "claim"), on),
 	}
 	var forPerson []string
-	for _, claim := range claims {
-		if len(forPerson) == maxNamed || deletes && claim.neverReady() {
+	for _, nodeClaim := range nodeClaims {
+		if len(forPerson) == maxNamed || deletes && nodeClaim.neverReady() {
 			continue
 		}
-		forPerson = append(forPerson, claim.object())
-		if claim.lost() {
-			f.Message += fmt.Sprintf(" %s was Ready and is lost, and uses up the budget that drift needs.", claim.Meta.Name)
+		forPerson = append(forPerson, nodeClaim.object())
+		if nodeClaim.lost() {
+			f.Message += fmt.Sprintf(" %s was Ready and is lost, and uses up the budget that drift needs.", nodeClaim.Meta.Name)
 		} else {
-			f.Message += fmt.Sprintf(" Pending pods wait for %s.", claim.Meta.Name)
+			f.Message += fmt.Sprintf(" Pending pods wait for %s.", nodeClaim.Meta.Name)
 		}
 	}
 	if len(forPerson) > 0 {

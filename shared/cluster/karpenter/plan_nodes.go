@@ -67,7 +67,7 @@ func (p *planner) effect(c Class, f finding.Finding) finding.Finding {
 // withNodes says how far a class's nodes have followed its images.
 func (p *planner) withNodes(c Class, f finding.Finding) finding.Finding {
 	on, _ := c.split(c.launching())
-	joined := slices.DeleteFunc(slices.Clone(on), func(claim *NodeClaim) bool { return !claim.joined() })
+	joined := slices.DeleteFunc(slices.Clone(on), func(nodeClaim *NodeClaim) bool { return !nodeClaim.joined() })
 	switch {
 	case len(joined) > 0:
 		f.Reason = finding.NodeJoined
@@ -106,14 +106,14 @@ func (p *planner) stalled(c Class, pool Pool, joined, off []*NodeClaim) (since t
 		}
 	}
 	replaced := map[eksami.Variant]bool{}
-	for _, claim := range joined {
-		if claim.pool() == pool.Meta.Name {
-			replaced[c.variantOf(claim)], limit = true, slowDriftTime // the other variants may be waiting their turn
+	for _, nodeClaim := range joined {
+		if nodeClaim.pool() == pool.Meta.Name {
+			replaced[c.variantOf(nodeClaim)], limit = true, slowDriftTime // the other variants may be waiting their turn
 		}
 	}
-	for _, claim := range off {
-		mark := claim.Status.Conditions.get(drifted)
-		if claim.pool() == pool.Meta.Name && mark.isTrue() && !replaced[c.variantOf(claim)] && (since.IsZero() || mark.Since.Before(since)) {
+	for _, nodeClaim := range off {
+		mark := nodeClaim.Status.Conditions.get(drifted)
+		if nodeClaim.pool() == pool.Meta.Name && mark.isTrue() && !replaced[c.variantOf(nodeClaim)] && (since.IsZero() || mark.Since.Before(since)) {
 			since = mark.Since
 		}
 	}
@@ -129,13 +129,13 @@ func (s Snapshot) listsOthers(c Class) bool {
 	return c.pin() != "" && len(expected) > 0 && slices.ContainsFunc(c.launching(), func(id string) bool { return !slices.Contains(expected, id) })
 }
 
-// split sorts a class's claims by whether they run one of the images.
+// split sorts a class's NodeClaims by whether they run one of the images.
 func (c Class) split(ids []string) (on, off []*NodeClaim) {
-	for _, claim := range c.Claims {
-		if slices.Contains(ids, claim.Status.ImageID) {
-			on = append(on, claim)
+	for _, nodeClaim := range c.NodeClaims {
+		if slices.Contains(ids, nodeClaim.Status.ImageID) {
+			on = append(on, nodeClaim)
 		} else {
-			off = append(off, claim)
+			off = append(off, nodeClaim)
 		}
 	}
 	return on, off
@@ -149,22 +149,22 @@ func (p *planner) imageOf(c Class) cluster.Image {
 	switch {
 	case slices.ContainsFunc(c.Pools, func(pool Pool) bool { return p.Broken[pool.Object()] }), c.current("Ready").isFalse():
 		img.Nodes = cluster.NodesFailed
-	case len(c.Claims) > 0 && (!p.inEffect(c) || c.awaitsNode()):
+	case len(c.NodeClaims) > 0 && (!p.inEffect(c) || c.awaitsNode()):
 		img.Nodes = cluster.NodesExpected
 	}
 	return img
 }
 
 // awaitsNode reports whether a class is still to get a node from its images. If it has gone back to those
-// that its older nodes run, they count only while no claim is starting or due to be replaced.
+// that its older nodes run, they count only while no NodeClaim is starting or due to be replaced.
 func (c Class) awaitsNode() bool {
 	on, off := c.split(c.launching())
 	changed := c.imagesChanged().Truncate(time.Second)
-	isNew := func(claim *NodeClaim) bool {
-		return claim.joined() && !claim.Meta.Created.Before(changed)
+	isNew := func(nodeClaim *NodeClaim) bool {
+		return nodeClaim.joined() && !nodeClaim.Meta.Created.Before(changed)
 	}
-	stays := func(claim *NodeClaim) bool { return claim.Meta.Deleted.IsZero() }
-	starting := func(claim *NodeClaim) bool { return stays(claim) && !claim.initialized() }
+	stays := func(nodeClaim *NodeClaim) bool { return nodeClaim.Meta.Deleted.IsZero() }
+	starting := func(nodeClaim *NodeClaim) bool { return stays(nodeClaim) && !nodeClaim.initialized() }
 	return !slices.ContainsFunc(on, (*NodeClaim).joined) ||
 		!slices.ContainsFunc(on, isNew) && (slices.ContainsFunc(off, stays) || slices.ContainsFunc(on, starting))
 }
@@ -182,12 +182,12 @@ func (p *planner) recordVerdicts(c Class) {
 		return
 	}
 	step := markStep(c, marks, finding.Finding{}, "")
-	i := slices.IndexFunc(c.Claims, func(claim *NodeClaim) bool {
-		return claim.joined() && c.applied() != "" && c.applied() == c.releaseOf(claim.Status.ImageID)
+	i := slices.IndexFunc(c.NodeClaims, func(nodeClaim *NodeClaim) bool {
+		return nodeClaim.joined() && c.applied() != "" && c.applied() == c.releaseOf(nodeClaim.Status.ImageID)
 	})
 	if i >= 0 && !slices.ContainsFunc(c.Marks.Joined, func(key string) bool { return c.applied() == releaseIn(key) }) {
 		step.Finding.Reason = finding.NodeJoined
-		step.Done = fmt.Sprintf("The first node on %s is ready: %s, in pool %s.", c.applied(), cmp.Or(c.Claims[i].Status.NodeName, c.Claims[i].Meta.Name), c.Claims[i].pool())
+		step.Done = fmt.Sprintf("The first node on %s is ready: %s, in pool %s.", c.applied(), cmp.Or(c.NodeClaims[i].Status.NodeName, c.NodeClaims[i].Meta.Name), c.NodeClaims[i].pool())
 	}
 	p.Steps = append(p.Steps, step)
 }

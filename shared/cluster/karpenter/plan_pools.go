@@ -14,10 +14,10 @@ import (
 )
 
 const (
-	// Karpenter gives a claim launchTimeout to get an instance, and registrationTimeout to get a node.
+	// Karpenter gives a NodeClaim launchTimeout to get an instance, and registrationTimeout to get a node.
 	launchTimeout       = 5 * time.Minute
 	registrationTimeout = 15 * time.Minute
-	// overdueTime is far longer than a node takes to register, and leaves a sweep the time to see the claim before it goes.
+	// overdueTime is far longer than a node takes to register, and leaves a sweep the time to see the NodeClaim before it goes.
 	overdueTime = registrationTimeout - event.SweepInterval
 	// lostTime is longer than a node takes to reboot.
 	lostTime = 10 * time.Minute
@@ -26,18 +26,18 @@ const (
 // trouble says why a pool's nodes do not join, or is "". cleared is set if one works that has the same images.
 func (s Snapshot) trouble(c Class, pool Pool) (cause string, cleared bool) {
 	if !s.inEffect(c) {
-		return "", false // its status and its claims are about the images before
+		return "", false // its status and its NodeClaims are about the images before
 	}
 	on, _ := c.split(c.launching())
-	on = slices.DeleteFunc(on, func(claim *NodeClaim) bool { return claim.pool() != pool.Meta.Name })
+	on = slices.DeleteFunc(on, func(nodeClaim *NodeClaim) bool { return nodeClaim.pool() != pool.Meta.Name })
 	cleared = slices.ContainsFunc(on, (*NodeClaim).joined)
-	for _, claim := range on {
+	for _, nodeClaim := range on {
 		switch {
-		case claim.lost() && !cleared && !claim.Node.since.IsZero() && s.Now.Sub(claim.Node.since) >= lostTime:
-			cause = fmt.Sprintf("Node %s of pool %s was Ready, and has not been since %s.", claim.Status.NodeName, pool.Meta.Name, claim.Node.since.UTC().Format(time.RFC3339))
-		case !claim.initialized() && s.Now.Sub(claim.launchedAt()) >= rollout.JoinTime:
+		case nodeClaim.lost() && !cleared && !nodeClaim.Node.since.IsZero() && s.Now.Sub(nodeClaim.Node.since) >= lostTime:
+			cause = fmt.Sprintf("Node %s of pool %s was Ready, and has not been since %s.", nodeClaim.Status.NodeName, pool.Meta.Name, nodeClaim.Node.since.UTC().Format(time.RFC3339))
+		case !nodeClaim.initialized() && s.Now.Sub(nodeClaim.launchedAt()) >= rollout.JoinTime:
 			cause = fmt.Sprintf("Node claim %s of pool %s is not ready after %.0f minutes (%s).",
-				claim.Meta.Name, pool.Meta.Name, rollout.JoinTime.Minutes(), claim.Status.Conditions.get(initialized).words())
+				nodeClaim.Meta.Name, pool.Meta.Name, rollout.JoinTime.Minutes(), nodeClaim.Status.Conditions.get(initialized).words())
 		}
 	}
 	if health := pool.health(); s.blames(c, pool) {
@@ -50,7 +50,7 @@ func (s Snapshot) trouble(c Class, pool Pool) (cause string, cleared bool) {
 }
 
 // blames reports whether a pool's bad health is about its class's present images. An edit of the
-// class resets the condition, and then the claims of the pin before can time out and set it again.
+// class resets the condition, and then the NodeClaims of the pin before can time out and set it again.
 func (s Snapshot) blames(c Class, pool Pool) bool {
 	health, seen, edit := pool.health(), pool.Status.ClassGeneration, c.pinnedAt()
 	if !health.isFalse() || seen != 0 && seen != c.Meta.Generation {
@@ -60,9 +60,9 @@ func (s Snapshot) blames(c Class, pool Pool) bool {
 	if health.Reason == "RegistrationFailed" {
 		timeout = registrationTimeout
 	}
-	// A condition that is False already does not show later time-outs. A claim that cannot launch does.
-	stuck := slices.ContainsFunc(c.Unlaunched, func(claim *NodeClaim) bool {
-		return claim.pool() == pool.Meta.Name && claim.Meta.Created.After(edit) && claim.Status.Conditions.get(launched).Reason == health.Reason
+	// A condition that is False already does not show later time-outs. A NodeClaim that cannot launch does.
+	stuck := slices.ContainsFunc(c.Unlaunched, func(nodeClaim *NodeClaim) bool {
+		return nodeClaim.pool() == pool.Meta.Name && nodeClaim.Meta.Created.After(edit) && nodeClaim.Status.Conditions.get(launched).Reason == health.Reason
 	})
 	// A write to its parameter resets nothing, so the condition may still be about the images before.
 	if c.readsParameters() && health.Since.Sub(c.imagesChanged()) < timeout {
@@ -93,8 +93,8 @@ func (s Snapshot) deaths(c Class, pool Pool, on []*NodeClaim) string {
 		return ""
 	}
 	last := ended[len(ended)-1]
-	if !last.EndedAtLaunch() || slices.ContainsFunc(on, func(claim *NodeClaim) bool {
-		return claim.Status.NodeName != "" && claim.Meta.Created.After(last.Launched)
+	if !last.EndedAtLaunch() || slices.ContainsFunc(on, func(nodeClaim *NodeClaim) bool {
+		return nodeClaim.Status.NodeName != "" && nodeClaim.Meta.Created.After(last.Launched)
 	}) {
 		return ""
 	}
@@ -106,10 +106,10 @@ func (s Snapshot) losses(c Class, pool Pool, on []*NodeClaim) string {
 	ended, health := s.ended(c, pool), pool.health()
 	noneRegistered := !health.isTrue()
 	if health.Type == "" {
-		// Before Karpenter 1.4, only a claim that is going the same way tells them from nodes that did their work.
-		// Between two such claims, the verdict that the last one gave stands in.
-		noneRegistered = s.failedIn(c, pool) || slices.ContainsFunc(on, func(claim *NodeClaim) bool {
-			return claim.Status.NodeName == "" && s.Now.Sub(claim.launchedAt()) >= overdueTime
+		// Before Karpenter 1.4, only a NodeClaim that is going the same way tells them from nodes that did their work.
+		// Between two such NodeClaims, the verdict that the last one gave stands in.
+		noneRegistered = s.failedIn(c, pool) || slices.ContainsFunc(on, func(nodeClaim *NodeClaim) bool {
+			return nodeClaim.Status.NodeName == "" && s.Now.Sub(nodeClaim.launchedAt()) >= overdueTime
 		})
 	}
 	if len(ended) < 2 || !noneRegistered {

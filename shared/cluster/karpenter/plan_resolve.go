@@ -56,9 +56,9 @@ func (p *planner) resolves(alias eksami.Alias) string {
 func (c Class) needs(images eksami.Images) map[eksami.Variant][]string {
 	family, pools := c.Alias().Family(), map[eksami.Variant][]string{}
 	need := func(v eksami.Variant, pool string) { pools[v] = appendNew(pools[v], pool) }
-	for _, claim := range c.Claims {
-		if claim.arch() != "" {
-			need(family.Serving(claim.arch(), claim.flavor()), claim.pool())
+	for _, nodeClaim := range c.NodeClaims {
+		if nodeClaim.arch() != "" {
+			need(family.Serving(nodeClaim.arch(), nodeClaim.flavor()), nodeClaim.pool())
 		}
 	}
 	for _, pool := range c.Pools {
@@ -117,7 +117,7 @@ func (p *planner) withWayOut(c Class, f finding.Finding) finding.Finding {
 		f.Message += fmt.Sprintf(" The nearest that AWS was seen to recommend is %s.", offer.Version())
 	}
 	to := cmp.Or(offer, nearest).SpelledLike(alias)
-	if drift := p.driftTo(c, cmp.Or(offer, nearest)); len(c.Claims) > 0 {
+	if drift := p.driftTo(c, cmp.Or(offer, nearest)); len(c.NodeClaims) > 0 {
 		f.Message += fmt.Sprintf(" With %s, %s", to.Version(), drift)
 	}
 	f.Next = editFor(c.Meta.Name, string(to))

@@ -25,7 +25,7 @@ func (p *planner) tookBack(c Class, value string) bool {
 	return c.Marks.TookBack(value, string(c.pin()), func(v string) string { return string(c.releaseFor(v)) }, p.newer)
 }
 
-// noteRevert tells of an undone patch, and marks the class so that the stop outlasts it.
+// noteRevert reports a reverted patch, and marks the class so that the stop outlasts it.
 func (p *planner) noteRevert(c Class) {
 	reverted := p.reverted(c)
 	if reverted == "" {

@@ -73,8 +73,8 @@ func (c Class) unserved(chosen map[image.Arch]image.Image) (stranded, narrowed [
 	for _, pool := range c.Pools {
 		archs, named := pool.archs()
 		lacking := slices.DeleteFunc(slices.Clone(archs), func(arch image.Arch) bool { return chosen[arch].ID != "" })
-		inUse := slices.ContainsFunc(c.Claims, func(claim *NodeClaim) bool {
-			return claim.pool() == pool.Meta.Name && slices.Contains(lacking, claim.arch())
+		inUse := slices.ContainsFunc(c.NodeClaims, func(nodeClaim *NodeClaim) bool {
+			return nodeClaim.pool() == pool.Meta.Name && slices.Contains(lacking, nodeClaim.arch())
 		})
 		switch words := fmt.Sprintf("no %s image for pool %s", eksami.Join(lacking, " or "), pool.Meta.Name); {
 		case len(lacking) == 0:

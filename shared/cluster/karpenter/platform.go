@@ -28,9 +28,9 @@ import (
 
 // The resources that amiferry reads.
 var (
-	Classes = kube.Resource{Group: "karpenter.k8s.aws", Version: "v1", Plural: "ec2nodeclasses"}
-	Pools   = kube.Resource{Group: "karpenter.sh", Version: "v1", Plural: "nodepools"}
-	Claims  = kube.Resource{Group: "karpenter.sh", Version: "v1", Plural: "nodeclaims"}
+	Classes    = kube.Resource{Group: "karpenter.k8s.aws", Version: "v1", Plural: "ec2nodeclasses"}
+	Pools      = kube.Resource{Group: "karpenter.sh", Version: "v1", Plural: "nodepools"}
+	NodeClaims = kube.Resource{Group: "karpenter.sh", Version: "v1", Plural: "nodeclaims"}
 )
 
 // systemNamespace is made with the cluster and cannot be deleted, so its UID names the cluster.
@@ -97,17 +97,17 @@ func (Platform) ID(ctx context.Context, c *kube.Client) (string, error) {
 
 // Rights implements cluster.Platform.
 func (Platform) Rights(c config.Cluster) []kube.Right {
-	onClasses, onClaims := []string{"list"}, []string{"list"}
+	onClasses, onNodeClaims := []string{"list"}, []string{"list"}
 	if c.Mode == config.Follow {
-		onClasses, onClaims = append(onClasses, "patch"), append(onClaims, "delete")
+		onClasses, onNodeClaims = append(onClasses, "patch"), append(onNodeClaims, "delete")
 	}
 	if rollout.AwaitsCanary(c) {
-		onClasses, onClaims = append(onClasses, "delete", "create"), appendNew(onClaims, "delete", "create")
+		onClasses, onNodeClaims = append(onClasses, "delete", "create"), appendNew(onNodeClaims, "delete", "create")
 	}
 	return []kube.Right{
 		{Resource: Classes, Verbs: onClasses},
 		{Resource: Pools, Verbs: []string{"list"}},
-		{Resource: Claims, Verbs: onClaims},
+		{Resource: NodeClaims, Verbs: onNodeClaims},
 		{Resource: kube.Nodes, Verbs: []string{"list"}},
 		{Resource: kube.Namespaces, Name: systemNamespace, Verbs: []string{"get"}},
 	}

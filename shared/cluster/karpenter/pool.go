@@ -24,7 +24,7 @@ type classRef struct {
 	Name  string `json:"name"`
 }
 
-// ref has the group, which tells EKS Auto Mode's classes apart: the same pools and claims can name those.
+// ref has the group, which tells EKS Auto Mode's classes apart: the same pools and NodeClaims can name those.
 func (c Class) ref() classRef { return classRef{Classes.Group, c.Meta.Name} }
 
 type requirement struct {
@@ -124,7 +124,7 @@ func (p Pool) flavor() eksami.Flavor {
 }
 
 func archOf(label string) image.Arch {
-	arch, _ := image.ParseArch(label) // "" for a claim that has not launched
+	arch, _ := image.ParseArch(label) // "" for a NodeClaim that has not launched
 	return arch
 }
 

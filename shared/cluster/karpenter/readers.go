@@ -70,8 +70,8 @@ func (s Snapshot) ownParameters(c Class) []string {
 
 func (c Class) nodesByImage() map[string]int {
 	nodes := map[string]int{}
-	for _, claim := range c.Claims {
-		nodes[claim.Status.ImageID]++
+	for _, nodeClaim := range c.NodeClaims {
+		nodes[nodeClaim.Status.ImageID]++
 	}
 	return nodes
 }

@@ -73,7 +73,7 @@ func (r *run) Observe(ctx context.Context) (view converge.View, err error) {
 		if s.Kubernetes, err = r.Client.Version(ctx); err != nil {
 			return view, err
 		}
-		// Before the classes, or another run's patch in between would look undone.
+		// Before the classes, or another run's patch in between would look reverted.
 		r.readMemory(ctx)
 	}
 	if err := readCluster(ctx, r.Client, s); err != nil {
@@ -95,11 +95,11 @@ func (r *run) Observe(ctx context.Context) (view converge.View, err error) {
 	return converge.View{Now: s.Now, Groups: slices.Values(groups), Gone: r.gone}, nil
 }
 
-// gone reports whether a claim or a canary that a step deletes has gone, or is going.
+// gone reports whether a NodeClaim or a canary that a step deletes has gone, or is going.
 func (r *run) gone(object string) bool {
 	name := path.Base(object)
-	for claim := range r.s.allClaims() {
-		if claim.Meta.Name == name && claim.Meta.Deleted.IsZero() {
+	for nodeClaim := range r.s.allNodeClaims() {
+		if nodeClaim.Meta.Name == name && nodeClaim.Meta.Deleted.IsZero() {
 			return false
 		}
 	}

@@ -51,7 +51,7 @@ type Snapshot struct {
 	Matches map[string]Match
 	// Sized holds, by id, the images for which a volume seemed too small.
 	Sized map[string]bootcheck.Sized
-	// Names holds, by id, those of the images that some claims run and no status lists. It is "" for one that has gone.
+	// Names holds, by id, those of the images that some NodeClaims run and no status lists. It is "" for one that has gone.
 	Names map[string]string
 	// Types holds those that pools name.
 	Types    compat.Types
@@ -74,18 +74,18 @@ func newSnapshot(now time.Time, settings config.Cluster) Snapshot {
 	}
 }
 
-// allClaims yields those that have an instance, and the canaries'.
-func (s Snapshot) allClaims() iter.Seq[*NodeClaim] {
+// allNodeClaims yields those that have an instance, and the canaries'.
+func (s Snapshot) allNodeClaims() iter.Seq[*NodeClaim] {
 	return func(yield func(*NodeClaim) bool) {
 		for _, c := range s.Classes {
-			for _, claim := range c.Claims {
-				if !yield(claim) {
+			for _, nodeClaim := range c.NodeClaims {
+				if !yield(nodeClaim) {
 					return
 				}
 			}
 		}
 		for _, c := range s.Canaries {
-			if c.Claim != nil && !yield(c.Claim) {
+			if c.NodeClaim != nil && !yield(c.NodeClaim) {
 				return
 			}
 		}

@@ -18,7 +18,7 @@ func (p *planner) releases() []rollout.Progress {
 		family := c.line()
 		for _, v := range c.variants() {
 			kinds[family] = appendNew(kinds[family], v)
-			stages.Run(c.running().On(v), slices.ContainsFunc(c.Claims, func(claim *NodeClaim) bool { return c.variantOf(claim) == v }))
+			stages.Run(c.running().On(v), slices.ContainsFunc(c.NodeClaims, func(nodeClaim *NodeClaim) bool { return c.variantOf(nodeClaim) == v }))
 		}
 	}
 	for _, key := range p.Learnt.Joined {

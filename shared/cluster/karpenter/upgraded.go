@@ -8,7 +8,7 @@ import (
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 )
 
-// An upgrade of Kubernetes gives an alias other images. Only its image's name then shows the release of an older claim.
+// An upgrade of Kubernetes gives an alias other images. Only its image's name then shows the release of an older NodeClaim.
 
 // askForNames asks for those of a class's unlisted images, if its pin is amiferry's to answer for.
 func (p *planner) askForNames(c Class) {
@@ -16,9 +16,9 @@ func (p *planner) askForNames(c Class) {
 		return
 	}
 	_, off := c.split(c.launching())
-	for _, claim := range off {
-		if _, known := p.Names[claim.Status.ImageID]; !known {
-			p.Unnamed = appendNew(p.Unnamed, claim.Status.ImageID)
+	for _, nodeClaim := range off {
+		if _, known := p.Names[nodeClaim.Status.ImageID]; !known {
+			p.Unnamed = appendNew(p.Unnamed, nodeClaim.Status.ImageID)
 		}
 	}
 }
@@ -31,21 +31,21 @@ func (s Snapshot) releaseByName(c Class, id string) eksami.Alias {
 	return c.Alias().Family().ReleaseNamed(s.Names[id])
 }
 
-// fromBeforeUpgrade lists the claims that are known to run a class's pin for an earlier version of Kubernetes.
+// fromBeforeUpgrade lists the NodeClaims that are known to run a class's pin for an earlier version of Kubernetes.
 func (s Snapshot) fromBeforeUpgrade(c Class) []*NodeClaim {
 	if len(s.Names) == 0 {
 		return nil
 	}
 	_, off := c.split(c.launching())
-	return slices.DeleteFunc(off, func(claim *NodeClaim) bool { return !c.isOn(s.releaseByName(c, claim.Status.ImageID)) })
+	return slices.DeleteFunc(off, func(nodeClaim *NodeClaim) bool { return !c.isOn(s.releaseByName(c, nodeClaim.Status.ImageID)) })
 }
 
-// deadBeforeUpgrade words such a claim that never had a node. Pods wait for it, so no other would be launched to judge the pin by.
+// deadBeforeUpgrade words such a NodeClaim that never had a node. Pods wait for it, so no other would be launched to judge the pin by.
 func (s Snapshot) deadBeforeUpgrade(c Class, pool Pool) string {
-	for _, claim := range s.fromBeforeUpgrade(c) {
-		if claim.pool() == pool.Meta.Name && s.neverCame(claim) && !s.served(c) {
+	for _, nodeClaim := range s.fromBeforeUpgrade(c) {
+		if nodeClaim.pool() == pool.Meta.Name && s.neverCame(nodeClaim) && !s.served(c) {
 			return fmt.Sprintf("Node claim %s of pool %s, launched before Kubernetes was upgraded, is not ready after %.0f minutes (%s).",
-				claim.Meta.Name, pool.Meta.Name, rollout.JoinTime.Minutes(), claim.Status.Conditions.get(initialized).words())
+				nodeClaim.Meta.Name, pool.Meta.Name, rollout.JoinTime.Minutes(), nodeClaim.Status.Conditions.get(initialized).words())
 		}
 	}
 	return ""

@@ -16,8 +16,8 @@ import (
 // Usage implements cluster.ImageUser.
 func (p Platform) Usage(ctx context.Context, req cluster.Request) (u prune.Usage, err error) {
 	u.Named = map[string]string{}
-	// A claim outlives its class, so they are not read by way of the classes.
-	if err := kube.Each(ctx, req.Client, Claims, func(c NodeClaim) { u.Named[c.Status.ImageID] = "nodeclaim/" + c.Meta.Name }); err != nil {
+	// A NodeClaim outlives its class, so they are not read by way of the classes.
+	if err := kube.Each(ctx, req.Client, NodeClaims, func(c NodeClaim) { u.Named[c.Status.ImageID] = "nodeclaim/" + c.Meta.Name }); err != nil {
 		return u, err
 	}
 	classes, err := NoteClasses(ctx, req.Client, u.Named)

@@ -43,9 +43,9 @@ func (c Class) booted() (keys []string) {
 	for _, id := range c.launching() {
 		isRunning[id] = release != "" && c.releaseOf(id) == release
 	}
-	for _, claim := range c.Claims {
-		if isRunning[claim.Status.ImageID] && claim.joined() {
-			keys = appendNew(keys, verdictKey(release.On(c.variantOf(claim))))
+	for _, nodeClaim := range c.NodeClaims {
+		if isRunning[nodeClaim.Status.ImageID] && nodeClaim.joined() {
+			keys = appendNew(keys, verdictKey(release.On(c.variantOf(nodeClaim))))
 		}
 	}
 	return keys
@@ -136,7 +136,7 @@ func (s Snapshot) failing(c Class) map[string]rollout.Failure {
 	}
 	found := map[string]rollout.Failure{}
 	// A policy that denies a class which has never worked says nothing of its release.
-	if why := c.refusal(); why != "" && s.inEffect(c) && !s.served(c) && (c.advanced() || slices.ContainsFunc(c.Claims, (*NodeClaim).joined)) {
+	if why := c.refusal(); why != "" && s.inEffect(c) && !s.served(c) && (c.advanced() || slices.ContainsFunc(c.NodeClaims, (*NodeClaim).joined)) {
 		for _, v := range c.variants() {
 			failure := rollout.NewFailure(s.Now, finding.ImageFailed, "Karpenter may not launch class "+c.Meta.Name+" ("+why+").")
 			failure.Image = s.pinned(c)[v].ID
@@ -195,9 +195,9 @@ func (s Snapshot) learnVerdicts(joined []string, failing map[string]rollout.Fail
 // givesNodes reports whether the image or the pool that failed has a Ready node of the release, even in a class that has left it.
 func (s Snapshot) givesNodes(release eksami.Alias, f rollout.Failure) bool {
 	return slices.ContainsFunc(s.Classes, func(c Class) bool {
-		return slices.ContainsFunc(c.Claims, func(claim *NodeClaim) bool {
-			id := claim.Status.ImageID
-			return (id == f.Image || f.Pool != "" && claim.pool() == f.Pool && c.releaseOf(id) == release) && claim.joined()
+		return slices.ContainsFunc(c.NodeClaims, func(nodeClaim *NodeClaim) bool {
+			id := nodeClaim.Status.ImageID
+			return (id == f.Image || f.Pool != "" && nodeClaim.pool() == f.Pool && c.releaseOf(id) == release) && nodeClaim.joined()
 		})
 	})
 }

@@ -102,7 +102,7 @@ func (r *Run) Observe(ctx context.Context) (converge.View, error) {
 	} else if err := r.observe(ctx); err != nil {
 		return converge.View{}, err
 	}
-	// Only the record shows that a running update is this run's own. Without it, a rollback would seem undone.
+	// Only the record shows that a running update is this run's own. Without it, a rollback would seem reverted.
 	disowned := slices.ContainsFunc(r.s.groups, func(g *group) bool { return g.Last.ID == r.started && !g.Last.Own })
 	if r.started != "" && r.s.scope.Command.Verb == rollout.Rollback && (r.s.ledgerErr != nil || disowned) {
 		return converge.View{}, cmp.Or(r.s.ledgerErr, ledger.ErrNotStored)

@@ -15,7 +15,7 @@ const maxVerdicts = 5
 
 var codec = rollout.Codec{Keep: maxVerdicts, Own: func(m *rollout.Marks) map[string]*string {
 	return map[string]*string{
-		AnnotationSource: &m.Source, AnnotationPinned: &m.Pinned, AnnotationAdvanced: &m.Advanced, AnnotationUndone: &m.RolledBack,
+		AnnotationSource: &m.Source, AnnotationPinned: &m.Pinned, AnnotationAdvanced: &m.Advanced, AnnotationRolledBack: &m.RolledBack,
 		AnnotationCanary: &m.Canary, AnnotationNewlyHeld: &m.NewlyOptedOut,
 	}
 }}

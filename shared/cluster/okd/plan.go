@@ -44,7 +44,7 @@ type planner struct {
 	policies        map[want]release.Policy
 	// adopting is set for the command adopt, and retrying until the set at hand bears its mark.
 	adopting, retrying bool
-	// revertSeen says that this cluster's MCO has undone a repair.
+	// revertSeen says that this cluster's MCO has reverted a repair.
 	revertSeen bool
 
 	plan Plan

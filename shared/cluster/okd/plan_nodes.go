@@ -13,7 +13,7 @@ import (
 
 // checkNodes says what has come of the image of a set that can launch. first is the index
 // of the set's first finding. Its "ok" gets the evidence added, or is replaced if nodes fail.
-func (p *planner) checkNodes(set MachineSet, v ruling, first int, whyNotUndone string) {
+func (p *planner) checkNodes(set MachineSet, v ruling, first int, whyNotRolledBack string) {
 	id, t := set.Spec.AMI.ID, p.Trials[set.Spec.AMI.ID]
 	isOK := func(f finding.Finding) bool { return f.Object == set.Object() && f.State == finding.OK }
 	trouble := finding.Finding{Object: set.Object()}
@@ -26,7 +26,7 @@ func (p *planner) checkNodes(set MachineSet, v ruling, first int, whyNotUndone s
 	case t.Failed():
 		p.plan.Broken[set.Object()] = true
 		trouble.State, trouble.Reason, trouble.Next = finding.Attention, t.Failure.Reason, p.afterFailure(set, v, t.Failure)
-		trouble.Message = strings.TrimSpace(fmt.Sprintf("%s has given no node. %s %s", id, t.Failure.Cause, whyNotUndone))
+		trouble.Message = strings.TrimSpace(fmt.Sprintf("%s has given no node. %s %s", id, t.Failure.Cause, whyNotRolledBack))
 		defer p.proposeWayBack(set, v)
 	case blocked && m.Node == nodeLost && !m.Failed:
 		trouble.State, trouble.Reason, trouble.Next = finding.Warning, finding.LaunchBlocked, finding.Command("oc", "describe", "node/"+m.NodeName)

@@ -31,7 +31,7 @@ func (p *planner) atRiskFromMCO(set MachineSet) bool {
 	return set.resource() == MachineSets && (p.revertSeen && p.foreignFromMCO(set) || set.optedOut() && !local)
 }
 
-// sawRevert reports whether this cluster's MCO has undone a repair, now or earlier.
+// sawRevert reports whether this cluster's MCO has reverted a repair, now or earlier.
 func (p *planner) sawRevert() bool {
 	return slices.ContainsFunc(p.Sets, func(set MachineSet) bool { return set.optedOut() || p.revertedByMCO(set) })
 }
@@ -54,7 +54,7 @@ func (p *planner) optOut(set MachineSet, writes Write) (outOfReach bool) {
 	switch {
 	case e.Err != nil:
 		return stop(fmt.Sprintf("The opt-out failed: %v.", e.Err))
-	// The MCO has undone a patch that was made under the opt-out.
+	// The MCO has reverted a patch that was made under the opt-out.
 	case set.ByMCO && set.optedOut() && writes.Count > 0 && set.Marks.NewlyOptedOut == "" && !covered && p.Version.Running == e.HeldVersion:
 		next += "\nOr, to have amiferry try again:\n" + rollout.Amiferry("adopt", set.Name)
 		return stop("The set was held already, so amiferry has stopped.")

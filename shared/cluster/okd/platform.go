@@ -48,7 +48,7 @@ const (
 	AnnotationSource      = "amiferry/source"
 	AnnotationPinned      = "amiferry/pinned"
 	AnnotationAdvanced    = "amiferry/advanced"
-	AnnotationUndone      = "amiferry/undone"
+	AnnotationRolledBack  = "amiferry/undone"
 	AnnotationCanary      = rollout.MarkCanary
 	LabelCanary           = rollout.MarkCanary
 	AnnotationHeldVersion = "amiferry/held-version"

@@ -99,7 +99,7 @@ func (pl *planner) rollback(p parameter, in rollout.Input, g rollout.Group) {
 		!named && (in.Command.To != "" && (d.To.Key == "" || ahead) || d.Why == rollout.NoWayBack && g.Previous == ""):
 		pl.Findings = append(pl.Findings, g.NothingToRollBack())
 	case d.Why == rollout.Done:
-		pl.say(p, finding.OK, finding.RolledBack, p.holds()+" It was rolled back to that.", "")
+		pl.say(p, finding.OK, finding.RolledBack, p.valueSentence()+" It was rolled back to that.", "")
 		if rec := p.Record; d.Action == rollout.Mark {
 			rec.Marks = codec.Stored(d.Marks)
 			pl.Steps = append(pl.Steps, step{Change: converge.Change{Finding: finding.Finding{Object: p.Object}, Then: converge.Look}, Record: rec})
@@ -109,7 +109,7 @@ func (pl *planner) rollback(p parameter, in rollout.Input, g rollout.Group) {
 	case d.Action == rollout.Refuse:
 		pl.Findings = append(pl.Findings, in.Refused(g, d, cmp.Or(d.To.Key, d.To.Value), choose))
 	case d.To.Value == p.Value:
-		pl.say(p, finding.OK, finding.RolledBack, p.holds(), "")
+		pl.say(p, finding.OK, finding.RolledBack, p.valueSentence(), "")
 	default:
 		s := pl.move(p, d, "."+pl.instancesOn(p))
 		const stays = " It stays there until a newer release comes, or it is adopted."

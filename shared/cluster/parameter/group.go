@@ -177,7 +177,7 @@ func (s snapshot) group(p parameter) rollout.Group {
 		Served: slices.ContainsFunc(p.Readers, func(r cluster.Reader) bool { return r.Served }),
 		Return: func(value string) rollout.Offer { return s.back(p, value) },
 		Proven: func(yield func(string) bool) {
-			for _, id := range slices.Backward(p.Record.Held) {
+			for _, id := range slices.Backward(p.Record.Earlier) {
 				if !yield(id) {
 					return
 				}

@@ -13,7 +13,7 @@ func (s snapshot) upToDate(p parameter) record {
 	switch {
 	case rec.Intent != nil && rec.Intent.Value == p.Value:
 		rec.Marks = rec.Intent.Marks
-		rec = rec.holding(p.Value)
+		rec = rec.withValue(p.Value)
 	case rec.Value != p.Value:
 		rec = s.overwritten(p)
 	}
@@ -29,23 +29,23 @@ func (s snapshot) overwritten(p parameter) record {
 	rec, m := p.Record, p.Record.marks()
 	from, to := p.buildOf(rec.Value), p.buildOf(p.Value)
 	excused := from.Name != "" && (p.Line.Rejects(s.policy(p), from) || s.offer(p, from).Failed())
-	undone := rec.Value != "" && rec.Value == m.Applied && !excused && !p.Line.Newer(to.Name, from.Name)
+	reverted := rec.Value != "" && rec.Value == m.Applied && !excused && !p.Line.Newer(to.Name, from.Name)
 	if to.Name != "" && !excused {
 		m = rollout.Input{Newer: p.Line.Newer}.Leaving(m, from.Name, to.Name)
 	}
 	m.Left = slices.DeleteFunc(slices.Clone(m.Left), func(name string) bool { return name == to.Name })
-	if undone && p.selected() {
+	if reverted && p.selected() {
 		m.Reverted = rec.Value
 	}
-	if undone && to.Name == "" {
+	if reverted && to.Name == "" {
 		if rec.Reverted != rec.Value {
 			rec.Reverted, rec.Reverts = rec.Value, 0
 		}
 		rec.Reverts++
 	}
 	m.Applied, m.Advanced, m.Pinned = "", "", ""
-	rec = rec.holding(p.Value)
-	rec.Marks, rec.Stray = codec.Stored(m), undone && to.Name == ""
+	rec = rec.withValue(p.Value)
+	rec.Marks, rec.Stray = codec.Stored(m), reverted && to.Name == ""
 	return rec
 }
 

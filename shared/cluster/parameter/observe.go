@@ -145,7 +145,7 @@ func (r *run) Observe(ctx context.Context) (view converge.View, err error) {
 	return converge.View{Now: s.Now, Groups: slices.Values(groups)}, nil
 }
 
-// readParameters reads each record before its value. The other way round, another run's write in between would look undone.
+// readParameters reads each record before its value. The other way round, another run's write in between would look reverted.
 func (r *run) readParameters(ctx context.Context) error {
 	s, c := &r.s, r.Settings
 	source := mirrorami.Reader{Mirrors: r.Mirrors}
@@ -172,7 +172,7 @@ func (r *run) readParameters(ctx context.Context) error {
 		if err := r.recoverRecord(ctx, p); err != nil {
 			return err
 		}
-		for _, id := range append(slices.Clone(p.Record.Held), p.Record.Value, p.Value) {
+		for _, id := range append(slices.Clone(p.Record.Earlier), p.Record.Value, p.Value) {
 			if b, _, _ := p.Line.Of(id); b.ID(p.Arch) != id {
 				others = append(others, id)
 			}

@@ -130,7 +130,7 @@ func (pl *planner) sweep(p parameter) {
 	if fault.Reason != "" {
 		ending = ", which " + fault.Why + pl.instancesOn(p)
 	}
-	holds := p.clause(present) + ending
+	value := p.clause(present) + ending
 	if gone || p.Value == "" && len(p.Readers)+len(p.Outsiders) > 0 {
 		pl.Broken[p.Object] = true
 	}
@@ -142,19 +142,19 @@ func (pl *planner) sweep(p parameter) {
 		}
 		pl.Steps = append(pl.Steps, s)
 	case d.Action == rollout.Propose:
-		pl.propose(p, d, fault, holds)
+		pl.propose(p, d, fault, value)
 	case d.Action == rollout.GiveUp:
-		pl.say(p, finding.Attention, finding.PatchUndone, holds+" Something keeps overwriting "+d.To.Value+", so amiferry has stopped writing that.",
+		pl.say(p, finding.Attention, finding.PatchUndone, value+" Something keeps overwriting "+d.To.Value+", so amiferry has stopped writing that.",
 			"Find the other writer, and stop it:\n"+historyCommand(pl.Settings.Region, p.Name)+"\n"+rollout.TryAgain(p.Name))
 	case fault.Reason == finding.FailedEarlier && !fault.Leaves:
-		pl.say(p, finding.Warning, fault.Reason, holds, "To go back:\n"+rollout.Amiferry("rollback", p.Name))
+		pl.say(p, finding.Warning, fault.Reason, value, "To go back:\n"+rollout.Amiferry("rollback", p.Name))
 	case fault.Reason != "":
-		pl.say(p, finding.Attention, fault.Reason, holds+whyItStays(d, g), rollout.ChooseEarlier(p.Name, "RELEASE"))
+		pl.say(p, finding.Attention, fault.Reason, value+whyItStays(d, g), rollout.ChooseEarlier(p.Name, "RELEASE"))
 	case d.Nearest.Hold.Holds() && d.Nearest.Hold.Finding.State != finding.OK: // the hold's own finding follows
 	case p.Value == "":
-		pl.say(p, finding.Warning, finding.SourceEmpty, holds+" No image of mirror "+p.Line.Mirror.Name+" is fit to publish.", "Build another, or end what denies this one.")
+		pl.say(p, finding.Warning, finding.SourceEmpty, value+" No image of mirror "+p.Line.Mirror.Name+" is fit to publish.", "Build another, or end what denies this one.")
 	default:
-		pl.say(p, finding.OK, finding.Published, holds, "")
+		pl.say(p, finding.OK, finding.Published, value, "")
 	}
 	if hold := d.Nearest.Hold; hold.Holds() {
 		f := in.About(g.Object, hold)
@@ -162,7 +162,7 @@ func (pl *planner) sweep(p parameter) {
 			f.Reason = finding.AwaitingCluster
 		}
 		if p.Value == "" && d.Action == rollout.Stay {
-			f.Message = holds + " " + f.Message
+			f.Message = value + " " + f.Message
 		}
 		pl.Findings = append(pl.Findings, f)
 	}
@@ -204,10 +204,10 @@ func (s snapshot) move(p parameter, d rollout.Decision, ending string) step {
 	}
 }
 
-func (pl *planner) propose(p parameter, d rollout.Decision, fault fault, holds string) {
+func (pl *planner) propose(p parameter, d rollout.Decision, fault fault, value string) {
 	f := finding.Finding{
 		Object: p.Object, State: finding.Warning, Reason: finding.EditProposed, To: d.To.Value, Next: putCommand(pl.Settings.Region, p.Name, d.To.Value),
-		Message: holds + " It can have " + spell(d.To.Value, d.To.Key) + ". " + pl.cost(p, d.To.Value),
+		Message: value + " It can have " + spell(d.To.Value, d.To.Key) + ". " + pl.cost(p, d.To.Value),
 	}
 	if image.IsID(p.Value) {
 		f.From = p.Value

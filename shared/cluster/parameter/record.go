@@ -11,8 +11,8 @@ import (
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
 )
 
-// maxHeld is how many of a parameter's earlier values are remembered, to go back to.
-const maxHeld = 5
+// maxEarlier is how many of a parameter's earlier values are remembered, to go back to.
+const maxEarlier = 5
 
 // record is the ledger's record of one parameter. Its marks are here, since SSM cannot write a value and a tag in one call.
 type record struct {
@@ -22,9 +22,9 @@ type record struct {
 	// Value is what the parameter held at the last look, and Modified since when.
 	Value    string    `json:"value,omitempty"`
 	Modified time.Time `json:"modified,omitzero"`
-	// Held lists its earlier values, from the oldest.
-	Held   []string `json:"held,omitempty"`
-	Intent *intent  `json:"intent,omitempty"`
+	// Earlier lists its past values, from the oldest.
+	Earlier []string `json:"held,omitempty"`
+	Intent  *intent  `json:"intent,omitempty"`
 	// Reverts counts how often something has overwritten Reverted, a value of amiferry's.
 	Reverted string `json:"reverted,omitempty"`
 	Reverts  int    `json:"reverts,omitempty"`
@@ -55,15 +55,15 @@ var codec = rollout.Codec{Keep: 20, Own: func(m *rollout.Marks) map[string]*stri
 func (r record) marks() rollout.Marks { return codec.Decode("", r.Marks) }
 
 func (r record) equal(other record) bool {
-	return maps.Equal(r.Marks, other.Marks) && r.Value == other.Value && r.Modified.Equal(other.Modified) && slices.Equal(r.Held, other.Held) &&
+	return maps.Equal(r.Marks, other.Marks) && r.Value == other.Value && r.Modified.Equal(other.Modified) && slices.Equal(r.Earlier, other.Earlier) &&
 		r.Intent == other.Intent && r.Reverted == other.Reverted && r.Reverts == other.Reverts && r.Stray == other.Stray &&
 		r.Unselected == other.Unselected && r.MayReplace == other.MayReplace
 }
 
-// holding notes that the parameter has another value now.
-func (r record) holding(value string) record {
-	held := slices.DeleteFunc(append(slices.Clone(r.Held), r.Value), func(id string) bool { return id == "" || id == value || r.Stray && id == r.Value })
-	r.Held, r.Value, r.Intent, r.Stray = held[max(0, len(held)-maxHeld):], value, nil, false
+// withValue notes that the parameter has another value now.
+func (r record) withValue(value string) record {
+	earlier := slices.DeleteFunc(append(slices.Clone(r.Earlier), r.Value), func(id string) bool { return id == "" || id == value || r.Stray && id == r.Value })
+	r.Earlier, r.Value, r.Intent, r.Stray = earlier[max(0, len(earlier)-maxEarlier):], value, nil, false
 	return r
 }
 

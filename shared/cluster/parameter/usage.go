@@ -31,12 +31,12 @@ func (p Publisher) Usage(ctx context.Context, c config.Cluster) prune.Usage {
 		}
 		// A release that was given up is no way back, and must not take the place of the one that is.
 		keep := own.Line.Keep(policy, current, func(b mirrorami.Build) bool {
-			return slices.Contains(own.Record.Held, b.ID(own.Arch)) && !slices.Contains(m.Left, b.Name) && !m.Verdicts()[b.Name].Failed()
+			return slices.Contains(own.Record.Earlier, b.ID(own.Arch)) && !slices.Contains(m.Left, b.Name) && !m.Verdicts()[b.Name].Failed()
 		})
 		if own.Value != "" {
 			u.Named[own.Value] = own.Object
 		}
-		for _, id := range own.Record.Held {
+		for _, id := range own.Record.Earlier {
 			if own.buildOf(id).Name == "" {
 				keep = append(keep, id)
 			}

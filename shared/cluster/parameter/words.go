@@ -10,7 +10,7 @@ import (
 )
 
 // tense has the verbs for a parameter's value, before or after a write.
-type tense struct{ is, holds string }
+type tense struct{ is, has string }
 
 var present, past = tense{"is", "holds"}, tense{"was", "held"}
 
@@ -20,12 +20,12 @@ func (p parameter) clause(t tense) string {
 	case p.Value == "":
 		return p.Name + " " + t.is + " empty"
 	case !image.IsID(p.Value):
-		return p.Name + " " + t.holds + " some text"
+		return p.Name + " " + t.has + " some text"
 	}
-	return p.Name + " " + t.holds + " " + spell(p.Value, p.buildOf(p.Value).Name)
+	return p.Name + " " + t.has + " " + spell(p.Value, p.buildOf(p.Value).Name)
 }
 
-func (p parameter) holds() string { return p.clause(present) + "." }
+func (p parameter) valueSentence() string { return p.clause(present) + "." }
 
 func spell(id, release string) string { return id + " (" + cmp.Or(release, "not the mirror's") + ")" }
 

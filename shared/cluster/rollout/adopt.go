@@ -56,7 +56,7 @@ func (o Object) whyOwnerWrites() string {
 // retry clears the failures that keep a group back, and moves nothing.
 func (in Input) retry(g Group) Decision {
 	marks := g.MarksInLedger || in.MayMark(g.Object)
-	endsPin := marks && g.undone()
+	endsPin := marks && g.rolledBackUnasked()
 	switch {
 	case len(g.Against) > 0 || endsPin:
 	case in.LedgerErr != nil:

@@ -80,7 +80,7 @@ func (g Group) WhyNoUndo(why Why, noun string) string {
 		return "Something undoes amiferry's rollback."
 	case UndoOff:
 		return "rollbackOnFailure is off."
-	case UndoneOnce:
+	case RolledBackOnce:
 		return "amiferry has rolled this release back once, and does not do so again."
 	case LedgerUnread:
 		return "It goes back once the ledger shows what is denied."

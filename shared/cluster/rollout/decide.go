@@ -82,7 +82,7 @@ const (
 	TargetFailed
 	LedgerUnread
 	UndoOff
-	UndoneOnce
+	RolledBackOnce
 	UndoReverted
 )
 
@@ -196,7 +196,7 @@ func (d *Decision) passOver(offer Offer, hold Hold) {
 	}
 }
 
-// maxReverts is how often a write that replaces no node may be undone before amiferry stops.
+// maxReverts is how often a write that replaces no node may be reverted before amiferry stops.
 const maxReverts = 3
 
 func (in Input) write(g Group, to Offer, d Decision) Decision {

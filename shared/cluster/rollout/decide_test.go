@@ -133,7 +133,7 @@ func TestAFailedAdvance(t *testing.T) {
 		"is undone":                       {failed(func(*scene) {}), goesBack("r1")},
 		"or a deny may be unknown":        {failed(func(s *scene) { s.in.Controls.Err = unread }), outcome{NoUndo: LedgerUnread}},
 		"unless that is off":              {failed(func(s *scene) { s.in.UndoesFailures = false }), outcome{NoUndo: UndoOff}},
-		"only once":                       {failed(func(s *scene) { s.g.Marks.RolledBack = "source-r2" }), outcome{NoUndo: UndoneOnce}},
+		"only once":                       {failed(func(s *scene) { s.g.Marks.RolledBack = "source-r2" }), outcome{NoUndo: RolledBackOnce}},
 		"not to a failed image":           {failed(func(s *scene) { s.failed("r1") }), outcome{NoUndo: TargetFailed}},
 		"not to a denied one":             {failed(func(s *scene) { s.held(Unfit, "r1") }), outcome{NoUndo: TargetHeld}},
 		"not against a reverter":          {failed(func(s *scene) { s.offers["r1"].Reverts = 3 }), outcome{NoUndo: UndoReverted}},

@@ -18,7 +18,7 @@ func (in Input) undo(g Group) (d Decision) {
 	case !in.UndoesFailures:
 		d.Why = UndoOff
 	case g.Marks.RolledBack == from.Source:
-		d.Why = UndoneOnce
+		d.Why = RolledBackOnce
 	case in.Controls.Err != nil: // a deny may be why it left
 		d.Why = LedgerUnread
 	case d.To.Hold.Holds():
@@ -82,7 +82,7 @@ func (in Input) rollback(g Group) (d Decision) {
 
 // isBack reports whether a group is where a rollback put it.
 func (in Input) isBack(g Group) bool {
-	if g.Marks.Pinned != "" && (g.Marks.Pinned == g.Pin || g.Pin == "" && g.undone()) {
+	if g.Marks.Pinned != "" && (g.Marks.Pinned == g.Pin || g.Pin == "" && g.rolledBackUnasked()) {
 		return true
 	}
 	if g.Marks.Applied != g.Current.Value || len(g.Marks.Left) == 0 || g.Previous == "" {
@@ -96,7 +96,7 @@ func (in Input) isBack(g Group) bool {
 // A pin that amiferry made becomes the person's, so that a late node does not end it.
 func (in Input) stayBack(g Group) Decision {
 	d := Decision{Why: Done}
-	if g.undone() && in.MayMark(g.Object) {
+	if g.rolledBackUnasked() && in.MayMark(g.Object) {
 		d.Action, d.Marks = Mark, in.Leaving(g.Marks, g.Return(g.Previous).Key, g.Current.Key)
 		if d.Marks.RolledBack = ""; g.Pin == "" {
 			d.Marks.Pinned = ""

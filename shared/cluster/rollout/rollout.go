@@ -105,7 +105,7 @@ type Object struct {
 	Marked bool
 	// MarksInLedger says that a retry may write them whoever may write the object.
 	MarksInLedger bool
-	// Reverted says that something has undone a write which replaced its nodes.
+	// Reverted says that something has reverted a write which replaced its nodes.
 	Reverted bool
 	// Preview says that the change at hand is an advance, which the object's API is too young for amiferry to make.
 	Preview bool
@@ -150,7 +150,7 @@ func each[T any](seq iter.Seq[T]) iter.Seq[T] {
 	return seq
 }
 
-// undone reports whether amiferry's own rollback keeps the group off a release. Where a person's leaves no pin, any pin is that.
-func (g Group) undone() bool {
+// rolledBackUnasked reports whether amiferry's own rollback keeps the group off a release. Where a person's leaves no pin, any pin is that.
+func (g Group) rolledBackUnasked() bool {
 	return g.Marks.PinnedUnasked(g.Previous) || g.Pin == "" && g.Marks.Pinned != "" && g.Marks.Applied == g.Current.Value
 }

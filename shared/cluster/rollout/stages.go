@@ -162,7 +162,7 @@ func (s Stages) List() []Progress {
 	return list
 }
 
-// Report is what a cluster tells those that come after it.
+// Report is a cluster's stages, as the after gate of later clusters reads them.
 type Report struct {
 	Cluster  string     `json:"cluster"`
 	Releases []Progress `json:"releases"`

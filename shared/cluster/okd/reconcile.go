@@ -160,13 +160,18 @@ func (r *run) Plan(ctx context.Context, _ []Step) (converge.Plan[Step], error) {
 		r.plan = MakePlan(r.s)
 	}
 	r.large = r.needsWaves(r.plan)
+	return r.handOver(), nil
+}
+
+// handOver gives the loop the latest plan's steps and findings.
+func (r *run) handOver() converge.Plan[Step] {
 	findings := slices.DeleteFunc(r.plan.Findings, func(f finding.Finding) bool {
 		foretold := f.State == finding.Planned && slices.Contains([]finding.Reason{finding.FailedMachineDeleted, finding.EditProposed, finding.Released}, f.Reason)
 		return foretold && !r.DryRun
 	})
 	plan := converge.Plan[Step]{Steps: r.plan.Steps, Findings: findings, Settling: r.plan.Settling}
-	r.plan.Steps, r.plan.Findings = nil, nil // the loop's from here on
-	return plan, nil
+	r.plan.Steps, r.plan.Findings = nil, nil
+	return plan
 }
 
 func (r *run) setOf(object string) MachineSet {

@@ -13,7 +13,8 @@ import (
 
 // A large repair clears its dead Machines in waves, so that nodes come back sooner: the first sets'
 // go while the last sets settle, and they are not listed again first. A wave reads only the sets,
-// and does nothing but delete Machines that are still as they were read. A whole look follows.
+// and does nothing but delete Machines that are still as they were read. If anything else
+// is to be done or reported, a whole look follows.
 
 // manyDead is where listing the Machines again takes longer than the waves' own reads.
 const manyDead = 250
@@ -43,8 +44,8 @@ func (r *run) needsWaves(plan Plan) bool {
 func (r *run) writeAll(steps []Step, write func(Step) error) (errs []error, waited time.Duration) {
 	switch {
 	case r.large && len(steps) > 0: // the loop drops those that were refused
-		// Clearing a third of the sets takes about as long as patching them all.
-		for _, batch := range [][]Step{steps[:(len(steps)+2)/3], steps[(len(steps)+2)/3:]} {
+		first := 1 + len(steps)/5 // clearing these takes about as long as patching them all
+		for _, batch := range [][]Step{steps[:first], steps[first:]} {
 			errs = append(errs, parallel.MapLimit(converge.ParallelWrites, batch, write)...)
 			w := wave{sets: map[string]bool{}, patched: r.Clock.Now()}
 			for _, step := range batch {
@@ -56,6 +57,7 @@ func (r *run) writeAll(steps []Step, write func(Step) error) (errs []error, wait
 		}
 	case len(r.waves) > 0:
 		errs, r.waves = parallel.MapLimit(converge.ParallelWrites, steps, write), r.waves[1:]
+		r.s.noteDeleted(steps, errs)
 	default:
 		return parallel.MapLimit(converge.ParallelWrites, steps, write), 0
 	}
@@ -76,9 +78,27 @@ func (r *run) readWave(ctx context.Context) error {
 	return r.images.read(ctx, &r.s, r.s.Scope.Command)
 }
 
-// planWave keeps only the wave's deletions of a whole plan.
+func (s *Snapshot) noteDeleted(steps []Step, errs []error) {
+	deleted := map[string]bool{}
+	for i, step := range steps {
+		deleted[step.Name] = errs[i] == nil
+	}
+	for i, m := range s.Machines {
+		if deleted[m.Name] {
+			s.Machines[i].Deleting, s.Machines[i].Deleted = true, s.Now
+		}
+	}
+}
+
+// planWave keeps only the wave's deletions of a whole plan. The last wave may end the run, if the plan has nothing else.
 func (r *run) planWave() converge.Plan[Step] {
-	r.plan, r.large = Plan{}, false
 	other := func(step Step) bool { return !clearsMachine(step.Finding) || !r.waves[0].sets[step.Finding.Owner] }
-	return converge.Plan[Step]{Steps: slices.DeleteFunc(MakePlan(r.s).Steps, other), Interim: true}
+	plan := MakePlan(r.s)
+	r.plan, r.large = Plan{}, false
+	if len(r.waves) > 1 || plan.Settling || len(plan.Copies)+len(plan.Claims) > 0 || slices.ContainsFunc(plan.Steps, other) ||
+		slices.ContainsFunc(plan.Findings, func(f finding.Finding) bool { return f.State != finding.OK }) {
+		return converge.Plan[Step]{Steps: slices.DeleteFunc(plan.Steps, other), Interim: true}
+	}
+	r.plan = plan
+	return r.handOver()
 }

@@ -104,7 +104,7 @@ func TestAWaveWaitsForItsOwnSetsAndListsNoMachines(t *testing.T) {
 			})
 			start := w.Clock.Now()
 			w.wantCleared(map[string]int{})
-			rigtest.Equal(t, "requests", slices.Compact(requests), []string{"GET machines", "DELETE machines", "GET machines"})
+			rigtest.Equal(t, "requests", slices.Compact(requests), []string{"GET machines", "DELETE machines"})
 			rigtest.Equal(t, "time taken", w.Clock.Now().Sub(start), 3*pace+converge.SettleTime)
 			rigtest.Equal(t, "anything left to do", finding.Any(w.last, finding.Attention, finding.Waiting), false)
 			w.wantSettled()
@@ -164,4 +164,14 @@ func TestWavesLeaveEveryRoundForAFightWithTheMCO(t *testing.T) {
 	})
 	w.wantCleared(map[string]int{})
 	rigtest.Equal(t, "conflicts that were not met", conflicts, 0)
+}
+
+func TestNothingButAnOKIsSaidOfMachinesThatWereReadBeforeTheWaves(t *testing.T) {
+	w := largeWorld(t)
+	machines, err := w.cluster.Machines(t.Context())
+	w.must(err)
+	kept := machines[len(machines)-1].Name
+	w.patch(okd.Machines, kept, "spec: {providerID: aws:///z/i-1}")
+	w.atFirstDeletion(func() { w.patch(okd.Machines, kept, "spec: {providerID: null}") })
+	w.wantCleared(map[string]int{})
 }

@@ -47,9 +47,9 @@ func (s Service) Usages(ctx context.Context) (usages []prune.Usage) {
 	return usages
 }
 
-// mayReturnTo rules out only a copy that the mirror has never held, of another publisher or region than its source's images.
+// mayReturnTo rules out only a copy that the mirror has never held, of another publisher than its source's images.
 func (v view) mayReturnTo(c image.Copy) bool {
 	return v.mayHaveHeld(c) || len(v.images) == 0 || slices.ContainsFunc(v.images, func(w upstream) bool {
-		return w.Region == c.Source.Region && (w.like.Owner == c.SourceOwner || w.like.Owner == "" || c.SourceOwner == "")
+		return w.like.Owner == c.SourceOwner || w.like.Owner == "" || c.SourceOwner == ""
 	})
 }

@@ -75,9 +75,25 @@ func (r *run) readWave(ctx context.Context) error {
 	if err := readSets(ctx, r.Client, &r.s); err != nil {
 		return err
 	}
-	return r.images.read(ctx, &r.s, r.s.Scope.Command)
+	if err := r.images.read(ctx, &r.s, r.s.Scope.Command); err != nil {
+		return err
+	}
+	if r.mayEndOnWave() {
+		r.readTrials(ctx, &r.s, r.remembers)
+	}
+	return nil
 }
 
+// mayEndOnWave reports whether this is the last wave, and no Machine can have died since they were listed:
+// none was on its way, and no set was about to make one.
+func (r *run) mayEndOnWave() bool {
+	own := bySet(r.s.Machines)
+	inFlux := func(m Machine) bool { return !m.Deleted.IsZero() || !m.registered() && !m.Failed && !m.Frozen }
+	short := func(set MachineSet) bool { return len(own[set.UID]) < set.Replicas }
+	return len(r.waves) == 1 && !slices.ContainsFunc(r.s.Machines, inFlux) && !slices.ContainsFunc(r.s.Sets, short)
+}
+
+// noteDeleted gives no time of deletion, which tells a wave's own from the others.
 func (s *Snapshot) noteDeleted(steps []Step, errs []error) {
 	deleted := map[string]bool{}
 	for i, step := range steps {
@@ -85,7 +101,7 @@ func (s *Snapshot) noteDeleted(steps []Step, errs []error) {
 	}
 	for i, m := range s.Machines {
 		if deleted[m.Name] {
-			s.Machines[i].Deleting, s.Machines[i].Deleted = true, s.Now
+			s.Machines[i].Deleting = true
 		}
 	}
 }
@@ -95,7 +111,7 @@ func (r *run) planWave() converge.Plan[Step] {
 	other := func(step Step) bool { return !clearsMachine(step.Finding) || !r.waves[0].sets[step.Finding.Owner] }
 	plan := MakePlan(r.s)
 	r.plan, r.large = Plan{}, false
-	if len(r.waves) > 1 || plan.Settling || len(plan.Copies)+len(plan.Claims) > 0 || slices.ContainsFunc(plan.Steps, other) ||
+	if !r.mayEndOnWave() || plan.Settling || len(plan.Copies)+len(plan.Claims) > 0 || slices.ContainsFunc(plan.Steps, other) ||
 		slices.ContainsFunc(plan.Findings, func(f finding.Finding) bool { return f.State != finding.OK }) {
 		return converge.Plan[Step]{Steps: slices.DeleteFunc(plan.Steps, other), Interim: true}
 	}

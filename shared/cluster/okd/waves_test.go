@@ -15,6 +15,7 @@ import (
 
 	"github.com/amiferry/amiferry/shared/app/fleet"
 	"github.com/amiferry/amiferry/shared/client/kube"
+	"github.com/amiferry/amiferry/shared/client/ledger"
 	"github.com/amiferry/amiferry/shared/cluster/converge"
 	"github.com/amiferry/amiferry/shared/cluster/okd"
 	"github.com/amiferry/amiferry/shared/cluster/rollout"
@@ -174,4 +175,25 @@ func TestNothingButAnOKIsSaidOfMachinesThatWereReadBeforeTheWaves(t *testing.T) 
 	w.patch(okd.Machines, kept, "spec: {providerID: aws:///z/i-1}")
 	w.atFirstDeletion(func() { w.patch(okd.Machines, kept, "spec: {providerID: null}") })
 	w.wantCleared(map[string]int{})
+}
+
+func TestAMachineThatDiesDuringTheWavesIsClearedToo(t *testing.T) {
+	const failure = "status: {phase: Failed, errorMessage: InvalidAMIID.NotFound}"
+	w := largeWorld(t)
+	machines, err := w.cluster.Machines(t.Context())
+	w.must(err)
+	late := machines[len(machines)-1].Name
+	setStatus := func(status string) {
+		w.must(w.cluster.Client.PatchStatus(t.Context(), okd.Machines, late, okdsim.Object("%s", status)))
+	}
+	setStatus("status: {phase: Provisioning, errorMessage: null, providerStatus: null}")
+	w.atFirstDeletion(func() { setStatus(failure) })
+	w.wantCleared(map[string]int{})
+}
+
+func TestWavesRecordWhichSetsNameTheImage(t *testing.T) {
+	w := largeWorld(t)
+	w.wantCleared(map[string]int{})
+	trials := ledger.Table[okd.Trials]{Store: w.Ledger, Kind: "trials", Lasting: true}.Get(t.Context(), w.cluster.InfraID)
+	rigtest.Equal(t, "sets on record", len(trials[w.ids["copy-now"]].NamedBy), 3)
 }

@@ -4,6 +4,7 @@ package main
 import (
 	"os"
 	"runtime/debug"
+	"time"
 
 	"github.com/amiferry/amiferry/shared/app/jobs"
 	"github.com/amiferry/amiferry/shared/client/eks"
@@ -16,8 +17,9 @@ import (
 )
 
 func main() {
+	// A run mostly waits, and at Go's default a large repair takes over 64 MB. Any sooner would slow the cold start.
+	time.AfterFunc(time.Second, func() { debug.SetGCPercent(50) })
 	bootstrap.Start("reconcile", func(e bootstrap.Env) bootstrap.Func[reconcile.Response] {
-		debug.SetGCPercent(50) // a run mostly waits, and by default a large repair takes over 64 MB
 		access := e.Access(env.Reconcile)
 		org := jobs.Wire(e.Config, jobs.Through(access), e.Ledger, e.Clock, &web.Streams{})
 		connect := eks.Service{AWS: access.AWS, Clock: e.Clock}.Connector(kube.FromSecrets(secret.New(e.AWS, ""), e.Clock))
